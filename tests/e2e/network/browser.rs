@@ -21,10 +21,15 @@ pub fn fetch(
     body: &str,
 ) -> (u16, String, String) {
     let address = address(world);
-    let headers: String = headers.iter().map(|(name, it)| format!("{name}: {it}\r\n")).collect();
+    let host = headers.iter().find(|(name, _)| *name == "host").map_or(&*address, |it| it.1);
+    let headers: String = headers
+        .iter()
+        .filter(|(name, _)| *name != "host")
+        .map(|(name, it)| format!("{name}: {it}\r\n"))
+        .collect();
     let length = body.len();
     let request = format!(
-        "{line} HTTP/1.0\r\nHost: {address}\r\nContent-Length: {length}\r\n{headers}\r\n{body}"
+        "{line} HTTP/1.0\r\nHost: {host}\r\nContent-Length: {length}\r\n{headers}\r\n{body}"
     );
     let (mut stream, mut answer) = (TcpStream::connect(address).unwrap(), String::new());
     stream.write_all(request.as_bytes()).unwrap();

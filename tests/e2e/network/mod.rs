@@ -52,7 +52,7 @@ impl Socket {
     }
 
     /// A control connection.
-    fn hello(world: &World, token: &str) -> Self {
+    pub fn hello(world: &World, token: &str) -> Self {
         let mut socket = Self::open(world, "/ws", token);
         // A message is one line, whatever it holds.
         socket.put(&format!("{:#}\n", json!({"type": "hello", "protocolVersion": 1})));

@@ -50,7 +50,21 @@ impl World {
     /// With no daemon, no settings and no `CANOPY_HOME` folder.
     pub fn bare() -> Self {
         // Not in TMPDIR, which on a Mac leaves a socket's path too little room.
-        let scratch = tempfile::Builder::new().prefix("canopy-test-").tempdir_in("/tmp").unwrap();
+        Self::inside(tempfile::Builder::new().prefix("canopy-test-").tempdir_in("/tmp").unwrap())
+    }
+
+    /// As [`Self::bare`], but always in the same folder, because a recorded data folder names its
+    /// project by path. Keep the lock until the world has been dropped.
+    pub fn at_fixed_path() -> (fs::File, Self) {
+        let lock = fs::File::create("/tmp/canopy-fixture.lock").unwrap();
+        lock.lock().unwrap();
+        fs::remove_dir_all("/tmp/canopy-fixture").ok();
+        let scratch =
+            tempfile::Builder::new().prefix("canopy-fixture").rand_bytes(0).tempdir_in("/tmp");
+        (lock, Self::inside(scratch.unwrap()))
+    }
+
+    fn inside(scratch: TempDir) -> Self {
         let root = scratch.path().canonicalize().unwrap();
         for folder in ["bin", "home", "project", "tmp"] {
             fs::create_dir(root.join(folder)).unwrap();

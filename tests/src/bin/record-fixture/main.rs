@@ -1,5 +1,7 @@
-//! Records two sessions with this build, for every later one to open: `record-fixture FOLDER`.
+//! Records what this build stores, for every later build to open. `tests/fixtures/README.md` says how.
 #![allow(clippy::unwrap_used)]
+
+mod data_folder;
 
 use std::os::unix::fs::symlink;
 use std::path::Path;
@@ -18,6 +20,7 @@ fn main() {
         folder => {
             record("claude", "claude", &Path::new(folder).join("claude"));
             record("acp", "node $HOME/../bin/adapter", &Path::new(folder).join("acp"));
+            data_folder::record(&Path::new(folder).join("data-folder"));
         }
     }
 }
