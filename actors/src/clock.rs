@@ -1,30 +1,21 @@
-//! Notices when the machine has slept, so that time asleep counts toward no timeout.
+//! Notices when the wall clock jumps, as it does when the machine has slept or its time was corrected.
 
 use std::cell::Cell;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use canopy_protocol::Millis;
+use canopy_protocol::clock::{Reading, SMALLEST_JUMP};
 
-/// A smaller gap between the two clocks is only the wall clock being corrected.
-const SLEEP: Millis = 5000;
-
-/// `Instant` stands still during sleep and the wall clock does not. The two are compared on every
-/// reading, so no timeout can be judged before the sleep is noticed.
+/// `Instant` stands still during sleep and is never set, so comparing the two clocks shows a jump. They
+/// are compared on every reading, so no timeout can be judged before the jump is noticed.
 pub struct Clock {
-    last: Cell<(Instant, Millis)>,
-    woke: Cell<Millis>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Reading {
-    pub now: Millis,
-    /// When the machine was last seen to have woken; zero if never.
-    pub woke: Millis,
+    last: Cell<(Instant, Reading)>,
 }
 
 impl Clock {
     pub fn new() -> Self {
-        Self { last: Cell::new((Instant::now(), canopy_shim::now())), woke: Cell::new(0) }
+        let now = canopy_shim::now();
+        Self { last: Cell::new((Instant::now(), Reading { now, jumped: 0, watched_since: now })) }
     }
 
     pub fn read(&self) -> Reading {
@@ -32,38 +23,50 @@ impl Clock {
     }
 
     fn read_at(&self, instant: Instant, now: Millis) -> Reading {
-        let (last_instant, last_now) = self.last.replace((instant, now));
-        if now.saturating_sub(last_now) > (instant - last_instant).as_millis() as Millis + SLEEP {
-            self.woke.set(now);
-        }
-        Reading { now, woke: self.woke.get() }
-    }
-}
-
-impl Reading {
-    /// Whether the machine has been awake for `limit` since `since`. Never, if either is absent.
-    pub fn is_past(self, since: Option<Millis>, limit: Option<Duration>) -> bool {
-        let awake =
-            since.map(|since| Duration::from_millis(self.now.saturating_sub(since.max(self.woke))));
-        awake.zip(limit).is_some_and(|(awake, limit)| awake >= limit)
+        let (last_instant, last) = self.last.get();
+        let expected = last.now + (instant - last_instant).as_millis() as Millis;
+        let jumped = if now.abs_diff(expected) > SMALLEST_JUMP { now } else { last.jumped };
+        let reading = Reading { now, jumped, ..last };
+        self.last.set((instant, reading));
+        reading
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::time::Duration;
+
     use super::*;
 
-    #[test]
-    fn a_timeout_starts_over_after_sleep() {
+    const MINUTE: Millis = 60_000;
+    const TIMEOUT: Option<Duration> = Some(Duration::from_mins(15));
+
+    /// Whether a timeout that began at the start has passed, after each pair of minutes on the two clocks.
+    fn passed(minutes: &[(u64, i64)]) -> Vec<bool> {
         let clock = Clock::new();
-        let (start, began) = clock.last.get();
-        let timed_out = |awake: u64, wall: u64| {
-            let reading = clock.read_at(start + Duration::from_secs(awake), began + wall * 1000);
-            reading.is_past(Some(began), Some(Duration::from_secs(60)))
+        let (instant, start) = clock.last.get();
+        let judge = |&(awake, wall): &(u64, i64)| {
+            let now = start.now.saturating_add_signed(wall * MINUTE as i64);
+            clock
+                .read_at(instant + Duration::from_mins(awake), now)
+                .is_past(Some(start.now), TIMEOUT)
         };
-        assert!(!timed_out(30, 30));
-        assert!(!timed_out(31, 8000));
-        assert!(!timed_out(90, 8059));
-        assert!(timed_out(91, 8060));
+        minutes.iter().map(judge).collect()
+    }
+
+    #[test]
+    fn a_timeout_passes_when_the_machine_has_been_awake_for_it() {
+        assert_eq!(passed(&[(14, 14), (15, 15)]), [false, true]);
+    }
+
+    #[test]
+    fn time_asleep_does_not_count() {
+        assert_eq!(passed(&[(1, 600), (15, 614), (16, 615)]), [false, false, true]);
+    }
+
+    #[test]
+    fn a_clock_that_is_set_back_delays_a_timeout_by_at_most_its_length() {
+        assert_eq!(passed(&[(1, -60), (15, -46), (16, -45)]), [false, false, true]);
+        assert_eq!(passed(&[(1, 43_200), (2, 2), (17, 17)]), [false, false, true]);
     }
 }

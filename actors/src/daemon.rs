@@ -23,6 +23,7 @@ use crate::jobs::runner::Runner;
 use crate::jobs::{self, Jobs};
 use crate::listeners::{Asset, Port};
 use crate::notifier::{self, Notifications};
+use crate::operations::{self, Operations};
 use crate::peers::{self, Peers};
 use crate::registry::{self, Registry};
 use crate::relay::{self, Relay};
@@ -61,6 +62,7 @@ pub struct Daemon {
     pub exit: SetOnce<Exit>,
     pub upgrade: Upgrade,
     pub workers: Workers,
+    pub operations: Operations,
     pub sampler: Handle<Sampler>,
     pub http: RefCell<Port>,
     pub mirror: RefCell<Port>,
@@ -98,6 +100,7 @@ impl Daemon {
             jobs: Jobs::new(&home),
             exit: SetOnce::new(),
             workers: Workers::new(),
+            operations: Operations::default(),
             sampler: Handle::new(),
             http: RefCell::default(),
             mirror: RefCell::default(),
@@ -122,10 +125,19 @@ impl Daemon {
 
     /// Reads `config.toml` again. If it is wrong, the settings stay as they are.
     pub async fn reload(&self) -> Result<(), BadSettings> {
+        self.reload_with(|fresh, _| fresh).await
+    }
+
+    /// As [`Self::reload`], but `merge` makes the new settings from the file's and the current ones.
+    pub async fn reload_with(
+        &self,
+        merge: impl FnOnce(Settings, &Settings) -> Settings,
+    ) -> Result<(), BadSettings> {
         let (home, runner) = (self.home.clone(), self.runner.clone());
         let loaded = crate::off_thread(move || load_settings(&home, runner.as_ref())).await;
         let settings = loaded.inspect_err(|error| warn!("keeping the old settings: {error}"))?;
         self.settings.send_if_modified(|current| {
+            let settings = merge(settings, current);
             let changed = **current != settings;
             if changed {
                 info!("settings reloaded");
@@ -154,6 +166,7 @@ impl Daemon {
             .child(ChildSpec::supervisor("workers", "supervisor", &self.workers.branch))
             .child(workers::spec(self))
             .child(registry::archivist::spec(self))
+            .child(operations::spec(self))
             .child(accounts::spec(self))
             .child(catalog::spec(self))
             .child(reaper::spec(self))

@@ -19,6 +19,8 @@ mod json_file;
 mod listeners;
 mod metrics;
 mod notifier;
+mod operations;
+mod packed;
 mod peers;
 mod places;
 mod reaper;

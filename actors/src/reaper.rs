@@ -5,6 +5,7 @@
 use std::rc::Rc;
 use std::time::Duration;
 
+use canopy_protocol::engine::Aside;
 use canopy_protocol::session::{Decision, REAPED};
 use canopy_protocol::wire::Refusal;
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
@@ -57,6 +58,13 @@ async fn patrol(daemon: Rc<Daemon>) {
 
 async fn reap(daemon: &Daemon, slot: &Slot) -> Result<(), Refusal> {
     let lease = daemon.registry.lease(slot.key).await?;
+    if daemon.settings().sessions.recap_after.is_some() {
+        let recap = Decision::Aside { aside: Aside::Recap };
+        lease.propose_if(recap, |it| it.phase().listens() && it.needs_recap_before_stop()).await?;
+    }
+    if lease.session().is_some_and(|session| session.is_writing_recap()) {
+        return Ok(());
+    }
     if lease.propose_if_idle(Decision::Stop { reason: REAPED.into() }).await? {
         daemon.registry.note_reaped(slot.key);
         info!(session = %slot.key, "reaped");

@@ -2,6 +2,7 @@
 
 use clap::{Parser, Subcommand};
 
+use crate::commands::remove;
 use crate::commands::{
     account, acp, answer, attach, claude, completions, daemon, device, diff, extension, fork, job,
     limits, list, listen, logs, man, manage, notify, peer, prune, queue, recap, relay, resume,
@@ -144,11 +145,12 @@ pub enum Command {
     /// Give a session a title, which then works as SESSION
     #[command(after_help = examples!("canopy rename 3fa8 docs"))]
     Rename(manage::RenameArgs),
-    /// Remove a session: stop it and delete what canopy stored for it, without asking
-    #[command(alias = "remove", after_help = examples!("canopy rm docs"))]
-    Rm(manage::Target),
-    /// Remove the stopped sessions that you name, after showing them
+    /// Remove sessions: stop them and delete what canopy stored for them
+    #[command(alias = "remove", after_help = examples!("canopy rm docs", "canopy rm docs 3fa8 --force"))]
+    Rm(remove::Args),
+    /// Remove stopped sessions, unused worktrees and the trash, after showing them
     #[command(after_help = examples!(
+        "canopy prune",
         "canopy prune --older-than 90d",
         "canopy prune --project ~/src/old --yes",
         "canopy prune docs 3fa8"

@@ -23,6 +23,9 @@ const TOPICS: [(&str, &str); 9] = [
     ("Your shell", "completions man"),
 ];
 
+/// These are never suggested for a word that was mistyped, since people run a suggestion without thinking.
+const DESTRUCTIVE: &[&str] = &["rm", "remove", "prune", "revoke", "uninstall", "stop", "cancel"];
+
 /// Clap has headings for options only, so each topic is rendered as a command of its own.
 pub fn overview() -> Command {
     let canopy = Cli::command();
@@ -75,6 +78,14 @@ fn advise(mut mistake: clap::Error, canopy: &Command, args: &[OsString]) -> Stri
         }
         _ => None,
     };
+    if let Some(ContextValue::Strings(mut similar)) =
+        mistake.remove(ContextKind::SuggestedSubcommand)
+    {
+        similar.retain(|name| !DESTRUCTIVE.contains(&name.as_str()));
+        if !similar.is_empty() {
+            mistake.insert(ContextKind::SuggestedSubcommand, ContextValue::Strings(similar));
+        }
+    }
     if let Some(tip) = tip {
         mistake.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![tip.into()]));
     }

@@ -41,20 +41,27 @@ pub async fn find_any(control: &mut Control, session: &str) -> Result<Row> {
     }
 }
 
-/// For what cannot be undone: a title that is gone must not pass for another's branch, or for the
-/// start of its key.
-pub async fn find_surely(control: &mut Control, session: &str) -> Result<Row> {
+/// For what cannot be undone, so all names are checked before anything is done. A name that is gone must
+/// not pass for a similar title, for a branch, or for the first letters of a key.
+pub async fn find_all_exactly(control: &mut Control, names: &[String]) -> Result<Vec<Row>> {
     const SHORTEST_PREFIX: usize = 4;
-    let row = find(control, session).await?;
-    let machine = row.machine.as_ref().map_or(String::new(), |machine| format!("{machine}:"));
-    let session = session.strip_prefix(&machine).unwrap_or(session);
-    let is_an_id =
-        session.len() >= SHORTEST_PREFIX && row.worktree_branch.as_deref() != Some(session);
-    ensure!(
-        is_an_id || row.title.eq_ignore_ascii_case(session),
-        "no session has the title {session:?}; to delete one by its key, give at least {SHORTEST_PREFIX} characters of it"
-    );
-    Ok(row)
+    let mut rows: Vec<Row> = Vec::new();
+    for name in names {
+        let row = find(control, name).await?;
+        let machine = row.machine.as_ref().map_or(String::new(), |machine| format!("{machine}:"));
+        let name = name.strip_prefix(&machine).unwrap_or(name);
+        let ids = [row.key.to_string(), row.session_id.clone()];
+        let is_an_id = name.len() >= SHORTEST_PREFIX
+            && ids.iter().any(|id| id.starts_with(&name.to_lowercase()));
+        ensure!(
+            is_an_id || row.title == name || row.session_id == name,
+            "no session has the title {name:?}; to delete one, give its exact title or at least {SHORTEST_PREFIX} characters of its key, from `canopy ls --all`"
+        );
+        if rows.iter().all(|other| other.key != row.key) {
+            rows.push(row);
+        }
+    }
+    Ok(rows)
 }
 
 /// canopy's own, on this machine.

@@ -22,7 +22,7 @@ pub struct Format {
 pub struct ReaderGone;
 
 pub fn text(text: &str) -> Result<()> {
-    write(&safe(text, Hidden::Muted))
+    write(&*safe(text, Hidden::Muted))
 }
 
 /// canopy's own drawing, escapes and all. Never anyone else's text.
@@ -35,22 +35,31 @@ pub fn line(line: impl Display) -> Result<()> {
 }
 
 /// For a file or a pipe only.
-pub fn verbatim(text: &str) -> Result<()> {
-    write(text)
+pub fn verbatim(bytes: &[u8]) -> Result<()> {
+    write(bytes)
+}
+
+/// An agent's reply, ending in one newline. A script gets it exactly, and a terminal gets it made safe.
+pub fn reply(reply: &str) -> Result<()> {
+    match reply.trim_end_matches('\n') {
+        "" => Ok(()),
+        reply if io::stdout().is_terminal() => line(reply),
+        reply => write(format!("{reply}\n")),
+    }
 }
 
 /// On one line.
 pub fn json(value: &impl Serialize) -> Result<()> {
-    write(&safe(&(serde_json::to_string(value)? + "\n"), Hidden::Json))
+    write(&*safe(&(serde_json::to_string(value)? + "\n"), Hidden::Json))
 }
 
 pub fn lines(lines: &[Line]) -> Result<()> {
-    write(&paint(lines, &io::stdout()))
+    write(paint(lines, &io::stdout()))
 }
 
 /// The start of a line whose rest is still to come.
 pub fn unfinished(line: &Line) -> Result<()> {
-    write(&line.paint(tty::wants_colour(&io::stdout())))
+    write(line.paint(tty::wants_colour(&io::stdout())))
 }
 
 pub fn note(message: impl Display) {
@@ -102,9 +111,9 @@ fn paint(lines: &[Line], output: &(impl IsTerminal + std::os::fd::AsFd)) -> Stri
     lines.iter().map(paint).collect()
 }
 
-fn write(text: &str) -> Result<()> {
+fn write(bytes: impl AsRef<[u8]>) -> Result<()> {
     let mut stdout = io::stdout().lock();
-    stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()).map_err(|error| {
+    stdout.write_all(bytes.as_ref()).and_then(|()| stdout.flush()).map_err(|error| {
         match error.kind() {
             io::ErrorKind::BrokenPipe => ReaderGone.into(),
             _ => anyhow!("cannot write to stdout: {error}"),

@@ -50,6 +50,9 @@ impl Environment {
         self
     }
 
+    /// Set for an agent and all that it runs, to its session's key.
+    pub const SESSION: &str = "CANOPY_SESSION";
+
     /// An editor's MCP servers. They may hold secrets too, so they are kept here; no agent gets the variable.
     pub const MCP_SERVERS: &str = "CANOPY_MCP_SERVERS";
 

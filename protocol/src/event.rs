@@ -34,12 +34,19 @@ pub enum Event {
     Update {
         update: Update,
     },
+    /// The agent took back text that it had streamed. Only the first `keep` characters of that message stand.
+    Retracted {
+        message_id: String,
+        keep: usize,
+    },
     Request(Arc<Request>),
     /// Has no option when the request was withdrawn.
     Answered {
         request_id: String,
         #[serde(skip_serializing_if = "Option::is_none")]
         option_id: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        by: Option<Answerer>,
     },
     TurnEnded {
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -115,6 +122,13 @@ pub enum StopReason {
     /// The agent stopped or died in mid-turn.
     Interrupted,
     Error,
+}
+
+impl StopReason {
+    /// Whether the turn ended short of its goal, and not because a person cancelled it.
+    pub fn is_failure(self) -> bool {
+        !matches!(self, Self::EndTurn | Self::Cancelled)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -208,36 +222,28 @@ pub struct Choice {
     pub description: String,
 }
 
-/// Picks a turn's reply out of its events: the agent's own text, with a blank line between messages.
-#[derive(Debug, Default)]
-pub struct ReplyText {
-    message_id: Option<String>,
-    /// Something else came after the last text, so the next text opens a paragraph.
-    broken: bool,
-    /// How many newlines the reply ends in so far; `None` before any text.
-    newlines: Option<usize>,
+/// Who answered a request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+pub struct Answerer {
+    pub kind: AnswererKind,
+    /// The name of the device, the token, the machine on the relay, or the agent's session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
 }
 
-impl ReplyText {
-    /// What `event` adds to the reply, if anything.
-    pub fn add(&mut self, event: &Event) -> Option<String> {
-        let chunk = match event {
-            Event::Update { update: Update::AgentMessageChunk(chunk) } if chunk.meta.is_empty() => {
-                chunk
-            }
-            Event::Update { update: Update::ToolCall(call) } if call.meta.is_empty() => {
-                self.broken = true;
-                return None;
-            }
-            _ => return None,
-        };
-        let text = chunk.content.as_text()?;
-        let opens_paragraph =
-            std::mem::take(&mut self.broken) || self.message_id != chunk.message_id;
-        let gap =
-            self.newlines.filter(|_| opens_paragraph).map_or(0, |had| 2usize.saturating_sub(had));
-        self.message_id.clone_from(&chunk.message_id);
-        self.newlines = Some(text.len() - text.trim_end_matches('\n').len());
-        Some("\n".repeat(gap) + text)
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum AnswererKind {
+    /// A program of the user's on the Unix socket.
+    Local,
+    /// One of an agent's processes, which `agents_may_answer` permits.
+    Agent,
+    Device,
+    Token,
+    Relay,
+    /// A kind of a newer daemon.
+    #[serde(other)]
+    Other,
 }

@@ -146,8 +146,8 @@ mod tests {
 
     use super::*;
     use crate::acp::{ToolCall, ToolContent};
-    use crate::event::ReplyText;
     use crate::limits::WIRE_LINE;
+    use crate::reply::ReplyText;
 
     const RECORD: Record<'_> = Record { seq: 500, at: 0, kind: Kind::Output, payload: b"anything" };
 
@@ -173,8 +173,8 @@ mod tests {
             [RECORD.seq, RECORD.last()]
         );
         let mut reply = ReplyText::default();
-        let events = parse::<Event>(&log).unwrap().into_iter();
-        assert!(events.filter_map(|event| reply.add(&event)).collect::<String>() == text);
+        parse::<Event>(&log).unwrap().iter().for_each(|event| reply.add(event));
+        assert!(reply.text() == text);
     }
 
     #[test]

@@ -6,6 +6,7 @@
 //! [`settings`] and [`home`] look at the machine.
 
 pub mod acp;
+pub mod clock;
 pub mod engine;
 pub mod environment;
 pub mod event;
@@ -16,6 +17,7 @@ pub mod json;
 pub mod limits;
 pub mod record;
 pub mod relay;
+pub mod reply;
 pub mod session;
 pub mod settings;
 pub mod stamp;

@@ -92,9 +92,12 @@ fn read_hex(digits: &[u8]) -> u64 {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "fact", rename_all = "snake_case")]
 pub enum Fact {
-    /// Numbering skipped, after a torn tail or a reboot.
+    /// Numbering skipped, after a torn tail, a reboot or a restore.
     Jump {
         rebooted: bool,
+        /// The journal is a copy of another file, so the processes that it names are not its own.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        copied: bool,
     },
     /// The bytes just before this were a decision that could not be written whole, and was refused.
     Void,

@@ -25,6 +25,13 @@ pub fn point(name: &str) {
     }
 }
 
+/// The milliseconds in the file `clock`, by which a test moves the wall clock.
+#[inline(always)]
+pub fn clock_offset() -> i64 {
+    let read = |folder| fs::read_to_string(Path::new(&folder).join("clock")).ok()?.parse().ok();
+    variable().and_then(|(_, folder)| read(folder)).unwrap_or(0)
+}
+
 fn pass(folder: &Path, name: &str) -> Option<()> {
     let armed = folder.join(name);
     if let Some(left) = fs::read_to_string(&armed).ok()?.parse::<u32>().ok()?.checked_sub(1) {

@@ -7,6 +7,7 @@ pub mod journal;
 pub mod minder;
 pub mod private;
 pub mod process;
+pub mod provenance;
 mod signals;
 pub mod ssh;
 
@@ -16,5 +17,6 @@ use canopy_protocol::Millis;
 
 /// The wall clock, as records carry it.
 pub fn now() -> Millis {
-    SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis)
+    let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis);
+    now.saturating_add_signed(crash::clock_offset())
 }

@@ -33,6 +33,16 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     fs::rename(draft, path)
 }
 
+/// Deletes a file, or a folder with all that is in it. One that is missing is no error.
+pub fn delete(path: &Path) -> io::Result<()> {
+    match path.symlink_metadata() {
+        Ok(found) if found.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        Err(error) => Err(error),
+    }
+}
+
 /// Makes the creation or removal of `path` survive a power cut.
 pub fn sync_entry(path: &Path) -> io::Result<()> {
     File::open(path.parent().unwrap_or(path))?.sync_all()

@@ -106,7 +106,7 @@ fn to_do_tools_become_the_plan() {
     }
 }
 
-fn subagent(background: bool) -> Value {
+pub fn subagent(background: bool) -> Value {
     json!({
         "description": "Scout", "prompt": "scout ahead", "subagent_type": "general-purpose",
         "run_in_background": background,

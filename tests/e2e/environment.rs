@@ -1,5 +1,7 @@
 //! Which variables a session gets, and that no credential is stored or swapped.
 
+use std::os::unix::net::UnixListener;
+
 use canopy_tests::harness::{
     API_KEY, Session, World, append, assert_contains, files_under, read, write,
 };
@@ -132,4 +134,61 @@ fn a_missing_or_signed_out_claude_gets_the_cause_and_the_next_step() {
     let said = world.canopy(&["run", "hi"]).env("PATH", &empty).fails(1);
     assert_contains(&said, &["`claude` is not on PATH", "npm install"]);
     assert_eq!(world.rows(json!({})).len(), 1);
+}
+
+#[test]
+fn a_woken_session_gets_the_sockets_and_display_of_the_login_that_wakes_it() {
+    let world = World::start();
+    let [old, new] = ["old", "new"].map(|name| world.root.join(name));
+    let old_agent = UnixListener::bind(&old).unwrap();
+    let env = world.env_with(json!({"SSH_AUTH_SOCK": old, "DISPLAY": ":1", "MINE": "first"}));
+    let session = world.open_with(json!({"agent": "fake", "env": env}));
+    session.tell("stop_session");
+    drop(old_agent);
+    session.ask("say woken with no shell");
+    assert_contains(&session.history().notices(), &["no SSH agent listens", "canopy restart"]);
+    session.tell("stop_session");
+
+    let _new_agent = UnixListener::bind(&new).unwrap();
+    let send = world.canopy(&["send", &session.key, "say hello", "--wait"]);
+    send.env("SSH_AUTH_SOCK", &new).env("DISPLAY", ":2").env("MINE", "second").ok();
+    let values =
+        ["SSH_AUTH_SOCK", "DISPLAY", "MINE"].map(|name| session.ask(&format!("env {name}")));
+    assert_eq!(values, [new.to_str().unwrap(), ":2", "first"]);
+}
+
+#[test]
+fn a_shell_that_becomes_tmux_still_gives_its_variables_and_doctor_names_the_trouble() {
+    for (bashrc, late) in [("[ -z \"$TMUX\" ] && exec tmux", "yes"), ("exec tmux", "unset")] {
+        let world = World::cold();
+        append(world.home.join(".profile"), "export EARLY=yes\n. ~/.bashrc\n");
+        let if_interactive = "case $- in *i*) ;; *) return ;; esac";
+        write(world.home.join(".bashrc"), format!("{if_interactive}\n{bashrc}\nexport LATE=yes\n"));
+        world.canopy(&["ls"]).ok();
+        let session = world.open_fake(&[]);
+        let values = ["EARLY", "LATE", "TMUX"].map(|name| session.ask(&format!("env {name}")));
+        assert_eq!(values, ["yes", late, "unset"]);
+        assert_contains(&world.canopy(&["doctor"]).finish().stdout, &["login shell", "exec tmux"]);
+    }
+}
+
+#[test]
+fn an_agent_that_is_not_on_the_login_shells_path_is_refused_with_the_path_that_was_searched() {
+    let world = World::cold();
+    world.configure("agents.claude.command = ['claude-of-this-shell']");
+    append(world.home.join(".profile"), "export PATH=/usr/bin:/bin\n");
+    world.canopy(&["ls"]).ok();
+    let refusal = world.refused("open_session", json!({"cwd": world.project}));
+    assert_contains(&refusal.message, &["PATH (/usr/bin:/bin)", "your shell's profile"]);
+}
+
+#[test]
+fn a_variable_that_went_with_the_daemon_is_named() {
+    let world = World::start();
+    let run = world.canopy(&["run", "-d", "--agent", "fake"]).env("DATABASE_URL", "secret");
+    let session = world.session(&run.env("TERM_SESSION_ID", "7").ok());
+    world.canopy(&["stop", &session.key]).ok();
+    world.crash_daemon();
+    assert_eq!(session.ask("env DATABASE_URL"), "unset");
+    assert_contains(&session.history().notices(), &["no longer has DATABASE_URL, which"]);
 }

@@ -50,7 +50,7 @@ fn the_man_pages_have_each_command_with_its_examples() {
     let world = World::bare();
     world.canopy(&["man", "man/man1"]).ok();
     let page = |name| world.program("man", &["-M", "man", name]).env("LC_ALL", "C").ok();
-    assert_contains(&page("canopy"), &["canopy-run(1)", "Exit codes"]);
+    assert_contains(&page("canopy"), &["canopy-run(1)", "timed out"]);
     assert_contains(
         &page("canopy-daemon-stop"),
         &["--sessions", "canopy daemon stop --sessions\n"],

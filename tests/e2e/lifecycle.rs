@@ -8,6 +8,7 @@ use canopy_tests::harness::{
 use rustix::process::Signal;
 use serde_json::json;
 
+use crate::support::delete_transcripts;
 use crate::support::{bash, hold, node, prompts_heard, tool};
 
 #[test]
@@ -232,7 +233,7 @@ fn a_deleted_conversation_or_folder_is_refused_and_the_history_stays() {
     fs::remove_dir(&world.project).unwrap();
     assert_eq!(session.refused("send_message", json!({"text": "two"})).code, "folder_missing");
     fs::create_dir(&world.project).unwrap();
-    fs::remove_dir_all(world.home.join(".claude/projects")).unwrap();
+    delete_transcripts(&world, &session);
     assert_eq!(session.refused("send_message", json!({"text": "two"})).code, "no_transcript");
     assert_eq!(session.refused("restart_session", json!({})).code, "no_transcript");
 

@@ -17,7 +17,8 @@ fn exists(session: &Session) -> bool {
 fn it_needs_a_choice_and_without_a_terminal_only_shows() {
     let world = World::start();
     let (old, running) = (stopped(&world, "old", &world.project), world.open_fake(&[]));
-    world.canopy(&["prune", "--yes"]).fails(2);
+    // With no choice, only worktrees and the trash go.
+    world.canopy(&["prune", "--yes"]).ok();
     world.canopy(&["prune", "--older-than", "30", "--yes"]).fails(2);
     assert_contains(
         &world.canopy(&["prune", "old", &running.key, "-y"]).fails(1),

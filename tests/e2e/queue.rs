@@ -32,7 +32,7 @@ fn a_waiting_prompt_is_edited_withdrawn_or_sent_now() {
     session.call("steer_message", json!({"replyId": "urgent"}));
 
     gate.open();
-    assert_contains(&session.reply("typo"), &["first | urgent | - mended | [@notes]"]);
+    assert_contains(&session.reply("typo"), &["first | urgent | - mended [@notes]"]);
     assert_eq!(prompts_heard(&world).iter().filter(|prompt| *prompt == "urgent").count(), 1);
     let edited = session.history().one(json!({"event": "edited", "replyId": "typo"}));
     assert_fits(&edited["content"], json!([{"text": "- mended"}, file]));

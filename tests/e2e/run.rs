@@ -6,6 +6,7 @@ use canopy_tests::harness::{Events, World, assert_contains, assert_fits, read, s
 use rustix::process::Signal;
 use serde_json::json;
 
+use crate::support::await_said;
 use crate::support::{TALLY, bash, hold, prompts_heard};
 
 #[test]
@@ -78,7 +79,7 @@ fn ctrl_c_cancels_the_turn_and_any_other_end_of_the_command_does_not() {
     let world = World::start();
     let gate = hold(&world, "go");
     let run = world.canopy(&["run", "go"]).spawn();
-    run.await_stdout("before");
+    await_said(&world, "before");
     let session = world.latest_session();
 
     // A prompt that only waits is withdrawn, and the turn ahead of it is left alone.
@@ -94,7 +95,7 @@ fn ctrl_c_cancels_the_turn_and_any_other_end_of_the_command_does_not() {
     assert_eq!(session.tell("latest_reply")["stopReason"], "cancelled");
 
     let send = world.canopy(&["send", &session.key, "go", "--wait"]).spawn();
-    send.await_stdout("before");
+    await_said(&world, "before");
     send.signal(Signal::HUP);
     send.finish();
     gate.open();

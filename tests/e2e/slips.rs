@@ -4,6 +4,8 @@ use canopy_tests::harness::{World, append, assert_contains};
 use canopy_tests::model::{Gate, Script};
 use serde_json::json;
 
+use crate::support::await_said;
+
 #[test]
 fn a_late_cancel_spares_the_next_prompt_s_turn() {
     let world = World::start();
@@ -44,7 +46,7 @@ fn a_mistake_in_the_settings_is_shown_and_cuts_no_client_off() {
     append(world.canopy_home.join("config.toml"), "\n[sesions]\n");
     let run = world.canopy(&["run", "go"]).spawn();
     run.await_stderr("keeps its old settings");
-    run.await_stdout("before");
+    await_said(&world, "before");
     world.kill_daemon();
     gate.open();
     run.await_stderr("canopy daemon start");

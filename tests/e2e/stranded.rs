@@ -7,6 +7,8 @@ use canopy_tests::model::{Gate, Script};
 use rustix::process::Signal;
 use serde_json::json;
 
+use crate::support::delete_transcripts;
+
 #[test]
 fn a_daemon_whose_socket_is_deleted_listens_again() {
     let world = World::start();
@@ -57,7 +59,7 @@ fn a_first_turn_that_was_cut_off_counts_as_a_conversation() {
     other.send("one");
     other.watch().until_text("so ");
     other.tell("stop_session");
-    fs::remove_dir_all(world.home.join(".claude/projects")).unwrap();
+    delete_transcripts(&world, &other);
     assert_eq!(other.refused("send_message", json!({"text": "two"})).code, "no_transcript");
 }
 

@@ -1,5 +1,10 @@
 //! Prompts and scripts that several topics use.
 
+use std::fs;
+use std::os::unix::net::UnixStream;
+
+use canopy_tests::harness::Session;
+use canopy_tests::harness::{Events, await_true};
 use canopy_tests::harness::{World, items};
 use canopy_tests::model::{Gate, Script};
 use serde_json::{Value, json};
@@ -57,4 +62,22 @@ pub fn node<'a>(tree: &'a Value, name: &str) -> &'a Value {
 /// One field of every row.
 pub fn column(rows: &[Value], field: &str) -> Value {
     rows.iter().map(|row| row[field].clone()).collect()
+}
+
+/// Waits until a daemon listens, and the session that a command is opening has said `text` in its newest turn.
+pub fn await_said(world: &World, text: &str) {
+    await_true("a daemon", || UnixStream::connect(world.socket()).is_ok());
+    await_true("a session", || !world.rows(json!({})).is_empty());
+    let session = world.latest_session();
+    await_true(text, || {
+        let events = session.history().0;
+        let turn = events.rsplit(|event| event["event"] == "turn_ended").next();
+        Events(turn.unwrap_or_default().to_vec()).text().contains(text)
+    });
+}
+
+/// Deletes Claude's transcripts, and the copy that canopy makes of a stopped session's.
+pub fn delete_transcripts(world: &World, stopped: &Session) {
+    await_true("the copy", || fs::remove_file(stopped.file("transcript.br")).is_ok());
+    fs::remove_dir_all(world.home.join(".claude/projects")).unwrap();
 }

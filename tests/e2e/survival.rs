@@ -4,6 +4,7 @@ use canopy_tests::harness::{World, assert_fits, await_true, read};
 use canopy_tests::model::{Gate, Script, numbered_words};
 use serde_json::json;
 
+use crate::support::await_said;
 use crate::support::{TALLY, hold, prompts_heard};
 
 #[test]
@@ -125,7 +126,7 @@ fn a_piped_run_rides_through_kills_and_starts_the_next_daemon_itself() {
     world.model.on("go", script.text("three"));
     let run = world.canopy(&["run", "go"]).spawn();
     for (gate, word) in gates.iter().zip(["one", "two"]) {
-        run.await_stdout(word);
+        await_said(&world, word);
         world.daemon().kill();
         gate.open();
     }

@@ -154,7 +154,9 @@ fn no_escape_sequence_of_an_agent_reaches_the_terminal() {
     terminal.run("canopy ls; canopy logs; false");
     terminal.await_text("[exit 1]");
     let piped = world.canopy(&["send", &session.key, &format!("@say {hostile}"), "--wait"]);
-    printed.extend([piped.ok(), world.canopy(&["stop", &format!("x{hostile}")]).fails(1)]);
+    // A reply that goes to a script is a result, so it is exact.
+    assert_eq!(piped.ok(), format!("{hostile}\n"));
+    printed.push(world.canopy(&["stop", &format!("x{hostile}")]).fails(1));
 
     for text in printed {
         assert!(!text.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{text:?}");

@@ -8,6 +8,8 @@ use canopy_tests::harness::{Client, World, assert_contains, await_true, string, 
 use canopy_tests::model::{Gate, Script};
 use serde_json::{Value, json};
 
+use crate::support::await_said;
+
 const QUICK: &str = "[upgrade]\ncheck_every = '50ms'";
 
 /// Runs `script`, which makes `$new` from `$old`. A shell does it, as a file that this process wrote
@@ -134,7 +136,7 @@ fn a_hand_over_in_mid_turn_loses_no_character_and_keeps_the_agent() {
         Script::new().text("a ").gate(&first).chunks("b c d ", 6).gate(&second).text("e"),
     );
     let run = world.canopy(&["run", "one"]).spawn();
-    run.await_stdout("a");
+    await_said(&world, "a");
     let (session, before) = (world.latest_session(), status(&world));
     let (agent, holder) = (session.agent(), session.holder());
 

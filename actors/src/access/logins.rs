@@ -1,6 +1,7 @@
 //! What `devices.json` holds, and the rules of logging in. Times are Unix seconds.
 
 use canopy_client::LoginCode;
+use canopy_protocol::clock::SMALLEST_JUMP;
 use canopy_protocol::wire::verbs::{
     CodeKind, CodeState, Invitation, InviteDevice, PushKeys, SubscribePush,
 };
@@ -63,12 +64,17 @@ struct Code {
 }
 
 impl Code {
+    /// The clock has been set back since the code was made, which must not lengthen its life.
+    fn predates_clock_change(&self, now: u64) -> bool {
+        self.expires_at > now + self.kind.lifetime().as_secs() + SMALLEST_JUMP / 1000
+    }
+
     fn state(&self, now: u64) -> CodeState {
         if self.used_by.is_some() {
             CodeState::Used
         } else if self.wrong_guesses >= WRONG_GUESSES {
             CodeState::Voided
-        } else if now >= self.expires_at {
+        } else if now >= self.expires_at || self.predates_clock_change(now) {
             CodeState::Expired
         } else {
             CodeState::Open

@@ -1,6 +1,8 @@
-//! Who may connect from the network: whoever has a named token, and browsers that have logged in.
+//! Who may do what: named tokens and logged-in browsers on the network, and agents on this machine.
 
+pub mod agents;
 mod devices;
+mod identity;
 mod logins;
 mod tokens;
 
@@ -8,6 +10,7 @@ use canopy_protocol::wire::{ErrorCode, Refusal};
 pub use devices::{Applicant, Devices, Subscriber};
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
+pub use identity::Identity;
 use subtle::ConstantTimeEq;
 pub use tokens::Tokens;
 use tokio::sync::watch;
@@ -32,6 +35,14 @@ impl Grant {
         // Unconstrained, or a busy task would be told to wait and take that for a live token.
         let revocation = unconstrained(async move { drop(list.wait_for(|it| !has_it(it)).await) });
         Self { name, device, revocation: revocation.boxed_local().shared() }
+    }
+
+    pub fn identity(&self) -> Identity {
+        let name = self.name.clone();
+        match self.device.clone() {
+            Some(id) => Identity::Device { id, name },
+            None => Identity::Token { name },
+        }
     }
 
     pub fn is_live(&self) -> bool {

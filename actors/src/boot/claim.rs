@@ -1,7 +1,9 @@
 //! Becoming the one daemon of a home.
 
+use std::fs::Metadata;
 use std::fs::{File, TryLockError};
 use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -32,6 +34,30 @@ impl Claim {
         let socket =
             private::listen(&home.daemon_socket()).map_err(Failure::at(&home.daemon_socket()))?;
         Ok(Some(Self { lock, socket, binary: canopy_client::invoked_path()? }))
+    }
+
+    /// Whether the file that is locked is still the home's lock file.
+    pub fn has_lock(&self, home: &Home) -> bool {
+        let inode = |file: io::Result<Metadata>| file.ok().map(|it| (it.dev(), it.ino()));
+        inode(home.daemon_lock().metadata()) == inode(self.lock.metadata())
+    }
+
+    /// Takes the lock and the socket again if either was replaced. Returns `false` if another daemon has
+    /// taken them first.
+    pub fn renew(&mut self, home: &Home) -> Result<bool, Failure> {
+        if !self.has_lock(home) {
+            let lock =
+                private::file().open(home.daemon_lock()).map_err(Failure::at(home.data()))?;
+            if lock.try_lock().is_err() {
+                return Ok(false);
+            }
+            self.lock = lock;
+        } else if home.daemon_socket().exists() {
+            return Ok(true);
+        }
+        let socket = home.daemon_socket();
+        self.socket = private::listen(&socket).map_err(Failure::at(&socket))?;
+        Ok(true)
     }
 }
 

@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io;
 
+use canopy_protocol::environment::Environment;
+
 /// Leaves the session of whoever started this process, and lets go of the descriptors it leaked:
 /// a pipe held open here would keep a script waiting for months.
 #[allow(unsafe_code)]
@@ -21,4 +23,11 @@ pub fn silence_stdio() -> io::Result<()> {
     let null = File::options().write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdout(&null)?;
     Ok(rustix::stdio::dup2_stderr(&null)?)
+}
+
+/// An agent's command may have started this daemon. What the daemon runs is not that agent's.
+#[allow(unsafe_code)]
+pub fn forget_starting_session() {
+    // SAFETY: this process has one thread so far.
+    unsafe { std::env::remove_var(Environment::SESSION) };
 }

@@ -7,6 +7,7 @@ mod handover;
 mod logging;
 mod memory;
 
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
@@ -17,6 +18,7 @@ use canopy_protocol::home::Home;
 use canopy_protocol::settings::BadSettings;
 use canopy_protocol::wire::verbs::JobState;
 use canopy_shim::private;
+use canopy_shim::provenance::{self, Provenance};
 use canopy_supervisor::Escalation;
 use claim::Claim;
 pub use executable::Executable;
@@ -24,12 +26,13 @@ use futures_util::StreamExt;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook_tokio::Signals;
 use tracing::{info, warn};
+use uuid::Uuid;
 
 use crate::daemon::{Daemon, Exit, load_settings};
 use crate::jobs::runner::{self, Runner};
 use crate::listeners::Asset;
 
-const SOCKET_CHECK: Duration = Duration::from_secs(5);
+const CLAIM_CHECK: Duration = Duration::from_secs(5);
 /// Room for every connection and session that the limits allow.
 const OPEN_FILES: u64 = 16_384;
 
@@ -86,6 +89,7 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
     if detach {
         detach::leave_starter()?;
     }
+    detach::forget_starting_session();
     let inherited = Claim::inherit()?;
     let settings = load_settings(home, runner.as_ref())?;
     let Some(claim) = inherited.map_or_else(|| Claim::take(home), |claim| Ok(Some(claim)))? else {
@@ -99,8 +103,8 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
     }
     canopy_supervisor::telemetry::set_prefix("canopy");
 
-    let (machine_id, executable) =
-        (machine_id(home)?, Executable::current(home, claim.binary.clone())?);
+    let machine_id = machine_id(home).map_err(Failure::at(home.data()))?;
+    let executable = Executable::current(home, claim.binary.clone())?;
     crate::metrics::install(executable.build());
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -140,30 +144,31 @@ async fn serve(daemon: Rc<Daemon>, mut claim: Claim, detach: bool) -> Result<(),
         tokio::select! {
             () = handle_signals => daemon.leave(Exit::Stopping),
             () = runner::finished(&daemon) => daemon.leave(Exit::Stopping),
-            exit = socket_vanishes(&daemon.home) => daemon.leave(exit),
+            exit = claim_is_lost(&daemon.home, &claim) => daemon.leave(exit),
             _ = daemon.exit.wait() => {}
         }
     };
     let outcome = daemon.tree(claim.socket.try_clone()?).run("root", told_to_leave).await;
-    if outcome.is_ok() && daemon.runner.is_none() && daemon.exit.get() == Some(&Exit::Upgrading) {
-        if !socket.exists() {
-            claim.socket = private::listen(&socket).map_err(Failure::at(&socket))?;
-        }
+    let is_upgrading = daemon.runner.is_none() && daemon.exit.get() == Some(&Exit::Upgrading);
+    if outcome.is_ok() && is_upgrading && claim.renew(&daemon.home)? {
         upgrade(&daemon, &claim)?;
     }
-    let _ = fs::remove_file(&*socket);
+    // Otherwise the socket there may be another daemon's by now.
+    if claim.has_lock(&daemon.home) {
+        let _ = fs::remove_file(&*socket);
+    }
     info!(?outcome, "stopped");
     Ok(outcome?)
 }
 
-/// Without its socket, the daemon would hold the lock and nobody could reach it. It starts over, or
-/// leaves if the lock is gone too, and with it the claim to this home.
-async fn socket_vanishes(home: &Home) -> Exit {
-    let socket = home.daemon_socket();
-    while socket.exists() {
-        tokio::time::sleep(SOCKET_CHECK).await;
+/// Without its socket nobody can reach the daemon, and without its lock a second one can start. A backup
+/// that is restored over the data folder replaces the lock, and every file that the daemon has read.
+/// So it starts over, or leaves if the folder is gone.
+async fn claim_is_lost(home: &Home, claim: &Claim) -> Exit {
+    while home.daemon_socket().exists() && claim.has_lock(home) {
+        tokio::time::sleep(CLAIM_CHECK).await;
     }
-    warn!("the socket was deleted");
+    warn!("the socket or the lock was deleted or replaced");
     if home.daemon_lock().exists() { Exit::Upgrading } else { Exit::Stopping }
 }
 
@@ -178,14 +183,19 @@ fn upgrade(daemon: &Daemon, claim: &Claim) -> io::Result<std::convert::Infallibl
     claim.hand_to(&daemon.executable.stable_path()?)
 }
 
-fn machine_id(home: &Home) -> Result<String, Failure> {
+/// A copy of the data folder gets an id of its own, so that no peer or relay takes it for the original.
+fn machine_id(home: &Home) -> io::Result<String> {
     let path = home.data().join("machine-id");
-    if let Some(id) =
-        fs::read_to_string(&path).ok().and_then(|id| uuid::Uuid::try_parse(id.trim()).ok())
-    {
-        return Ok(id.to_string());
+    let stored = File::open(&path).ok().filter(|file| {
+        provenance::check(&path, file).is_ok_and(|provenance| provenance != Provenance::Copy)
+    });
+    let stored =
+        stored.and_then(|file| Uuid::try_parse(io::read_to_string(file).ok()?.trim()).ok());
+    let id = stored.unwrap_or_else(Uuid::new_v4).to_string();
+    if stored.is_none() {
+        provenance::remove_stamp(&path);
+        private::replace(&path, id.as_bytes())?;
     }
-    let id = uuid::Uuid::new_v4().to_string();
-    private::replace(&path, id.as_bytes()).map_err(Failure::at(&path))?;
+    provenance::stamp(&path, &File::open(&path)?);
     Ok(id)
 }

@@ -3,10 +3,12 @@
 //! Nothing is read until a client asks. The actor then keeps a summary of each transcript for a while,
 //! so that the next listing reads only the files that have changed.
 
+pub mod backup;
 mod folders;
 mod index;
 pub mod live;
 mod news;
+pub mod search;
 mod transcript;
 
 use std::collections::HashSet;
@@ -95,21 +97,6 @@ pub async fn all_rows(daemon: &Daemon) -> Result<Vec<Row>, Refusal> {
     let others = entries.iter().map(|entry| entry.row(settings.claude_agent()));
     rows.extend(others.filter(|row| listed.insert(row.session_id.clone())));
     Ok(by_recency(rows))
-}
-
-/// Those of the conversations `among` in which `words` were said. It reads them through.
-pub async fn saying(
-    daemon: &Daemon,
-    among: HashSet<String>,
-    words: String,
-) -> Result<HashSet<String>, Refusal> {
-    let entries = daemon.catalog.actor.send(List).await.map_err(unavailable)?;
-    Ok(off_thread(move || {
-        let transcripts = entries.iter().map(|entry| &entry.transcript);
-        let found = transcripts.filter(|it| among.contains(&it.id.to_string()) && it.says(&words));
-        found.map(|transcript| transcript.id.to_string()).collect()
-    })
-    .await)
 }
 
 pub async fn locate(daemon: &Daemon, id: &str) -> Option<Transcript> {

@@ -94,7 +94,9 @@ mod tests {
         std::fs::write(&file, format!("{prompt}\n{note}\n{note}\n")).unwrap();
         let transcript = Transcript::at(file, folder.path()).unwrap();
         let has_news = |spoke, through| {
-            News::may_exist(&transcript, &Past { spoke, through, ..Past::default() }).unwrap()
+            let mut past = Past::default();
+            (past.spoke, past.through) = (spoke, through);
+            News::may_exist(&transcript, &past).unwrap()
         };
         assert!(has_news(1999, None));
         assert!(!has_news(2000, None) && !has_news(0, Some(id)));

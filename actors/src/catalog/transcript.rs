@@ -103,22 +103,27 @@ impl Transcript {
     }
 
     pub fn branch(&self) -> io::Result<Branch> {
+        self.tree().map(Tree::branch)
+    }
+
+    pub fn tree(&self) -> io::Result<Tree> {
         let (mut tree, mut lines) = (Tree::default(), self.lines(0..self.length)?);
         while let Some((offset, line)) = lines.next()? {
             Record::parse_node(line).iter().for_each(|record| tree.add(record, offset));
         }
-        Ok(tree.branch())
+        Ok(tree)
     }
 
-    /// `words` are in lower case.
-    pub fn says(&self, words: &str) -> bool {
-        let Ok(mut lines) = self.lines(0..self.length) else { return false };
-        while let Ok(Some((_, line))) = lines.next() {
-            if Record::parse_node(line).is_some_and(|record| record.says(words)) {
-                return true;
-            }
+    /// The id and the time of each prompt from the byte `start` on, and where the last whole line ends.
+    pub fn prompts_from(&self, start: u64) -> io::Result<(Vec<(Uuid, Millis)>, u64)> {
+        let end = line_start(&File::open(&self.file)?, self.length)?;
+        let (mut lines, mut prompts) = (self.lines(start..end)?, Vec::new());
+        let from_user = memmem::Finder::new(br#""type":"user""#);
+        while let Some((_, line)) = lines.next()? {
+            let record = from_user.find(line).and_then(|_| Record::parse_node(line));
+            prompts.extend(record.and_then(|record| record.as_prompt()));
         }
-        false
+        Ok((prompts, end))
     }
 
     /// Writes what `branch` has before `end` beside this file, as the conversation `id`.

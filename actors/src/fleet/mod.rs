@@ -188,7 +188,7 @@ pub async fn vetted(home: &Home, mut rows: Vec<Row>) -> Vec<Row> {
 }
 
 fn placed(row: Row, machine: &str, via: Via, online: bool) -> Row {
-    Row { machine: Some(machine.into()), via: Some(via), offline: !online, ..row }
+    Row { machine: Some(machine.into()), via: Some(via), offline: !online, ..row }.with_needs_you()
 }
 
 fn described(name: &str, via: Via, seen: &Sighting) -> Machine {

@@ -50,7 +50,7 @@ async fn serve(clients: Rc<Clients>, Stranger { stream, evicted, .. }: Stranger)
     let (near, far) = Pipe::pair();
     // A new pipe has room for a line.
     let _ = far.outbox.try_send(Ok(json::to_vec(&opening)));
-    clients.admit(Transport::network(near));
+    clients.admit(Transport::network(near, grant.identity()));
     tokio::select! {
         biased;
         () = grant.revoked() => {}

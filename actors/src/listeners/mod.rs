@@ -67,7 +67,7 @@ impl Clients {
     /// Gives a client its actor.
     fn admit(&self, transport: Transport) {
         let (count, daemon) = (self.count(), self.daemon.clone());
-        let branch = if transport.is_local { &self.local } else { &self.network };
+        let branch = if transport.identity.is_local() { &self.local } else { &self.network };
         if count >= CONNECTIONS + REFUSALS_AT_ONCE {
             return;
         }

@@ -45,7 +45,7 @@ fn gauge_sessions(daemon: &Daemon, stored: usize) {
     let requests: usize = sessions.iter().map(|session| session.requests().count()).sum();
     let (time, oldest) =
         (daemon.clock.read(), sessions.iter().filter_map(|it| it.asking_since()).min());
-    let waited = oldest.map_or(0, |since| time.now.saturating_sub(since.max(time.woke)));
+    let waited = oldest.map_or(0, |since| time.now.saturating_sub(time.awake_since(since)));
     series::QUEUED.only().gauge().set(queued as f64);
     series::REQUESTS.only().gauge().set(requests as f64);
     series::OLDEST_REQUEST.only().gauge().set(Duration::from_millis(waited));

@@ -125,7 +125,7 @@ impl Tally {
                 self.found.push(Finding::Turn { outcome: *stop_reason, cause, took });
             }
             Event::Request(request) => mark.requests.push((request.request_id.clone(), at)),
-            Event::Answered { request_id, option_id } => {
+            Event::Answered { request_id, option_id, .. } => {
                 let asked = mark.requests.extract_if(.., |(id, _)| id == request_id).next();
                 let answered = asked.filter(|_| option_id.is_some());
                 self.found.extend(answered.map(|(_, asked)| Finding::Answer(since(asked))));

@@ -136,22 +136,24 @@ impl Item {
         let session = slot.and_then(Slot::session);
         let terminal = session.as_ref().and_then(|it| it.terminal());
         let away_after = settings.notify.away_after.as_millis() as Millis;
+        let time = daemon.clock.read();
+        let away_from_terminal = terminal.map(|it| time.corrected(it.used) + away_after);
         let is_watched = audience.is_watching(self.key, settings.notify.away_after)
-            || terminal.is_some_and(|it| now < it.used + away_after);
+            || away_from_terminal.is_some_and(|away| now < away);
         let is_awaited =
             self.reply_id.as_ref().is_some_and(|id| audience.was_awaiting(self.key, id, self.at));
         let tell = |request| Fate::Tell(Notice::new(daemon, self, request).into());
         match self.occasion {
             Occasion::Asking if let Some(terminal) = terminal => match terminal.state {
-                Activity::Asking if now < terminal.used + away_after => {
-                    Fate::Wait(Some(terminal.used + away_after))
+                Activity::Asking if away_from_terminal.is_some_and(|away| now < away) => {
+                    Fate::Wait(away_from_terminal)
                 }
                 Activity::Asking => tell(None),
                 _ => Fate::Drop,
             },
             Occasion::Asking => {
                 let mut open = session.iter().flat_map(|it| it.requests()).enumerate();
-                let overdue = self.at + away_after;
+                let overdue = time.corrected(self.at) + away_after;
                 match open.find(|(_, it)| Some(&it.request_id) == self.request_id.as_ref()) {
                     None => Fate::Drop,
                     Some((REQUESTS_TOLD.., _)) => Fate::Wait(None),

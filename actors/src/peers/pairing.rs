@@ -6,6 +6,7 @@ use std::time::Duration;
 use std::{fs, io};
 
 use canopy_client::Token;
+use canopy_protocol::settings::Settings;
 use canopy_protocol::settings::{self, PeerName, with_peer, without_peer};
 use canopy_protocol::wire::verbs::AddPeer;
 use canopy_protocol::wire::{ErrorCode, Refusal};
@@ -81,7 +82,16 @@ pub async fn remove(daemon: &Rc<Daemon>, name: String) -> Result<(), Refusal> {
 }
 
 async fn reload(daemon: &Daemon) -> Result<(), Refusal> {
-    daemon.reload().await.map_err(|error| ErrorCode::BadSettings.because(error.to_string()))
+    let take_peers = |fresh: Settings, current: &Settings| {
+        let peers = fresh.peers.clone();
+        let mut settings = fresh.keeping_services_of(current);
+        settings.peers = peers;
+        settings
+    };
+    daemon
+        .reload_with(take_peers)
+        .await
+        .map_err(|error| ErrorCode::BadSettings.because(error.to_string()))
 }
 
 /// A symlink to the file stays a symlink.

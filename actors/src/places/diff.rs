@@ -4,7 +4,8 @@ use canopy_protocol::json;
 use canopy_protocol::wire::verbs::{ChangedFile, Changes, FileStatus};
 use canopy_protocol::wire::{ErrorCode, Refusal};
 
-use super::git::{Git, USUAL_BASES};
+use super::exec::{MOST_OUTPUT, Output};
+use super::git::Git;
 use super::{Place, fields};
 use crate::off_thread;
 
@@ -22,47 +23,117 @@ export GIT_INDEX_FILE="$scratch/index"
 git() { command git -c core.splitIndex=false -c core.hooksPath=/dev/null "$@"; }
 git update-index -z --index-info &&
 git -c diff.autoRefreshIndex=true -c core.quotePath=false -c diff.suppressBlankEmpty=false \
-    diff -z --raw --numstat --patch \
-    --find-renames --relative --no-color --no-ext-diff --no-textconv --submodule=short \
-    --ignore-submodules=dirty --src-prefix=a/ --dst-prefix=b/ "$0" --"#;
+    diff "$@" --find-renames --relative --no-color --no-ext-diff --no-textconv --submodule=short \
+    --src-prefix=a/ --dst-prefix=b/ "$0" --"#;
 
-/// Since `HEAD`, unless there is a `base`.
-pub async fn changes(place: Place, trusted: bool, base: Option<&str>) -> Result<Changes, Refusal> {
-    let git = Git::for_content(&place, trusted).await?;
-    let new = git.run(&["ls-files", "-z", "--others", "--exclude-standard", "--full-name"]).await?;
-    if fields(&new.stdout).count() > MOST_FILES {
-        return Err(too_many());
-    }
-    let base = match base {
-        Some(base) => Some(fork_point(&git, base).await?),
-        None => None,
-    };
-    let commit = match &base {
-        Some(base) => base.clone(),
-        None => match git.commit("HEAD").await? {
-            Some(head) => head,
-            None => git.run(&["hash-object", "-t", "tree", "/dev/null"]).await?.line(),
-        },
-    };
-    let mut compare = git.exec_of(&["sh", "-c", COMPARE, &commit]);
-    // An entry with no date is read from the folder, so any id will do and no object is written.
-    let entry = format!("100644 {}\t", "1".repeat(commit.len()));
-    for path in fields(&new.stdout).filter(|path| !path.ends_with(b"/")) {
-        compare.input.extend([entry.as_bytes(), path, b"\0"].concat());
-    }
-    let output = git.finish(compare).await?;
-    let files = off_thread(move || parse(&output.stdout, output.cut)).await.ok_or_else(too_many)?;
-    Ok(Changes { base: base.unwrap_or("HEAD".into()), files })
+/// What a folder is compared with.
+#[derive(Clone, Copy)]
+pub enum Base<'a> {
+    /// Its last commit.
+    Head,
+    /// The commit at which a worktree left the main branch. It started from this one, if that is known.
+    ForkPoint(Option<&'a str>),
 }
 
-/// A rebase or a merge moves it on from `base`: what came from the main branch is not the session's.
-async fn fork_point(git: &Git<'_>, base: &str) -> Result<String, Refusal> {
-    let mut point = base.to_owned();
-    for main in USUAL_BASES {
-        if let Some(shared) = git.ask(&["merge-base", "HEAD", main]).await?
-            && git.ask(&["merge-base", "--is-ancestor", &point, &shared]).await?.is_some()
-        {
-            point = shared;
+pub async fn changes(place: Place, trusted: bool, base: Base<'_>) -> Result<Changes, Refusal> {
+    let git = Git::for_content(&place, trusted).await?;
+    let new = new_files(&git).await?;
+    if fields(&new).count() > MOST_FILES {
+        return Err(too_many());
+    }
+    let (base, output) =
+        compare(&git, trusted, base, &new, &["-z", "--raw", "--numstat", "--patch"]).await?;
+    let files = off_thread(move || parse(&output.stdout, output.cut)).await.ok_or_else(too_many)?;
+    Ok(Changes { base, root: place.folder, files })
+}
+
+/// The same changes as one patch. It is exact and has them all, or this fails.
+pub async fn patch(place: Place, trusted: bool, base: Base<'_>) -> Result<Vec<u8>, Refusal> {
+    let refuse = |cause: String| {
+        Err(ErrorCode::FileRefused.because(format!("there is no whole patch: {cause}")))
+    };
+    let git = Git::for_content(&place, trusted).await?;
+    let new = new_files(&git).await?;
+    // git lists a folder, and not its files, when that has a repository of its own.
+    let nested = Vec::from_iter(fields(&new).filter_map(|path| path.strip_suffix(b"/")));
+    if !nested.is_empty() {
+        let worktrees = git.run(&["worktree", "list", "--porcelain"]).await?.line();
+        let is_worktree =
+            |path: &str| worktrees.lines().any(|it| it.ends_with(&format!("/{path}")));
+        let mut nested = nested.iter().map(|path| String::from_utf8_lossy(path));
+        if let Some(path) = nested.find(|path| !is_worktree(path)) {
+            return refuse(format!(
+                "{path} is a repository of its own; add it to .gitignore, or make it a submodule"
+            ));
+        }
+    }
+    let (_, output) = compare(&git, trusted, base, &new, &["--binary"]).await?;
+    if output.cut {
+        let limit = MOST_OUTPUT >> 20;
+        return refuse(format!(
+            "it would be over {limit} MiB; add what is generated to .gitignore, or use git itself"
+        ));
+    }
+    let is_dirty_submodule =
+        |line: &[u8]| line.starts_with(b"+Subproject commit ") && line.ends_with(b"-dirty");
+    if output.stdout.split(|byte| *byte == b'\n').any(is_dirty_submodule) {
+        return refuse(
+            "a submodule has uncommitted changes; commit them, or run `git diff` in it".into(),
+        );
+    }
+    Ok(output.stdout)
+}
+
+async fn new_files(git: &Git<'_>) -> Result<Vec<u8>, Refusal> {
+    let listed =
+        git.run(&["ls-files", "-z", "--others", "--exclude-standard", "--full-name"]).await?;
+    if listed.cut { Err(too_many()) } else { Ok(listed.stdout) }
+}
+
+/// Runs `git diff` with these `options`. Also returns the base, as clients are told it.
+async fn compare(
+    git: &Git<'_>,
+    trusted: bool,
+    base: Base<'_>,
+    new_files: &[u8],
+    options: &[&str],
+) -> Result<(String, Output), Refusal> {
+    let (commit, shown) = match (git.commit("HEAD").await?, base) {
+        (None, _) => {
+            (git.run(&["hash-object", "-t", "tree", "/dev/null"]).await?.line(), "HEAD".into())
+        }
+        (Some(head), Base::Head) => (head, "HEAD".into()),
+        (Some(head), Base::ForkPoint(start)) => {
+            let point = fork_point(git, start).await?.unwrap_or(head);
+            (point.clone(), point)
+        }
+    };
+    // Looking into a submodule runs the programs that its own config names.
+    let submodules = if trusted { "--ignore-submodules=none" } else { "--ignore-submodules=dirty" };
+    let mut compare = git.exec_of(&[&["sh", "-c", COMPARE, &commit, submodules], options].concat());
+    // An entry with no date is read from the folder, so any id will do and no object is written.
+    let entry = format!("100644 {}\t", "1".repeat(commit.len()));
+    for path in fields(new_files).filter(|path| !path.ends_with(b"/")) {
+        compare.input.extend([entry.as_bytes(), path, b"\0"].concat());
+    }
+    Ok((shown, git.finish(compare).await?))
+}
+
+/// The latest commit that `HEAD` shares with where it started or with the main branch. It is found anew
+/// each time, because a rebase, a merge or a switch of branch moves it.
+async fn fork_point(git: &Git<'_>, start: Option<&str>) -> Result<Option<String>, Refusal> {
+    let main = git.main_branch().await?;
+    let mut point: Option<String> = None;
+    for other in start.into_iter().chain(main.refs()) {
+        let Some(shared) = git.ask(&["merge-base", "HEAD", other]).await? else { continue };
+        let is_later = match &point {
+            Some(point) => {
+                git.ask(&["merge-base", "--is-ancestor", point, &shared]).await?.is_some()
+            }
+            None => true,
+        };
+        if is_later {
+            point = Some(shared);
         }
     }
     Ok(point)

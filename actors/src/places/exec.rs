@@ -14,7 +14,7 @@ use super::Place;
 use crate::off_thread;
 
 const PATIENCE: Duration = Duration::from_secs(60);
-const MOST_OUTPUT: usize = 32 << 20;
+pub const MOST_OUTPUT: usize = 32 << 20;
 const MOST_STDERR: usize = 2000;
 
 pub struct Exec<'a> {

@@ -5,8 +5,6 @@ use canopy_protocol::wire::{ErrorCode, Refusal};
 use super::exec::{Exec, Output};
 use super::{Place, fields};
 
-/// What a repository's main branch may be called, the likeliest first.
-pub const USUAL_BASES: &[&str] = &["origin/HEAD", "origin/main", "origin/master", "main", "master"];
 /// Inherited from a hook or an alias, these would aim git at another repository.
 const REDIRECTING: &[&str] = &[
     "GIT_DIR",
@@ -20,6 +18,31 @@ const REDIRECTING: &[&str] = &[
 
 /// The keys that lead to a program when a file's content is read or written.
 const NAMING_PROGRAMS: &str = r"^(filter\..*\.(clean|smudge|process|required)|hook\..*\.(command|event)|lfs\.(extension|customtransfer)\..*|credential\.(.*\.)?helper|core\.(sshcommand|askpass|fsmonitor))$";
+
+/// Without these filters a checkout has ciphertext or pointers in place of its files. So in a repository
+/// that sets them and is not trusted, they get their usual values, which name a program on the user's PATH.
+const WELL_KNOWN_FILTERS: &[(&str, &str)] = &[
+    ("filter.git-crypt.smudge", "git-crypt smudge"),
+    ("filter.git-crypt.clean", "git-crypt clean"),
+    ("filter.git-crypt.required", "true"),
+    ("filter.lfs.smudge", "git-lfs smudge -- %f"),
+    ("filter.lfs.clean", "git-lfs clean -- %f"),
+    ("filter.lfs.process", "git-lfs filter-process"),
+    ("filter.lfs.required", "true"),
+];
+
+/// The repository's main branch, by full ref names, which a tag of the same name cannot shadow.
+#[derive(Default)]
+pub struct MainBranch {
+    pub local: Option<String>,
+    pub remote: Option<String>,
+}
+
+impl MainBranch {
+    pub fn refs(&self) -> impl Iterator<Item = &str> {
+        self.local.iter().chain(&self.remote).map(String::as_str)
+    }
+}
 
 pub struct Git<'a> {
     place: &'a Place,
@@ -55,6 +78,12 @@ impl<'a> Git<'a> {
             ErrorCode::ProgramFailed.because("the repository's config is not UTF-8; mend it")
         })?);
         Ok(git)
+    }
+
+    /// The names of the repository's filters that do not run on a checkout, because it is not trusted.
+    pub fn disabled_filters(&self) -> impl Iterator<Item = &str> {
+        let disabled = self.overrides.iter().filter(|(_, value)| value.is_empty());
+        disabled.filter_map(|(key, _)| key.strip_prefix("filter.")?.strip_suffix(".smudge"))
     }
 
     pub fn exec(&self, args: &[&str]) -> Exec<'a> {
@@ -106,9 +135,42 @@ impl<'a> Git<'a> {
         self.ask(&["rev-parse", "--quiet", "--verify", "--end-of-options", &commit]).await
     }
 
+    /// The branch that `origin/HEAD` names, or else the first of the usual names that exists.
+    pub async fn main_branch(&self) -> Result<MainBranch, Refusal> {
+        const ORIGIN: &str = "refs/remotes/origin/";
+        let default = self.ask(&["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]).await?;
+        let default = default.as_deref().and_then(|name| name.strip_prefix(ORIGIN));
+        for name in default.into_iter().chain(["main", "master"]) {
+            let (local, remote) = (format!("refs/heads/{name}"), format!("{ORIGIN}{name}"));
+            let existing =
+                self.run(&["for-each-ref", "--format=%(refname)", &local, &remote]).await?.line();
+            let if_exists = |name: String| existing.lines().any(|it| it == name).then_some(name);
+            let main = MainBranch { local: if_exists(local), remote: if_exists(remote) };
+            if main.refs().next().is_some() {
+                return Ok(main);
+            }
+        }
+        Ok(MainBranch::default())
+    }
+
+    /// How many commits `git rev-list` finds in `range`.
+    pub async fn count_commits(&self, range: &[&str]) -> Result<usize, Refusal> {
+        let args = [&["rev-list", "--count", "--ignore-missing"], range, &["--"]].concat();
+        let count = self.run(&args).await?.line();
+        count
+            .parse()
+            .map_err(|_| ErrorCode::ProgramFailed.because(format!("git counted {count:?} commits")))
+    }
+
     fn failure(&self, output: &Output) -> Refusal {
         let address = self.place.address();
         let address = address.display();
+        if output.stderr.contains("not a git repository: ") && output.stderr.contains("/worktrees/")
+        {
+            return ErrorCode::NotARepository.because(format!(
+                "{address} is a worktree whose repository has moved or is gone; run `git worktree repair` in the main checkout"
+            ));
+        }
         if output.stderr.contains("not a git repository") {
             return ErrorCode::NotARepository
                 .because(format!("{address} is not in a git repository; `git init` makes one"));
@@ -129,7 +191,9 @@ fn users_own(listing: &[u8]) -> Option<Vec<(String, String)>> {
         // Helpers add up, and only an empty one clears the list.
         let stays_empty = key.ends_with(".helper") || *key == "core.fsmonitor";
         let own = users.iter().rfind(|(_, (it, _))| it == key && !stays_empty);
-        (key.to_string(), own.map_or("", |(_, (_, value))| value).into())
+        let usual = WELL_KNOWN_FILTERS.iter().find(|(it, _)| it == key);
+        let value = own.map(|(_, setting)| setting).or(usual).map_or("", |(_, value)| value);
+        (key.to_string(), value.into())
     });
     Some(restored.collect())
 }

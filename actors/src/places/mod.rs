@@ -5,6 +5,7 @@ pub mod diff;
 mod exec;
 pub mod find;
 mod git;
+pub mod head;
 pub mod read;
 pub mod ssh;
 pub mod worktree;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use canopy_protocol::environment::Environment;
 use canopy_protocol::session::Origin;
+use canopy_protocol::session::Session;
 use canopy_protocol::wire::{ErrorCode, Refusal};
 use exec::Exec;
 use ssh::Host;
@@ -54,6 +56,11 @@ impl Place {
     pub async fn of(daemon: &Daemon, origin: &Origin) -> Result<Self, Refusal> {
         let env = daemon.registry.vault().get(origin.key);
         Self::on(daemon, origin.host.as_deref(), origin.cwd.clone(), env).await
+    }
+
+    /// Where the session's agent works now.
+    pub async fn of_agent(daemon: &Daemon, session: &Session) -> Result<Self, Refusal> {
+        Ok(Self { folder: session.folder().into(), ..Self::of(daemon, session.origin()).await? })
     }
 
     /// With its folder absolute and free of links, as agents and trust see it.

@@ -28,6 +28,7 @@ file=./${file##*/}
 [ -f "$file" ] && [ ! -L "$file" ] || exit 12
 wc -c <"$file" && tail -c "+$2" <"$file" | head -c "$3""#;
 
+/// `place` is the folder that the file must be in, and that a relative `path` starts from.
 pub async fn piece(place: Place, path: PathBuf, offset: u64) -> Result<FilePiece, Refusal> {
     let read = match place.host {
         Some(_) => read_there(&place, &path, offset).await?,

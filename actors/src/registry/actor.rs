@@ -117,7 +117,7 @@ impl Handler<Announce> for RegistryActor {
         self.announcing = false;
         let registry = &self.daemon.registry;
         let frame = FromDaemon::SessionState {
-            sessions: registry.open_rows(),
+            sessions: registry.roster_rows(),
             reaped: registry.reaped_rows(),
         };
         let frame = Bytes::from(json::fit(&frame, WIRE_PAYLOAD));
@@ -140,6 +140,10 @@ async fn recover(daemon: Rc<Daemon>) {
         slot.marked_open.set(true);
         start_branch(&daemon, &slot).await;
         registry.changed(key);
+    }
+    let store = registry.store.clone();
+    for row in off_thread(move || store.unread_rows()).await {
+        registry.stored.borrow_mut().entry(row.key).or_insert(row);
     }
     registry.recovered.send_replace(true);
 }
@@ -193,14 +197,18 @@ async fn review(daemon: Rc<Daemon>, key: Uuid) {
     // A passing want of descriptors must not be what listings remember of it.
     let passing = slot.feed().trouble.as_ref().is_some_and(|it| it.code == ErrorCode::Storage);
     let row = registry.row(&slot).filter(|_| !passing || slot.session().is_some());
+    let is_unread = slot.session().is_some_and(|session| session.is_unread());
     registry.stored.borrow_mut().extend(row.map(|row| (key, Row { clients: 0, ..row })));
     registry.branches.stop_child(&key.to_string()).await;
     let store = registry.store.clone();
     slot.marked_open.set(false);
-    // Otherwise the mark stays, so that the next daemon tells of what this one could not.
-    if chronicled {
-        off_thread(move || store.unmark_open(key)).await;
-    }
+    off_thread(move || {
+        // If either is not written down, the mark stays, so that the next daemon does what this one could not.
+        if store.mark_unread(key, is_unread).is_ok() && chronicled {
+            store.unmark_open(key);
+        }
+    })
+    .await;
     registry.archiving.retired(key);
 }
 

@@ -15,9 +15,11 @@ use tokio::time::{Instant, sleep_until};
 use tracing::warn;
 use uuid::Uuid;
 
+use crate::catalog::{Folders, backup};
 use crate::daemon::Daemon;
 use crate::off_thread;
 use crate::sessions::session::archive;
+use crate::sessions::session::stored_row;
 
 /// A session that was only just stopped is often read or woken at once.
 const SEAL_AFTER: Duration = Duration::from_secs(3);
@@ -86,6 +88,23 @@ async fn sweep(daemon: Rc<Daemon>) {
     for key in off_thread(move || store.stopped_where(is_untidy)).await {
         if !schedule.due.borrow().contains_key(&key) {
             schedule.add(key, Duration::ZERO, is_untidy);
+        }
+    }
+    back_up_transcripts(&daemon).await;
+}
+
+/// A session copies its transcript as it stops. This is for those that could not, or did not yet do so.
+async fn back_up_transcripts(daemon: &Daemon) {
+    let (store, home, folders) =
+        (daemon.registry.store.clone(), daemon.home.clone(), Folders::of(daemon));
+    for key in off_thread(move || store.stopped_where(backup::is_missing)).await {
+        let (folder, folders) = (home.session(key), folders.clone());
+        let back_up = move || {
+            let transcript = folders.locate(stored_row(&folder).ok()?.session_id.parse().ok()?)?;
+            backup::save(&folder, &transcript).err()
+        };
+        if let Some(error) = off_thread(back_up).await {
+            warn!(session = %key, %error, "cannot keep a copy of the transcript");
         }
     }
 }

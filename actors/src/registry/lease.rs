@@ -73,21 +73,34 @@ impl Lease {
     /// Records the stop. If that fails, as when the fold panics or the disk is full, the holder is told
     /// directly. Follow it with [`Self::stopped`].
     pub async fn stop(&self, reason: &str) -> Result<(), Refusal> {
+        self.stop_if(reason, |_| true).await.map(drop)
+    }
+
+    /// As [`Self::stop`], but only while `condition` holds. Returns whether it did.
+    pub async fn stop_if(
+        &self,
+        reason: &str,
+        condition: fn(&Session) -> bool,
+    ) -> Result<bool, Refusal> {
+        if self.session().is_some_and(|session| !condition(&session)) {
+            return Ok(false);
+        }
         // A holder that someone froze could not be told.
         if let Some(holder) = self.session().and_then(|session| session.holder().cloned()) {
             crate::off_thread(move || canopy_shim::process::signal(&holder, Signal::CONT)).await;
         }
-        let Err(refusal) = self.propose(Decision::Stop { reason: reason.into() }, None).await
-        else {
-            return Ok(());
-        };
+        let refusal =
+            match self.propose_if(Decision::Stop { reason: reason.into() }, condition).await {
+                Ok(stopped) => return Ok(stopped.is_some()),
+                Err(refusal) => refusal,
+            };
         self.stop_owed.set(true);
         self.terminate().await?;
         // With only the disk at fault, the session stays open so that it can record the stop later.
         let recordable = refusal.code == ErrorCode::Storage && self.feed().view.is_some();
         self.marked_open.update(|open| open && recordable);
         self.report(refusal);
-        Ok(())
+        Ok(true)
     }
 
     /// Returns once the agent that was told to stop has gone, and the session has retired if it can.
@@ -112,9 +125,12 @@ impl Lease {
         Ok(())
     }
 
-    /// Has a session at rest take in what was said outside canopy. If that fails, it stays as it was.
+    /// Has a session that is not in a turn take in what was said outside canopy. If that fails, it stays
+    /// as it was.
     pub async fn catch_up(&self) {
-        if self.session().is_some_and(|it| it.phase().is_at_rest() && crate::catalog::covers(&it)) {
+        let is_between_turns =
+            |it: &Session| it.phase().is_at_rest() || (it.remembered() && !it.is_in_turn());
+        if self.session().is_some_and(|it| is_between_turns(&it) && crate::catalog::covers(&it)) {
             let _ = self.session.send(CatchUp).await;
         }
     }

@@ -15,6 +15,7 @@ use crate::sessions::Slot;
 const LOADING_PATIENCE: Duration = Duration::from_secs(5);
 const CANDIDATES_SHOWN: usize = 5;
 const REAPED_SHOWN: usize = 20;
+const STOPPED_IN_ROSTER: usize = 100;
 
 impl Registry {
     /// Waits until a new daemon knows the sessions that it inherited.
@@ -37,6 +38,28 @@ impl Registry {
     pub fn open_rows(&self) -> Vec<Row> {
         let open = self.resident().into_iter().filter(|slot| !slot.is_closed());
         by_recency(open.filter_map(|slot| self.row(&slot)).collect())
+    }
+
+    /// The open sessions, and the stopped ones that have a turn which nobody has seen.
+    pub fn listed_rows(&self) -> Vec<Row> {
+        let (resident, stored) = (self.resident.borrow(), self.stored.borrow());
+        let is_unseen = |row: &Row| row.state == Activity::Closed && row.needs_you;
+        let live = resident.values().filter_map(|it| {
+            self.row(&it.slot).filter(|row| !it.slot.is_closed() || is_unseen(row))
+        });
+        let retired =
+            stored.values().filter(|row| is_unseen(row) && !resident.contains_key(&row.key));
+        by_recency(live.chain(retired.cloned()).collect())
+    }
+
+    /// As [`Self::listed_rows`], but with a limit on the stopped ones, since it is sent on every change.
+    pub fn roster_rows(&self) -> Vec<Row> {
+        let (mut rows, mut stopped) = (self.listed_rows(), 0);
+        rows.retain(|row| {
+            stopped += usize::from(row.state == Activity::Closed);
+            row.state != Activity::Closed || stopped <= STOPPED_IN_ROSTER
+        });
+        rows
     }
 
     pub fn note_reaped(&self, key: Uuid) {

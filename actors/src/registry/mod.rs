@@ -121,7 +121,7 @@ impl Registry {
         Ok(lease)
     }
 
-    /// Deletes a session that has been stopped.
+    /// Deletes a session that has been stopped. A repeat does no harm.
     pub async fn remove(&self, key: Uuid) -> Result<(), Refusal> {
         self.delete(key, None).await
     }

@@ -1,7 +1,8 @@
 //! Sessions' folders. Everything here blocks.
 //!
 //! `open/` has an empty file for each session that may have an agent, so that a start need not look at
-//! the stopped ones. It is a cache: without the folder, it is made again from the journals.
+//! the stopped ones. It is a cache: without the folder, it is made again from the journals. `unread/`
+//! has one for each stopped session with a turn that nobody has seen, for the same reason.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -9,6 +10,7 @@ use std::{fs, io};
 use canopy_protocol::home::Home;
 use canopy_protocol::wire::{Activity, Row};
 use canopy_shim::journal::Writer;
+use canopy_shim::private::delete;
 use canopy_shim::{crash, private};
 use rustix::io::Errno;
 use uuid::Uuid;
@@ -44,15 +46,18 @@ impl Store {
         private::sync_entry(&folder)
     }
 
+    /// The session disappears at once, and its files are deleted after that. A repeat finishes the work.
     pub fn remove(&self, key: Uuid) -> io::Result<()> {
-        self.unmark_open(key);
-        match fs::remove_dir_all(self.0.session(key)) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            Err(error) if error.kind() == io::ErrorKind::NotADirectory => {
-                fs::remove_file(self.0.session(key))
-            }
-            removed => removed,
+        let removed = self.0.session(key).with_extension("removed");
+        if self.exists(key) {
+            delete(&removed)?;
+            // A full disk may have no room even for the new name.
+            fs::rename(self.0.session(key), &removed).or_else(|_| delete(&self.0.session(key)))?;
         }
+        crash::point("remove.renamed");
+        self.unmark_open(key);
+        self.mark_unread(key, false)?;
+        delete(&removed)
     }
 
     pub fn size(&self, key: Uuid) -> u64 {
@@ -79,23 +84,44 @@ impl Store {
 
     /// Fails for want of descriptors, which says nothing about any session.
     pub fn rows(&self) -> io::Result<Vec<Row>> {
-        let row = |key| {
-            let folder = self.0.session(key);
-            // One journal that the fold cannot take must not hide the others.
-            Ok(match std::panic::catch_unwind(|| stored_row(&folder)) {
-                Ok(Err(Fault::Disk(error))) if is_out_of_descriptors(&error) => return Err(error),
-                Ok(Ok(row)) => Row { key, ..row },
-                Ok(Err(fault)) => unreadable_row(key, &fault.refusal(&folder).message),
-                Err(_) => unreadable_row(
-                    key,
-                    "canopy failed while reading this session; see `canopy daemon logs`",
-                ),
-            })
-        };
         match keys_in(&self.0.sessions()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            keys => keys?.map(row).collect(),
+            keys => keys?.map(|key| self.row(key)).collect(),
         }
+    }
+
+    /// The rows of the stopped sessions that are marked as unread.
+    pub fn unread_rows(&self) -> Vec<Row> {
+        let keys = keys_in(&self.0.data().join("unread")).into_iter().flatten();
+        keys.filter(|key| self.exists(*key)).filter_map(|key| self.row(key).ok()).collect()
+    }
+
+    pub fn mark_unread(&self, key: Uuid, is_unread: bool) -> io::Result<()> {
+        let folder = self.0.data().join("unread");
+        let mark = folder.join(key.to_string());
+        if !is_unread {
+            delete(&mark)
+        } else if mark.exists() {
+            Ok(())
+        } else {
+            private::create_folder(&folder)?;
+            private::file().open(&mark)?;
+            private::sync_entry(&mark)
+        }
+    }
+
+    fn row(&self, key: Uuid) -> io::Result<Row> {
+        let folder = self.0.session(key);
+        // One journal that the fold cannot take must not hide the others.
+        Ok(match std::panic::catch_unwind(|| stored_row(&folder)) {
+            Ok(Err(Fault::Disk(error))) if is_out_of_descriptors(&error) => return Err(error),
+            Ok(Ok(row)) => Row { key, ..row },
+            Ok(Err(fault)) => unreadable_row(key, &fault.refusal(&folder).message),
+            Err(_) => unreadable_row(
+                key,
+                "canopy failed while reading this session; see `canopy daemon logs`",
+            ),
+        })
     }
 
     /// A session that is damaged does not count: no build could read it.

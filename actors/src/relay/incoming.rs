@@ -71,7 +71,7 @@ async fn apply(
     if is_late && was_applied(daemon, &envelope).await {
         return Ok(true);
     }
-    let outcome = run(daemon, bus, envelope.clone()).await;
+    let outcome = run(daemon, bus, &from, envelope.clone()).await;
     canopy_shim::crash::point("mail.applied");
     let verdict = match &outcome {
         Ok(_) => "applied",
@@ -93,7 +93,8 @@ async fn apply(
 /// A late repeat of a prompt that has run must not be called expired, or someone sends it anew.
 async fn was_applied(daemon: &Rc<Daemon>, Envelope { verb, params, .. }: &Envelope) -> bool {
     let prompt = serde_json::json!({"key": params["key"], "replyId": params["replyId"]});
-    verb == SendMessage::NAME && inside::run(daemon, SessionStatus::NAME, prompt).await.is_ok()
+    verb == SendMessage::NAME
+        && inside::run(daemon, None, SessionStatus::NAME, prompt).await.is_ok()
 }
 
 pub async fn calls(
@@ -107,17 +108,17 @@ pub async fn calls(
         let message = format!("{} is still taking what the relay held for it", bus.me);
         ErrorCode::MachineOffline.because(message)
     };
-    let after_mail = async |envelope: Envelope| {
+    let after_mail = async |from: &Name, envelope: Envelope| {
         if ![WaitTurn::NAME, WaitIdle::NAME].contains(&envelope.verb.as_str()) {
             let _ = timeout_at(held_until, mail_read.wait()).await;
-            return run(daemon, bus, envelope).await;
+            return run(daemon, bus, from, envelope).await;
         }
         // It would find a session idle, or a prompt unknown, that is about to arrive.
         timeout(WAITING_TIME, mail_read.wait()).await.map_err(|_| mail_is_due())?;
-        match run(daemon, bus, envelope.clone()).await {
+        match run(daemon, bus, from, envelope.clone()).await {
             Err(it) if it.code == ErrorCode::UnknownReplyId => {
                 match Queue::mail(bus).await?.backlog() {
-                    0 => run(daemon, bus, envelope).await,
+                    0 => run(daemon, bus, from, envelope).await,
                     _ => Err(mail_is_due()),
                 }
             }
@@ -128,7 +129,7 @@ pub async fn calls(
         let from = subject::sender(&call.subject, &subject::calls_to(&bus.me));
         match from.zip(json::parse::<Envelope>(&call.payload).ok()) {
             Some((from, envelope)) => {
-                reply(bus, &from, envelope.id, after_mail(envelope).await).await
+                reply(bus, &from, envelope.id, after_mail(&from, envelope).await).await
             }
             None => Ok(()),
         }
@@ -137,7 +138,12 @@ pub async fn calls(
     Err(bus.closed().await)
 }
 
-async fn run(daemon: &Rc<Daemon>, bus: &Bus, mut envelope: Envelope) -> Result<Value, Refusal> {
+async fn run(
+    daemon: &Rc<Daemon>,
+    bus: &Bus,
+    from: &Name,
+    mut envelope: Envelope,
+) -> Result<Value, Refusal> {
     if Route::of(&envelope.verb).is_none() {
         return Err(crate::fleet::needs_direct_link(bus.me.as_str(), "that"));
     }
@@ -148,7 +154,7 @@ async fn run(daemon: &Rc<Daemon>, bus: &Bus, mut envelope: Envelope) -> Result<V
     }
     // What this machine knows of others is not the caller's to see.
     envelope.params.as_object_mut().and_then(|params| params.remove("machines"));
-    inside::run(daemon, &envelope.verb, envelope.params).await
+    inside::run(daemon, Some(from.to_string()), &envelope.verb, envelope.params).await
 }
 
 async fn reply(

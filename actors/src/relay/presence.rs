@@ -103,7 +103,7 @@ impl<'a> Presence<'a> {
     async fn publish_roster(&mut self, times_too: bool) -> Result<(), Refusal> {
         self.read_replies().await;
         let requests = inside::ask(self.daemon, &PendingRequests::default()).await?.requests;
-        let sessions = self.daemon.registry.open_rows();
+        let sessions = self.daemon.registry.roster_rows();
         let replies = self.replies.iter().filter_map(|(key, (_, it))| Some((*key, it.clone()?)));
         let roster = Roster { sessions, requests, replies: replies.collect(), left_out: 0 };
         let gist = gist(&roster);

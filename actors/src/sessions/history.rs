@@ -7,10 +7,11 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
 
 use canopy_protocol::Seq;
-use canopy_protocol::event::{Ending, Event, ReplyText};
+use canopy_protocol::event::{Ending, Event};
 use canopy_protocol::event_log::{self, Damaged};
 use canopy_protocol::limits::WIRE_PAYLOAD;
 use canopy_protocol::record::Record;
+use canopy_protocol::reply::ReplyText;
 use canopy_protocol::session::Span;
 use canopy_shim::journal::{ReadAt, line_around, line_start};
 use serde_json::Value;
@@ -21,6 +22,9 @@ const CHUNK: u64 = 128 * 1024;
 const USUAL_SPILL: usize = 16 * 1024;
 /// How much may wait in memory for room on the disk.
 const LONGEST_SPILL: usize = 64 << 20;
+
+/// This leaves room in a line for the other fields of a reply.
+const LONGEST_REPLY: usize = WIRE_PAYLOAD - (1 << 20);
 
 /// The first `length` bytes of the cache: whole lines, which never change.
 #[derive(Clone)]
@@ -156,29 +160,35 @@ impl History {
     /// What the agent said in the turn that `span` holds, as far as it fits in a line.
     pub fn reply(&self, Span(after, until): Span) -> Result<Reply, Damaged> {
         let mut range = self.offset_after(after)?..self.offset_after(until)?;
-        let (mut reply, mut text) = (Reply::default(), None);
-        let mut room = WIRE_PAYLOAD - (1 << 20);
-        while !range.is_empty() {
+        let (mut text, mut ending) = (None, None);
+        while !range.is_empty() && ending.is_none() {
             let lines = self.chunk(range.clone())?;
             range.start += lines.len() as u64;
             // The first and last records may hold the end or start of a neighbouring turn too.
             for event in event_log::parse::<Event>(&lines)? {
                 match (event, &mut text) {
-                    (Event::TurnStarted { .. }, None) => text = Some(ReplyText::default()),
+                    (Event::TurnStarted { .. }, None) => {
+                        text = Some(ReplyText::with_limit(LONGEST_REPLY))
+                    }
                     (_, None) => {}
-                    (Event::TurnEnded { ending, .. }, Some(_)) => {
-                        return Ok(Reply { ending: Some(ending), ..reply });
+                    (Event::TurnEnded { ending: ended, .. }, Some(_)) => {
+                        ending = Some(ended);
+                        break;
                     }
-                    (event, Some(text)) => {
-                        let Some(more) = text.add(&event) else { continue };
-                        room = room.saturating_sub(canopy_protocol::json::to_vec(&more).len() - 2);
-                        reply.truncated = room == 0;
-                        reply.text.extend((room > 0).then_some(more));
-                    }
+                    (event, Some(text)) => text.add(&event),
                 }
             }
         }
-        Ok(reply)
+        let reply = text.unwrap_or_default();
+        let (mut text, mut truncated) = (reply.text(), reply.is_truncated());
+        // JSON's escapes can make the text several times longer.
+        while let length = canopy_protocol::json::to_vec(&text).len()
+            && length > LONGEST_REPLY + 2
+        {
+            text.truncate(text.floor_char_boundary(text.len() * LONGEST_REPLY / length));
+            truncated = true;
+        }
+        Ok(Reply { text, truncated, ending })
     }
 
     /// The latest events of `span` that fit in a line, and the `seq` that all of them are at or past.

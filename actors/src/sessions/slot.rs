@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use canopy_protocol::clock::Reading;
 use canopy_protocol::home::Home;
 use canopy_protocol::session::{Phase, Session};
 use canopy_protocol::wire::{Activity, ErrorCode, Refusal, Row};
@@ -17,7 +18,6 @@ use super::history::History;
 use super::launch::Vault;
 use super::session::SessionActor;
 use super::shim::Shim;
-use crate::clock::Reading;
 
 pub struct Slot {
     pub key: Uuid,
@@ -163,7 +163,7 @@ impl Slot {
         } else if let Some(trouble) = feed.trouble.as_ref().filter(matters) {
             (row.state, row.reason) = (Activity::Error, Some(trouble.message.clone()));
         }
-        Some(row)
+        Some(row.with_needs_you())
     }
 
     /// Stopped, or unreadable and not known to have an agent.
@@ -185,6 +185,7 @@ pub fn unreadable_row(key: Uuid, reason: &str) -> Row {
         title: "(unreadable)".into(),
         state: Activity::Error,
         reason: Some(reason.into()),
+        needs_you: true,
         ..Row::default()
     }
 }

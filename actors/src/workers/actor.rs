@@ -5,8 +5,10 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
+use canopy_protocol::Millis;
 use canopy_protocol::settings::Worker;
 use canopy_protocol::worker::{Ending, Run};
+use canopy_shim::provenance;
 use canopy_shim::{now, process};
 use canopy_supervisor::{ChildSpec, Node, Routine, WorkerSpec, telemetry};
 use tokio::sync::watch;
@@ -104,13 +106,16 @@ impl Keeper {
             }
         }
         loop {
-            let Some(worker) = self.wanted() else { return self.retire().await };
+            let Some(worker) = self.wanted() else {
+                self.retire().await;
+                return Ok(());
+            };
             let wait = match self.state().phase {
                 _ if self.daemon.workers.closing.get() => None,
                 _ if self.is_outdated() => return self.launch(worker, 0, lock).await,
                 Phase::Parked { .. } => None,
-                Phase::Backoff { until, .. } if until > now() => {
-                    Some(Duration::from_millis(until.saturating_sub(now())).min(RETRY))
+                Phase::Backoff { until, .. } if let Some(wait) = self.time_until(until) => {
+                    Some(wait.min(RETRY))
                 }
                 Phase::Due | Phase::Running | Phase::Backoff { .. } => {
                     return self.launch(worker, self.state().streak, lock).await;
@@ -118,6 +123,13 @@ impl Keeper {
             };
             let _ = tokio::time::timeout(wait.unwrap_or(Duration::MAX), self.news.changed()).await;
         }
+    }
+
+    /// How much is left of the back-off that ends at `until`, if any.
+    fn time_until(&self, until: Millis) -> Option<Duration> {
+        let (time, since) = (self.daemon.clock.read(), self.state().failed_at);
+        let due = time.corrected(since) + until.saturating_sub(since);
+        (due > time.now).then(|| Duration::from_millis(due - time.now))
     }
 
     /// `None` if the command is not to blame: it never ran, or the machine went down.
@@ -139,6 +151,7 @@ impl Keeper {
             phase: Phase::Running,
             launches: self.state().launches + 1,
             launched_at: now(),
+            failed_at: 0,
             streak,
         };
         self.save(state).await?;
@@ -167,13 +180,21 @@ impl Keeper {
         self.save(state).await
     }
 
-    async fn retire(&self) -> io::Result<()> {
-        let folder = self.entry.place.folder.clone();
-        off_thread(move || fs::remove_dir_all(folder)).await?;
+    /// The worker's logs stay, since they may be all that is left of its work.
+    async fn retire(&self) {
+        let place = self.entry.place.clone();
+        let forget = move || {
+            [place.run(), place.state(), place.lock()]
+                .iter()
+                .for_each(|it| drop(fs::remove_file(it)));
+            provenance::remove_stamp(&place.lock());
+            // This succeeds only if the worker wrote no log.
+            let _ = fs::remove_dir(&place.folder);
+        };
+        off_thread(forget).await;
         info!(worker = self.entry.name, "removed");
         self.entry.retired.set(true);
         self.daemon.workers.announce();
-        Ok(())
     }
 
     fn wanted(&self) -> Option<Worker> {

@@ -10,6 +10,7 @@ use canopy_protocol::environment::Environment;
 use canopy_protocol::json;
 use canopy_protocol::settings::Worker;
 use canopy_protocol::worker::{Order, Place, Run, SUBCOMMAND};
+use canopy_shim::provenance::{self, Provenance};
 use canopy_shim::{private, process};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
@@ -50,6 +51,9 @@ pub async fn find(place: &Place) -> io::Result<Found> {
             return Ok(Found::Nobody(lock));
         }
         if let Ok(stream) = UnixStream::connect(&*place.socket).await {
+            let path = place.lock();
+            let _ =
+                off_thread(move || File::open(&path).map(|it| provenance::stamp(&path, &it))).await;
             return Ok(Found::Minder(Link(stream)));
         }
         sleep((began.elapsed() / 4).clamp(Duration::from_millis(1), Duration::from_secs(1))).await;
@@ -68,7 +72,20 @@ fn try_lock(place: &Place) -> io::Result<Option<File>> {
 
 /// Reads the last run, and ends what a killed minder left of it. Blocks, and needs the lock.
 pub fn clean_up(place: &Place) -> io::Result<Run> {
-    let run: Run = json::parse_own(&fs::read(place.run()).unwrap_or_default()).unwrap_or_default();
+    let mut run: Run =
+        json::parse_own(&fs::read(place.run()).unwrap_or_default()).unwrap_or_default();
+    let lock = File::open(place.lock())?;
+    let is_copy = match provenance::check(&place.lock(), &lock)? {
+        Provenance::Original => false,
+        Provenance::Copy => true,
+        Provenance::Unknown => run.processes.first().is_some_and(process::is_looked_after),
+    };
+    // In a copy of the data folder, the run is the original's.
+    if is_copy {
+        run = Run::default();
+        let _ = fs::remove_file(place.run());
+    }
+    provenance::stamp(&place.lock(), &lock);
     if !process::end_families(&run.processes, ORPHAN_GRACE) {
         return Err(io::Error::other("its last run was killed and has not ended yet"));
     }
@@ -111,7 +128,7 @@ async fn order(daemon: &Daemon, worker: Worker, place: Place) -> io::Result<Orde
         (None, home) => home.unwrap_or_else(|| "/".into()),
     };
     let mut env = own_environment(daemon, &cwd).await.with(&worker.env);
-    env.0.remove("CANOPY_SESSION");
+    env.0.remove(Environment::SESSION);
     env.0.insert("PWD".into(), cwd.display().to_string());
     off_thread(move || {
         let written = &worker.command.program;
@@ -120,7 +137,7 @@ async fn order(daemon: &Daemon, worker: Worker, place: Place) -> io::Result<Orde
             return Err(wrong(format!("its cwd, {}, is not a folder", cwd.display())));
         }
         let found = program::find(written, &env, &base)
-            .ok_or_else(|| wrong(format!("`{written}` {}", program::absence(written))))?;
+            .ok_or_else(|| wrong(format!("`{written}` {}", program::absence(written, &env))))?;
         let (program, env) = (found.path, env.with(&found.needs));
         Ok(Order { program, args: worker.command.args, cwd, env, place })
     })

@@ -45,7 +45,7 @@ struct Entry {
     /// It is certain that nothing of this worker runs.
     gone: Cell<bool>,
     restart_owed: Cell<bool>,
-    /// It has left the settings, and its processes and files are gone.
+    /// It has left the settings, and its processes are gone.
     retired: Cell<bool>,
 }
 

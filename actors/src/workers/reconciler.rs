@@ -71,6 +71,8 @@ fn on_disk(home: &Home) -> Vec<(String, Place, State)> {
     let found = folders.filter(|folder| folder.path().is_dir()).filter_map(|folder| {
         let id = folder.file_name().into_string().ok()?;
         let place = home.worker_with_id(&id);
+        // A worker that was removed has only its logs left.
+        place.lock().exists().then_some(())?;
         let state = State::read(&place);
         let name = if home.worker(&state.name) == place { state.name.clone() } else { id };
         Some((name, place, state))

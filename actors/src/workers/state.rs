@@ -18,6 +18,8 @@ pub struct State {
     pub phase: Phase,
     pub launches: u64,
     pub launched_at: Millis,
+    /// When the present back-off began.
+    pub failed_at: Millis,
     /// Fast failures in a row.
     pub streak: u32,
 }
@@ -54,7 +56,7 @@ impl State {
         match policy.judge(self.streak, ran_for) {
             Verdict::Restart { streak, delay } if code != Some(EXIT_BAD_CONFIG.into()) => {
                 let until = now.saturating_add(delay.as_millis() as Millis);
-                Self { streak, phase: Phase::Backoff { until, reason }, ..self }
+                Self { streak, failed_at: now, phase: Phase::Backoff { until, reason }, ..self }
             }
             Verdict::Restart { .. } | Verdict::Park => {
                 Self { phase: Phase::Parked { reason }, ..self }

@@ -137,7 +137,7 @@ impl Bridge {
         let state = shared.call(&SessionOptions { session: key.into() }).await?;
         if state.state == Activity::Error && state.queue.is_empty() {
             // The editor never learns its key, and each retry would leave one more.
-            let _ = shared.call(&RemoveSession { session: key.into() }).await;
+            let _ = shared.call(&RemoveSession { session: key.into(), unless_busy: false }).await;
             let reason = state.reason.unwrap_or_else(|| "the agent did not start".into());
             return Err(Fault::new(rpc::INTERNAL_ERROR, reason));
         }

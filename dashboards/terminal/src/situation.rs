@@ -102,6 +102,7 @@ impl Situation {
             | Event::Notice { .. }
             | Event::Recap { .. }
             | Event::Terminal { .. }
+            | Event::Retracted { .. }
             | Event::Unknown => {}
         }
     }

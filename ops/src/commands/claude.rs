@@ -121,7 +121,7 @@ impl New {
         {
             return Ok(conclude(key, Some(status)));
         }
-        control.call(&RemoveSession { session: key.into() }).await?;
+        control.call(&RemoveSession { session: key.into(), unless_busy: false }).await?;
         output::note("there was no conversation, so no session is kept");
         Ok(if went_well(status) { Exit::DONE } else { Exit::FAILED })
     }

@@ -3,8 +3,11 @@
 use std::io::{self, IsTerminal};
 
 use anyhow::Result;
+use anyhow::ensure;
+use base64::prelude::{BASE64_STANDARD, Engine};
 use canopy_client::Control;
 use canopy_protocol::wire::verbs::{ChangedFile, SessionDiff};
+use canopy_protocol::wire::verbs::{ReadPatch, SessionRef};
 use canopy_terminal::render::changes::{base, patch, summary};
 use canopy_terminal::render::request::spelled;
 
@@ -24,7 +27,14 @@ pub struct Args {
 }
 
 pub async fn diff(args: Args, control: &mut Control) -> Result<Exit> {
-    let session = lookup::find(control, &args.session).await?.key.into();
+    let session: SessionRef = lookup::find(control, &args.session).await?.key.into();
+    if !args.stat && !args.format.json && !io::stdout().is_terminal() {
+        let patch = whole_patch(session, control).await?;
+        if patch.is_empty() {
+            output::note("nothing has changed");
+        }
+        return output::verbatim(&patch).map(|()| Exit::DONE);
+    }
     let changes = control.call(&SessionDiff { session }).await?;
     if args.format.json {
         output::json(&changes)?;
@@ -40,12 +50,26 @@ pub async fn diff(args: Args, control: &mut Control) -> Result<Exit> {
 
 fn print_patch(file: &ChangedFile) -> Result<()> {
     if file.truncated {
-        output::note(format!("the patch of {} is too large, and is left out", spelled(&file.path)));
+        let path = spelled(&file.path);
+        output::note(format!(
+            "the patch of {path} is too large to show; pipe the diff to get all of it"
+        ));
         return Ok(());
     }
-    // `git apply` needs every tab and carriage return.
-    if !io::stdout().is_terminal() {
-        return output::verbatim(&file.patch);
-    }
     output::lines(&patch(file))
+}
+
+/// Nothing is printed until all of it has come, so a failure leaves no patch that looks whole.
+async fn whole_patch(session: SessionRef, control: &mut Control) -> Result<Vec<u8>> {
+    let (mut patch, mut digest, mut next) = (Vec::new(), None, Some(0));
+    while let Some(offset) = next {
+        let piece = control.call(&ReadPatch { session: session.clone(), offset }).await?;
+        ensure!(
+            *digest.get_or_insert_with(|| piece.digest.clone()) == piece.digest,
+            "the files changed while the patch was being read; try again when the agent is idle"
+        );
+        BASE64_STANDARD.decode_vec(piece.base64, &mut patch)?;
+        next = piece.next;
+    }
+    Ok(patch)
 }

@@ -180,8 +180,8 @@ async fn wait(args: WaitArgs, control: &mut Control) -> Result<Exit> {
     let report = report?;
     if args.format.json {
         output::json(&report)?;
-    } else if !report.text.is_empty() {
-        output::line(report.text.trim_end_matches('\n'))?;
+    } else {
+        output::reply(&report.text)?;
     }
     if report.job.state != JobState::Done {
         output::note(progress(&report.job));

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 use canopy_client::{Control, Follower, News, Since};
+use canopy_protocol::wire::Activity;
 use canopy_terminal::Situation;
 use canopy_terminal::text::count;
 use uuid::Uuid;
@@ -25,7 +26,10 @@ pub struct Args {
 
 pub async fn logs(args: Args, control: &mut Control) -> Result<Exit> {
     let worker = args.session.as_ref().map(|name| control.endpoint().home().worker(name));
-    if let Some(worker) = worker.filter(|worker| worker.folder.exists()) {
+    if let Some(worker) = worker.filter(|worker| worker.folder.exists())
+        // A worker that has been removed keeps its logs, and gives up its name.
+        && (worker.lock().exists() || lookup::find(control, args.session.as_deref().unwrap_or_default()).await.is_err())
+    {
         ensure!(!args.json, usage("a worker's log is plain text; leave out --json"));
         return daemon_log::print(&worker.log(), args.follow);
     }
@@ -54,7 +58,11 @@ pub async fn logs(args: Args, control: &mut Control) -> Result<Exit> {
 }
 
 async fn only_open(control: &mut Control) -> Result<Uuid> {
-    match &lookup::sessions(control, false, None).await?[..] {
+    let mut rows = lookup::sessions(control, false, None).await?;
+    if rows.iter().any(|row| row.state != Activity::Closed) {
+        rows.retain(|row| row.state != Activity::Closed);
+    }
+    match &rows[..] {
         [only] => Ok(only.key),
         [] => Err(usage(
             "no session is open; name one from `canopy ls --all`, or see `canopy daemon logs`",

@@ -1,10 +1,10 @@
-//! `canopy cancel`, `stop`, `restart`, `rename` and `rm`.
+//! `canopy cancel`, `stop`, `restart` and `rename`.
 
 use anyhow::{Result, ensure};
 use canopy_client::Control;
 use canopy_protocol::environment::Environment;
 use canopy_protocol::wire::verbs::{
-    Cancel, RemoveSession, Removed, RenameSession, RestartSession, RestartWorker, StopSession,
+    Cancel, RenameSession, RestartSession, RestartWorker, StopSession,
 };
 use canopy_protocol::wire::{Activity, ErrorCode};
 use canopy_terminal::text::{Line, Tone, short_key};
@@ -44,9 +44,8 @@ pub async fn cancel(target: Target, control: &mut Control) -> Result<Exit> {
     {
         output::note("no turn was running");
     }
-    let lines = withdrawn
-        .iter()
-        .map(|it| Line::new(Tone::Dim, "withdrawn: ").and(Tone::Plain, &it.text).clipped());
+    let lines =
+        withdrawn.iter().map(|it| Line::new(Tone::Dim, "withdrawn: ").and(Tone::Plain, &it.text));
     output::lines(&lines.collect::<Vec<_>>())?;
     Ok(Exit::DONE)
 }
@@ -92,25 +91,4 @@ pub async fn rename(args: RenameArgs, control: &mut Control) -> Result<Exit> {
     let session = lookup::find(control, &args.target.session).await?.key.into();
     control.call(&RenameSession { session, title: args.title }).await?;
     Ok(Exit::DONE)
-}
-
-pub async fn remove(target: Target, control: &mut Control) -> Result<Exit> {
-    let row = lookup::find_surely(control, &target.session).await?;
-    match control.call(&RemoveSession { session: row.key.into() }).await {
-        // The request was sent again, and the first had done the work.
-        Err(error) if error.code() == Some(ErrorCode::NoSuchSession) => {}
-        removed => tell_of_remains(removed?),
-    }
-    output::note(format!("removed {} ({})", short_key(row.key), row.title));
-    Ok(Exit::DONE)
-}
-
-pub fn tell_of_remains(removed: Removed) {
-    removed.warning.into_iter().for_each(output::note);
-    let Some(worktree) = removed.worktree else { return };
-    let (branch, path) = (worktree.branch, worktree.path.display());
-    output::note(match worktree.kept {
-        Some(why) => format!("kept the worktree of {branch} at {path}: {why}"),
-        None => format!("removed the worktree of {branch}, which held no work"),
-    });
 }

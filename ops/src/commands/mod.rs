@@ -15,6 +15,7 @@ pub mod extension;
 pub mod fork;
 pub mod job;
 mod labels;
+mod leftovers;
 pub mod limits;
 pub mod list;
 pub mod listen;
@@ -29,6 +30,7 @@ pub mod prune;
 pub mod queue;
 pub mod recap;
 pub mod relay;
+pub mod remove;
 pub mod resume;
 pub mod revive;
 pub mod run;
@@ -82,7 +84,7 @@ pub fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Teleport(args) => block_on(claude::teleport(args, control)),
         Command::BecomeClaude(args) => block_on(claude::become_claude(args, control)),
         Command::Rename(args) => block_on(manage::rename(args, control)),
-        Command::Rm(args) => block_on(manage::remove(args, control)),
+        Command::Rm(args) => block_on(remove::remove(args, control)),
         Command::Prune(args) => block_on(prune::prune(args, control)),
         Command::Ls(args) => block_on(list::sessions(args, control)),
         Command::Account(command) => block_on(account::account(command, &home, control)),

@@ -1,10 +1,11 @@
-//! `canopy prune`: deletes the stopped sessions that the user names, after showing them.
+//! `canopy prune`: deletes stopped sessions, unused worktrees and the trash, after showing them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use anyhow::bail;
 use canopy_client::Control;
 use canopy_protocol::wire::verbs::{PruneSession, StoredSizes};
 use canopy_protocol::wire::{Activity, ErrorCode, Row};
@@ -12,6 +13,7 @@ use canopy_terminal::render::stored::{size, stored};
 use canopy_terminal::text::{count, short_key};
 use serde::Serialize;
 
+use super::leftovers::{self, Filter};
 use crate::exit::Exit;
 use crate::output::Format;
 use crate::{context, lookup, output};
@@ -20,18 +22,17 @@ use crate::{context, lookup, output};
 pub struct Args {
     #[command(flatten)]
     choice: Choice,
-    /// Remove them without asking
+    /// Remove them without asking; a worktree that holds work stays
     #[arg(short, long)]
     yes: bool,
     #[command(flatten)]
     format: Format,
 }
 
-/// A session must fit all that is given.
+/// A session must fit all that is given. With nothing given, only worktrees and the trash are offered.
 #[derive(Debug, clap::Args)]
-#[group(required = true)]
 struct Choice {
-    /// Keys, the starts of keys, or titles
+    /// Exact titles, keys, or at least 4 characters of a key
     #[arg(value_name = "SESSION")]
     sessions: Vec<String>,
     /// Only those last active longer ago than this, such as 30d or 6months
@@ -53,7 +54,32 @@ struct Sized<'a> {
 }
 
 pub async fn prune(args: Args, control: &mut Control) -> Result<Exit> {
-    let rows = choose(&args.choice, control).await?;
+    let Choice { sessions, older_than, project, all } = &args.choice;
+    let filter = Filter {
+        latest: older_than.map(|age| context::now().saturating_sub(age.as_secs())),
+        folder: project.as_deref().map(real_path).transpose()?,
+    };
+    // These are listed first, so that what this very command moves to the trash stays recoverable.
+    let leftovers = if sessions.is_empty() {
+        leftovers::list(&filter, control).await?
+    } else {
+        Default::default()
+    };
+    let mut exit = Exit::DONE;
+    if *all || !sessions.is_empty() || older_than.is_some() || project.is_some() {
+        let rows = choose(sessions, &filter, control).await?;
+        exit = prune_sessions(rows, &args, control).await?;
+    } else if args.format.json {
+        output::json(&leftovers)?;
+    } else if leftovers.worktrees.is_empty() && leftovers.trash.is_empty() {
+        output::note(
+            "the trash is empty and no worktree is unused; --older-than, --project or --all chooses sessions too",
+        );
+    }
+    Ok(exit.max(leftovers::offer(leftovers, args.yes, control).await?))
+}
+
+async fn prune_sessions(rows: Vec<Row>, args: &Args, control: &mut Control) -> Result<Exit> {
     let mut sizes = BTreeMap::new();
     for machine in BTreeSet::from_iter(rows.iter().map(|row| row.machine.as_deref())) {
         let keys = rows.iter().filter(|row| row.machine.as_deref() == machine).map(|row| row.key);
@@ -82,28 +108,22 @@ pub async fn prune(args: Args, control: &mut Control) -> Result<Exit> {
     Ok(Exit::DONE)
 }
 
-async fn choose(choice: &Choice, control: &mut Control) -> Result<Vec<Row>> {
-    let mut rows: Vec<Row> = Vec::new();
-    for name in &choice.sessions {
-        let row = lookup::find_surely(control, name).await?;
-        ensure!(
-            row.state == Activity::Closed,
-            "{name} is not stopped, so nothing was removed; `canopy rm` stops and removes a session"
+async fn choose(names: &[String], filter: &Filter, control: &mut Control) -> Result<Vec<Row>> {
+    let mut rows = lookup::find_all_exactly(control, names).await?;
+    if let Some(row) = rows.iter().find(|row| row.state != Activity::Closed) {
+        bail!(
+            "{} is not stopped, so nothing was removed; `canopy rm` stops and removes a session",
+            row.title
         );
-        rows.retain(|other| other.key != row.key);
-        rows.push(row);
     }
-    if choice.sessions.is_empty() {
+    if names.is_empty() {
         rows = lookup::sessions(control, true, None).await?;
     }
-    let folder = choice.project.as_deref().map(real_path).transpose()?;
-    let latest = choice.older_than.map(|age| context::now().saturating_sub(age.as_secs()));
     rows.retain(|row| {
-        row.state == Activity::Closed
-            && latest.is_none_or(|latest| row.last_active_at <= latest)
-            && folder
-                .as_ref()
-                .is_none_or(|folder| row.ssh_host.is_none() && row.cwd.starts_with(folder))
+        // A worktree is beside its project, and not in it.
+        let folders = [row.own_folder()].into_iter().chain(row.repository.as_deref());
+        let folders = Vec::from_iter(folders.filter(|_| row.ssh_host.is_none()));
+        row.state == Activity::Closed && filter.admits(row.last_active_at, &folders)
     });
     Ok(rows)
 }
@@ -126,7 +146,7 @@ async fn remove(sized: Vec<(&Row, u64)>, control: &mut Control) -> Result<Exit> 
                 exit = Exit::FAILED;
             }
             outcome => {
-                super::manage::tell_of_remains(outcome?);
+                super::remove::tell_of_remains(outcome?);
                 removed.push((row, bytes));
             }
         }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use canopy_client::{Control, Error};
 use canopy_protocol::environment::Environment;
+use canopy_protocol::session::COPIED;
 use canopy_protocol::session::{REBOOTED, SHUT_DOWN};
 use canopy_protocol::wire::verbs::{
     OpenSession, RestartSession, ResumeQueue, SendMessage, SessionStatus,
@@ -126,7 +127,7 @@ async fn resume_interrupted(control: &mut Control) -> Result<Exit> {
 
 /// One that a person or the reaper has stopped stays stopped.
 fn was_cut_off(row: &Row) -> bool {
-    let went_down = matches!(row.reason.as_deref(), Some(REBOOTED | SHUT_DOWN));
+    let went_down = matches!(row.reason.as_deref(), Some(REBOOTED | SHUT_DOWN | COPIED));
     row.interrupted && (went_down || row.state != Activity::Closed)
 }
 

@@ -172,7 +172,7 @@ impl Setup {
             ..OpenSession::default()
         };
         let opened = control.call(&open).await?;
-        opened.seed_warning.into_iter().for_each(output::note);
+        opened.seed_warning.iter().flat_map(|warning| warning.lines()).for_each(output::note);
         if open.worktree_branch.is_some() {
             output::note(format!("working in {}", opened.cwd.display()));
             let here = lookup::sessions(control, false, None).await.unwrap_or_default();
@@ -192,10 +192,9 @@ impl Setup {
             None if control.endpoint().is_local() => folder.into(),
             host => trust::standing(host, folder, self.agent.clone(), control).await?.path,
         };
-        let latest = lookup::sessions(control, true, Some(folder))
-            .await?
-            .into_iter()
-            .find(|row| row.cwd == *folder && row.ssh_host == self.ssh);
+        let latest = lookup::sessions(control, true, Some(folder)).await?.into_iter().find(|row| {
+            [&row.cwd, row.own_folder()].contains(&folder.as_path()) && row.ssh_host == self.ssh
+        });
         let latest = latest.with_context(|| {
             format!("{} has no session yet; leave out -c to open one", folder.display())
         })?;

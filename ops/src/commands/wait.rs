@@ -4,9 +4,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use canopy_client::{Control, Endpoint};
+use canopy_protocol::event::StopReason;
 use canopy_protocol::wire::Row;
 use canopy_protocol::wire::verbs::{LatestReply, SessionStatus, Status, TurnState, WaitIdle};
 use canopy_terminal::text::short_key;
+use canopy_terminal::turn;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::timeout;
@@ -20,7 +22,7 @@ const FIRST_LOOK: Duration = Duration::from_secs(10);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// Each is printed as it settles: its key, then idle, asking or parked
+    /// Each is printed as it settles: its key, then idle, failed, asking or parked
     #[arg(value_name = "SESSION", required = true)]
     sessions: Vec<String>,
     /// Return when the first has settled
@@ -96,15 +98,21 @@ async fn settle(endpoint: Endpoint, key: Uuid, mut status: Status) -> Result<Exi
         (Exit::FAILED, "parked")
     } else {
         let last = control.call(&LatestReply { session: key.into(), reply_id: None }).await?.ending;
-        if let Some(why) = last.and_then(|ending| ending.message) {
-            output::note(format!("the last turn of {short} did not finish: {why}"));
+        if let Some(why) =
+            last.filter(|it| it.stop_reason.is_failure()).as_ref().and_then(turn::trouble)
+        {
+            output::note(format!("{short} did not finish: {why}"));
         }
         if !status.queue.is_empty() {
             output::note(format!(
                 "{short} has prompts in a paused queue; `canopy send {short} TEXT` resumes it"
             ));
         }
-        (Exit::DONE, "idle")
+        if status.last_stop_reason.is_some_and(StopReason::is_failure) {
+            (Exit::FAILED, "failed")
+        } else {
+            (Exit::DONE, "idle")
+        }
     };
     output::line(format!("{key} {state}"))?;
     Ok(exit)

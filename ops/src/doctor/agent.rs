@@ -35,6 +35,10 @@ pub async fn examine(
         findings.push(signed_in(check, login).unwrap_or_else(signed_out));
     }
     let Some(there) = there else { return findings };
+    if let Ok(AgentReport { shell_problem: Some(problem), .. }) = &there {
+        let fix = "in .bashrc or .zshrc, start tmux or another shell only if there is a terminal: `[ -t 0 ] && exec tmux`";
+        findings.push(Check("login shell").note(problem, fix));
+    }
     findings.push(match (&here, &there) {
         (Some(here), Ok(there)) if there.problem.is_none() && here.version != there.version => {
             let fix =

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use canopy_client::News;
-use canopy_protocol::event::{Event, ReplyText};
+use canopy_protocol::event::Event;
+use canopy_protocol::reply::ReplyText;
 use canopy_terminal::Situation;
 use canopy_terminal::render::{Prompts, Transcript, request};
 
@@ -13,32 +14,14 @@ use crate::output;
 pub enum Printer {
     Json,
     Transcript(Box<Transcript>),
-    Reply(Reply),
-}
-
-/// The reply's text alone, ending in one newline.
-#[derive(Default)]
-pub struct Reply {
-    text: ReplyText,
-    /// Newlines that are printed only if more text follows. `None` before any text.
-    held: Option<usize>,
-}
-
-impl Reply {
-    fn add(&mut self, event: &Event) -> Option<String> {
-        let piece = self.text.add(event)?;
-        let words = piece.trim_end_matches('\n');
-        if words.is_empty() {
-            self.held.iter_mut().for_each(|held| *held += piece.len());
-            return None;
-        }
-        Some("\n".repeat(self.held.replace(piece.len() - words.len()).unwrap_or(0)) + words)
-    }
+    /// The reply's text alone. It is printed when the turn ends, since until then the agent may take back
+    /// what it has said, and a pipe cannot.
+    Reply(ReplyText),
 }
 
 impl Printer {
     pub fn reply() -> Self {
-        Self::Reply(Reply::default())
+        Self::Reply(ReplyText::default())
     }
 
     pub fn transcript() -> Self {
@@ -57,7 +40,10 @@ impl Printer {
                 output::lines(&transcript.take_finished())?;
                 transcript.take_open_line().iter().try_for_each(output::unfinished)
             }
-            Self::Reply(reply) => reply.add(event).map_or(Ok(()), |text| output::text(&text)),
+            Self::Reply(reply) => {
+                reply.add(event);
+                Ok(())
+            }
         }
     }
 
@@ -68,8 +54,8 @@ impl Printer {
                 output::lines(&transcript.take_finished())?;
                 output::lines(&transcript.running().collect::<Vec<_>>())
             }
-            Self::Reply(Reply { held: Some(_), .. }) => output::text("\n"),
-            Self::Reply(_) | Self::Json => Ok(()),
+            Self::Reply(reply) => output::reply(&reply.text()),
+            Self::Json => Ok(()),
         }
     }
 }
@@ -96,25 +82,5 @@ impl Announcer {
                 output::tell_lines(&request::with_commands(request));
             }
         }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use canopy_protocol::acp::{Chunk, Content, Meta, Update};
-
-    use super::*;
-
-    #[test]
-    fn newlines_wait_for_the_text_after_them() {
-        let say = |text| {
-            let chunk =
-                Chunk { content: Content::text(text), message_id: None, meta: Meta::default() };
-            Event::Update { update: Update::AgentMessageChunk(chunk) }
-        };
-        let mut reply = Reply::default();
-        let printed: String =
-            ["a\n", "\n", "b\n\n"].into_iter().filter_map(|text| reply.add(&say(text))).collect();
-        assert_eq!(printed, "a\n\nb");
     }
 }

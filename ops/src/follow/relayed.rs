@@ -31,11 +31,12 @@ pub async fn reply(control: &mut Control, key: Uuid, reply_id: String, json: boo
     };
     if json {
         output::json(&reply)?;
-    } else if !reply.text.is_empty() {
-        output::line(reply.text.trim_end_matches('\n'))?;
+    } else {
+        output::reply(&reply.text)?;
     }
     if reply.text_truncated {
         output::note("the reply is cut short; `canopy logs` on its machine has all of it");
+        return Ok(Exit::FAILED);
     }
     reply.ending.as_ref().and_then(turn::trouble).into_iter().for_each(output::note);
     Ok(conclude(&conversation::Exit::Turn(outcome), key, false))

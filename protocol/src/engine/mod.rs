@@ -17,7 +17,9 @@ mod vscode;
 
 pub use gauge::Gauge;
 pub use input::{Answer, Aside, Change, Input};
-pub use profile::{BYPASS_MODE, DEFAULT_MODE, Profile, is_bypass};
+pub use profile::{BYPASS_MODE, DEFAULT_MODE, Profile, is_bypass, permissiveness};
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use signal::{Background, Signal, Spending};
@@ -38,6 +40,9 @@ pub trait Engine {
 
     /// A new process is about to start: forget what died with the last one.
     fn launching(&mut self, launch: &Launch);
+
+    /// The session's folder is now `cwd`.
+    fn moved(&mut self, cwd: &Path);
 
     /// Reads a line of the agent's stdout. Nothing that it could hold is an error.
     fn read(&mut self, line: &[u8], signals: &mut Vec<Signal>);
@@ -76,15 +81,15 @@ pub struct Invocation {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AnyEngine {
-    Claude(claude::Claude),
-    Acp(acp::Acp),
+    Claude(Box<claude::Claude>),
+    Acp(Box<acp::Acp>),
 }
 
 impl AnyEngine {
     pub fn new(origin: &Origin) -> Self {
         match origin.protocol {
-            Protocol::Claude | Protocol::Vscode => Self::Claude(claude::Claude::new(origin)),
-            Protocol::Acp => Self::Acp(acp::Acp::new(origin)),
+            Protocol::Claude | Protocol::Vscode => Self::Claude(claude::Claude::new(origin).into()),
+            Protocol::Acp => Self::Acp(acp::Acp::new(origin).into()),
         }
     }
 
@@ -99,8 +104,8 @@ impl std::ops::Deref for AnyEngine {
 
     fn deref(&self) -> &Self::Target {
         match self {
-            Self::Claude(engine) => engine,
-            Self::Acp(engine) => engine,
+            Self::Claude(engine) => &**engine,
+            Self::Acp(engine) => &**engine,
         }
     }
 }
@@ -108,8 +113,8 @@ impl std::ops::Deref for AnyEngine {
 impl std::ops::DerefMut for AnyEngine {
     fn deref_mut(&mut self) -> &mut Self::Target {
         match self {
-            Self::Claude(engine) => engine,
-            Self::Acp(engine) => engine,
+            Self::Claude(engine) => &mut **engine,
+            Self::Acp(engine) => &mut **engine,
         }
     }
 }

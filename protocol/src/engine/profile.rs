@@ -57,3 +57,10 @@ fn one_of(what: &str, value: &str, known: &[&str]) -> Result<(), String> {
         .map_or(String::new(), |it| format!(" (did you mean `{it}`?)"));
     Err(format!("unknown {what} `{value}`{hint}; use one of {}", known.join(", ")))
 }
+
+/// Orders modes by how much they allow unasked. `None` for a mode that canopy does not know.
+pub fn permissiveness(mode: &str) -> Option<usize> {
+    let levels: [&[&str]; 5] =
+        [&["plan"], &[DEFAULT_MODE, "dontAsk"], &["acceptEdits"], &["auto"], &[BYPASS_MODE]];
+    levels.iter().position(|level| level.contains(&mode))
+}

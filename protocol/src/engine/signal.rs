@@ -1,6 +1,9 @@
 //! What an agent's lines mean, in words that every engine knows.
 
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
+use uuid::Uuid;
 
 use crate::Seq;
 use crate::acp::{Selectable, SlashCommand, Update};
@@ -19,6 +22,20 @@ pub enum Signal {
     Dropped(Seq),
     Ended(Ending),
     Update(Update),
+    /// The model's stream broke, and the agent is sending its request again.
+    Retrying,
+    /// Only the first `keep` characters of this message's text stand.
+    TextRetracted {
+        message_id: String,
+        keep: usize,
+    },
+    /// The agent added a user message of its own to its record of the conversation.
+    OwnMessage(Uuid),
+    /// The agent now works in this worktree or, with no `root`, in the session's folder again.
+    EnteredWorktree {
+        root: Option<PathBuf>,
+        branch: Option<String>,
+    },
     /// The session fills in the request's id; `handle` is the engine's name for it.
     Asked {
         handle: String,
@@ -43,6 +60,8 @@ pub enum Signal {
     Effort(String),
     /// The agent's own name for the conversation. A user's comes first.
     Title(String),
+    /// The user named the conversation by the agent's own command.
+    Renamed(String),
     /// The reply to an aside, or why there is none.
     Replied {
         number: u64,

@@ -34,6 +34,15 @@ impl Session {
         self.is_working() || self.is_asking() || self.background.tasks + self.background.timers > 0
     }
 
+    /// Removing the session would destroy work under way, or a prompt that has not run.
+    pub fn has_unfinished_work(&self) -> bool {
+        self.is_busy() || !self.prompts.queue.is_empty() || self.continues_at_reset()
+    }
+
+    pub fn is_unread(&self) -> bool {
+        self.unread
+    }
+
     pub(super) fn is_needed(&self) -> bool {
         self.watched || self.is_busy() || self.continues_at_reset() || self.asides.recap.is_awaited
     }
@@ -53,6 +62,11 @@ impl Session {
     /// When the oldest open request was made.
     pub fn asking_since(&self) -> Option<Millis> {
         self.requests.open.first().map(|open| open.since)
+    }
+
+    /// When the running agent was started.
+    pub fn running_since(&self) -> Option<Millis> {
+        self.life.run.as_ref().map(|run| run.since)
     }
 
     /// Differs whenever a turn or a tool has begun or ended, and so files may have changed.

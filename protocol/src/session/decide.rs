@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::{Decision, Entry, Phase, Recapping, Session, Standing};
 use crate::acp::Content;
+use crate::clock::Reading;
 use crate::engine::{Change, DEFAULT_MODE, Input};
 use crate::limits::{NAME, QUEUE, QUEUE_BYTES};
 use crate::wire::{ErrorCode, Refusal};
@@ -15,9 +16,7 @@ const CANCEL_GRACE: Millis = 30_000;
 /// What a journal cannot know.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Outside {
-    pub now: Millis,
-    /// When the machine last woke from sleep.
-    pub woke: Millis,
+    pub time: Reading,
     /// Whether a client is attached. `None` while the daemon is sending them all away.
     pub watched: Option<bool>,
     /// The settings have every session go on once a limit resets.
@@ -91,7 +90,7 @@ impl Session {
             Decision::Cancel if self.prompts.queue.is_empty() && !self.continues_at_reset() => {
                 return self.check_idle_cancel().map(|()| None);
             }
-            Decision::Answer { request_id, answer, answer_id } => {
+            Decision::Answer { request_id, answer, answer_id, .. } => {
                 answer_id.iter().try_for_each(|id| named("answerId", id))?;
                 let Some(open) = self.requests.check(request_id, answer, answer_id.as_deref())?
                 else {
@@ -120,7 +119,12 @@ impl Session {
             Decision::ContinueAtReset { wanted } if !self.check_continue_at_reset(*wanted)? => {
                 return Ok(None);
             }
+            Decision::Seen if !self.unread => return Ok(None),
             Decision::Open(_)
+            | Decision::Seen
+            | Decision::Move { .. }
+            | Decision::Branch { .. }
+            | Decision::Diverged { .. }
             | Decision::Switch { .. }
             | Decision::ContinueAtReset { .. }
             | Decision::Continue
@@ -159,18 +163,20 @@ impl Session {
 
     pub fn owed(&self, outside: Outside) -> Owed {
         match self.owed_by_phase(outside) {
-            Owed::Nothing => self.owed_for_limit(outside.now, outside.continues_at_reset),
+            Owed::Nothing => self.owed_for_limit(outside.time.now, outside.continues_at_reset),
             owed => owed,
         }
     }
 
-    fn owed_by_phase(&self, Outside { now, woke, watched, .. }: Outside) -> Owed {
+    fn owed_by_phase(&self, Outside { time, watched, .. }: Outside) -> Owed {
         match self.phase() {
             // The terminal is no holder's: the daemon looks after it, and ends it.
             _ if self.terminal().is_some() => Owed::Nothing,
             Phase::Due | Phase::Launching => Owed::Launch,
-            Phase::Backoff { until, .. } if *until > now => Owed::Until(*until),
-            Phase::Backoff { .. } => Owed::Launch,
+            Phase::Backoff { since, delay, .. } => match time.corrected(*since) + delay {
+                due if due > time.now => Owed::Until(due),
+                _ => Owed::Launch,
+            },
             Phase::Crashed { reason, ran_for } => Owed::Verdict {
                 streak: self.life.streak,
                 ran_for: Duration::from_millis(*ran_for),
@@ -186,7 +192,12 @@ impl Session {
             Phase::Starting | Phase::Running if watched == Some(!self.watched) => {
                 Owed::Decision(Decision::Watch { watched: !self.watched })
             }
-            Phase::Running => self.owed_while_running(now, woke),
+            Phase::Running => self.owed_while_running(time),
+            Phase::Parked { .. } | Phase::Stopped { .. }
+                if self.unread && watched == Some(true) =>
+            {
+                Owed::Decision(Decision::Seen)
+            }
             Phase::Starting
             | Phase::InTerminal
             | Phase::Stopping { .. }
@@ -195,7 +206,7 @@ impl Session {
         }
     }
 
-    fn owed_while_running(&self, now: Millis, woke: Millis) -> Owed {
+    fn owed_while_running(&self, time: Reading) -> Owed {
         if self.setup.bypasses_without_leave() {
             let change = Change::Mode(DEFAULT_MODE.into());
             // An agent may offer no mode that asks.
@@ -209,9 +220,9 @@ impl Session {
                 }),
             };
         }
-        match (self.prompts.cancelled_at.map(|at| at.max(woke) + CANCEL_GRACE), self.prompts.next())
-        {
-            (Some(deadline), _) if deadline > now => Owed::Until(deadline),
+        let deadline = self.prompts.cancelled_at.map(|at| time.awake_since(at) + CANCEL_GRACE);
+        match (deadline, self.prompts.next()) {
+            (Some(deadline), _) if deadline > time.now => Owed::Until(deadline),
             (Some(_), _) => {
                 Owed::Decision(Decision::Restart { reason: "the agent ignored a cancel".into() })
             }

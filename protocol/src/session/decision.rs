@@ -11,6 +11,7 @@ use super::{Passage, Route};
 use crate::acp::Content;
 use crate::engine::{Answer, Aside, Change};
 use crate::environment::Account;
+use crate::event::Answerer;
 use crate::record::Process;
 use crate::settings::Protocol;
 use crate::stamp::Stamp;
@@ -28,6 +29,25 @@ pub enum Decision {
     /// The first client attached, or the last one left.
     Watch {
         watched: bool,
+    },
+    /// The last turn was read while no agent ran.
+    Seen,
+    /// The session's folder is now at `cwd`.
+    Move {
+        cwd: PathBuf,
+        worktree: Option<Worktree>,
+    },
+    /// The session's worktree was found to be on another branch.
+    Branch {
+        name: String,
+    },
+    /// Another Claude added these `prompts` to the conversation, on a branch that this session's agent
+    /// does not have. That branch was saved as a `conversation` of its own.
+    Diverged {
+        prompts: Vec<Uuid>,
+        conversation: Uuid,
+        /// The last record of this session's own branch.
+        resume_at: Option<Uuid>,
     },
     /// A client gave the session's environment anew.
     Reaccount {
@@ -71,6 +91,8 @@ pub enum Decision {
         request_id: String,
         answer: Answer,
         answer_id: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        by: Option<Answerer>,
     },
     Change {
         change: Change,
@@ -129,7 +151,7 @@ pub enum Decision {
     },
 }
 
-/// What a session was opened with.
+/// What a session was opened with. Only [`Decision::Move`] changes it afterwards.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Origin {
     pub format: u32,
@@ -150,6 +172,9 @@ pub struct Origin {
     pub account: Account,
     #[serde(default, skip_serializing_if = "Route::is_default")]
     pub route: Route,
+    /// The names of the variables that its client gave it, so that one that is lost can be named.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<String>,
 }
 
 impl Origin {
@@ -165,6 +190,9 @@ pub struct Worktree {
     pub path: PathBuf,
     /// The main checkout.
     pub repository: PathBuf,
+    /// The checkout that its ignored files were copied from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<PathBuf>,
     pub branch: String,
     /// The commit from which its changes count.
     pub base: String,
@@ -199,6 +227,12 @@ pub struct Launch {
     pub offers_bypass: bool,
     /// It is allowed, and was asked for.
     pub bypass: bool,
+    /// The record to resume from, if the conversation's latest is on another Claude's branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resume_at: Option<Uuid>,
+    /// Before a request to overwrite a file is shown, the agent is asked for the file's present text.
+    #[serde(default)]
+    pub previews_writes: bool,
     /// What the user should know about these terms.
     pub notices: Vec<String>,
 }

@@ -37,7 +37,8 @@ pub enum Phase {
     },
     Backoff {
         reason: String,
-        until: Millis,
+        since: Millis,
+        delay: Millis,
     },
     Parked {
         reason: String,
@@ -225,9 +226,10 @@ impl Life {
 
     pub fn back_off(&mut self, streak: u32, until: Millis, step: &mut Step) {
         if let Phase::Crashed { reason, .. } = self.phase.clone() {
-            let seconds = until.saturating_sub(step.record.at) as f64 / 1000.0;
+            let (since, delay) = (step.record.at, until.saturating_sub(step.record.at));
+            let seconds = delay as f64 / 1000.0;
             announce(AgentState::Backoff, Some(&format!("relaunching in {seconds:.1} s")), step);
-            self.phase = Phase::Backoff { reason, until };
+            self.phase = Phase::Backoff { reason, since, delay };
             self.streak = streak;
         }
     }

@@ -14,6 +14,7 @@ mod decide;
 mod decision;
 mod editing;
 mod life;
+mod location;
 mod past;
 mod prompts;
 mod quota;
@@ -41,12 +42,13 @@ pub use views::{TITLE_CHARS, title_from};
 use crate::acp::Update;
 use crate::engine::{AnyEngine, Background, Invocation, Profile, Spending};
 use crate::environment::Account;
+use crate::event::StopReason;
 use crate::event::{Event, Severity};
 use crate::record::{FORMAT, Kind, Process, Record};
 use crate::{Millis, Seq, json};
 
 /// Raise this when the same journal would give another state or other events: caches carry it.
-pub const FOLD_VERSION: u32 = 6;
+pub const FOLD_VERSION: u32 = 7;
 
 /// Why a session has stopped, when a client asked for that.
 pub const STOPPED_BY_USER: &str = "it was stopped";
@@ -55,6 +57,8 @@ pub const REMOVED: &str = "it was removed";
 pub const REAPED: &str = "it was idle, and resumes on the next prompt";
 /// Why a session has stopped, when the machine lost power under it.
 pub const REBOOTED: &str = "the machine restarted";
+/// Why a session has stopped, when its journal turned out to be a copy or a restored backup.
+pub const COPIED: &str = "its files were copied or restored from a backup";
 /// Why a session has stopped, when its holder was ended with no decision to that effect.
 pub const SHUT_DOWN: &str = "it was ended from outside, as at a shutdown";
 
@@ -66,6 +70,9 @@ pub struct Session {
     head: Seq,
     /// Numbers that a jump skipped. A client that has one saw a tail which is gone.
     skipped: Vec<Range<Seq>>,
+    /// Where the journal was last found to be a copy.
+    copied_at: Option<Seq>,
+    location: location::Location,
     title: Option<String>,
     agent_title: Option<String>,
     account: Arc<Account>,
@@ -84,7 +91,9 @@ pub struct Session {
     background: Background,
     spent: Spending,
     watched: bool,
+    /// A turn ended while nobody was attached, and nobody has attached since.
     unread: bool,
+    last_stop_reason: Option<StopReason>,
     clock: Clock,
     engine: AnyEngine,
 }
@@ -140,6 +149,8 @@ impl Session {
         Ok(Self {
             head: record.last(),
             skipped: Vec::new(),
+            copied_at: None,
+            location: location::Location::default(),
             title: origin.title.clone(),
             agent_title: None,
             account: Arc::new(origin.account.clone()),
@@ -159,6 +170,7 @@ impl Session {
             spent: Spending::default(),
             watched: false,
             unread: false,
+            last_stop_reason: None,
             clock: Clock {
                 opened: record.at,
                 active: record.at,
@@ -181,6 +193,11 @@ impl Session {
     /// Whether a client can have been given `seq`, and its record still exists.
     pub fn knows(&self, seq: Seq) -> bool {
         seq <= self.head && !self.skipped.iter().any(|range| range.contains(&seq))
+    }
+
+    /// Differs between a journal and each copy of it that has been opened.
+    pub fn copied_at(&self) -> Option<Seq> {
+        self.copied_at
     }
 
     /// Where in the journal's file the byte with this number is.

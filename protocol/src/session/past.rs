@@ -1,5 +1,6 @@
 //! Turns that were made outside canopy, and copied into the journal from the agent's own files.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -10,6 +11,8 @@ use crate::Millis;
 use crate::acp::{Content, Update};
 use crate::engine::{prompt_id, ticket_of};
 use crate::event::{Ending, Severity, StopReason};
+
+const MESSAGES_KEPT: usize = 64;
 
 /// A turn, or a part of a long one. Its record has the time when it happened.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,6 +44,23 @@ pub struct Past {
     pub left: Millis,
     /// Passages have been recorded, and their end has not.
     pub importing: bool,
+    /// The last record of the agent's own branch, while another Claude has written after it.
+    pub resume_at: Option<Uuid>,
+    /// The latest user messages in the agent's record that canopy did not send, and that are no news:
+    /// the agent wrote them itself, or they were saved as another conversation. Each has its time.
+    accounted: Arc<VecDeque<(Uuid, Millis)>>,
+    /// Messages up to this time are too old for `accounted` to say anything about them.
+    forgotten: Millis,
+}
+
+impl Past {
+    pub(super) fn account_for(&mut self, message: Uuid, at: Millis) {
+        let accounted = Arc::make_mut(&mut self.accounted);
+        accounted.push_back((message, at));
+        if accounted.len() > MESSAGES_KEPT {
+            self.forgotten = accounted.pop_front().map_or(0, |(_, at)| at);
+        }
+    }
 }
 
 impl Session {
@@ -50,8 +70,24 @@ impl Session {
 
     /// Whether the journal has the prompt that the agent's files know by this id.
     pub fn has_prompt(&self, id: Uuid) -> bool {
-        ticket_of(self.origin.key, id).is_some_and(|ticket| ticket <= self.head)
+        ticket_of(self.origin.key, id).is_some_and(|ticket| self.knows(ticket))
             || self.prompts.find(&id.to_string()).is_some()
+    }
+
+    /// Whether a prompt in the agent's files, made at the time `at`, came from another process that has
+    /// the conversation open beside the running agent.
+    pub fn is_from_another_process(&self, prompt: Uuid, at: Millis) -> bool {
+        self.running_since().is_some_and(|since| at > since.max(self.past.forgotten))
+            && !self.has_prompt(prompt)
+            && self.past.accounted.iter().all(|(id, _)| *id != prompt)
+    }
+
+    pub(super) fn diverged(&mut self, prompts: Vec<Uuid>, conversation: Uuid, step: &mut Step) {
+        prompts.into_iter().for_each(|prompt| self.past.account_for(prompt, step.record.at));
+        let message = format!(
+            "another Claude went on with this conversation while it was open here, and this session's agent does not know what was said there; `canopy resume {conversation}` opens that as a fork"
+        );
+        step.notice(Severity::Warning, message);
     }
 
     /// The ids that the agent's files may know a prompt by: as one that canopy sent, or imported.
@@ -63,7 +99,7 @@ impl Session {
 
     pub(super) fn import(&mut self, passage: Passage, step: &mut Step) {
         let Passage { prompt, updates, notices, ending, through } = passage;
-        (self.past.through, self.past.importing) = (Some(through), true);
+        (self.past.through, self.past.importing, self.past.resume_at) = (Some(through), true, None);
         if let Some(PastPrompt { reply_id, content }) = prompt {
             self.end_past_turn(Ending::plain(StopReason::EndTurn), step);
             self.prompts.began_elsewhere(reply_id, content, step);
@@ -78,6 +114,7 @@ impl Session {
     pub(super) fn imported(&mut self, title: Option<String>, step: &mut Step) {
         self.end_past_turn(Ending::plain(StopReason::EndTurn), step);
         (self.past.importing, self.remembered, self.unread) = (false, true, false);
+        self.last_stop_reason = None;
         (self.clock.active, self.clock.needed) = (step.record.at, step.record.at);
         title.into_iter().for_each(|title| self.set_agent_title(title, step));
     }

@@ -8,6 +8,7 @@ use serde_json::json;
 
 use super::rig::{Rig, delta, permission, queue};
 use super::{Decision, Owed, Session};
+use crate::clock::Reading;
 use crate::engine::{Answer, Change};
 use crate::event::Event;
 use crate::event_log::Batch;
@@ -34,6 +35,7 @@ fn play(moves: &[(u8, u8, bool)]) -> Rig {
                     ..Answer::default()
                 },
                 answer_id: None,
+                by: None,
             }),
             8 if pick < 80 => Some(Decision::Stop { reason: "stop".into() }),
             8 if pick < 110 => Some(Decision::WantRecap),
@@ -46,7 +48,9 @@ fn play(moves: &[(u8, u8, bool)]) -> Rig {
         }
         entry.iter().for_each(|entry| rig.commit(entry));
         rig.settle();
-        if let Owed::Decision(aside) = rig.session.owed_aside(rig.now, &Settings::default(), true) {
+        if let Owed::Decision(aside) =
+            rig.session.owed_aside(Reading::at(rig.now), &Settings::default(), true)
+        {
             rig.propose(aside).unwrap();
         }
     }
@@ -74,7 +78,7 @@ fn agent_moves(rig: &mut Rig, kind: u8, pick: u8) {
         20 => {
             json!({"type": "control_request", "request_id": pick.to_string(), "request": {"subtype": "new"}})
         }
-        21 if pick < 30 => return rig.fact(Fact::Jump { rebooted: true }),
+        21 if pick < 30 => return rig.fact(Fact::Jump { rebooted: true, copied: false }),
         21 => return rig.fact(Fact::Exited { code: Some(1), signal: None }),
         _ => {
             rig.greet("default");

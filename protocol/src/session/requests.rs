@@ -9,6 +9,7 @@ use uuid::Uuid;
 use super::Step;
 use crate::Millis;
 use crate::engine::Answer;
+use crate::event::Answerer;
 use crate::event::{Event, Request};
 use crate::wire::{ErrorCode, Refusal};
 
@@ -84,6 +85,7 @@ impl Requests {
         request_id: &str,
         option_id: &str,
         answer_id: Option<String>,
+        by: Option<Answerer>,
         step: &mut Step,
     ) -> Option<Open> {
         let open = self
@@ -92,6 +94,7 @@ impl Requests {
         step.events.push(Event::Answered {
             request_id: request_id.into(),
             option_id: Some(option_id.into()),
+            by,
         });
         self.close(&open, Closure::Answered { option_id: option_id.into(), answer_id });
         Some(open)
@@ -102,6 +105,7 @@ impl Requests {
             step.events.push(Event::Answered {
                 request_id: open.request.request_id.clone(),
                 option_id: None,
+                by: None,
             });
             self.close(&open, Closure::Withdrawn { why: why.into() });
         }

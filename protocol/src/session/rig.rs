@@ -5,6 +5,7 @@ use uuid::Uuid;
 
 use super::{Choices, Decision, Entry, Launch, Origin, Outside, Owed, Session};
 use crate::acp::Content;
+use crate::clock::Reading;
 use crate::engine::Answer;
 use crate::event::Event;
 use crate::record::{FORMAT, Fact, JUMP, Kind, Process, Record};
@@ -25,6 +26,7 @@ pub struct Rig {
 impl Rig {
     pub fn new(protocol: Protocol) -> Self {
         let origin = Origin {
+            variables: Vec::new(),
             format: FORMAT,
             key: Uuid::from_u128(0xabcd << 100),
             host: None,
@@ -107,7 +109,12 @@ impl Rig {
 
     pub fn answer(&mut self, request_id: &str, option_id: &str) -> Result<(), Refusal> {
         let answer = Answer { option_id: option_id.into(), ..Answer::default() };
-        self.propose(Decision::Answer { request_id: request_id.into(), answer, answer_id: None })
+        self.propose(Decision::Answer {
+            request_id: request_id.into(),
+            answer,
+            answer_id: None,
+            by: None,
+        })
     }
 
     pub fn open_request(&self) -> String {
@@ -136,7 +143,9 @@ impl Rig {
 
     pub fn settle(&mut self) {
         loop {
-            let decision = match self.session.owed(Outside { now: self.now, ..Outside::default() })
+            let decision = match self
+                .session
+                .owed(Outside { time: Reading::at(self.now), ..Outside::default() })
             {
                 Owed::Nothing | Owed::Until(_) => return,
                 Owed::Decision(decision) => decision,

@@ -2,6 +2,7 @@ use serde_json::{Value, json};
 
 use super::rig::{Rig, delta, permission, queue};
 use super::*;
+use crate::clock::Reading;
 use crate::record::Fact;
 use crate::wire::{Activity, ErrorCode};
 
@@ -62,9 +63,9 @@ fn nothing_runs_after_a_reboot_until_someone_says_so() {
     let mut rig = in_turn();
     rig.send("b");
     let seen = rig.session.head();
-    rig.fact(Fact::Jump { rebooted: true });
+    rig.fact(Fact::Jump { rebooted: true, copied: false });
     assert_eq!(
-        rig.session.owed(Outside { now: u64::MAX / 2, ..Outside::default() }),
+        rig.session.owed(Outside { time: Reading::at(u64::MAX / 2), ..Outside::default() }),
         Owed::Nothing
     );
     assert!(

@@ -53,8 +53,12 @@ impl Session {
                 .unwrap_or(project.as_os_str())
                 .to_string_lossy()
                 .into_owned(),
-            cwd: cwd.clone(),
-            worktree_branch: worktree.map(|worktree| worktree.branch.clone()),
+            cwd: self.folder().into(),
+            opened_in: Some(cwd.clone()).filter(|cwd| cwd != self.folder()),
+            worktree_branch: self.worktree_branch().map(Into::into),
+            repository: worktree.map(|worktree| worktree.repository.clone()),
+            needs_you: self.unread && !self.is_working(),
+            last_stop_reason: self.last_stop_reason,
             ssh_host: self.origin.host.clone(),
             page: self.profile().has_page,
             state: self.activity(),
@@ -87,12 +91,13 @@ impl Session {
             reason: self.phase().reason().map(Into::into),
             ..Row::default()
         }
+        .with_needs_you()
     }
 
     pub fn snapshot(&self) -> Snapshot {
         Snapshot {
             title: self.title(),
-            cwd: self.origin.cwd.clone(),
+            cwd: self.folder().into(),
             state: self.activity(),
             reason: self.phase().reason().map(Into::into),
             mode: self.setup.choices.mode.clone(),
@@ -192,6 +197,7 @@ impl Session {
             queue_paused: self.prompts.paused,
             parked: matches!(self.phase(), Phase::Parked { .. }),
             withdrawn: standing == Some(Standing::Withdrawn),
+            last_stop_reason: self.last_stop_reason,
             reason: self.phase().reason().map(Into::into),
             ..Status::default()
         })

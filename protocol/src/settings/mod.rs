@@ -68,6 +68,7 @@ pub struct Sessions {
     #[serde(deserialize_with = "duration::zero_or_never")]
     pub recap_after: Option<Duration>,
     pub allow_bypass: bool,
+    pub agents_may_answer: bool,
     permission_mode: Option<Spanned<String>>,
     pub keep_awake: bool,
     account_order: Vec<Spanned<String>>,
@@ -113,6 +114,7 @@ impl Default for Sessions {
             generate_titles: true,
             recap_after: Some(Duration::from_mins(3)),
             allow_bypass: false,
+            agents_may_answer: false,
             permission_mode: None,
             keep_awake: true,
             account_order: Vec::new(),
@@ -141,6 +143,25 @@ impl Default for Upgrade {
 type Parser = fn(&str) -> Result<Settings, error::Fault>;
 
 impl Settings {
+    /// These settings, plus whatever the `current` ones keep running and these would end: workers,
+    /// listeners, links, jobs and notifications. Only a reload ends those, because a file that is read at
+    /// any other moment may be half written.
+    pub fn keeping_services_of(mut self, current: &Self) -> Self {
+        fn keep_if_unset<T: Clone + Default + PartialEq>(table: &mut T, current: &T) {
+            if *table == T::default() {
+                table.clone_from(current);
+            }
+        }
+        self.workers.extend(current.workers.clone());
+        self.peers = current.peers.clone().into_iter().chain(self.peers).collect();
+        keep_if_unset(&mut self.http, &current.http);
+        keep_if_unset(&mut self.mirror, &current.mirror);
+        keep_if_unset(&mut self.notify, &current.notify);
+        keep_if_unset(&mut self.relay, &current.relay);
+        keep_if_unset(&mut self.jobs, &current.jobs);
+        self
+    }
+
     /// Reads the file; without one, the defaults hold.
     pub fn load(file: &Path) -> Result<Self, BadSettings> {
         Self::load_with(file, Self::parse)

@@ -24,6 +24,7 @@ pub enum ErrorCode {
     TooManyDevices,
     TooManyListens,
     LocalOnly,
+    NotForAgents,
     UnknownVerb,
     InvalidParams,
     // Finding a session.

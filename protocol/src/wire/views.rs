@@ -1,5 +1,6 @@
 //! How sessions look from outside.
 
+use std::path::Path;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use uuid::Uuid;
 
 use crate::acp::{Selectable, SlashCommand};
 use crate::event::Request;
+use crate::event::StopReason;
 
 /// A session in a listing.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -27,8 +29,20 @@ pub struct Row {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub named: bool,
     pub project: String,
+    /// Where the agent works now.
     pub cwd: PathBuf,
+    /// The session's own folder, while its agent works in a worktree that it has entered by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opened_in: Option<PathBuf>,
     pub state: Activity,
+    /// It waits for an answer, has a fault, or has a turn that nobody has seen. A stopped session can too.
+    pub needs_you: bool,
+    /// How its last turn ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_stop_reason: Option<StopReason>,
+    /// In the results of a search, the line that has the text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub matching_line: Option<String>,
     /// The agent's process is alive.
     pub running: bool,
     pub clients: usize,
@@ -72,6 +86,9 @@ pub struct Row {
     pub continues_at_reset: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub worktree_branch: Option<String>,
+    /// The main checkout, for a session in a worktree that canopy made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repository: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ssh_host: Option<String>,
     /// Its agent has a page of its own, which an attach without `events` shows.
@@ -88,6 +105,18 @@ pub struct Row {
 }
 
 impl Row {
+    /// Sets `needs_you` if the row's state calls for it.
+    pub fn with_needs_you(mut self) -> Self {
+        let waits = matches!(self.state, Activity::Error | Activity::Asking | Activity::Unread);
+        self.needs_you |= waits || self.stalled;
+        self
+    }
+
+    /// The folder that the session was opened in, and that its agent is launched in.
+    pub fn own_folder(&self) -> &Path {
+        self.opened_in.as_deref().unwrap_or(&self.cwd)
+    }
+
     /// What names it in a command: its key or, without one, Claude's id.
     pub fn handle(&self) -> String {
         if self.key.is_nil() { self.session_id.clone() } else { self.key.to_string() }

@@ -17,6 +17,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixListener;
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::ExitStatus;
 use std::time::{Duration, Instant};
 
@@ -176,7 +177,9 @@ impl Holder {
         if self.folder_is_gone() {
             self.terminate();
         } else if !self.socket.exists()
-            && let Ok(listener) = private::listen(&self.socket)
+ // If the whole data folder was moved, the socket went along and still works.
+ && self.socket.ancestors().nth(2).is_some_and(Path::exists)
+ && let Ok(listener) = private::listen(&self.socket)
         {
             // Something cleaned it away, and no daemon could find this agent again.
             self.listener = listener;

@@ -4,6 +4,7 @@
 //! that says how much is sealed. Before the rename the new blocks count for nothing, so a crash at any
 //! point leaves the journal whole. Positions and numbers do not change, so neither does any cursor.
 
+use std::fs::File;
 use std::io;
 use std::path::Path;
 
@@ -12,6 +13,7 @@ use canopy_protocol::record::{Fact, Kind, Record};
 
 use super::sealed::{self, BLOCK, Block};
 use super::{Contents, FILE, ReadAt, SEALED_FILE, Writer, line_around};
+use crate::provenance;
 use crate::{crash, now, private};
 
 /// Gives up, changing nothing, as soon as `is_wanted` says that someone needs the session.
@@ -55,7 +57,11 @@ pub fn seal(folder: &Path, writer: Writer, is_wanted: impl Fn() -> bool) -> io::
         }
         .encode(&mut live);
     }
-    private::replace(&folder.join(FILE), &live)?;
+    let path = folder.join(FILE);
+    provenance::remove_stamp(&path);
+    private::replace(&path, &live)?;
     crash::point("seal.replaced");
-    private::sync_entry(&folder.join(FILE))
+    private::sync_entry(&path)?;
+    provenance::stamp(&path, &File::open(&path)?);
+    Ok(())
 }

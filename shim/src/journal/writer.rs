@@ -8,6 +8,7 @@ use canopy_protocol::record::{Fact, JUMP, Kind, Record};
 use canopy_protocol::{Millis, Seq, json};
 
 use super::{FILE, line_around, line_start};
+use crate::provenance::{self, Provenance};
 use crate::{crash, now, private, process};
 
 /// Names the boot in which the journal was last written.
@@ -29,6 +30,7 @@ impl Writer {
     pub fn create(folder: &Path, decision: &[u8]) -> io::Result<()> {
         let path = folder.join(FILE);
         let file = private::file().create_new(true).open(&path)?;
+        provenance::stamp(&path, &file);
         Self { file, next: 0, pending: Vec::new() }.commit(decision)?;
         // Only a reboot can lose this, so it needs no sync.
         private::file().open(folder.join(BOOT_FILE))?.write_all(process::boot()?.as_bytes())?;
@@ -61,7 +63,10 @@ impl Writer {
             Err(error) if error.kind() == io::ErrorKind::NotFound => true,
             boot => boot? != process::boot()?.as_bytes(),
         };
-        if tail != Tail::Whole || rebooted {
+        let path = folder.join(FILE);
+        let provenance = provenance::check(&path, &writer.file)?;
+        let copied = provenance == Provenance::Copy;
+        if tail != Tail::Whole || rebooted || copied {
             if !may_mend() {
                 return Err(io::Error::other("this build may not mend the journal"));
             }
@@ -72,12 +77,15 @@ impl Writer {
             crash::point("recover.closed");
             // Clients may have seen numbers that the file no longer holds. They are never used again.
             writer.next += JUMP;
-            writer.record(&Fact::Jump { rebooted });
+            writer.record(&Fact::Jump { rebooted, copied });
             writer.flush()?;
         }
         crash::point("recover.mended");
         // The last writer may have died before a sync, and what it wrote is about to be acknowledged.
         writer.file.sync_data()?;
+        if provenance != Provenance::Original {
+            provenance::stamp(&path, &writer.file);
+        }
         if rebooted {
             private::replace(&folder.join(BOOT_FILE), process::boot()?.as_bytes())?;
         }

@@ -8,10 +8,6 @@ pub fn boot() -> io::Result<String> {
     Ok(fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().into())
 }
 
-pub fn vitals(pid: u32) -> Option<Vitals> {
-    stat(pid).map(|(vitals, _)| vitals)
-}
-
 pub fn children(pid: u32) -> Vec<u32> {
     let numbered = |folder: &str| {
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
@@ -20,7 +16,7 @@ pub fn children(pid: u32) -> Vec<u32> {
     // Only kernels built with CONFIG_PROC_CHILDREN list them; others must be asked about every process.
     if !fs::exists("/proc/thread-self/children").unwrap_or(false) {
         return numbered("/proc")
-            .filter(|other| stat(*other).is_some_and(|(_, parent)| parent == pid))
+            .filter(|other| vitals(*other).is_some_and(|it| it.parent == pid))
             .collect();
     }
     let lists = numbered(&format!("/proc/{pid}/task")).filter_map(|thread| {
@@ -29,8 +25,7 @@ pub fn children(pid: u32) -> Vec<u32> {
     lists.collect::<String>().split_whitespace().filter_map(|child| child.parse().ok()).collect()
 }
 
-/// With the parent's pid.
-fn stat(pid: u32) -> Option<(Vitals, u32)> {
+pub fn vitals(pid: u32) -> Option<Vitals> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
     // The name is in parentheses, and may hold any itself.
@@ -43,8 +38,9 @@ fn stat(pid: u32) -> Option<(Vitals, u32)> {
     let vitals = Vitals {
         started: started.parse().ok()?,
         name: name.into(),
+        parent: parent.parse().ok()?,
         group: group.parse().ok()?,
         leads_session: session.parse() == Ok(pid),
     };
-    (!exited).then_some((vitals, parent.parse().ok()?))
+    (!exited).then_some(vitals)
 }

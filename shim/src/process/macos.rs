@@ -51,6 +51,7 @@ pub fn vitals(pid: u32) -> Option<Vitals> {
     (info.pbi_status != libc::SZOMB).then(|| Vitals {
         started,
         name: String::from_utf8_lossy(&name).into(),
+        parent: info.pbi_ppid,
         group: info.pbi_pgid,
         leads_session: info.pbi_flags & SESSION_LEADER != 0,
     })

@@ -18,6 +18,7 @@ use rustix::process::{Pid, Signal};
 struct Vitals {
     started: u64,
     name: String,
+    parent: u32,
     /// Zero in a container or under a bare init, where the group's leader is out of sight.
     group: u32,
     leads_session: bool,
@@ -63,6 +64,20 @@ pub fn children(parent: &Process) -> Vec<Process> {
         .filter(|pid| !is_detached_canopy(*pid))
         .filter_map(identify)
         .collect()
+}
+
+/// The process `pid`, its parent, and so on up to but without this process.
+pub fn ancestors(pid: u32) -> Vec<Process> {
+    let parent = |pid: &u32| Some(platform::vitals(*pid)?.parent);
+    let pids = std::iter::successors(Some(pid), parent);
+    pids.take_while(|pid| *pid != std::process::id()).map_while(identify).collect()
+}
+
+/// Whether a living holder or minder has `process` as its child.
+pub fn is_looked_after(process: &Process) -> bool {
+    let parent = platform::vitals(process.pid).map(|vitals| vitals.parent);
+    is_alive(process)
+        && parent.is_some_and(|pid| pid != std::process::id() && is_detached_canopy(pid))
 }
 
 /// The children of this process, those that have exited too.

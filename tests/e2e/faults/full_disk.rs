@@ -118,7 +118,7 @@ fn rm_and_prune_make_room() {
     stopped.tell("stop_session");
     let agent = running.agent();
     pause_a_turn(&disk, &running);
-    disk.canopy(&["rm", &running.key]).ok();
+    disk.canopy(&["rm", "--force", &running.key]).ok();
     assert!(!agent.is_alive() && !running.file("").exists());
 
     disk.fill();

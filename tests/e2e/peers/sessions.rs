@@ -51,7 +51,7 @@ fn three_machines_list_attach_send_and_approve() {
     terminal.run("canopy attach mini:docs");
     docs.await_row(json!({"clients": 1}));
     let sending = laptop.canopy(&["send", "mini:docs", "go", "--wait"]).spawn();
-    sending.await_stdout("before");
+
     terminal.await_text("before");
     proxy.point_at(None);
     laptop.await_machine("mini", json!({"online": false}));

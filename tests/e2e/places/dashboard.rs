@@ -60,5 +60,5 @@ fn a_stopped_session_is_listed_behind_many_transcripts_and_its_kept_worktree_is_
 
     let terminal = dashboard(&world, "Twig");
     terminal.type_text("xy");
-    terminal.await_text("Its worktree was kept: it has uncommitted changes");
+    terminal.await_text("project.b: it has uncommitted changes");
 }

@@ -2,29 +2,53 @@
 
 mod dashboard;
 mod files;
+mod moving;
+mod projects;
 mod ssh;
 mod sshd;
 mod worktrees;
 
 use std::path::Path;
+use std::path::PathBuf;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use canopy_tests::harness::{Session, World, string, write};
+use serde_json::Value;
 use serde_json::json;
 
 #[track_caller]
-fn git(world: &World, folder: &Path, line: &str) -> String {
+pub fn git(world: &World, folder: &Path, line: &str) -> String {
     let who = ["-c", "user.name=Test", "-c", "user.email=test@example.com"];
     let args: Vec<_> = who.into_iter().chain(line.split(' ')).collect();
     world.program("git", &args).in_folder(folder).ok().trim_end().into()
 }
 
 /// Makes `folder` a repository with one commit, on `main`.
-fn repository(world: &World, folder: &Path, files: &[(&str, &str)]) {
+pub fn repository(world: &World, folder: &Path, files: &[(&str, &str)]) {
     files.iter().for_each(|(name, content)| write(folder.join(name), content));
     for line in ["init -q -b main", "add .", "commit -q -m first"] {
         git(world, folder, line);
     }
+}
+
+/// The params that open a session of `fake-agent` in a worktree of the project.
+pub fn wanting(world: &World, branch: &str) -> Value {
+    json!({"cwd": world.project, "agent": "fake", "worktreeBranch": branch})
+}
+
+pub fn folder_of(session: &Session) -> PathBuf {
+    string(&session.row()["cwd"]).into()
+}
+
+/// The project has no branch but `main`, no other worktree, and no folder of one beside it.
+#[track_caller]
+pub fn assert_no_trace_of_worktrees(world: &World) {
+    assert_eq!(git(world, &world.project, "branch"), "* main");
+    assert_eq!(git(world, &world.project, "worktree list").lines().count(), 1);
+    let names = world.root.read_dir().unwrap().map(|entry| entry.unwrap().file_name());
+    let beside =
+        Vec::from_iter(names.filter(|name| name.to_string_lossy().starts_with("project.")));
+    assert!(beside.is_empty(), "{beside:?}");
 }
 
 #[track_caller]

@@ -10,7 +10,7 @@ use canopy_tests::harness::{
 };
 use serde_json::{Value, json};
 
-use super::{git, repository};
+use super::{folder_of, git, repository, wanting};
 use crate::support::column;
 
 fn world_with(settings: &str) -> World {
@@ -19,14 +19,6 @@ fn world_with(settings: &str) -> World {
     repository(&world, &world.project, &files);
     write(world.project.join(".env"), "KEY=1");
     world
-}
-
-fn wanting(world: &World, branch: &str) -> Value {
-    json!({"cwd": world.project, "agent": "fake", "worktreeBranch": branch})
-}
-
-fn folder_of(session: &Session) -> PathBuf {
-    string(&session.row()["cwd"]).into()
 }
 
 #[test]
@@ -57,7 +49,7 @@ fn a_session_gets_a_seeded_worktree_and_its_diff_counts_from_the_base() {
     assert_fits(&session.row(), json!({"worktreeBranch": "fix/a", "project": "project"}));
     let folder = folder_of(&session);
     let top = folder.parent().unwrap();
-    assert!(folder.ends_with("fix+a/app"), "{folder:?}");
+    assert!(folder.ends_with("project.fix+a/app"), "{folder:?}");
     assert_eq!([".env", "node_modules/link"].map(|name| read(top.join(name))), ["KEY=1", "x"]);
     assert!(top.join("node_modules/pipe").is_symlink());
     for absent in ["later", ".worktrees", "node_modules.hooked", "node_modules/set-up"] {

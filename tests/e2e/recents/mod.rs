@@ -5,9 +5,9 @@ mod hand_off;
 mod listing;
 mod resuming;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use canopy_tests::harness::{Session, World, files_under, string};
+use canopy_tests::harness::{Session, World, string};
 use serde_json::json;
 use uuid::Uuid;
 
@@ -16,11 +16,6 @@ fn begin(world: &World, folder: &Path, prompt: &str) -> String {
     let id = Uuid::new_v4().to_string();
     world.program("claude", &["-p", "--session-id", &id, prompt]).in_folder(folder).ok();
     id
-}
-
-fn file_of(world: &World, id: &str) -> PathBuf {
-    let files = files_under(&world.home.join(".claude/projects"));
-    files.into_iter().find(|file| file.ends_with(format!("{id}.jsonl"))).unwrap()
 }
 
 /// The prompt of each turn, as a client that attaches sees them.

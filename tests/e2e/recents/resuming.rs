@@ -7,7 +7,8 @@ use canopy_tests::model::Script;
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{begin, file_of, prompts};
+use super::{begin, prompts};
+use crate::support::delete_transcripts;
 use crate::support::{bash, hold};
 
 #[test]
@@ -37,7 +38,7 @@ fn a_conversation_of_plain_claude_is_found_resumed_and_remembered() {
     session.crash_agent();
     session.tell("stop_session");
 
-    fs::remove_file(file_of(&world, &id)).unwrap();
+    delete_transcripts(&world, &session);
     world.crash_daemon();
     assert_eq!(prompts(&session), ["one", "two", "three", "four", "five"]);
     watcher.resume(world.dial());

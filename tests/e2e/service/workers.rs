@@ -115,7 +115,8 @@ fn workers_follow_the_settings() {
     world.start_daemon();
     unseen.await_exit();
     await_true("three workers", || nodes(&world).len() == 3);
-    assert_eq!(world.canopy_home.join("workers").read_dir().unwrap().count(), 3);
+    // The two that were removed still have their logs.
+    assert_eq!(world.canopy_home.join("workers").read_dir().unwrap().count(), 5);
     assert!(same.is_alive());
 }
 

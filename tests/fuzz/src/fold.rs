@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use canopy_protocol::acp::Content;
+use canopy_protocol::clock::Reading;
 use canopy_protocol::engine::{Answer, Change};
 use canopy_protocol::event::Event;
 use canopy_protocol::event_log::{self, Batch};
@@ -42,7 +43,7 @@ fn play(protocol: Protocol, samples: &str, lines: &Samples, dice: &mut Dice) {
             4..23 if held => table.hear(&lines.line(dice)),
             23 if held => table.append(Kind::Diagnostic, dice.bytes(20)),
             24 if held => table.fact(match dice.below(4) {
-                0 => Fact::Jump { rebooted: dice.one_in(2) },
+                0 => Fact::Jump { rebooted: dice.one_in(2), copied: dice.one_in(4) },
                 1 => Fact::Overlong { head: String::from_utf8_lossy(&lines.line(dice)).into() },
                 2 => Fact::Terminating,
                 _ => Fact::Exited { code: Some(*dice.pick(&[0, 78])), signal: None },
@@ -77,7 +78,12 @@ fn proposal(session: &Session, dice: &mut Dice) -> Decision {
             let questions = request.choices.iter().map(|it| (it.question.clone(), word.clone()));
             let option_id = dice.pick(&request.options).option_id.clone();
             let answer = Answer { option_id, answers: questions.collect(), message: None };
-            Decision::Answer { request_id: request.request_id.clone(), answer, answer_id: None }
+            Decision::Answer {
+                request_id: request.request_id.clone(),
+                answer,
+                answer_id: None,
+                by: None,
+            }
         }
         (6, _) => Decision::Cancel,
         (7, _) => Decision::Withdraw { reply_id },
@@ -109,6 +115,7 @@ struct Table {
 impl Table {
     fn new(protocol: Protocol) -> Self {
         let origin = Origin {
+            variables: Vec::new(),
             format: FORMAT,
             key: Default::default(),
             host: None,
@@ -185,7 +192,7 @@ impl Table {
     /// Whatever is owed can be decided, and comes to an end.
     fn settle(&mut self) {
         for _ in 0..100 {
-            let outside = Outside { now: self.now, ..Outside::default() };
+            let outside = Outside { time: Reading::at(self.now), ..Outside::default() };
             let decision = match self.session.owed(outside) {
                 Owed::Nothing | Owed::Until(_) => return,
                 Owed::Decision(decision) => decision,

@@ -81,7 +81,9 @@ impl Run {
             Some(ending) => ending,
             None => {
                 if self.is_unprompted().await && !self.begin(log).await {
-                    let _ = self.ask(RemoveSession { session: self.key.into() }).await;
+                    let _ = self
+                        .ask(RemoveSession { session: self.key.into(), unless_busy: false })
+                        .await;
                     return None;
                 }
                 let ending = self.follow(log).await;

@@ -43,7 +43,8 @@ impl Run {
         let taken_away = self.persist(async |bus| {
             log.until(bus, false, |job| !job.is_held_by(self.key, &bus.me)).await
         });
-        let spent = started_at.map_or(0, |since| canopy_shim::now().saturating_sub(since));
+        let time = self.daemon.clock.read();
+        let spent = started_at.map_or(0, |since| time.now.saturating_sub(time.corrected(since)));
         // A turn that ended while no daemon ran is found before its time is called up.
         let left = Duration::from_millis(order.timeout.saturating_sub(spent)).max(RETRY_AFTER * 2);
         let (state, reason) = tokio::select! {
@@ -63,16 +64,18 @@ impl Run {
     /// After a turn that ended by itself, the agent stays only if someone has given it more to do.
     pub(super) async fn wind_down(&self, state: JobState) {
         let is_over = matches!(state, JobState::Done | JobState::Failed);
-        if is_over && self.daemon.runner.is_none() {
-            if let Ok(lease) = self.daemon.registry.lease(self.key).await {
-                let _ = lease
-                    .propose_if_idle(Decision::Stop { reason: "its job has ended".into() })
-                    .await;
-            }
-            return;
+        let stays_if_busy = is_over && self.daemon.runner.is_none();
+        if !stays_if_busy {
+            let _ = self.ask(Cancel { session: self.key.into(), reply_id: self.reply_id() }).await;
+            let _ = self.ask(StopSession { session: self.key.into() }).await;
         }
-        let _ = self.ask(Cancel { session: self.key.into(), reply_id: self.reply_id() }).await;
-        let _ = self.ask(StopSession { session: self.key.into() }).await;
+        let Ok(lease) = self.daemon.registry.lease(self.key).await else { return };
+        // The outcome goes to whoever submitted the job, so the session needs nobody here.
+        let _ = lease.propose(Decision::Seen, None).await;
+        if stays_if_busy {
+            let _ =
+                lease.propose_if_idle(Decision::Stop { reason: "its job has ended".into() }).await;
+        }
     }
 }
 

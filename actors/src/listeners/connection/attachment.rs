@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::rc::Rc;
+use std::time::Duration;
 
 use canopy_protocol::event_log::Damaged;
 use canopy_protocol::session::Decision;
@@ -14,6 +15,8 @@ use super::{Client, End};
 use crate::daemon::Daemon;
 use crate::sessions::cursor::Cursor;
 use crate::sessions::{Slot, View};
+
+const MARKING_TIME: Duration = Duration::from_secs(2);
 
 /// Counts as one of the session's clients until it is dropped. It keeps no actor alive.
 pub struct Attachment {
@@ -79,6 +82,12 @@ impl Attachment {
             page: None,
         };
         attachment.count(1);
+        // A stopped session has its actors only while the lease lasts, and they must record that it
+        // has been seen. If they cannot, it stays unread.
+        if view.session.is_unread() && view.session.phase().is_at_rest() {
+            let seen = lease.until(|session| (!session.is_unread()).then_some(()));
+            let _ = tokio::time::timeout(MARKING_TIME, seen).await;
+        }
         Ok((attachment, view))
     }
 

@@ -12,16 +12,23 @@ use serde_json::Value;
 
 use super::request::{Lane, Request};
 use super::{Client, Transport, verbs};
+use crate::access::Identity;
 use crate::daemon::Daemon;
 
-/// Runs on this machine, whatever the params name.
-pub async fn run(daemon: &Rc<Daemon>, verb: &str, params: Value) -> Result<Value, Refusal> {
-    let (client, _) = Client::new(daemon.clone(), Transport::network(Pipe::pair().0));
+/// Runs on this machine, whatever the params name. `machine` is the one that asked, if one did.
+pub async fn run(
+    daemon: &Rc<Daemon>,
+    machine: Option<String>,
+    verb: &str,
+    params: Value,
+) -> Result<Value, Refusal> {
+    let transport = Transport::network(Pipe::pair().0, Identity::Relay { machine });
+    let (client, _) = Client::new(daemon.clone(), transport);
     let request = Request::begin(&client, Lane::Main).await;
     Box::pin(verbs::run(&request, verb, params)).await
 }
 
 pub async fn ask<V: Verb>(daemon: &Rc<Daemon>, params: &V) -> Result<V::Result, Refusal> {
-    let result = run(daemon, V::NAME, json::to_value(params)).await?;
+    let result = run(daemon, None, V::NAME, json::to_value(params)).await?;
     serde_json::from_value(result).map_err(|error| ErrorCode::Internal.because(error.to_string()))
 }

@@ -30,6 +30,7 @@ pub use transport::Transport;
 use transport::{Gone, Inbox, Outbox};
 use uuid::Uuid;
 
+use crate::access::Identity;
 use crate::audience::Attendee;
 use crate::daemon::{Daemon, Exit};
 use crate::peers::Caller;
@@ -83,8 +84,7 @@ impl Handler<Shutdown> for Connection {
 struct Client {
     daemon: Rc<Daemon>,
     outbox: Outbox,
-    is_local: bool,
-    device: Option<String>,
+    identity: Identity,
     lanes: Lanes,
     attendee: Rc<Attendee>,
     /// The session that a request means when it names none.
@@ -102,13 +102,12 @@ struct Client {
 
 impl Client {
     fn new(daemon: Rc<Daemon>, transport: Transport) -> (Self, Inbox) {
-        let Transport { inbox, outbox, is_local, device } = transport;
+        let Transport { inbox, outbox, identity } = transport;
         let client = Self {
             attendee: daemon.audience.attendee(),
             daemon,
             outbox,
-            is_local,
-            device,
+            identity,
             lanes: Lanes::default(),
             attached: Cell::new(None),
             attached_on: RefCell::default(),
@@ -119,11 +118,6 @@ impl Client {
             page: SetOnce::new(),
         };
         (client, inbox)
-    }
-
-    /// The machine's owner, as opposed to whoever was given a named token.
-    fn is_owner(&self) -> bool {
-        self.is_local || self.device.is_some()
     }
 
     async fn converse(&self, inbox: &mut Inbox, has_room: bool) -> Result<(), End> {

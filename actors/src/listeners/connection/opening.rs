@@ -12,6 +12,7 @@ use tokio::time::timeout;
 use super::attachment::Attachment;
 use super::transport::{Inbox, too_deep};
 use super::{Client, End, gateway, verbs};
+use crate::access::agents;
 
 pub enum Opened {
     Control,
@@ -40,6 +41,11 @@ pub async fn open(client: &Client, inbox: &mut Inbox, has_room: bool) -> Result<
         return Err(refuse(ErrorCode::TooManyConnections.because(message)));
     }
     client.is_forwarded.set(line["forwarded"] == true);
+    // The extension's page can answer requests and change the mode.
+    if line["type"] == "attach" && line["events"] != true {
+        let action = "join a session's page";
+        agents::check_action(&client.daemon, &client.identity, action).await.map_err(refuse)?;
+    }
     match FromClient::deserialize(&line) {
         Ok(FromClient::Hello(hello)) => welcome(client, hello).await.map(|()| Opened::Control),
         Ok(FromClient::Attach(attach)) => match gateway::machine_for(client, &attach).await? {

@@ -65,7 +65,7 @@ async fn sessions_everywhere(client: &Client, mut here: watch::Receiver<Bytes>) 
     loop {
         here.mark_unchanged();
         elsewhere.mark_unchanged();
-        let sessions = gateway::with_other_machines(&client.daemon, registry.open_rows());
+        let sessions = gateway::with_other_machines(&client.daemon, registry.roster_rows());
         let frames = [
             FromDaemon::MachineState { machines: fleet.machines() },
             FromDaemon::SessionState { sessions, reaped: registry.reaped_rows() },
@@ -81,7 +81,7 @@ async fn sessions_everywhere(client: &Client, mut here: watch::Receiver<Bytes>) 
 }
 
 async fn upgrade(client: &Client) -> UntilGone {
-    if !client.is_owner() {
+    if !client.identity.is_owner() {
         return std::future::pending().await;
     }
     client.subscription.wait().await;

@@ -137,12 +137,12 @@ impl<'a> Request<'a> {
 
     /// The id of the logged-in browser that asks, if one does.
     pub fn device(&self) -> Option<&str> {
-        self.client.device.as_deref()
+        self.client.identity.device_id()
     }
 
-    /// Someone who has just edited the settings expects them to hold. A fault in them is logged.
+    /// Someone who has just edited the settings expects them to hold for the next session. A fault in them is logged.
     pub async fn fresh_settings(&self) -> Arc<Settings> {
-        let _ = self.daemon.reload().await;
+        let _ = self.daemon.reload_with(Settings::keeping_services_of).await;
         self.daemon.settings()
     }
 

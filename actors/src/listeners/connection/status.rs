@@ -1,8 +1,6 @@
 //! The `status` frames of a session connection. Only the session's own news makes it look again.
 
-use std::fs;
 use std::path::Path;
-use std::process::{Command, Stdio};
 
 use canopy_protocol::Millis;
 use canopy_protocol::engine::Gauge;
@@ -10,10 +8,7 @@ use canopy_protocol::session::Session;
 use canopy_protocol::wire::StatusLine;
 
 use crate::off_thread;
-
-const SHORT_HASH: usize = 8;
-/// More than this is no `HEAD` file.
-const LONGEST_FILE: u64 = 4096;
+use crate::places::head;
 
 #[derive(Default)]
 pub struct Status {
@@ -47,33 +42,7 @@ fn checkout(folder: &Path) -> (&'static str, String) {
     let in_root = |root: &Path| {
         let vcs =
             [("jj", ".jj"), ("git", ".git")].into_iter().find(|it| root.join(it.1).exists())?;
-        Some((vcs.0, git_head(root).unwrap_or_default()))
+        Some((vcs.0, head::branch_or_commit(root).unwrap_or_default()))
     };
     folder.ancestors().find_map(in_root).unwrap_or_default()
-}
-
-fn git_head(root: &Path) -> Option<String> {
-    // In a worktree or a submodule, `.git` is a file that names the folder.
-    let admin = match read(&root.join(".git")) {
-        Some(link) => root.join(link.strip_prefix("gitdir:")?.trim()),
-        None => root.join(".git"),
-    };
-    let head = read(&admin.join("HEAD"))?;
-    match head.trim().strip_prefix("ref: refs/heads/") {
-        Some(".invalid") => branch_in_reftable(&admin),
-        Some(branch) => Some(branch.into()),
-        None => head.get(..SHORT_HASH).map(Into::into),
-    }
-}
-
-/// Such a repository keeps its `HEAD` in a binary table.
-fn branch_in_reftable(admin: &Path) -> Option<String> {
-    let mut git = Command::new("git");
-    git.arg("--git-dir").arg(admin).args(["symbolic-ref", "--short", "HEAD"]).stdin(Stdio::null());
-    Some(String::from_utf8_lossy(&git.output().ok()?.stdout).trim().into())
-}
-
-fn read(file: &Path) -> Option<String> {
-    fs::metadata(file).ok().filter(|it| it.is_file() && it.len() <= LONGEST_FILE)?;
-    fs::read_to_string(file).ok()
 }

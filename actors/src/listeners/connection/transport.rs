@@ -16,6 +16,7 @@ use tokio::sync::{Mutex, mpsc};
 use tokio_util::codec::FramedRead;
 
 use super::End;
+use crate::access::Identity;
 use crate::off_thread;
 
 /// Longer lines are parsed off the actors' thread.
@@ -26,10 +27,7 @@ const PACK_IN_PLACE: usize = 4096;
 pub struct Transport {
     pub inbox: Inbox,
     pub outbox: Outbox,
-    /// The client is the user, on the Unix socket. Any other has only shown a token.
-    pub is_local: bool,
-    /// The id of the logged-in browser that the client is.
-    pub device: Option<String>,
+    pub identity: Identity,
 }
 
 pub enum Inbox {
@@ -53,6 +51,7 @@ pub struct Gone;
 
 impl Transport {
     pub fn local(stream: UnixStream) -> Self {
+        let pid = stream.peer_cred().ok().and_then(|peer| peer.pid()?.try_into().ok());
         let (reader, writer) = stream.into_split();
         Self {
             inbox: Inbox::Socket(FramedRead::with_capacity(
@@ -61,22 +60,16 @@ impl Transport {
                 512,
             )),
             outbox: Outbox { writer: Writer::Socket(writer).into(), compress: false.into() },
-            is_local: true,
-            device: None,
+            identity: Identity::Local { pid },
         }
     }
 
-    pub fn network(Pipe { inbox, outbox }: Pipe) -> Self {
+    pub fn network(Pipe { inbox, outbox }: Pipe, identity: Identity) -> Self {
         Self {
             inbox: Inbox::Pipe { pieces: inbox, limit: OPENING_LINE },
             outbox: Outbox { writer: Writer::Pipe(outbox).into(), compress: false.into() },
-            is_local: false,
-            device: None,
+            identity,
         }
-    }
-
-    pub fn of_device(self, device: Option<String>) -> Self {
-        Self { device, ..self }
     }
 }
 

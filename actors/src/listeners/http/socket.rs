@@ -38,7 +38,7 @@ pub(super) async fn serve(
     match protocol {
         Protocol::Wire => {
             drop(dialer);
-            clients.admit(Transport::network(near).of_device(grant.device.clone()));
+            clients.admit(Transport::network(near, grant.identity()));
         }
         Protocol::Acp => {
             start_bridge(near, Endpoint::new(clients.daemon.home.clone()).in_process(dialer))
@@ -58,7 +58,7 @@ pub(super) async fn serve(
             && grant.is_live()
             && clients.daemon.exit.get().is_none()
         {
-            clients.admit(Transport::network(pipe).of_device(grant.device.clone()));
+            clients.admit(Transport::network(pipe, grant.identity()));
         }
         drop(dialed);
     };

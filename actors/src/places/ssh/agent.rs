@@ -12,7 +12,9 @@ use crate::daemon::Daemon;
 use crate::places::Place;
 
 fn tag(session: &Session) -> String {
-    format!("canopy-{}", session.origin().key)
+    // A copy of the journal must not end the agent that the original runs.
+    let copy = session.copied_at().map_or(String::new(), |seq| format!("-{seq:x}"));
+    format!("canopy-{}{copy}", session.origin().key)
 }
 
 /// For the command line of the launch that `session` owes.

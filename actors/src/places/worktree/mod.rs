@@ -1,29 +1,40 @@
 //! Worktrees: a checkout of its own for a session, on a branch of its own.
 //!
-//! [`prepare`] makes one, and a session whose folder is in it belongs to it. [`release`] removes it
+//! [`prepare`] makes one, and a session whose folder is in it belongs to it. [`remove`] takes it away
 //! once no session does, unless that would lose work. Both can be cut off anywhere and run again.
 
+mod base;
 mod checkout;
 mod record;
-mod release;
+mod removal;
+mod repository;
+mod retarget;
 mod seed;
 mod setup;
+mod submodules;
+pub mod trash;
+mod work;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use canopy_protocol::environment::Environment;
+use canopy_protocol::session::Worktree;
 use canopy_protocol::wire::{ErrorCode, Refusal};
-use checkout::Repository;
-pub use record::Record;
-use record::{Claim, Stage};
-pub use release::release;
+use canopy_shim::crash;
 use tokio::sync::watch;
 use uuid::Uuid;
 
-use super::Place;
+pub use self::record::Record;
+use self::record::{Claim, Stage};
+pub use self::removal::{remove, unused};
+use self::repository::Repository;
+pub use self::retarget::Retarget;
+use super::git::Git;
+use super::{Place, head};
 use crate::daemon::Daemon;
 use crate::off_thread;
+use crate::operations::{Operation, Recorded};
 use crate::sessions::launch::{existing_folder, folder_trust, own_environment};
 
 /// What is being done now, for people.
@@ -39,12 +50,22 @@ pub struct Wanted {
     pub env: Option<Environment>,
 }
 
-/// Keep it until the session exists: no [`release`] takes the worktree meanwhile.
-/// What went wrong on the way is in [`Record::warning_for`].
-pub struct Prepared {
+/// A worktree that is ready for its session, and that nothing removes meanwhile. Call [`Self::keep`] once
+/// the session exists, or a new worktree is removed again. What went wrong on the way is in
+/// [`Record::warning_for`].
+pub struct Prepared<'a> {
     /// The wanted folder's twin in the worktree.
     pub cwd: PathBuf,
     _claim: Arc<Claim>,
+    undo: Option<Recorded<'a>>,
+}
+
+impl Prepared<'_> {
+    pub async fn keep(self) {
+        if let Some(undo) = self.undo {
+            undo.cancel().await;
+        }
+    }
 }
 
 /// Makes the branch's worktree, finishes one that was begun, or finds it ready.
@@ -52,7 +73,7 @@ pub async fn prepare(
     daemon: &Daemon,
     wanted: Wanted,
     progress: Progress,
-) -> Result<Prepared, Refusal> {
+) -> Result<Prepared<'_>, Refusal> {
     let folder = wanted.folder.clone();
     let folder = off_thread(move || existing_folder(&folder)).await?;
     let env = match wanted.env.clone() {
@@ -68,42 +89,131 @@ pub async fn prepare(
 
 async fn prepare_from(
     daemon: &Daemon,
-    source: Place,
+    asked: Place,
     wanted: Wanted,
     progress: Progress,
-) -> Result<Prepared, Refusal> {
-    let settings = daemon.settings();
-    let repository = Repository::around(&source).await?;
+) -> Result<Prepared<'_>, Refusal> {
+    let repository = Repository::around(&asked).await?;
     repository.check_name(&wanted.branch).await?;
-    let all = settings.worktrees.folder.as_ref().map(|folder| source.env.expand_home(folder));
-    let all = all.unwrap_or_else(|| daemon.home.data().join("worktrees"));
-    let path = repository.path_for(all, &wanted.branch).await?;
-    let patience = settings.worktrees.setup_timeout;
-    let claim = Arc::new(Claim::take(&daemon.home, &path, patience, &progress).await?);
+    let (place, claim, earlier) = repository.claim_place(daemon, &wanted.branch, &progress).await?;
+    let claim = Arc::new(claim);
 
-    let trusted = is_trusted(daemon, &source).await;
-    let place = Place::here(&path, source.env.clone());
-    let mut record = repository.add(&place, &wanted, &claim).await?;
-    if record.stage == Stage::Begun {
-        progress.send_replace(format!("checking out {} from {}", wanted.branch, record.base_name));
-        record.warnings = checkout::fill(&place, trusted, &claim).await?;
-        record.warnings.extend(seed::copy(&repository.top, &place, &claim, &progress).await);
-        claim.reach(&mut record, Stage::Seeded).await?;
-    }
-    if record.stage == Stage::Seeded {
-        let setup = setup::run(&settings.worktrees, &record, &place, trusted, &claim, &progress);
-        let warning = setup.await.err();
-        record.warnings.extend(warning);
-        record.opener = wanted.key;
-        claim.reach(&mut record, Stage::Ready).await?;
+    let mut undo = None;
+    if earlier.as_ref().is_some_and(|record| record.stage == Stage::Ready) {
+        // A base that the branch does not start from is still refused.
+        base::choose(&repository, &wanted, false).await?;
+    } else {
+        let removal = Operation::RemoveWorktree { path: place.folder.clone(), force: false };
+        let removal = removal.record(daemon).await?;
+        let trusted = is_trusted(daemon, &asked).await;
+        let builder = Builder {
+            daemon,
+            repository: &repository,
+            place: &place,
+            claim: &claim,
+            trusted,
+            progress,
+        };
+        if let Err(refusal) = Box::pin(builder.build(&wanted, earlier)).await {
+            drop(claim);
+            // If this fails too, it is tried again later.
+            let _ = removal.run().await;
+            return Err(refusal);
+        }
+        undo = Some(removal);
     }
 
-    let inside = source.folder.strip_prefix(&repository.top.folder).unwrap_or(Path::new(""));
-    let twin = path.join(inside);
+    let inside = asked.folder.strip_prefix(&repository.here.folder).unwrap_or(Path::new(""));
+    let (twin, top) = (place.folder.join(inside), place.folder.clone());
     // The base may lack the folder.
-    let cwd = off_thread(move || existing_folder(&twin).ok().filter(|it| it.starts_with(&path)));
-    let cwd = cwd.await.unwrap_or(place.folder);
-    Ok(Prepared { cwd, _claim: claim })
+    let cwd = off_thread(move || existing_folder(&twin).ok().filter(|it| it.starts_with(&top)));
+    Ok(Prepared { cwd: cwd.await.unwrap_or(place.folder), _claim: claim, undo })
+}
+
+struct Builder<'a> {
+    daemon: &'a Daemon,
+    repository: &'a Repository,
+    /// The top of the worktree.
+    place: &'a Place,
+    claim: &'a Arc<Claim>,
+    trusted: bool,
+    progress: Progress,
+}
+
+impl Builder<'_> {
+    /// Goes on from the stage that an `earlier` attempt reached.
+    async fn build(&self, wanted: &Wanted, earlier: Option<Record>) -> Result<(), Refusal> {
+        let Self { daemon, place, claim, trusted, ref progress, .. } = *self;
+        let mut record = match earlier {
+            Some(record) if record.stage == Stage::Seeded => record,
+            earlier => self.check_out(wanted, earlier).await?,
+        };
+        let settings = daemon.settings();
+        let env = place
+            .env
+            .clone()
+            .with(&Retarget::new(&record.worktree, &place.env).variables(&place.env));
+        let place = Place::here(&place.folder, env);
+        let setup =
+            setup::run(&settings.worktrees, &record, &place, trusted, claim, progress).await;
+        record.warnings.extend(setup.err());
+        record.opener = wanted.key;
+
+        claim.reach(&mut record, Stage::Ready).await
+    }
+
+    async fn check_out(&self, wanted: &Wanted, earlier: Option<Record>) -> Result<Record, Refusal> {
+        let Self { daemon, repository, place, claim, trusted, ref progress } = *self;
+        let base = base::choose(repository, wanted, trusted).await?;
+        let source = repository.source.as_ref();
+        let worktree = Worktree {
+            path: place.folder.clone(),
+            repository: repository.main.clone(),
+            source: Some(source.unwrap_or(&repository.here).folder.clone()),
+            branch: wanted.branch.clone(),
+            base: base.commit,
+        };
+        let mut record = Record {
+            worktree,
+            base_name: base.name,
+            made_branch: base.is_new_branch || earlier.is_some_and(|it| it.made_branch),
+            stage: Stage::Begun,
+            opener: wanted.key,
+            warnings: base.left_out,
+            removal: None,
+        };
+        claim.reach(&mut record, Stage::Begun).await?;
+        progress.send_replace(format!("checking out {} from {}", wanted.branch, record.base_name));
+        checkout::register(&daemon.home, repository, &record, base.is_new_branch, claim).await?;
+        crash::point("worktree.registered");
+        record.warnings.extend(checkout::fill(place, trusted, claim).await?);
+        if let Some(source) = source {
+            record.warnings.extend(submodules::fill(source, place, trusted, claim).await);
+            let retarget = Retarget::new(&record.worktree, &place.env);
+            record.warnings.extend(seed::copy(source, place, retarget, claim, progress).await);
+        }
+
+        claim.reach(&mut record, Stage::Seeded).await?;
+        Ok(record)
+    }
+}
+
+/// The worktree that a session is in once its folder has moved to `place`.
+pub async fn after_move(
+    daemon: &Daemon,
+    place: &Place,
+    before: Option<&Worktree>,
+) -> Option<Worktree> {
+    let git = Git::for_names(place);
+    // A repository and its worktrees name each other by path, so a move breaks their links.
+    let _ = git.ask(&["worktree", "repair"]).await;
+    if let Some(record) = Record::around(&daemon.home, &place.folder).await {
+        return Some(record.worktree);
+    }
+    let top = PathBuf::from(git.ask(&["rev-parse", "--show-toplevel"]).await.ok()??);
+    let before = before?.clone();
+    let describe = move || Some(Worktree { branch: head::branch(&top)?, path: top, ..before });
+    off_thread(describe).await.filter(|it| it.path != it.repository)
 }
 
 pub async fn is_trusted(daemon: &Daemon, place: &Place) -> bool {
@@ -113,4 +223,9 @@ pub async fn is_trusted(daemon: &Daemon, place: &Place) -> bool {
 
 fn failed(cause: impl ToString) -> Refusal {
     ErrorCode::WorktreeFailed.because(cause.to_string())
+}
+
+/// `1 commit`, `2 commits`.
+fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

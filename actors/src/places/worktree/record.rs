@@ -6,6 +6,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::time::SystemTime;
 
 use canopy_protocol::home::Home;
 use canopy_protocol::json;
@@ -17,7 +18,12 @@ use tokio::time::{Instant, sleep};
 use uuid::Uuid;
 
 use super::Progress;
+use crate::places::head;
 use crate::{off_thread, storage_refusal};
+
+/// In git's folder for a worktree. A copy of the data folder has the same records as the original, and
+/// only this tells which of the two the worktree belongs to.
+const OWNER_FILE: &str = "canopy-owner";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
@@ -29,6 +35,19 @@ pub struct Record {
     /// The session that `warnings` are for.
     pub(super) opener: Uuid,
     pub(super) warnings: Vec<String>,
+    /// Set once the worktree has been found fit to remove.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) removal: Option<Removal>,
+}
+
+/// What is left to do once the worktree's folder has been moved away, when git can no longer be asked.
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Removal {
+    /// `None` for a worktree that was never finished, and is simply deleted.
+    pub trash: Option<PathBuf>,
+    /// The repository's git folder.
+    pub git_dir: PathBuf,
+    pub deletes_branch: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -46,20 +65,41 @@ impl Record {
         off_thread(move || files.iter().find_map(|file| Self::read(file))).await
     }
 
+    /// Those of the worktrees that exist. Blocks.
+    pub(super) fn all(home: &Home) -> Vec<Self> {
+        let files = folder(home).read_dir().into_iter().flatten().flatten();
+        let records = files.filter_map(|file| Self::read(&file.path()));
+        records.filter(|record| record.worktree.path.exists()).collect()
+    }
+
     /// The branches that canopy made in this repository, and may delete with their worktrees.
     pub(super) async fn passing_branches(&self, home: &Home) -> Vec<String> {
-        let (folder, repository) = (folder(home), self.worktree.repository.clone());
-        off_thread(move || {
-            let files = folder.read_dir().into_iter().flatten().flatten();
-            files
-                .filter_map(|file| Self::read(&file.path()))
-                .filter(|record| record.made_branch)
-                .map(|record| record.worktree)
-                .filter(|it| it.repository == repository && it.path.exists())
-                .map(|it| it.branch)
-                .collect()
-        })
-        .await
+        let (home, repository) = (home.clone(), &self.worktree.repository);
+        let mut records = off_thread(move || Self::all(&home)).await;
+        records.retain(|it| it.made_branch && it.worktree.repository == *repository);
+        records.into_iter().map(|record| record.worktree.branch).collect()
+    }
+
+    /// Writes into git's folder for the worktree which data folder it belongs to. Blocks.
+    pub(super) fn mark_owner(home: &Home, worktree: &Path) -> io::Result<()> {
+        fs::write(head::git_dir(worktree).join(OWNER_FILE), home.data().as_os_str().as_bytes())
+    }
+
+    /// Why the worktree at this record's path is not this daemon's to remove, if it is not. Blocks.
+    pub(super) fn other_owner(&self, home: &Home) -> Option<String> {
+        let path = &self.worktree.path;
+        let marked = head::read_small(&head::git_dir(path).join(OWNER_FILE)).map(PathBuf::from);
+        // The first release marked no worktree, recorded no source, and kept worktrees in its data folder.
+        if marked.is_none() && self.worktree.source.is_some() && self.stage != Stage::Begun {
+            return Some(
+                "it is not the worktree that canopy made there, or its repository has moved".into(),
+            );
+        }
+        let homes = marked.iter().map(PathBuf::as_path).chain(path.ancestors()).map(Home::at);
+        let owner = homes
+            .into_iter()
+            .find(|other| file(other, path).exists() && other.id() != home.id())?;
+        Some(format!("it belongs to the data folder {}", owner.data().display()))
     }
 
     pub fn warning_for(&self, key: Uuid) -> Option<String> {
@@ -103,7 +143,12 @@ impl Claim {
                     progress.send_replace("waiting for earlier work on this worktree".into());
                     sleep(Duration::from_millis(100)).await;
                 }
-                None => return Err(ErrorCode::Busy.because("it is still being set up")),
+                None => {
+                    return Err(ErrorCode::Unavailable.because(format!(
+                        "the worktree {} is still being set up; try again later",
+                        worktree.display()
+                    )));
+                }
             }
         }
     }
@@ -138,6 +183,17 @@ impl Claim {
         })
         .await
         .map_err(storage_refusal)
+    }
+
+    /// Saves the record with the date `ready`, which tells the files that were written later.
+    pub async fn save_keeping_date(
+        &self,
+        record: &mut Record,
+        ready: SystemTime,
+    ) -> Result<(), Refusal> {
+        self.reach(record, record.stage).await?;
+        let file = self.record_file.clone();
+        off_thread(move || File::open(file)?.set_modified(ready)).await.map_err(storage_refusal)
     }
 
     pub async fn forget(&self) {

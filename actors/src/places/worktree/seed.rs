@@ -4,15 +4,19 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileTypeExt;
 use std::os::unix::fs::symlink;
+use std::path::Component;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use canopy_protocol::wire::Refusal;
+use canopy_shim::private;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Progress;
 use super::record::Claim;
+use super::retarget::Retarget;
 use crate::off_thread;
 use crate::places::git::Git;
 use crate::places::{Place, fields};
@@ -21,6 +25,10 @@ const NEVER: &[&str] = &[".jj", ".DS_Store", ".claude/worktrees", ".worktrees"];
 /// Where the file system cannot share blocks, no more than this is copied.
 const MOST_GIB: u64 = 4;
 const MOST_WARNINGS: usize = 10;
+/// Scripts and settings are smaller than this, so a larger file is not searched for paths.
+const LARGEST_SCRIPT: u64 = 1 << 20;
+/// In the worktree, while an entry is being copied.
+const DRAFT: &str = ".canopy-copying";
 
 /// The ignored files, and the folders that are ignored whole.
 pub const LIST: &[&str] =
@@ -30,6 +38,7 @@ pub const LIST: &[&str] =
 pub async fn copy(
     from: &Place,
     to: &Place,
+    retarget: Retarget,
     claim: &Arc<Claim>,
     progress: &Progress,
 ) -> Vec<String> {
@@ -40,7 +49,9 @@ pub async fn copy(
     let mut seeder = Seeder {
         from: from.folder.clone(),
         to: to.folder.clone(),
+        retarget,
         room: MOST_GIB << 30,
+        notes: Vec::new(),
         claim: claim.clone(),
         progress: progress.clone(),
     };
@@ -51,9 +62,10 @@ pub async fn copy(
         let mut warnings = Vec::from_iter(files.into_iter().chain(folders).filter_map(|entry| {
             Some(format!("{} was not copied: {}", entry.display(), seeder.seed(entry).err()?))
         }));
+        warnings.append(&mut seeder.notes);
         if warnings.len() > MOST_WARNINGS {
             let more = warnings.split_off(MOST_WARNINGS).len();
-            warnings.push(format!("nor were {more} more"));
+            warnings.push(format!("and {more} more like these"));
         }
         warnings
     })
@@ -90,7 +102,10 @@ pub fn as_path(entry: &[u8]) -> PathBuf {
 struct Seeder {
     from: PathBuf,
     to: PathBuf,
+    retarget: Retarget,
     room: u64,
+    /// What was changed or left out within the entries that were copied.
+    notes: Vec<String>,
     claim: Arc<Claim>,
     progress: Progress,
 }
@@ -102,16 +117,22 @@ impl Seeder {
         if target.symlink_metadata().is_ok() || self.walk(&source).next().is_none() {
             return Ok(());
         }
-        let name = self.to.file_name().unwrap_or_default().to_string_lossy();
-        let drafts = self.to.with_file_name(format!(".{name}.seed"));
-        let _ = fs::remove_dir_all(&drafts);
-        fs::create_dir(&drafts)?;
-        let draft = drafts.join("entry");
+        if source.join("conda-meta").is_dir() {
+            return Err(io::Error::other(
+                "a conda environment has its path built into its programs",
+            ));
+        }
+        let draft = self.to.join(DRAFT);
+        private::delete(&draft)?;
         let seeded = self.duplicate(entry, &source, &draft).and_then(|()| {
-            fs::create_dir_all(target.parent().unwrap_or(&target))?;
-            fs::rename(&draft, &target)
+            // A socket is left out, and so leaves no draft.
+            if draft.symlink_metadata().is_ok() {
+                fs::create_dir_all(target.parent().unwrap_or(&target))?;
+                fs::rename(&draft, &target)?;
+            }
+            Ok(())
         });
-        let _ = fs::remove_dir_all(&drafts);
+        let _ = private::delete(&draft);
         seeded
     }
 
@@ -135,17 +156,32 @@ impl Seeder {
             if kind.is_dir() {
                 fs::create_dir(&to)?;
             } else if kind.is_symlink() {
-                symlink(fs::read_link(from)?, &to)?;
-            } else if !kind.is_file() {
-                // A pipe, a socket or a device: what is behind it cannot be copied.
+                symlink(self.link_target(from)?, &to)?;
+            } else if kind.is_fifo() {
+                // A password manager serves `.env` through a pipe, and what is behind that cannot be copied.
                 symlink(from, &to)?;
+            } else if !kind.is_file() {
+                let name = from.strip_prefix(&self.from).unwrap_or(from).display();
+                self.notes.push(format!(
+                    "{name} was not copied: it leads to a process of the main checkout"
+                ));
             } else {
-                if shares_blocks && reflink_copy::reflink(from, &to).is_err() {
-                    self.reserve(size)?;
-                    shares_blocks = false;
-                }
-                if !shares_blocks {
-                    fs::copy(from, &to)?;
+                if let Some(text) = self.retargeted(from, metadata.len())? {
+                    fs::write(&to, text)?;
+                    if from == source {
+                        self.notes.push(format!(
+                            "the paths in {} now lead into the worktree",
+                            entry.display()
+                        ));
+                    }
+                } else {
+                    if shares_blocks && reflink_copy::reflink(from, &to).is_err() {
+                        self.reserve(size)?;
+                        shares_blocks = false;
+                    }
+                    if !shares_blocks {
+                        fs::copy(from, &to)?;
+                    }
                 }
                 fs::set_permissions(&to, metadata.permissions())?;
                 // Build tools go by dates.
@@ -153,6 +189,35 @@ impl Seeder {
             }
         }
         Ok(())
+    }
+
+    /// The text of a file that names the main checkout, changed to name the worktree.
+    fn retargeted(&self, file: &Path, size: u64) -> io::Result<Option<Vec<u8>>> {
+        if size > LARGEST_SCRIPT {
+            return Ok(None);
+        }
+        // A longer path would break the offsets in a binary file, where it is mostly debug information.
+        Ok(self.retarget.text(&fs::read(file)?).filter(|text| !text.contains(&0)))
+    }
+
+    /// A link into the main checkout leads to the same place in the worktree, and any other to where it did.
+    fn link_target(&self, link: &Path) -> io::Result<PathBuf> {
+        let target = fs::read_link(link)?;
+        let mut resolved = link.parent().unwrap_or(link).to_owned();
+        let mut has_left = target.is_absolute();
+        for step in target.components() {
+            match step {
+                Component::ParentDir => drop(resolved.pop()),
+                step => resolved.push(step),
+            }
+            has_left |= !resolved.starts_with(&self.from);
+        }
+        Ok(match self.retarget.text(resolved.as_os_str().as_bytes()) {
+            _ if !has_left => target,
+            Some(inside) => as_path(&inside),
+            None if self.to.parent() == self.from.parent() => target,
+            None => resolved,
+        })
     }
 
     fn reserve(&mut self, size: u64) -> io::Result<()> {
@@ -168,7 +233,11 @@ impl Seeder {
         WalkDir::new(source).follow_root_links(false).into_iter().filter_entry(move |item| {
             let path = item.path();
             let is_worktree = || item.file_type().is_dir() && path.join(".git").is_file();
-            !NEVER.iter().any(|name| path.ends_with(name))
+            // A server in the worktree would signal the process that the main checkout's file names.
+            let is_pid_file =
+                item.file_type().is_file() && path.extension().is_some_and(|it| it == "pid");
+            !is_pid_file
+                && !NEVER.iter().any(|name| path.ends_with(name))
                 && !to.starts_with(path)
                 && !is_worktree()
         })

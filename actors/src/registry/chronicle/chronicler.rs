@@ -31,6 +31,13 @@ const RETRY: Duration = Duration::from_secs(1);
 pub struct CatchUp;
 pub struct Retire(pub Uuid);
 
+/// Asks for the text of removed sessions to be taken out of the log.
+pub struct EraseRemoved;
+
+impl Message for EraseRemoved {
+    type Result = Result<(), Refusal>;
+}
+
 impl Message for CatchUp {
     type Result = Result<Cursor, Refusal>;
 }
@@ -97,6 +104,23 @@ impl Handler<CatchUp> for Chronicler {
     fn handle(&mut self, _: CatchUp, _: &mut Context<Self>) -> Self::Result {
         crate::failpoint::pass("chronicler");
         self.with_log(async |registry, log| Ok(round(registry, log).await?.0))
+    }
+}
+
+impl Handler<EraseRemoved> for Chronicler {
+    type Result = ResponseActFuture<Self, Result<(), Refusal>>;
+
+    fn handle(&mut self, _: EraseRemoved, _: &mut Context<Self>) -> Self::Result {
+        self.with_log(async |registry, open_log| {
+            round(registry, open_log).await?;
+            let (Some(mut log), store) = (open_log.take(), registry.store.clone()) else {
+                return Ok(());
+            };
+            let erase = move || log.erase_removed(|key| store.exists(key)).map(|()| log);
+            let log = off_thread(erase).await.map_err(storage_refusal)?;
+            registry.chronicle.synced.send_replace(Some(open_log.insert(log).synced.clone()));
+            Ok(())
+        })
     }
 }
 
@@ -179,7 +203,15 @@ fn write(
     store: &Store,
     sources: Vec<Source>,
 ) -> io::Result<(Log, Vec<Uuid>)> {
-    let mut log = log.map_or_else(|| Log::open(path), Ok)?;
+    let mut log = match log {
+        Some(log) => log,
+        None => {
+            let mut log = Log::open(path)?;
+            // The first release left the text of removed sessions here.
+            log.erase_removed(|key| store.exists(key))?;
+            log
+        }
+    };
     let (mut digests, mut skipped) = (Vec::new(), Vec::new());
     for Source { key, folder, view, marked_open } in sources {
         let (mark, oldest) = match log.header.marks.get(&key) {

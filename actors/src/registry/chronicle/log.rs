@@ -118,6 +118,28 @@ impl Log {
         Ok(())
     }
 
+    /// Takes the titles, prompts and replies of removed sessions out of the log. Their happenings stay,
+    /// so that cursors and numbers do not change. After an error the log must be opened again.
+    pub fn erase_removed(&mut self, exists: impl Fn(Uuid) -> bool) -> io::Result<()> {
+        let lines = &self.synced.lines;
+        let mut content = vec![0; lines.length as usize];
+        lines.fill_at(&mut content, 0)?;
+        let (mut erased, mut existing) = (Vec::with_capacity(content.len()), HashMap::new());
+        for record in event_log::lines(&content) {
+            let record = record.map_err(io::Error::other)?;
+            let entry = json::parse_own::<Entry<Happening>>(record.payload).ok();
+            let is_removed = |key: Uuid| !*existing.entry(key).or_insert_with(|| exists(key));
+            match entry.filter(|it| it.happening.title.is_some()) {
+                Some(Entry { happening, mark }) if happening.key.is_some_and(is_removed) => {
+                    let payload = json::to_vec(&Entry { happening: without_text(happening), mark });
+                    Record { payload: &payload, ..record }.encode(&mut erased);
+                }
+                _ => record.encode(&mut erased),
+            }
+        }
+        if erased == content { Ok(()) } else { self.replace(&erased, self.synced.start()) }
+    }
+
     pub fn is_overgrown(&self) -> bool {
         self.synced.end.seq - self.synced.start() >= 2 * HAPPENINGS_KEPT
             || self.synced.lines.length >= 2 * BYTES_KEPT
@@ -135,10 +157,28 @@ impl Log {
         let (header, from) = (content.len(), offset(start)?);
         content.resize(header + (lines.length - from) as usize, 0);
         lines.fill_at(&mut content[header..], from)?;
-        private::replace(&self.path, &content).and_then(|()| private::sync_entry(&self.path))?;
+        self.replace(&content, start)
+    }
+
+    /// `content` holds the happenings after the cursor `start`.
+    fn replace(&mut self, content: &[u8], start: u64) -> io::Result<()> {
+        private::replace(&self.path, content).and_then(|()| private::sync_entry(&self.path))?;
         let file = private::file().open(&self.path)?;
         self.synced.lines = History::new(file, content.len() as u64, start)?;
         Ok(())
+    }
+}
+
+fn without_text(happening: Happening) -> Happening {
+    Happening {
+        title: None,
+        prompt: None,
+        prompt_truncated: false,
+        text: None,
+        text_truncated: false,
+        addressed_to: None,
+        message: None,
+        ..happening
     }
 }
 

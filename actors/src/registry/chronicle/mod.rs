@@ -48,6 +48,11 @@ impl Chronicle {
         self.chronicler.send(CatchUp).await.map_err(unavailable)?
     }
 
+    /// Returns once the log has no text of any session that has been removed.
+    pub async fn erase_removed(&self) -> Result<(), Refusal> {
+        self.chronicler.send(chronicler::EraseRemoved).await.map_err(unavailable)?
+    }
+
     pub fn after(&self, cursor: Cursor) -> Reader<'_> {
         Reader::new(self, cursor)
     }

@@ -1,10 +1,11 @@
 //! The prompt and the reply of a turn that has ended, as far as a happening has room. It blocks.
 
-use canopy_protocol::acp::{Update, text_of};
-use canopy_protocol::event::{Event, ReplyText};
+use canopy_protocol::acp::text_of;
+use canopy_protocol::event::Event;
 use canopy_protocol::event_log::{self, Damaged};
 use canopy_protocol::json;
 use canopy_protocol::record::Record;
+use canopy_protocol::reply::ReplyText;
 use canopy_protocol::session::Span;
 use canopy_protocol::wire::{Happening, HappeningKind};
 use memchr::memmem;
@@ -17,7 +18,8 @@ const SEARCHED: usize = 4 * LONGEST_TEXT;
 const LONGEST_NAME: usize = 200;
 const SALUTATIONS: [&str; 3] = ["written for:", "宛先:", "宛先："];
 /// Tools' results are most of a turn, and are not parsed.
-const MARKERS: [&str; 3] = [r#""event":"turn_"#, r#""agent_message_chunk""#, r#""tool_call""#];
+const MARKERS: [&str; 4] =
+    [r#""event":"turn_"#, r#""event":"retracted""#, r#""agent_message_chunk""#, r#""tool_call""#];
 
 /// The text as far as it fits, and whether any is missing.
 pub fn cut(text: &str) -> (String, bool) {
@@ -34,10 +36,10 @@ pub fn fill_in(happening: &mut Happening, history: &History, span: Span) -> Resu
         (happening.prompt, happening.prompt_truncated) = (Some(prompt), truncated);
     }
     if happening.event == HappeningKind::TurnDone {
-        let addressed = |&start: &usize| Some((start, addressee(&turn.text[start..])?));
-        let (start, reader) = turn.messages.iter().find_map(addressed).unzip();
-        let (text, truncated) = cut(turn.text[start.unwrap_or(0)..].trim_start_matches('\n'));
-        happening.text_truncated = truncated || turn.text.len() > SEARCHED;
+        let reply = turn.reply.unwrap_or_default();
+        let (text, reader) = reply.text_from(addressee).unzip();
+        let (text, truncated) = cut(text.unwrap_or_else(|| reply.text()).trim_start_matches('\n'));
+        happening.text_truncated = truncated || reply.is_truncated();
         (happening.text, happening.addressed_to) = (Some(text), reader);
     }
     Ok(())
@@ -46,9 +48,8 @@ pub fn fill_in(happening: &mut Happening, history: &History, span: Span) -> Resu
 #[derive(Default)]
 struct Turn {
     prompt: Option<(String, bool)>,
-    text: String,
-    /// Where in `text` each message begins.
-    messages: Vec<usize>,
+    /// `None` until the turn has started.
+    reply: Option<ReplyText>,
 }
 
 impl Turn {
@@ -56,41 +57,30 @@ impl Turn {
         let markers = MARKERS.map(memmem::Finder::new);
         let mut range =
             history.offset_after(span.0.max(history.after))?..history.offset_after(span.1)?;
-        let (mut turn, mut reply, mut message) = (Self::default(), None::<ReplyText>, None);
-        while !range.is_empty() && turn.text.len() <= SEARCHED {
+        let mut turn = Self::default();
+        while !range.is_empty() {
             let lines = history.chunk(range.clone())?;
             range.start += lines.len() as u64;
             for line in event_log::lines(&lines) {
                 let line = line?;
+                // Once the reply is cut, only a retraction or the turn's end can matter.
+                let is_cut = turn.reply.as_ref().is_some_and(ReplyText::is_truncated);
+                let markers = if is_cut { &markers[..2] } else { &markers };
                 if markers.iter().all(|it| it.find(line.payload).is_none()) {
                     continue;
                 }
                 // The first and last records may hold the end or start of a neighbouring turn too.
                 for event in events_of(&line)? {
-                    match (&event, &mut reply) {
+                    match (&event, &mut turn.reply) {
                         (Event::TurnStarted { reply_id: id, content }, None)
                             if id.as_deref() == reply_id =>
                         {
                             turn.prompt = content.as_deref().map(|content| cut(&text_of(content)));
-                            reply = Some(ReplyText::default());
+                            turn.reply = Some(ReplyText::with_limit(SEARCHED));
                         }
                         (Event::TurnEnded { .. }, Some(_)) => return Ok(turn),
-                        (Event::Update { update }, Some(reply)) => {
-                            let more = reply.add(&event);
-                            match update {
-                                Update::ToolCall(call) if call.meta.is_empty() => message = None,
-                                Update::AgentMessageChunk(chunk)
-                                    if more.is_some()
-                                        && message.as_ref() != Some(&chunk.message_id) =>
-                                {
-                                    message = Some(chunk.message_id.clone());
-                                    turn.messages.push(turn.text.len());
-                                }
-                                _ => {}
-                            }
-                            turn.text.extend(more);
-                        }
-                        _ => {}
+                        (event, Some(reply)) => reply.add(event),
+                        (_, None) => {}
                     }
                 }
             }

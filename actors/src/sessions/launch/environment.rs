@@ -30,10 +30,15 @@ impl From<Option<Environment>> for Supplied {
 
 /// For a session that brought none.
 pub async fn own_environment(daemon: &Daemon, cwd: &Path) -> Environment {
+    own_environment_checked(daemon, cwd).await.0
+}
+
+/// The same, with what went wrong if the login shell had to be asked in another way.
+pub async fn own_environment_checked(daemon: &Daemon, cwd: &Path) -> (Environment, Option<String>) {
     if daemon.login_env {
         login_shell::environment(daemon, cwd).await
     } else {
-        Environment::current()
+        (Environment::current(), None)
     }
 }
 

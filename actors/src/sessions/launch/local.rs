@@ -10,10 +10,16 @@ use canopy_protocol::settings::Settings;
 use canopy_protocol::wire::{ErrorCode, Refusal};
 
 use super::program::{Found, agent_of, find_program};
+use super::survey::Transcript;
 use super::survey::survey;
 use super::terms::{bypass_allowed, terms};
 use super::token::Token;
+use super::variables;
 use super::{Plan, route, trust};
+use super::{config_folder, login_sockets};
+use crate::catalog::backup;
+use crate::places::worktree::Retarget;
+use crate::storage_refusal;
 
 /// `holder` is the binary that will hold the agent. Blocks.
 pub fn plan(
@@ -27,8 +33,11 @@ pub fn plan(
     let origin = session.origin();
     let agent = agent_of(settings, origin)?;
     if !origin.cwd.is_dir() {
-        let message =
-            format!("the session's folder {} is gone; put it back to go on", origin.cwd.display());
+        let message = format!(
+            "the session's folder {} is gone; put it back, or say where it is now with `canopy resume {:08x} -C DIR`",
+            origin.cwd.display(),
+            origin.key.as_fields().0
+        );
         return Err(ErrorCode::FolderMissing.because(message));
     }
     let seen_by_agent = env.clone().with(&agent.env);
@@ -39,7 +48,15 @@ pub fn plan(
         || (matches!(session.route(), Route::Account(_))
             && survey(origin.protocol, &origin.cwd, &seen_by_agent, None).trusted);
     let seen_by_agent = seen_by_agent.overridden(&routing.env);
-    let survey = survey(origin.protocol, &origin.cwd, &seen_by_agent, Some(session.conversation()));
+    let look =
+        || survey(origin.protocol, &origin.cwd, &seen_by_agent, Some(session.conversation()));
+    let mut survey = look();
+    if session.remembered() && matches!(survey.transcript, Transcript::Absent | Transcript::Empty) {
+        let config = config_folder(&origin.cwd, &seen_by_agent);
+        backup::restore(&home.session(origin.key), &config, session.conversation())
+            .map_err(storage_refusal)?;
+        survey = look();
+    }
     let bypass_allowed = bypass_allowed(settings, &seen_by_agent, &survey);
     let mut launch = terms(session, survey, trusted, &bypass_allowed)?;
     launch.program =
@@ -55,16 +72,22 @@ pub fn plan(
         launch.notices.push(format!("the editor's MCP servers ({names}) are left out, as canopy never stores them; they return when the editor next wakes this session"));
     }
 
+    launch.notices.extend(login_sockets::warning(&seen_by_agent));
+    launch.notices.extend(variables::warning(origin, &env.clone().with(&agent.env)));
     let mut invocation = session.invocation(&launch);
     invocation.env.push((Environment::MCP_SERVERS.into(), None));
     invocation.args.extend(routing.args.clone());
     invocation.env.extend(routing.env.clone());
     let ours = [
-        ("CANOPY_SESSION".into(), origin.key.to_string()),
+        (Environment::SESSION.into(), origin.key.to_string()),
         ("PWD".into(), origin.cwd.display().to_string()),
     ];
-    let overrides =
-        agent.env.with(&needs).0.into_iter().chain(ours).map(|(name, value)| (name, Some(value)));
+    let mut own = agent.env.with(&needs);
+    if let Some(worktree) = &origin.worktree {
+        let moved = Retarget::new(worktree, &env).variables(&env.clone().with(&own));
+        own = own.with(&moved);
+    }
+    let overrides = own.0.into_iter().chain(ours).map(|(name, value)| (name, Some(value)));
     let spawn = Spawn {
         program,
         args: [agent.command.args, invocation.args].concat(),

@@ -27,32 +27,74 @@ pub fn print_env() -> ExitCode {
     if io::stdout().write_all(&line).is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-/// A shell that fails gives the daemon's own environment, which holds nothing of any project's.
-pub async fn environment(daemon: &Daemon, cwd: &Path) -> Environment {
-    let mut env = ask_shell(daemon, cwd).await;
-    // Or a daemon that an agent starts would take itself for the service.
-    env.0.remove(canopy_client::service::VARIABLE);
-    env
+/// One way to start the login shell.
+struct Attempt {
+    flags: &'static [&'static str],
+    variables: &'static [(&'static str, &'static str)],
+    /// What it means if this attempt is the first to work.
+    problem: Option<&'static str>,
 }
 
-async fn ask_shell(daemon: &Daemon, cwd: &Path) -> Environment {
+/// The shell is interactive if it can be, since version managers put themselves on PATH in `.zshrc` and
+/// `.bashrc`. But those files may replace the shell with tmux, and never come to canopy's command.
+const ATTEMPTS: [Attempt; 3] = [
+    Attempt { flags: &["-l", "-i"], variables: &[], problem: None },
+    Attempt {
+        flags: &["-l", "-i"],
+        variables: &[("TMUX", "canopy"), ("STY", "canopy"), ("ZELLIJ", "0")],
+        problem: Some(
+            "your shell's start-up files start tmux or the like, so canopy has to pose as running inside it",
+        ),
+    },
+    Attempt {
+        flags: &["-l"],
+        variables: &[],
+        problem: Some(
+            "your interactive shell exits, hangs or becomes another program as it starts, so sessions get only what its login profile sets",
+        ),
+    },
+];
+
+/// Also returns what went wrong, if anything did. A shell that fails in every way gives the daemon's own
+/// environment, which holds nothing of any project's.
+pub async fn environment(daemon: &Daemon, cwd: &Path) -> (Environment, Option<String>) {
+    let (mut env, problem) = ask_shell(daemon, cwd).await.unwrap_or_else(|error| {
+        (
+            Environment::current(),
+            Some(format!(
+                "your login shell gave no environment ({error}), so sessions get only the daemon's"
+            )),
+        )
+    });
+    problem.iter().for_each(|problem| warn!(problem));
+    // Or a daemon that an agent starts would take itself for the service.
+    env.0.remove(canopy_client::service::VARIABLE);
+    (env, problem)
+}
+
+async fn ask_shell(daemon: &Daemon, cwd: &Path) -> io::Result<(Environment, Option<String>)> {
     let executable = daemon.executable.clone();
-    let asked = async {
-        let canopy = off_thread(move || executable.stable_path()).await?;
-        let own = Environment::current();
+    let canopy = off_thread(move || executable.stable_path()).await?;
+    let own = Environment::current();
+    let mut failure = io::Error::other("it was not asked");
+    for Attempt { flags, variables, problem } in ATTEMPTS {
+        // tmux fails at once with no terminal, so a shell that hangs has another cause.
+        if failure.kind() == io::ErrorKind::TimedOut && !variables.is_empty() {
+            continue;
+        }
         let mut shell = Command::new(own.get("SHELL").unwrap_or("/bin/sh"));
-        // Interactive too: version managers put themselves on PATH in .zshrc and .bashrc.
-        shell
-            .args(["-l", "-i", "-c", &format!(r#"exec "${PROGRAM}" print-env"#)])
-            .env(PROGRAM, &canopy);
-        let mut env = ask(shell.current_dir(cwd)).await?;
-        env.0.remove(PROGRAM);
-        io::Result::Ok(through_direnv(&env, &canopy, cwd).await.unwrap_or(env))
-    };
-    asked.await.unwrap_or_else(|error| {
-        warn!(%error, "the login shell gave no environment; using the daemon's");
-        Environment::current()
-    })
+        shell.args(flags).args(["-c", &format!(r#"exec "${PROGRAM}" print-env"#)]);
+        shell.env(PROGRAM, &canopy).envs(variables.iter().copied()).current_dir(cwd);
+        match ask(&mut shell).await {
+            Ok(mut env) => {
+                env.0.retain(|name, _| name != PROGRAM && variables.iter().all(|it| it.0 != name));
+                let env = through_direnv(&env, &canopy, cwd).await.unwrap_or(env);
+                return Ok((env, problem.map(Into::into)));
+            }
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure)
 }
 
 /// direnv acts when a prompt is drawn, which never happens here. It refuses a folder not yet allowed.

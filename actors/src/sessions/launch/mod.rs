@@ -10,6 +10,7 @@ mod environment;
 mod folder;
 mod local;
 pub mod login_shell;
+mod login_sockets;
 mod origin;
 pub mod program;
 pub mod remote;
@@ -17,6 +18,7 @@ mod survey;
 mod terms;
 mod token;
 pub mod trust;
+mod variables;
 mod vault;
 
 use std::path::PathBuf;
@@ -29,8 +31,9 @@ use canopy_protocol::wire::Refusal;
 pub use claude::files::config_folder;
 pub use claude::{extension, route, terminal};
 pub use drafts::Drafts;
-pub use environment::{Supplied, adopt_environment, own_environment};
+pub use environment::{Supplied, adopt_environment, own_environment, own_environment_checked};
 pub use folder::{existing_folder, folder_trust};
+pub use login_sockets::renew_login;
 pub use origin::first_record;
 pub use vault::Vault;
 

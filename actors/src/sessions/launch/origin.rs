@@ -14,6 +14,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::program::agent;
+use super::variables;
 use super::{existing_folder, own_environment, plan, remote};
 use crate::daemon::Daemon;
 use crate::off_thread;
@@ -53,6 +54,7 @@ pub async fn first_record(
         .iter()
         .try_for_each(|(what, it)| it.iter().try_for_each(|it| named(what, it)))?;
 
+    let variables = env.iter().flat_map(variables::lasting_names).collect();
     let source = if env.is_some() { Source::Client } else { Source::Daemon };
     let mut place = locate(daemon, host.as_deref(), cwd, env).await?;
     refuse_secrets(&args, &place.env.clone().with(&agent.env))?;
@@ -74,6 +76,7 @@ pub async fn first_record(
         choices: Choices { mode, model, effort },
         route,
         account: Account::of(&env, source, profile.account, key),
+        variables,
     };
     let payload = Entry::from(Decision::Open(origin.into())).payload();
     let draft = Session::open(&Record { seq: 0, at: 0, kind: Kind::Decision, payload: &payload });

@@ -46,8 +46,12 @@ pub fn find(written: &str, env: &Environment, base: &Path) -> Option<Found> {
 }
 
 /// What to say of a program that was not found.
-pub fn absence(written: &str) -> &'static str {
-    if written.contains('/') { "is no executable file" } else { "is not on PATH" }
+pub fn absence(written: &str, env: &Environment) -> String {
+    if written.contains('/') {
+        return "is no executable file".into();
+    }
+    let path = env.get("PATH").unwrap_or_default();
+    format!("is not on PATH ({path}), nor where installers put it, such as ~/.local/bin")
 }
 
 /// The newest Node first.
@@ -89,8 +93,11 @@ pub(super) fn find_program(
     let config = home.config_file();
     find(written, env, config.parent().unwrap_or(&config)).ok_or_else(|| {
         let install = profile(agent.protocol).how_to_install;
-        let place = absence(written);
-        let message = format!("start failed: `{written}` {place}; {install}, or set command under [agents.{name}] in {}", config.display());
+        let place = absence(written, env);
+        let message = format!(
+            "start failed: `{written}` {place}; if it runs in your terminal, add its folder to PATH in your shell's profile, since a session opened from a browser gets that PATH, or set command under [agents.{name}] in {}; otherwise {install}",
+            config.display()
+        );
         ErrorCode::StartFailed.because(message)
     })
 }

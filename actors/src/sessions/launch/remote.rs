@@ -63,7 +63,7 @@ pub async fn plan(
     }
 
     let mut invocation = session.invocation(&launch);
-    invocation.env.push(("CANOPY_SESSION".into(), Some(origin.key.to_string())));
+    invocation.env.push((Environment::SESSION.into(), Some(origin.key.to_string())));
     let args = [remote.command().args.clone(), invocation.args].concat();
     let script =
         remote.enter_folder()?.export(&invocation.env).run_agent(session, &args).framed()?;

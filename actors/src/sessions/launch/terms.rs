@@ -3,6 +3,7 @@
 use canopy_protocol::engine::{BYPASS_MODE, DEFAULT_MODE, is_bypass};
 use canopy_protocol::environment::Environment;
 use canopy_protocol::session::{Launch, Rules, Session};
+use canopy_protocol::settings::Protocol;
 use canopy_protocol::settings::Settings;
 use canopy_protocol::wire::{ErrorCode, Refusal};
 
@@ -37,6 +38,8 @@ pub fn terms(
             // These can only restrict, so they need no trust.
             (false, false) => Rules { allow: Vec::new(), ..survey.rules },
         },
+        resume_at: session.past().resume_at,
+        previews_writes: session.origin().protocol == Protocol::Claude,
         offers_bypass: bypass_allowed.is_ok(),
         bypass: session.asked_for_bypass() && bypass_allowed.is_ok(),
         ..Launch::default()

@@ -70,7 +70,7 @@ async fn run(home: &Home, line: &CommandLine, env: &Environment) -> Result<Token
     let folder = home.config_file().with_file_name("");
     let (written, seen, base) = (line.program.clone(), env.clone(), folder.clone());
     let found = off_thread(move || program::find(&written, &seen, &base)).await;
-    let found = found.ok_or(program::absence(&line.program))?;
+    let found = found.ok_or_else(|| program::absence(&line.program, env))?;
     let mut command = Command::new(found.path);
     command.args(line.args.iter().map(|arg| env.expand_home(arg))).current_dir(folder);
     command.env_clear().envs(&env.0).envs(&found.needs.0).kill_on_drop(true);

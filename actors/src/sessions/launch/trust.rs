@@ -8,6 +8,8 @@ use std::{fs, io};
 use canopy_protocol::home::Home;
 use canopy_shim::private;
 
+use crate::places::head;
+
 fn file(home: &Home) -> PathBuf {
     home.data().join("trusted-folders.json")
 }
@@ -24,12 +26,11 @@ fn load(home: &Home) -> io::Result<BTreeSet<PathBuf>> {
 /// The trusted folder that `folder` is in, if any. A list that cannot be read trusts nothing.
 pub fn granted_by(home: &Home, folder: &Path) -> Option<PathBuf> {
     let trusted = load(home).ok()?;
-    let twin = || Some(main_checkout(folder)?.join(folder.strip_prefix(git_root(folder)?).ok()?));
     // A folder on a host is named by a relative path.
-    let checkout = folder.is_absolute().then(twin).flatten();
-    trusted.into_iter().find(|it| {
-        folder.starts_with(it) || checkout.as_ref().is_some_and(|main| main.starts_with(it))
-    })
+    let twins = if folder.is_absolute() { twins(folder) } else { Vec::new() };
+    trusted
+        .into_iter()
+        .find(|it| folder.starts_with(it) || twins.iter().any(|twin| twin.starts_with(it)))
 }
 
 pub fn covers(home: &Home, folder: &Path) -> bool {
@@ -50,19 +51,36 @@ pub fn git_root(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|above| above.join(".git").exists())
 }
 
-/// For a folder in a linked worktree, the checkout that the worktree belongs to.
-pub fn main_checkout(folder: &Path) -> Option<PathBuf> {
-    let root = git_root(folder)?;
-    let read = |file: &Path| {
-        fs::metadata(file)
-            .ok()
-            .filter(|it| it.is_file())
-            .and_then(|_| fs::read_to_string(file).ok())
+/// For a folder in a linked worktree, the same folder in the checkouts whose trust it shares. That is the
+/// main checkout or, since a bare repository has none, the repository itself and all its worktrees.
+pub fn twins(folder: &Path) -> Vec<PathBuf> {
+    let Some(root) = git_root(folder) else { return Vec::new() };
+    let Some(repository) = repository_of(root) else { return Vec::new() };
+    let checkouts = match repository.parent().filter(|_| repository.ends_with(".git")) {
+        Some(main) => vec![main.into()],
+        None => {
+            let records = repository.join("worktrees").read_dir().into_iter().flatten().flatten();
+            let roots =
+                records.filter_map(|it| Some(registered_link(&it.path())?.parent()?.into()));
+            // A repository could name any trusted folder as its worktree, so each must name it in return.
+            let roots =
+                roots.filter(|root: &PathBuf| repository_of(root).as_ref() == Some(&repository));
+            roots.chain([repository.clone()]).collect::<Vec<PathBuf>>()
+        }
     };
-    let admin =
-        root.join(read(&root.join(".git"))?.strip_prefix("gitdir:")?.trim()).canonicalize().ok()?;
+    let inside = folder.strip_prefix(root).unwrap_or(folder);
+    checkouts.iter().map(|checkout| checkout.join(inside)).collect()
+}
+
+/// The git folder of the repository that the linked worktree at `root` belongs to.
+fn repository_of(root: &Path) -> Option<PathBuf> {
+    let record = head::git_dir(root).canonicalize().ok()?;
     // Any folder can claim to be a worktree; only the repository's own record of it counts.
-    let registered = admin.join(read(&admin.join("gitdir"))?.trim()).canonicalize().ok()?;
-    let repository = admin.parent().filter(|it| it.ends_with(".git/worktrees"))?.parent()?;
-    (registered == root.join(".git")).then_some(repository.parent()?.into())
+    let repository = record.parent().filter(|it| it.ends_with("worktrees"))?.parent()?;
+    (registered_link(&record)? == root.join(".git")).then(|| repository.into())
+}
+
+/// The `.git` file of the worktree that git's `record` is about.
+fn registered_link(record: &Path) -> Option<PathBuf> {
+    record.join(head::read_small(&record.join("gitdir"))?.trim()).canonicalize().ok()
 }

@@ -1,6 +1,6 @@
 //! What a session needs from outside to decide on a title, a recap or a keep-alive.
 
-use canopy_protocol::Millis;
+use canopy_protocol::clock::Reading;
 use canopy_protocol::engine::Aside;
 use canopy_protocol::session::{Decision, Owed, Session};
 
@@ -11,14 +11,14 @@ use crate::daemon::Daemon;
 const SCARCE: f64 = 80.0;
 
 /// `owed`, unless that leaves time for an aside.
-pub async fn or_aside(owed: Owed, daemon: &Daemon, session: &Session, now: Millis) -> Owed {
+pub async fn or_aside(owed: Owed, daemon: &Daemon, session: &Session, time: Reading) -> Owed {
     if !matches!(owed, Owed::Nothing | Owed::Until(_)) || daemon.exit.initialized() {
         return owed;
     }
     let settings = daemon.settings();
-    let mut aside = session.owed_aside(now, &settings, true);
+    let mut aside = session.owed_aside(time, &settings, true);
     if aside == Owed::Decision(Decision::Aside { aside: Aside::KeepAlive }) {
-        aside = session.owed_aside(now, &settings, has_quota(daemon, session).await);
+        aside = session.owed_aside(time, &settings, has_quota(daemon, session).await);
     }
     match (owed, aside) {
         (Owed::Until(one), Owed::Until(other)) => Owed::Until(one.min(other)),

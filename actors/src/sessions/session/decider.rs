@@ -2,6 +2,7 @@
 
 mod import;
 mod launching;
+mod outside;
 mod terminal;
 
 use std::rc::Rc;
@@ -17,7 +18,7 @@ use tracing::warn;
 
 use super::publisher::Publisher;
 use super::{Propose, asides};
-use crate::clock::Reading;
+
 use crate::daemon::Daemon;
 use crate::off_thread;
 use crate::sessions::Slot;
@@ -35,12 +36,13 @@ pub struct Decider {
     slot: Rc<Slot>,
     pub publisher: Publisher,
     imported: Option<import::Imported>,
+    outside: outside::Seen,
 }
 
 impl Decider {
     pub fn new(daemon: Rc<Daemon>, slot: Rc<Slot>) -> Self {
         let publisher = Publisher::new(daemon.clone(), slot.clone());
-        Self { daemon, slot, publisher, imported: None }
+        Self { daemon, slot, publisher, imported: None, outside: outside::Seen::default() }
     }
 
     pub async fn propose(
@@ -62,6 +64,10 @@ impl Decider {
             self.slot.vault.set_mcp_servers(self.slot.key, &supplied.mcp_servers);
             if self.send(&session, entry).await? == Outcome::Recorded {
                 crash::point("decision.recorded");
+                // The record went into a file that is gone, so it must not be acknowledged.
+                if self.publisher.journal_was_replaced() {
+                    continue;
+                }
                 self.publisher.fold().await?;
                 return Ok(session);
             }
@@ -89,10 +95,10 @@ impl Decider {
 
     async fn step(&mut self) -> Result<Step, Refusal> {
         let (session, custody) = self.refresh(READER_PATIENCE).await?;
-        let Reading { now, woke } = self.daemon.clock.read();
+        let time = self.daemon.clock.read();
         let watched = (!self.daemon.exit.initialized()).then(|| self.slot.clients.get() > 0);
         let continues_at_reset = self.daemon.settings().sessions.continue_at_reset;
-        let owed = match session.owed(Outside { now, woke, watched, continues_at_reset }) {
+        let owed = match session.owed(Outside { time, watched, continues_at_reset }) {
             _ if self.slot.stop_owed.get()
                 && !matches!(session.phase(), Phase::Stopping { .. } | Phase::Stopped { .. }) =>
             {
@@ -100,16 +106,20 @@ impl Decider {
             }
             owed => owed,
         };
-        let decision = match asides::or_aside(owed, &self.daemon, &session, now).await {
+        let decision = match asides::or_aside(owed, &self.daemon, &session, time).await {
             Owed::Nothing | Owed::Until(_) if let Some(terminal) = session.terminal() => {
                 return self.watch_terminal(&session, terminal.clone()).await;
             }
+            Owed::Nothing | Owed::Until(_)
+                if self.look_outside(&session).await? == Checked::Changed =>
+            {
+                return Ok(Step::Again);
+            }
             Owed::Nothing => return Ok(Step::Rest(None)),
             // In steps, because timers stand still while the machine sleeps.
-            Owed::Until(time) => {
-                return Ok(Step::Rest(Some(
-                    Duration::from_millis(time.saturating_sub(now)).min(LONGEST_REST),
-                )));
+            Owed::Until(due) => {
+                let delay = Duration::from_millis(due.saturating_sub(time.now));
+                return Ok(Step::Rest(Some(delay.min(LONGEST_REST))));
             }
             Owed::Terminate => return self.slot.terminate().await.map(|()| Step::Rest(None)),
             // The last holder is still leaving. The shim nudges when it has.
@@ -133,6 +143,11 @@ impl Decider {
     /// The state with every earlier decision in it, and with no agent that has lost its holder.
     async fn refresh(&mut self, patience: Duration) -> Result<(Arc<Session>, Custody), Refusal> {
         loop {
+            if self.publisher.journal_was_replaced() {
+                warn!(session = %self.slot.key, "the journal was replaced; ending its agent");
+                self.slot.abandon_journal().await?;
+                self.publisher.reopen();
+            }
             // Asked first: if there is no holder, the fold then sees all that the last one wrote.
             let custody = self.slot.custody(patience).await;
             let orphaned = |session: &Session| {

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
@@ -102,6 +103,13 @@ impl Ledger {
 
     pub fn journal_length(&self) -> io::Result<u64> {
         self.journal.contents().length()
+    }
+
+    pub fn journal_was_replaced(&self) -> bool {
+        let contents = self.journal.contents();
+        contents.live().metadata().is_ok_and(|file| {
+            file.nlink() == 0 || contents.base() + file.len() < self.journal.position()
+        })
     }
 
     /// Folds one stride toward the length `goal`, and returns whether it got there. The goal stands

@@ -20,7 +20,7 @@ use decider::Decider;
 pub use decider::policy;
 use futures_util::stream;
 pub use ledger::Fault;
-pub use stored::{is_too_new, stored_row, stored_session};
+pub use stored::{for_each_event, is_too_new, stored_row, stored_session};
 
 use super::Slot;
 use super::launch::Supplied;

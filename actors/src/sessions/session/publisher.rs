@@ -27,6 +27,16 @@ impl Publisher {
         Self { daemon, slot, ledger: None, blocked: false }
     }
 
+    /// Whether the journal that is being read has been deleted or cut short, as by restoring a backup.
+    pub fn journal_was_replaced(&self) -> bool {
+        self.ledger.as_ref().is_some_and(Ledger::journal_was_replaced)
+    }
+
+    /// Has the next fold start from the files as they are now.
+    pub fn reopen(&mut self) {
+        self.ledger = None;
+    }
+
     /// Folds to the journal's present end.
     pub async fn fold(&mut self) -> Result<Arc<Session>, Refusal> {
         self.fold_showing(|_| true).await

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use canopy_protocol::event::Event;
 use canopy_protocol::record::Record;
 use canopy_protocol::session::{Session, Unfoldable};
 use canopy_protocol::wire::Row;
@@ -36,6 +37,19 @@ pub fn is_too_new(folder: &Path, whole: bool) -> bool {
         if whole { replay(folder, &mut journal) } else { first_state(&journal) }
     };
     matches!(Reader::open(folder).map(read), Ok(Err(Fault::Unfoldable(Unfoldable::Newer))))
+}
+
+/// Folds the whole journal, and shows `visit` every event.
+pub fn for_each_event(folder: &Path, mut visit: impl FnMut(&Event)) -> Result<(), Fault> {
+    let mut journal = Reader::open(folder)?;
+    let (mut session, mut events) = (first_state(&journal)?, Vec::new());
+    let mut fold = |record: &Record| {
+        session.apply(record, &mut events)?;
+        events.drain(..).for_each(|event| visit(&event));
+        Ok::<_, Fault>(())
+    };
+    while journal.read(STRIDE, &mut fold)? {}
+    Ok(())
 }
 
 fn replay(folder: &Path, journal: &mut Reader) -> Result<Session, Fault> {

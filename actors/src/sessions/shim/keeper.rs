@@ -2,15 +2,20 @@
 
 use std::fs::File;
 use std::io;
+use std::panic::catch_unwind;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
 use canopy_protocol::holder::{FromHolder, Spawn, ToHolder};
+use canopy_protocol::session::Session;
 use canopy_protocol::session::{Decision, Entry};
 use canopy_protocol::wire::Refusal;
 use canopy_shim::crash;
+use canopy_shim::journal;
 use canopy_shim::journal::Writer;
+use canopy_shim::process;
+use canopy_shim::provenance::{self, Provenance};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep};
 
@@ -18,6 +23,7 @@ use super::link::Link;
 use super::{Custody, Order, Outcome};
 use crate::sessions::Slot;
 use crate::sessions::session::is_too_new;
+use crate::sessions::session::stored_session;
 use crate::{off_thread, storage_refusal};
 
 type Orders = UnboundedReceiver<Order>;
@@ -39,7 +45,7 @@ pub async fn keep(slot: Rc<Slot>, mut orders: Orders) {
         slot.nudge.notify_one();
         let link = match found {
             Found::Holder(link) => Some(link),
-            Found::Nobody(writer) => serve_alone(writer, &mut orders).await,
+            Found::Nobody(writer) => serve_alone(&slot, writer, &mut orders).await,
         };
         if let Some(link) = link {
             serve_holder(&slot, link, &mut orders).await;
@@ -67,6 +73,8 @@ async fn seek(slot: &Slot) -> io::Result<Found> {
         // Also when the journal is unreadable, so that its agent can still be stopped.
         if let Ok((link, greeting)) = Link::connect(&socket).await {
             slot.vault.keep_unless_known(slot.key, greeting.env);
+            let path = slot.folder.join(journal::FILE);
+            let _ = off_thread(move || stamp_if_unknown(&path)).await;
             return Ok(Found::Holder(link));
         }
         locked?;
@@ -74,9 +82,33 @@ async fn seek(slot: &Slot) -> io::Result<Found> {
     }
 }
 
-/// What a newer build wrote is not this one's to mend.
-fn recover(folder: &Path, journal: File) -> io::Result<Writer> {
-    Writer::recover_if(folder, journal, || !is_too_new(folder, true))
+fn recover(folder: &Path, file: File) -> io::Result<Writer> {
+    let path = folder.join(journal::FILE);
+    // The holder of this very file would have its lock, so a holder that lives is another file's.
+    let has_holder = |session: Session| session.agent().is_some_and(process::is_looked_after);
+    if provenance::check(&path, &file)? == Provenance::Unknown
+        && catch_unwind(|| stored_session(folder).is_ok_and(has_holder)).unwrap_or(false)
+    {
+        provenance::mark_as_copy(&path)?;
+    }
+    // What a newer build wrote is not this one's to mend.
+    Writer::recover_if(folder, file, || !is_too_new(folder, true))
+}
+
+/// A journal that a holder of this data folder has locked is the original.
+fn stamp_if_unknown(path: &Path) -> io::Result<()> {
+    let file = File::open(path)?;
+    if provenance::check(path, &file)? == Provenance::Unknown {
+        provenance::stamp(path, &file);
+    }
+    Ok(())
+}
+
+/// A journal that was overwritten in place keeps its inode, so its stamp would not show it to be a copy.
+async fn mark_as_copy(slot: &Slot) {
+    let path = slot.folder.join(journal::FILE);
+    // The folder may be gone altogether, which the next look at the journal reports.
+    let _ = off_thread(move || provenance::mark_as_copy(&path)).await;
 }
 
 /// Returns when the link breaks.
@@ -102,6 +134,13 @@ async fn serve_holder(slot: &Slot, mut link: Link, orders: &mut Orders) -> Optio
             Order::Terminate(reply) => {
                 link.send(&ToHolder::Terminate).await;
                 let _ = reply.send(Ok(()));
+            }
+            Order::AbandonJournal(reply) => {
+                link.send(&ToHolder::Terminate).await;
+                while link.receive().await.is_some() {}
+                mark_as_copy(slot).await;
+                let _ = reply.send(Ok(()));
+                return None;
             }
             // Whoever decided it has given up, and may have decided otherwise since.
             Order::Commit { reply, .. } if reply.is_closed() => {}
@@ -134,11 +173,16 @@ async fn acknowledgement(slot: &Slot, link: &mut Link) -> Result<Outcome, Refusa
 }
 
 /// Returns once the lock has been handed on, with the link to whoever took it.
-async fn serve_alone(mut writer: Writer, orders: &mut Orders) -> Option<Link> {
+async fn serve_alone(slot: &Slot, mut writer: Writer, orders: &mut Orders) -> Option<Link> {
     loop {
         match orders.recv().await? {
             Order::Locate(reply) => drop(reply.send(Ok(Custody::Daemon))),
             Order::Terminate(reply) => drop(reply.send(Ok(()))),
+            Order::AbandonJournal(reply) => {
+                mark_as_copy(slot).await;
+                let _ = reply.send(Ok(()));
+                return None;
+            }
             // It was meant for an agent that has ended since.
             Order::Commit { input, reply, .. } if !input.is_empty() || reply.is_closed() => {
                 let _ = reply.send(Ok(Outcome::Unknown));
@@ -191,7 +235,7 @@ fn refuse(order: Option<Order>, refusal: Refusal) {
         }
         Some(Order::Launch { reply, .. }) => drop(reply.send(Err(refusal))),
         // No holder answers, so there is none to tell.
-        Some(Order::Terminate(reply)) => drop(reply.send(Ok(()))),
+        Some(Order::Terminate(reply) | Order::AbandonJournal(reply)) => drop(reply.send(Ok(()))),
         None => {}
     }
 }

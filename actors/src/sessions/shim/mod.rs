@@ -47,6 +47,7 @@ pub enum Order {
     Import { decisions: Vec<(Millis, Bytes)>, reply: Reply<Outcome> },
     Launch { holder: PathBuf, spawn: Box<Spawn>, reply: Reply<()> },
     Terminate(Reply<()>),
+    AbandonJournal(Reply<()>),
 }
 
 impl Message for Order {
@@ -112,6 +113,12 @@ impl Slot {
     /// Has the holder end its agent. This needs no fold, so it works when all else has failed.
     pub async fn terminate(&self) -> Result<(), Refusal> {
         self.order(Order::Terminate, PATIENCE).await
+    }
+
+    /// Lets go of a journal that another file has replaced. Its agent is ended, and the new file is
+    /// opened as a copy.
+    pub async fn abandon_journal(&self) -> Result<(), Refusal> {
+        self.order(Order::AbandonJournal, PATIENCE).await
     }
 
     async fn order<T>(

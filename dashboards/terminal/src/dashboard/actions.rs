@@ -125,10 +125,16 @@ impl App {
             }
             'R' => self.issue([restart]),
             'x' => {
-                let effect = if row.worktree_branch.is_some() {
-                    "Its agent is stopped, and what canopy stored for it is deleted. So is its worktree, unless that holds work."
-                } else {
-                    "Its agent is stopped, and what canopy stored for it is deleted."
+                let effect = match (is_busy, row.worktree_branch.is_some()) {
+                    (true, _) => {
+                        "It is still at work. That is cut off, and its history and waiting prompts are deleted."
+                    }
+                    (false, true) => {
+                        "Its agent is stopped, and what canopy stored for it is deleted. So is its worktree, unless that holds work."
+                    }
+                    (false, false) => {
+                        "Its agent is stopped, and what canopy stored for it is deleted."
+                    }
                 };
                 self.sheet = confirm("Remove", effect, Order::on(id, Chore::Remove));
             }

@@ -98,7 +98,9 @@ impl Machines {
     }
 
     pub fn stopped(&self) -> impl Iterator<Item = &Listed> {
-        self.0.iter().flat_map(|machine| &machine.stopped)
+        // One that needs the person is among the open ones too.
+        let is_open = |stopped: &Listed| self.open().any(|open| open.id() == stopped.id());
+        self.0.iter().flat_map(|machine| &machine.stopped).filter(move |it| !is_open(it))
     }
 
     /// `what`, and where it is unless that is here.

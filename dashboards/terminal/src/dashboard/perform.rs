@@ -84,15 +84,11 @@ async fn tend(control: &mut Control, key: Uuid, chore: Chore) -> Result<Found, E
                 .map(done)
         }
         Chore::Remove => {
-            let removed = control.call(&verbs::RemoveSession { session }).await?;
-            let kept = removed.worktree.and_then(|tree| {
-                Some(format!(
-                    "Its worktree was kept: {}. It is at {}",
-                    tree.kept?,
-                    tree.path.display()
-                ))
-            });
-            Ok(kept.or(removed.warning).map_or(Found::Nothing, Found::Remark))
+            // The dashboard has asked already.
+            let removed =
+                control.call(&verbs::RemoveSession { session, unless_busy: false }).await?;
+            let remarks = crate::render::stored::remains(&removed);
+            Ok(if remarks.is_empty() { Found::Nothing } else { Found::Remark(remarks.join("; ")) })
         }
         Chore::SwitchAccount(account_id) => {
             let env = environment_for(control);

@@ -42,19 +42,19 @@ pub struct Sidebar {
 }
 
 pub fn needs_you(row: &Row) -> bool {
-    !row.offline
-        && (row.stalled
-            || matches!(row.state, Activity::Error | Activity::Asking | Activity::Unread))
+    !row.offline && row.needs_you
 }
 
 /// Each state has a shape of its own, for screens without colour.
 pub fn mark(row: &Row, clock: Clock) -> Line {
     let (tone, mark) = match row.state {
         _ if row.offline => (Tone::Dim, "× "),
+        _ if listing::state(row).0 == Tone::Bad => (Tone::Bad, "✗ "),
         Activity::Error => (Tone::Bad, "✗ "),
         Activity::Asking => (Tone::Warning, "? "),
         Activity::Working if row.stalled => (Tone::Warning, "! "),
         Activity::Working => (Tone::Good, spinner(clock.wall)),
+        Activity::Background | Activity::Closed if row.needs_you => (Tone::Accent, "● "),
         Activity::Background => (Tone::Good, "◐ "),
         Activity::Unread => (Tone::Accent, "● "),
         Activity::Idle => (Tone::Dim, "○ "),
@@ -100,11 +100,14 @@ impl Sidebar {
             None if selection.was_open => {
                 let row = &mut selection.listed.row;
                 (row.state, row.parked, row.stalled) = (Activity::Closed, false, false);
+                row.needs_you = false;
             }
             None => {}
         }
         let row = &selection.listed.row;
-        if !needs_you(row) && row.state != Activity::Idle {
+        // A stopped session that has just been read keeps its place, as an idle one does.
+        let was_read = row.state == Activity::Idle || selection.urgency == Some(row.state);
+        if !needs_you(row) && !was_read {
             selection.urgency = None;
         }
     }
@@ -189,7 +192,9 @@ impl Sidebar {
         let (bar, tone) = match (self.is_selected(listed), focused) {
             (true, true) => (Line::new(Tone::Accent, "❯"), Tone::Strong),
             (true, false) => (Line::new(Tone::Dim, "▌"), Tone::Strong),
-            (false, _) if row.state == Activity::Closed => (Line::new(Tone::Plain, " "), Tone::Dim),
+            (false, _) if row.state == Activity::Closed && !row.needs_you => {
+                (Line::new(Tone::Plain, " "), Tone::Dim)
+            }
             (false, _) => (Line::new(Tone::Plain, " "), Tone::Plain),
         };
         let mut right = state(row);
@@ -217,8 +222,8 @@ impl Sidebar {
         let place = |(listed, urgency): (&'a Listed, Option<Activity>)| {
             let row = &listed.row;
             let (section, time) = match urgency {
-                _ if row.state == Activity::Closed => (Section::Stopped, row.last_active_at),
                 Some(_) => (Section::NeedsYou, row.started_at),
+                None if row.state == Activity::Closed => (Section::Stopped, row.last_active_at),
                 None => (Section::Project(machines.place(listed, &row.project)), row.started_at),
             };
             ((section, urgency, Reverse(time), listed.id()), listed)

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use canopy_protocol::event::StopReason;
 use canopy_protocol::wire::{Activity, Row, TreeNode};
 
 use super::table;
@@ -31,7 +32,11 @@ pub fn sessions(rows: &[Row], now: u64) -> Vec<Line> {
             Line::new(Tone::Plain, place(row)),
             Line::new(Tone::Plain, &row.title)
                 .and(Tone::Bad, reason.map_or(String::new(), |it| format!(" · {it}")))
-                .and(Tone::Warning, limit.map_or(String::new(), |it| format!(" · {it}"))),
+                .and(Tone::Warning, limit.map_or(String::new(), |it| format!(" · {it}")))
+                .and(
+                    Tone::Dim,
+                    row.matching_line.as_ref().map_or(String::new(), |it| format!(" · {it}")),
+                ),
         ]
     });
     table(heading, cells)
@@ -72,15 +77,18 @@ fn shortened(text: String) -> String {
 
 /// What people are told that a session is doing. The console's `stateOf` says the same.
 pub fn state(row: &Row) -> (Tone, &'static str) {
-    let tone = match row.state {
+    // A stopped session goes on showing how its last turn ended until someone has seen that.
+    let state =
+        if row.state == Activity::Closed && row.needs_you { Activity::Unread } else { row.state };
+    let is_resting = matches!(state, Activity::Idle | Activity::Unread | Activity::Background);
+    let tone = match state {
         _ if row.offline => return (Tone::Dim, "offline"),
         _ if row.parked => return (Tone::Bad, "parked"),
         _ if row.stalled => return (Tone::Warning, "stalled"),
-        Activity::Idle | Activity::Unread if row.interrupted => {
-            return (Tone::Warning, "interrupted");
-        }
-        Activity::Idle | Activity::Unread if row.limit_resets_at.is_some() => {
-            return (Tone::Warning, "limited");
+        _ if is_resting && row.interrupted => return (Tone::Warning, "interrupted"),
+        _ if is_resting && row.limit_resets_at.is_some() => return (Tone::Warning, "limited"),
+        _ if is_resting && row.last_stop_reason.is_some_and(StopReason::is_failure) => {
+            return (Tone::Bad, "failed");
         }
         Activity::Error => Tone::Bad,
         Activity::Asking => Tone::Warning,
@@ -89,7 +97,7 @@ pub fn state(row: &Row) -> (Tone, &'static str) {
         Activity::Idle => Tone::Plain,
         Activity::Closed => return (Tone::Dim, "stopped"),
     };
-    (tone, row.state.name())
+    (tone, state.name())
 }
 
 pub fn tree(root: &TreeNode) -> Vec<Line> {

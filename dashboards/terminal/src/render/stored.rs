@@ -1,6 +1,7 @@
 //! What stopped sessions take on disk, as a table.
 
 use canopy_protocol::wire::Row;
+use canopy_protocol::wire::verbs::{Removed, WorktreeFate};
 
 use super::listing::place;
 use super::table;
@@ -26,4 +27,17 @@ pub fn size(bytes: u64) -> String {
         kib @ ..1024 => format!("{kib} KiB"),
         kib => format!("{:.1} MiB", kib as f64 / 1024.0),
     }
+}
+
+/// What became of a removed session's worktree, and of its agent on an SSH host.
+pub fn remains(removed: &Removed) -> Vec<String> {
+    let worktree = removed.worktree.as_ref().map(|WorktreeFate { path, branch, kept, trash }| match (kept, trash) {
+        (Some(why), _) => format!("kept the worktree of {branch} at {}: {why}", path.display()),
+        (None, Some(trash)) => format!(
+            "removed the worktree of {branch}; the files that only it had are in {} until `canopy prune` empties the trash",
+            trash.display()
+        ),
+        (None, None) => format!("removed the worktree of {branch}, which held no work"),
+    });
+    removed.warning.iter().cloned().chain(worktree).collect()
 }

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use canopy_protocol::acp::{Chunk, Content, Meta, PlanEntry, PlanStatus, ToolCall, Update};
+use canopy_protocol::event::{Answerer, AnswererKind};
 use canopy_protocol::event::{Event, Request, StopReason};
 
 use super::markdown::Markdown;
@@ -71,6 +72,8 @@ pub struct Transcript {
     plan: Vec<PlanEntry>,
     /// The indent of each subagent's lines, by the call that started it.
     indents: HashMap<String, usize>,
+    /// The call that started the subagent whose lines were written last, if a subagent's were.
+    heading: Option<String>,
     requests: HashMap<String, Arc<Request>>,
 }
 
@@ -96,8 +99,8 @@ impl Transcript {
             Event::Request(request) => {
                 drop(self.requests.insert(request.request_id.clone(), request.clone()))
             }
-            Event::Answered { request_id, option_id } => {
-                self.answered(request_id, option_id.as_deref())
+            Event::Answered { request_id, option_id, by } => {
+                self.answered(request_id, option_id.as_deref(), by.as_ref())
             }
             Event::TurnEnded { ending, .. } => match turn::trouble(ending) {
                 Some(trouble) if ending.stop_reason == StopReason::Cancelled => {
@@ -117,7 +120,9 @@ impl Transcript {
                 Tone::Dim,
                 text,
             )),
-            Event::Queued { .. }
+            // Lines never change once they are written, and a notice says that the reply broke off.
+            Event::Retracted { .. }
+            | Event::Queued { .. }
             | Event::Edited { .. }
             | Event::Terminal { .. }
             | Event::Unknown => {}
@@ -187,7 +192,6 @@ impl Transcript {
             }
             Update::ToolCall(call) => {
                 self.close_line();
-                self.introduce(&call.meta);
                 self.running.push(ToolCall {
                     raw_input: None,
                     content: Vec::new(),
@@ -218,6 +222,7 @@ impl Transcript {
             self.close_line();
             self.speaker = meta.clone();
         }
+        self.heading.clone_from(&meta.parent_tool_call_id);
         let fixed_tone = if meta.is_empty() {
             (voice == Voice::Thought).then_some(Tone::Thought)
         } else {
@@ -254,7 +259,9 @@ impl Transcript {
         tool::merge(&mut self.running[place], update);
         if tool::is_over(update) {
             let call = self.running.remove(place);
+            self.introduce(&call.meta);
             self.write(Voice::Work, self.indent(&call.meta), tool::outcome(&call));
+            self.heading = call.meta.parent_tool_call_id;
         }
     }
 
@@ -264,38 +271,46 @@ impl Transcript {
         self.insert(entries.iter().filter(|entry| !known.contains(entry)).map(to_do));
     }
 
-    /// A subagent's lines go below the call that started it, which cannot wait for its outcome.
+    /// A subagent's lines go below the call that started it, which cannot wait for its outcome. The call
+    /// is written again whenever other lines have come between.
     fn introduce(&mut self, meta: &Meta) {
         let Some(parent) =
-            meta.parent_tool_call_id.as_ref().filter(|id| !self.indents.contains_key(*id))
+            meta.parent_tool_call_id.as_ref().filter(|id| self.heading.as_ref() != Some(id))
         else {
             return;
         };
         let call = self.running.iter().find(|call| call.tool_call_id == *parent);
-        let (indent, heading) =
-            (call.map_or(0, |call| self.indent(&call.meta)), call.map(tool::heading));
+        let indent = call.map_or(0, |call| self.indent(&call.meta));
+        // The call may be in a part of the history that was not loaded.
+        let heading = call.map_or_else(|| Line::new(Tone::Dim, "• Subagent"), tool::heading);
         self.indents.insert(parent.clone(), indent + SUBAGENT_INDENT);
-        self.write(Voice::Work, indent, heading);
+        self.write(Voice::Work, indent, [heading]);
+        self.heading = Some(parent.clone());
     }
 
     fn indent(&self, meta: &Meta) -> usize {
         meta.parent_tool_call_id.as_ref().and_then(|id| self.indents.get(id)).copied().unwrap_or(0)
     }
 
-    fn answered(&mut self, request_id: &str, option_id: Option<&str>) {
+    fn answered(&mut self, request_id: &str, option_id: Option<&str>, by: Option<&Answerer>) {
         let Some(request) = self.requests.remove(request_id) else { return };
         let option =
             request.options.iter().find(|option| Some(option.option_id.as_str()) == option_id);
         let verdict = option.map_or("Withdrawn", |option| &option.name);
         self.insert([Line::new(
             Tone::Dim,
-            format!("• {verdict}: {}", tool::title(&request.tool_call)),
+            format!(
+                "• {verdict}{}: {}",
+                by.map_or(String::new(), answered_by),
+                tool::title(&request.tool_call)
+            ),
         )
         .clipped()]);
     }
 
     fn write(&mut self, voice: Voice, indent: usize, lines: impl IntoIterator<Item = Line>) {
         self.close_line();
+        self.heading = None;
         self.begin(voice);
         lines.into_iter().for_each(|line| self.finish(line.indented(indent)));
     }
@@ -314,6 +329,19 @@ impl Transcript {
     fn finish(&mut self, line: Line) {
         self.after_blank = line.is_empty();
         self.finished.push(line);
+    }
+}
+
+/// Nothing is said of an answer from this machine's own terminal, which is the usual case.
+fn answered_by(Answerer { kind, name }: &Answerer) -> String {
+    let name = name.as_deref().unwrap_or("another client");
+    match kind {
+        AnswererKind::Local => String::new(),
+        AnswererKind::Agent => format!(" (by the agent of session {name:.8})"),
+        AnswererKind::Token => format!(" (with the token {name})"),
+        AnswererKind::Device | AnswererKind::Relay | AnswererKind::Other => {
+            format!(" (from {name})")
+        }
     }
 }
 

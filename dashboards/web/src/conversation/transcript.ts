@@ -1,7 +1,7 @@
 // Folds a session's events into the items that a timeline shows. An item never changes: one that
 // grows is replaced, so only that one is drawn again.
 
-import type { Chunk, Content, Event, Request, ToolCall, Update } from "../wire/types";
+import type { Answerer, Chunk, Content, Event, Request, ToolCall, Update } from "../wire/types";
 
 type Tone = "quiet" | "warning" | "error";
 
@@ -56,10 +56,12 @@ export class Transcript {
       }
       case "update":
         return this.#update(event.update);
+      case "retracted":
+        return this.#retract(event.messageId, event.keep);
       case "request":
         return void this.#requests.set(event.requestId, event);
       case "answered":
-        return this.#answered(event.requestId, event.optionId);
+        return this.#answered(event.requestId, event.optionId, event.by);
       case "turn_ended": {
         const stop = STOPS[event.stopReason];
         if (!stop) return;
@@ -121,7 +123,18 @@ export class Transcript {
     this.#push({ kind: "tool", call, steps: [] }, list);
   }
 
-  #answered(requestId: string, optionId?: string): void {
+  /** An item that loses all its text stays, empty, since the places of tool calls must not change. */
+  #retract(messageId: string, keep: number): void {
+    for (let place = this.#turnStart; place < this.items.length; place++) {
+      const item = this.items[place];
+      if (item?.kind !== "text" || item.messageId !== messageId) continue;
+      const kept = Array.from(item.text).slice(0, keep);
+      this.items[place] = { ...item, text: kept.join("") };
+      keep -= kept.length;
+    }
+  }
+
+  #answered(requestId: string, optionId?: string, by?: Answerer): void {
     const request = this.#requests.get(requestId);
     this.#requests.delete(requestId);
     const option = request?.options.find((it) => it.optionId === optionId);
@@ -129,7 +142,8 @@ export class Transcript {
     const allowed = option.kind.startsWith("allow");
     const plain = request.kind === "question" ? ["Declined", "Answered"] : ["Denied", "Allowed"];
     const isPlain = request.kind !== "plan" && option.kind.endsWith("once");
-    const verdict = { allowed, text: (isPlain && plain[Number(allowed)]) || option.name };
+    const decided = (isPlain && plain[Number(allowed)]) || option.name;
+    const verdict = { allowed, text: by?.kind === "agent" ? `${decided} by an agent` : decided };
     const { toolCallId, title } = request.toolCall;
     if (this.#tools.has(toolCallId)) this.#change(toolCallId, () => ({ verdict }));
     else this.#note("quiet", verdict.text, title);

@@ -21,7 +21,7 @@ export function Changes({ session, onClose }: { session: string; onClose(): void
     <Modal title="Changes" shape="large" actions={refresh} onClose={onClose}>
       <div className="modal-body" tabIndex={0} data-first>
         <Loaded query={changes}>
-          {({ base: commit, files }) => {
+          {({ base: commit, root, files }) => {
             const base = commit.slice(0, 7);
             const sum = (side: "added" | "removed"): number =>
               files.reduce((total, file) => total + file[side], 0);
@@ -36,7 +36,7 @@ export function Changes({ session, onClose }: { session: string; onClose(): void
                   <Tally added={sum("added")} removed={sum("removed")} />
                 </p>
                 {files.map((file, place) => (
-                  <File key={file.path} {...{ session, file, place }} />
+                  <File key={file.path} {...{ session, root, file, place }} />
                 ))}
               </>
             );
@@ -47,7 +47,12 @@ export function Changes({ session, onClose }: { session: string; onClose(): void
   );
 }
 
-function File(props: { session: string; file: ChangedFile; place: number }): ReactNode {
+function File(props: {
+  session: string;
+  root: string;
+  file: ChangedFile;
+  place: number;
+}): ReactNode {
   const { path, oldPath, status, added, removed } = props.file;
   const [open, setOpen] = useState(props.place < FILES_OPEN_AT_FIRST);
   return (
@@ -75,7 +80,9 @@ function File(props: { session: string; file: ChangedFile; place: number }): Rea
             <button
               type="button"
               className="more"
-              onClick={() => openDialog({ kind: "file", key: props.session, path })}
+              onClick={() =>
+                openDialog({ kind: "file", key: props.session, path: `${props.root}/${path}` })
+              }
             >
               View the file
             </button>

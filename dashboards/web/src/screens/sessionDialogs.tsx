@@ -10,7 +10,7 @@ import { toast } from "../state/toasts";
 import { Field, Form, VERBATIM } from "../ui/Form";
 import { Loaded } from "../ui/parts";
 import { newId } from "../wire/id";
-import { callApart, type Params } from "../wire/link";
+import { callApart, isRefusal, type Params } from "../wire/link";
 
 interface Props {
   session: string;
@@ -42,15 +42,30 @@ export function Rename({ session: key, onClose }: Props): ReactNode {
 
 export function Remove({ session: key, onClose }: Props): ReactNode {
   const title = useQuery("find_session", { query: key }).data?.title;
+  // Set once the daemon has said what would be lost, which the next click then accepts.
+  const [work, setWork] = useState<string>();
   const submit = async (): Promise<void> => {
-    const { worktree } = await control.call("remove_session", { key });
+    const removing = control.call("remove_session", { key, unlessBusy: work === undefined });
+    const { worktree } = await removing.catch((error: unknown) => {
+      if (!isRefusal(error, "busy")) throw error;
+      setWork(error.message);
+      throw new Error(`${error.message}. Removing it destroys that work.`);
+    });
     if (worktree?.kept) toast(`${worktree.path} is kept: ${worktree.kept}`, true);
+    if (worktree?.trash)
+      toast(`The files that only its worktree had are in ${worktree.trash}`, true);
     changeDraft(key, { text: "", pictures: [] });
     closePane(key);
     showScreen();
   };
   return (
-    <Form title="Remove this session?" action="Remove" dangerous submit={submit} onClose={onClose}>
+    <Form
+      title="Remove this session?"
+      action={work ? "Remove anyway" : "Remove"}
+      dangerous
+      submit={submit}
+      onClose={onClose}
+    >
       <p>
         This stops <strong>{title ?? "the session"}</strong> and deletes canopy's record of it. Work
         that is uncommitted or unmerged stays where it is.

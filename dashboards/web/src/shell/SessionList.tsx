@@ -8,7 +8,7 @@ import { useNavigation } from "../state/navigation";
 import { useQuery } from "../state/query";
 import { attempt } from "../state/toasts";
 import { Choice } from "../ui/Choice";
-import { Dot, stateOf } from "../ui/Dot";
+import { colourOf, Dot, stateOf } from "../ui/Dot";
 import { ago, placeOf, sentence } from "../ui/format";
 import { IconButton, Loaded, Skeleton, Spinner } from "../ui/parts";
 import type { Row } from "../wire/types";
@@ -141,7 +141,7 @@ function Listed({ row, pane }: { row: Row; pane: number }): ReactNode {
   };
   const place = placeOf({ ...row, machine: undefined });
   return (
-    <li className="listed" data-state={row.state} data-offline={row.offline}>
+    <li className="listed" data-state={colourOf(row)} data-offline={row.offline}>
       <button
         type="button"
         aria-current={isFocused}

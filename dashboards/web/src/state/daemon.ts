@@ -95,12 +95,13 @@ export function useOpenRow(key: string | undefined): OpenRow | undefined {
 export function needsYou(row: Row): boolean {
   // The relay holds prompts and answers for a machine that is offline.
   const isReachable = !row.offline || row.via === "relay";
-  return isReachable && (row.stalled || ["asking", "error", "unread"].includes(row.state));
+  return isReachable && row.needsYou;
 }
 
 /** The longest wait first, so that a new one moves no button; replies to read come last. */
 export function thoseInNeed(rows: OpenRow[]): OpenRow[] {
-  const canWait = (row: Row): number => Number(row.state === "unread");
+  const canWait = (row: Row): number =>
+    Number(["unread", "background", "closed"].includes(row.state));
   const needy = rows.filter(needsYou);
   return needy.sort((a, b) => canWait(a) - canWait(b) || a.lastActiveMs - b.lastActiveMs);
 }

@@ -1,5 +1,6 @@
 // A MacroPad over Web Serial: key i focuses pane i, and its LED is that pane's dot.
 
+import { colourOf } from "../ui/Dot";
 import { create } from "zustand";
 import type { Activity } from "../wire/types";
 import { rowOf, useDaemon } from "./daemon";
@@ -106,7 +107,7 @@ async function drive(port: SerialPort): Promise<void> {
 function lightFor(index: number, version: number): string {
   const pane = useLayout.getState().panes[index];
   if (!pane || useDaemon.getState().connection !== "online") return `C ${index} 000000`;
-  const { colour, floor } = LIGHTS[rowOf(pane.key)?.state ?? "closed"];
+  const { colour, floor } = LIGHTS[colourOf(rowOf(pane.key))];
   const breathes = floor !== undefined && version >= 2;
   return breathes ? `S ${index} ${colour} ${BREATH_MS} ${floor}` : `C ${index} ${colour}`;
 }

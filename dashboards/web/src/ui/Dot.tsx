@@ -8,16 +8,29 @@ export function stateOf(row?: Row): string {
   if (row.offline) return "offline";
   if (row.parked) return "parked";
   if (row.stalled) return "stalled";
-  const rests = row.state === "idle" || row.state === "unread";
+  const state = shownState(row);
+  const rests = ["idle", "unread", "background"].includes(state);
   if (rests && row.interrupted) return "interrupted";
   if (rests && row.limitResetsAt) return "limited";
-  return row.state === "closed" ? "stopped" : row.state;
+  if (rests && !["end_turn", "cancelled", undefined].includes(row.lastStopReason)) return "failed";
+  return state === "closed" ? "stopped" : state;
+}
+
+/** A stopped session goes on showing how its last turn ended until someone has seen that. */
+function shownState(row: Row): Row["state"] {
+  return row.state === "closed" && row.needsYou ? "unread" : row.state;
+}
+
+/** The state whose colour a session has. */
+export function colourOf(row?: Row): Row["state"] {
+  if (!row) return "closed";
+  return stateOf(row) === "failed" ? "error" : shownState(row);
 }
 
 export function Dot({ row }: { row?: Row }): ReactNode {
   const name = sentence(stateOf(row));
   return (
-    <span className="dot" data-state={row?.state ?? "closed"} title={name}>
+    <span className="dot" data-state={colourOf(row)} title={name}>
       <span className="unseen">{name}: </span>
     </span>
   );

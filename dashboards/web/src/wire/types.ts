@@ -34,7 +34,11 @@ export type AddPeer = { name: string, url: string, token: string, caFile?: strin
  */
 export type AddToken = { name: string, sha256: string, };
 
-export type AgentReport = { program: string, version?: string,
+export type AgentReport = {
+/**
+ * What went wrong when the daemon asked the login shell for its environment.
+ */
+shellProblem?: string, program: string, version?: string,
 /**
  * Absent if the agent does not say.
  */
@@ -76,6 +80,17 @@ export type Answered = { ok: Yes,
  * The session's machine is offline, and the relay keeps the answer for it.
  */
 held: boolean, };
+
+/**
+ * Who answered a request.
+ */
+export type Answerer = { kind: AnswererKind,
+/**
+ * The name of the device, the token, the machine on the relay, or the agent's session.
+ */
+name?: string, };
+
+export type AnswererKind = "local" | "agent" | "device" | "token" | "relay" | "other";
 
 /**
  * Opens a session connection.
@@ -149,7 +164,11 @@ export type Changes = {
 /**
  * What the folder is compared with.
  */
-base: string, files: Array<ChangedFile>, };
+base: string,
+/**
+ * The folder that the paths start from: the top of the session's worktree, or else its folder.
+ */
+root: string, files: Array<ChangedFile>, };
 
 /**
  * Tries the default agent in the environment that a session in `cwd` gets if it brings none.
@@ -256,15 +275,20 @@ export type Done = { ok: Yes, };
 export type EditMessage = { replyId: string, text: string, key?: string, sessionId?: string, };
 
 /**
+ * Deletes one entry of the trash for good.
+ */
+export type EmptyTrash = { path: string, };
+
+/**
  * Variables and their values. `Debug` shows no value, so that no log can hold one.
  */
 export type Environment = { [key in string]: string };
 
-export type ErrorCode = "unauthorized" | "protocol_version" | "bad_request" | "line_too_long" | "too_deep" | "too_many_connections" | "too_many_devices" | "too_many_listens" | "local_only" | "unknown_verb" | "invalid_params" | "no_such_session" | "ambiguous_session" | "session_damaged" | "unknown_cursor" | "not_running" | "invalid_cwd" | "folder_missing" | "unknown_agent" | "no_such_account" | "no_such_provider" | "invalid_permission_mode" | "bypass_disabled" | "start_failed" | "env_lost" | "no_transcript" | "invalid_session_id" | "cwd_mismatch" | "live_elsewhere" | "too_many_sessions" | "no_such_file" | "already_exists" | "file_refused" | "not_a_repository" | "program_failed" | "worktree_failed" | "worktree_not_supported" | "host_unreachable" | "empty_message" | "queue_full" | "unknown_reply_id" | "already_started" | "unknown_request" | "already_answered" | "request_withdrawn" | "invalid_answer" | "agent_refused" | "no_limit" | "busy" | "no_such_machine" | "machine_offline" | "needs_direct_link" | "relay_down" | "too_large" | "no_such_job" | "no_such_worker" | "unsupported" | "bad_settings" | "not_set_up" | "no_update" | "http_off" | "storage" | "unavailable" | "internal";
+export type ErrorCode = "unauthorized" | "protocol_version" | "bad_request" | "line_too_long" | "too_deep" | "too_many_connections" | "too_many_devices" | "too_many_listens" | "local_only" | "not_for_agents" | "unknown_verb" | "invalid_params" | "no_such_session" | "ambiguous_session" | "session_damaged" | "unknown_cursor" | "not_running" | "invalid_cwd" | "folder_missing" | "unknown_agent" | "no_such_account" | "no_such_provider" | "invalid_permission_mode" | "bypass_disabled" | "start_failed" | "env_lost" | "no_transcript" | "invalid_session_id" | "cwd_mismatch" | "live_elsewhere" | "too_many_sessions" | "no_such_file" | "already_exists" | "file_refused" | "not_a_repository" | "program_failed" | "worktree_failed" | "worktree_not_supported" | "host_unreachable" | "empty_message" | "queue_full" | "unknown_reply_id" | "already_started" | "unknown_request" | "already_answered" | "request_withdrawn" | "invalid_answer" | "agent_refused" | "no_limit" | "busy" | "no_such_machine" | "machine_offline" | "needs_direct_link" | "relay_down" | "too_large" | "no_such_job" | "no_such_worker" | "unsupported" | "bad_settings" | "not_set_up" | "no_update" | "http_off" | "storage" | "unavailable" | "internal";
 
 export type ErrorKind = "auth" | "rate_limit" | "billing" | "overloaded" | "network" | "server" | "budget" | "execution" | "other";
 
-export type Event = { "event": "queued", replyId: string, content: Array<Content>, } | { "event": "edited", replyId: string, content: Array<Content>, } | { "event": "withdrawn", replyId: string, } | { "event": "turn_started", replyId?: string, content?: Array<Content>, } | { "event": "update", update: Update, } | { "event": "request" } & Request | { "event": "answered", requestId: string, optionId?: string, } | { "event": "turn_ended", replyId?: string, stopReason: StopReason, errorKind?: ErrorKind, message?: string, } | { "event": "agent", state: AgentState, reason?: string, } | { "event": "notice", severity: Severity, message: string, } | { "event": "recap", text: string, } | { "event": "terminal", state: Activity, } | { "event": "unknown" };
+export type Event = { "event": "queued", replyId: string, content: Array<Content>, } | { "event": "edited", replyId: string, content: Array<Content>, } | { "event": "withdrawn", replyId: string, } | { "event": "turn_started", replyId?: string, content?: Array<Content>, } | { "event": "update", update: Update, } | { "event": "retracted", messageId: string, keep: number, } | { "event": "request" } & Request | { "event": "answered", requestId: string, optionId?: string, by?: Answerer, } | { "event": "turn_ended", replyId?: string, stopReason: StopReason, errorKind?: ErrorKind, message?: string, } | { "event": "agent", state: AgentState, reason?: string, } | { "event": "notice", severity: Severity, message: string, } | { "event": "recap", text: string, } | { "event": "terminal", state: Activity, } | { "event": "unknown" };
 
 export type Events = { events: Array<Event>,
 /**
@@ -442,6 +466,8 @@ export type JsonValue = number | string | boolean | Array<JsonValue> | { [key in
 
 export type LatestReply = { replyId?: string, key?: string, sessionId?: string, };
 
+export type Leftovers = { worktrees: Array<UnusedWorktree>, trash: Array<TrashEntry>, };
+
 export type ListAccounts = Record<symbol, never>;
 
 export type ListAgents = Record<symbol, never>;
@@ -465,6 +491,11 @@ export type ListJobs = {
  * 50 by default.
  */
 limit?: number, };
+
+/**
+ * What removed sessions have left behind.
+ */
+export type ListLeftovers = Record<symbol, never>;
 
 export type ListMachines = Record<symbol, never>;
 
@@ -644,6 +675,16 @@ export type PastTurns = { key?: string, sessionId: string, state?: Activity,
  */
 turns: Array<PastTurn>, };
 
+export type PatchPiece = { base64: string,
+/**
+ * Identifies the whole patch. If it differs between pieces, the files changed meanwhile.
+ */
+digest: string,
+/**
+ * The offset of the next piece; absent after the last.
+ */
+next?: number, };
+
 export type PeerRow = { url: string, name: string, via: Via, online: boolean,
 /**
  * Of an offline machine, in Unix seconds.
@@ -758,7 +799,7 @@ export type ReadAccountUsage = Record<symbol, never>;
 export type ReadEvents = { before?: number, turns?: number, key?: string, sessionId?: string, };
 
 /**
- * A piece of a file that is inside the session's folder.
+ * A piece of a file that is inside the session's folder or its worktree.
  */
 export type ReadFile = { path: string, offset: number, key?: string, sessionId?: string, };
 
@@ -770,6 +811,11 @@ export type ReadHistory = {
  * 10 by default, and at most 50.
  */
 limit?: number, key?: string, sessionId?: string, };
+
+/**
+ * A piece of the same changes as one exact patch, which `git apply` takes.
+ */
+export type ReadPatch = { offset: number, key?: string, sessionId?: string, };
 
 /**
  * A piece of the journal record behind an event that was cut.
@@ -825,7 +871,20 @@ export type RemovePeer = { name: string, };
 /**
  * Stops a session and deletes what canopy stored for it.
  */
-export type RemoveSession = { key?: string, sessionId?: string, };
+export type RemoveSession = {
+/**
+ * Refuse with `busy` if the session has work under way or prompts waiting.
+ */
+unlessBusy: boolean, key?: string, sessionId?: string, };
+
+/**
+ * Removes a worktree that canopy made, unless a session uses it.
+ */
+export type RemoveWorktree = { path: string,
+/**
+ * Remove it even if it holds work. Its files then go to the trash, and its branch stays.
+ */
+force: boolean, };
 
 export type Removed = { ok: Yes, worktree?: WorktreeFate,
 /**
@@ -840,6 +899,10 @@ export type Reply = { text: string, textTruncated: boolean, ok: Yes, state: Turn
  * The prompt was taken back before it ran.
  */
 withdrawn: boolean,
+/**
+ * How the session's last turn ended.
+ */
+lastStopReason?: StopReason,
 /**
  * Why the session is parked, restarting or stopped.
  */
@@ -953,7 +1016,27 @@ resumeId: string, sessionId: string, title: string,
 /**
  * A person chose the title, so nothing but a rename will change it.
  */
-named: boolean, project: string, cwd: string, state: Activity,
+named: boolean, project: string,
+/**
+ * Where the agent works now.
+ */
+cwd: string,
+/**
+ * The session's own folder, while its agent works in a worktree that it has entered by itself.
+ */
+openedIn?: string, state: Activity,
+/**
+ * It waits for an answer, has a fault, or has a turn that nobody has seen. A stopped session can too.
+ */
+needsYou: boolean,
+/**
+ * How its last turn ended.
+ */
+lastStopReason?: StopReason,
+/**
+ * In the results of a search, the line that has the text.
+ */
+matchingLine?: string,
 /**
  * The agent's process is alive.
  */
@@ -985,7 +1068,11 @@ limitResetsAt?: number,
 /**
  * And the session will then go on by itself.
  */
-continuesAtReset: boolean, worktreeBranch?: string, sshHost?: string,
+continuesAtReset: boolean, worktreeBranch?: string,
+/**
+ * The main checkout, for a session in a worktree that canopy made.
+ */
+repository?: string, sshHost?: string,
 /**
  * Its agent has a page of its own, which an attach without `events` shows.
  */
@@ -1095,6 +1182,10 @@ export type Status = { ok: Yes, state: TurnState, turnDone: boolean, replyId?: s
  * The prompt was taken back before it ran.
  */
 withdrawn: boolean,
+/**
+ * How the session's last turn ended.
+ */
+lastStopReason?: StopReason,
 /**
  * Why the session is parked, restarting or stopped.
  */
@@ -1245,6 +1336,15 @@ export type ToolKind = "read" | "edit" | "delete" | "move" | "search" | "execute
 
 export type ToolStatus = "pending" | "in_progress" | "completed" | "failed";
 
+/**
+ * The files of one removed worktree.
+ */
+export type TrashEntry = { path: string, repository: string, branch: string,
+/**
+ * Unix seconds.
+ */
+removedAt: number, bytes: number, };
+
 export type Tree = Record<symbol, never>;
 
 /**
@@ -1274,6 +1374,19 @@ path: string, sshHost?: string, revoke: boolean, };
 export type TurnState = "idle" | "working" | "permission" | "asking";
 
 export type UnsubscribePush = Record<symbol, never>;
+
+/**
+ * A worktree that canopy made, and that no session uses.
+ */
+export type UnusedWorktree = { path: string, repository: string, branch: string,
+/**
+ * Unix seconds.
+ */
+createdAt: number,
+/**
+ * The work that it holds, if any.
+ */
+holds?: string, };
 
 /**
  * What changed in a conversation.
@@ -1373,7 +1486,11 @@ export type WorktreeFate = { path: string, branch: string,
 /**
  * Why it was kept; absent if it was removed.
  */
-kept?: string, };
+kept?: string,
+/**
+ * Where the files that only this worktree had are now, if there were any.
+ */
+trash?: string, };
 
 /**
  * The `ok` of a result, which is always true: a failure is an error.
@@ -1395,6 +1512,7 @@ export type Verbs = {
   continue_at_reset: { params: ContinueAtReset; result: Done };
   daemon_status: { params: DaemonStatus; result: DaemonInfo };
   edit_message: { params: EditMessage; result: Done };
+  empty_trash: { params: EmptyTrash; result: Done };
   find_files: { params: FindFiles; result: FoundFiles };
   find_session: { params: FindSession; result: Row };
   folder_trust: { params: FolderTrust; result: Trust };
@@ -1408,6 +1526,7 @@ export type Verbs = {
   list_devices: { params: ListDevices; result: Devices };
   list_folders: { params: ListFolders; result: Folders };
   list_jobs: { params: ListJobs; result: JobRows };
+  list_leftovers: { params: ListLeftovers; result: Leftovers };
   list_machines: { params: ListMachines; result: Machines };
   list_providers: { params: ListProviders; result: Providers };
   list_sessions: { params: ListSessions; result: Sessions };
@@ -1424,11 +1543,13 @@ export type Verbs = {
   push_key: { params: PushKey; result: PublicKey };
   read_events: { params: ReadEvents; result: Events };
   read_file: { params: ReadFile; result: FilePiece };
+  read_patch: { params: ReadPatch; result: PatchPiece };
   read_record: { params: ReadRecord; result: RecordPiece };
   read_status: { params: ReadStatus; result: StatusLine };
   reload_settings: { params: ReloadSettings; result: Done };
   remove_peer: { params: RemovePeer; result: Done };
   remove_session: { params: RemoveSession; result: Removed };
+  remove_worktree: { params: RemoveWorktree; result: Removed };
   rename_session: { params: RenameSession; result: Done };
   report_presence: { params: ReportPresence; result: Done };
   request_recap: { params: RequestRecap; result: RecapRequested };

@@ -11,6 +11,7 @@ mod options;
 mod rpc;
 mod turns;
 
+use std::path::Path;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -121,6 +122,10 @@ impl Engine for Acp {
     fn launching(&mut self, launch: &Launch) {
         self.run = Run { options: options::Options::wanting(&launch.choices), ..Run::default() };
         self.greet(launch);
+    }
+
+    fn moved(&mut self, cwd: &Path) {
+        self.cwd = cwd.into();
     }
 
     fn read(&mut self, line: &[u8], out: &mut Vec<Signal>) {

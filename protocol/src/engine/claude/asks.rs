@@ -109,6 +109,11 @@ impl Claude {
         if let Some(warning) = warning(ask).filter(|_| kind == RequestKind::Permission) {
             tool_call.content.insert(0, ToolContent::Content { content: Content::text(warning) });
         }
+        if let Some((meta, subagent)) = self.subagent_behind(id) {
+            let asker = Content::text(format!("The subagent “{subagent}” is asking."));
+            tool_call.content.insert(0, ToolContent::Content { content: asker });
+            tool_call.meta = meta;
+        }
         let default_to_no = ask["default_to_no"] == true && kind != RequestKind::Question;
         if default_to_no {
             // The refusal is the last, and an editor's dialog opens on the first.
@@ -123,7 +128,7 @@ impl Claude {
             choices,
             default_to_no,
         };
-        out.push(Signal::Asked { handle: handle.into(), request: request.into() });
+        self.ask_with_preview(handle, request, out);
     }
 
     pub(super) fn ask_to_fill_form(&mut self, handle: &str, ask: &Value, out: &mut Vec<Signal>) {
@@ -134,6 +139,7 @@ impl Claude {
 
     pub(super) fn retract(&mut self, handle: &str, out: &mut Vec<Signal>) {
         self.run.asks.retain(|ask| ask.handle != handle);
+        self.release(handle);
         out.push(Signal::Retracted { handle: handle.into() });
     }
 

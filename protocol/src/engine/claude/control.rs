@@ -25,8 +25,9 @@ pub(super) fn response(id: &str, response: Value) -> String {
         .to_string()
 }
 
-pub(super) fn interrupt() -> String {
-    request("canopy-interrupt", json!({"subtype": "interrupt", "cancel_queued": true}))
+/// With this flag, an interrupt ends the turn and spares the subagents in the background.
+fn initialize(id: &str) -> String {
+    request(id, json!({"subtype": "initialize", "perTaskStopAffordance": true}))
 }
 
 pub(super) fn quit() -> String {
@@ -62,7 +63,7 @@ pub(super) fn mcp_server(server: &Value) -> (&str, Value) {
 
 impl Claude {
     pub(super) fn greet(&mut self, launch: &Launch) {
-        self.run.reflexes.push(request(GREETING, json!({"subtype": "initialize"})));
+        self.run.reflexes.push(initialize(GREETING));
         // Not by `--allowedTools`, which splits a rule at a space and can so grant a whole tool.
         if let Some(permissions) = self.grants.as_settings(&launch.rules) {
             let body =
@@ -78,9 +79,21 @@ impl Claude {
         self.run.greetings_unanswered = self.run.reflexes.len() as u8;
     }
 
+    /// Ends the turn. With no turn to end, it stops the subagents that work in the background.
+    pub(super) fn cancel(&self) -> Vec<String> {
+        let interrupt = json!({"subtype": "interrupt", "cancel_queued": true});
+        let mut lines = vec![request("canopy-interrupt", interrupt)];
+        if self.run.turn.is_none() && !self.run.prompted {
+            let stop =
+                |id| request("canopy-stop-task", json!({"subtype": "stop_task", "task_id": id}));
+            lines.extend(self.run.subagents.iter().map(stop));
+        }
+        lines
+    }
+
     /// No line announces that a timer was set or has lapsed, but a repeated `initialize` counts them.
     pub(super) fn count_timers(&mut self) {
-        self.run.reflexes.push(request(TIMERS, json!({"subtype": "initialize"})));
+        self.run.reflexes.push(initialize(TIMERS));
     }
 
     pub(super) fn refuse(&mut self, id: &str, error: &str) {
@@ -127,6 +140,7 @@ impl Claude {
                     out.push(Signal::Changed { number, refused: error });
                 }
                 out.extend(super::asides::replied(response));
+                self.previewed(id, answer, out);
             }
         }
         if matches!(id, GREETING | GRANTS | SERVERS) {

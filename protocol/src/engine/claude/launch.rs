@@ -134,16 +134,18 @@ pub fn terminal_invocation(
     launch: &Launch,
     instead: Option<Vec<String>>,
 ) -> Invocation {
-    let conversation = instead.unwrap_or_else(|| conversation(launch).into());
+    let conversation = instead.unwrap_or_else(|| conversation(launch));
     Invocation {
         args: [origin.args.clone(), conversation, choices(launch)].concat(),
         env: invocation(origin, launch).env.into_iter().map(|(name, _)| (name, None)).collect(),
     }
 }
 
-fn conversation(launch: &Launch) -> [String; 2] {
+fn conversation(launch: &Launch) -> Vec<String> {
     let flag = if launch.resume { "--resume" } else { "--session-id" };
-    [flag.into(), launch.conversation.clone()]
+    let end =
+        launch.resume_at.filter(|_| launch.resume).map(|id| format!("--resume-session-at={id}"));
+    [flag.into(), launch.conversation.clone()].into_iter().chain(end).collect()
 }
 
 fn choices(launch: &Launch) -> Vec<String> {

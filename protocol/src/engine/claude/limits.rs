@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::text;
+use crate::engine::Signal;
 use crate::wire::RateLimit;
 
 const MOST_WINDOWS: usize = 16;
@@ -10,7 +11,11 @@ const LONGEST_NAME: usize = 64;
 /// The year 3000. Anything later is no time in seconds.
 const LATEST: f64 = 32_503_680_000.0;
 
-pub(super) fn read(info: &Value) -> Vec<RateLimit> {
+pub(super) fn signal(line: &Value) -> Signal {
+    Signal::Limits(read(&line["rate_limit_info"]))
+}
+
+fn read(info: &Value) -> Vec<RateLimit> {
     let window = |name: &str, fields: &Value| RateLimit {
         window: name.chars().take(LONGEST_NAME).collect(),
         utilization: fields["utilization"]

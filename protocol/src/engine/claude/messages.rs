@@ -1,61 +1,40 @@
-//! Prompts on their way in, and text and thinking on their way out.
+//! The text and thinking that Claude writes, and the text that it takes back.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 use uuid::Uuid;
 
-use super::{Claude, PROFILE, items, owned, text, turns};
-use crate::acp::{Chunk, Content, Meta, Resource, Update};
-use crate::engine::Signal;
-use crate::event::Severity;
-use crate::wire::{ErrorCode, Refusal};
+use super::{Claude, PROFILE, count, items, owned, text, turns};
+use crate::acp::{Chunk, Content, Meta, Update};
+use crate::engine::{Signal, ticket_of};
+use crate::limits::NAME;
 
-const IMAGE_TYPES: &[&str] = &["image/png", "image/jpeg", "image/gif", "image/webp"];
+/// Claude takes back only its latest messages, so older ones need not be remembered.
+const MESSAGES_KEPT: usize = 16;
 
 /// The message that is coming in deltas. Each of its blocks then comes again, whole.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Streaming {
     message_id: Option<String>,
     block_had_deltas: bool,
+    /// How many characters of text have come.
+    chars: usize,
+    /// For each block of text, its index and the number of characters before it.
+    text_blocks: Vec<(u64, usize)>,
 }
 
-pub(super) fn prompt(uuid: Uuid, content: &[Content]) -> Result<String, Refusal> {
-    let content = match content {
-        [Content::Text { text }] => json!(text),
-        blocks => blocks.iter().map(block).collect::<Result<_, _>>()?,
-    };
-    Ok(json!({"type": "user", "uuid": uuid, "message": {"role": "user", "content": content}})
-        .to_string())
-}
-
-pub(super) fn block(content: &Content) -> Result<Value, Refusal> {
-    let text = |text: &str| json!({"type": "text", "text": text});
-    let encoded = |mime_type: &str, data: &str| {
-        let kind = match mime_type {
-            "application/pdf" => "document",
-            image if IMAGE_TYPES.contains(&image) => "image",
-            other => {
-                let message = format!(
-                    "Claude cannot read `{other}`; attach text, PDF, PNG, JPEG, GIF or WebP"
-                );
-                return Err(ErrorCode::InvalidParams.because(message));
-            }
-        };
-        Ok(
-            json!({"type": kind, "source": {"type": "base64", "media_type": mime_type, "data": data}}),
-        )
-    };
-    match content {
-        Content::Text { text: said } => Ok(text(said)),
-        Content::Image { data, mime_type } => encoded(mime_type, data),
-        Content::ResourceLink { uri, name } => Ok(text(&format!("[@{name}]({uri})"))),
-        Content::Resource { resource } if let Some(context) = resource.as_context() => {
-            Ok(text(&context))
+impl Streaming {
+    fn count_text(&mut self, index: u64, text: &str) {
+        if self.text_blocks.last().is_none_or(|(last, _)| *last < index) {
+            self.text_blocks.push((index, self.chars));
         }
-        Content::Resource { resource: Resource { mime_type, blob, .. } } => encoded(
-            mime_type.as_deref().unwrap_or("a file of no type"),
-            blob.as_deref().unwrap_or_default(),
-        ),
+        self.chars += text.chars().count();
+    }
+
+    /// Takes back the text of the block `index` and of those after it.
+    fn abandon_from(self, index: u64) -> Option<Signal> {
+        let (_, keep) = self.text_blocks.into_iter().find(|(block, _)| *block >= index)?;
+        Some(Signal::TextRetracted { message_id: self.message_id?, keep })
     }
 }
 
@@ -92,13 +71,17 @@ fn chunk_of(block: &Value, message_id: Option<String>, meta: Meta) -> Option<Sig
     })))
 }
 
-/// `/model` and `/effort` last only as long as the process, and no other line reports them.
+/// No other line says that the user chose a model, an effort or a title with a slash command.
 fn choice_by_command(line: &Value) -> Option<Signal> {
     let run = &line["local_command_run"];
     let (value, said) = (text(&run["args"]).trim(), text(&line["message"]["content"][0]["text"]));
     match text(&run["command"]) {
         "model" if !value.is_empty() && said.starts_with("Set model") => {
             Some(Signal::ModelChosen(value.into()))
+        }
+        "rename" => {
+            let title = said.strip_prefix("Session renamed to: ")?.trim();
+            Some(Signal::Renamed(title.chars().take(NAME / 4).collect()))
         }
         "effort" if said.starts_with("Set effort") => {
             let known = PROFILE.efforts.iter().find(|effort| effort.eq_ignore_ascii_case(value));
@@ -120,16 +103,14 @@ impl Claude {
                 self.note_activity(out);
                 self.meter.message_started(&event["message"]["usage"]);
                 out.push(super::asides::cached(&event["message"]["usage"]));
-                self.run.streaming = Some(Streaming {
-                    message_id: owned(&event["message"]["id"]),
-                    block_had_deltas: false,
-                });
+                let message_id = owned(&event["message"]["id"]);
+                self.run.streaming = Some(Streaming { message_id, ..Streaming::default() });
             }
             "content_block_delta" => {
-                let streaming = self
-                    .run
-                    .streaming
-                    .get_or_insert(Streaming { message_id: None, block_had_deltas: false });
+                let streaming = self.run.streaming.get_or_insert_default();
+                if let Some(text) = event["delta"]["text"].as_str() {
+                    streaming.count_text(count(&event["index"]), text);
+                }
                 let chunk =
                     chunk_of(&event["delta"], streaming.message_id.clone(), Meta::default());
                 streaming.block_had_deltas |= chunk.is_some();
@@ -137,11 +118,9 @@ impl Claude {
             }
             "message_delta" => self.meter.message_grew(&event["usage"]),
             "message_stop" if line["abandoned_blocks"].is_object() && !self.run.cancelled => {
-                self.run.streaming = None;
-                out.push(Signal::Notice(
-                    Severity::Warning,
-                    "the reply broke off, and the agent is asking for it again".into(),
-                ));
+                let first = count(&line["abandoned_blocks"]["from_block_index"]);
+                out.extend(self.run.streaming.take().and_then(|it| it.abandon_from(first)));
+                out.push(Signal::Retrying);
             }
             _ => {}
         }
@@ -150,9 +129,19 @@ impl Claude {
     pub(super) fn assistant(&mut self, line: &Value, out: &mut Vec<Signal>) {
         let (message, meta) = (&line["message"], meta_of(line));
         let message_id = owned(&message["id"]);
+        // After compacting, Claude repeats the output of the slash commands that it has kept.
+        let has_compacted = self.run.turn.as_ref().is_some_and(|turn| turn.compacted);
+        if has_compacted && line["local_command_source"].is_string() {
+            return;
+        }
         if meta.is_empty() {
             self.note_activity(out);
             out.extend(choice_by_command(line));
+            self.retract_messages(&line["supersedes"], out);
+            if let Some(said) = owned(&line["uuid"]).zip(message_id.clone()) {
+                self.run.said.truncate(MESSAGES_KEPT - 1);
+                self.run.said.push_front(said);
+            }
         }
         // Its text is no reply of the model's, and the result repeats it.
         if line["is_api_error_message"] == true {
@@ -182,12 +171,34 @@ impl Claude {
         }
     }
 
-    /// Only tool results matter here; prompts are echoes of what the journal has already.
+    pub(super) fn command_output(&mut self, line: &Value, out: &mut Vec<Signal>) {
+        let Some(content) = owned(&line["content"]).map(Content::text) else { return };
+        let chunk = Chunk { content, message_id: owned(&line["uuid"]), meta: Meta::default() };
+        out.push(Signal::Update(Update::AgentMessageChunk(chunk)));
+    }
+
+    /// Takes back the messages whose lines had these `uuids`.
+    pub(super) fn retract_messages(&mut self, uuids: &Value, out: &mut Vec<Signal>) {
+        let is_named = |uuid: &str| items(uuids).iter().any(|it| it == uuid);
+        let named = self.run.said.iter().filter(|(uuid, _)| is_named(uuid));
+        out.extend(named.map(|(_, id)| Signal::TextRetracted { message_id: id.clone(), keep: 0 }));
+        self.run.said.retain(|(uuid, _)| !is_named(uuid));
+    }
+
+    /// Only tool results are shown. A prompt is an echo of what the journal has already.
     pub(super) fn user(&mut self, line: &Value, out: &mut Vec<Signal>) {
-        for block in
-            items(&line["message"]["content"]).iter().filter(|block| block["type"] == "tool_result")
-        {
+        let blocks = items(&line["message"]["content"]).iter();
+        let mut results = blocks.filter(|block| block["type"] == "tool_result").peekable();
+        if results.peek().is_none() && meta_of(line).is_empty() {
+            self.note_own_message(&line["uuid"], out);
+        }
+        for block in results {
             self.tool_finished(block, &line["tool_use_result"], meta_of(line), out);
         }
+    }
+
+    pub(super) fn note_own_message(&self, uuid: &Value, out: &mut Vec<Signal>) {
+        let id = Uuid::try_parse(text(uuid)).ok().filter(|id| ticket_of(self.key, *id).is_none());
+        out.extend(id.map(Signal::OwnMessage));
     }
 }

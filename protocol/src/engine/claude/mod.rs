@@ -7,14 +7,21 @@ mod asks;
 mod control;
 mod launch;
 mod limits;
+mod lines;
 mod messages;
 mod meter;
+mod notices;
+mod previews;
+mod prompts;
 mod system;
 mod todos;
 mod tools;
 pub mod transcript;
 mod turns;
+mod worktrees;
 
+use std::collections::VecDeque;
+use std::path::Path;
 use std::path::PathBuf;
 
 pub use launch::{PROFILE, STREAM_FLAGS, terminal_invocation};
@@ -34,6 +41,8 @@ use crate::wire::Refusal;
 pub struct Claude {
     key: Uuid,
     cwd: PathBuf,
+    /// The worktree that Claude has entered by itself. It enters it again when it resumes.
+    worktree: Option<PathBuf>,
     /// What the user allowed for good. The CLI forgets what it allowed for a session when it exits.
     grants: asks::Grants,
     todos: todos::Todos,
@@ -51,12 +60,23 @@ struct Run {
     turn: Option<turns::Turn>,
     /// The block of the current message that has been coming in deltas.
     streaming: Option<messages::Streaming>,
+    /// The latest messages of this turn, each as its line's `uuid` and its message id.
+    said: VecDeque<(String, String)>,
+    /// A prompt has been sent, and its turn has not begun.
+    prompted: bool,
     /// A cancel has been sent since the last prompt.
     cancelled: bool,
     tools: Vec<tools::Open>,
     asks: Vec<asks::Ask>,
+    /// `None` if this launch shows requests to write a file without a preview.
+    previews: Option<Vec<previews::HeldRequest>>,
     background: Background,
-    failed_servers: Vec<String>,
+    /// The task ids of the subagents that work in the background.
+    subagents: Vec<String>,
+    /// The MCP servers and plugins whose failure has been reported.
+    failures_reported: Vec<String>,
+    /// The last thing that `/goal` reported.
+    goal: Option<String>,
     route: Route,
 }
 
@@ -69,6 +89,7 @@ impl Claude {
         Self {
             key,
             cwd,
+            worktree: None,
             grants: asks::Grants::default(),
             todos: todos::Todos::default(),
             meter: meter::Meter::default(),
@@ -85,27 +106,18 @@ impl Engine for Claude {
     fn launching(&mut self, launch: &Launch) {
         self.run = Run { trusted: launch.trusted, bypass: launch.offers_bypass, ..Run::default() };
         self.run.route.clone_from(&launch.route);
+        self.run.previews = launch.previews_writes.then(Vec::new);
         self.greet(launch);
+    }
+
+    fn moved(&mut self, cwd: &Path) {
+        (self.cwd, self.worktree) = (cwd.into(), None);
     }
 
     fn read(&mut self, line: &[u8], out: &mut Vec<Signal>) {
         let Some(line) = super::loose::parse(self, line, out) else { return };
         let background = self.run.background;
-        match text(&line["type"]) {
-            "stream_event" => self.stream_event(&line, out),
-            "assistant" => self.assistant(&line, out),
-            "user" => self.user(&line, out),
-            "tool_progress" => self.tool_running(&line, out),
-            "system" => self.system(&line, out),
-            "command_lifecycle" => self.lifecycle(&line, out),
-            "result" => self.result(&line, out),
-            "rate_limit_event" => out.push(Signal::Limits(limits::read(&line["rate_limit_info"]))),
-            "conversation_reset" => self.reset(out),
-            "control_request" => self.control_request(&line, out),
-            "control_cancel_request" => self.retract(text(&line["request_id"]), out),
-            "control_response" => self.control_response(&line["response"], out),
-            _ => {}
-        }
+        self.read_line(&line, out);
         if self.run.background != background {
             out.push(Signal::Background(self.run.background));
         }
@@ -119,16 +131,16 @@ impl Engine for Claude {
     }
 
     fn check_prompt(&self, content: &[Content]) -> Result<(), Refusal> {
-        content.iter().try_for_each(|it| messages::block(it).map(drop))
+        content.iter().try_for_each(|it| prompts::block(it).map(drop))
     }
 
     fn encode(&self, input: &Input) -> Result<Vec<String>, Refusal> {
         Ok(vec![match *input {
             Input::Prompt { ticket, content } => {
-                messages::prompt(prompt_id(self.key, ticket), content)?
+                prompts::encode(prompt_id(self.key, ticket), content)?
             }
             Input::Answer { handle, request, answer } => self.reply(handle, request, answer)?,
-            Input::Cancel => control::interrupt(),
+            Input::Cancel => return Ok(self.cancel()),
             Input::Change { number, change } => control::change(number, change),
             Input::Reflex => return Ok(self.run.reflexes.due()),
             Input::Aside { number, aside, said } => asides::ask(number, aside, said),
@@ -141,7 +153,7 @@ impl Engine for Claude {
         match *input {
             Input::Answer { handle, answer, .. } => self.answered(handle, answer, out),
             Input::Reflex => self.run.reflexes.sent(),
-            Input::Prompt { .. } => self.run.cancelled = false,
+            Input::Prompt { .. } => (self.run.prompted, self.run.cancelled) = (true, false),
             Input::Cancel => self.run.cancelled = true,
             Input::Change { .. } | Input::Aside { .. } | Input::DropAside { .. } | Input::Quit => {}
         }
@@ -152,7 +164,8 @@ impl Engine for Claude {
     }
 
     fn backlog(&self) -> usize {
-        self.run.reflexes.len() + self.run.asks.len()
+        let held = self.run.previews.as_ref().map_or(0, Vec::len);
+        self.run.reflexes.len().max(held) + self.run.asks.len()
     }
 
     fn gauge(&self) -> Gauge {

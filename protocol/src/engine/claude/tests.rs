@@ -3,13 +3,14 @@
 use serde_json::{Value, json};
 
 use super::PROFILE;
-use crate::event::ReplyText;
 use crate::record::{Fact, Kind};
+use crate::reply::ReplyText;
 use crate::session::rig::{Rig, delta, permission};
 
 fn reply(rig: &Rig) -> String {
     let mut reply = ReplyText::default();
-    rig.events.iter().filter_map(|event| reply.add(event)).collect()
+    rig.events.iter().for_each(|event| reply.add(event));
+    reply.text()
 }
 
 fn stream(event: Value) -> Value {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::messages::content_of;
+use super::notices::quote;
 use super::{Claude, items, owned, text, todos};
 use crate::acp::{Content, Location, Meta, ToolCall, ToolContent, ToolKind, ToolStatus, Update};
 use crate::engine::Signal;
@@ -21,6 +22,12 @@ pub(super) struct Open {
     /// Kept for to-do tools alone, which show as the plan and not as calls.
     todo_input: Option<Value>,
     running: bool,
+    /// The call that started the subagent which made this one.
+    parent: Option<String>,
+    /// What the subagent is for, if this call starts one.
+    subagent: Option<String>,
+    /// The call has returned, and its subagent works on. It stays open until that ends.
+    in_background: bool,
 }
 
 impl Claude {
@@ -47,10 +54,50 @@ impl Claude {
         if matches!(name, "CronCreate" | "ScheduleWakeup") {
             self.run.background.timers += 1;
         }
-        remember_tool(
-            &mut self.run.tools,
-            Open { id: id.into(), name: name.into(), todo_input, running: false },
-        );
+        let starts_subagent = matches!(name, "Agent" | "Task");
+        let open = Open {
+            id: id.into(),
+            name: name.into(),
+            todo_input,
+            running: false,
+            parent: meta.parent_tool_call_id.clone(),
+            subagent: starts_subagent.then(|| quote(&input["description"])),
+            in_background: false,
+        };
+        remember_tool(&mut self.run.tools, open);
+    }
+
+    /// For a call that a subagent made: the mark of its updates, and what the subagent is for.
+    pub(super) fn subagent_behind(&self, id: &str) -> Option<(Meta, String)> {
+        let find = |id: &str| self.run.tools.iter().find(|tool| tool.id == id);
+        let parent = find(id)?.parent.clone()?;
+        let purpose = find(&parent).and_then(|it| it.subagent.clone()).unwrap_or("unnamed".into());
+        Some((Meta { parent_tool_call_id: Some(parent) }, purpose))
+    }
+
+    /// Ends the call `id` if it was kept open for a subagent in the background.
+    pub(super) fn subagent_ended(&mut self, id: &str, status: &str, out: &mut Vec<Signal>) {
+        let ended =
+            self.run.tools.extract_if(.., |tool| tool.id == id && tool.in_background).next();
+        let Some(tool) = ended else { return };
+        let call = ToolCall {
+            tool_call_id: tool.id,
+            title: tool.subagent,
+            status: Some(if status == "completed" {
+                ToolStatus::Completed
+            } else {
+                ToolStatus::Failed
+            }),
+            content: vec![ToolContent::Content { content: Content::text(status) }],
+            meta: Meta { parent_tool_call_id: tool.parent },
+            ..ToolCall::default()
+        };
+        out.push(Signal::Update(Update::ToolCallUpdate(call.into())));
+    }
+
+    /// The folder that Claude works in now.
+    pub(super) fn folder(&self) -> &Path {
+        self.worktree.as_deref().unwrap_or(&self.cwd)
     }
 
     pub(super) fn tool_running(&mut self, line: &Value, out: &mut Vec<Signal>) {
@@ -85,6 +132,9 @@ impl Claude {
                     .map(Signal::Update),
             );
         }
+        if let Some(tool) = tool.as_ref().filter(|_| !failed && meta.is_empty()) {
+            self.follow_tool(&tool.name, details, out);
+        }
         let said = |content: &Value| {
             let blocks = items(content)
                 .iter()
@@ -102,7 +152,16 @@ impl Claude {
             Some("Agent" | "Task") if details["content"].is_array() => said(&details["content"]),
             _ => said(&block["content"]),
         };
-        let status = Some(if failed { ToolStatus::Failed } else { ToolStatus::Completed });
+        // A transcript has no tasks, and no line that would end the call later.
+        let works_on = self.run.subagents.iter().any(|task| details["agentId"] == *task);
+        let status = Some(match tool {
+            _ if failed => ToolStatus::Failed,
+            Some(tool) if works_on => {
+                self.run.tools.push(Open { in_background: true, running: true, ..tool });
+                ToolStatus::InProgress
+            }
+            _ => ToolStatus::Completed,
+        });
         let call =
             ToolCall { tool_call_id: id.into(), status, content, meta, ..ToolCall::default() };
         out.push(Signal::Update(Update::ToolCallUpdate(call.into())));
@@ -112,7 +171,7 @@ impl Claude {
         let field = |name: &str| text(&input[name]);
         let path = owned(&input["file_path"]).or_else(|| owned(&input["notebook_path"]));
         let file = Path::new(path.as_deref().unwrap_or_default());
-        let file = file.strip_prefix(&self.cwd).unwrap_or(file).display();
+        let file = file.strip_prefix(self.folder()).unwrap_or(file).display();
         let (kind, title) = match name {
             "Read" => (ToolKind::Read, format!("Read {file}")),
             "Write" => (ToolKind::Edit, format!("Write {file}")),

@@ -16,6 +16,7 @@ pub(super) struct Turn {
     opener: Option<Seq>,
     /// A reason for failure that came before the result, which does not repeat it.
     pub failure: Option<ErrorKind>,
+    pub compacted: bool,
 }
 
 impl Claude {
@@ -24,7 +25,13 @@ impl Claude {
     }
 
     pub(super) fn lifecycle(&mut self, line: &Value, out: &mut Vec<Signal>) {
-        let Some(ticket) = self.ticket_of(&line["command_uuid"]) else { return };
+        let Some(ticket) = self.ticket_of(&line["command_uuid"]) else {
+            if line["state"] == "started" {
+                self.note_own_message(&line["command_uuid"], out);
+            }
+            return;
+        };
+        self.run.prompted &= line["state"] == "queued";
         let opened_turn = self.run.turn.as_ref().is_some_and(|turn| turn.opener == Some(ticket));
         match text(&line["state"]) {
             "started" => self.began(ticket, out),
@@ -37,7 +44,8 @@ impl Claude {
     }
 
     fn began(&mut self, ticket: Seq, out: &mut Vec<Signal>) {
-        self.run.turn.get_or_insert(Turn { opener: Some(ticket), failure: None });
+        self.run.turn.get_or_insert(Turn { opener: Some(ticket), ..Turn::default() });
+        self.run.prompted = false;
         out.push(Signal::Began(Some(ticket)));
     }
 
@@ -76,6 +84,7 @@ impl Claude {
 
     pub(super) fn result(&mut self, result: &Value, out: &mut Vec<Signal>) {
         let turn = self.run.turn.take().unwrap_or_default();
+        self.run.said.clear();
         let ending = ending(result, turn.failure, &self.run.route);
         if result["startup_failure_reason"].is_string() {
             return out.extend(ending.message.map(Signal::Diagnostic));

@@ -4,15 +4,20 @@ use crate::acp::Update;
 use crate::engine::{Change, Input};
 use crate::event::Severity;
 use crate::session::life::End;
+use crate::session::requests::Open;
 use crate::session::{Decision, Session, Step, Then};
 
 impl Session {
     pub(super) fn apply_decision(&mut self, decision: Decision, step: &mut Step) {
         match decision {
             Decision::Open(_) => {}
-            Decision::Rename { title } => {
-                self.title = Some(title.clone());
-                step.update(Update::SessionInfoUpdate { title });
+            Decision::Rename { title } => self.rename(title, step),
+            Decision::Seen => self.unread = false,
+            Decision::Move { cwd, worktree } => self.move_to(cwd, worktree, step),
+            Decision::Branch { name } => self.location.branch = Some(name),
+            Decision::Diverged { prompts, conversation, resume_at } => {
+                self.past.resume_at = resume_at;
+                self.diverged(prompts, conversation, step)
             }
             Decision::Watch { watched } => {
                 self.note_presence(watched, step.record.at);
@@ -54,13 +59,18 @@ impl Session {
             }
             Decision::Cancel => {
                 self.quota.call_off();
+                // A subagent in the background outlives a cancelled turn, and still needs its answer.
+                // The agent itself withdraws the request of a subagent that does not.
+                let spares_subagents = self.prompts.in_flight() && self.background.thinking;
+                let is_ended =
+                    |open: &Open| !spares_subagents || open.request.tool_call.meta.is_empty();
                 self.prompts.cancel(step);
-                self.requests.withdraw(|_| true, "the turn was cancelled", step);
+                self.requests.withdraw(is_ended, "the turn was cancelled", step);
                 self.note_sent(&Input::Cancel, step);
             }
-            Decision::Answer { request_id, answer, answer_id } => {
+            Decision::Answer { request_id, answer, answer_id, by } => {
                 if let Some(open) =
-                    self.requests.answer(&request_id, &answer.option_id, answer_id, step)
+                    self.requests.answer(&request_id, &answer.option_id, answer_id, by, step)
                 {
                     self.note_sent(
                         &Input::Answer {
@@ -103,12 +113,20 @@ impl Session {
             Decision::Park { reason } => self.life.park(reason, step),
             Decision::Import(passage) => self.import(*passage, step),
             Decision::Imported { title } => self.imported(title, step),
-            Decision::HandOff { process } => self.hand_off(process, step),
+            Decision::HandOff { process } => {
+                self.past.resume_at = None;
+                self.hand_off(process, step)
+            }
             Decision::InTerminal { state, conversation } => {
                 self.terminal_moved(state, conversation, step)
             }
             Decision::TakeBack { relaunch } => self.take_back(relaunch, step),
         }
+    }
+
+    pub(super) fn rename(&mut self, title: String, step: &mut Step) {
+        self.title = Some(title.clone());
+        step.update(Update::SessionInfoUpdate { title });
     }
 
     fn change(&mut self, change: Change, step: &mut Step) {

@@ -3,6 +3,7 @@
 use crate::event::Severity;
 use crate::limits::AGENT_LINE;
 use crate::record::{Fact, Process};
+use crate::session::COPIED;
 use crate::session::life::End;
 use crate::session::{REBOOTED, SHUT_DOWN, Session, Step, Then};
 
@@ -11,13 +12,19 @@ const DAMAGED: &str = "its journal is damaged here";
 impl Session {
     pub(super) fn apply_fact(&mut self, fact: Fact, step: &mut Step) {
         match fact {
-            Fact::Jump { rebooted } => {
+            Fact::Jump { rebooted, copied } => {
                 self.skipped.push(self.head + 1..step.record.seq);
-                if rebooted {
-                    self.abandon_work(REBOOTED, step);
+                if copied {
+                    self.copied_at = Some(step.record.seq);
+                    // The original goes on by itself when its limit resets, and the copy must not too.
+                    self.quota.call_off();
+                }
+                if rebooted || copied {
+                    let reason = if copied { COPIED } else { REBOOTED };
+                    self.abandon_work(reason, step);
                     self.prompts.hold();
                     self.setup.confirm_all(step);
-                    self.life.rebooted(REBOOTED, step);
+                    self.life.rebooted(reason, step);
                     self.watched = false;
                 }
             }

@@ -12,6 +12,7 @@ use crate::event::{Ending, Event, Severity, StopReason};
 use crate::json;
 use crate::limits::remember_tool;
 use crate::record::{Fact, Kind, Record};
+use crate::session::STOPPED_BY_USER;
 
 impl Session {
     /// Folds the next record, and adds its events to `events`. On an error nothing has changed.
@@ -31,7 +32,7 @@ impl Session {
                     self.prompts.presume_begun(step);
                 }
                 if self.prompts.in_flight() {
-                    self.past.spoke = record.at;
+                    (self.past.spoke, self.past.resume_at) = (record.at, None);
                 }
                 self.apply_output(step);
             }
@@ -69,8 +70,13 @@ impl Session {
         }
         self.asides.observe(event, record.at);
         match event {
-            Event::TurnEnded { .. } => {
-                (self.unread, self.clock.active) = (!self.watched, record.at)
+            Event::TurnEnded { ending, .. } => {
+                // Whoever stopped the session knows how its turn ended.
+                if ending.message.as_deref() != Some(STOPPED_BY_USER) {
+                    self.unread = !self.watched;
+                }
+                self.last_stop_reason = Some(ending.stop_reason);
+                self.clock.active = record.at;
             }
             Event::Queued { .. }
             | Event::TurnStarted { .. }

@@ -1,12 +1,15 @@
 //! Folding what the agent wrote, once its engine has turned that into signals.
 
 use crate::engine::{Change, Signal};
+use crate::event::Event;
 use crate::event::Severity;
 use crate::limits::OPEN_REQUESTS;
 use crate::session::{Session, Step, Then};
 
 const UNWANTED_BYPASS: &str = "the agent's own settings would bypass permissions, so canopy is setting its mode to \
     `default`; to bypass, allow it (allow_bypass in config.toml) and ask for it (--permission-mode bypassPermissions)";
+
+const RETRYING: &str = "the reply broke off, and the agent is asking for it again";
 
 impl Session {
     pub(super) fn apply_output(&mut self, step: &mut Step) {
@@ -28,12 +31,24 @@ impl Session {
         let listens = self.phase().listens();
         match signal {
             // An agent that is being stopped has had its turn closed, and starts no other.
-            Signal::Began(_) | Signal::Asked { .. } | Signal::Background(_) | Signal::Update(_)
+            Signal::Began(_)
+            | Signal::Asked { .. }
+            | Signal::Background(_)
+            | Signal::Update(_)
+            | Signal::Retrying
+            | Signal::TextRetracted { .. }
                 if !listens => {}
             Signal::Ready => self.life.ready(),
             Signal::Unusable(reason) if listens => self.stop(reason, Then::Park, step),
             Signal::Unusable(_) => {}
             Signal::Title(title) => self.set_agent_title(title, step),
+            Signal::Renamed(title) => self.rename(title, step),
+            Signal::EnteredWorktree { root, branch } => self.enter_worktree(root, branch),
+            Signal::OwnMessage(id) => self.past.account_for(id, step.record.at),
+            Signal::Retrying => step.notice(Severity::Warning, RETRYING),
+            Signal::TextRetracted { message_id, keep } => {
+                step.events.push(Event::Retracted { message_id, keep })
+            }
             Signal::Replied { number, reply } => self.end_aside(number, reply, step),
             Signal::Cached { for_an_hour } => self.asides.cache.used(for_an_hour, step.record.at),
             Signal::CacheOutdated => self.asides.cache.forget(),

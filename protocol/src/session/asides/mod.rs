@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::{Decision, Owed, Phase, Session, Step};
 use crate::Millis;
 use crate::acp::Update;
+use crate::clock::Reading;
 use crate::engine::{Aside, Input};
 use crate::event::Event;
 use crate::settings::Settings;
@@ -63,15 +64,17 @@ impl Asides {
 
 impl Session {
     /// As [`Self::owed`], for when that has nothing to do now. `has_quota` permits a keep-alive.
-    pub fn owed_aside(&self, now: Millis, settings: &Settings, has_quota: bool) -> Owed {
+    pub fn owed_aside(&self, time: Reading, settings: &Settings, has_quota: bool) -> Owed {
+        let now = time.now;
         if *self.phase() != Phase::Running || !self.profile().takes_asides {
             return Owed::Nothing;
         }
         let ask = |aside, due: Option<Millis>| {
             Some((due.filter(|_| !self.asides.is_open(aside))?, Decision::Aside { aside }))
         };
-        let give_up =
-            |open: &Open| (open.since + PATIENCE, Decision::DropAside { number: open.number });
+        let give_up = |open: &Open| {
+            (time.corrected(open.since) + PATIENCE, Decision::DropAside { number: open.number })
+        };
         let asks = [
             ask(Aside::Recap, self.is_recap_due(settings.sessions.recap_after).then_some(now)),
             ask(

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Millis;
 use crate::engine::Aside;
+use crate::event::StopReason;
 use crate::event::{Event, Severity};
 use crate::session::terminal::IN_TERMINAL;
 use crate::session::{Session, Step};
@@ -83,6 +84,19 @@ impl Session {
     /// The latest recap, or why there is none. `None` while one is awaited.
     pub fn outcome_of_recap(&self) -> Option<Result<Arc<str>, Arc<str>>> {
         self.asides.recap.latest.clone().filter(|_| !self.asides.recap.is_awaited)
+    }
+
+    /// Whether to ask for a recap before the idle agent is stopped. Whoever comes back to the unseen
+    /// turn should find one, and only a running agent can give it.
+    pub fn needs_recap_before_stop(&self) -> bool {
+        self.unread
+            && self.last_stop_reason == Some(StopReason::EndTurn)
+            && self.asides.recap.covers != self.progress()
+            && self.recapping() == Recapping::Possible
+    }
+
+    pub fn is_writing_recap(&self) -> bool {
+        self.asides.is_open(Aside::Recap)
     }
 
     pub(in crate::session) fn want_recap(&mut self) {

@@ -1,6 +1,7 @@
 use serde_json::{Value, json};
 
 use super::*;
+use crate::clock::Reading;
 use crate::engine::Change;
 use crate::session::rig::{Rig, permission};
 
@@ -9,7 +10,9 @@ const MINUTE: Millis = 60_000;
 /// Does what is owed, as a daemon would, and returns what it asked.
 fn asks(rig: &mut Rig, settings: &Settings) -> Vec<Aside> {
     let mut asked = Vec::new();
-    while let Owed::Decision(decision) = rig.session.owed_aside(rig.now, settings, true) {
+    while let Owed::Decision(decision) =
+        rig.session.owed_aside(Reading::at(rig.now), settings, true)
+    {
         if let Decision::Aside { aside } = decision {
             asked.push(aside);
         }
@@ -133,8 +136,11 @@ fn a_keep_alive_needs_every_condition_and_leaves_no_trace() {
         assert_eq!(asks(&mut after(hindrance), &settings), [], "hindrance {number}");
     }
     let rig = &mut after(|_| {});
-    assert_eq!(rig.session.owed_aside(rig.now - 1, &settings, true), Owed::Until(rig.now));
-    assert_eq!(rig.session.owed_aside(rig.now, &settings, false), Owed::Nothing);
+    assert_eq!(
+        rig.session.owed_aside(Reading::at(rig.now - 1), &settings, true),
+        Owed::Until(rig.now)
+    );
+    assert_eq!(rig.session.owed_aside(Reading::at(rig.now), &settings, false), Owed::Nothing);
     assert_eq!(asks(rig, &Settings::default()), []);
 
     let (row, mut count) = (rig.session.row(), 0);
@@ -148,5 +154,5 @@ fn a_keep_alive_needs_every_condition_and_leaves_no_trace() {
     let rig = &mut after(|_| {});
     asks(rig, &settings);
     reply(rig, json!({}));
-    assert_eq!(rig.session.owed_aside(rig.now, &settings, true), Owed::Nothing);
+    assert_eq!(rig.session.owed_aside(Reading::at(rig.now), &settings, true), Owed::Nothing);
 }

@@ -1,6 +1,7 @@
 use serde_json::json;
 
 use super::*;
+use crate::clock::Reading;
 use crate::record::Fact;
 use crate::session::rig::Rig;
 use crate::session::{Outside, Route};
@@ -44,7 +45,8 @@ fn it_goes_on_once_even_if_it_is_refused_again() {
     wait_until(&mut rig, DUE * 9);
     refuse_turn(&mut rig);
     assert_eq!(rig.prompts_sent(), ["one", GO_ON]);
-    let outside = Outside { now: rig.now, continues_at_reset: true, ..Outside::default() };
+    let outside =
+        Outside { time: Reading::at(rig.now), continues_at_reset: true, ..Outside::default() };
     assert_eq!(rig.session.owed(outside), Owed::Nothing);
 }
 
@@ -53,7 +55,7 @@ fn the_wait_outlasts_a_refused_prompt_and_a_reboot() {
     let mut rig = waiting();
     rig.send("two");
     refuse_turn(&mut rig);
-    rig.fact(Fact::Jump { rebooted: true });
+    rig.fact(Fact::Jump { rebooted: true, copied: false });
     wait_until(&mut rig, DUE);
     rig.greet("default");
     assert_eq!(rig.prompts_sent(), ["one", "two", GO_ON]);
@@ -65,7 +67,8 @@ fn a_person_s_word_ends_the_wait_whatever_the_setting() {
     for decision in [stop, Decision::Cancel, Decision::ContinueAtReset { wanted: false }] {
         let mut rig = waiting();
         rig.propose(decision).unwrap();
-        let outside = Outside { now: DUE, continues_at_reset: true, ..Outside::default() };
+        let outside =
+            Outside { time: Reading::at(DUE), continues_at_reset: true, ..Outside::default() };
         assert_eq!(rig.session.owed(outside), Owed::Nothing);
     }
 }

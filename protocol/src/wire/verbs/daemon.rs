@@ -33,6 +33,9 @@ shapes! {
         cwd: Option<PathBuf>,
     }
     AgentReport {
+        /// What went wrong when the daemon asked the login shell for its environment.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        shell_problem: Option<String>,
         program: PathBuf,
         version: Option<String>,
         /// Absent if the agent does not say.

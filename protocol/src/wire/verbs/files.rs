@@ -50,7 +50,7 @@ shapes! {
         files: Vec<String>,
     }
 
-    /// A piece of a file that is inside the session's folder.
+    /// A piece of a file that is inside the session's folder or its worktree.
     ReadFile {
         #[serde(flatten)]
         session: SessionRef,
@@ -75,6 +75,9 @@ shapes! {
     Changes {
         /// What the folder is compared with.
         base: String,
+        /// The folder that the paths start from: the top of the session's worktree, or else its folder.
+        #[serde(default)]
+        root: PathBuf,
         files: Vec<ChangedFile>,
     }
     ChangedFile {
@@ -89,6 +92,23 @@ shapes! {
         patch: String,
         /// The patch is too large, and is left out.
         truncated: bool,
+    }
+
+    /// A piece of the same changes as one exact patch, which `git apply` takes.
+    ReadPatch {
+        #[serde(flatten)]
+        session: SessionRef,
+        #[serde(default)]
+        offset: usize,
+    }
+
+    PatchPiece {
+        base64: String,
+        /// Identifies the whole patch. If it differs between pieces, the files changed meanwhile.
+        digest: String,
+        /// The offset of the next piece; absent after the last.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        next: Option<usize>,
     }
 
     /// Those that the user's SSH config names.

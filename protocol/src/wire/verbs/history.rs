@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::{SessionRef, Yes};
 use crate::Seq;
 use crate::event::Ending;
+use crate::event::StopReason;
 use crate::wire::QueuedPrompt;
 
 shapes! {
@@ -26,6 +27,9 @@ shapes! {
         parked: bool,
         /// The prompt was taken back before it ran.
         withdrawn: bool,
+        /// How the session's last turn ended.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        last_stop_reason: Option<StopReason>,
         /// Why the session is parked, restarting or stopped.
         #[serde(skip_serializing_if = "Option::is_none")]
         reason: Option<String>,

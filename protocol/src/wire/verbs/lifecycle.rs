@@ -37,6 +37,9 @@ shapes! {
     RemoveSession {
         #[serde(flatten)]
         session: SessionRef,
+        /// Refuse with `busy` if the session has work under way or prompts waiting.
+        #[serde(default)]
+        unless_busy: bool,
     }
     Removed {
         ok: Yes,
@@ -52,6 +55,9 @@ shapes! {
         /// Why it was kept; absent if it was removed.
         #[serde(skip_serializing_if = "Option::is_none")]
         kept: Option<String>,
+        /// Where the files that only this worktree had are now, if there were any.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        trash: Option<PathBuf>,
     }
 
     StoredSizes {
@@ -67,5 +73,48 @@ shapes! {
         key: Uuid,
         /// From its row in that listing.
         last_active_ms: u64,
+    }
+
+    /// What removed sessions have left behind.
+    ListLeftovers {}
+
+    Leftovers {
+        worktrees: Vec<UnusedWorktree>,
+        trash: Vec<TrashEntry>,
+    }
+
+    /// A worktree that canopy made, and that no session uses.
+    UnusedWorktree {
+        path: PathBuf,
+        repository: PathBuf,
+        branch: String,
+        /// Unix seconds.
+        created_at: u64,
+        /// The work that it holds, if any.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        holds: Option<String>,
+    }
+
+    /// The files of one removed worktree.
+    TrashEntry {
+        path: PathBuf,
+        repository: PathBuf,
+        branch: String,
+        /// Unix seconds.
+        removed_at: u64,
+        bytes: u64,
+    }
+
+    /// Removes a worktree that canopy made, unless a session uses it.
+    RemoveWorktree {
+        path: PathBuf,
+        /// Remove it even if it holds work. Its files then go to the trash, and its branch stays.
+        #[serde(default)]
+        force: bool,
+    }
+
+    /// Deletes one entry of the trash for good.
+    EmptyTrash {
+        path: PathBuf,
     }
 }

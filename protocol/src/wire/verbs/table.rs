@@ -61,6 +61,7 @@ macro_rules! all_verbs {
                 find_files(FindFiles) -> FoundFiles: Anywhere;
                 read_file(ReadFile) -> FilePiece: Anywhere;
                 session_diff(SessionDiff) -> Changes: Anywhere;
+                read_patch(ReadPatch) -> PatchPiece: Anywhere;
                 list_ssh_hosts(ListSshHosts) -> SshHosts: Anywhere;
             }
             history {
@@ -84,6 +85,9 @@ macro_rules! all_verbs {
                 remove_session(RemoveSession) -> Removed: Anywhere;
                 stored_sizes(StoredSizes) -> Sizes: Anywhere;
                 prune_session(PruneSession) -> Removed: Anywhere;
+                list_leftovers(ListLeftovers) -> Leftovers: Owner;
+                remove_worktree(RemoveWorktree) -> Removed: Owner;
+                empty_trash(EmptyTrash) -> Done: Owner;
             }
             listening {
                 listen(Listen) -> Heard: Anywhere;

@@ -15,6 +15,7 @@ use uuid::Uuid;
 use super::request::Request;
 use super::transport::Inbox;
 use super::{Client, End, verbs};
+use crate::access::agents;
 use crate::daemon::Daemon;
 use crate::fleet;
 
@@ -26,6 +27,7 @@ const INQUIRY_TIME: Duration = Duration::from_secs(2);
 /// Runs a request on whichever machine has its session.
 pub async fn run(request: &Request<'_>, verb: &str, mut params: Value) -> Result<Value, Refusal> {
     let (daemon, client) = (request.daemon, request.client);
+    agents::check_request(daemon, &client.identity, verb, &params).await?;
     if let Some(machine) = destination(client, verb, &mut params).await? {
         request.step_aside();
         return Box::pin(daemon.fleet.call(daemon, &client.caller, &machine, verb, params)).await;

@@ -3,9 +3,11 @@
 
 use canopy_protocol::json::{self, Unreadable};
 use canopy_protocol::wire::{Attach, ErrorCode};
+use canopy_protocol::wire::{FromDaemon, Response};
 use serde_json::Value;
 
 use super::{Client, End};
+use crate::access::agents;
 use crate::fleet::{self, strip_local_params};
 use crate::listeners::connection::transport::{Inbox, parse, too_deep};
 use crate::peers::{Peer, Wire, unpacked};
@@ -25,7 +27,10 @@ pub async fn carry(
     let upward = async {
         while let Some(line) = inbox.next().await {
             match parse(line?, cleaned).await {
-                Ok(line) => drop(up.send(Ok(line)).await),
+                Ok(frame) => match refusal_of(client, &frame).await {
+                    Some(refusal) => client.outbox.send(&refusal).await?,
+                    None => drop(up.send(Ok(json::to_vec(&frame))).await),
+                },
                 Err(Unreadable::TooDeep) => return Err(End::error(too_deep())),
                 Err(Unreadable::Malformed(_)) => {}
             }
@@ -56,7 +61,14 @@ pub async fn carry(
     }
 }
 
-fn cleaned(line: &[u8]) -> Result<Vec<u8>, Unreadable> {
+/// The answer to a request that the client may not make because it is an agent.
+async fn refusal_of(client: &Client, frame: &Value) -> Option<FromDaemon> {
+    let (id, verb) = (frame["id"].as_str()?, frame["verb"].as_str()?);
+    let checked = agents::check_request(&client.daemon, &client.identity, verb, &frame["params"]);
+    Some(FromDaemon::Response(Response::new(id.into(), Err(checked.await.err()?))))
+}
+
+fn cleaned(line: &[u8]) -> Result<Value, Unreadable> {
     let mut frame: Value = json::parse(line)?;
     if frame["type"] == "request"
         && let Some(params) = frame.get_mut("params")
@@ -66,7 +78,7 @@ fn cleaned(line: &[u8]) -> Result<Vec<u8>, Unreadable> {
         strip_local_params(params);
         machine.into_iter().for_each(|machine| params["machine"] = machine);
     }
-    Ok(json::to_vec(&frame))
+    Ok(frame)
 }
 
 fn is_farewell(line: &[u8]) -> bool {

@@ -12,6 +12,7 @@ use canopy_protocol::wire::{ErrorCode, PendingRequest, Refusal, Snapshot, Status
 use uuid::Uuid;
 
 use super::{LONGEST_WAIT, Request};
+use crate::access::agents;
 use crate::listeners::connection::status;
 use crate::sessions::launch::Supplied;
 
@@ -115,8 +116,13 @@ pub async fn answer_request(
     let lease = request.session(&session).await?;
     // With an id, a second look tells this answer's win from another's.
     let answer_id = answer_id.or_else(|| Some(Uuid::new_v4().to_string()));
-    let decision =
-        Decision::Answer { request_id, answer: Answer { option_id, answers, message }, answer_id };
+    let by = Some(agents::answerer(request.daemon, &request.client.identity).await);
+    let decision = Decision::Answer {
+        request_id,
+        answer: Answer { option_id, answers, message },
+        answer_id,
+        by,
+    };
     lease.propose(decision.clone(), None).await?;
     // The agent may have taken the request back just before the answer was recorded.
     lease.view().await?.session.decide(decision).map(|_| Answered::default())

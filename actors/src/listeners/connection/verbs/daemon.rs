@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use canopy_client::service::Manager;
 use canopy_protocol::session::{Decision, Phase, STOPPED_BY_USER, Session};
+use canopy_protocol::settings::Settings;
 use canopy_protocol::wire::verbs::{
     AgentReport, CheckAgent, DaemonInfo, DaemonStatus, Done, ReloadSettings, ResourceUsage,
     RestartChild, RestartNow, RestartWorker, StopDaemon, Stopping, Tree, UpgradeStatus, Usages,
@@ -16,9 +17,10 @@ use tokio::sync::watch;
 use tracing::warn;
 use uuid::Uuid;
 
-use super::{Request, lifecycle};
+use super::Request;
 use crate::daemon::{Daemon, Exit};
 use crate::off_thread;
+use crate::operations::await_end;
 use crate::sessions::Feed;
 use crate::sessions::launch::{self, checkup};
 
@@ -77,7 +79,7 @@ async fn stop_sessions(daemon: &Daemon, progress: watch::Sender<String>) -> Resu
         let lease = daemon.registry.lease(key).await?;
         lease.stop(STOPPED_BY_USER).await?;
         // A host that is away must not keep the daemon running.
-        if let Some(refusal) = lifecycle::await_end(daemon, lease).await? {
+        if let Some(refusal) = await_end(daemon, lease).await? {
             warn!(session = %key, %refusal);
         }
         Ok(())
@@ -115,9 +117,16 @@ pub async fn restart_worker(
     request: &Request<'_>,
     RestartWorker { name }: RestartWorker,
 ) -> Result<Done, Refusal> {
-    let settings = request.fresh_settings().await;
+    let take_its_table = |fresh: Settings, current: &Settings| {
+        let table = fresh.workers.get_key_value(&name).map(|(name, it)| (name.clone(), it.clone()));
+        let mut settings = fresh.keeping_services_of(current);
+        settings.workers.extend(table);
+        settings
+    };
+    // A fault in the settings is logged.
+    let _ = request.daemon.reload_with(take_its_table).await;
     request.step_aside();
-    request.daemon.workers.restart(&settings, &name).await?;
+    request.daemon.workers.restart(&request.daemon.settings(), &name).await?;
     Ok(Done::default())
 }
 
@@ -128,8 +137,14 @@ pub async fn check_agent(
     let (daemon, settings) = (request.daemon, request.fresh_settings().await);
     request.step_aside();
     let cwd = off_thread(move || launch::existing_folder(&cwd.unwrap_or_else(|| "/".into())));
-    let env = launch::own_environment(daemon, &cwd.await?).await;
-    checkup::check_agent(&daemon.home, &settings, env).await
+    let (env, shell_problem) = launch::own_environment_checked(daemon, &cwd.await?).await;
+    match checkup::check_agent(&daemon.home, &settings, env).await {
+        Ok(report) => Ok(AgentReport { shell_problem, ..report }),
+        Err(refusal) => Err(match shell_problem {
+            Some(problem) => refusal.code.because(format!("{problem}, and {refusal}")),
+            None => refusal,
+        }),
+    }
 }
 
 /// A child that is not parked is left as it is, so a repeat ends no turn.

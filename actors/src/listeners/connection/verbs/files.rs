@@ -1,21 +1,28 @@
 //! The folders of this machine and of SSH hosts, and the files in a session's.
 
+use std::path::Path;
 use std::path::PathBuf;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use canopy_protocol::limits::NAME;
+use canopy_protocol::session::Session;
 use canopy_protocol::wire::verbs::{
     BrowseDir, Changes, Directory, FilePiece, FindFiles, FoundFiles, ListSshHosts, Made, Mkdir,
     ReadFile, SessionDiff, SessionRef, SshHosts,
 };
+use canopy_protocol::wire::verbs::{PatchPiece, ReadPatch};
 use canopy_protocol::wire::{ErrorCode, Refusal};
 
 use super::{Lane, Request};
 use crate::off_thread;
+use crate::places::diff::Base;
 use crate::places::{Place, browse, diff, find, read, ssh, worktree};
 use crate::sessions::launch;
 
 const USUAL_MATCHES: usize = 20;
 const MOST_MATCHES: usize = 1000;
+/// In base64, this still fits in a line.
+const PATCH_PIECE: usize = 10 << 20;
 pub async fn browse_dir(request: &Request<'_>, ask: BrowseDir) -> Result<Directory, Refusal> {
     let path = ask.path.filter(|path| !path.as_os_str().is_empty()).unwrap_or("~".into());
     let place = folder(request, ask.ssh_host, path).await?;
@@ -42,26 +49,62 @@ pub async fn find_files(request: &Request<'_>, ask: FindFiles) -> Result<FoundFi
 }
 
 pub async fn read_file(request: &Request<'_>, ask: ReadFile) -> Result<FilePiece, Refusal> {
-    let place = place_of(request, &ask.session).await?;
+    let session = request.session(&ask.session).await?.view().await?.session;
+    let place = whole_checkout(request, &session).await?;
     request.move_to_read(files_of(&place)).await;
-    read::piece(place, ask.path, ask.offset).await
+    let below_root = session.folder().strip_prefix(&place.folder).unwrap_or(Path::new(""));
+    let path = below_root.join(ask.path);
+    read::piece(place, path, ask.offset).await
 }
 
 pub async fn session_diff(request: &Request<'_>, ask: SessionDiff) -> Result<Changes, Refusal> {
-    let (daemon, session) =
-        (request.daemon, request.session(&ask.session).await?.view().await?.session);
-    let (mut place, worktree) =
-        (Place::of(daemon, session.origin()).await?, &session.origin().worktree);
-    if let Some(worktree) = worktree {
-        place.folder.clone_from(&worktree.path);
-    }
+    let session = request.session(&ask.session).await?.view().await?.session;
+    let (place, trusted) = place_to_compare(request, &session).await?;
+    diff::changes(place, trusted, base_of(&session)).await
+}
+
+pub async fn read_patch(request: &Request<'_>, ask: ReadPatch) -> Result<PatchPiece, Refusal> {
+    let session = request.session(&ask.session).await?.view().await?.session;
+    let (place, trusted) = place_to_compare(request, &session).await?;
+    let patch = diff::patch(place, trusted, base_of(&session)).await?;
+    let cut = move || {
+        let start = ask.offset.min(patch.len());
+        let end = patch.len().min(start + PATCH_PIECE);
+        PatchPiece {
+            base64: BASE64_STANDARD.encode(&patch[start..end]),
+            digest: format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&patch)),
+            next: (end < patch.len()).then_some(end),
+        }
+    };
+    Ok(off_thread(cut).await)
+}
+
+/// Also says whether the repository there is trusted.
+async fn place_to_compare(
+    request: &Request<'_>,
+    session: &Session,
+) -> Result<(Place, bool), Refusal> {
+    let place = whole_checkout(request, session).await?;
     let trusted = if place.host.is_some() {
-        launch::remote::is_trusted(daemon, &place).await
+        launch::remote::is_trusted(request.daemon, &place).await
     } else {
-        worktree::is_trusted(daemon, &place).await
+        worktree::is_trusted(request.daemon, &place).await
     };
     request.move_to_read(files_of(&place)).await;
-    diff::changes(place, trusted, worktree.as_ref().map(|it| it.base.as_str())).await
+    Ok((place, trusted))
+}
+
+/// All of the session's worktree, even if the agent works in a subfolder. With none, its folder.
+async fn whole_checkout(request: &Request<'_>, session: &Session) -> Result<Place, Refusal> {
+    let place = Place::of_agent(request.daemon, session).await?;
+    Ok(Place { folder: session.worktree_root().unwrap_or(session.folder()).into(), ..place })
+}
+
+fn base_of(session: &Session) -> Base<'_> {
+    match session.worktree_root() {
+        Some(_) => Base::ForkPoint(session.own_worktree().map(|worktree| &*worktree.base)),
+        None => Base::Head,
+    }
 }
 
 pub async fn list_ssh_hosts(_: &Request<'_>, _: ListSshHosts) -> Result<SshHosts, Refusal> {
@@ -74,7 +117,7 @@ fn files_of(place: &Place) -> Lane {
 }
 
 async fn place_of(request: &Request<'_>, named: &SessionRef) -> Result<Place, Refusal> {
-    Place::of(request.daemon, request.session(named).await?.view().await?.session.origin()).await
+    Place::of_agent(request.daemon, &request.session(named).await?.view().await?.session).await
 }
 
 /// On a session connection, a path is on the session's machine.

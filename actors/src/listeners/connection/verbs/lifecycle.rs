@@ -1,21 +1,27 @@
 //! Stopping, restarting, renaming and deleting sessions.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
+use canopy_protocol::session::Session;
 use canopy_protocol::session::{Decision, Phase, REMOVED, STOPPED_BY_USER};
 use canopy_protocol::wire::Refusal;
 use canopy_protocol::wire::verbs::{
     Done, PruneSession, RemoveSession, Removed, RenameSession, RestartSession, Sizes, StopSession,
     StoredSizes,
 };
+use canopy_protocol::wire::verbs::{EmptyTrash, Leftovers, ListLeftovers, RemoveWorktree};
+use canopy_protocol::wire::{Activity, ErrorCode, Row};
 
 use super::{Lane, Request};
-use crate::daemon::Daemon;
 use crate::off_thread;
+use crate::operations::{Operation, await_end};
+use crate::places::worktree::trash;
 use crate::places::{ssh, worktree};
-use crate::registry::{Lease, Store};
+use crate::registry::Store;
 use crate::sessions::launch::Supplied;
 use crate::sessions::session::{stored_row, stored_session};
+use crate::storage_refusal;
 
 pub async fn restart_session(
     request: &Request<'_>,
@@ -48,12 +54,41 @@ pub async fn remove_session(
 ) -> Result<Removed, Refusal> {
     let lease = request.session(&remove.session).await?;
     let (key, row) = (lease.key, request.daemon.registry.row(&lease).unwrap_or_default());
-    lease.stop(REMOVED).await?;
-    let warning = await_end(request.daemon, lease).await?.map(|it| it.message);
-    request.daemon.registry.remove(key).await?;
-    request.step_aside();
-    let worktree = worktree::release(request.daemon, &row).await;
-    Ok(Removed { worktree, warning, ..Removed::default() })
+    let may_stop: fn(&Session) -> bool =
+        if remove.unless_busy { |session| !session.has_unfinished_work() } else { |_| true };
+    if !lease.stop_if(REMOVED, may_stop).await? {
+        let work = lease.session().map_or(String::new(), |session| unfinished_work(&session));
+        return Err(ErrorCode::Busy.because(format!("{:?} {work}", row.title)));
+    }
+    let removal =
+        Operation::RemoveSession { key, folder: local_folder(&row), last_active_ms: None };
+    let removal = removal.record(request.daemon).await?;
+    if row.worktree_branch.is_some() {
+        request.move_to(Lane::Session(key)).await;
+    }
+    removal.run().await
+}
+
+/// What removing the session would destroy, as the end of a sentence.
+fn unfinished_work(session: &Session) -> String {
+    let activity = match session.activity() {
+        Activity::Asking => Some("is waiting for an answer"),
+        Activity::Background => Some("has tasks running in the background"),
+        _ if session.is_in_turn() || session.terminal().is_some() => Some("is working"),
+        _ if session.continues_at_reset() => Some("is to go on when its limit resets"),
+        _ => None,
+    };
+    let queue = match session.queue_depth() {
+        0 => None,
+        1 => Some("has 1 prompt that has not run".into()),
+        count => Some(format!("has {count} prompts that have not run")),
+    };
+    let parts = Vec::from_iter(activity.map(String::from).into_iter().chain(queue));
+    if parts.is_empty() { "has just been given work".into() } else { parts.join(" and ") }
+}
+
+fn local_folder(row: &Row) -> Option<PathBuf> {
+    row.ssh_host.is_none().then(|| row.own_folder().into())
 }
 
 pub async fn stored_sizes(request: &Request<'_>, ask: StoredSizes) -> Result<Sizes, Refusal> {
@@ -76,14 +111,30 @@ pub async fn prune_session(request: &Request<'_>, prune: PruneSession) -> Result
     }
     // While the session's environment is still known. It spares any launch made since the read.
     let warning = ssh::agent::end(request.daemon, remote).await.err().map(|it| it.message);
-    request.daemon.registry.prune(prune.key, prune.last_active_ms).await?;
-    let worktree = worktree::release(request.daemon, &row).await;
-    Ok(Removed { worktree, warning, ..Removed::default() })
+    let (key, last_active_ms) = (prune.key, Some(prune.last_active_ms));
+    let removal = Operation::RemoveSession { key, folder: local_folder(&row), last_active_ms };
+    Ok(Removed { warning, ..removal.record(request.daemon).await?.run().await? })
 }
 
-/// Waits for an agent that was told to stop. Returns why it may live on, if its host could not be told.
-pub async fn await_end(daemon: &Daemon, lease: Lease) -> Result<Option<Refusal>, Refusal> {
-    let session = lease.session();
-    lease.stopped().await?;
-    Ok(ssh::agent::end(daemon, session).await.err())
+pub async fn list_leftovers(request: &Request<'_>, _: ListLeftovers) -> Result<Leftovers, Refusal> {
+    request.step_aside();
+    let home = request.daemon.home.clone();
+    let trash = off_thread(move || trash::entries(&home)).await;
+    Ok(Leftovers { worktrees: worktree::unused(request.daemon).await?, trash })
+}
+
+pub async fn remove_worktree(
+    request: &Request<'_>,
+    RemoveWorktree { path, force }: RemoveWorktree,
+) -> Result<Removed, Refusal> {
+    let removal = Operation::RemoveWorktree { path, force }.record(request.daemon).await?;
+    request.step_aside();
+    removal.run().await
+}
+
+pub async fn empty_trash(request: &Request<'_>, empty: EmptyTrash) -> Result<Done, Refusal> {
+    request.step_aside();
+    let home = request.daemon.home.clone();
+    off_thread(move || trash::delete(&home, &empty.path)).await.map_err(storage_refusal)?;
+    Ok(Done::default())
 }

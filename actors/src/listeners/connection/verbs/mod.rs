@@ -53,8 +53,8 @@ async fn call<V: Verb>(
     params: Value,
 ) -> Result<Value, Refusal> {
     let params = if params.is_null() { Value::Object(Default::default()) } else { params };
-    if !request.client.is_local {
-        allowed_from_network::<V>(&params, request.client.is_owner())?;
+    if !request.client.identity.is_local() {
+        allowed_from_network::<V>(&params, request.client.identity.is_owner())?;
     }
     let params = serde_path_to_error::deserialize(params).map_err(|error| {
         ErrorCode::InvalidParams.because(format!("bad params for {}: {error}", V::NAME))

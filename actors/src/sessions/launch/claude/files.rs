@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::sessions::launch::survey::{Survey, Transcript};
-use crate::sessions::launch::trust::{git_root, main_checkout};
+use crate::sessions::launch::trust::{git_root, twins};
 
 /// What loads from the folder and from each one above it, up to the top of its repository.
 pub(super) const PROJECT_FILES: &[&str] = &[
@@ -86,8 +86,8 @@ pub fn survey(cwd: &Path, env: &Environment, conversation: Option<&str>) -> Surv
     let state: StateFile = read(&state_file(cwd, env));
     let settings: SettingsFile = read(&config.join("settings.json"));
 
-    let checkout = main_checkout(cwd);
-    let mut granting = cwd.ancestors().chain(checkout.iter().flat_map(|main| main.ancestors()));
+    let twins = twins(cwd);
+    let mut granting = cwd.ancestors().chain(twins.iter().flat_map(|twin| twin.ancestors()));
     let bypasses_by_default = settings.bypasses_by_default();
     let local = [Some(cwd), git_root(cwd).filter(|root| *root != cwd)].into_iter().flatten();
     let local = local.map(|folder| read(&folder.join(".claude/settings.local.json")));

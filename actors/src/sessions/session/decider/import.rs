@@ -30,13 +30,18 @@ impl Imported {
 }
 
 impl Decider {
-    /// Lets readers of a session at rest see what was said elsewhere since its agent left.
+    /// Lets readers see what was said elsewhere since the agent last spoke.
     pub async fn catch_up(&mut self) -> Result<(), Refusal> {
         let session = self.refresh(READER_PATIENCE).await?.0;
-        let rests = session.phase().is_at_rest();
+        if !session.phase().is_at_rest() {
+            self.slot.nudge.notify_one();
+            return self.check_other_claudes(&session).await.map(drop);
+        }
         match self.transcript(&session).await {
-            Some(transcript) if rests && transcript.modified() > session.past().left => {
+            Some(transcript) if transcript.modified() > session.past().left => {
                 let is_live = self.check_alone(&session).await.is_err();
+                // The copy of the transcript is brought up to date after that.
+                self.slot.nudge.notify_one();
                 self.import_from(Some(transcript), session, is_live).await.map(drop)
             }
             _ => Ok(()),

@@ -33,6 +33,9 @@ impl Decider {
             Decision::Switch { route } => {
                 return self.check_launch(&session.on_route(route.clone()).into(), supplied).await;
             }
+            Decision::Queue { .. } if !session.wakes(decision) => {
+                return self.check_other_claudes(session).await;
+            }
             Decision::Change { change } if change.is_bypass() => {
                 launch::plan(&self.daemon, session).await?.bypass_allowed?;
             }
@@ -56,6 +59,7 @@ impl Decider {
         session: &Arc<Session>,
         supplied: &mut Supplied,
     ) -> Result<Checked, Refusal> {
+        launch::renew_login(&self.daemon, session, supplied.env.as_ref()).await;
         if let Some(account) = launch::adopt_environment(&self.daemon, session, supplied).await? {
             return self.record(Decision::Reaccount { account }).await.map(|_| Checked::Changed);
         }

@@ -80,6 +80,7 @@ impl Scene {
     }
 
     fn list(&mut self, rows: Vec<Row>) {
+        let rows = rows.into_iter().map(Row::with_needs_you).collect();
         self.app.on_bulletin(Bulletin::Sessions(rows));
         self.screen();
     }

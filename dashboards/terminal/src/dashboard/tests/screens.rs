@@ -97,7 +97,11 @@ fn sheets() {
         patch,
         ..Default::default()
     };
-    scene.answer(Ok(Found::Changes(Changes { base: "3fa85f64".repeat(5), files: vec![file] })));
+    scene.answer(Ok(Found::Changes(Changes {
+        base: "3fa85f64".repeat(5),
+        root: "/src".into(),
+        files: vec![file],
+    })));
     assert_snapshot!("changes", scene.screen());
 
     scene.type_in("\x1bu");

@@ -66,6 +66,22 @@ impl Tree {
         self.leaf = Some(turn);
     }
 
+    /// The branch that ends with the turn of this prompt, whether or not it is the latest.
+    pub fn branch_to(mut self, prompt: Uuid) -> Branch {
+        self.leaf = self.nodes.get(&prompt).map(|node| node.turn);
+        // A rival may have added to an earlier turn since, and Claude resumes from the latest message.
+        let end = self.last_of_turn(prompt).map(|(_, offset)| offset);
+        self.nodes.retain(|_, node| Some(node.offset) <= end);
+        self.branch()
+    }
+
+    /// The id and the offset of the last record in the turn of this prompt.
+    pub fn last_of_turn(&self, prompt: Uuid) -> Option<(Uuid, u64)> {
+        let turn = self.nodes.get(&prompt)?.turn;
+        let records = self.nodes.iter().filter(|(_, node)| node.turn == turn);
+        records.map(|(id, node)| (*id, node.offset)).max_by_key(|(_, offset)| *offset)
+    }
+
     pub fn branch(self) -> Branch {
         let upward = std::iter::successors(self.leaf, |turn| self.turns[*turn].parent);
         let mut live: Vec<usize> = upward.collect();

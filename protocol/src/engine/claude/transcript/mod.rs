@@ -102,10 +102,21 @@ impl Record {
         self.id().is_some() && self.part() != Part::Bookkeeping
     }
 
-    /// Whether the user or the agent said `words`, which are in lower case.
-    pub fn says(&self, words: &str) -> bool {
-        matches!(self.part(), Part::Prompt | Part::Steer | Part::Reply)
-            && self.texts().any(|text| text.to_lowercase().contains(words))
+    /// What the user or the agent said in it.
+    pub fn spoken(&self) -> impl Iterator<Item = &str> {
+        let is_spoken = matches!(self.part(), Part::Prompt | Part::Steer | Part::Reply);
+        self.texts().filter(move |_| is_spoken)
+    }
+
+    /// Its id and its time, if it is a prompt that begins a turn.
+    pub fn as_prompt(&self) -> Option<(Uuid, Millis)> {
+        self.id().zip(self.at()).filter(|_| self.part() == Part::Prompt)
+    }
+
+    /// Whether Claude needs it to resume the conversation. The others log its requests to the model,
+    /// and are most of the file.
+    pub fn is_needed_to_resume(&self) -> bool {
+        self.uuid.is_string() || !text(&self.r#type).starts_with("api-request")
     }
 
     /// A string, or a list of blocks.

@@ -34,9 +34,13 @@ async fn create(request: &Request<'_>, mut open: OpenSession) -> Result<Opened, 
         Err(refusal) if refusal.code == ErrorCode::NoSuchSession => {
             let _seat = registry.take_seat(key)?;
             request.fresh_settings().await;
-            let _worktree = worktree::enter(request, key, &mut open).await?;
+            let worktree = worktree::enter(request, key, &mut open).await?;
             let first_record = launch::first_record(daemon, key, open).await?;
-            registry.lease_or_create(key, Some(first_record)).await?
+            let lease = registry.lease_or_create(key, Some(first_record)).await?;
+            if let Some(worktree) = worktree {
+                worktree.keep().await;
+            }
+            lease
         }
         // A repeat. The daemon that took the first may have died with the environment.
         repeat => {

@@ -15,6 +15,8 @@ use super::{Request, create, queue_first};
 use crate::catalog::{self, Folders, Transcript, live};
 use crate::daemon::Daemon;
 use crate::listeners::connection::verbs::LONGEST_WAIT;
+use crate::places::{Place, worktree};
+use crate::registry::Lease;
 use crate::sessions::launch::{Supplied, config_folder, existing_folder, own_environment, route};
 use crate::{off_thread, storage_refusal};
 
@@ -24,7 +26,9 @@ pub async fn resume(
     mut open: OpenSession,
 ) -> Result<Opened, Refusal> {
     let daemon = request.daemon;
-    let id = session_id(id)?;
+    // The id of a conversation that is already a session need not be one of Claude's.
+    let checked_id = session_id(id);
+    let id = checked_id.clone().unwrap_or(id.into());
     if open.worktree_branch.is_some() {
         return Err(ErrorCode::WorktreeNotSupported
             .because("a conversation resumes in its own folder; fork it to go on in a worktree"));
@@ -39,11 +43,17 @@ pub async fn resume(
         open.cwd = off_thread(move || existing_folder(&cwd)).await?;
     }
     let taking_up = daemon.catalog.taking_up.lock().await;
-    if let Some(row) = daemon.registry.all_rows().await?.into_iter().find(|it| it.session_id == id)
+    if let Some(row) = daemon
+        .registry
+        .all_rows()
+        .await?
+        .into_iter()
+        .find(|it| it.session_id == id && !id.is_empty())
     {
         drop(taking_up);
         return reopen(daemon, row, open).await;
     }
+    checked_id?;
     let transcript = catalog::locate(daemon, &id).await.ok_or_else(no_transcript)?;
     let (folders, conversation) = (Folders::of(daemon), id.clone());
     off_thread(move || live::check(&folders, &conversation, &[])).await?;
@@ -180,10 +190,12 @@ fn same_folder(own: &Path, asked: &Path) -> Result<(), Refusal> {
 
 /// For a conversation that is one of canopy's sessions already.
 async fn reopen(daemon: &Daemon, row: Row, open: OpenSession) -> Result<Opened, Refusal> {
-    same_folder(&row.cwd, &open.cwd)?;
     let is_repeat = open.new_key == Some(row.key);
     let already_open = row.state != Activity::Closed && !is_repeat;
     let lease = daemon.registry.lease(row.key).await?;
+    if ![Path::new(""), &row.cwd, row.own_folder()].contains(&open.cwd.as_path()) {
+        move_session(daemon, &lease, open.cwd.clone()).await?;
+    }
     let route = daemon.settings().route(open.account_id.as_deref(), open.provider_id.as_deref())?;
     if let Some(route) = route.filter(|_| !already_open && !is_repeat) {
         lease.propose(Decision::Switch { route }, open.env.clone()).await?;
@@ -205,6 +217,24 @@ async fn reopen(daemon: &Daemon, row: Row, open: OpenSession) -> Result<Opened, 
     let reply_id = queue_first(&lease, new_key, open.initial_prompt).await?;
     let row = lease.view().await?.session.row();
     Ok(resumed(Opened { reply_id, ..Opened::default() }, row, already_open))
+}
+
+/// Has a session whose folder is gone go on in `cwd`.
+async fn move_session(daemon: &Daemon, lease: &Lease, cwd: PathBuf) -> Result<(), Refusal> {
+    let session = lease.view().await?.session;
+    let (origin, own) = (session.origin(), session.origin().cwd.clone());
+    if origin.host.is_some() || off_thread(move || own.is_dir() && !own.is_symlink()).await {
+        return same_folder(&origin.cwd, &cwd);
+    }
+    // An agent that still runs has the old path, so it is stopped, and then woken in the new folder.
+    if !lease.stop_if("its folder has moved", |it| !it.is_busy()).await? {
+        return Err(ErrorCode::Busy.because(
+            "this session is working; `canopy wait` for it or `canopy stop` it, and then move it",
+        ));
+    }
+    let place = Place::here(cwd, Environment::current());
+    let worktree = worktree::after_move(daemon, &place, origin.worktree.as_ref()).await;
+    lease.propose(Decision::Move { cwd: place.folder, worktree }, None).await.map(drop)
 }
 
 fn resumed(opened: Opened, row: Row, already_open: bool) -> Opened {

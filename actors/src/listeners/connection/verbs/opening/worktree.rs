@@ -9,11 +9,11 @@ use crate::places::worktree::{self, Prepared, Wanted};
 use crate::sessions::launch;
 
 /// Moves `open` into the worktree that it asks for, if any.
-pub async fn enter(
-    request: &Request<'_>,
+pub async fn enter<'a>(
+    request: &Request<'a>,
     key: Uuid,
     open: &mut OpenSession,
-) -> Result<Option<Prepared>, Refusal> {
+) -> Result<Option<Prepared<'a>>, Refusal> {
     let (branch, base) = match (open.worktree_branch.take(), open.worktree_base.take()) {
         (None, None) => return Ok(None),
         (None, Some(_)) => {

@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::time::{Duration, UNIX_EPOCH};
 
 use canopy_protocol::acp::text_of;
-use canopy_protocol::event::{Event, ReplyText};
+use canopy_protocol::event::Event;
 use canopy_protocol::event_log::{self, Damaged};
+use canopy_protocol::reply::ReplyText;
 use canopy_protocol::wire::verbs::PastTurn;
 use canopy_protocol::{Millis, Seq};
 
@@ -55,11 +56,12 @@ struct Turns {
 
 impl Turns {
     fn new(limit: usize) -> Self {
-        Self { kept: VecDeque::new(), limit, reply: ReplyText::default() }
+        Self { kept: VecDeque::new(), limit, reply: ReplyText::with_limit(TURN_TEXT) }
     }
 
     fn add(&mut self, at: Millis, event: &Event) {
         if let Event::TurnStarted { reply_id, content } = event {
+            self.end_turn();
             let mut prompt = content.as_deref().map(text_of);
             let at = humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(at));
             self.kept.push_back(PastTurn {
@@ -70,20 +72,22 @@ impl Turns {
                 ..PastTurn::default()
             });
             self.kept.drain(..self.kept.len().saturating_sub(self.limit));
-            self.reply = ReplyText::default();
-        } else if let Some((turn, more)) = self.kept.back_mut().zip(self.reply.add(event))
-            && turn.reply.len() <= TURN_TEXT
-        {
-            turn.reply.push_str(&more);
-            turn.reply.truncate(turn.reply.ceil_char_boundary(TURN_TEXT + 1));
+        } else {
+            self.reply.add(event);
+        }
+    }
+
+    fn end_turn(&mut self) {
+        let reply = std::mem::replace(&mut self.reply, ReplyText::with_limit(TURN_TEXT));
+        if let Some(turn) = self.kept.back_mut() {
+            turn.reply = reply.text();
+            turn.text_truncated |= reply.is_truncated();
+            turn.addressed_to = turn.reply.split("\n\n").find_map(addressee);
         }
     }
 
     fn finish(mut self) -> Vec<PastTurn> {
-        for turn in &mut self.kept {
-            turn.text_truncated |= shorten(&mut turn.reply);
-            turn.addressed_to = turn.reply.split("\n\n").find_map(addressee);
-        }
+        self.end_turn();
         self.kept.into()
     }
 }

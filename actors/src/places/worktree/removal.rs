@@ -1,0 +1,208 @@
+//! Removing a worktree that no session uses.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use canopy_protocol::environment::Environment;
+use canopy_protocol::session::Worktree;
+use canopy_protocol::wire::verbs::{UnusedWorktree, WorktreeFate};
+use canopy_protocol::wire::{Refusal, Row};
+use canopy_shim::{crash, private};
+use tokio::fs;
+
+use super::record::{Claim, Record, Removal, Stage};
+use super::{Progress, failed, is_trusted, seed, trash, work};
+use crate::daemon::Daemon;
+use crate::places::git::Git;
+use crate::places::{Place, fields, head};
+use crate::{off_thread, storage_refusal};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The work that a worktree holds, each kind as a reason to keep it.
+struct Work {
+    files: Option<String>,
+    commits: Option<String>,
+}
+
+/// With `force`, a worktree that holds work goes to the trash, and its commits stay on their branch.
+/// `None` if canopy has no finished worktree at `path`.
+pub async fn remove(
+    daemon: &Daemon,
+    path: &Path,
+    force: bool,
+) -> Result<Option<WorktreeFate>, Refusal> {
+    let claim = Claim::take(&daemon.home, path, PATIENCE, &Progress::default()).await?;
+    let Some(mut record) = claim.record().await else { return Ok(None) };
+    let mut fate = WorktreeFate {
+        path: path.into(),
+        branch: record.worktree.branch.clone(),
+        ..Default::default()
+    };
+    let mut committed = HashSet::new();
+    if fs::symlink_metadata(path).await.is_ok() {
+        match Box::pin(move_away(daemon, &mut record, &claim, force)).await {
+            Ok(files) => committed = files,
+            Err(refusal) => return Ok(Some(WorktreeFate { kept: Some(refusal.message), ..fate })),
+        }
+    } else if record.removal.is_none() && record.stage == Stage::Begun {
+        record.removal = plan_undoing(&record).await.ok();
+    } else if record.removal.is_none() {
+        // One that the user has moved or deleted is theirs, and so is its branch.
+        return Ok(None);
+    }
+    crash::point("worktree.moved");
+
+    if let Some(Removal { trash, git_dir, deletes_branch }) = record.removal {
+        let repository = Place::here(git_dir, Environment::current());
+        unregister(&repository, &record.worktree, deletes_branch).await?;
+        let (home, original) = (daemon.home.clone(), original_of(&record.worktree).to_owned());
+        let tidy =
+            move || trash.filter(|it| trash::drop_duplicates(&home, it, &original, &committed));
+        fate.trash = off_thread(tidy).await;
+    }
+    claim.forget().await;
+    Ok(Some(fate))
+}
+
+/// The worktrees that canopy made and that no session uses.
+pub async fn unused(daemon: &Daemon) -> Result<Vec<UnusedWorktree>, Refusal> {
+    let (rows, home) = (daemon.registry.all_rows().await?, daemon.home.clone());
+    let own = move || {
+        Vec::from_iter(Record::all(&home).into_iter().filter(|it| it.other_owner(&home).is_none()))
+    };
+    let mut unused = Vec::new();
+    for record in off_thread(own).await {
+        let Worktree { path, repository, branch, .. } = record.worktree.clone();
+        if user_of(&rows, &path).is_some() {
+            continue;
+        }
+        // A worktree that is claimed is being made or removed.
+        let claim = Claim::take(&daemon.home, &path, Duration::ZERO, &Progress::default()).await;
+        let Ok(claim) = claim else { continue };
+        let ready = ready_time(&claim).await;
+        let holds = match work_in(daemon, &record, ready).await {
+            Ok(Work { files, commits }) => files.or(commits),
+            Err(refusal) => Some(refusal.message),
+        };
+        let created_at = ready.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+        unused.push(UnusedWorktree { path, repository, branch, created_at, holds });
+    }
+    unused.sort_by_key(|worktree| worktree.created_at);
+    Ok(unused)
+}
+
+/// Moves the worktree's folder to the trash, and returns the files in it that git also has. An error is
+/// the reason to keep it.
+async fn move_away(
+    daemon: &Daemon,
+    record: &mut Record,
+    claim: &Claim,
+    force: bool,
+) -> Result<HashSet<PathBuf>, Refusal> {
+    let path = record.worktree.path.clone();
+    if let Some(user) = user_of(&daemon.registry.all_rows().await?, &path) {
+        return Err(failed(format!("the session {:?} uses it", user.title)));
+    }
+    let (home, checked) = (daemon.home.clone(), record.clone());
+    off_thread(move || checked.other_owner(&home)).await.map_or(Ok(()), |why| Err(failed(why)))?;
+    if record.stage == Stage::Begun {
+        record.removal = Some(plan_undoing(record).await?);
+        claim.reach(record, Stage::Begun).await?;
+        off_thread(move || private::delete(&path)).await.map_err(storage_refusal)?;
+        return Ok(HashSet::new());
+    }
+
+    let place = Place::here(&path, Environment::current());
+    let git = Git::for_names(&place);
+    let locked = path.clone();
+    if off_thread(move || head::git_dir(&locked).join("locked").exists()).await {
+        return Err(failed("it is locked; `git worktree unlock` undoes that"));
+    }
+    let ready = ready_time(claim).await;
+    let Work { files, commits } = work_in(daemon, record, ready).await?;
+    // Before it is ready, only the set-up command can have changed its files.
+    let may_go = force || (record.stage == Stage::Seeded && commits.is_none());
+    if let Some(work) = files.as_ref().or(commits.as_ref()).filter(|_| !may_go) {
+        return Err(failed(work));
+    }
+    let mut committed = HashSet::new();
+    if files.is_none() && commits.is_none() {
+        let index = git.run(&["ls-files", "-z", "-v"]).await?.stdout;
+        committed.extend(fields(&index).filter_map(|it| it.strip_prefix(b"H ")).map(seed::as_path));
+    }
+
+    let (home, worktree) = (daemon.home.clone(), record.worktree.clone());
+    let trash =
+        off_thread(move || trash::reserve(&home, &worktree)).await.map_err(storage_refusal)?;
+    let deletes_branch = record.made_branch && commits.is_none();
+    record.removal =
+        Some(Removal { trash: Some(trash.clone()), git_dir: git_dir(&git).await?, deletes_branch });
+    claim.save_keeping_date(record, ready).await?;
+    fs::rename(&path, &trash)
+        .await
+        .map_err(|error| failed(format!("it cannot be moved to the trash: {error}")))?;
+    Ok(committed)
+}
+
+/// For a worktree whose checkout never finished.
+async fn plan_undoing(record: &Record) -> Result<Removal, Refusal> {
+    let Worktree { repository, branch, base, .. } = &record.worktree;
+    let place = Place::here(repository, Environment::current());
+    let git = Git::for_names(&place);
+    let is_untouched = git.commit(&format!("refs/heads/{branch}")).await?.as_ref() == Some(base);
+    Ok(Removal {
+        trash: None,
+        git_dir: git_dir(&git).await?,
+        deletes_branch: record.made_branch && is_untouched,
+    })
+}
+
+async fn work_in(daemon: &Daemon, record: &Record, ready: SystemTime) -> Result<Work, Refusal> {
+    let worktree = &record.worktree;
+    let place = Place::here(&worktree.path, Environment::current());
+    let original = Place::here(original_of(worktree), Environment::current());
+    let mut files = work::uncommitted(&place, &original, is_trusted(daemon, &place).await).await?;
+    if files.is_none() && record.stage == Stage::Ready {
+        files = work::ignored(&place, &original.folder, ready).await?;
+    }
+    let commits =
+        work::unmerged(&place, worktree, record.passing_branches(&daemon.home).await).await?;
+    Ok(Work { files, commits })
+}
+
+/// Either step fails harmlessly if it has been done already.
+async fn unregister(
+    repository: &Place,
+    worktree: &Worktree,
+    deletes_branch: bool,
+) -> Result<(), Refusal> {
+    let git = Git::for_names(repository);
+    let path = worktree.path.to_string_lossy();
+    git.ask(&["--git-dir=.", "worktree", "remove", "--force", "--force", &path]).await?;
+    if deletes_branch {
+        git.ask(&["--git-dir=.", "branch", "--delete", "--force", "--", &worktree.branch]).await?;
+    }
+    Ok(())
+}
+
+async fn git_dir(git: &Git<'_>) -> Result<PathBuf, Refusal> {
+    Ok(git.run(&["rev-parse", "--path-format=absolute", "--git-common-dir"]).await?.line().into())
+}
+
+/// When the worktree was handed to its first session, which is when its record was last written.
+async fn ready_time(claim: &Claim) -> SystemTime {
+    let modified = fs::metadata(&claim.record_file).await.and_then(|file| file.modified());
+    modified.unwrap_or(SystemTime::UNIX_EPOCH)
+}
+
+fn user_of<'a>(rows: &'a [Row], worktree: &Path) -> Option<&'a Row> {
+    let mut local = rows.iter().filter(|row| row.ssh_host.is_none());
+    local.find(|row| row.cwd.starts_with(worktree) || row.own_folder().starts_with(worktree))
+}
+
+/// The checkout that the worktree's ignored files and submodules came from.
+fn original_of(worktree: &Worktree) -> &Path {
+    worktree.source.as_deref().unwrap_or(&worktree.repository)
+}

@@ -1,0 +1,129 @@
+//! Where the files of a removed worktree wait until `canopy prune` deletes them. Everything here blocks.
+//!
+//! The worktree's folder is moved there whole, which is one step and loses nothing. Then whatever git or
+//! the main checkout also has is deleted from it. Each entry has a note in `trash/` of the data folder.
+
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use canopy_protocol::home::Home;
+use canopy_protocol::json;
+use canopy_protocol::session::Worktree;
+use canopy_protocol::wire::verbs::TrashEntry;
+use canopy_shim::private;
+use uuid::Uuid;
+use walkdir::WalkDir;
+
+use super::work::is_copy;
+
+/// Begins the name of an entry that stays beside its worktree, because the data folder is on another disk.
+const OUTSIDE_PREFIX: &str = ".canopy-trash-";
+
+fn folder(home: &Home) -> PathBuf {
+    home.data().join("trash")
+}
+
+fn note_of(home: &Home, entry: &Path) -> PathBuf {
+    folder(home).join(entry.file_name().unwrap_or_default()).with_added_extension("json")
+}
+
+/// Picks a place in the trash for the worktree, and writes its note.
+pub(super) fn reserve(home: &Home, worktree: &Worktree) -> io::Result<PathBuf> {
+    private::create_folder(&folder(home))?;
+    let parent = worktree.path.parent().unwrap_or(&worktree.path);
+    let name = worktree.path.file_name().unwrap_or_default().display();
+    let name = format!("{name}-{:08x}", Uuid::new_v4().as_fields().0);
+    // A folder can be moved only within its file system.
+    let is_same_disk = folder(home).metadata()?.dev() == parent.metadata()?.dev();
+    let path = if is_same_disk {
+        folder(home).join(name)
+    } else {
+        parent.join(format!("{OUTSIDE_PREFIX}{name}"))
+    };
+    let entry = TrashEntry {
+        path,
+        repository: worktree.repository.clone(),
+        branch: worktree.branch.clone(),
+        removed_at: canopy_shim::now() / 1000,
+        bytes: 0,
+    };
+    private::replace(&note_of(home, &entry.path), &json::to_vec(&entry))?;
+    private::sync_entry(&note_of(home, &entry.path)).map(|()| entry.path)
+}
+
+/// Deletes from an entry the `committed` files and folders, and the unchanged copies of the files in the
+/// checkout `original`. Returns whether anything is left.
+pub(super) fn drop_duplicates(
+    home: &Home,
+    entry: &Path,
+    original: &Path,
+    committed: &HashSet<PathBuf>,
+) -> bool {
+    // git wrote this link when it made the worktree, before anything was copied.
+    if let Ok(created) = entry.join(".git").metadata().and_then(|link| link.modified()) {
+        for item in WalkDir::new(entry).min_depth(1).contents_first(true).into_iter().flatten() {
+            let (path, Ok(metadata)) = (item.path(), item.metadata()) else { continue };
+            let name = path.strip_prefix(entry).unwrap_or(path);
+            let is_committed = || name.ancestors().any(|it| committed.contains(it));
+            if metadata.is_dir() {
+                // This fails unless the folder is empty by now.
+                let _ = fs::remove_dir(path);
+            } else if name == ".git"
+                || is_committed()
+                || is_copy(path, &metadata, &original.join(name), created)
+            {
+                let _ = fs::remove_file(path);
+            }
+        }
+    }
+    let _ = fs::remove_dir(entry);
+    let is_kept = entry.exists();
+    if !is_kept {
+        let _ = fs::remove_file(note_of(home, entry));
+    }
+    is_kept
+}
+
+/// The oldest first.
+pub fn entries(home: &Home) -> Vec<TrashEntry> {
+    let notes = folder(home).read_dir().into_iter().flatten().flatten();
+    let read = |note: fs::DirEntry| {
+        let entry: TrashEntry = json::parse_own(&fs::read(note.path()).ok()?).ok()?;
+        let path = own_path(home, &entry.path);
+        let files = WalkDir::new(&path).into_iter().flatten().filter_map(|it| it.metadata().ok());
+        let bytes = files.filter(|it| it.is_file()).map(|it| it.len()).sum();
+        path.exists().then_some(TrashEntry { path, bytes, ..entry })
+    };
+    let mut entries = Vec::from_iter(notes.filter_map(read));
+    entries.sort_by_key(|entry| entry.removed_at);
+    entries
+}
+
+/// Deletes an entry for good. Any other path is left alone.
+pub fn delete(home: &Home, entry: &Path) -> io::Result<()> {
+    let note = note_of(home, entry);
+    let noted = fs::read(&note).ok().and_then(|it| json::parse_own::<TrashEntry>(&it).ok());
+    if noted.is_some_and(|noted| own_path(home, &noted.path) == entry) {
+        // Go's module cache, for one, has folders that cannot be written.
+        for folder in WalkDir::new(entry).into_iter().flatten().filter(|it| it.file_type().is_dir())
+        {
+            let _ = fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o700));
+        }
+        private::delete(entry)?;
+        private::delete(&note)?;
+    }
+    Ok(())
+}
+
+/// In a copy of the data folder, a note still names the entry in the original.
+fn own_path(home: &Home, noted: &Path) -> PathBuf {
+    let name = noted.file_name().unwrap_or_default();
+    if name.to_string_lossy().starts_with(OUTSIDE_PREFIX) {
+        noted.into()
+    } else {
+        folder(home).join(name)
+    }
+}
