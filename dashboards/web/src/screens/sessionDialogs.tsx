@@ -41,15 +41,15 @@ export function Rename({ session: key, onClose }: Props): ReactNode {
 }
 
 export function Remove({ session: key, onClose }: Props): ReactNode {
-  const title = useQuery("find_session", { query: key }).data?.title;
-  // Set once the daemon has said what would be lost, which the next click then accepts.
-  const [work, setWork] = useState<string>();
+  const row = useQuery("find_session", { query: key }).data;
+  // The daemon knows of work that the row does not show, such as a paused queue.
+  const [wasRefused, setWasRefused] = useState(false);
+  const isBusy = wasRefused || ["working", "asking", "background"].includes(row?.state ?? "");
   const submit = async (): Promise<void> => {
-    const removing = control.call("remove_session", { key, unlessBusy: work === undefined });
+    const removing = control.call("remove_session", { key, unlessBusy: !isBusy });
     const { worktree } = await removing.catch((error: unknown) => {
-      if (!isRefusal(error, "busy")) throw error;
-      setWork(error.message);
-      throw new Error(`${error.message}. Removing it destroys that work.`);
+      setWasRefused(isRefusal(error, "busy"));
+      throw error;
     });
     if (worktree?.kept) toast(`${worktree.path} is kept: ${worktree.kept}`, true);
     if (worktree?.trash)
@@ -61,15 +61,18 @@ export function Remove({ session: key, onClose }: Props): ReactNode {
   return (
     <Form
       title="Remove this session?"
-      action={work ? "Remove anyway" : "Remove"}
+      action={isBusy ? "Remove anyway" : "Remove"}
       dangerous
       submit={submit}
       onClose={onClose}
     >
       <p>
-        This stops <strong>{title ?? "the session"}</strong> and deletes canopy's record of it. Work
-        that is uncommitted or unmerged stays where it is.
+        This stops <strong>{row?.title ?? "the session"}</strong> and deletes canopy's record of it.
+        Work that is uncommitted or unmerged stays where it is.
       </p>
+      {isBusy && (
+        <p>It has not finished. Its turn is cut off, and its waiting prompts are deleted.</p>
+      )}
     </Form>
   );
 }
