@@ -11,10 +11,11 @@ test("a failed turn needs you after its agent has stopped, until it is read", as
   await world.ask(key, "@fail 400");
   await world.call("stop_session", { key });
   await logIn(page, world);
-  const needsYou = page.getByRole("region", { name: "Needs you" });
-  await expect(needsYou.getByRole("img", { name: "failed" })).toBeVisible();
-  await needsYou.getByRole("button", { name: /doomed/ }).click();
-  await expect(needsYou).toHaveCount(0);
+  const listed = page.locator(".listed", { hasText: "doomed" });
+  await page.getByText("Needs you").first().click();
+  await expect(listed).toContainText("Failed");
+  await listed.click();
+  await expect.poll(() => world.call("list_sessions")).toEqual({ sessions: [] });
 });
 
 test("a reply whose stream broke is shown once", async ({ page, world }) => {

@@ -35,6 +35,8 @@ import { useFollower, useView } from "./follower";
 import { type Item, type ItemOf, textOf } from "./transcript";
 
 export const Entry = memo(function Entry({ item }: { item: Item }): ReactNode {
+  // The agent has taken back all of this text.
+  if (item.kind === "text" && !item.text) return null;
   return (
     <div className="entry" data-kind={item.kind}>
       <Contained>
