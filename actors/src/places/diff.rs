@@ -6,6 +6,7 @@ use canopy_protocol::wire::{ErrorCode, Refusal};
 
 use super::exec::{MOST_OUTPUT, Output};
 use super::git::Git;
+use super::worktree::submodules;
 use super::{Place, fields};
 use crate::off_thread;
 
@@ -76,7 +77,9 @@ pub async fn patch(place: Place, trusted: bool, base: Base<'_>) -> Result<Vec<u8
     }
     let is_dirty_submodule =
         |line: &[u8]| line.starts_with(b"+Subproject commit ") && line.ends_with(b"-dirty");
-    if output.stdout.split(|byte| *byte == b'\n').any(is_dirty_submodule) {
+    if output.stdout.split(|byte| *byte == b'\n').any(is_dirty_submodule)
+        || (!trusted && has_changed_submodule(&place).await?)
+    {
         return refuse(
             "a submodule has uncommitted changes; commit them, or run `git diff` in it".into(),
         );
@@ -205,4 +208,20 @@ fn patches(text: &[u8]) -> Vec<&[u8]> {
     starts.dedup_by_key(|start| text[*start..].split(|byte| *byte == b'\n').next());
     starts.push(text.len());
     starts.windows(2).map(|span| &text[span[0]..span[1]]).collect()
+}
+
+/// In a repository that is not trusted, git is not allowed to look into submodules, whose config could
+/// name programs. So each is asked by itself, under the same guards.
+async fn has_changed_submodule(place: &Place) -> Result<bool, Refusal> {
+    for (path, _) in submodules::list(place).await? {
+        let submodule = Place { folder: place.folder.join(&path), ..place.clone() };
+        // This fails if the submodule's folder is missing, which the patch shows.
+        let Ok(git) = Git::for_content(&submodule, false).await else { continue };
+        let status =
+            git.ask(&["status", "--porcelain", "--ignore-submodules=dirty", "--", "."]).await?;
+        if status.is_some_and(|changes| !changes.is_empty()) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

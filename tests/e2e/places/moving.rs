@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use canopy_tests::harness::Session;
 use canopy_tests::harness::{World, assert_contains, assert_fits, items, merged, string, write};
 use serde_json::json;
 
@@ -133,4 +134,45 @@ fn a_changed_file_can_be_read_from_a_session_in_a_subfolder() {
         Vec::from_iter(items(&changes["files"]).iter().map(content)),
         ["inner\n", "outer\n"]
     );
+}
+
+#[test]
+fn commits_are_not_taken_for_merged_and_not_lost_by_force() {
+    let world = world_with_repository();
+    let session = world.open_with(wanting(&world, "fix"));
+    let top = folder_of(&session);
+    let commit = |content: &str| {
+        write(top.join("main"), content);
+        git(&world, &top, "commit -qam work");
+    };
+    let kept = |session: Session| session.tell("remove_session")["worktree"]["kept"].take();
+    commit("if ready:\nrun()\n");
+    // The user only tries the branch out.
+    git(&world, &world.project, "checkout -q --detach fix");
+    assert_eq!(kept(session), "it has 1 unmerged commit");
+
+    for line in ["checkout -q main", "merge -q --squash fix", "commit -qm squashed"] {
+        git(&world, &world.project, line);
+    }
+    commit("if ready:\n    run()\n");
+    assert_eq!(kept(world.open_with(wanting(&world, "fix"))), "it has 2 unmerged commits");
+
+    git(&world, &top, "checkout -q --detach");
+    commit("on no branch\n");
+    let forced = world.call("remove_worktree", json!({"path": top, "force": true}));
+    assert_contains(&string(&forced["worktree"]["kept"]), &["commits on no branch"]);
+}
+
+#[test]
+fn a_branch_that_was_rebased_onto_main_counts_as_merged() {
+    let world = world_with_repository();
+    let session = world.open_with(wanting(&world, "fix"));
+    for name in ["main", "app/main"] {
+        write(folder_of(&session).join(name), "changed\n");
+        git(&world, &folder_of(&session), "commit -qam work");
+    }
+    git(&world, &world.project, "commit -q --allow-empty -m meanwhile");
+    git(&world, &world.project, "cherry-pick main..fix");
+    session.tell("remove_session");
+    assert_no_trace_of_worktrees(&world);
 }

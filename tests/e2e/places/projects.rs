@@ -4,6 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
+use canopy_tests::harness::string;
 use canopy_tests::harness::{Session, World, assert_contains, read, write};
 use serde_json::json;
 
@@ -175,7 +176,7 @@ fn a_bare_repository_gives_worktrees_and_its_trust() {
 #[test]
 fn submodules_are_filled_from_the_local_copies_and_only_a_clean_one_is_removed() {
     let world = World::start();
-    repository(&world, &world.root.join("lib"), &[("code", "library")]);
+    repository(&world, &world.root.join("lib"), &[("code", "library"), (".gitignore", "notes\n")]);
     repository(&world, &world.project, &[("main", "")]);
     git(&world, &world.project, "-c protocol.file.allow=always submodule add -q ../lib lib");
     git(&world, &world.project, "commit -qm lib");
@@ -185,7 +186,13 @@ fn submodules_are_filled_from_the_local_copies_and_only_a_clean_one_is_removed()
     assert_eq!(read(top.join("lib/code")), "library");
     assert_eq!(git(&world, &top, "status --porcelain"), "");
     write(top.join("lib/code"), "changed");
+    assert_contains(&world.canopy(&["diff", &session.key]).fails(1), &["submodule"]);
     assert_contains(&session.tell("remove_session").to_string(), &["submodule lib has work"]);
     git(&world, &top.join("lib"), "checkout -q code");
     assert_removed_wholly(&world, &open_worktree(&world, &world.project).0);
+
+    let (session, top, _) = open_worktree(&world, &world.project);
+    write(top.join("lib/notes"), "ignored, and nowhere else");
+    let trash = string(&session.tell("remove_session")["worktree"]["trash"]);
+    assert_eq!(read(format!("{trash}/lib/notes")), "ignored, and nowhere else");
 }

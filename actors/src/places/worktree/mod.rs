@@ -11,7 +11,7 @@ mod repository;
 mod retarget;
 mod seed;
 mod setup;
-mod submodules;
+pub(super) mod submodules;
 pub mod trash;
 mod work;
 

@@ -8,14 +8,14 @@ use canopy_protocol::environment::Environment;
 use canopy_protocol::session::Worktree;
 use canopy_protocol::wire::verbs::{UnusedWorktree, WorktreeFate};
 use canopy_protocol::wire::{Refusal, Row};
-use canopy_shim::{crash, private};
+use canopy_shim::crash;
 use tokio::fs;
 
 use super::record::{Claim, Record, Removal, Stage};
-use super::{Progress, failed, is_trusted, seed, trash, work};
+use super::{Progress, failed, is_trusted, trash, work};
 use crate::daemon::Daemon;
 use crate::places::git::Git;
-use crate::places::{Place, fields, head};
+use crate::places::{Place, head};
 use crate::{off_thread, storage_refusal};
 
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -40,7 +40,7 @@ pub async fn remove(
         branch: record.worktree.branch.clone(),
         ..Default::default()
     };
-    let mut committed = HashSet::new();
+    let (mut committed, checked_at) = (HashSet::new(), SystemTime::now());
     if fs::symlink_metadata(path).await.is_ok() {
         match Box::pin(move_away(daemon, &mut record, &claim, force)).await {
             Ok(files) => committed = files,
@@ -58,8 +58,9 @@ pub async fn remove(
         let repository = Place::here(git_dir, Environment::current());
         unregister(&repository, &record.worktree, deletes_branch).await?;
         let (home, original) = (daemon.home.clone(), original_of(&record.worktree).to_owned());
-        let tidy =
-            move || trash.filter(|it| trash::drop_duplicates(&home, it, &original, &committed));
+        let tidy = move || {
+            trash.filter(|it| trash::drop_duplicates(&home, it, &original, &committed, checked_at))
+        };
         fate.trash = off_thread(tidy).await;
     }
     claim.forget().await;
@@ -107,43 +108,71 @@ async fn move_away(
     }
     let (home, checked) = (daemon.home.clone(), record.clone());
     off_thread(move || checked.other_owner(&home)).await.map_or(Ok(()), |why| Err(failed(why)))?;
-    if record.stage == Stage::Begun {
-        record.removal = Some(plan_undoing(record).await?);
-        claim.reach(record, Stage::Begun).await?;
-        off_thread(move || private::delete(&path)).await.map_err(storage_refusal)?;
-        return Ok(HashSet::new());
-    }
-
-    let place = Place::here(&path, Environment::current());
-    let git = Git::for_names(&place);
-    let locked = path.clone();
-    if off_thread(move || head::git_dir(&locked).join("locked").exists()).await {
-        return Err(failed("it is locked; `git worktree unlock` undoes that"));
-    }
     let ready = ready_time(claim).await;
-    let Work { files, commits } = work_in(daemon, record, ready).await?;
-    // Before it is ready, only the set-up command can have changed its files.
-    let may_go = force || (record.stage == Stage::Seeded && commits.is_none());
-    if let Some(work) = files.as_ref().or(commits.as_ref()).filter(|_| !may_go) {
-        return Err(failed(work));
-    }
-    let mut committed = HashSet::new();
-    if files.is_none() && commits.is_none() {
-        let index = git.run(&["ls-files", "-z", "-v"]).await?.stdout;
-        committed.extend(fields(&index).filter_map(|it| it.strip_prefix(b"H ")).map(seed::as_path));
-    }
+    let (removal, committed) = match record.stage {
+        // git's view of a checkout that never finished says nothing, so all of it goes to the trash.
+        Stage::Begun => (plan_undoing(record).await?, HashSet::new()),
+        Stage::Seeded | Stage::Ready => plan_removal(daemon, record, ready, force).await?,
+    };
 
     let (home, worktree) = (daemon.home.clone(), record.worktree.clone());
     let trash =
         off_thread(move || trash::reserve(&home, &worktree)).await.map_err(storage_refusal)?;
-    let deletes_branch = record.made_branch && commits.is_none();
-    record.removal =
-        Some(Removal { trash: Some(trash.clone()), git_dir: git_dir(&git).await?, deletes_branch });
+    record.removal = Some(Removal { trash: Some(trash.clone()), ..removal });
     claim.save_keeping_date(record, ready).await?;
-    fs::rename(&path, &trash)
-        .await
-        .map_err(|error| failed(format!("it cannot be moved to the trash: {error}")))?;
+    if let Err(error) = fs::rename(&path, &trash).await {
+        // The plan would be out of date by the next attempt.
+        record.removal = None;
+        claim.save_keeping_date(record, ready).await?;
+        return Err(failed(format!("it cannot be moved to the trash: {error}")));
+    }
     Ok(committed)
+}
+
+/// Also returns the worktree's files that git has. An error is the reason to keep the worktree.
+async fn plan_removal(
+    daemon: &Daemon,
+    record: &Record,
+    ready: SystemTime,
+    force: bool,
+) -> Result<(Removal, HashSet<PathBuf>), Refusal> {
+    let place = Place::here(&record.worktree.path, Environment::current());
+    let git = Git::for_names(&place);
+    let root = place.folder.clone();
+    let (is_locked, keeps_submodules_in_git_dir) = off_thread(move || {
+        let own_git_dir = head::git_dir(&root);
+        (own_git_dir.join("locked").exists(), own_git_dir.join("modules").exists())
+    })
+    .await;
+    if is_locked {
+        return Err(failed("it is locked; `git worktree unlock` undoes that"));
+    }
+    let Work { files, commits } = work_in(daemon, record, ready).await?;
+    let mut committed = HashSet::new();
+    match files.as_ref().or(commits.as_ref()) {
+        None => committed = work::committed_files(&place).await?,
+        // Before it is ready, only the set-up command can have changed its files.
+        Some(_) if record.stage == Stage::Seeded && commits.is_none() => {}
+        Some(work) if !force => return Err(failed(work)),
+        Some(_)
+            if git
+                .count_commits(&["HEAD", "--not", "--branches", "--remotes", "--tags"])
+                .await?
+                > 0 =>
+        {
+            return Err(failed(
+                "it has commits on no branch; `git switch -c NAME` there saves them",
+            ));
+        }
+        Some(_) if files.is_some() && keeps_submodules_in_git_dir => {
+            return Err(failed(
+                "the trash cannot keep what was committed in its submodules; `git worktree remove --force` deletes it for good",
+            ));
+        }
+        Some(_) => {}
+    }
+    let deletes_branch = record.made_branch && commits.is_none();
+    Ok((Removal { trash: None, git_dir: git_dir(&git).await?, deletes_branch }, committed))
 }
 
 /// For a worktree whose checkout never finished.

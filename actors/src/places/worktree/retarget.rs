@@ -32,6 +32,20 @@ impl Retarget {
         Self { checkouts: checkouts.cloned().collect(), worktree: worktree.path.clone() }
     }
 
+    /// A path as short as `/app` is in many files by chance, so it is changed only in those that
+    /// installers write it into.
+    pub fn applies_to(&self, file: &Path) -> bool {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        self.checkouts.iter().all(|checkout| checkout.components().count() > 2)
+            || file
+                .parent()
+                .is_some_and(|folder| folder.ends_with("bin") || folder.ends_with(".bin"))
+            || name.starts_with("__editable__")
+            || [".pth", ".egg-link", "pyvenv.cfg", "CMakeCache.txt"]
+                .iter()
+                .any(|end| name.ends_with(end))
+    }
+
     /// `None` if the text names no path in a checkout.
     pub fn text(&self, text: &[u8]) -> Option<Vec<u8>> {
         let mut changed: Option<Vec<u8>> = None;
@@ -79,6 +93,17 @@ fn replace_path(text: &[u8], old: &Path, new: &Path) -> Option<Vec<u8>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_very_short_path_is_replaced_only_where_installers_write_it() {
+        let applies = |checkout: &str, file: &str| {
+            Retarget { checkouts: vec![checkout.into()], worktree: "/new".into() }
+                .applies_to(Path::new(file))
+        };
+        assert!(applies("/src/app", "node_modules/router/index.js"));
+        assert!(!applies("/app", "node_modules/router/index.js"));
+        assert!(applies("/app", ".venv/bin/pip") && applies("/app", ".venv/lib/app.pth"));
+    }
 
     #[test]
     fn only_whole_paths_are_replaced() {

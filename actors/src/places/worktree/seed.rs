@@ -193,7 +193,7 @@ impl Seeder {
 
     /// The text of a file that names the main checkout, changed to name the worktree.
     fn retargeted(&self, file: &Path, size: u64) -> io::Result<Option<Vec<u8>>> {
-        if size > LARGEST_SCRIPT {
+        if size > LARGEST_SCRIPT || !self.retarget.applies_to(file) {
             return Ok(None);
         }
         // A longer path would break the offsets in a binary file, where it is mostly debug information.

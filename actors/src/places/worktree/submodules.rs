@@ -13,9 +13,6 @@ use crate::places::{Place, fields};
 
 /// Each submodule of the checkout, with the commit that it should be at.
 pub async fn list(place: &Place) -> Result<Vec<(PathBuf, String)>, Refusal> {
-    if !fs::try_exists(place.folder.join(".gitmodules")).await.unwrap_or(false) {
-        return Ok(Vec::new());
-    }
     let index = Git::for_names(place).run(&["ls-files", "-z", "--stage"]).await?.stdout;
     // An entry is `MODE COMMIT STAGE`, a tab, and the path.
     let submodule = |entry: &[u8]| {
@@ -35,7 +32,12 @@ pub async fn checked_out(parent: &Place, path: &Path) -> Option<Place> {
 }
 
 /// Returns a warning for each submodule that stays empty.
-pub async fn fill(source: &Place, worktree: &Place, trusted: bool, claim: &Claim) -> Vec<String> {
+pub(super) async fn fill(
+    source: &Place,
+    worktree: &Place,
+    trusted: bool,
+    claim: &Claim,
+) -> Vec<String> {
     let submodules = match list(worktree).await {
         Ok(submodules) => submodules,
         Err(refusal) => return vec![format!("no submodule was checked out: {refusal}")],

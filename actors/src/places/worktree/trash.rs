@@ -7,6 +7,7 @@ use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 use std::{fs, io};
 
 use canopy_protocol::home::Home;
@@ -17,6 +18,7 @@ use canopy_shim::private;
 use uuid::Uuid;
 use walkdir::WalkDir;
 
+use super::work::changed_since;
 use super::work::is_copy;
 
 /// Begins the name of an entry that stays beside its worktree, because the data folder is on another disk.
@@ -54,20 +56,24 @@ pub(super) fn reserve(home: &Home, worktree: &Worktree) -> io::Result<PathBuf> {
     private::sync_entry(&note_of(home, &entry.path)).map(|()| entry.path)
 }
 
-/// Deletes from an entry the `committed` files and folders, and the unchanged copies of the files in the
-/// checkout `original`. Returns whether anything is left.
+/// Deletes from an entry the unchanged copies of the files in the checkout `original`, and the files and
+/// folders that were `committed` at the time `checked_at`. Returns whether anything is left.
 pub(super) fn drop_duplicates(
     home: &Home,
     entry: &Path,
     original: &Path,
     committed: &HashSet<PathBuf>,
+    checked_at: SystemTime,
 ) -> bool {
     // git wrote this link when it made the worktree, before anything was copied.
     if let Ok(created) = entry.join(".git").metadata().and_then(|link| link.modified()) {
         for item in WalkDir::new(entry).min_depth(1).contents_first(true).into_iter().flatten() {
             let (path, Ok(metadata)) = (item.path(), item.metadata()) else { continue };
             let name = path.strip_prefix(entry).unwrap_or(path);
-            let is_committed = || name.ancestors().any(|it| committed.contains(it));
+            let is_committed = || {
+                name.ancestors().any(|it| committed.contains(it))
+                    && !changed_since(&metadata, checked_at)
+            };
             if metadata.is_dir() {
                 // This fails unless the folder is empty by now.
                 let _ = fs::remove_dir(path);

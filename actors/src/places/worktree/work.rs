@@ -1,5 +1,6 @@
 //! Finding out whether a worktree holds work that exists nowhere else. On any doubt, it does.
 
+use std::collections::HashSet;
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -34,14 +35,32 @@ const GENERATED: &[&str] = &[
 const LARGEST_COMPARED: u64 = 1 << 20;
 
 /// Succeeds if `$1` has the changes of the commit `$0` as a single commit, or has each of its commits
-/// under another id. That is what a squash or a rebase leaves.
+/// under another id. That is what a squash or a rebase leaves. Without `--verbatim`, which came with git
+/// 2.39, a change of indentation would not count as a change.
 const HAS_SAME_CHANGES: &str = r#"fork=$(git merge-base "$0" "$1") || exit
-picked=$(git cherry "$1" "$0") && merges=$(git rev-list --merges "$fork..$0") || exit
-[ -n "$merges" ] || echo "$picked" | grep -q '^+' || exit 0
 options='-p -U1 --binary --no-renames --no-color --no-ext-diff --no-textconv'
-whole=$(git diff-tree $options "$fork" "$0" | git patch-id --stable) && [ -n "$whole" ] &&
-git rev-list -n 1000 --no-merges "$fork..$1" | git diff-tree --stdin $options |
-    git patch-id --stable | grep -q "^${whole%% *} ""#;
+ids() { git diff-tree $options "$@" | git patch-id --verbatim | cut -d ' ' -f 1; }
+theirs=$(git rev-list -n 1000 --no-merges "$fork..$1" | ids --stdin)
+has_all() { [ -n "$1" ] && [ -n "$theirs" ] && ! echo "$1" | grep -Fqvx "$theirs"; }
+has_all "$(ids "$fork" "$0")" && exit
+[ -z "$(git rev-list --merges "$fork..$0")" ] && has_all "$(git rev-list "$fork..$0" | ids --stdin)""#;
+
+/// The files that git has as they are, in a checkout with no uncommitted work. A submodule's own `.git`
+/// folder is among them.
+pub async fn committed_files(place: &Place) -> Result<HashSet<PathBuf>, Refusal> {
+    let index = Git::for_names(place).run(&["ls-files", "-z", "-v"]).await?.stdout;
+    let watched = fields(&index).filter_map(|entry| entry.strip_prefix(b"H "));
+    let mut files = HashSet::from_iter(watched.map(seed::as_path));
+    for (path, _) in submodules::list(place).await? {
+        files.remove(&path);
+        if let Some(submodule) = submodules::checked_out(place, &path).await {
+            let inner = Box::pin(committed_files(&submodule)).await?;
+            files.extend(inner.iter().map(|file| path.join(file)));
+            files.insert(path.join(".git"));
+        }
+    }
+    Ok(files)
+}
 
 /// Describes what is not committed in the checkout, or in a submodule that `original` also has.
 pub async fn uncommitted(
@@ -113,19 +132,23 @@ pub async fn ignored(
 }
 
 fn written_since(root: &Path, original: &Path, entry: &Path, time: SystemTime) -> Option<PathBuf> {
-    let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
-    let since = (since.as_secs().cast_signed(), i64::from(since.subsec_nanos()));
     let is_generated = |path: &Path| {
         GENERATED.iter().any(|name| path.ends_with(name)) || path.join("CACHEDIR.TAG").exists()
     };
     let walk = WalkDir::new(root.join(entry)).follow_root_links(false).into_iter();
     walk.filter_entry(|it| !is_generated(it.path())).flatten().find_map(|file| {
         let (metadata, name) = (file.metadata().ok()?, file.path().strip_prefix(root).ok()?);
-        // Not the date of modification, which a file keeps when it is moved in.
-        let is_written = metadata.is_file() && (metadata.ctime(), metadata.ctime_nsec()) > since;
+        let is_written = metadata.is_file() && changed_since(&metadata, time);
         (is_written && !is_copy(file.path(), &metadata, &original.join(name), time))
             .then(|| name.into())
     })
+}
+
+/// This does not go by the date of modification, which a file keeps when it is moved in.
+pub fn changed_since(file: &Metadata, time: SystemTime) -> bool {
+    let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+    (file.ctime(), file.ctime_nsec())
+        > (since.as_secs().cast_signed(), i64::from(since.subsec_nanos()))
 }
 
 /// Whether `file` is still the copy of `original` that was made at or after the time `copied`. Blocks.
@@ -166,7 +189,7 @@ pub async fn unmerged(
         let all = count_only_on(&git, &[tip], &own).await?;
         let new =
             count_only_on(&git, &[tip, &format!("^{}", worktree.base)], &own_and_passing).await?;
-        if all.max(new) > most && !is_merged_under_other_ids(&git, tip).await? {
+        if all.max(new) > most && !is_merged_under_other_ids(&git, tip, &own_and_passing).await? {
             most = all.max(new);
         }
     }
@@ -188,16 +211,19 @@ async fn count_only_on(
     git.count_commits(&[range, &["--not"], &others].concat()).await
 }
 
-async fn is_merged_under_other_ids(git: &Git<'_>, tip: &str) -> Result<bool, Refusal> {
-    let current = git.ask(&["symbolic-ref", "--quiet", "HEAD"]).await?;
+/// A merge into one of the branches in `ignored` does not count.
+async fn is_merged_under_other_ids(
+    git: &Git<'_>,
+    tip: &str,
+    ignored: &[String],
+) -> Result<bool, Refusal> {
     let main = git.main_branch().await?;
     // People also merge into whichever branch their own checkout is on.
-    for target in main.refs().chain(["main-worktree/HEAD"]) {
-        // An agent may have switched the worktree to the main branch itself.
-        let is_own = current.as_deref() == Some(target) || target == tip;
-        if !is_own
-            && git.exec_of(&["sh", "-c", HAS_SAME_CHANGES, tip, target]).run().await?.succeeded()
-        {
+    let users_branch = git.ask(&["symbolic-ref", "--quiet", "main-worktree/HEAD"]).await?;
+    let is_ignored =
+        |target: &str| ignored.iter().any(|name| target == format!("refs/heads/{name}"));
+    for target in main.refs().chain(users_branch.as_deref()).filter(|target| !is_ignored(target)) {
+        if git.exec_of(&["sh", "-c", HAS_SAME_CHANGES, tip, target]).run().await?.succeeded() {
             return Ok(true);
         }
     }
