@@ -7,9 +7,9 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::rc::{Rc, Weak};
 use std::time::Duration;
 
-use canopy_protocol::Millis;
-use canopy_protocol::wire::verbs::ReportPresence;
 use canopy_shim::now;
+use canopy_wire::Millis;
+use canopy_wire::verbs::ReportPresence;
 use uuid::Uuid;
 
 /// A script is between two listens while it deals with what it heard.

@@ -3,8 +3,8 @@
 use std::cell::Cell;
 use std::time::Instant;
 
-use canopy_protocol::Millis;
-use canopy_protocol::clock::{Reading, SMALLEST_JUMP};
+use canopy_session::clock::{Reading, SMALLEST_JUMP};
+use canopy_wire::Millis;
 
 /// `Instant` stands still during sleep and is never set, so comparing the two clocks shows a jump. They
 /// are compared on every reading, so no timeout can be judged before the jump is noticed.

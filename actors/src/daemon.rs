@@ -6,8 +6,8 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use canopy_protocol::home::Home;
-use canopy_protocol::settings::{BadSettings, Settings};
+use canopy_config::home::Home;
+use canopy_config::settings::{BadSettings, Settings};
 use canopy_supervisor::{ChildSpec, Handle, Strategy, Supervisor};
 use tokio::sync::{SetOnce, watch};
 use tracing::{info, warn};
@@ -21,7 +21,7 @@ use crate::clock::Clock;
 use crate::fleet::Fleet;
 use crate::jobs::runner::Runner;
 use crate::jobs::{self, Jobs};
-use crate::listeners::{Asset, Port};
+use crate::listeners::{self, Asset, Port};
 use crate::notifier::{self, Notifications};
 use crate::operations::{self, Operations};
 use crate::peers::{self, Peers};
@@ -31,7 +31,7 @@ use crate::sampler::{self, Sampler};
 use crate::sessions::launch::Drafts;
 use crate::upgrade::{self, Upgrade};
 use crate::workers::{self, Workers};
-use crate::{awake, listeners, reaper};
+use crate::{awake, reaper};
 
 /// Why the daemon is leaving.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -54,9 +54,9 @@ async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static
 }
 
 /// What to tell a client when the disk would not do what was asked.
-fn storage_refusal(error: impl std::fmt::Display) -> canopy_protocol::wire::Refusal {
+fn storage_refusal(error: impl std::fmt::Display) -> canopy_wire::Refusal {
     let message = format!(
         "canopy cannot use its files: {error}; check the free space and permissions of its folder"
     );
-    canopy_protocol::wire::ErrorCode::Storage.because(message)
+    canopy_wire::ErrorCode::Storage.because(message)
 }

@@ -5,10 +5,11 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_protocol::engine::Aside;
-use canopy_protocol::session::{Decision, REAPED};
-use canopy_protocol::wire::Refusal;
+use canopy_session::engine::SideQuery;
+use canopy_session::fold::Decision;
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
+use canopy_wire::Refusal;
+use canopy_wire::stop::StopCause;
 use futures_util::future::join_all;
 use tracing::{info, warn};
 
@@ -59,13 +60,13 @@ async fn patrol(daemon: Rc<Daemon>) {
 async fn reap(daemon: &Daemon, slot: &Slot) -> Result<(), Refusal> {
     let lease = daemon.registry.lease(slot.key).await?;
     if daemon.settings().sessions.recap_after.is_some() {
-        let recap = Decision::Aside { aside: Aside::Recap };
+        let recap = Decision::SideQuery { side_query: SideQuery::Recap };
         lease.propose_if(recap, |it| it.phase().listens() && it.needs_recap_before_stop()).await?;
     }
     if lease.session().is_some_and(|session| session.is_writing_recap()) {
         return Ok(());
     }
-    if lease.propose_if_idle(Decision::Stop { reason: REAPED.into() }).await? {
+    if lease.propose_if_idle(Decision::Stop { reason: StopCause::Reaped.reason().into() }).await? {
         daemon.registry.note_reaped(slot.key);
         info!(session = %slot.key, "reaped");
         metrics::counter!("canopy_reaped_total").increment(1);

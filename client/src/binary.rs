@@ -5,8 +5,8 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use canopy_protocol::stamp::Stamp;
-use canopy_protocol::wire::Welcome;
+use canopy_wire::Welcome;
+use canopy_wire::stamp::Stamp;
 use xxhash_rust::xxh3::Xxh3Default;
 
 /// The path that this process was started by, with symlinks left as they are: a package manager

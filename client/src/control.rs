@@ -4,9 +4,8 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use canopy_protocol::json;
-use canopy_protocol::wire::verbs::{Verb, is_repeatable};
-use canopy_protocol::wire::{Call, ErrorCode, FromClient, FromDaemon, Response, Welcome};
+use canopy_wire::verbs::{Verb, is_repeatable};
+use canopy_wire::{Call, ErrorCode, FromClient, FromDaemon, Response, Welcome, json};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -167,8 +166,8 @@ impl Control {
 
 #[cfg(test)]
 mod tests {
-    use canopy_protocol::home::Home;
-    use canopy_protocol::wire::verbs::{Cancel, RestartSession};
+    use canopy_config::home::Home;
+    use canopy_wire::verbs::{Cancel, RestartSession};
     use serde_json::json;
     use tokio::sync::mpsc;
 

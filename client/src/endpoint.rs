@@ -6,8 +6,8 @@ use std::process::Stdio;
 use std::sync::Arc;
 use std::time::Duration;
 
-use canopy_protocol::home::Home;
-use canopy_protocol::settings::Settings;
+use canopy_config::home::Home;
+use canopy_config::settings::Settings;
 use tokio::net::UnixStream;
 use tokio::process::Command;
 use tokio::sync::mpsc;
@@ -191,7 +191,7 @@ impl Endpoint {
         command
     }
 
-    async fn poll(&self, patience: Option<Duration>) -> Result<Option<Link>, Error> {
+    async fn poll(&self, time_limit: Option<Duration>) -> Result<Option<Link>, Error> {
         let began = Instant::now();
         loop {
             match self.connect().await {
@@ -199,7 +199,7 @@ impl Endpoint {
                 Err(error) if is_absence(&error) => {}
                 Err(error) => return Err(self.unreachable(error)),
             }
-            if patience.is_some_and(|patience| began.elapsed() >= patience) {
+            if time_limit.is_some_and(|time_limit| began.elapsed() >= time_limit) {
                 return Ok(None);
             }
             sleep(

@@ -3,12 +3,11 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use canopy_protocol::acp::Update;
-use canopy_protocol::event::Event;
-use canopy_protocol::wire::{
-    Attach, Compression, ErrorCode, FromClient, FromDaemon, Snapshot, StatusLine,
+use canopy_wire::acp::Update;
+use canopy_wire::event::Event;
+use canopy_wire::{
+    Attach, Compression, ErrorCode, FromClient, FromDaemon, Seq, Snapshot, StatusLine, json,
 };
-use canopy_protocol::{Seq, json};
 use serde_json::Value;
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;

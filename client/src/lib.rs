@@ -24,8 +24,9 @@ mod websocket;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use canopy_wire::{ErrorCode, Refusal};
+
 pub use binary::{build_of, invoked_path, mismatch};
-use canopy_protocol::wire::{ErrorCode, Refusal};
 pub use control::Control;
 pub use endpoint::{Endpoint, Start};
 pub use follower::{Follower, News, Since};

@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use canopy_protocol::json;
-use canopy_protocol::limits::WIRE_LINE;
-use canopy_protocol::wire::verbs::Verb;
-use canopy_protocol::wire::{
-    self, Call, ErrorCode, FromClient, FromDaemon, Hello, Lines, PROTOCOL_VERSION, WireError,
+use canopy_wire::limits::WIRE_LINE;
+use canopy_wire::verbs::Verb;
+use canopy_wire::{
+    Call, ErrorCode, FromClient, FromDaemon, Hello, Lines, PROTOCOL_VERSION, WireError, json,
 };
 use futures_util::StreamExt;
 use tokio::io::AsyncWriteExt;
@@ -67,7 +66,9 @@ impl Link {
         }
         // A failed write shows on the next read, after any last words of the daemon.
         match self {
-            Self::Socket(lines) => drop(lines.get_mut().write_all(&wire::pack(line, false)).await),
+            Self::Socket(lines) => {
+                drop(lines.get_mut().write_all(&canopy_wire::pack(line, false)).await)
+            }
             Self::Pipe(pipe) => drop(pipe.outbox.send(Ok(line)).await),
         }
         Ok(())

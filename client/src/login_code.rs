@@ -2,7 +2,7 @@
 
 use std::io;
 
-use canopy_protocol::wire::verbs::CodeKind;
+use canopy_wire::verbs::CodeKind;
 
 /// Crockford's base 32, which has no I, L, O or U to mistake for something else.
 const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";

@@ -3,9 +3,8 @@
 use std::io;
 use std::time::Duration;
 
-use canopy_protocol::json;
-use canopy_protocol::limits::{OPENING_LINE, WIRE_LINE};
-use canopy_protocol::wire::Lines;
+use canopy_wire::limits::{OPENING_LINE, WIRE_LINE};
+use canopy_wire::{Lines, json};
 use futures_util::StreamExt;
 use serde_json::{Map, Value};
 use socket2::{SockRef, TcpKeepalive};

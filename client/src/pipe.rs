@@ -1,8 +1,8 @@
 //! Whole lines in both directions, inside one process. A WebSocket, an editor's stdio and an
 //! in-memory connection all look like this to whoever speaks through them.
 
-use canopy_protocol::limits::WIRE_LINE;
-use canopy_protocol::wire::{Lines, WireError};
+use canopy_wire::limits::WIRE_LINE;
+use canopy_wire::{Lines, WireError};
 use tokio::sync::mpsc;
 use tokio_util::codec::Decoder;
 

@@ -4,7 +4,7 @@
 use std::convert::Infallible;
 use std::time::{Duration, Instant};
 
-use canopy_protocol::wire::verbs::ReportPresence;
+use canopy_wire::verbs::ReportPresence;
 use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use uuid::Uuid;

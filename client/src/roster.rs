@@ -3,8 +3,8 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use canopy_protocol::wire::verbs::{Machine, Subscribe};
-use canopy_protocol::wire::{AccountUsage, FromDaemon, Row};
+use canopy_wire::verbs::{Machine, Subscribe};
+use canopy_wire::{AccountUsage, FromDaemon, Row};
 use tokio::sync::mpsc;
 
 use crate::Endpoint;

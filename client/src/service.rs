@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use canopy_protocol::home::Home;
+use canopy_config::home::Home;
 use tokio::process::Command;
 
 /// Set in a service's definition, to its manager's [name](Manager::name).
 pub const VARIABLE: &str = "CANOPY_SERVICE";
 
 /// Longer than a manager lets a daemon take to stop.
-const PATIENCE: Duration = Duration::from_secs(40);
+const TIMEOUT: Duration = Duration::from_secs(40);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Manager {
@@ -50,7 +50,7 @@ impl Manager {
 pub async fn run(program: &str, args: &[&str]) -> io::Result<String> {
     let mut command = Command::new(program);
     let output = command.args(args).stdin(Stdio::null()).kill_on_drop(true).output();
-    let cause = match tokio::time::timeout(PATIENCE, output).await {
+    let cause = match tokio::time::timeout(TIMEOUT, output).await {
         Ok(Ok(output)) if output.status.success() => {
             return Ok(String::from_utf8_lossy(&output.stdout).into());
         }

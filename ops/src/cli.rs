@@ -2,11 +2,10 @@
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::remove;
 use crate::commands::{
     account, acp, answer, attach, claude, completions, daemon, device, diff, extension, fork, job,
-    limits, list, listen, logs, man, manage, notify, peer, prune, queue, recap, relay, resume,
-    revive, run, runner, send, status, token, trust, wait, web,
+    limits, list, listen, logs, man, manage, notify, peer, prune, queue, recap, relay, remove,
+    resume, revive, run, runner, send, status, token, trust, wait, web,
 };
 use crate::output::Format;
 use crate::service;

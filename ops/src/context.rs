@@ -4,8 +4,8 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, anyhow};
 use canopy_client::{Control, Endpoint, Start};
-use canopy_protocol::home::Home;
-use canopy_protocol::settings::Settings;
+use canopy_config::home::Home;
+use canopy_config::settings::Settings;
 
 /// Connects on first use, starting a daemon if there is none.
 pub fn control(home: &Home, start: Start) -> Result<Control> {

@@ -2,8 +2,8 @@
 
 use std::process::ExitCode;
 
-use canopy_protocol::EXIT_BAD_CONFIG;
-use canopy_protocol::settings::BadSettings;
+use canopy_config::settings::BadSettings;
+use canopy_wire::EXIT_BAD_CONFIG;
 
 use crate::output;
 

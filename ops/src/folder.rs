@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow, ensure};
 use canopy_client::Control;
-use canopy_protocol::wire::ErrorCode;
-use canopy_protocol::wire::verbs::BrowseDir;
+use canopy_wire::ErrorCode;
+use canopy_wire::verbs::BrowseDir;
 
 /// As the daemon will know it: absolute, and through any symlink. The current folder by default.
 pub fn here(path: Option<&Path>) -> Result<PathBuf> {

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use canopy_client::Control;
-use canopy_protocol::wire::verbs::{AddConfigDir, FindSession, ListSessions};
-use canopy_protocol::wire::{ErrorCode, Row};
+use canopy_wire::verbs::{AddConfigDir, FindSession, ListSessions};
+use canopy_wire::{ErrorCode, Row};
 
 use crate::exit::usage;
 use crate::output;

@@ -20,7 +20,7 @@ mod service;
 
 use std::process::ExitCode;
 
-use canopy_protocol::{holder, worker};
+use canopy_journal::{holder, worker};
 use clap::Parser;
 
 use crate::cli::Cli;

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use canopy_client::Control;
-use canopy_protocol::acp::{Content, Resource};
-use canopy_protocol::environment::Environment;
-use canopy_protocol::json;
-use canopy_protocol::limits::{WIRE_LINE, WIRE_PAYLOAD};
-use canopy_protocol::wire::verbs::{SendMessage, Sent};
+use canopy_wire::acp::{Content, Resource};
+use canopy_wire::environment::Environment;
+use canopy_wire::json;
+use canopy_wire::limits::{WIRE_LINE, WIRE_PAYLOAD};
+use canopy_wire::verbs::{SendMessage, Sent};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use uuid::Uuid;
 

@@ -13,7 +13,7 @@ pub mod ssh;
 
 use std::time::SystemTime;
 
-use canopy_protocol::Millis;
+use canopy_wire::Millis;
 
 /// The wall clock, as records carry it.
 pub fn now() -> Millis {

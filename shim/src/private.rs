@@ -7,7 +7,7 @@ use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsE
 use std::os::unix::net::UnixListener;
 use std::path::Path;
 
-use canopy_protocol::home::SocketPath;
+use canopy_journal::socket_path::SocketPath;
 
 use crate::crash;
 

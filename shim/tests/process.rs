@@ -5,7 +5,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use canopy_protocol::record::Process;
+use canopy_journal::record::Process;
 use canopy_shim::process::{end_families, families, group_of, identify, is_alive};
 
 #[test]

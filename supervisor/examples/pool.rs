@@ -1,6 +1,10 @@
 //! A pool of dynamic workers, one of which cannot start until its input is repaired.
 
-use std::{cell::Cell, error::Error, panic, rc::Rc, time::Duration};
+use std::cell::Cell;
+use std::error::Error;
+use std::panic;
+use std::rc::Rc;
+use std::time::Duration;
 
 use actix::prelude::*;
 use canopy_supervisor::{ChildSpec, Handle, Shutdown, Strategy, Supervisor};

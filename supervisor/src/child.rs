@@ -2,9 +2,11 @@
 
 use std::rc::Rc;
 
-use tokio::{sync::oneshot, time::Instant};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
 
-use crate::{ChildSpec, Node, Restart, role::Outlook, telemetry};
+use crate::role::Outlook;
+use crate::{ChildSpec, Node, Restart, telemetry};
 
 /// A child's place in the starting order. A supervisor never reuses one.
 pub(crate) type Id = u64;

@@ -1,22 +1,18 @@
 //! One run of a supervisor: carries out the roster's steps, with real tasks and a real clock.
 
-use std::{
-    cell::RefCell,
-    collections::BTreeMap,
-    pin::Pin,
-    rc::Rc,
-    task::{Context, Poll, ready},
-};
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+use std::pin::Pin;
+use std::rc::Rc;
+use std::task::{Context, Poll, ready};
 
 use tokio::time::{Instant, Sleep, sleep_until};
 
-use crate::{
-    ChildSpec, Escalation, Node, Supervisor,
-    child::Id,
-    role::{Exit, Instance, Outlook, Role},
-    roster::{Roster, Step},
-    task::Task,
-};
+use crate::child::Id;
+use crate::role::{Exit, Instance, Outlook, Role};
+use crate::roster::{Roster, Step};
+use crate::task::Task;
+use crate::{ChildSpec, Escalation, Node, Supervisor};
 
 /// Dropping it aborts the children that still run, last first.
 pub(crate) struct Driver {

@@ -7,9 +7,9 @@ pub struct DuplicateName(pub String);
 
 /// A supervisor gave up and stopped all of its children.
 ///
-/// Either a [critical](crate::ChildSpec::critical) child kept failing or the
-/// [budget](crate::Supervisor::budget) ran out. To the supervisor above, this is a failure like any
-/// other, so an escalation climbs to the root only through critical children and spent budgets.
+/// A [critical](crate::ChildSpec::critical) child kept failing, or used up the
+/// [budget](crate::Supervisor::budget). To the supervisor above, this is a failure like any other, so an
+/// escalation climbs to the root only through critical children.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{child} {reason}")]
 pub struct Escalation {

@@ -1,6 +1,8 @@
 //! An address that outlives restarts.
 
-use std::{cell::RefCell, fmt, mem, rc::Rc};
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::{fmt, mem};
 
 use actix::{Actor, Addr, Context, Handler, Message};
 use tokio::sync::oneshot;

@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use backoff::{ExponentialBackoff, backoff::Backoff};
+use backoff::ExponentialBackoff;
+use backoff::backoff::Backoff;
 
 /// Exponential backoff with a limit on fast failures.
 ///

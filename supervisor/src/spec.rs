@@ -1,10 +1,15 @@
 //! What a supervisor is told about a child.
 
-use std::{cell::RefCell, rc::Rc, time::Duration};
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
 
 use actix::{Actor, AsyncContext, Context, Handler};
+use actix::{ActorContext, ActorFutureExt, WrapFuture};
 
-use crate::{Handle, Node, Policy, Shutdown, Supervisor, role::Role, worker::Worker};
+use crate::role::Role;
+use crate::worker::Worker;
+use crate::{Handle, Node, Policy, Shutdown, Supervisor};
 
 const WORKER_DEADLINE: Duration = Duration::from_secs(5);
 
@@ -82,14 +87,15 @@ impl ChildSpec {
         }
     }
 
-    /// An actor that takes no messages, and runs a fresh `work` from each start until it is stopped.
+    /// An actor that takes no messages, and runs a fresh `work` from each start. When `work` returns, the
+    /// actor has stopped itself, and its [`Restart`] type says what follows.
     pub fn routine<F: Future<Output = ()> + 'static>(
         name: impl Into<String>,
         kind: &'static str,
         mut work: impl FnMut() -> F + 'static,
     ) -> WorkerSpec<Routine> {
         Self::worker(name, kind, move |context: &mut Context<Routine>| {
-            context.spawn(actix::fut::wrap_future(work()));
+            context.spawn(work().into_actor(&Routine).map(|(), _, context| context.stop()));
             Routine
         })
     }

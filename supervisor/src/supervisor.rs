@@ -1,24 +1,21 @@
 //! The application's way into a supervisor.
 
-use std::{
-    cell::{Cell, RefCell},
-    fmt,
-    future::poll_fn,
-    rc::Rc,
-    task::Waker,
-    time::Duration,
-};
+use std::cell::{Cell, RefCell};
+use std::fmt;
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::task::Waker;
+use std::time::Duration;
 
-use tokio::{sync::oneshot, time::Instant};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
 
-use crate::{
-    ChildSpec, DuplicateName, Escalation, Node, Strategy,
-    budget::Budget,
-    child::Origin,
-    driver::Driver,
-    role::{Instance, Outlook, Role},
-    roster::{Notice, Roster, Step},
-};
+use crate::budget::Budget;
+use crate::child::Origin;
+use crate::driver::Driver;
+use crate::role::{Instance, Outlook, Role};
+use crate::roster::{Notice, Roster, Step};
+use crate::{ChildSpec, DuplicateName, Escalation, Node, Strategy};
 
 /// Starts, watches, restarts and stops a list of children.
 ///
@@ -43,7 +40,8 @@ impl Supervisor {
         }))
     }
 
-    /// [Escalates](Escalation) when failures call for more than `intensity` restarts in `period`.
+    /// Allows `intensity` restarts in `period`. Past that, the child that has failed most is parked or, if
+    /// it is [critical](ChildSpec::critical), the supervisor [escalates](Escalation).
     ///
     /// A failure counts once, however many siblings restart with it. Those of dynamic children do
     /// not count, unless the child is [critical](ChildSpec::critical): each answers to its own

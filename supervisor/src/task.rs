@@ -1,12 +1,10 @@
 //! Runs one run of a child, and contains its panics.
 
-use std::{
-    any::Any,
-    cell::RefCell,
-    panic::{AssertUnwindSafe, catch_unwind},
-    rc::Rc,
-    task::{Context, Poll, Waker},
-};
+use std::any::Any;
+use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::rc::Rc;
+use std::task::{Context, Poll, Waker};
 
 use tokio::task::{AbortHandle, spawn_local};
 

@@ -1,17 +1,14 @@
 //! An actor as a child.
 
-use std::{
-    cell::RefCell,
-    pin::Pin,
-    task::{self, Poll},
-};
+use std::cell::RefCell;
+use std::pin::Pin;
+use std::task::{self, Poll};
 
-use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Message, dev::ContextFut};
+use actix::dev::ContextFut;
+use actix::{Actor, ActorContext, Addr, AsyncContext, Context, Message};
 
-use crate::{
-    Handle,
-    role::{Exit, Instance, Outlook, Role},
-};
+use crate::Handle;
+use crate::role::{Exit, Instance, Outlook, Role};
 
 /// Asks a [graceful](crate::ChildSpec::graceful) worker to stop.
 ///

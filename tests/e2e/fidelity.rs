@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use canopy_tests::harness::{Invocation, await_some};
 use canopy_tests::harness::{
-    Session, World, assert_contains, assert_fits, read, repository, string, write,
+    Invocation, Session, World, assert_contains, assert_fits, await_some, read, repository, string,
+    write,
 };
 use canopy_tests::model::{Gate, Script};
 use serde_json::json;
@@ -36,7 +36,7 @@ fn kinds_in(types: &str, name: &str) -> Vec<String> {
 fn the_table_of_lines_has_every_kind_in_the_agent_sdk() {
     let types =
         read(repository().join("tests/node_modules/@anthropic-ai/claude-agent-sdk/sdk.d.ts"));
-    let table = read(repository().join("protocol/src/engine/claude/lines.rs"));
+    let table = read(repository().join("protocol/session/src/engine/claude/lines.rs"));
     let kinds = BTreeSet::from_iter(kinds_in(&types, "StdoutMessage"));
     assert!(kinds.len() > 40, "{kinds:?}");
     let missing =

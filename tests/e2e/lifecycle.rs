@@ -8,8 +8,7 @@ use canopy_tests::harness::{
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::delete_transcripts;
-use crate::support::{bash, hold, node, prompts_heard, tool};
+use crate::support::{bash, delete_transcripts, hold, node, prompts_heard, tool};
 
 #[test]
 fn a_crashed_agent_returns_with_its_conversation_mode_model_and_effort() {

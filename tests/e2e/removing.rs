@@ -3,10 +3,9 @@
 use std::fs;
 use std::path::PathBuf;
 
-use canopy_tests::harness::await_dead_daemon;
 use canopy_tests::harness::{
-    Process, World, append, assert_contains, await_some, await_true, files_under, items, read,
-    string, write, write_program,
+    Process, World, append, assert_contains, await_dead_daemon, await_some, await_true,
+    files_under, items, read, string, write, write_program,
 };
 use rustix::process::Signal;
 use serde_json::json;
@@ -123,6 +122,7 @@ fn what_was_written_in_a_removed_worktree_is_in_the_trash_until_that_is_emptied(
     assert_eq!(fs::read_dir(&trash).unwrap().count(), 1, "the checkout has the rest");
     assert_eq!(read(format!("{trash}/build/report.md")), "findings");
     assert_no_trace_of_worktrees(&world);
+    assert!(!world.canopy(&["doctor"]).finish().stdout.contains("not private"));
 
     world.canopy(&["prune", "--yes"]).ok();
     assert_eq!(files_with(&world, "findings"), [""; 0].map(PathBuf::from));

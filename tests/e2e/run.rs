@@ -6,8 +6,7 @@ use canopy_tests::harness::{Events, World, assert_contains, assert_fits, read, s
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::await_said;
-use crate::support::{TALLY, bash, hold, prompts_heard};
+use crate::support::{TALLY, await_said, bash, hold, prompts_heard};
 
 #[test]
 fn with_no_config_and_no_daemon_run_prints_the_reply_and_send_goes_on_after_stop() {

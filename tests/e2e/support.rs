@@ -3,9 +3,7 @@
 use std::fs;
 use std::os::unix::net::UnixStream;
 
-use canopy_tests::harness::Session;
-use canopy_tests::harness::{Events, await_true};
-use canopy_tests::harness::{World, items};
+use canopy_tests::harness::{Events, Session, World, await_true, items};
 use canopy_tests::model::{Gate, Script};
 use serde_json::{Value, json};
 

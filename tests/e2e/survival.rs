@@ -4,8 +4,7 @@ use canopy_tests::harness::{World, assert_fits, await_true, read};
 use canopy_tests::model::{Gate, Script, numbered_words};
 use serde_json::json;
 
-use crate::support::await_said;
-use crate::support::{TALLY, hold, prompts_heard};
+use crate::support::{TALLY, await_said, hold, prompts_heard};
 
 #[test]
 fn a_streaming_turn_outlives_25_kills_and_each_character_comes_once() {

@@ -3,16 +3,16 @@
 //! An agent's tools run as the user, so they reach the Unix socket like any local client. This stops an
 //! agent that tries the obvious, such as a test file that calls `canopy allow`. It is no sandbox.
 
-use canopy_protocol::engine::{DEFAULT_MODE, permissiveness};
-use canopy_protocol::environment::Environment;
-use canopy_protocol::event::{Answerer, AnswererKind};
-use canopy_protocol::session::Session;
-use canopy_protocol::wire::verbs::{
+use canopy_session::fold::Session;
+use canopy_shim::process;
+use canopy_wire::choices::{DEFAULT_MODE, permissiveness};
+use canopy_wire::environment::Environment;
+use canopy_wire::event::{Answerer, AnswererKind};
+use canopy_wire::verbs::{
     AddPeer, AddToken, AnswerRequest, HandOff, InviteDevice, OpenSession, RestartSession, SetMode,
     SubmitJob, TrustFolder, Verb,
 };
-use canopy_protocol::wire::{ErrorCode, Refusal, is_served_by_url};
-use canopy_shim::process;
+use canopy_wire::{ErrorCode, Refusal, is_served_by_url};
 use serde_json::Value;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use uuid::Uuid;

@@ -3,14 +3,14 @@
 //! Both are in one file, so a code is spent and its device is made in one write. Only hashes of
 //! codes and tokens are kept.
 
-use super::logins::{Entry, Logins};
 use canopy_client::{LoginCode, Token};
-use canopy_protocol::home::Home;
-use canopy_protocol::wire::verbs::{Device, Invitation, InviteDevice, LoggedIn, SubscribePush};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::home::Home;
+use canopy_wire::verbs::{Device, Invitation, InviteDevice, LoggedIn, SubscribePush};
+use canopy_wire::{ErrorCode, Refusal};
 use tracing::info;
 use uuid::Uuid;
 
+use super::logins::{Entry, Logins};
 use super::{Grant, check_hash};
 use crate::json_file::JsonFile;
 

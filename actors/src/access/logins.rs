@@ -1,11 +1,9 @@
 //! What `devices.json` holds, and the rules of logging in. Times are Unix seconds.
 
 use canopy_client::LoginCode;
-use canopy_protocol::clock::SMALLEST_JUMP;
-use canopy_protocol::wire::verbs::{
-    CodeKind, CodeState, Invitation, InviteDevice, PushKeys, SubscribePush,
-};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_session::clock::SMALLEST_JUMP;
+use canopy_wire::verbs::{CodeKind, CodeState, Invitation, InviteDevice, PushKeys, SubscribePush};
+use canopy_wire::{ErrorCode, Refusal};
 use serde::{Deserialize, Serialize};
 
 use super::same_hash;

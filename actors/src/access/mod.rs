@@ -6,7 +6,7 @@ mod identity;
 mod logins;
 mod tokens;
 
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::{ErrorCode, Refusal};
 pub use devices::{Applicant, Devices, Subscriber};
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};

@@ -1,9 +1,9 @@
 //! The tokens that let a client in from the network. Clients mint them, so only their hashes ever get here.
 
 use canopy_client::Token;
-use canopy_protocol::home::Home;
-use canopy_protocol::wire::verbs::TokenRow;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::home::Home;
+use canopy_wire::verbs::TokenRow;
+use canopy_wire::{ErrorCode, Refusal};
 use serde::{Deserialize, Serialize};
 use tracing::info;
 

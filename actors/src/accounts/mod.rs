@@ -6,12 +6,11 @@ mod reports;
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_protocol::json;
-use canopy_protocol::session::Session;
-use canopy_protocol::settings::Settings;
-use canopy_protocol::wire::AccountUsage;
+use canopy_config::settings::Settings;
+use canopy_session::fold::Session;
 use canopy_shim::private;
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
+use canopy_wire::{AccountUsage, json};
 use reports::Reports;
 use tokio::sync::{SetOnce, watch};
 use tracing::warn;

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use canopy_protocol::Millis;
-use canopy_protocol::session::Report;
-use canopy_protocol::wire::{AccountUsage, RateLimit};
+use canopy_session::fold::LimitReport;
+use canopy_wire::{AccountUsage, Millis, RateLimit};
 use serde::{Deserialize, Serialize};
 
 const MOST_WINDOWS: usize = 32;
@@ -21,7 +20,7 @@ struct Latest {
 
 impl Reports {
     /// Returns whether that was news.
-    pub fn note(&mut self, account: &str, report: &Report) -> bool {
+    pub fn note(&mut self, account: &str, report: &LimitReport) -> bool {
         if report.limits.is_empty() {
             return false;
         }
@@ -48,7 +47,7 @@ impl Reports {
         for (account, latest) in &other.0 {
             for (at, limit) in latest.windows.values() {
                 let (email, limits) = (latest.email.clone(), vec![limit.clone()]);
-                self.note(account, &Report { email, limits, at: *at });
+                self.note(account, &LimitReport { email, limits, at: *at });
             }
         }
     }
@@ -83,7 +82,7 @@ mod tests {
         let report = |at, exhausted| {
             let (window, resets_at) = ("five_hour".into(), Some(100));
             let limits = vec![RateLimit { window, utilization: None, resets_at, exhausted }];
-            Report { email: None, limits, at }
+            LimitReport { email: None, limits, at }
         };
         let mut reports = Reports::default();
         assert!(reports.note("a", &report(2, true)));

@@ -13,7 +13,7 @@ use tokio::process::{Child, ChildStdin, Command};
 use super::platform;
 use crate::metrics::series;
 
-const EXIT_PATIENCE: Duration = Duration::from_millis(500);
+const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
 const LONGEST_COMPLAINT: u64 = 1024;
 
 pub struct Inhibitor {
@@ -55,7 +55,7 @@ impl Inhibitor {
 
     pub async fn release(mut self) {
         self.lifeline = None;
-        let _ = tokio::time::timeout(EXIT_PATIENCE, self.child.wait()).await;
+        let _ = tokio::time::timeout(EXIT_TIMEOUT, self.child.wait()).await;
     }
 }
 

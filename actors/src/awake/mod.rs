@@ -10,8 +10,8 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_protocol::wire::Activity;
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
+use canopy_wire::event::Activity;
 use inhibitor::Inhibitor;
 use tracing::warn;
 

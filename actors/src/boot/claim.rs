@@ -1,20 +1,19 @@
 //! Becoming the one daemon of a home.
 
-use std::fs::Metadata;
-use std::fs::{File, TryLockError};
+use std::fs::{File, Metadata, TryLockError};
 use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use canopy_protocol::home::Home;
+use canopy_config::home::Home;
 use canopy_shim::private;
 
 use super::Failure;
 
 /// How long to wait for a daemon that has the lock and does not serve: it is starting or leaving.
-const LOCK_PATIENCE: Duration = Duration::from_secs(5);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// A daemon keeps this through an upgrade.
 pub struct Claim {
@@ -64,7 +63,7 @@ impl Claim {
 /// The file's content means nothing, so an empty or stale one cannot mislead.
 fn take_lock(home: &Home) -> io::Result<Option<File>> {
     let file = private::file().open(home.daemon_lock())?;
-    let deadline = Instant::now() + LOCK_PATIENCE;
+    let deadline = Instant::now() + LOCK_TIMEOUT;
     loop {
         match file.try_lock() {
             Ok(()) => return Ok(Some(file)),
@@ -81,7 +80,7 @@ fn take_lock(home: &Home) -> io::Result<Option<File>> {
 /// To connect proves nothing: a child that a killed daemon had just forked has its lock and its socket.
 fn greet(home: &Home) -> io::Result<()> {
     let mut daemon = UnixStream::connect(&*home.daemon_socket())?;
-    daemon.set_read_timeout(Some(LOCK_PATIENCE))?;
+    daemon.set_read_timeout(Some(LOCK_TIMEOUT))?;
     daemon.write_all(b"{\"type\":\"hello\",\"protocolVersion\":1}\n")?;
     daemon.read_exact(&mut [0])
 }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io;
 
-use canopy_protocol::environment::Environment;
+use canopy_wire::environment::Environment;
 
 /// Leaves the session of whoever started this process, and lets go of the descriptors it leaked:
 /// a pipe held open here would keep a script waiting for months.

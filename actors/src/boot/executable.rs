@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use canopy_client::build_of;
-use canopy_protocol::home::Home;
-use canopy_protocol::stamp::Stamp;
+use canopy_config::home::Home;
 use canopy_shim::private;
+use canopy_wire::stamp::Stamp;
 
 pub struct Executable {
     /// Where an upgrade will appear.

@@ -7,21 +7,20 @@ mod handover;
 mod logging;
 mod memory;
 
-use std::fs::File;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
-use std::{fs, io};
 
-use canopy_protocol::EXIT_BAD_CONFIG;
-use canopy_protocol::home::Home;
-use canopy_protocol::settings::BadSettings;
-use canopy_protocol::wire::verbs::JobState;
+use canopy_config::home::Home;
+use canopy_config::settings::BadSettings;
 use canopy_shim::private;
 use canopy_shim::provenance::{self, Provenance};
 use canopy_supervisor::Escalation;
+use canopy_wire::EXIT_BAD_CONFIG;
+use canopy_wire::verbs::JobState;
 use claim::Claim;
-pub use executable::Executable;
 use futures_util::StreamExt;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook_tokio::Signals;
@@ -31,6 +30,8 @@ use uuid::Uuid;
 use crate::daemon::{Daemon, Exit, load_settings};
 use crate::jobs::runner::{self, Runner};
 use crate::listeners::Asset;
+
+pub use executable::Executable;
 
 const CLAIM_CHECK: Duration = Duration::from_secs(5);
 /// Room for every connection and session that the limits allow.

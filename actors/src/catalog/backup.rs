@@ -7,9 +7,9 @@ use std::path::{Component, Path};
 use std::time::UNIX_EPOCH;
 use std::{fs, io};
 
-use canopy_protocol::Millis;
-use canopy_protocol::engine::claude::transcript::Record;
+use canopy_session::engine::claude::transcript::Record;
 use canopy_shim::private;
+use canopy_wire::Millis;
 
 use super::Transcript;
 use crate::packed;

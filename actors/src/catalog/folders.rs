@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
-use canopy_protocol::environment::Environment;
 use canopy_shim::private;
+use canopy_wire::environment::Environment;
 use uuid::Uuid;
 
 use super::Transcript;

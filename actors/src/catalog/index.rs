@@ -5,10 +5,11 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use canopy_protocol::engine::DEFAULT_MODE;
-use canopy_protocol::engine::claude::transcript::Summary;
-use canopy_protocol::session::title_from;
-use canopy_protocol::wire::{Activity, Row};
+use canopy_session::engine::claude::transcript::Summary;
+use canopy_session::fold::title_from;
+use canopy_wire::Row;
+use canopy_wire::choices::DEFAULT_MODE;
+use canopy_wire::event::Activity;
 
 use super::{Folders, Transcript};
 

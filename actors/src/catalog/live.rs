@@ -5,10 +5,10 @@
 
 use std::fs;
 
-use canopy_protocol::json;
-use canopy_protocol::record::Process;
-use canopy_protocol::wire::{Activity, ErrorCode, Refusal};
+use canopy_journal::record::Process;
 use canopy_shim::process;
+use canopy_wire::event::Activity;
+use canopy_wire::{ErrorCode, Refusal, json};
 use serde_json::Value;
 
 use super::Folders;

@@ -17,18 +17,19 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::prelude::*;
-use canopy_protocol::session::Session;
-use canopy_protocol::wire::{Refusal, Row};
+use canopy_session::fold::Session;
 use canopy_supervisor::{ChildSpec, Handle, WorkerSpec};
-pub use folders::Folders;
+use canopy_wire::{Refusal, Row};
 use index::{Entry, Index};
-pub use news::News;
 use tokio::sync::Mutex;
-pub use transcript::Transcript;
 
 use crate::daemon::Daemon;
 use crate::off_thread;
 use crate::registry::{by_recency, unavailable};
+
+pub use folders::Folders;
+pub use news::News;
+pub use transcript::Transcript;
 
 /// An idle daemon stays small.
 const FORGET_AFTER: Duration = Duration::from_mins(30);

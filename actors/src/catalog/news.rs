@@ -3,9 +3,10 @@
 use std::io;
 use std::path::Path;
 
-use canopy_protocol::Millis;
-use canopy_protocol::engine::claude::transcript::{Branch, Record, Replay};
-use canopy_protocol::session::{Passage, Past, Session};
+use canopy_session::engine::claude::transcript::{Branch, Record, Replay};
+use canopy_session::fold::{ImportState, Session};
+use canopy_session::imported::ImportedTurn;
+use canopy_wire::Millis;
 
 use super::Transcript;
 use super::transcript::Lines;
@@ -24,7 +25,7 @@ pub struct News {
 
 impl News {
     /// Whether [`Self::for_session`], which reads the whole file, could find anything.
-    pub fn may_exist(transcript: &Transcript, past: &Past) -> io::Result<bool> {
+    pub fn may_exist(transcript: &Transcript, past: &ImportState) -> io::Result<bool> {
         let is_new =
             |it: Record| it.id() != past.through && it.at().is_none_or(|at| at > past.spoke);
         Ok(past.importing || transcript.last_message()?.is_some_and(is_new))
@@ -55,7 +56,7 @@ impl News {
     }
 
     /// Each passage with the time that it began; `None` after the last.
-    pub fn next_batch(&mut self) -> io::Result<Option<Vec<(Millis, Passage)>>> {
+    pub fn next_batch(&mut self) -> io::Result<Option<Vec<(Millis, ImportedTurn)>>> {
         let Some(lines) = &mut self.lines else { return Ok(None) };
         let mut read = 0;
         while read < BATCH {
@@ -94,7 +95,7 @@ mod tests {
         std::fs::write(&file, format!("{prompt}\n{note}\n{note}\n")).unwrap();
         let transcript = Transcript::at(file, folder.path()).unwrap();
         let has_news = |spoke, through| {
-            let mut past = Past::default();
+            let mut past = ImportState::default();
             (past.spoke, past.through) = (spoke, through);
             News::may_exist(&transcript, &past).unwrap()
         };

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::io::{self, BufRead};
 use std::path::Path;
 
-use canopy_protocol::acp::{ToolContent, Update, text_of};
-use canopy_protocol::engine::claude::transcript::Record;
-use canopy_protocol::event::Event;
-use canopy_protocol::reply::ReplyText;
-use canopy_protocol::wire::{Refusal, Row};
+use canopy_session::engine::claude::transcript::Record;
 use canopy_shim::journal::Contents;
+use canopy_wire::acp::{ToolContent, Update, text_of};
+use canopy_wire::event::Event;
+use canopy_wire::reply::ReplyText;
+use canopy_wire::{Refusal, Row};
 
 use super::{List, Transcript};
 use crate::daemon::Daemon;

@@ -5,12 +5,12 @@ use std::io::{self, BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use canopy_protocol::Millis;
-use canopy_protocol::engine::claude::transcript::{Branch, Record, Summary, Tree};
-use canopy_protocol::limits::AGENT_LINE;
-use canopy_protocol::stamp::Stamp;
+use canopy_session::engine::claude::transcript::{Branch, Record, Summary, Tree};
 use canopy_shim::journal::line_start;
 use canopy_shim::private;
+use canopy_wire::Millis;
+use canopy_wire::limits::AGENT_LINE;
+use canopy_wire::stamp::Stamp;
 use memchr::memmem;
 use uuid::Uuid;
 

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::home::Home;
+use canopy_config::home::Home;
 use canopy_supervisor::{Policy, Verdict};
+use canopy_wire::environment::Environment;
 
 /// The pauses between a link's connections. It never gives up.
 pub struct Redial {

@@ -11,18 +11,18 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::time::Duration;
 
-use canopy_protocol::Millis;
-use canopy_protocol::home::Home;
-use canopy_protocol::limits::RUNNING_SESSIONS;
-use canopy_protocol::relay::Dropped;
-use canopy_protocol::wire::verbs::{Machine, Reply, Via};
-use canopy_protocol::wire::{PendingRequest, Row};
-pub use routing::{needs_direct_link, offline, strip_local_params, unknown};
+use canopy_config::home::Home;
+use canopy_wire::limits::RUNNING_SESSIONS;
+use canopy_wire::relay::Dropped;
+use canopy_wire::verbs::{Machine, Reply, Via};
+use canopy_wire::{Millis, PendingRequest, Row};
 use tokio::sync::watch;
 use tokio::time::Instant;
 use uuid::Uuid;
 
 use crate::registry::Registry;
+
+pub use routing::{needs_direct_link, offline, strip_local_params, unknown};
 
 /// Of one machine: more than a daemon runs at once.
 pub const MOST_ROWS: usize = 2 * RUNNING_SESSIONS;

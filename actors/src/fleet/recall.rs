@@ -1,8 +1,7 @@
 //! Answering for an offline machine, from what was last heard of it.
 
-use canopy_protocol::json;
-use canopy_protocol::wire::verbs::{FindSession, LatestReply, PendingRequests, Verb};
-use canopy_protocol::wire::{ErrorCode, Refusal, Row};
+use canopy_wire::verbs::{FindSession, LatestReply, PendingRequests, Verb};
+use canopy_wire::{ErrorCode, Refusal, Row, json};
 use serde_json::{Value, json};
 
 use super::Sighting;

@@ -1,11 +1,10 @@
 //! Which machine a session is on, and calls to it.
 
-use canopy_protocol::json;
-use canopy_protocol::wire::verbs::{
+use canopy_wire::verbs::{
     AnswerRequest, FindSession, ForkSession, ListSessions, OpenSession, PendingRequests, Requests,
     Sessions, Verb, Via,
 };
-use canopy_protocol::wire::{ErrorCode, Refusal, is_served_by_url};
+use canopy_wire::{ErrorCode, Refusal, is_served_by_url, json};
 use serde_json::{Value, json};
 use uuid::Uuid;
 

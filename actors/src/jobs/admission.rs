@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::relay::job::Order;
-use canopy_protocol::settings::{JobDir, Jobs};
+use canopy_config::settings::{JobDir, Jobs};
+use canopy_wire::environment::Environment;
+use canopy_wire::relay::job::Order;
 
 use crate::daemon::Daemon;
 

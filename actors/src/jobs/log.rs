@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use canopy_protocol::json;
-use canopy_protocol::limits::WIRE_PAYLOAD;
-use canopy_protocol::relay::Heartbeat;
-use canopy_protocol::relay::job::{Entry, Job, JobId, Logged, Order};
-use canopy_protocol::relay::subject::{self, HEARTBEATS, JOBS, RESULTS};
-use canopy_protocol::wire::verbs::{JobRow, JobState};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::limits::WIRE_PAYLOAD;
+use canopy_wire::relay::Heartbeat;
+use canopy_wire::relay::job::{Entry, Job, JobId, Logged, Order};
+use canopy_wire::relay::subject::{self, HEARTBEATS, JOBS, RESULTS};
+use canopy_wire::verbs::{JobRow, JobState};
+use canopy_wire::{ErrorCode, Refusal, json};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tracing::warn;
 

@@ -13,10 +13,10 @@ mod taker;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use canopy_protocol::home::Home;
-use canopy_protocol::relay::job::JobId;
-use canopy_protocol::wire::verbs::JobState;
+use canopy_config::home::Home;
 use canopy_supervisor::{ChildSpec, Strategy, Supervisor};
+use canopy_wire::relay::job::JobId;
+use canopy_wire::verbs::JobState;
 use run::Record;
 use tokio::sync::watch;
 use uuid::Uuid;

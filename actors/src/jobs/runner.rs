@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use canopy_protocol::settings::{self, BadSettings, Settings};
+use canopy_config::settings::{self, BadSettings, Settings};
 use tracing::info;
 
 use super::Intake;

@@ -8,19 +8,18 @@ use std::convert::Infallible;
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_protocol::Millis;
-use canopy_protocol::relay::job::{Entry, Job, JobId};
-use canopy_protocol::relay::{MISSED_BEATS, subject};
-use canopy_protocol::wire::verbs::JobState;
-use canopy_protocol::wire::{ErrorCode, Refusal};
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
+use canopy_wire::relay::job::{Entry, Job, JobId};
+use canopy_wire::relay::{MISSED_BEATS, subject};
+use canopy_wire::verbs::JobState;
+use canopy_wire::{ErrorCode, Millis, Refusal};
 use tracing::{debug, warn};
 use uuid::Uuid;
 
 use super::admission::admit;
+use super::capacity;
 use super::log::Log;
-use super::run::Record;
-use super::{capacity, run};
+use super::run::{self, Record};
 use crate::daemon::Daemon;
 use crate::relay::{Bus, Delivery, Queue};
 
@@ -165,6 +164,6 @@ async fn record_for(
 
 impl Delivery {
     fn is_order(&self) -> bool {
-        canopy_protocol::relay::job::Logged::read(&self.subject, &self.payload, 0, 0).is_some()
+        canopy_wire::relay::job::Logged::read(&self.subject, &self.payload, 0, 0).is_some()
     }
 }

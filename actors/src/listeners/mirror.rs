@@ -3,10 +3,9 @@
 use std::rc::Rc;
 
 use canopy_client::{Mirror, Pipe, Token};
-use canopy_protocol::json;
-use canopy_protocol::limits::OPENING_TIME;
-use canopy_protocol::wire::{ErrorCode, FromDaemon, is_private};
 use canopy_supervisor::{Routine, Supervisor, WorkerSpec};
+use canopy_wire::limits::OPENING_TIME;
+use canopy_wire::{ErrorCode, FromDaemon, is_private, json};
 use serde_json::Value;
 use tokio::time::timeout;
 

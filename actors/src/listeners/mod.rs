@@ -13,15 +13,16 @@ use std::os::unix::net::UnixListener;
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_protocol::limits::CONNECTIONS;
 use canopy_supervisor::{ChildSpec, Strategy, Supervisor};
-pub use connection::inside;
+use canopy_wire::limits::CONNECTIONS;
 use connection::{Connection, Transport};
-pub use http::Asset;
-pub use port::Port;
 use tracing::warn;
 
 use crate::daemon::Daemon;
+
+pub use connection::inside;
+pub use http::Asset;
+pub use port::Port;
 
 /// Connections past the limit are told so; past this many more, they are only closed.
 const REFUSALS_AT_ONCE: usize = 64;

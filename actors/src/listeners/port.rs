@@ -9,7 +9,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_protocol::settings::Settings;
+use canopy_config::settings::Settings;
 use canopy_supervisor::{ChildSpec, Node, Routine, WorkerSpec};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::oneshot;

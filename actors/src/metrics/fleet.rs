@@ -7,7 +7,7 @@ use crate::daemon::Daemon;
 use crate::relay::Queue;
 
 /// A relay that is slow must not make the daemon look down.
-const PATIENCE: Duration = Duration::from_secs(1);
+const TIMEOUT: Duration = Duration::from_secs(1);
 
 pub async fn gauge(daemon: &Daemon) {
     let (machines, relay) = (daemon.fleet.machines(), daemon.relay.state());
@@ -23,7 +23,7 @@ pub async fn gauge(daemon: &Daemon) {
     series::JOBS_RUNNING.only().gauge().set(daemon.jobs.runs().len() as f64);
     series::JOBS_CAPACITY.only().gauge().set(crate::jobs::capacity(daemon) as f64);
     if let Some(bus) = daemon.relay.current()
-        && let Ok(Ok(queue)) = tokio::time::timeout(PATIENCE, Queue::jobs(&bus)).await
+        && let Ok(Ok(queue)) = tokio::time::timeout(TIMEOUT, Queue::jobs(&bus)).await
     {
         series::JOBS_UNFINISHED.only().gauge().set(queue.backlog() as f64);
     }

@@ -3,7 +3,7 @@
 
 use std::fmt::Write;
 
-use canopy_protocol::wire::{AccountUsage, RateLimit};
+use canopy_wire::{AccountUsage, RateLimit};
 
 /// An agent could name a window anything, so only these become labels.
 const WINDOWS: [&str; 6] = [

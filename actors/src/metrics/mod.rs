@@ -11,11 +11,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use canopy_protocol::Millis;
+use canopy_wire::Millis;
 use metrics::{describe_counter, describe_gauge, describe_histogram};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
-pub use scrape::scrape;
 use series::{Kind, Line, Series};
+
+pub use scrape::scrape;
 pub use tally::{Tally, Totals};
 
 /// The exporter keeps every sample until it sorts them into buckets, which a scrape also does.

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::time::Duration;
 
-use canopy_protocol::home::Home;
-use canopy_protocol::wire::Activity;
+use canopy_config::home::Home;
 use canopy_shim::journal;
+use canopy_wire::event::Activity;
 use tracing::debug;
 
 use super::series;

@@ -4,19 +4,18 @@
 //! again, and a turn that ended while no daemon ran is counted by the next. Without the file, only
 //! what has happened since this daemon started is counted.
 
-use std::fs;
-use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
+use std::{fs, io};
 
-use canopy_protocol::acp::Update;
-use canopy_protocol::engine::Spending;
-use canopy_protocol::event::{Ending, ErrorKind, Event, StopReason};
-use canopy_protocol::record::Record;
-use canopy_protocol::session::Session;
-use canopy_protocol::{Millis, Seq, json};
+use canopy_journal::record::Record;
+use canopy_session::engine::Spending;
+use canopy_session::fold::Session;
 use canopy_shim::private;
+use canopy_wire::acp::Update;
+use canopy_wire::event::{Ending, ErrorKind, Event, StopReason};
+use canopy_wire::{Millis, Seq, json};
 use serde::{Deserialize, Serialize};
 
 use super::series;

@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use canopy_protocol::Millis;
-use canopy_protocol::event::StopReason;
-use canopy_protocol::session::Phase;
-use canopy_protocol::settings::Occasion;
-use canopy_protocol::wire::{Activity, Happening, HappeningKind, HappeningReason};
+use canopy_config::settings::Occasion;
+use canopy_session::fold::Phase;
+use canopy_wire::event::{Activity, StopReason};
+use canopy_wire::{ActivityEvent, ActivityKind, ActivityReason, Millis};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -66,17 +65,17 @@ impl Agenda {
         self.items.is_empty()
     }
 
-    pub fn take_in(&mut self, happening: Happening, now: Millis) {
+    pub fn take_in(&mut self, happening: ActivityEvent, now: Millis) {
         let Some(key) = happening.key else { return };
         let occasion = match (happening.event, happening.reason) {
-            (HappeningKind::Permission | HappeningKind::Asking, _) => Occasion::Asking,
-            (HappeningKind::SessionParked, _) => Occasion::Parked,
-            (HappeningKind::SessionClosed, Some(HappeningReason::Stopped)) => {
+            (ActivityKind::Permission | ActivityKind::Asking, _) => Occasion::Asking,
+            (ActivityKind::SessionParked, _) => Occasion::Parked,
+            (ActivityKind::SessionClosed, Some(ActivityReason::Stopped)) => {
                 return self.items.retain(|item| item.key != key);
             }
-            (HappeningKind::TurnInterrupted, Some(HappeningReason::Stopped)) => return,
-            (HappeningKind::TurnInterrupted, _) => Occasion::Failed,
-            (HappeningKind::TurnDone, _) => match happening.stop_reason {
+            (ActivityKind::TurnInterrupted, Some(ActivityReason::Stopped)) => return,
+            (ActivityKind::TurnInterrupted, _) => Occasion::Failed,
+            (ActivityKind::TurnDone, _) => match happening.stop_reason {
                 Some(StopReason::Cancelled) => return,
                 _ if happening.is_error == Some(true) => Occasion::Failed,
                 _ => Occasion::Finished,

@@ -14,20 +14,20 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use agenda::{Agenda, Verdict};
-use canopy_protocol::Millis;
-use canopy_protocol::home::Home;
-use canopy_protocol::wire::Refusal;
+use canopy_config::home::Home;
 use canopy_shim::now;
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
+use canopy_wire::{Millis, Refusal};
 use channels::Identity;
 use delivery::Delivery;
-pub use notice::Notice;
 use tokio::sync::{Notify, mpsc};
 use tokio::time::sleep;
 use tracing::warn;
 
 use crate::daemon::Daemon;
 use crate::json_file::JsonFile;
+
+pub use notice::Notice;
 
 const AGENDA: &str = "notified.json";
 /// A large fleet changes all the time, and each review reads all of it.

@@ -1,10 +1,9 @@
 //! A notification in words, with what anyone may read kept apart from what only the owner may.
 
-use canopy_protocol::Millis;
-use canopy_protocol::acp::OptionKind;
-use canopy_protocol::event::{Request, RequestKind};
-use canopy_protocol::settings::Occasion;
-use canopy_protocol::wire::{Happening, HappeningKind};
+use canopy_config::settings::Occasion;
+use canopy_wire::acp::OptionKind;
+use canopy_wire::event::{Request, RequestKind};
+use canopy_wire::{ActivityEvent, ActivityKind, Millis};
 use uuid::Uuid;
 
 use super::agenda::Item;
@@ -124,14 +123,12 @@ fn base(daemon: &Daemon) -> String {
 }
 
 /// The few words of a happening that say most.
-pub fn gist(happening: &Happening) -> String {
+pub fn gist(happening: &ActivityEvent) -> String {
     let text = happening.message.as_ref().or(happening.text.as_ref()).map_or("", |it| it.trim());
     match (happening.event, &happening.tool_name) {
-        (HappeningKind::Permission, Some(tool)) => tidy(&format!("{tool}: {text}"), LONGEST_DETAIL),
+        (ActivityKind::Permission, Some(tool)) => tidy(&format!("{tool}: {text}"), LONGEST_DETAIL),
         // A reply opens with what the agent is about to do, and closes with what came of it.
-        (HappeningKind::TurnDone, _)
-            if happening.message.is_none() && !happening.text_truncated =>
-        {
+        (ActivityKind::TurnDone, _) if happening.message.is_none() && !happening.text_truncated => {
             tidy(text.rsplit("\n\n").next().unwrap_or(text), LONGEST_DETAIL)
         }
         _ => tidy(text, LONGEST_DETAIL),

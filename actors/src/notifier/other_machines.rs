@@ -6,11 +6,10 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
-use canopy_protocol::Millis;
-use canopy_protocol::event::{Request, StopReason};
-use canopy_protocol::settings::Occasion;
-use canopy_protocol::wire::verbs::Reply;
-use canopy_protocol::wire::{Activity, Happening, HappeningKind, Row};
+use canopy_config::settings::Occasion;
+use canopy_wire::event::{Activity, Request, StopReason};
+use canopy_wire::verbs::Reply;
+use canopy_wire::{ActivityEvent, ActivityKind, Millis, Row};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
@@ -181,8 +180,13 @@ fn ended(row: &Row, reply: Option<Reply>) -> Option<(Occasion, String)> {
         _ if row.interrupted => Occasion::Failed,
         _ => Occasion::Finished,
     };
-    let (event, message) = (HappeningKind::TurnDone, ending.and_then(|it| it.message));
-    let happening =
-        Happening { event, message, text: Some(text), text_truncated, ..Happening::default() };
+    let (event, message) = (ActivityKind::TurnDone, ending.and_then(|it| it.message));
+    let happening = ActivityEvent {
+        event,
+        message,
+        text: Some(text),
+        text_truncated,
+        ..ActivityEvent::default()
+    };
     Some((occasion, notice::gist(&happening)))
 }

@@ -14,20 +14,20 @@ use std::rc::Rc;
 use std::time::Duration;
 use std::{fs, io};
 
-use canopy_protocol::json;
-use canopy_protocol::wire::verbs::Removed;
-use canopy_protocol::wire::{ErrorCode, Refusal};
 use canopy_shim::{crash, private};
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
+use canopy_wire::verbs::Removed;
+use canopy_wire::{ErrorCode, Refusal, json};
 use futures_util::future::join_all;
 use serde::{Deserialize, Serialize};
 use tokio::sync::Notify;
 use tracing::warn;
 use uuid::Uuid;
 
-pub use self::steps::await_end;
 use crate::daemon::Daemon;
 use crate::{off_thread, storage_refusal};
+
+pub use self::steps::await_end;
 
 /// How long to wait before trying again an operation that met a full disk or a busy worktree.
 const RETRY: Duration = Duration::from_secs(5);

@@ -1,8 +1,8 @@
 //! The steps of each operation. Any of them may have been done already.
 
-use canopy_protocol::wire::verbs::Removed;
-use canopy_protocol::wire::{ErrorCode, Refusal};
 use canopy_shim::crash;
+use canopy_wire::verbs::Removed;
+use canopy_wire::{ErrorCode, Refusal};
 use uuid::Uuid;
 
 use super::Operation;

@@ -5,11 +5,11 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use canopy_client::{Remote, Token};
-use canopy_protocol::home::Home;
-use canopy_protocol::settings;
-use canopy_protocol::wire::verbs::Via;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::home::Home;
+use canopy_config::settings;
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
+use canopy_wire::verbs::Via;
+use canopy_wire::{ErrorCode, Refusal};
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 

@@ -4,10 +4,9 @@
 
 use std::fs;
 
-use canopy_protocol::wire::Row;
-use canopy_protocol::wire::verbs::Via;
-use canopy_protocol::{Millis, json};
 use canopy_shim::private;
+use canopy_wire::verbs::Via;
+use canopy_wire::{Millis, Row, json};
 use serde::{Deserialize, Serialize};
 use tracing::debug;
 

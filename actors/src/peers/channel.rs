@@ -5,8 +5,8 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use canopy_protocol::limits::WIRE_LINE;
-use canopy_protocol::wire::{ErrorCode, FromDaemon, Refusal};
+use canopy_wire::limits::WIRE_LINE;
+use canopy_wire::{ErrorCode, FromDaemon, Refusal};
 use serde_json::Value;
 use tokio::sync::{Mutex, mpsc, oneshot};
 

@@ -19,20 +19,21 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use canopy_client::Remote;
-use canopy_protocol::home::Home;
-use canopy_protocol::settings;
-use canopy_protocol::wire::Refusal;
-use canopy_protocol::wire::verbs::{PeerRow, Via};
+use canopy_config::home::Home;
+use canopy_config::settings;
 use canopy_supervisor::{ChildSpec, Routine, Strategy, Supervisor, WorkerSpec, telemetry};
-pub use channel::Caller;
+use canopy_wire::Refusal;
+use canopy_wire::verbs::{PeerRow, Via};
 use serde_json::Value;
 use tokio::sync::{Mutex, Notify, watch};
 use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
-pub use wire::{Wire, unpacked};
 
 use crate::daemon::Daemon;
 use crate::fleet::{self, Sighting};
+
+pub use channel::Caller;
+pub use wire::{Wire, unpacked};
 
 const KIND: &str = "peer";
 /// A daemon that restarts or upgrades is back within this, so requests for it wait that long.

@@ -6,11 +6,10 @@ use std::time::Duration;
 use std::{fs, io};
 
 use canopy_client::Token;
-use canopy_protocol::settings::Settings;
-use canopy_protocol::settings::{self, PeerName, with_peer, without_peer};
-use canopy_protocol::wire::verbs::AddPeer;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::settings::{self, PeerName, Settings, with_peer, without_peer};
 use canopy_shim::private;
+use canopy_wire::verbs::AddPeer;
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::{Status, actor, cache, reconcile};
 use crate::daemon::Daemon;

@@ -6,12 +6,12 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use canopy_client::Piece;
-use canopy_protocol::wire::verbs::{
+use canopy_shim::now;
+use canopy_wire::event::Activity;
+use canopy_wire::verbs::{
     LatestReply, MirrorStatus, PendingRequests, Reply, Requests, Subscribe, Verb,
 };
-use canopy_protocol::wire::{Activity, ErrorCode, FromDaemon, Refusal, Row};
-use canopy_protocol::{Millis, json};
-use canopy_shim::now;
+use canopy_wire::{ErrorCode, FromDaemon, Millis, Refusal, Row, json};
 use serde_json::Value;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout};

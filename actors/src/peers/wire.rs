@@ -1,9 +1,8 @@
 //! One connection to a peer.
 
 use canopy_client::{Piece, Pipe, Remote};
-use canopy_protocol::json;
-use canopy_protocol::wire::{
-    Call, Compression, ErrorCode, FromClient, FromDaemon, PROTOCOL_VERSION, Refusal,
+use canopy_wire::{
+    Call, Compression, ErrorCode, FromClient, FromDaemon, PROTOCOL_VERSION, Refusal, json,
 };
 use serde_json::{Value, json};
 use tokio::sync::mpsc;

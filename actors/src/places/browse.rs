@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use canopy_protocol::wire::verbs::{Directory, DirectoryEntry};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::verbs::{Directory, DirectoryEntry};
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::{Place, fields};
 use crate::off_thread;

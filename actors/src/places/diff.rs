@@ -1,8 +1,9 @@
 //! What has changed in a folder since a commit, new files included.
 
-use canopy_protocol::json;
-use canopy_protocol::wire::verbs::{ChangedFile, Changes, FileStatus};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use std::path::PathBuf;
+
+use canopy_wire::verbs::{ChangedFile, Changes, FileStatus};
+use canopy_wire::{ErrorCode, Refusal, json};
 
 use super::exec::{MOST_OUTPUT, Output};
 use super::git::Git;
@@ -44,7 +45,16 @@ pub async fn changes(place: Place, trusted: bool, base: Base<'_>) -> Result<Chan
     }
     let (base, output) =
         compare(&git, trusted, base, &new, &["-z", "--raw", "--numstat", "--patch"]).await?;
-    let files = off_thread(move || parse(&output.stdout, output.cut)).await.ok_or_else(too_many)?;
+    let mut files =
+        off_thread(move || parse(&output.stdout, output.cut)).await.ok_or_else(too_many)?;
+    if !trusted {
+        for path in changed_submodules(&place).await? {
+            let path = path.to_string_lossy().into_owned();
+            if files.iter().all(|file| file.path != path) {
+                files.push(ChangedFile { path, ..ChangedFile::default() });
+            }
+        }
+    }
     Ok(Changes { base, root: place.folder, files })
 }
 
@@ -78,7 +88,7 @@ pub async fn patch(place: Place, trusted: bool, base: Base<'_>) -> Result<Vec<u8
     let is_dirty_submodule =
         |line: &[u8]| line.starts_with(b"+Subproject commit ") && line.ends_with(b"-dirty");
     if output.stdout.split(|byte| *byte == b'\n').any(is_dirty_submodule)
-        || (!trusted && has_changed_submodule(&place).await?)
+        || (!trusted && !changed_submodules(&place).await?.is_empty())
     {
         return refuse(
             "a submodule has uncommitted changes; commit them, or run `git diff` in it".into(),
@@ -212,16 +222,21 @@ fn patches(text: &[u8]) -> Vec<&[u8]> {
 
 /// In a repository that is not trusted, git is not allowed to look into submodules, whose config could
 /// name programs. So each is asked by itself, under the same guards.
-async fn has_changed_submodule(place: &Place) -> Result<bool, Refusal> {
+async fn changed_submodules(place: &Place) -> Result<Vec<PathBuf>, Refusal> {
+    let mut changed = Vec::new();
     for (path, _) in submodules::list(place).await? {
         let submodule = Place { folder: place.folder.join(&path), ..place.clone() };
-        // This fails if the submodule's folder is missing, which the patch shows.
-        let Ok(git) = Git::for_content(&submodule, false).await else { continue };
-        let status =
-            git.ask(&["status", "--porcelain", "--ignore-submodules=dirty", "--", "."]).await?;
-        if status.is_some_and(|changes| !changes.is_empty()) {
-            return Ok(true);
+        // A submodule that is not checked out has no top of its own, and may have no folder.
+        let prefix = Git::for_names(&submodule).ask(&["rev-parse", "--show-prefix"]).await;
+        if !prefix.is_ok_and(|prefix| prefix.as_deref() == Some("")) {
+            continue;
+        }
+        let git = Git::for_content(&submodule, false).await?;
+        let status = git.run(&["status", "--porcelain", "--ignore-submodules=dirty"]).await?;
+        if !status.stdout.is_empty() || !Box::pin(changed_submodules(&submodule)).await?.is_empty()
+        {
+            changed.push(path);
         }
     }
-    Ok(false)
+    Ok(changed)
 }

@@ -5,7 +5,7 @@ use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::{ErrorCode, Refusal};
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
@@ -13,7 +13,7 @@ use tokio::process::{Child, Command};
 use super::Place;
 use crate::off_thread;
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 pub const MOST_OUTPUT: usize = 32 << 20;
 const MOST_STDERR: usize = 2000;
 
@@ -25,7 +25,7 @@ pub struct Exec<'a> {
     pub input: Vec<u8>,
     /// A lock to hold as stdin, so that it is held for as long as the program outlives the daemon.
     pub lock: Option<File>,
-    pub patience: Duration,
+    pub time_limit: Duration,
 }
 
 pub struct Output {
@@ -49,12 +49,12 @@ impl Output {
 
 impl<'a> Exec<'a> {
     pub(super) fn new(place: &'a Place, words: Vec<String>) -> Self {
-        Self { place, words, variables: vec![], input: vec![], lock: None, patience: PATIENCE }
+        Self { place, words, variables: vec![], input: vec![], lock: None, time_limit: TIMEOUT }
     }
 
     /// A program that runs and fails is no error here.
     pub async fn run(self) -> Result<Output, Refusal> {
-        let Self { place, words, variables, input, lock, patience } = self;
+        let Self { place, words, variables, input, lock, time_limit } = self;
         if let Some(host) = &place.host {
             return host.run_in(place, &variables, &words, input).await;
         }
@@ -71,7 +71,7 @@ impl<'a> Exec<'a> {
             };
         }
         command.stdin(lock.map_or_else(Stdio::piped, Into::into));
-        capture(&mut command, input, patience).await.map_err(|error| {
+        capture(&mut command, input, time_limit).await.map_err(|error| {
             let hint = if error.kind() == io::ErrorKind::NotFound { "; install it" } else { "" };
             ErrorCode::ProgramFailed.because(format!("cannot run {}: {error}{hint}", words[0]))
         })
@@ -81,7 +81,7 @@ impl<'a> Exec<'a> {
 pub async fn capture(
     command: &mut Command,
     input: Vec<u8>,
-    patience: Duration,
+    time_limit: Duration,
 ) -> io::Result<Output> {
     let mut group = Group::spawn(command.stdout(Stdio::piped()).stderr(Stdio::piped()))?;
     let (stdin, stdout, stderr) =
@@ -102,8 +102,8 @@ pub async fn capture(
         io::Result::Ok((group.0.wait().await?, kept))
     };
     let all = async { tokio::join!(feed, collect, read_tail(stderr, |_| ())) };
-    let ((), collected, stderr) = tokio::time::timeout(patience, all).await.map_err(|_| {
-        io::Error::new(io::ErrorKind::TimedOut, format!("it took over {} s", patience.as_secs()))
+    let ((), collected, stderr) = tokio::time::timeout(time_limit, all).await.map_err(|_| {
+        io::Error::new(io::ErrorKind::TimedOut, format!("it took over {} s", time_limit.as_secs()))
     })?;
     let (status, stdout) = collected?;
     Ok(Output { code: status.code(), cut: stdout.len() == MOST_OUTPUT, stdout, stderr })

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use canopy_protocol::wire::Refusal;
+use canopy_wire::Refusal;
 
 use super::git::Git;
 use super::{Place, fields};

@@ -1,6 +1,6 @@
 //! Running git. A repository's own config can name programs, and they run only if it is trusted.
 
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::exec::{Exec, Output};
 use super::{Place, fields};
@@ -67,6 +67,11 @@ impl<'a> Git<'a> {
         let mut git = Self::for_names(place);
         let listing = ["git", "config", "-z", "--show-scope", "--get-regexp", NAMING_PROGRAMS];
         let listed = git.exec_of(&listing).run().await?;
+        if listed.stderr.contains(".git/worktrees/") {
+            return Err(ErrorCode::NotARepository.because(
+                "this worktree's repository has moved; run `git worktree repair` in the main checkout",
+            ));
+        }
         // An old git takes no overrides, and then lists none.
         if !listed.succeeded() || !fields(&listed.stdout).any(|field| field == b"command") {
             return Err(ErrorCode::ProgramFailed.because(format!(
@@ -200,7 +205,7 @@ fn users_own(listing: &[u8]) -> Option<Vec<(String, String)>> {
 
 #[cfg(test)]
 mod tests {
-    use canopy_protocol::environment::Environment;
+    use canopy_wire::environment::Environment;
 
     use super::*;
 

@@ -12,10 +12,10 @@ pub mod worktree;
 
 use std::path::{Path, PathBuf};
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::session::Origin;
-use canopy_protocol::session::Session;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_session::fold::Session;
+use canopy_session::launch::Origin;
+use canopy_wire::environment::Environment;
+use canopy_wire::{ErrorCode, Refusal};
 use exec::Exec;
 use ssh::Host;
 

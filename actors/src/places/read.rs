@@ -5,8 +5,8 @@ use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use canopy_protocol::wire::verbs::FilePiece;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::verbs::FilePiece;
+use canopy_wire::{ErrorCode, Refusal};
 use rustix::fs::{Mode, OFlags, openat};
 
 use super::Place;

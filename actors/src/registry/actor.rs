@@ -4,10 +4,10 @@ use std::rc::Rc;
 
 use actix::prelude::*;
 use bytes::Bytes;
-use canopy_protocol::limits::WIRE_PAYLOAD;
-use canopy_protocol::wire::{Activity, ErrorCode, FromDaemon, Refusal, Row};
-use canopy_protocol::{Millis, json};
 use canopy_supervisor::{ChildSpec, WorkerSpec};
+use canopy_wire::event::Activity;
+use canopy_wire::limits::WIRE_PAYLOAD;
+use canopy_wire::{ErrorCode, FromDaemon, Millis, Refusal, Row, json};
 use tracing::{error, info};
 use uuid::Uuid;
 

@@ -18,8 +18,7 @@ use uuid::Uuid;
 use crate::catalog::{Folders, backup};
 use crate::daemon::Daemon;
 use crate::off_thread;
-use crate::sessions::session::archive;
-use crate::sessions::session::stored_row;
+use crate::sessions::session::{archive, stored_row};
 
 /// A session that was only just stopped is often read or woken at once.
 const SEAL_AFTER: Duration = Duration::from_secs(3);

@@ -5,9 +5,9 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use canopy_protocol::session::{Decision, Phase, Session};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_session::fold::{Decision, Phase, Session};
 use canopy_supervisor::Handle;
+use canopy_wire::{ErrorCode, Refusal};
 use rustix::process::Signal;
 
 use super::actor::{RegistryActor, Review};
@@ -18,7 +18,7 @@ use crate::sessions::session::{CatchUp, Propose};
 use crate::sessions::shim::Custody;
 
 /// Well past the holder's own deadlines for TERM and KILL.
-const STOP_PATIENCE: Duration = Duration::from_secs(30);
+const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Keeps a session's actors alive.
 pub struct Lease {
@@ -110,7 +110,7 @@ impl Lease {
                 .until(|session| (!matches!(session.phase(), Phase::Stopping { .. })).then_some(()))
                 .await;
             let not_woken = || self.is_closed() || self.stop_owed.get();
-            while not_woken() && self.custody(STOP_PATIENCE).await == Ok(Custody::Holder) {
+            while not_woken() && self.custody(STOP_TIMEOUT).await == Ok(Custody::Holder) {
                 tokio::time::sleep(Duration::from_millis(2)).await;
             }
         };
@@ -118,7 +118,7 @@ impl Lease {
             ErrorCode::Busy
                 .because("the agent was told to stop and has not ended yet; see `canopy ls`")
         };
-        tokio::time::timeout(STOP_PATIENCE, gone).await.map_err(stuck)?;
+        tokio::time::timeout(STOP_TIMEOUT, gone).await.map_err(stuck)?;
         let (registry, key) = (self.registry.clone(), self.key);
         drop(self);
         let _ = registry.send(Review(key)).await;

@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use canopy_protocol::session::{REAPED, TITLE_CHARS};
-use canopy_protocol::wire::verbs::SessionRef;
-use canopy_protocol::wire::{Activity, ErrorCode, Refusal, Row};
+use canopy_session::fold::TITLE_CHARS;
+use canopy_wire::event::Activity;
+use canopy_wire::stop::StopCause;
+use canopy_wire::verbs::SessionRef;
+use canopy_wire::{ErrorCode, Refusal, Row};
 use uuid::Uuid;
 
 use super::{Lease, Registry, no_such_session};
@@ -12,7 +14,7 @@ use crate::off_thread;
 use crate::sessions::Slot;
 
 /// How long a listing waits for sessions that are still being folded, before it leaves them out.
-const LOADING_PATIENCE: Duration = Duration::from_secs(5);
+const LOADING_TIMEOUT: Duration = Duration::from_secs(5);
 const CANDIDATES_SHOWN: usize = 5;
 const REAPED_SHOWN: usize = 20;
 const STOPPED_IN_ROSTER: usize = 100;
@@ -26,7 +28,7 @@ impl Registry {
                 slot.feed_where(|feed| feed.is_loaded().then_some(())).await;
             }
         };
-        let _ = tokio::time::timeout(LOADING_PATIENCE, all).await;
+        let _ = tokio::time::timeout(LOADING_TIMEOUT, all).await;
     }
 
     /// `None` until the session has been loaded.
@@ -74,8 +76,10 @@ impl Registry {
             Some(resident) => self.row(&resident.slot),
             None => self.stored.borrow().get(key).cloned(),
         };
-        let is_reaped =
-            |row: &Row| row.state == Activity::Closed && row.reason.as_deref() == Some(REAPED);
+        let is_reaped = |row: &Row| {
+            row.state == Activity::Closed
+                && StopCause::of(row.reason.as_deref()) == Some(StopCause::Reaped)
+        };
         self.reaped.borrow().iter().filter_map(row).filter(is_reaped).collect()
     }
 

@@ -16,16 +16,11 @@ use std::collections::HashMap;
 use std::rc::{Rc, Weak};
 use std::sync::Arc;
 
-pub use actor::spec;
 use bytes::Bytes;
-use canopy_protocol::Millis;
-use canopy_protocol::home::Home;
-use canopy_protocol::settings::Settings;
-use canopy_protocol::wire::{ErrorCode, Refusal, Row};
+use canopy_config::home::Home;
+use canopy_config::settings::Settings;
 use canopy_supervisor::{Handle, SendError, Strategy, Supervisor};
-pub use lease::Lease;
-pub use lookup::{by_recency, pick};
-pub use store::Store;
+use canopy_wire::{ErrorCode, Millis, Refusal, Row};
 use tokio::sync::{OnceCell, watch};
 use uuid::Uuid;
 
@@ -33,6 +28,11 @@ use crate::clock::Clock;
 use crate::sessions::launch::Vault;
 use crate::sessions::{SESSION, Slot};
 use crate::{off_thread, storage_refusal};
+
+pub use actor::spec;
+pub use lease::Lease;
+pub use lookup::{by_recency, pick};
+pub use store::Store;
 
 pub struct Registry {
     pub chronicle: chronicle::Chronicle,

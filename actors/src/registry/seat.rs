@@ -1,7 +1,7 @@
 //! The limit on running sessions, which also counts those that are about to run.
 
-use canopy_protocol::limits::RUNNING_SESSIONS;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::limits::RUNNING_SESSIONS;
+use canopy_wire::{ErrorCode, Refusal};
 use uuid::Uuid;
 
 use super::Registry;

@@ -7,11 +7,12 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use canopy_protocol::home::Home;
-use canopy_protocol::wire::{Activity, Row};
+use canopy_config::home::Home;
+use canopy_shim::crash;
 use canopy_shim::journal::Writer;
-use canopy_shim::private::delete;
-use canopy_shim::{crash, private};
+use canopy_shim::private::{self, delete};
+use canopy_wire::Row;
+use canopy_wire::event::Activity;
 use rustix::io::Errno;
 use uuid::Uuid;
 

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use actix::prelude::*;
-use canopy_protocol::relay::{Departure, Name, subject};
-use canopy_protocol::settings::{self, Server};
-use canopy_protocol::wire::Refusal;
+use canopy_config::settings::{self, Server};
 use canopy_supervisor::{ChildSpec, Shutdown, WorkerSpec};
+use canopy_wire::Refusal;
+use canopy_wire::relay::{Departure, Name, subject};
 use tokio::sync::SetOnce;
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};

@@ -11,9 +11,9 @@ use async_nats::jetstream::message::PublishMessage;
 use async_nats::jetstream::stream::{LastRawMessageErrorKind, RawMessageBuilder, Stream};
 use async_nats::{Client, Request, RequestErrorKind, Subscriber, jetstream};
 use bytes::Bytes;
-use canopy_protocol::relay::Name;
-use canopy_protocol::wire::{ErrorCode, Refusal};
-use canopy_protocol::{Millis, settings};
+use canopy_config::settings;
+use canopy_wire::relay::Name;
+use canopy_wire::{ErrorCode, Millis, Refusal};
 use futures_util::TryStreamExt;
 use tokio::sync::broadcast;
 use tokio::time::Instant;
@@ -237,7 +237,7 @@ impl Bus {
 
     pub(super) async fn guard_for<T>(
         &self,
-        patience: Duration,
+        time_limit: Duration,
         about: &str,
         work: impl Future<Output = Result<T, impl Display>>,
     ) -> Result<T, Refusal> {
@@ -259,7 +259,7 @@ impl Bus {
                 "the relay's server does not let {} do that ({denial}); `canopy relay user` prints the permissions that a machine needs",
                 self.me
             ))),
-            () = tokio::time::sleep(patience) => Err(down("the server did not answer in time")),
+            () = tokio::time::sleep(time_limit) => Err(down("the server did not answer in time")),
         }
     }
 }

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use async_nats::{ConnectErrorKind, ConnectOptions, Event, ServerError};
-use canopy_protocol::home::Home;
-use canopy_protocol::relay::{Name, subject};
-use canopy_protocol::settings::{Relay, Server};
-use canopy_protocol::wire::Refusal;
+use canopy_config::home::Home;
+use canopy_config::settings::{Relay, Server};
+use canopy_wire::Refusal;
+use canopy_wire::relay::{Name, subject};
 use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 use tracing::debug;

@@ -5,11 +5,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use async_nats::Subscriber;
-use canopy_protocol::json;
-use canopy_protocol::limits::WIRE_PAYLOAD;
-use canopy_protocol::relay::{Dropped, Envelope, Name, Route, subject};
-use canopy_protocol::wire::verbs::{SendMessage, SessionStatus, Verb, WaitIdle, WaitTurn};
-use canopy_protocol::wire::{ErrorCode, Refusal, Response};
+use canopy_wire::limits::WIRE_PAYLOAD;
+use canopy_wire::relay::{Dropped, Envelope, Name, Route, subject};
+use canopy_wire::verbs::{SendMessage, SessionStatus, Verb, WaitIdle, WaitTurn};
+use canopy_wire::{ErrorCode, Refusal, Response, json};
 use futures_util::{StreamExt, TryStreamExt};
 use serde_json::Value;
 use tokio::sync::SetOnce;

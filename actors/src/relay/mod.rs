@@ -21,21 +21,22 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-pub use actor::spec;
-pub use bus::Bus;
-use canopy_protocol::home::Home;
-use canopy_protocol::relay::Name;
-use canopy_protocol::wire::verbs::RelayState;
-use canopy_protocol::wire::{ErrorCode, Refusal};
-pub use outgoing::call;
-pub use queue::{Delivery, Queue};
-pub use spool::Spool;
+use canopy_config::home::Home;
+use canopy_wire::relay::Name;
+use canopy_wire::verbs::RelayState;
+use canopy_wire::{ErrorCode, Refusal};
 use tokio::sync::watch::Sender;
 
 use crate::daemon::Daemon;
 
+pub use actor::spec;
+pub use bus::Bus;
+pub use outgoing::call;
+pub use queue::{Delivery, Queue};
+pub use spool::Spool;
+
 /// How long a request waits for a connection that is being made again.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What outlives the actor.
 pub struct Relay {
@@ -94,7 +95,7 @@ impl Relay {
             let message = "this machine is on no relay; set url under [relay] in config.toml";
             return Err(ErrorCode::Unsupported.because(message));
         }
-        tokio::time::timeout(PATIENCE, self.connected()).await.map_err(|_| {
+        tokio::time::timeout(TIMEOUT, self.connected()).await.map_err(|_| {
             bus::down(self.state().and_then(|it| it.reason).unwrap_or("it is reconnecting".into()))
         })
     }

@@ -8,10 +8,9 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::convert::Infallible;
 
-use canopy_protocol::home::Home;
-use canopy_protocol::json;
-use canopy_protocol::relay::{Dropped, Envelope, Name, subject};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::home::Home;
+use canopy_wire::relay::{Dropped, Envelope, Name, subject};
+use canopy_wire::{ErrorCode, Refusal, json};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::timeout;

@@ -6,11 +6,10 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use async_nats::Subscriber;
-use canopy_protocol::limits::WIRE_LINE;
-use canopy_protocol::relay::{Envelope, Name, Route, subject};
-use canopy_protocol::wire::verbs::{Answered, Disposition, Sent};
-use canopy_protocol::wire::{ErrorCode, Refusal, Response};
-use canopy_protocol::{Millis, json};
+use canopy_wire::limits::WIRE_LINE;
+use canopy_wire::relay::{Envelope, Name, Route, subject};
+use canopy_wire::verbs::{Answered, Disposition, Sent};
+use canopy_wire::{ErrorCode, Millis, Refusal, Response, json};
 use futures_util::StreamExt;
 use serde_json::Value;
 use tokio::sync::oneshot;
@@ -43,7 +42,7 @@ pub async fn call(daemon: &Daemon, machine: &str, verb: &str, params: Value) -> 
     }
 }
 
-async fn request(daemon: &Daemon, to: &Name, envelope: Envelope, patience: Duration) -> Outcome {
+async fn request(daemon: &Daemon, to: &Name, envelope: Envelope, time_limit: Duration) -> Outcome {
     let (relay, offline) = (&daemon.relay, || fleet::offline(to.as_str()));
     let is_reachable = relay.is_online(to) && !relay.outbox.holds_mail_for(to);
     let bus = relay.current().filter(|_| is_reachable).ok_or_else(offline)?;
@@ -51,7 +50,7 @@ async fn request(daemon: &Daemon, to: &Name, envelope: Envelope, patience: Durat
     let answer = relay.awaited.expect(to, envelope.id);
     tokio::select! {
         biased;
-        answer = timeout(patience, answer) => match answer {
+        answer = timeout(time_limit, answer) => match answer {
             Ok(Some(outcome)) => outcome,
             Ok(None) if relay.is_online(to) => {
                 Err(ErrorCode::Unavailable.because(format!("{to} has just reconnected; try again")))

@@ -6,11 +6,10 @@ use std::convert::Infallible;
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_protocol::relay::subject::{self, HEARTBEATS};
-use canopy_protocol::relay::{Departure, Dropped, Heartbeat, Roster, hash};
-use canopy_protocol::wire::verbs::{LatestReply, PendingRequests, Reply};
-use canopy_protocol::wire::{Refusal, Row};
-use canopy_protocol::{Millis, json};
+use canopy_wire::relay::subject::{self, HEARTBEATS};
+use canopy_wire::relay::{Departure, Dropped, Heartbeat, Roster, hash};
+use canopy_wire::verbs::{LatestReply, PendingRequests, Reply};
+use canopy_wire::{Millis, Refusal, Row, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 use uuid::Uuid;

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use async_nats::jetstream::consumer::{PullConsumer, pull};
 use bytes::Bytes;
-use canopy_protocol::relay::subject::{self, JOBS, MAIL, SUBMISSIONS, TAKERS};
-use canopy_protocol::wire::Refusal;
+use canopy_wire::Refusal;
+use canopy_wire::relay::subject::{self, JOBS, MAIL, SUBMISSIONS, TAKERS};
 use futures_util::TryStreamExt;
 
 use super::Bus;
@@ -75,12 +75,12 @@ impl<'a> Queue<'a> {
 
     /// `None` after a heartbeat's time: a server that has just taken over knows of no earlier pull.
     pub async fn next(&self) -> Result<Option<Delivery>, Refusal> {
-        let patience = self.bus.settings.heartbeat.max(Duration::from_secs(1));
+        let time_limit = self.bus.settings.heartbeat.max(Duration::from_secs(1));
         let pulled = async {
-            let batch = self.consumer.batch().max_messages(1).expires(patience);
+            let batch = self.consumer.batch().max_messages(1).expires(time_limit);
             batch.messages().await?.try_next().await
         };
-        let message = self.bus.guard_for(patience + ANSWER_TIME, &self.label, pulled).await?;
+        let message = self.bus.guard_for(time_limit + ANSWER_TIME, &self.label, pulled).await?;
         Ok(message.and_then(|message| {
             Some(Delivery {
                 seq: message.info().ok()?.stream_sequence,

@@ -4,8 +4,8 @@ use std::marker::PhantomData;
 use std::path::PathBuf;
 use std::{fs, io};
 
-use canopy_protocol::json;
 use canopy_shim::private;
+use canopy_wire::json;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tracing::warn;

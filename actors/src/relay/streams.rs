@@ -5,9 +5,9 @@ use std::time::Duration;
 use async_nats::jetstream::ErrorCode;
 use async_nats::jetstream::context::CreateStreamErrorKind;
 use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy};
-use canopy_protocol::relay::subject::{HEARTBEATS, JOBS, MAIL, RESULTS, ROSTERS};
-use canopy_protocol::settings::LONGEST_HOLD;
-use canopy_protocol::wire::Refusal;
+use canopy_config::settings::LONGEST_HOLD;
+use canopy_wire::Refusal;
+use canopy_wire::relay::subject::{HEARTBEATS, JOBS, MAIL, RESULTS, ROSTERS};
 
 use super::Bus;
 

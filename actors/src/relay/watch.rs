@@ -3,11 +3,10 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use canopy_protocol::relay::subject::{self, HEARTBEAT, HEARTBEATS, ROSTER, ROSTERS};
-use canopy_protocol::relay::{Departure, Heartbeat, Name, Roster, hash};
-use canopy_protocol::wire::Refusal;
-use canopy_protocol::wire::verbs::Via;
-use canopy_protocol::{Millis, json};
+use canopy_wire::relay::subject::{self, HEARTBEAT, HEARTBEATS, ROSTER, ROSTERS};
+use canopy_wire::relay::{Departure, Heartbeat, Name, Roster, hash};
+use canopy_wire::verbs::Via;
+use canopy_wire::{Millis, Refusal, json};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::{Instant, MissedTickBehavior};
 

@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::prelude::*;
-use canopy_protocol::wire::Refusal;
-use canopy_protocol::wire::verbs::{Usage, Usages};
 use canopy_supervisor::{ChildSpec, WorkerSpec};
+use canopy_wire::Refusal;
+use canopy_wire::verbs::{Usage, Usages};
 use sample::{Load, Role, Sample};
 
 use crate::daemon::Daemon;

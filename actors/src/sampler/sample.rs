@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
-use canopy_protocol::record::Process;
-use canopy_protocol::session::Session;
+use canopy_journal::record::Process;
+use canopy_session::fold::Session;
 use canopy_shim::process;
 use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 use uuid::Uuid;

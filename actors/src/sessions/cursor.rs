@@ -3,9 +3,8 @@
 use std::fs::File;
 use std::sync::{Arc, Weak};
 
-use canopy_protocol::Seq;
-use canopy_protocol::event_log::{self, Damaged};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_journal::event_log::{self, Damaged};
+use canopy_wire::{ErrorCode, Refusal, Seq};
 use tracing::debug;
 
 use super::history::History;

@@ -6,14 +6,14 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
 
-use canopy_protocol::Seq;
-use canopy_protocol::event::{Ending, Event};
-use canopy_protocol::event_log::{self, Damaged};
-use canopy_protocol::limits::WIRE_PAYLOAD;
-use canopy_protocol::record::Record;
-use canopy_protocol::reply::ReplyText;
-use canopy_protocol::session::Span;
+use canopy_journal::event_log::{self, Damaged};
+use canopy_journal::record::Record;
+use canopy_session::fold::Span;
 use canopy_shim::journal::{ReadAt, line_around, line_start};
+use canopy_wire::Seq;
+use canopy_wire::event::{Ending, Event};
+use canopy_wire::limits::WIRE_PAYLOAD;
+use canopy_wire::reply::ReplyText;
 use serde_json::Value;
 
 /// What one reader holds in memory, unless a single line is longer.
@@ -182,7 +182,7 @@ impl History {
         let reply = text.unwrap_or_default();
         let (mut text, mut truncated) = (reply.text(), reply.is_truncated());
         // JSON's escapes can make the text several times longer.
-        while let length = canopy_protocol::json::to_vec(&text).len()
+        while let length = canopy_wire::json::to_vec(&text).len()
             && length > LONGEST_REPLY + 2
         {
             text.truncate(text.floor_char_boundary(text.len() * LONGEST_REPLY / length));

@@ -12,9 +12,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use canopy_supervisor::{ChildSpec, Node, Strategy, Supervisor};
-pub use slot::{Feed, Slot, View, unreadable_row};
 
 use crate::daemon::Daemon;
+
+pub use slot::{Feed, Slot, View, unreadable_row};
 
 pub const SESSION: &str = "session";
 

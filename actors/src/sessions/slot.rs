@@ -6,11 +6,12 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use canopy_protocol::clock::Reading;
-use canopy_protocol::home::Home;
-use canopy_protocol::session::{Phase, Session};
-use canopy_protocol::wire::{Activity, ErrorCode, Refusal, Row};
+use canopy_config::home::Home;
+use canopy_session::clock::Reading;
+use canopy_session::fold::{Phase, Session};
 use canopy_supervisor::Handle;
+use canopy_wire::event::Activity;
+use canopy_wire::{ErrorCode, Refusal, Row};
 use tokio::sync::{Mutex, Notify, watch};
 use uuid::Uuid;
 

@@ -4,16 +4,17 @@ use std::collections::{HashMap, HashSet};
 use std::process::Stdio;
 use std::time::Duration;
 
-use canopy_protocol::engine;
-use canopy_protocol::session::{Decision, Phase, Program};
-use canopy_protocol::wire::Refusal;
+use canopy_session::engine;
+use canopy_session::fold::{Decision, Phase};
+use canopy_session::launch::Program;
+use canopy_wire::Refusal;
 use tracing::{info, warn};
 use uuid::Uuid;
 
 use crate::daemon::Daemon;
 use crate::off_thread;
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// Programs that differ from what a running agent was started from.
 #[derive(Default)]
@@ -78,7 +79,7 @@ async fn try_out(daemon: &Daemon, key: Uuid, program: &Program, flag: &str) -> T
         .current_dir("/")
         .stdin(Stdio::null())
         .kill_on_drop(true);
-    match tokio::time::timeout(PATIENCE, command.output()).await {
+    match tokio::time::timeout(TIMEOUT, command.output()).await {
         Ok(Ok(output)) if output.status.success() && !output.stdout.is_empty() => Trial::Works,
         _ => {
             warn!(program = %program.path.display(), "the agent's new version does not run; sessions keep the old one");
@@ -95,7 +96,7 @@ async fn relaunch(daemon: &Daemon, key: Uuid) -> Result<(), Refusal> {
         .await?
     {
         info!(session = %key, "moving to the agent's new version");
-        let _ = tokio::time::timeout(PATIENCE, lease.launched()).await;
+        let _ = tokio::time::timeout(TIMEOUT, lease.launched()).await;
     }
     Ok(())
 }

@@ -11,9 +11,9 @@ use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_protocol::stamp::Stamp;
-use canopy_protocol::wire::{ErrorCode, Hold, Refusal, UpgradeState};
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
+use canopy_wire::stamp::Stamp;
+use canopy_wire::{ErrorCode, Hold, Refusal, UpgradeState};
 use futures_util::future::{FutureExt, join};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep_until};

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::process::{ExitCode, Stdio};
 use std::time::Duration;
 
-use canopy_protocol::home::Home;
-use canopy_protocol::settings::Settings;
+use canopy_config::home::Home;
+use canopy_config::settings::Settings;
 use tokio::process::Command;
 
 use crate::registry::Store;
@@ -16,7 +16,7 @@ pub const SELF_CHECK: &str = "self-check";
 /// Exiting 0 proves too little: an empty file does that.
 const MARK: &str = "canopy-build ";
 /// A new fold may have to replay every open journal.
-const PATIENCE: Duration = Duration::from_mins(1);
+const TIMEOUT: Duration = Duration::from_mins(1);
 const QUOTED_CHARS: usize = 500;
 
 /// The new binary's side. It writes no file.
@@ -45,8 +45,8 @@ pub(super) async fn run(binary: &Path, home: &Home) -> Result<String, String> {
         .envs(home.chosen().map(|root| (Home::VARIABLE, root)))
         .stdin(Stdio::null())
         .kill_on_drop(true);
-    let problem = match tokio::time::timeout(PATIENCE, command.output()).await {
-        Err(_) => format!("did not finish its check in {} s", PATIENCE.as_secs()),
+    let problem = match tokio::time::timeout(TIMEOUT, command.output()).await {
+        Err(_) => format!("did not finish its check in {} s", TIMEOUT.as_secs()),
         Ok(Err(error)) => format!("cannot be run: {error}"),
         Ok(Ok(output)) => match String::from_utf8_lossy(&output.stdout).trim().strip_prefix(MARK) {
             Some(build) if output.status.success() => return Ok(build.into()),

@@ -5,12 +5,11 @@ use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_protocol::Millis;
-use canopy_protocol::settings::Worker;
-use canopy_protocol::worker::{Ending, Run};
-use canopy_shim::provenance;
-use canopy_shim::{now, process};
+use canopy_config::settings::Worker;
+use canopy_journal::worker::{Ending, Run};
+use canopy_shim::{now, process, provenance};
 use canopy_supervisor::{ChildSpec, Node, Routine, WorkerSpec, telemetry};
+use canopy_wire::Millis;
 use tokio::sync::watch;
 use tracing::{info, warn};
 

@@ -6,12 +6,12 @@ use std::os::fd::OwnedFd;
 use std::process::Stdio;
 use std::time::Duration;
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::json;
-use canopy_protocol::settings::Worker;
-use canopy_protocol::worker::{Order, Place, Run, SUBCOMMAND};
+use canopy_config::settings::Worker;
+use canopy_journal::worker::{Order, Run, SUBCOMMAND, WorkerFiles};
 use canopy_shim::provenance::{self, Provenance};
 use canopy_shim::{private, process};
+use canopy_wire::environment::Environment;
+use canopy_wire::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
 use tokio::process::Command;
@@ -43,7 +43,7 @@ impl Link {
 }
 
 /// The lock says whether a minder lives. One that has it and does not listen is starting or leaving.
-pub async fn find(place: &Place) -> io::Result<Found> {
+pub async fn find(place: &WorkerFiles) -> io::Result<Found> {
     let began = Instant::now();
     loop {
         let locking = place.clone();
@@ -60,7 +60,7 @@ pub async fn find(place: &Place) -> io::Result<Found> {
     }
 }
 
-fn try_lock(place: &Place) -> io::Result<Option<File>> {
+fn try_lock(place: &WorkerFiles) -> io::Result<Option<File>> {
     private::create_folder(&place.folder)?;
     let file = private::file().open(place.lock())?;
     match file.try_lock() {
@@ -71,7 +71,7 @@ fn try_lock(place: &Place) -> io::Result<Option<File>> {
 }
 
 /// Reads the last run, and ends what a killed minder left of it. Blocks, and needs the lock.
-pub fn clean_up(place: &Place) -> io::Result<Run> {
+pub fn clean_up(place: &WorkerFiles) -> io::Result<Run> {
     let mut run: Run =
         json::parse_own(&fs::read(place.run()).unwrap_or_default()).unwrap_or_default();
     let lock = File::open(place.lock())?;
@@ -94,7 +94,12 @@ pub fn clean_up(place: &Place) -> io::Result<Run> {
 }
 
 /// Starts a minder, which shares `lock`, so the lock is never free. Returns once the command runs.
-pub async fn start(daemon: &Daemon, worker: Worker, place: &Place, lock: &File) -> io::Result<()> {
+pub async fn start(
+    daemon: &Daemon,
+    worker: Worker,
+    place: &WorkerFiles,
+    lock: &File,
+) -> io::Result<()> {
     let order = order(daemon, worker, place.clone()).await?;
     let executable = daemon.executable.clone();
     let canopy = off_thread(move || executable.stable_path()).await?;
@@ -120,7 +125,7 @@ pub async fn start(daemon: &Daemon, worker: Worker, place: &Place, lock: &File) 
     }))
 }
 
-async fn order(daemon: &Daemon, worker: Worker, place: Place) -> io::Result<Order> {
+async fn order(daemon: &Daemon, worker: Worker, place: WorkerFiles) -> io::Result<Order> {
     let config = daemon.home.config_file();
     let base = config.parent().unwrap_or(&config).to_owned();
     let cwd = match (&worker.cwd, std::env::home_dir()) {

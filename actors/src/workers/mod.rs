@@ -13,17 +13,18 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_protocol::settings::Settings;
-use canopy_protocol::wire::{ErrorCode, Refusal};
-use canopy_protocol::worker::Place;
+use canopy_config::settings::Settings;
+use canopy_journal::worker::WorkerFiles;
 use canopy_supervisor::{Strategy, Supervisor};
-pub use reconciler::spec;
+use canopy_wire::{ErrorCode, Refusal};
 use state::{Phase, State};
 use tokio::sync::watch;
 
+pub use reconciler::spec;
+
 const KIND: &str = "worker";
 /// Long enough for a command that ignores TERM, and then for a slow login shell.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Workers {
     pub branch: Supervisor,
@@ -39,7 +40,7 @@ pub struct Workers {
 /// What outlives a worker's actor.
 struct Entry {
     name: String,
-    place: Place,
+    place: WorkerFiles,
     /// As it was last read or written.
     state: RefCell<State>,
     /// It is certain that nothing of this worker runs.
@@ -104,7 +105,7 @@ impl Workers {
     async fn until(&self, reached: impl Fn() -> bool) -> Result<(), Refusal> {
         let mut news = self.news.subscribe();
         let late = "a worker's minder process does not answer; is it frozen? See `canopy tree`";
-        let waited = tokio::time::timeout(PATIENCE, news.wait_for(|()| reached())).await;
+        let waited = tokio::time::timeout(TIMEOUT, news.wait_for(|()| reached())).await;
         waited.map(drop).map_err(|_| ErrorCode::Busy.because(late))
     }
 }

@@ -2,8 +2,8 @@
 
 use std::rc::Rc;
 
-use canopy_protocol::home::Home;
-use canopy_protocol::worker::Place;
+use canopy_config::home::Home;
+use canopy_journal::worker::WorkerFiles;
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec, telemetry};
 
 use super::state::State;
@@ -47,7 +47,7 @@ async fn reconcile(daemon: Rc<Daemon>) {
 }
 
 /// Does nothing if that place has its entry already.
-fn add(daemon: &Rc<Daemon>, name: String, place: Place, state: State) {
+fn add(daemon: &Rc<Daemon>, name: String, place: WorkerFiles, state: State) {
     let mut entries = daemon.workers.entries.borrow_mut();
     if entries.values().any(|entry| entry.place == place) {
         return;
@@ -66,7 +66,7 @@ fn add(daemon: &Rc<Daemon>, name: String, place: Place, state: State) {
 }
 
 /// A folder that does not say whose it is goes by its id, which no settings name, and so is cleared.
-fn on_disk(home: &Home) -> Vec<(String, Place, State)> {
+fn on_disk(home: &Home) -> Vec<(String, WorkerFiles, State)> {
     let folders = home.workers().read_dir().into_iter().flatten().flatten();
     let found = folders.filter(|folder| folder.path().is_dir()).filter_map(|folder| {
         let id = folder.file_name().into_string().ok()?;

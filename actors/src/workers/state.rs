@@ -2,11 +2,11 @@
 
 use std::io;
 
-use canopy_protocol::settings::Worker;
-use canopy_protocol::worker::{Ending, Place};
-use canopy_protocol::{EXIT_BAD_CONFIG, Millis, json};
+use canopy_config::settings::Worker;
+use canopy_journal::worker::{Ending, WorkerFiles};
 use canopy_shim::private;
 use canopy_supervisor::{Policy, Verdict};
+use canopy_wire::{EXIT_BAD_CONFIG, Millis, json};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -41,12 +41,12 @@ pub enum Phase {
 
 impl State {
     /// A file that is missing or damaged makes a fresh start.
-    pub fn read(place: &Place) -> Self {
+    pub fn read(place: &WorkerFiles) -> Self {
         let content = std::fs::read(place.state()).unwrap_or_default();
         json::parse_own(&content).unwrap_or_default()
     }
 
-    pub fn write(&self, place: &Place) -> io::Result<()> {
+    pub fn write(&self, place: &WorkerFiles) -> io::Result<()> {
         private::replace(&place.state(), &json::to_vec(self))
     }
 

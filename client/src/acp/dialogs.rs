@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use canopy_protocol::event::{Question, Request, Severity};
-use canopy_protocol::wire::ErrorCode;
-use canopy_protocol::wire::verbs::AnswerRequest;
+use canopy_wire::ErrorCode;
+use canopy_wire::event::{Question, Request, Severity};
+use canopy_wire::verbs::AnswerRequest;
 use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;

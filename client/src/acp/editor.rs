@@ -3,8 +3,8 @@
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
-use canopy_protocol::json;
-use canopy_protocol::limits::WIRE_LINE;
+use canopy_wire::json;
+use canopy_wire::limits::WIRE_LINE;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 

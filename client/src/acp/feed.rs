@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use canopy_protocol::acp::{Chunk, Meta, Update};
-use canopy_protocol::event::{AgentState, Event, Severity};
-use canopy_protocol::wire::Snapshot;
+use canopy_wire::Snapshot;
+use canopy_wire::acp::{Chunk, Meta, Update};
+use canopy_wire::event::{AgentState, Event, Severity};
 
 use super::options::Options;
 use super::prompts::begun_by;

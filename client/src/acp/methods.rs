@@ -5,12 +5,13 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use canopy_protocol::acp::Content;
-use canopy_protocol::wire::verbs::{
+use canopy_wire::Row;
+use canopy_wire::acp::Content;
+use canopy_wire::event::Activity;
+use canopy_wire::verbs::{
     Done, ListSessions, OpenSession, RemoveSession, RenameSession, SessionOptions, SetEffort,
     SetMode, SetModel,
 };
-use canopy_protocol::wire::{Activity, Row};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use uuid::Uuid;

@@ -21,12 +21,11 @@ use std::collections::HashMap;
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::wire::verbs::Verb;
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::Verb;
 use editor::Editor;
 use rpc::{Fault, Message};
 use serde_json::Value;
-pub use stdio::serve_stdio;
 use tab::Tab;
 use tokio::sync::mpsc;
 use tokio::task::LocalSet;
@@ -34,6 +33,8 @@ use tokio_util::task::TaskTracker;
 use uuid::Uuid;
 
 use crate::{Control, Endpoint, Error, Piece, Pipe};
+
+pub use stdio::serve_stdio;
 
 /// Requests that may be under way at once. A prompt counts only until the daemon has it.
 const UNDER_WAY: usize = 256;

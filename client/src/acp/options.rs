@@ -1,8 +1,8 @@
 //! Mode, model and effort, in both of ACP's forms. An editor that knows config options ignores
 //! `modes`, and takes each list of them for the whole, so the mode is in every one.
 
-use canopy_protocol::acp::Selectable;
-use canopy_protocol::wire::Snapshot;
+use canopy_wire::Snapshot;
+use canopy_wire::acp::Selectable;
 use serde::Deserialize;
 use serde_json::{Value, json};
 

@@ -1,7 +1,7 @@
 //! The editor's prompts that have no reply yet, and how the session's events settle them.
 
-use canopy_protocol::acp::Update;
-use canopy_protocol::event::{AgentState, Event};
+use canopy_wire::acp::Update;
+use canopy_wire::event::{AgentState, Event};
 use serde_json::{Value, json};
 
 use super::rpc::{self, Fault, Outcome};

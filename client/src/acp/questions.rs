@@ -3,8 +3,8 @@
 
 use std::collections::BTreeMap;
 
-use canopy_protocol::acp::{Content, OptionKind, RequestOption, ToolCall, ToolContent};
-use canopy_protocol::event::{Choice, Question, Request};
+use canopy_wire::acp::{Content, OptionKind, RequestOption, ToolCall, ToolContent};
+use canopy_wire::event::{Choice, Question, Request};
 use serde_json::{Map, Value, json};
 
 const DONE: &str = "done";

@@ -1,8 +1,8 @@
 //! JSON-RPC 2.0 as ACP uses it: a message a line, and no batches.
 
-use canopy_protocol::event::{Ending, ErrorKind, StopReason};
-use canopy_protocol::json::{self, Unreadable};
-use canopy_protocol::wire::ErrorCode;
+use canopy_wire::ErrorCode;
+use canopy_wire::event::{Ending, ErrorKind, StopReason};
+use canopy_wire::json::{self, Unreadable};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};

@@ -4,8 +4,8 @@
 use std::io::{self, BufRead, Read, Write};
 use std::thread;
 
-use canopy_protocol::limits::WIRE_LINE;
-use canopy_protocol::wire::WireError;
+use canopy_wire::WireError;
+use canopy_wire::limits::WIRE_LINE;
 use tokio::sync::{mpsc, oneshot};
 
 use super::{Terms, WIND_DOWN, serve};

@@ -3,13 +3,10 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use canopy_protocol::acp::{Content, Update};
-use canopy_protocol::event::Severity;
-use canopy_protocol::json;
-use canopy_protocol::wire::verbs::{
-    Cancel, FindSession, SendMessage, SessionStatus, WithdrawMessage,
-};
-use canopy_protocol::wire::{ErrorCode, Snapshot, is_served_by_url};
+use canopy_wire::acp::{Content, Update};
+use canopy_wire::event::Severity;
+use canopy_wire::verbs::{Cancel, FindSession, SendMessage, SessionStatus, WithdrawMessage};
+use canopy_wire::{ErrorCode, Snapshot, is_served_by_url, json};
 use serde_json::{Value, json};
 use tokio::sync::Mutex;
 use tokio_util::task::AbortOnDropHandle;

@@ -2,11 +2,12 @@
 
 mod liveness;
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use canopy_protocol::limits::WIRE_LINE;
-use canopy_protocol::wire::WireError;
+use canopy_wire::WireError;
+use canopy_wire::limits::WIRE_LINE;
 use futures_util::{SinkExt, StreamExt};
 use liveness::Liveness;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};

@@ -4,9 +4,9 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use canopy_protocol::engine::Answer;
-use canopy_protocol::event::Request;
-use canopy_protocol::wire::Row;
+use canopy_wire::Row;
+use canopy_wire::choices::Answer;
+use canopy_wire::event::Request;
 use crossterm::event::KeyCode;
 use uuid::Uuid;
 

@@ -1,6 +1,6 @@
 //! Events and requests for tests.
 
-use canopy_protocol::event::{Event, Request};
+use canopy_wire::event::{Event, Request};
 use serde_json::{Value, from_value, json};
 
 use crate::text::Line;

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use canopy_client::{Error, News};
-use canopy_protocol::acp::{Cost, Update, text_of};
-use canopy_protocol::event::{AgentState, Event, Request, StopReason};
-use canopy_protocol::wire::{ErrorCode, QueuedPrompt, Snapshot, StatusLine};
+use canopy_wire::acp::{Cost, Update, text_of};
+use canopy_wire::event::{AgentState, Event, Request, StopReason};
+use canopy_wire::{ErrorCode, QueuedPrompt, Snapshot, StatusLine};
 
 #[derive(Debug, Default)]
 pub struct Situation {

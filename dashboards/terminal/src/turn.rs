@@ -1,11 +1,11 @@
 //! Following a prompt to its end, and stepping in on the way.
 
 use canopy_client::{Control, Error};
-use canopy_protocol::acp::Update;
-use canopy_protocol::engine::Answer;
-use canopy_protocol::event::{AgentState, Ending, ErrorKind, Event, StopReason};
-use canopy_protocol::wire::ErrorCode;
-use canopy_protocol::wire::verbs::{AnswerRequest, Cancel, SessionRef, WithdrawMessage};
+use canopy_wire::ErrorCode;
+use canopy_wire::acp::Update;
+use canopy_wire::choices::Answer;
+use canopy_wire::event::{AgentState, Ending, ErrorKind, Event, StopReason};
+use canopy_wire::verbs::{AnswerRequest, Cancel, SessionRef, WithdrawMessage};
 use uuid::Uuid;
 
 /// What became of a prompt.

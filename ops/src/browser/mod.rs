@@ -9,9 +9,9 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub async fn open(link: &str) -> Result<()> {
-    let opened = tokio::time::timeout(PATIENCE, platform::open(link)).await;
-    opened.map_err(|_| anyhow!("none came within {} s", PATIENCE.as_secs()))?
+    let opened = tokio::time::timeout(TIMEOUT, platform::open(link)).await;
+    opened.map_err(|_| anyhow!("none came within {} s", TIMEOUT.as_secs()))?
 }

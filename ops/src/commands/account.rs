@@ -5,19 +5,19 @@ use std::{fs, io};
 
 use anyhow::{Context, Result, ensure};
 use canopy_client::Control;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::home::Home;
-use canopy_protocol::settings::{AccountTable, Settings, check_account_id};
-use canopy_protocol::wire::verbs::{ListAccounts, ListProviders, SwitchAccount};
+use canopy_config::home::Home;
+use canopy_config::settings::{AccountTable, Settings, check_account_id};
 use canopy_shim::private;
 use canopy_terminal::render::accounts;
 use canopy_terminal::text::short_key;
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::{ListAccounts, ListProviders, SwitchAccount};
 use serde_json::json;
 
 use crate::cli::examples;
 use crate::exit::{Exit, usage};
-use crate::output::Format;
-use crate::{context, lookup, output};
+use crate::output::{self, Format};
+use crate::{context, lookup};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {

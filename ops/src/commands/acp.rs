@@ -7,8 +7,8 @@ use std::{env, fs};
 use anyhow::{Result, anyhow};
 use canopy_client::acp::{Terms, serve_stdio};
 use canopy_client::{Control, Remote, Token};
-use canopy_protocol::environment::Environment;
-use canopy_protocol::wire::verbs::DaemonStatus;
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::DaemonStatus;
 
 use crate::exit::{Exit, usage};
 use crate::output;

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use canopy_client::Control;
-use canopy_protocol::acp::{OptionKind, RequestOption};
-use canopy_protocol::engine::Answer;
-use canopy_protocol::event::Request;
-use canopy_protocol::wire::verbs::{AnswerRequest, PendingRequests, SessionRef};
 use canopy_terminal::popup::Popup;
 use canopy_terminal::render::request::{details, questions, spelled};
 use canopy_terminal::text::{Line, Tone};
 use canopy_terminal::turn;
+use canopy_wire::acp::{OptionKind, RequestOption};
+use canopy_wire::choices::Answer;
+use canopy_wire::event::Request;
+use canopy_wire::verbs::{AnswerRequest, PendingRequests, SessionRef};
 
 use super::labels;
 use crate::exit::{Exit, usage};

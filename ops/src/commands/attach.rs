@@ -4,10 +4,10 @@ use std::io;
 
 use anyhow::{Result, ensure};
 use canopy_client::{Control, Since};
-use canopy_protocol::wire::Activity;
 use canopy_terminal::conversation::converse;
 use canopy_terminal::popup;
 use canopy_terminal::tty::{self, Terminal};
+use canopy_wire::event::Activity;
 use uuid::Uuid;
 
 use crate::exit::{Exit, usage};

@@ -10,12 +10,10 @@ use std::process::ExitStatus;
 
 use anyhow::{Context, Result, bail, ensure};
 use canopy_client::{Control, Error};
-use canopy_protocol::environment::Environment;
-use canopy_protocol::wire::verbs::{
-    HandOff, OpenSession, RemoveSession, SessionStatus, WaitTakeBack,
-};
 use canopy_terminal::text::short_key;
 use canopy_terminal::tty;
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::{HandOff, OpenSession, RemoveSession, SessionStatus, WaitTakeBack};
 use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
 use signal_hook::consts::SIGTERM;
 use tokio::signal::unix::{SignalKind, signal};

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::Result;
 use canopy_client::{Control, Endpoint};
-use canopy_protocol::home::Home;
-use canopy_protocol::wire::Row;
+use canopy_config::home::Home;
 use canopy_terminal::text::{Hidden, safe};
+use canopy_wire::Row;
 use clap::{Arg, CommandFactory};
 use clap_complete::env::{Bash, EnvCompleter, Fish, Zsh};
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
@@ -17,7 +17,7 @@ use crate::{lookup, output};
 
 const VARIABLE: &str = "CANOPY_COMPLETE";
 /// The shell takes no key while it waits.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 /// As a file in `fpath`, the script is first read at a Tab, which it must then answer.
 const ZSH_AUTOLOAD: &str =
     "if [[ $funcstack[1] = _canopy ]]; then _clap_dynamic_completer_canopy \"$@\"; fi\n";
@@ -64,7 +64,7 @@ fn with_sessions(command: clap::Command) -> clap::Command {
 fn open_sessions() -> Vec<CompletionCandidate> {
     let listed = super::block_on(async {
         let mut control = Control::new(Endpoint::new(Home::locate()?));
-        tokio::time::timeout(PATIENCE, lookup::everywhere(&mut control, false)).await?
+        tokio::time::timeout(TIMEOUT, lookup::everywhere(&mut control, false)).await?
     });
     let rows = listed.unwrap_or_default();
     rows.iter().map(|row| candidate(row, &rows)).collect()

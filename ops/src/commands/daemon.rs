@@ -8,20 +8,18 @@ use anyhow::{Result, bail};
 use canopy_actors::Options;
 use canopy_client::service::Service;
 use canopy_client::{Control, Endpoint, Error, Start};
-use canopy_protocol::home::Home;
-use canopy_protocol::settings::Settings;
-use canopy_protocol::wire::verbs::{
-    DaemonInfo, DaemonStatus, ReloadSettings, StopDaemon, Stopping,
-};
+use canopy_config::home::Home;
+use canopy_config::settings::Settings;
 use canopy_terminal::text::count;
+use canopy_wire::verbs::{DaemonInfo, DaemonStatus, ReloadSettings, StopDaemon, Stopping};
 use tokio::time::sleep;
 
 use super::{block_on, daemon_log};
 use crate::assets::{ASSETS, SHIM};
 use crate::cli::examples;
 use crate::exit::Exit;
-use crate::output::Format;
-use crate::{context, output, service};
+use crate::output::{self, Format};
+use crate::{context, service};
 
 const EXIT_TIME: Duration = Duration::from_mins(1);
 

@@ -4,10 +4,9 @@ use std::io;
 
 use anyhow::Result;
 use canopy_client::Start;
-use canopy_protocol::home::Home;
-use canopy_protocol::wire::verbs::DaemonStatus;
-use canopy_terminal::dashboard;
-use canopy_terminal::tty;
+use canopy_config::home::Home;
+use canopy_terminal::{dashboard, tty};
+use canopy_wire::verbs::DaemonStatus;
 
 use crate::exit::Exit;
 use crate::{context, help, output};

@@ -2,14 +2,14 @@
 
 use anyhow::{Result, bail, ensure};
 use canopy_client::Control;
-use canopy_protocol::wire::verbs::{Device, ListDevices, RevokeDevice};
 use canopy_terminal::render::table;
 use canopy_terminal::text::{Line, Tone, ago};
+use canopy_wire::verbs::{Device, ListDevices, RevokeDevice};
 
 use crate::cli::examples;
+use crate::context;
 use crate::exit::{Exit, usage};
-use crate::output::Format;
-use crate::{context, output};
+use crate::output::{self, Format};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {

@@ -2,18 +2,16 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::Result;
-use anyhow::ensure;
+use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use canopy_client::Control;
-use canopy_protocol::wire::verbs::{ChangedFile, SessionDiff};
-use canopy_protocol::wire::verbs::{ReadPatch, SessionRef};
 use canopy_terminal::render::changes::{base, patch, summary};
 use canopy_terminal::render::request::spelled;
+use canopy_wire::verbs::{ChangedFile, ReadPatch, SessionDiff, SessionRef};
 
 use crate::exit::Exit;
-use crate::output::Format;
-use crate::{lookup, output};
+use crate::lookup;
+use crate::output::{self, Format};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -6,11 +6,12 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result};
 use canopy_actors::ExtensionHost;
-use canopy_protocol::engine::claude::STREAM_FLAGS;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::home::Home;
-use canopy_protocol::settings::{Protocol, Settings};
+use canopy_config::home::Home;
+use canopy_config::settings::Settings;
+use canopy_session::engine::claude::STREAM_FLAGS;
 use canopy_terminal::text::{Line, Tone};
+use canopy_wire::choices::Protocol;
+use canopy_wire::environment::Environment;
 use serde::Deserialize;
 
 use crate::assets::SHIM;

@@ -2,10 +2,10 @@
 
 use anyhow::{Context, Result};
 use canopy_client::Control;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::wire::Row;
-use canopy_protocol::wire::verbs::{ForkSession, PastTurn, ReadHistory, SessionRef};
 use canopy_terminal::text::{Line, Tone, count};
+use canopy_wire::Row;
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::{ForkSession, PastTurn, ReadHistory, SessionRef};
 use uuid::Uuid;
 
 use super::resume;

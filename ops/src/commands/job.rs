@@ -4,19 +4,19 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use canopy_client::Control;
-use canopy_protocol::relay::job::JobId;
-use canopy_protocol::wire::ErrorCode;
-use canopy_protocol::wire::verbs::{
+use canopy_terminal::render::jobs;
+use canopy_wire::ErrorCode;
+use canopy_wire::relay::job::JobId;
+use canopy_wire::verbs::{
     CancelJob, JobReport, JobRow, JobState, ListJobs, PendingRequests, SubmitJob, WaitJob,
 };
-use canopy_terminal::render::jobs;
 
 use super::wait::duration;
 use crate::cli::examples;
 use crate::exit::{Exit, usage};
 use crate::follow::relayed::once_reachable;
-use crate::output::Format;
-use crate::{context, output, prompt};
+use crate::output::{self, Format};
+use crate::{context, prompt};
 
 const LOOK_FOR_REQUESTS: Duration = Duration::from_secs(2);
 
@@ -169,8 +169,8 @@ pub fn folder(written: &str) -> Result<String> {
 
 async fn wait(args: WaitArgs, control: &mut Control) -> Result<Exit> {
     let mut control = Control::new(control.endpoint().clone()).patient();
-    let patience = args.timeout.unwrap_or(Duration::MAX);
-    let Ok(report) = tokio::time::timeout(patience, end_of(&args.id, &mut control)).await else {
+    let time_limit = args.timeout.unwrap_or(Duration::MAX);
+    let Ok(report) = tokio::time::timeout(time_limit, end_of(&args.id, &mut control)).await else {
         output::note(format!(
             "the job has not ended; wait again, or `canopy job cancel {}`",
             args.id

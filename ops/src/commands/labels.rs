@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use canopy_protocol::event::Question;
+use canopy_wire::event::Question;
 
 /// Words that name their question are placed first, and the others fill the gaps in order.
 pub fn answers(

@@ -4,11 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use canopy_client::Control;
-use canopy_protocol::wire::verbs::{
-    EmptyTrash, Leftovers, ListLeftovers, RemoveWorktree, UnusedWorktree,
-};
 use canopy_terminal::render::stored::size;
 use canopy_terminal::text::count;
+use canopy_wire::verbs::{EmptyTrash, Leftovers, ListLeftovers, RemoveWorktree, UnusedWorktree};
 
 use super::remove::tell_of_remains;
 use crate::exit::Exit;

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use canopy_client::Control;
-use canopy_protocol::wire::verbs::{ContinueAtReset, ReadAccountUsage};
 use canopy_terminal::render::accounts;
+use canopy_wire::verbs::{ContinueAtReset, ReadAccountUsage};
 
 use crate::exit::Exit;
-use crate::output::Format;
-use crate::{context, lookup, output};
+use crate::output::{self, Format};
+use crate::{context, lookup};
 
 #[derive(Debug, clap::Args)]
 pub struct ContinueArgs {

@@ -4,14 +4,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use canopy_client::Control;
-use canopy_protocol::wire::Row;
-use canopy_protocol::wire::verbs::{PendingRequests, ResourceUsage, SessionRef, Tree, Usage};
 use canopy_terminal::render::{listing, request, usage};
 use canopy_terminal::text::{Line, Tone};
+use canopy_wire::Row;
+use canopy_wire::verbs::{PendingRequests, ResourceUsage, SessionRef, Tree, Usage};
 
 use crate::exit::Exit;
-use crate::output::Format;
-use crate::{context, lookup, output};
+use crate::output::{self, Format};
+use crate::{context, lookup};
 
 const TITLES_TIME: Duration = Duration::from_secs(3);
 

@@ -4,8 +4,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use canopy_client::{Control, Error};
-use canopy_protocol::wire::ErrorCode;
-use canopy_protocol::wire::verbs::{Heard, Listen, ListenCursor, SessionRef};
+use canopy_wire::ErrorCode;
+use canopy_wire::verbs::{Heard, Listen, ListenCursor, SessionRef};
 
 use super::wait::duration;
 use crate::exit::{Exit, usage};
@@ -73,8 +73,8 @@ pub async fn listen(args: Args, control: &mut Control) -> Result<Exit> {
     let left = || args.timeout.map(|timeout| timeout.saturating_sub(began.elapsed()));
     loop {
         listen.timeout = left().map(|left| left.as_secs_f64().max(1.0));
-        let patience = left().map_or(Duration::MAX, |left| left.saturating_add(SLACK));
-        let heard = tokio::time::timeout(patience, once_reachable(&mut control, &listen)).await;
+        let time_limit = left().map_or(Duration::MAX, |left| left.saturating_add(SLACK));
+        let heard = tokio::time::timeout(time_limit, once_reachable(&mut control, &listen)).await;
         let cursor = listen.since.clone().unwrap_or_default();
         let heard = heard.unwrap_or(Ok(Heard { timed_out: true, cursor, event: None }));
         let heard = heard.map_err(|error| match error.downcast_ref().and_then(Error::code) {

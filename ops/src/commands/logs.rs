@@ -2,9 +2,9 @@
 
 use anyhow::{Result, ensure};
 use canopy_client::{Control, Follower, News, Since};
-use canopy_protocol::wire::Activity;
 use canopy_terminal::Situation;
 use canopy_terminal::text::count;
+use canopy_wire::event::Activity;
 use uuid::Uuid;
 
 use super::daemon_log;

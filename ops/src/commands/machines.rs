@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use canopy_client::Control;
-use canopy_protocol::wire::verbs::ListMachines;
 use canopy_terminal::render::machines;
+use canopy_wire::verbs::ListMachines;
 
+use crate::context;
 use crate::exit::Exit;
-use crate::output::Format;
-use crate::{context, output};
+use crate::output::{self, Format};
 
 pub async fn machines(format: Format, control: &mut Control) -> Result<Exit> {
     let listing = control.call(&ListMachines {}).await?;

@@ -2,12 +2,11 @@
 
 use anyhow::{Result, ensure};
 use canopy_client::Control;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::wire::verbs::{
-    Cancel, RenameSession, RestartSession, RestartWorker, StopSession,
-};
-use canopy_protocol::wire::{Activity, ErrorCode};
 use canopy_terminal::text::{Line, Tone, short_key};
+use canopy_wire::ErrorCode;
+use canopy_wire::environment::Environment;
+use canopy_wire::event::Activity;
+use canopy_wire::verbs::{Cancel, RenameSession, RestartSession, RestartWorker, StopSession};
 
 use crate::exit::{Exit, usage};
 use crate::{context, lookup, output};

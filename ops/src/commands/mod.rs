@@ -45,7 +45,7 @@ pub mod web;
 
 use anyhow::Result;
 use canopy_client::Start;
-use canopy_protocol::home::Home;
+use canopy_config::home::Home;
 
 use crate::cli::{Cli, Command};
 use crate::exit::Exit;

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use canopy_client::Control;
-use canopy_protocol::wire::verbs::{Delivery, ReloadSettings, TestNotification};
+use canopy_wire::verbs::{Delivery, ReloadSettings, TestNotification};
 
 use crate::cli::examples;
 use crate::exit::Exit;

@@ -6,18 +6,18 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use canopy_client::{Control, Token};
-use canopy_protocol::settings::PeerName;
-use canopy_protocol::wire::Address;
-use canopy_protocol::wire::verbs::{
+use canopy_config::settings::PeerName;
+use canopy_terminal::render::machines;
+use canopy_wire::Address;
+use canopy_wire::verbs::{
     AddPeer, AddToken, ConsoleAddress, MirrorStatus, PeerStatus, ReloadSettings, RemovePeer,
 };
-use canopy_terminal::render::machines;
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
 use crate::cli::examples;
+use crate::context;
 use crate::exit::{Exit, usage};
-use crate::output::Format;
-use crate::{context, output};
+use crate::output::{self, Format};
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {

@@ -4,19 +4,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
-use anyhow::bail;
+use anyhow::{Result, bail};
 use canopy_client::Control;
-use canopy_protocol::wire::verbs::{PruneSession, StoredSizes};
-use canopy_protocol::wire::{Activity, ErrorCode, Row};
 use canopy_terminal::render::stored::{size, stored};
 use canopy_terminal::text::{count, short_key};
+use canopy_wire::event::Activity;
+use canopy_wire::verbs::{PruneSession, StoredSizes};
+use canopy_wire::{ErrorCode, Row};
 use serde::Serialize;
 
 use super::leftovers::{self, Filter};
 use crate::exit::Exit;
-use crate::output::Format;
-use crate::{context, lookup, output};
+use crate::output::{self, Format};
+use crate::{context, lookup};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -2,12 +2,10 @@
 
 use anyhow::{Result, anyhow};
 use canopy_client::Control;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::wire::QueuedPrompt;
-use canopy_protocol::wire::verbs::{
-    EditMessage, ResumeQueue, SessionStatus, SteerMessage, WithdrawMessage,
-};
 use canopy_terminal::text::{Line, Tone, count, short_key};
+use canopy_wire::QueuedPrompt;
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::{EditMessage, ResumeQueue, SessionStatus, SteerMessage, WithdrawMessage};
 
 use crate::exit::Exit;
 use crate::{lookup, output};

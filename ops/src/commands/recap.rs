@@ -2,8 +2,8 @@
 
 use anyhow::{Result, bail};
 use canopy_client::Control;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::wire::verbs::{RecapRequested, RequestRecap};
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::{RecapRequested, RequestRecap};
 
 use crate::exit::Exit;
 use crate::{lookup, output};

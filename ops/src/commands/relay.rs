@@ -1,8 +1,8 @@
 //! `canopy relay …`.
 
 use anyhow::Result;
-use canopy_protocol::relay::Name;
-use canopy_protocol::relay::permissions::{self, Role};
+use canopy_wire::relay::Name;
+use canopy_wire::relay::permissions::{self, Role};
 
 use crate::cli::examples;
 use crate::exit::Exit;

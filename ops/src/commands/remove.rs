@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use canopy_client::Control;
-use canopy_protocol::wire::verbs::{RemoveSession, Removed};
-use canopy_protocol::wire::{ErrorCode, Row};
 use canopy_terminal::render::stored::remains;
 use canopy_terminal::text::short_key;
+use canopy_wire::verbs::{RemoveSession, Removed};
+use canopy_wire::{ErrorCode, Row};
 
 use crate::exit::Exit;
 use crate::{lookup, output};

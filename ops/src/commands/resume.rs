@@ -5,15 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use canopy_client::{Control, Error};
-use canopy_protocol::environment::Environment;
-use canopy_protocol::session::COPIED;
-use canopy_protocol::session::{REBOOTED, SHUT_DOWN};
-use canopy_protocol::wire::verbs::{
-    OpenSession, RestartSession, ResumeQueue, SendMessage, SessionStatus,
-};
-use canopy_protocol::wire::{Activity, ErrorCode, Row};
 use canopy_terminal::text::short_key;
 use canopy_terminal::tty::{self, Terminal};
+use canopy_wire::environment::Environment;
+use canopy_wire::event::Activity;
+use canopy_wire::stop::StopCause;
+use canopy_wire::verbs::{OpenSession, RestartSession, ResumeQueue, SendMessage, SessionStatus};
+use canopy_wire::{ErrorCode, Row};
 use uuid::Uuid;
 
 use super::{attach, fork, trust};
@@ -127,7 +125,7 @@ async fn resume_interrupted(control: &mut Control) -> Result<Exit> {
 
 /// One that a person or the reaper has stopped stays stopped.
 fn was_cut_off(row: &Row) -> bool {
-    let went_down = matches!(row.reason.as_deref(), Some(REBOOTED | SHUT_DOWN | COPIED));
+    let went_down = StopCause::of(row.reason.as_deref()).is_some_and(StopCause::is_outage);
     row.interrupted && (went_down || row.state != Activity::Closed)
 }
 

@@ -2,8 +2,8 @@
 
 use anyhow::{Result, ensure};
 use canopy_client::Control;
-use canopy_protocol::wire::TreeNode;
-use canopy_protocol::wire::verbs::{RestartChild, RestartSession, Tree};
+use canopy_wire::TreeNode;
+use canopy_wire::verbs::{RestartChild, RestartSession, Tree};
 
 use crate::exit::{Exit, usage};
 use crate::{lookup, output};

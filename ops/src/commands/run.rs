@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use canopy_client::{Control, Since};
-use canopy_protocol::environment::Environment;
-use canopy_protocol::wire::verbs::{
+use canopy_terminal::tty::{self, Terminal};
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::{
     Disposition, OpenSession, RenameSession, SetEffort, SetMode, SetModel, SwitchAccount,
 };
-use canopy_terminal::tty::{self, Terminal};
 use serde_json::json;
 use uuid::Uuid;
 

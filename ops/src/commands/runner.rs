@@ -5,9 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
 use canopy_actors::{Failure, Options, Runner};
-use canopy_protocol::home::Home;
-use canopy_protocol::relay::Name;
-use canopy_protocol::settings::{Servers, Settings};
+use canopy_config::home::Home;
+use canopy_config::settings::{Servers, Settings};
+use canopy_wire::relay::Name;
 
 use super::job;
 use crate::assets::{ASSETS, SHIM};

@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use canopy_client::{Control, Since};
-use canopy_protocol::wire::Row;
-use canopy_protocol::wire::verbs::{Disposition, Via};
+use canopy_wire::Row;
+use canopy_wire::verbs::{Disposition, Via};
 use serde_json::json;
 
 use crate::exit::Exit;

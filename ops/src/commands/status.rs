@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 use canopy_client::Control;
-use canopy_protocol::wire::verbs::ReadStatus;
-use canopy_protocol::wire::{ContextLevel, Row, StatusLine};
 use canopy_terminal::render::listing;
 use canopy_terminal::text::{Line, Tone};
+use canopy_wire::verbs::ReadStatus;
+use canopy_wire::{ContextLevel, Row, StatusLine};
 
 use crate::exit::Exit;
-use crate::output::Format;
-use crate::{lookup, output};
+use crate::lookup;
+use crate::output::{self, Format};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use canopy_client::{Control, Token};
-use canopy_protocol::wire::verbs::{AddToken, ListTokens, RevokeToken};
 use canopy_terminal::render::table;
 use canopy_terminal::text::{Line, Tone, ago};
+use canopy_wire::verbs::{AddToken, ListTokens, RevokeToken};
 
 use crate::cli::examples;
 use crate::context;

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use canopy_client::Control;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::wire::verbs::{FolderTrust, Trust, TrustFolder};
 use canopy_terminal::render::request::spelled;
 use canopy_terminal::text::{Line, Tone};
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::{FolderTrust, Trust, TrustFolder};
 
 use crate::exit::Exit;
 use crate::{folder, output};

@@ -2,8 +2,8 @@
 
 use anyhow::Result;
 use canopy_client::{Control, Endpoint};
-use canopy_protocol::home::Home;
-use canopy_protocol::wire::verbs::{RestartNow, UpgradeStatus};
+use canopy_config::home::Home;
+use canopy_wire::verbs::{RestartNow, UpgradeStatus};
 
 use crate::exit::Exit;
 use crate::output::{self, Format};

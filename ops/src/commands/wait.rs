@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use canopy_client::{Control, Endpoint};
-use canopy_protocol::event::StopReason;
-use canopy_protocol::wire::Row;
-use canopy_protocol::wire::verbs::{LatestReply, SessionStatus, Status, TurnState, WaitIdle};
 use canopy_terminal::text::short_key;
 use canopy_terminal::turn;
+use canopy_wire::Row;
+use canopy_wire::event::StopReason;
+use canopy_wire::verbs::{LatestReply, SessionStatus, Status, TurnState, WaitIdle};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::time::timeout;
@@ -41,7 +41,7 @@ pub(super) fn duration(text: &str) -> Result<Duration, humantime::DurationError>
 
 pub async fn wait(args: Args, control: &mut Control) -> Result<Exit> {
     let mut waits = FuturesUnordered::new();
-    let patience = args.timeout.unwrap_or(Duration::MAX);
+    let time_limit = args.timeout.unwrap_or(Duration::MAX);
     let look = async {
         for session in &args.sessions {
             let Row { key, offline, .. } = lookup::find(control, session).await?;
@@ -55,7 +55,7 @@ pub async fn wait(args: Args, control: &mut Control) -> Result<Exit> {
         anyhow::Ok(())
     };
     // On a clock of its own, so that a session that has settled does not time out.
-    let Ok(looked) = timeout(patience.max(FIRST_LOOK), look).await else {
+    let Ok(looked) = timeout(time_limit.max(FIRST_LOOK), look).await else {
         output::note("the daemon did not answer in time; see `canopy daemon logs`");
         return Ok(Exit::TIMED_OUT);
     };
@@ -70,10 +70,10 @@ pub async fn wait(args: Args, control: &mut Control) -> Result<Exit> {
         }
         Ok(exit)
     };
-    timeout(patience, all).await.unwrap_or_else(|_| {
+    timeout(time_limit, all).await.unwrap_or_else(|_| {
         output::note(format!(
             "still working after {}; wait again, or `canopy cancel`",
-            humantime::format_duration(patience)
+            humantime::format_duration(time_limit)
         ));
         Ok(Exit::TIMED_OUT)
     })

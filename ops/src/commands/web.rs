@@ -2,9 +2,7 @@
 
 use anyhow::Result;
 use canopy_client::{Control, LoginCode};
-use canopy_protocol::wire::verbs::{
-    CodeKind, ConsoleAddress, ConsoleUrls, InviteDevice, ReloadSettings,
-};
+use canopy_wire::verbs::{CodeKind, ConsoleAddress, ConsoleUrls, InviteDevice, ReloadSettings};
 
 use crate::exit::Exit;
 use crate::{browser, context, output};

@@ -4,11 +4,11 @@
 use std::fmt::Display;
 
 use canopy_client::Control;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::home::Home;
-use canopy_protocol::settings::Settings;
-use canopy_protocol::wire::ErrorCode;
-use canopy_protocol::wire::verbs::{AgentReport, CheckAgent, Login};
+use canopy_config::home::Home;
+use canopy_config::settings::Settings;
+use canopy_wire::ErrorCode;
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::{AgentReport, CheckAgent, Login};
 
 use super::{Check, Finding};
 use crate::folder;

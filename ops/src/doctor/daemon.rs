@@ -2,10 +2,10 @@
 
 use canopy_client::Control;
 use canopy_client::service::Service;
-use canopy_protocol::home::Home;
-use canopy_protocol::wire::verbs::{DaemonInfo, DaemonStatus, Tree, UpgradeStatus};
-use canopy_protocol::wire::{Row, TreeNode, UpgradeState};
+use canopy_config::home::Home;
 use canopy_terminal::text::short_key;
+use canopy_wire::verbs::{DaemonInfo, DaemonStatus, Tree, UpgradeStatus};
+use canopy_wire::{Row, TreeNode, UpgradeState};
 
 use super::{Check, Finding, quoted};
 use crate::{lookup, service};

@@ -1,10 +1,11 @@
 //! Which version of the VS Code extension sessions get. Nothing runs for someone who never used it.
 
 use canopy_actors::ExtensionHost;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::home::Home;
-use canopy_protocol::settings::{Protocol, Settings};
-use canopy_protocol::wire::Refusal;
+use canopy_config::home::Home;
+use canopy_config::settings::Settings;
+use canopy_wire::Refusal;
+use canopy_wire::choices::Protocol;
+use canopy_wire::environment::Environment;
 
 use super::{Check, Finding};
 use crate::assets::SHIM;

@@ -3,8 +3,8 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use canopy_protocol::home::Home;
-use canopy_protocol::settings::{BadSettings, Settings};
+use canopy_config::home::Home;
+use canopy_config::settings::{BadSettings, Settings};
 use walkdir::WalkDir;
 
 use super::{Check, Finding};
@@ -26,7 +26,7 @@ pub fn modes(home: &Home) -> Finding {
     let (check, config) = (Check("file modes"), home.config_file());
     let user = rustix::process::geteuid().as_raw();
     // What git and Claude write has the modes that they give it, inside a folder that is private.
-    let lent = ["worktrees", "accounts", "extensions"].map(|name| home.data().join(name));
+    let lent = ["worktrees", "trash", "accounts", "extensions"].map(|name| home.data().join(name));
     let is_lent = |path: &Path| lent.iter().any(|folder| path.parent() == Some(folder));
     let stored = WalkDir::new(home.data()).into_iter().filter_entry(|entry| !is_lent(entry.path()));
     let stored = stored.flatten().map(|entry| entry.into_path());

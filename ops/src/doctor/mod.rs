@@ -9,7 +9,7 @@ use std::fmt::Display;
 
 use anyhow::Result;
 use canopy_client::Control;
-use canopy_protocol::settings::Settings;
+use canopy_config::settings::Settings;
 use canopy_terminal::text::{Line, Tone};
 use serde::Serialize;
 use serde_json::json;

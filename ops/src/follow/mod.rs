@@ -8,18 +8,18 @@ use std::io::{self, IsTerminal};
 
 use anyhow::Result;
 use canopy_client::{Control, Endpoint, Since};
-use canopy_protocol::event::StopReason;
-use canopy_protocol::wire::Activity;
-use canopy_protocol::wire::verbs::{AwaitedPrompt, FindSession, ReportPresence};
 use canopy_terminal::conversation::{self, converse};
 use canopy_terminal::text::short_key;
 use canopy_terminal::tty::{self, Terminal};
 use canopy_terminal::turn::{self, Obstacle, Outcome};
-pub use printer::{Announcer, Printer};
+use canopy_wire::event::{Activity, StopReason};
+use canopy_wire::verbs::{AwaitedPrompt, FindSession, ReportPresence};
 use uuid::Uuid;
 
 use crate::exit::Exit;
 use crate::output;
+
+pub use printer::{Announcer, Printer};
 
 pub struct Turn {
     pub key: Uuid,

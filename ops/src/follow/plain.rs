@@ -3,17 +3,16 @@
 //! Only Ctrl-C cancels. Any other end of this process leaves the turn running.
 
 use std::io;
-
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
 use canopy_client::{Control, Endpoint, Follower, News};
-use canopy_protocol::engine::Answer;
 use canopy_terminal::conversation::Exit;
 use canopy_terminal::popup::Popup;
 use canopy_terminal::turn::{self, Watch};
 use canopy_terminal::{Situation, render};
+use canopy_wire::choices::Answer;
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 use tokio::signal::unix::{SignalKind, signal};

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 use canopy_client::News;
-use canopy_protocol::event::Event;
-use canopy_protocol::reply::ReplyText;
 use canopy_terminal::Situation;
 use canopy_terminal::render::{Prompts, Transcript, request};
+use canopy_wire::event::Event;
+use canopy_wire::reply::ReplyText;
 
 use crate::output;
 

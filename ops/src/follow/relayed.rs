@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use canopy_client::Control;
-use canopy_protocol::wire::ErrorCode;
-use canopy_protocol::wire::verbs::{Cancel, Reply, TurnState, Verb, WaitTurn};
 use canopy_terminal::conversation;
 use canopy_terminal::turn::{self, Obstacle, Outcome};
+use canopy_wire::ErrorCode;
+use canopy_wire::verbs::{Cancel, Reply, TurnState, Verb, WaitTurn};
 use uuid::Uuid;
 
 use super::conclude;

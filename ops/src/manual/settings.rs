@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use canopy_protocol::settings::Settings;
+use canopy_config::settings::Settings;
 
 use super::{Page, assert_none, pages, repository};
 

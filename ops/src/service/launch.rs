@@ -5,7 +5,7 @@ use std::ffi::OsString;
 
 use anyhow::{Result, anyhow};
 use canopy_client::service::{self, Manager};
-use canopy_protocol::home::Home;
+use canopy_config::home::Home;
 
 pub const ARGS: [&str; 3] = ["daemon", "run", "--login-env"];
 

@@ -5,7 +5,7 @@ use std::time::SystemTime;
 
 use canopy_actors::Failure;
 use canopy_client::service::Manager;
-use canopy_protocol::home::Home;
+use canopy_config::home::Home;
 use canopy_shim::private;
 
 use crate::output;

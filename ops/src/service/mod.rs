@@ -11,10 +11,10 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail};
 use canopy_client::Start;
 use canopy_client::service::{Manager, Service};
-use canopy_protocol::home::Home;
-use canopy_protocol::settings::Settings;
-use canopy_protocol::wire::verbs::{DaemonInfo, DaemonStatus, StopDaemon};
+use canopy_config::home::Home;
+use canopy_config::settings::Settings;
 use canopy_shim::private;
+use canopy_wire::verbs::{DaemonInfo, DaemonStatus, StopDaemon};
 use launch::Launch;
 use tokio::time::{Instant, sleep};
 

@@ -4,7 +4,7 @@ use std::io;
 
 use canopy_client::service::Manager::Systemd;
 use canopy_client::service::{self, Service};
-use canopy_protocol::EXIT_BAD_CONFIG;
+use canopy_wire::EXIT_BAD_CONFIG;
 
 use super::launch::{ARGS, Launch};
 

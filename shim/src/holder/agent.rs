@@ -8,8 +8,8 @@ use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
 use bytes::{Buf, Bytes};
-use canopy_protocol::holder::Spawn;
-use canopy_protocol::record::{Kind, Process};
+use canopy_journal::holder::Spawn;
+use canopy_journal::record::{Kind, Process};
 use rustix::process::{Pid, Signal};
 
 use super::lines::Lines;

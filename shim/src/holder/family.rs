@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use canopy_protocol::record::{Fact, Process};
+use canopy_journal::record::{Fact, Process};
 
 use crate::journal::Writer;
 use crate::process;

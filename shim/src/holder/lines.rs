@@ -3,9 +3,9 @@
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd};
 
-use canopy_protocol::Millis;
-use canopy_protocol::limits::AGENT_LINE;
-use canopy_protocol::record::{Fact, Kind};
+use canopy_journal::record::{Fact, Kind};
+use canopy_wire::Millis;
+use canopy_wire::limits::AGENT_LINE;
 
 use crate::journal::Writer;
 

@@ -5,7 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
 use bytes::{Buf, BytesMut};
-use canopy_protocol::holder::{FromHolder, Message, Spawn, ToHolder};
+use canopy_journal::holder::{FromHolder, Message, Spawn, ToHolder};
 
 pub struct Link {
     pub greeted: bool,

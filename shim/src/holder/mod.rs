@@ -23,17 +23,18 @@ use std::time::{Duration, Instant};
 
 use agent::Agent;
 use bytes::Bytes;
-use canopy_protocol::holder::{FromHolder, Greeting, ToHolder};
-use canopy_protocol::home::SocketPath;
-use canopy_protocol::record::Fact;
+use canopy_journal::holder::{FromHolder, Greeting, ToHolder};
+use canopy_journal::record::Fact;
+use canopy_journal::socket_path::SocketPath;
 use family::Family;
 use link::Link;
-pub use start::main;
 use syncer::Syncer;
 
 use crate::journal::Writer;
 use crate::signals::SignalPipe;
 use crate::{crash, private};
+
+pub use start::main;
 
 /// How often to try a full disk again.
 const DISK_RETRY: Duration = Duration::from_millis(250);

@@ -6,8 +6,8 @@ use std::io;
 use std::os::fd::AsFd;
 use std::process::ExitCode;
 
-use canopy_protocol::holder::{Greeting, Spawn, VERSION};
-use canopy_protocol::record::Fact;
+use canopy_journal::holder::{Greeting, Spawn, VERSION};
+use canopy_journal::record::Fact;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use super::{Agent, Family, Holder, Link, Syncer};

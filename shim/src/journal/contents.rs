@@ -6,8 +6,8 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use canopy_protocol::json;
-use canopy_protocol::record::{Fact, Kind, Record};
+use canopy_journal::record::{Fact, Kind, Record};
+use canopy_wire::json;
 
 use super::sealed::{self, Block};
 use super::{FILE, ReadAt, SEALED_FILE};

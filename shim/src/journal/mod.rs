@@ -23,7 +23,7 @@ pub const FILE: &str = "journal";
 pub const SEALED_FILE: &str = "journal.sealed";
 
 /// No record is longer; a longer line is damage.
-const LONGEST_LINE: usize = 2 * canopy_protocol::limits::AGENT_LINE;
+const LONGEST_LINE: usize = 2 * canopy_wire::limits::AGENT_LINE;
 
 /// A file, or the [`Contents`] of a journal.
 pub trait ReadAt {

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use canopy_protocol::record::Record;
+use canopy_journal::record::Record;
 
 use super::{Contents, LONGEST_LINE, ReadAt};
 

@@ -8,13 +8,12 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use canopy_protocol::json;
-use canopy_protocol::record::{Fact, Kind, Record};
+use canopy_journal::record::{Fact, Kind, Record};
+use canopy_wire::json;
 
 use super::sealed::{self, BLOCK, Block};
 use super::{Contents, FILE, ReadAt, SEALED_FILE, Writer, line_around};
-use crate::provenance;
-use crate::{crash, now, private};
+use crate::{crash, now, private, provenance};
 
 /// Gives up, changing nothing, as soon as `is_wanted` says that someone needs the session.
 pub fn seal(folder: &Path, writer: Writer, is_wanted: impl Fn() -> bool) -> io::Result<()> {

@@ -1,8 +1,8 @@
 use std::fs;
 use std::path::Path;
 
-use canopy_protocol::Seq;
-use canopy_protocol::record::{JUMP, Kind};
+use canopy_journal::record::{JUMP, Kind};
+use canopy_wire::Seq;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -26,7 +26,7 @@ fn journal_of(payloads: &[Vec<u8>]) -> tempfile::TempDir {
 /// Each record's last number and payload.
 fn read_on(reader: &mut Reader, budget: usize) -> Vec<(Seq, Vec<u8>)> {
     let mut records = Vec::new();
-    let mut keep = |record: &canopy_protocol::record::Record| {
+    let mut keep = |record: &canopy_journal::record::Record| {
         records.push((record.last(), record.payload.to_vec()));
         io::Result::Ok(())
     };

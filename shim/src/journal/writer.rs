@@ -4,8 +4,8 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::Path;
 
-use canopy_protocol::record::{Fact, JUMP, Kind, Record};
-use canopy_protocol::{Millis, Seq, json};
+use canopy_journal::record::{Fact, JUMP, Kind, Record};
+use canopy_wire::{Millis, Seq, json};
 
 use super::{FILE, line_around, line_start};
 use crate::provenance::{self, Provenance};

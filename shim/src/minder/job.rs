@@ -6,8 +6,8 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use canopy_protocol::record::Process;
-use canopy_protocol::worker::Order;
+use canopy_journal::record::Process;
+use canopy_journal::worker::Order;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use super::log::Log;
@@ -99,11 +99,11 @@ impl Job {
         self.look();
         // A group's id is not reused while it has members, and it is forgotten once it has none.
         let mut group = Some(Pid::from_child(&self.child));
-        for (signals, patience) in
+        for (signals, time_limit) in
             [(&[Signal::TERM, Signal::CONT][..], GRACE), (&[Signal::KILL], KILL_TIME)]
         {
             signals.iter().for_each(|signal| self.signal(group, *signal));
-            let deadline = Instant::now() + patience;
+            let deadline = Instant::now() + time_limit;
             while (group.is_some() || !self.family.is_empty()) && Instant::now() < deadline {
                 if !self.copy_output(log) {
                     std::thread::sleep(Duration::from_millis(10));

@@ -15,8 +15,8 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{ExitCode, ExitStatus};
 use std::time::{Duration, Instant};
 
-use canopy_protocol::json;
-use canopy_protocol::worker::{Ending, Order, Place, Run};
+use canopy_journal::worker::{Ending, Order, Run, WorkerFiles};
+use canopy_wire::json;
 use job::Job;
 use log::Log;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -73,7 +73,7 @@ fn mind() -> io::Result<()> {
 }
 
 struct Minder {
-    place: Place,
+    place: WorkerFiles,
     job: Job,
     log: Log,
     lock: File,

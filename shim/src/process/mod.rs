@@ -11,7 +11,7 @@ use std::io;
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use canopy_protocol::record::Process;
+use canopy_journal::record::Process;
 use rustix::process::{Pid, Signal};
 
 /// What the kernel says of a process that has not exited.
@@ -102,11 +102,11 @@ pub fn families(roots: &[Process]) -> Vec<Process> {
 /// are gone.
 pub fn end_families(roots: &[Process], grace: Duration) -> bool {
     let mut left = families(roots);
-    for (signals, patience) in
+    for (signals, time_limit) in
         [(&[Signal::TERM, Signal::CONT][..], grace), (&[Signal::KILL], Duration::from_secs(5))]
     {
         left.iter().for_each(|process| signals.iter().for_each(|it| signal(process, *it)));
-        let deadline = Instant::now() + patience;
+        let deadline = Instant::now() + time_limit;
         // Only a parent is told of an exit, so this has to look.
         while !left.is_empty() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(10));

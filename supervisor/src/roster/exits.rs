@@ -1,17 +1,15 @@
 //! What follows when a child's run ends: removal, a restart, parking or an escalation.
 
-use std::{rc::Rc, time::Duration};
+use std::rc::Rc;
+use std::time::Duration;
 
 use tokio::time::Instant;
 use tracing::{error, info, warn};
 
 use super::{Roster, after};
-use crate::{
-    Escalation, Restart, Verdict,
-    child::{Id, Phase},
-    role::{Exit, Outlook},
-    telemetry,
-};
+use crate::child::{Id, Phase};
+use crate::role::{Exit, Outlook};
+use crate::{Escalation, Restart, Verdict, telemetry};
 
 impl Roster {
     pub fn handle_exit(&mut self, id: Id, exit: Exit, now: Instant) {
@@ -46,20 +44,20 @@ impl Roster {
 
         match spec.terms.policy.judge(child.streak, ran_for) {
             Verdict::Park if spec.terms.critical => {
-                self.escalate(id, format!("keeps failing: {reason}"));
+                self.escalate(id, format!("keeps failing: {reason}"))
             }
-            Verdict::Park => {
-                error!(supervisor = &*self.name, child = &*spec.terms.name, reason, "parking");
-                self.enter(id, Phase::Parked { _gauge: telemetry::Parked::new(spec.terms.kind) });
-                self.announce_to(id, Outlook::Parked(reason));
-            }
+            Verdict::Park => self.park(id, reason),
             Verdict::Restart { streak, delay } => {
                 if draws_on_budget
                     && let Some(budget) = &mut self.budget
-                    && !budget.spend(now)
+                    && !budget.spend(id, now)
                 {
                     let reason = format!("went over the budget of {budget}: {reason}");
-                    return self.escalate(id, reason);
+                    return if spec.terms.critical {
+                        self.escalate(id, reason)
+                    } else {
+                        self.park(id, reason)
+                    };
                 }
                 info!(supervisor = &*self.name, child = &*spec.terms.name, ?delay, "restarting");
                 self.child(id).streak = streak;
@@ -67,6 +65,16 @@ impl Roster {
                 self.stop_group_of(id);
             }
         }
+    }
+
+    fn park(&mut self, id: Id, reason: String) {
+        let spec = Rc::clone(&self.child(id).spec);
+        error!(supervisor = &*self.name, child = &*spec.terms.name, reason, "parking");
+        if let Some(budget) = &mut self.budget {
+            budget.refund(id);
+        }
+        self.enter(id, Phase::Parked { _gauge: telemetry::Parked::new(spec.terms.kind) });
+        self.announce_to(id, Outlook::Parked(reason));
     }
 
     fn escalate(&mut self, id: Id, reason: String) {

@@ -6,23 +6,19 @@
 mod exits;
 mod steps;
 
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
-    mem,
-    rc::Rc,
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::mem;
+use std::rc::Rc;
+use std::time::Duration;
 
-use tokio::{sync::oneshot, time::Instant};
+use tokio::sync::oneshot;
+use tokio::time::Instant;
 use tracing::info;
 
-use crate::{
-    ChildSpec, DuplicateName, Escalation, Node, Strategy,
-    budget::Budget,
-    child::{Child, Id, Origin, Phase},
-    role::Outlook,
-    telemetry,
-};
+use crate::budget::Budget;
+use crate::child::{Child, Id, Origin, Phase};
+use crate::role::Outlook;
+use crate::{ChildSpec, DuplicateName, Escalation, Node, Strategy, telemetry};
 
 /// What the driver is to do next.
 pub(crate) enum Step {

@@ -5,11 +5,8 @@ use std::rc::Rc;
 use tokio::time::Instant;
 
 use super::{Mode, Notice, Roster, Step, after};
-use crate::{
-    Strategy,
-    child::{Id, Phase},
-    telemetry,
-};
+use crate::child::{Id, Phase};
+use crate::{Strategy, telemetry};
 
 impl Roster {
     pub fn next_notice(&mut self) -> Option<Notice> {

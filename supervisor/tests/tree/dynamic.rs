@@ -1,6 +1,8 @@
 //! Children that come and go.
 
-use std::{cell::Cell, future::poll_fn, pin::pin};
+use std::cell::Cell;
+use std::future::poll_fn;
+use std::pin::pin;
 
 use canopy_supervisor::{
     ChildSpec, DuplicateName, Handle, Restart, SendError, Strategy, Supervisor,

@@ -150,13 +150,43 @@ fn a_critical_child_escalates_to_the_root() {
 }
 
 #[test]
-fn a_spent_budget_escalates() {
-    let root = Supervisor::new(Strategy::OneForOne).budget(2, SECOND).child(broken("a"));
+fn a_critical_child_that_spends_the_budget_escalates() {
+    let root = Supervisor::new(Strategy::OneForOne).budget(2, SECOND).child(broken("a").critical());
     assert_eq!(
         escalation(&root).to_string(),
         "a went over the budget of 2 restarts in 1s: panicked: no luck"
     );
     assert_eq!(root.snapshot().children[0].restarts, 2);
+}
+
+#[test]
+fn a_child_that_fails_slowly_is_parked_by_the_budget_and_takes_no_sibling_down() {
+    let (log, slow, vital) = (Log::default(), Handle::new(), Handle::new());
+    let root = Supervisor::new(Strategy::OneForOne)
+        .budget(3, 60 * SECOND)
+        .child(log.worker("slow").handle(&slow))
+        .child(log.worker("vital").handle(&vital).critical());
+    run(&root, async {
+        for child in [&slow, &slow, &slow, &vital, &slow, &vital] {
+            sleep(2 * SECOND).await;
+            crash(child).await;
+        }
+        until(|| states(&root) == ["parked", "running"]).await;
+    });
+}
+
+#[test]
+fn a_routine_that_returns_is_treated_by_its_restart_type() {
+    let once = |name: &str| ChildSpec::routine(name, "routine", || sleep(2 * SECOND));
+    let root = Supervisor::new(Strategy::OneForOne)
+        .child(once("permanent"))
+        .child(once("transient").restart(Restart::Transient))
+        .child(once("temporary").restart(Restart::Temporary));
+    run(&root, async {
+        sleep(3 * SECOND).await;
+        assert_eq!(states(&root), ["running", "stopped"]);
+        assert_eq!(root.snapshot().children[0].restarts, 1);
+    });
 }
 
 #[test]

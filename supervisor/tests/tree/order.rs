@@ -1,6 +1,7 @@
 //! The order of starts and stops, deadlines, and the strategies.
 
-use std::{future::pending, time::Duration};
+use std::future::pending;
+use std::time::Duration;
 
 use canopy_supervisor::{ChildSpec, Handle, Restart, SendError, Strategy, Supervisor};
 use tokio::time::{Instant, timeout};

@@ -1,6 +1,9 @@
 //! A paused system, and an actor that does as it is told and logs its life.
 
-use std::{cell::RefCell, future::pending, rc::Rc, time::Duration};
+use std::cell::RefCell;
+use std::future::pending;
+use std::rc::Rc;
+use std::time::Duration;
 
 use actix::prelude::*;
 use canopy_supervisor::{

@@ -8,13 +8,11 @@ mod ssh;
 mod sshd;
 mod worktrees;
 
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use canopy_tests::harness::{Session, World, string, write};
-use serde_json::Value;
-use serde_json::json;
+use serde_json::{Value, json};
 
 #[track_caller]
 pub fn git(world: &World, folder: &Path, line: &str) -> String {

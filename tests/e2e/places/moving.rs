@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use canopy_tests::harness::Session;
-use canopy_tests::harness::{World, assert_contains, assert_fits, items, merged, string, write};
+use canopy_tests::harness::{
+    Session, World, assert_contains, assert_fits, items, merged, string, write,
+};
 use serde_json::json;
 
 use super::{assert_no_trace_of_worktrees, folder_of, git, read_whole, repository, wanting};
@@ -175,4 +176,21 @@ fn a_branch_that_was_rebased_onto_main_counts_as_merged() {
     git(&world, &world.project, "cherry-pick main..fix");
     session.tell("remove_session");
     assert_no_trace_of_worktrees(&world);
+}
+
+#[test]
+fn a_worktree_or_a_repository_that_was_moved_or_deleted_by_hand_is_named_with_the_remedy() {
+    let world = world_with_repository();
+    let [deleted, moved, stranded] =
+        ["deleted", "moved", "stranded"].map(|it| world.open_with(wanting(&world, it)));
+    let remove = |session: &Session| world.canopy(&["rm", &session.key]).finish().exited(0).stderr;
+    fs::remove_dir_all(folder_of(&deleted)).unwrap();
+    assert_contains(&remove(&deleted), &["git worktree prune"]);
+
+    git(&world, &world.project, "worktree move ../project.moved ../elsewhere");
+    world.canopy(&["resume", "-d", &moved.key, "-C", "../elsewhere"]).ok();
+    assert_contains(&remove(&moved), &["elsewhere", "you have moved it"]);
+
+    fs::rename(&world.project, world.root.join("renamed")).unwrap();
+    assert_contains(&stranded.refused("session_diff", json!({})).message, &["git worktree repair"]);
 }

@@ -4,8 +4,7 @@ use std::fs;
 use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
-use canopy_tests::harness::string;
-use canopy_tests::harness::{Session, World, assert_contains, read, write};
+use canopy_tests::harness::{Session, World, assert_contains, read, string, write};
 use serde_json::json;
 
 use super::{assert_no_trace_of_worktrees, folder_of, git, repository};
@@ -186,6 +185,7 @@ fn submodules_are_filled_from_the_local_copies_and_only_a_clean_one_is_removed()
     assert_eq!(read(top.join("lib/code")), "library");
     assert_eq!(git(&world, &top, "status --porcelain"), "");
     write(top.join("lib/code"), "changed");
+    assert_eq!(session.tell("session_diff")["files"][0]["path"], "lib");
     assert_contains(&world.canopy(&["diff", &session.key]).fails(1), &["submodule"]);
     assert_contains(&session.tell("remove_session").to_string(), &["submodule lib has work"]);
     git(&world, &top.join("lib"), "checkout -q code");

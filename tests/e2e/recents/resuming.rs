@@ -8,8 +8,7 @@ use serde_json::json;
 use uuid::Uuid;
 
 use super::{begin, prompts};
-use crate::support::delete_transcripts;
-use crate::support::{bash, hold};
+use crate::support::{bash, delete_transcripts, hold};
 
 #[test]
 fn a_conversation_of_plain_claude_is_found_resumed_and_remembered() {

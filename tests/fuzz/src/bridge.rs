@@ -4,8 +4,8 @@ use std::sync::LazyLock;
 
 use canopy_client::acp::{Terms, serve};
 use canopy_client::{Endpoint, Pipe};
-use canopy_protocol::home::Home;
-use canopy_protocol::json;
+use canopy_config::home::Home;
+use canopy_wire::json;
 use serde_json::Value;
 
 use crate::Dice;

@@ -3,17 +3,16 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use canopy_protocol::acp::Content;
-use canopy_protocol::clock::Reading;
-use canopy_protocol::engine::{Answer, Change};
-use canopy_protocol::event::Event;
-use canopy_protocol::event_log::{self, Batch};
-use canopy_protocol::limits::WIRE_LINE;
-use canopy_protocol::record::{FORMAT, Fact, JUMP, Kind, Process, Record};
-use canopy_protocol::session::{Decision, Entry, Launch, Origin, Outside, Owed, Session};
-use canopy_protocol::settings::Protocol;
-use canopy_protocol::wire::FromDaemon;
-use canopy_protocol::{Millis, Seq, json};
+use canopy_journal::event_log::{self, Batch};
+use canopy_journal::record::{FORMAT, Fact, JUMP, Kind, Process, Record};
+use canopy_session::clock::Reading;
+use canopy_session::fold::{Decision, DecisionRecord, NextAction, Session, Surroundings};
+use canopy_session::launch::{Launch, Origin};
+use canopy_wire::acp::Content;
+use canopy_wire::choices::{Answer, Change, Protocol};
+use canopy_wire::event::Event;
+use canopy_wire::limits::WIRE_LINE;
+use canopy_wire::{FromDaemon, Millis, Seq, json};
 use serde_json::Value;
 
 use crate::Dice;
@@ -130,7 +129,7 @@ impl Table {
             route: Default::default(),
             account: Default::default(),
         };
-        let payload = Entry::from(Decision::Open(origin.into())).payload();
+        let payload = DecisionRecord::from(Decision::Open(origin.into())).payload();
         let first = Record { seq: 0, at: 0, kind: Kind::Decision, payload: &payload };
         let session = Session::open(&first).unwrap();
         let (uuid, asking) = Default::default();
@@ -149,7 +148,7 @@ impl Table {
         self.append_after(skipped, Kind::Fact, &json::to_vec(&fact));
     }
 
-    fn commit(&mut self, entry: &Entry) {
+    fn commit(&mut self, entry: &DecisionRecord) {
         for line in &entry.lines {
             assert!(!line.contains(['\n', '\t']), "{line}");
             let sent: Value = json::parse_own(line.as_bytes()).unwrap();
@@ -192,16 +191,16 @@ impl Table {
     /// Whatever is owed can be decided, and comes to an end.
     fn settle(&mut self) {
         for _ in 0..100 {
-            let outside = Outside { time: Reading::at(self.now), ..Outside::default() };
-            let decision = match self.session.owed(outside) {
-                Owed::Nothing | Owed::Until(_) => return,
-                Owed::Decision(decision) => decision,
-                Owed::Verdict { .. } => Decision::BackOff { streak: 1, until: self.now },
-                Owed::Terminate => {
+            let outside = Surroundings { time: Reading::at(self.now), ..Surroundings::default() };
+            let decision = match self.session.next_action(outside) {
+                NextAction::Nothing | NextAction::Until(_) => return,
+                NextAction::Decision(decision) => decision,
+                NextAction::Verdict { .. } => Decision::BackOff { streak: 1, until: self.now },
+                NextAction::Terminate => {
                     self.fact(Fact::Terminating);
                     Decision::Lost { reason: "it has gone".into() }
                 }
-                Owed::Launch => Decision::Launch(Box::new(Launch {
+                NextAction::Launch => Decision::Launch(Box::new(Launch {
                     conversation: self.session.conversation().into(),
                     choices: self.session.choices().clone(),
                     resume: self.session.remembered(),

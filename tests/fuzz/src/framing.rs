@@ -1,8 +1,8 @@
 //! Byte streams that are cut into messages: how the bytes arrive must not matter.
 
 use bytes::{Bytes, BytesMut};
-use canopy_protocol::holder::{FromHolder, Greeting, Message, ToHolder};
-use canopy_protocol::wire::{Lines, pack};
+use canopy_journal::holder::{FromHolder, Greeting, Message, ToHolder};
+use canopy_wire::{Lines, pack};
 use tokio_util::codec::Decoder;
 
 use crate::Dice;

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::{fs, io};
 
-use canopy_protocol::Seq;
-use canopy_protocol::record::{Kind, Record};
+use canopy_journal::record::{Kind, Record};
 use canopy_shim::journal::{FILE, Reader, SEALED_FILE, Writer, seal};
+use canopy_wire::Seq;
 
 use crate::Dice;
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use canopy_protocol::settings::Settings;
+use canopy_config::settings::Settings;
 
 use crate::Dice;
 

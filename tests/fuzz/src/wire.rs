@@ -2,9 +2,8 @@
 
 use std::sync::LazyLock;
 
-use canopy_protocol::json;
-use canopy_protocol::wire::verbs::{self, Verb};
-use canopy_protocol::wire::{FromClient, FromDaemon};
+use canopy_wire::verbs::{self, Verb};
+use canopy_wire::{FromClient, FromDaemon, json};
 use serde_json::Value;
 
 use crate::Dice;
@@ -43,7 +42,7 @@ pub fn frames(dice: &mut Dice) {
             $($(params::<verbs::$params>(&call.params);)*)*
         };
     }
-    canopy_protocol::all_verbs!(each);
+    canopy_wire::all_verbs!(each);
 }
 
 fn params<V: Verb>(given: &Value) {

@@ -7,9 +7,9 @@ mod platform;
 use std::rc::Rc;
 use std::time::Duration;
 
-pub use platform::keep_little;
-
 use crate::daemon::Daemon;
+
+pub use platform::keep_little;
 
 const AFTER_START: Duration = Duration::from_secs(1);
 const EVERY: Duration = Duration::from_secs(60);

@@ -10,15 +10,14 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_protocol::relay::job::Entry;
-use canopy_protocol::relay::subject;
-use canopy_protocol::wire::verbs::{
-    JobState, LatestReply, OpenSession, RemoveSession, SessionOptions, SessionStatus, Verb,
-};
-use canopy_protocol::wire::{ErrorCode, Refusal};
 use canopy_shim::crash;
 use canopy_supervisor::ChildSpec;
-pub use record::Record;
+use canopy_wire::relay::job::Entry;
+use canopy_wire::relay::subject;
+use canopy_wire::verbs::{
+    JobState, LatestReply, OpenSession, RemoveSession, SessionOptions, SessionStatus, Verb,
+};
+use canopy_wire::{ErrorCode, Refusal};
 use tokio::time::sleep;
 use tracing::{debug, info, warn};
 use uuid::Uuid;
@@ -29,6 +28,8 @@ use crate::daemon::Daemon;
 use crate::listeners::inside;
 use crate::metrics::series;
 use crate::relay::Bus;
+
+pub use record::Record;
 
 pub const KIND: &str = "job";
 const RETRY_AFTER: Duration = Duration::from_millis(500);

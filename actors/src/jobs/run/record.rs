@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use canopy_protocol::Millis;
-use canopy_protocol::relay::job::{JobId, Order};
-use canopy_protocol::wire::verbs::JobState;
+use canopy_wire::Millis;
+use canopy_wire::relay::job::{JobId, Order};
+use canopy_wire::verbs::JobState;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 

@@ -2,13 +2,11 @@
 
 use std::time::Duration;
 
-use canopy_protocol::event::StopReason;
-use canopy_protocol::session::Decision;
-use canopy_protocol::wire::verbs::{
-    Cancel, JobState, Reply, SendMessage, StopSession, TurnState, WaitTurn,
-};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_session::fold::Decision;
 use canopy_shim::crash;
+use canopy_wire::event::StopReason;
+use canopy_wire::verbs::{Cancel, JobState, Reply, SendMessage, StopSession, TurnState, WaitTurn};
+use canopy_wire::{ErrorCode, Refusal};
 use tokio::time::sleep;
 use tracing::info;
 

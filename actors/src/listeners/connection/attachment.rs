@@ -4,9 +4,9 @@ use std::convert::Infallible;
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_protocol::event_log::Damaged;
-use canopy_protocol::session::Decision;
-use canopy_protocol::wire::{Attach, ErrorCode, FromDaemon, Refusal};
+use canopy_journal::event_log::Damaged;
+use canopy_session::fold::Decision;
+use canopy_wire::{Attach, ErrorCode, FromDaemon, Refusal};
 
 use super::page::Page;
 use super::pushes::Usage;
@@ -25,6 +25,8 @@ pub struct Attachment {
     cursor: Cursor,
     /// If the client asked for it.
     status: Option<Status>,
+    /// Whether the client asked for `state` frames.
+    wants_state: bool,
     /// In place of the events.
     page: Option<Page>,
 }
@@ -79,6 +81,7 @@ impl Attachment {
             slot: lease.slot(),
             cursor: Cursor::after(after),
             status: attach.status.then(Status::default),
+            wants_state: attach.state,
             page: None,
         };
         attachment.count(1);
@@ -114,16 +117,28 @@ impl Attachment {
     async fn try_stream(&mut self, client: &Client) -> Result<Infallible, End> {
         let mut feed = self.slot.follow();
         let view = self.send_up_to_now(client).await?;
-        client
-            .outbox
-            .send(&FromDaemon::CaughtUp {
-                seq: view.session.head(),
-                state: view.session.snapshot().into(),
-            })
-            .await?;
+        let (mut version, mut state) = (view.session.snapshot_version(), view.session.snapshot());
+        let caught_up =
+            FromDaemon::CaughtUp { seq: view.session.head(), state: state.clone().into() };
+        client.outbox.send(&caught_up).await?;
         self.send_status(client, view).await?;
         while feed.changed().await.is_ok() {
             let view = self.send_up_to_now(client).await?;
+            let session = &view.session;
+            if self.wants_state && session.snapshot_version() != version {
+                version = session.snapshot_version();
+                let latest = session.snapshot();
+                if latest != state {
+                    state = latest;
+                    client
+                        .outbox
+                        .send(&FromDaemon::State {
+                            seq: session.head(),
+                            state: state.clone().into(),
+                        })
+                        .await?;
+                }
+            }
             self.send_status(client, view).await?;
             // Other troubles pass, and the events then go on.
             if let Some(lasting) =

@@ -5,9 +5,8 @@
 use std::rc::Rc;
 
 use canopy_client::Pipe;
-use canopy_protocol::json;
-use canopy_protocol::wire::verbs::Verb;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::verbs::Verb;
+use canopy_wire::{ErrorCode, Refusal, json};
 use serde_json::Value;
 
 use super::request::{Lane, Request};

@@ -20,13 +20,12 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use actix::prelude::*;
-use canopy_protocol::wire::{FromDaemon, Refusal};
 use canopy_supervisor::Shutdown;
+use canopy_wire::{FromDaemon, Refusal};
 use opening::Opened;
 use request::Lanes;
 use tokio::net::unix::OwnedWriteHalf;
 use tokio::sync::{Mutex, SetOnce};
-pub use transport::Transport;
 use transport::{Gone, Inbox, Outbox};
 use uuid::Uuid;
 
@@ -34,6 +33,8 @@ use crate::access::Identity;
 use crate::audience::Attendee;
 use crate::daemon::{Daemon, Exit};
 use crate::peers::Caller;
+
+pub use transport::Transport;
 
 pub struct Connection(Rc<Client>);
 

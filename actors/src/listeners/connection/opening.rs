@@ -1,10 +1,8 @@
 //! A connection's first line, which makes it a control or a session connection.
 
-use canopy_protocol::json::{self, Unreadable};
-use canopy_protocol::limits::{CONNECTIONS, OPENING_TIME};
-use canopy_protocol::wire::{
-    Attach, ErrorCode, FromClient, FromDaemon, Hello, PROTOCOL_VERSION, Welcome,
-};
+use canopy_wire::json::{self, Unreadable};
+use canopy_wire::limits::{CONNECTIONS, OPENING_TIME};
+use canopy_wire::{Attach, ErrorCode, FromClient, FromDaemon, Hello, PROTOCOL_VERSION, Welcome};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::timeout;

@@ -4,10 +4,9 @@
 //! page prompts, answers or changes a mode: it runs as this client's, under the usual guards.
 
 use bytes::Bytes;
-use canopy_protocol::json;
-use canopy_protocol::limits::WIRE_LINE;
-use canopy_protocol::session::{Phase, Session, Then};
-use canopy_protocol::wire::{Attach, Call, ErrorCode, FromDaemon, Lines, Refusal, Response};
+use canopy_session::fold::{AfterStop, Phase, Session};
+use canopy_wire::limits::WIRE_LINE;
+use canopy_wire::{Attach, Call, ErrorCode, FromDaemon, Lines, Refusal, Response, json};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
@@ -83,7 +82,8 @@ async fn run(client: &Client, line: Bytes) {
 /// `None` while an agent runs or is on its way.
 fn why_over(session: &Session) -> Option<Refusal> {
     let phase = session.phase();
-    let is_ending = matches!(phase, Phase::Stopping { then: Then::Rest | Then::Park, .. });
+    let is_ending =
+        matches!(phase, Phase::Stopping { then: AfterStop::Rest | AfterStop::Park, .. });
     let reason = phase.reason().filter(|_| is_ending || phase.is_at_rest())?;
     let message = format!("the session is not running: {reason}; attach with `open` to wake it");
     Some(ErrorCode::NotRunning.because(message))

@@ -5,9 +5,8 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use canopy_protocol::json;
-use canopy_protocol::limits::WIRE_PAYLOAD;
-use canopy_protocol::wire::{AccountUsage, FromDaemon};
+use canopy_wire::limits::WIRE_PAYLOAD;
+use canopy_wire::{AccountUsage, FromDaemon, json};
 use tokio::sync::watch;
 use xxhash_rust::xxh3::xxh3_64;
 

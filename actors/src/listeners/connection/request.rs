@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use canopy_protocol::session::{Decision, Session};
-use canopy_protocol::settings::Settings;
-use canopy_protocol::wire::verbs::{Done, SessionRef};
-use canopy_protocol::wire::{FromDaemon, Refusal};
+use canopy_config::settings::Settings;
+use canopy_session::fold::{Decision, Session};
+use canopy_wire::verbs::{Done, SessionRef};
+use canopy_wire::{FromDaemon, Refusal};
 use tokio::sync::{Mutex, OwnedMutexGuard, RwLock, RwLockReadGuard, watch};
 use uuid::Uuid;
 

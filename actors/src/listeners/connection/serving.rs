@@ -1,9 +1,9 @@
 //! Reading a client's requests, and answering each.
 
 use bytes::Bytes;
-use canopy_protocol::json::{self, Unreadable};
-use canopy_protocol::limits::NAME;
-use canopy_protocol::wire::{Call, ErrorCode, FromClient, FromDaemon, Response};
+use canopy_wire::json::{self, Unreadable};
+use canopy_wire::limits::NAME;
+use canopy_wire::{Call, ErrorCode, FromClient, FromDaemon, Response};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use serde::Deserialize;
 

@@ -2,10 +2,9 @@
 
 use std::path::Path;
 
-use canopy_protocol::Millis;
-use canopy_protocol::engine::Gauge;
-use canopy_protocol::session::Session;
-use canopy_protocol::wire::StatusLine;
+use canopy_session::engine::Gauge;
+use canopy_session::fold::Session;
+use canopy_wire::{Millis, StatusLine};
 
 use crate::off_thread;
 use crate::places::head;

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use canopy_client::{Piece, Pipe};
-use canopy_protocol::json::{self, Unreadable};
-use canopy_protocol::limits::{OPENING_LINE, WIRE_LINE};
-use canopy_protocol::wire::{self, Compression, ErrorCode, FromDaemon, Lines, Refusal, WireError};
+use canopy_wire::json::{self, Unreadable};
+use canopy_wire::limits::{OPENING_LINE, WIRE_LINE};
+use canopy_wire::{Compression, ErrorCode, FromDaemon, Lines, Refusal, WireError};
 use futures_util::StreamExt;
 use tokio::io::AsyncWriteExt;
 use tokio::net::UnixStream;
@@ -127,9 +127,9 @@ impl Outbox {
     pub async fn send_line(&self, line: Vec<u8>) -> Result<(), Gone> {
         let mut writer = self.writer.lock().await;
         let mut bytes = if self.compress.get() && line.len() >= PACK_IN_PLACE {
-            off_thread(|| wire::pack(line, true)).await
+            off_thread(|| canopy_wire::pack(line, true)).await
         } else {
-            wire::pack(line, false)
+            canopy_wire::pack(line, false)
         };
         match &mut *writer {
             Writer::Socket(socket) => socket.write_all(&bytes).await.map_err(|_| Gone),

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use bytes::Bytes;
-use canopy_protocol::settings::PublicUrl;
+use canopy_config::settings::PublicUrl;
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
 use hyper::header::{

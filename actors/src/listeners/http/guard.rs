@@ -3,7 +3,7 @@
 
 use std::net::IpAddr;
 
-use canopy_protocol::settings::Http;
+use canopy_config::settings::Http;
 use hyper::Request;
 use hyper::header::{FORWARDED, HOST, HeaderName, ORIGIN};
 use hyper::http::uri::Authority;

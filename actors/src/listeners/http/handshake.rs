@@ -1,6 +1,6 @@
 //! From an HTTP request with a live token to a WebSocket.
 
-use canopy_protocol::limits::CONNECTIONS;
+use canopy_wire::limits::CONNECTIONS;
 use hyper::body::Incoming;
 use hyper::header::{
     CONNECTION, HeaderName, HeaderValue, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY,

@@ -4,10 +4,9 @@
 //! Failures here are not counted against an address: a console whose login is stale asks again and
 //! again, and a typed code counts its own wrong guesses.
 
-use canopy_protocol::json;
-use canopy_protocol::limits::OPENING_TIME;
-use canopy_protocol::wire::verbs::{LogIn, LoggedIn};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::limits::OPENING_TIME;
+use canopy_wire::verbs::{LogIn, LoggedIn};
+use canopy_wire::{ErrorCode, Refusal, json};
 use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
 use hyper::header::{ALLOW, CONTENT_TYPE, WWW_AUTHENTICATE};

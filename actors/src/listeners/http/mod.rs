@@ -15,10 +15,9 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::time::Duration;
 
-pub use assets::Asset;
 use assets::Assets;
-use canopy_protocol::limits::{OPENING_LINE, OPENING_TIME};
 use canopy_supervisor::{Routine, Supervisor, WorkerSpec};
+use canopy_wire::limits::{OPENING_LINE, OPENING_TIME};
 use failures::Failures;
 use guard::Addresses;
 use hyper::server::conn::http1;
@@ -29,6 +28,8 @@ use tokio::time::timeout;
 
 use super::port::{Listener, Stranger};
 use super::{Clients, task};
+
+pub use assets::Asset;
 
 const LISTENER: Listener =
     Listener { name: "http", address: |it| Some(it.http.listen), port: |daemon| &daemon.http };

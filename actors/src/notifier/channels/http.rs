@@ -3,8 +3,8 @@
 use std::error::Error;
 use std::time::{Duration, SystemTime};
 
-use canopy_protocol::json;
-use canopy_protocol::settings::Receiver;
+use canopy_config::settings::Receiver;
+use canopy_wire::json;
 use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
 use reqwest::{Client, RequestBuilder, Response, Url, redirect};
 use serde_json::Value;

@@ -12,11 +12,12 @@ use std::time::Duration;
 
 use futures_util::future::LocalBoxFuture;
 use tracing::warn;
-pub use vapid::Identity;
-pub use web_push::Subscription;
 
 use super::Notice;
 use crate::daemon::Daemon;
+
+pub use vapid::Identity;
+pub use web_push::Subscription;
 
 pub trait Channel {
     /// For metrics.

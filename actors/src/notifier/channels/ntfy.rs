@@ -1,6 +1,6 @@
 //! An ntfy topic, which anyone who knows its name may read.
 
-use canopy_protocol::settings::Receiver;
+use canopy_config::settings::Receiver;
 use serde_json::json;
 
 use super::{Channel, Failure, Notice, Sending, http};

@@ -2,9 +2,8 @@
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
-use canopy_protocol::home::Home;
-use canopy_protocol::json;
-use canopy_protocol::wire::Refusal;
+use canopy_config::home::Home;
+use canopy_wire::{Refusal, json};
 use serde_json::{Value, json};
 use web_push_native::p256::ecdsa::signature::Signer;
 use web_push_native::p256::ecdsa::{Signature, SigningKey};

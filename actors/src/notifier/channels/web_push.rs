@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
-use canopy_protocol::json;
-use canopy_protocol::settings::{PublicUrl, Settings};
-use canopy_protocol::wire::verbs::{PushMessage, SubscribePush};
+use canopy_config::settings::{PublicUrl, Settings};
+use canopy_wire::json;
+use canopy_wire::verbs::{PushMessage, SubscribePush};
 use reqwest::Url;
 use reqwest::header::{AUTHORIZATION, CONTENT_ENCODING, CONTENT_TYPE};
 use web_push_native::Auth;

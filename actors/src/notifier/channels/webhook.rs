@@ -1,6 +1,6 @@
 //! JSON to a URL of the user's.
 
-use canopy_protocol::settings::Receiver;
+use canopy_config::settings::Receiver;
 use serde_json::json;
 
 use super::{Channel, Failure, Notice, Sending, http};

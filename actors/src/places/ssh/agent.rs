@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
-use canopy_protocol::session::Session;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_session::fold::Session;
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::{Host, Script};
 use crate::daemon::Daemon;

@@ -10,10 +10,10 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::settings::{self, Settings};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::settings::{self, Settings};
 use canopy_shim::ssh::{LINK_FAILED, MARK};
+use canopy_wire::environment::Environment;
+use canopy_wire::{ErrorCode, Refusal};
 use tokio::process::Command;
 
 use super::Place;
@@ -21,7 +21,7 @@ use super::exec::{Output, capture};
 
 /// Reads a length, and then no more than that: the rest of stdin is the script's.
 const RECEIVER: &str = r#"exec sh -c 'read -r n && eval "$(dd bs=1 count="$n" 2>/dev/null)"'"#;
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 const NO_FOLDER: i32 = 97;
 
 const OPTIONS: &[&str] = &[
@@ -92,7 +92,7 @@ impl Host {
         input: Vec<u8>,
     ) -> Result<Output, Refusal> {
         let input = [script.framed()?.into_bytes(), input].concat();
-        let mut output = capture(&mut self.command(&place.env), input, PATIENCE)
+        let mut output = capture(&mut self.command(&place.env), input, TIMEOUT)
             .await
             .map_err(|error| self.unreachable(&format!("cannot run ssh: {error}")))?;
         // What comes before the mark, the user's rc files have printed.

@@ -1,6 +1,6 @@
 //! Choosing the commit that a worktree's branch starts from.
 
-use canopy_protocol::wire::Refusal;
+use canopy_wire::Refusal;
 
 use super::repository::Repository;
 use super::{Wanted, counted, failed};

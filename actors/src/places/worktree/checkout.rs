@@ -3,9 +3,9 @@
 use std::os::unix::fs::symlink;
 use std::time::Duration;
 
-use canopy_protocol::home::Home;
-use canopy_protocol::wire::Refusal;
+use canopy_config::home::Home;
 use canopy_shim::private;
+use canopy_wire::Refusal;
 use tokio::fs;
 
 use super::failed;
@@ -73,7 +73,7 @@ pub async fn register(
 pub async fn fill(place: &Place, trusted: bool, claim: &Claim) -> Result<Vec<String>, Refusal> {
     let git = Git::for_content(place, trusted).await?;
     let run = async |mut exec: Exec<'_>| {
-        (exec.lock, exec.patience) = (claim.share(), LONG);
+        (exec.lock, exec.time_limit) = (claim.share(), LONG);
         git.finish(exec).await
     };
     run(git.exec(&["reset", "--quiet", "--hard", "--no-recurse-submodules"])).await?;

@@ -18,24 +18,25 @@ mod work;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::session::Worktree;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_journal::worktree::Worktree;
 use canopy_shim::crash;
+use canopy_wire::environment::Environment;
+use canopy_wire::{ErrorCode, Refusal};
 use tokio::sync::watch;
 use uuid::Uuid;
 
-pub use self::record::Record;
 use self::record::{Claim, Stage};
-pub use self::removal::{remove, unused};
 use self::repository::Repository;
-pub use self::retarget::Retarget;
 use super::git::Git;
 use super::{Place, head};
 use crate::daemon::Daemon;
 use crate::off_thread;
 use crate::operations::{Operation, Recorded};
 use crate::sessions::launch::{existing_folder, folder_trust, own_environment};
+
+pub use self::record::Record;
+pub use self::removal::{remove, unused};
+pub use self::retarget::Retarget;
 
 /// What is being done now, for people.
 pub type Progress = watch::Sender<String>;

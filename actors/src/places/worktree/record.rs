@@ -5,14 +5,12 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use canopy_protocol::home::Home;
-use canopy_protocol::json;
-use canopy_protocol::session::Worktree;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::home::Home;
+use canopy_journal::worktree::Worktree;
 use canopy_shim::private;
+use canopy_wire::{ErrorCode, Refusal, json};
 use serde::{Deserialize, Serialize};
 use tokio::time::{Instant, sleep};
 use uuid::Uuid;
@@ -131,7 +129,7 @@ impl Claim {
     pub async fn take(
         home: &Home,
         worktree: &Path,
-        patience: Duration,
+        time_limit: Duration,
         progress: &Progress,
     ) -> Result<Self, Refusal> {
         let began = Instant::now();
@@ -139,7 +137,7 @@ impl Claim {
             let record_file = file(home, worktree);
             match off_thread(move || Self::try_take(record_file)).await.map_err(storage_refusal)? {
                 Some(claim) => return Ok(claim),
-                None if began.elapsed() < patience => {
+                None if began.elapsed() < time_limit => {
                     progress.send_replace("waiting for earlier work on this worktree".into());
                     sleep(Duration::from_millis(100)).await;
                 }

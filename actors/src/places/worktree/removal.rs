@@ -4,11 +4,11 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::session::Worktree;
-use canopy_protocol::wire::verbs::{UnusedWorktree, WorktreeFate};
-use canopy_protocol::wire::{Refusal, Row};
+use canopy_journal::worktree::Worktree;
 use canopy_shim::crash;
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::{UnusedWorktree, WorktreeFate};
+use canopy_wire::{Refusal, Row};
 use tokio::fs;
 
 use super::record::{Claim, Record, Removal, Stage};
@@ -18,7 +18,7 @@ use crate::places::git::Git;
 use crate::places::{Place, head};
 use crate::{off_thread, storage_refusal};
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The work that a worktree holds, each kind as a reason to keep it.
 struct Work {
@@ -33,7 +33,7 @@ pub async fn remove(
     path: &Path,
     force: bool,
 ) -> Result<Option<WorktreeFate>, Refusal> {
-    let claim = Claim::take(&daemon.home, path, PATIENCE, &Progress::default()).await?;
+    let claim = Claim::take(&daemon.home, path, TIMEOUT, &Progress::default()).await?;
     let Some(mut record) = claim.record().await else { return Ok(None) };
     let mut fate = WorktreeFate {
         path: path.into(),
@@ -49,8 +49,10 @@ pub async fn remove(
     } else if record.removal.is_none() && record.stage == Stage::Begun {
         record.removal = plan_undoing(&record).await.ok();
     } else if record.removal.is_none() {
-        // One that the user has moved or deleted is theirs, and so is its branch.
-        return Ok(None);
+        // It may have been moved, and unregistering it would then break it.
+        claim.forget().await;
+        let why = "its folder is gone; `git worktree prune` frees its branch or, if you moved it, `git worktree repair` there mends it";
+        return Ok(Some(WorktreeFate { kept: Some(why.into()), ..fate }));
     }
     crash::point("worktree.moved");
 

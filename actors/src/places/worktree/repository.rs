@@ -3,8 +3,8 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use canopy_protocol::wire::Refusal;
 use canopy_shim::private;
+use canopy_wire::Refusal;
 use rustix::fs::{Access, access};
 
 use super::record::{Claim, Record, Stage};
@@ -98,11 +98,11 @@ impl Repository {
         let present = self.checkouts.iter().find(|it| it.1 == full_name).map(|it| it.0.clone());
         let usual = self.usual_path(daemon, branch).await?;
         let numbered = (2..).map(|number| format!("{}-{number}", usual.display()).into());
-        let patience = daemon.settings().worktrees.setup_timeout;
+        let time_limit = daemon.settings().worktrees.setup_timeout;
         let mut candidates = present.iter().cloned().chain([usual.clone()]).chain(numbered);
         loop {
             let path = candidates.next().unwrap_or_default();
-            let claim = Claim::take(&daemon.home, &path, patience, progress).await?;
+            let claim = Claim::take(&daemon.home, &path, time_limit, progress).await?;
             let (record, looked_at) = (claim.record().await, path.clone());
             let (exists, its_branch) = off_thread(move || {
                 (looked_at.symlink_metadata().is_ok(), head::branch(&looked_at))

@@ -4,13 +4,15 @@
 //! checkout, and so does the `PATH` of a shell in which an environment is active. Left as they are, they
 //! would have the agent run, test and install into the user's own checkout.
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use canopy_protocol::engine::claude::PROFILE;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::session::Worktree;
+use canopy_journal::worktree::Worktree;
+use canopy_session::engine::claude::PROFILE;
+use canopy_wire::environment::Environment;
 use memchr::memmem;
+use url::Url;
 
 /// Variables with these prefixes locate things that exist only where they are now.
 const FIXED_VARIABLES: &[&str] = &["CANOPY_", "XDG_", "TMPDIR", "SSH_", "DIRENV_", "PWD", "OLDPWD"];
@@ -52,6 +54,15 @@ impl Retarget {
         for checkout in &self.checkouts {
             let latest = changed.as_deref().unwrap_or(text);
             changed = replace_path(latest, checkout, &self.worktree).or(changed);
+            // In a URL, as pip writes one, a space in the path is escaped.
+            if let (Ok(old), Ok(new)) =
+                (Url::from_file_path(checkout), Url::from_file_path(&self.worktree))
+                && Path::new(old.path()) != checkout
+            {
+                let latest = changed.as_deref().unwrap_or(text);
+                changed =
+                    replace_path(latest, old.path().as_ref(), new.path().as_ref()).or(changed);
+            }
         }
         changed
     }
@@ -82,12 +93,21 @@ fn replace_path(text: &[u8], old: &Path, new: &Path) -> Option<Vec<u8>> {
         let word =
             before.rsplit(|byte| !is_in_name(byte) && *byte != b'/').next().unwrap_or_default();
         let continues_path = word.last().is_some_and(is_in_name) && !word.starts_with(b"-");
-        if !continues_path && !text.get(end).is_some_and(is_in_name) {
+        if !continues_path
+            && !text.get(end).is_some_and(is_in_name)
+            && !names_sibling(&text[start..], old.len())
+        {
             replaced.extend([&text[copied..start], new.as_os_str().as_bytes()].concat());
             copied = end;
         }
     }
     (copied > 0).then(|| [&replaced, &text[copied..]].concat())
+}
+
+/// Whether the path at the start of `text` goes on after a space, as `app copy` does beside `app`.
+fn names_sibling(text: &[u8], length: usize) -> bool {
+    let rest = text[length..].split(|byte| b"/\"'\n:".contains(byte)).next().unwrap_or_default();
+    rest.starts_with(b" ") && Path::new(OsStr::from_bytes(&text[..length + rest.len()])).exists()
 }
 
 #[cfg(test)]
@@ -103,6 +123,20 @@ mod tests {
         assert!(applies("/src/app", "node_modules/router/index.js"));
         assert!(!applies("/app", "node_modules/router/index.js"));
         assert!(applies("/app", ".venv/bin/pip") && applies("/app", ".venv/lib/app.pth"));
+    }
+
+    #[test]
+    fn a_url_is_replaced_and_a_sibling_with_a_longer_name_is_not() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().display();
+        std::fs::create_dir(format!("{top}/my app copy")).unwrap();
+        let retarget = Retarget {
+            checkouts: vec![format!("{top}/my app").into()],
+            worktree: "/new one".into(),
+        };
+        let text = format!("file://{top}/my%20app '{top}/my app copy/x' {top}/my app && ls");
+        let expected = format!("file:///new%20one '{top}/my app copy/x' /new one && ls");
+        assert_eq!(retarget.text(text.as_bytes()), Some(expected.into_bytes()));
     }
 
     #[test]

@@ -4,14 +4,12 @@ use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::FileTypeExt;
-use std::os::unix::fs::symlink;
-use std::path::Component;
-use std::path::{Path, PathBuf};
+use std::os::unix::fs::{FileTypeExt, symlink};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use canopy_protocol::wire::Refusal;
 use canopy_shim::private;
+use canopy_wire::Refusal;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Progress;

@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::process::Stdio;
 use std::time::Duration;
 
-use canopy_protocol::settings::{CommandLine, Worktrees};
+use canopy_config::settings::{CommandLine, Worktrees};
 use tokio::net::unix::pipe;
 use tokio::process::Command;
 use tokio::time::timeout;

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use canopy_protocol::wire::Refusal;
+use canopy_wire::Refusal;
 use tokio::fs;
 
 use super::checkout::LONG;
@@ -49,6 +49,10 @@ pub(super) async fn fill(
             None => format!("{} does not have it", source.folder.display()),
             Some(original) => match clone(&original, &target, &commit, trusted, claim).await {
                 Ok(()) => {
+                    // Without this, git takes a submodule of a submodule for one that is not checked out.
+                    let _ = Git::for_names(worktree)
+                        .ask(&["submodule", "init", "--", &path.to_string_lossy()])
+                        .await;
                     warnings.extend(Box::pin(fill(&original, &target, trusted, claim)).await);
                     continue;
                 }
@@ -84,7 +88,7 @@ async fn clone(
         ".",
     ]);
     clone.variables.push(("GIT_ALLOW_PROTOCOL".into(), Some("file".into())));
-    (clone.lock, clone.patience) = (claim.share(), LONG);
+    (clone.lock, clone.time_limit) = (claim.share(), LONG);
     git.finish(clone).await?;
     // Otherwise a push from the worktree would go to the main checkout.
     match Git::for_names(original).ask(&["config", "--get", "remote.origin.url"]).await? {
@@ -93,6 +97,6 @@ async fn clone(
     };
     let git = Git::for_content(target, trusted).await?;
     let mut checkout = git.exec(&["checkout", "--quiet", "--detach", commit]);
-    (checkout.lock, checkout.patience) = (claim.share(), LONG);
+    (checkout.lock, checkout.time_limit) = (claim.share(), LONG);
     git.finish(checkout).await.map(drop)
 }

@@ -4,22 +4,20 @@
 //! the main checkout also has is deleted from it. Each entry has a note in `trash/` of the data folder.
 
 use std::collections::HashSet;
-use std::os::unix::fs::MetadataExt;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 use std::{fs, io};
 
-use canopy_protocol::home::Home;
-use canopy_protocol::json;
-use canopy_protocol::session::Worktree;
-use canopy_protocol::wire::verbs::TrashEntry;
+use canopy_config::home::Home;
+use canopy_journal::worktree::Worktree;
 use canopy_shim::private;
+use canopy_wire::json;
+use canopy_wire::verbs::TrashEntry;
 use uuid::Uuid;
 use walkdir::WalkDir;
 
-use super::work::changed_since;
-use super::work::is_copy;
+use super::work::{changed_since, is_copy};
 
 /// Begins the name of an entry that stays beside its worktree, because the data folder is on another disk.
 const OUTSIDE_PREFIX: &str = ".canopy-trash-";

@@ -6,8 +6,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use canopy_protocol::session::Worktree;
-use canopy_protocol::wire::Refusal;
+use canopy_journal::worktree::Worktree;
+use canopy_wire::Refusal;
 use walkdir::WalkDir;
 
 use super::{counted, seed, submodules};

@@ -1,16 +1,15 @@
 //! The actor that writes the chronicle: one round at a time, over every session that has news.
 
-use std::fs;
-use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Duration;
+use std::{fs, io};
 
 use actix::prelude::*;
-use canopy_protocol::wire::Refusal;
 use canopy_shim::private;
 use canopy_supervisor::{ChildSpec, WorkerSpec};
+use canopy_wire::Refusal;
 use tokio::sync::Mutex;
 use tracing::warn;
 use uuid::Uuid;

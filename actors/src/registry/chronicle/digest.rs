@@ -1,13 +1,13 @@
 //! Picks the happenings out of a session's new events. It blocks.
 
-use canopy_protocol::event::{AgentState, Ending, Event, Request, RequestKind, StopReason};
-use canopy_protocol::event_log::{self, Damaged};
-use canopy_protocol::session::{REAPED, REBOOTED, REMOVED, SHUT_DOWN, STOPPED_BY_USER, Span};
-use canopy_protocol::wire::verbs::TurnState;
-use canopy_protocol::wire::{
-    Activity, Happening, HappeningKind as Kind, HappeningReason as Reason,
+use canopy_journal::event_log::{self, Damaged};
+use canopy_session::fold::Span;
+use canopy_wire::event::{Activity, AgentState, Ending, Event, Request, RequestKind, StopReason};
+use canopy_wire::stop::StopCause;
+use canopy_wire::verbs::TurnState;
+use canopy_wire::{
+    ActivityEvent, ActivityKind as Kind, ActivityReason as Reason, Millis, Seq, json,
 };
-use canopy_protocol::{Millis, Seq, json};
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -34,7 +34,7 @@ pub struct Mark {
 
 pub struct Digest {
     pub key: Uuid,
-    pub happenings: Vec<Happening>,
+    pub happenings: Vec<ActivityEvent>,
     pub mark: Mark,
 }
 
@@ -58,7 +58,7 @@ pub fn digest(view: &View, mut mark: Mark, oldest: Millis) -> Result<Digest, Dam
                         reply::fill_in(&mut happening, history, Span(mark.turn, line.seq))?;
                     }
                     let is_done = happening.event == Kind::TurnDone;
-                    happenings.push(Happening {
+                    happenings.push(ActivityEvent {
                         key: Some(key),
                         session_id: Some(session.conversation().into()),
                         title: Some(session.title()),
@@ -81,7 +81,7 @@ impl Mark {
         rest: &[Event],
         seq: Seq,
         at: Millis,
-    ) -> [Option<Happening>; 2] {
+    ) -> [Option<ActivityEvent>; 2] {
         let is_from_terminal = self.lent.is_some_and(|since| at >= since);
         match event {
             Event::TurnStarted { .. } => self.turn = seq - 1,
@@ -89,7 +89,11 @@ impl Mark {
                 // The turn is read before the interface is known to be idle.
                 let state = is_from_terminal.then_some(TurnState::Idle);
                 return [
-                    Some(Happening { reply_id: reply_id.clone(), state, ..ended(ending, rest) }),
+                    Some(ActivityEvent {
+                        reply_id: reply_id.clone(),
+                        state,
+                        ..ended(ending, rest)
+                    }),
                     None,
                 ];
             }
@@ -103,10 +107,12 @@ impl Mark {
                 (self.running, self.lent) = (*state == AgentState::Started, None);
                 let message = reason.clone();
                 let rested = match state {
-                    AgentState::Parked => Some(Happening { message, ..plain(Kind::SessionParked) }),
+                    AgentState::Parked => {
+                        Some(ActivityEvent { message, ..plain(Kind::SessionParked) })
+                    }
                     AgentState::Stopped if was_open => {
                         let reason = Some(why_stopped(reason.as_deref()).unwrap_or(Reason::Other));
-                        Some(Happening { reason, message, ..plain(Kind::SessionClosed) })
+                        Some(ActivityEvent { reason, message, ..plain(Kind::SessionClosed) })
                     }
                     _ => None,
                 };
@@ -118,11 +124,11 @@ impl Mark {
     }
 }
 
-fn plain(event: Kind) -> Happening {
-    Happening { event, ..Happening::default() }
+fn plain(event: Kind) -> ActivityEvent {
+    ActivityEvent { event, ..ActivityEvent::default() }
 }
 
-fn ended(ending: &Ending, rest: &[Event]) -> Happening {
+fn ended(ending: &Ending, rest: &[Event]) -> ActivityEvent {
     let message = ending.message.as_deref().map(|message| cut(message).0);
     if ending.stop_reason == StopReason::Interrupted {
         // An agent that was told to stop exits in a later record than the one that ends its turn.
@@ -133,7 +139,7 @@ fn ended(ending: &Ending, rest: &[Event]) -> Happening {
             Some(Reason::DaemonRestart) => Reason::DaemonRestart,
             _ => Reason::Stopped,
         };
-        return Happening { reason: Some(reason), message, ..plain(Kind::TurnInterrupted) };
+        return ActivityEvent { reason: Some(reason), message, ..plain(Kind::TurnInterrupted) };
     }
     let error_kind = match ending.stop_reason {
         StopReason::Error => {
@@ -142,7 +148,7 @@ fn ended(ending: &Ending, rest: &[Event]) -> Happening {
         StopReason::MaxTurnRequests => Some("max_turns".into()),
         _ => None,
     };
-    Happening {
+    ActivityEvent {
         stop_reason: Some(ending.stop_reason),
         is_error: Some(error_kind.is_some()),
         error_kind,
@@ -151,7 +157,7 @@ fn ended(ending: &Ending, rest: &[Event]) -> Happening {
     }
 }
 
-pub fn asked(request: &Request) -> Happening {
+pub fn asked(request: &Request) -> ActivityEvent {
     let input = |field| request.tool_call.raw_input.as_ref()?.get(field)?.as_str();
     let about = |field| input(field).or(request.tool_call.title.as_deref()).unwrap_or_default();
     let (event, state, (text, text_truncated)) = match request.kind {
@@ -162,7 +168,7 @@ pub fn asked(request: &Request) -> Happening {
         RequestKind::Permission => (Kind::Permission, TurnState::Permission, cut(about("command"))),
         RequestKind::Plan => (Kind::Permission, TurnState::Permission, cut(about("plan"))),
     };
-    Happening {
+    ActivityEvent {
         state: Some(state),
         request_id: Some(request.request_id.clone()),
         tool_name: Some(cut(&request.tool_name).0),
@@ -173,16 +179,16 @@ pub fn asked(request: &Request) -> Happening {
 }
 
 /// It has no request id, since it can be answered only there.
-fn asked_in_terminal() -> Happening {
+fn asked_in_terminal() -> ActivityEvent {
     let text = Some("the agent waits for an answer in its terminal".into());
-    Happening { state: Some(TurnState::Permission), text, ..plain(Kind::Permission) }
+    ActivityEvent { state: Some(TurnState::Permission), text, ..plain(Kind::Permission) }
 }
 
 fn why_stopped(reason: Option<&str>) -> Option<Reason> {
-    match reason? {
-        STOPPED_BY_USER | REMOVED => Some(Reason::Stopped),
-        REAPED => Some(Reason::Reaped),
-        REBOOTED | SHUT_DOWN => Some(Reason::DaemonRestart),
-        _ => None,
-    }
+    Some(match StopCause::of(reason)? {
+        StopCause::User | StopCause::Removed => Reason::Stopped,
+        StopCause::Reaped => Reason::Reaped,
+        StopCause::Rebooted | StopCause::ShutDown => Reason::DaemonRestart,
+        StopCause::Copied => Reason::Other,
+    })
 }

@@ -6,12 +6,11 @@ use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use canopy_protocol::event_log::{self, Damaged};
-use canopy_protocol::record::{Kind, Record};
-use canopy_protocol::wire::Happening;
-use canopy_protocol::{Millis, json};
+use canopy_journal::event_log::{self, Damaged};
+use canopy_journal::record::{Kind, Record};
 use canopy_shim::journal::ReadAt;
 use canopy_shim::private;
+use canopy_wire::{ActivityEvent, Millis, json};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use tracing::warn;
@@ -54,9 +53,9 @@ impl Synced {
     }
 
     /// The next few, of which there must be one.
-    pub fn after(&self, seq: u64) -> Result<VecDeque<Happening>, Damaged> {
+    pub fn after(&self, seq: u64) -> Result<VecDeque<ActivityEvent>, Damaged> {
         let lines = self.lines.chunk(self.lines.offset_after(seq)?..self.lines.length)?;
-        let entries = event_log::parse::<Entry<Happening>>(&lines)?;
+        let entries = event_log::parse::<Entry<ActivityEvent>>(&lines)?;
         Ok(entries.into_iter().map(|entry| entry.happening).collect())
     }
 }
@@ -104,7 +103,7 @@ impl Log {
             self.header.marks.insert(key, mark);
             let last = self.synced.end.seq + happenings.len() as u64;
             for (seq, happening) in (self.synced.end.seq + 1..).zip(happenings) {
-                let happening = Happening { seq: Some(seq), ..happening };
+                let happening = ActivityEvent { seq: Some(seq), ..happening };
                 let entry = Entry { happening, mark: (seq == last).then_some((key, mark)) };
                 lines.extend(line(seq, Kind::Output, &entry));
             }
@@ -127,7 +126,7 @@ impl Log {
         let (mut erased, mut existing) = (Vec::with_capacity(content.len()), HashMap::new());
         for record in event_log::lines(&content) {
             let record = record.map_err(io::Error::other)?;
-            let entry = json::parse_own::<Entry<Happening>>(record.payload).ok();
+            let entry = json::parse_own::<Entry<ActivityEvent>>(record.payload).ok();
             let is_removed = |key: Uuid| !*existing.entry(key).or_insert_with(|| exists(key));
             match entry.filter(|it| it.happening.title.is_some()) {
                 Some(Entry { happening, mark }) if happening.key.is_some_and(is_removed) => {
@@ -169,8 +168,8 @@ impl Log {
     }
 }
 
-fn without_text(happening: Happening) -> Happening {
-    Happening {
+fn without_text(happening: ActivityEvent) -> ActivityEvent {
+    ActivityEvent {
         title: None,
         prompt: None,
         prompt_truncated: false,
@@ -234,7 +233,7 @@ mod tests {
     const KEY: Uuid = Uuid::from_u128(7);
 
     fn digest(through: u64, count: usize, text: &str) -> Vec<Digest> {
-        let happening = Happening { text: Some(text.into()), ..Happening::default() };
+        let happening = ActivityEvent { text: Some(text.into()), ..ActivityEvent::default() };
         let mark = Mark { through, ..Mark::default() };
         vec![Digest { key: KEY, happenings: vec![happening; count], mark }]
     }

@@ -15,16 +15,17 @@ mod reply;
 use std::cell::RefCell;
 use std::collections::HashSet;
 
-use canopy_protocol::wire::Refusal;
 use canopy_supervisor::Handle;
+use canopy_wire::Refusal;
 use chronicler::{CatchUp, Chronicler, Retire};
-pub use digest::asked;
-pub use reader::{Cursor, Reader};
-pub use reply::{addressee, events_of};
 use tokio::sync::watch;
 use uuid::Uuid;
 
 use super::unavailable;
+
+pub use digest::asked;
+pub use reader::{Cursor, Reader};
+pub use reply::{addressee, events_of};
 
 pub struct Chronicle {
     chronicler: Handle<Chronicler>,

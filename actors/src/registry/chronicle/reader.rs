@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::str::FromStr;
 
-use canopy_protocol::wire::{Happening, HappeningKind, HappeningReason, Refusal};
+use canopy_wire::{ActivityEvent, ActivityKind, ActivityReason, Refusal};
 use serde::{Deserialize, Serialize};
 
 use super::Chronicle;
@@ -36,7 +36,7 @@ impl FromStr for Cursor {
 pub struct Reader<'a> {
     chronicle: &'a Chronicle,
     cursor: Cursor,
-    ahead: VecDeque<Happening>,
+    ahead: VecDeque<ActivityEvent>,
 }
 
 impl<'a> Reader<'a> {
@@ -50,7 +50,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Waits for the next happening, which is a `gap` if the cursor cannot be continued. Cancel safe.
-    pub async fn next(&mut self) -> Result<Happening, Refusal> {
+    pub async fn next(&mut self) -> Result<ActivityEvent, Refusal> {
         let mut published = self.chronicle.synced.subscribe();
         loop {
             if let Some(happening) = self.ahead.pop_front() {
@@ -78,21 +78,19 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn cross_gap(&mut self, synced: &Synced) -> Option<Happening> {
+    fn cross_gap(&mut self, synced: &Synced) -> Option<ActivityEvent> {
         let (reason, seq) = match &self.cursor {
-            it if it.epoch != synced.end.epoch => {
-                (HappeningReason::DaemonRestarted, synced.start())
-            }
-            it if it.seq > synced.end.seq => (HappeningReason::UnknownCursor, synced.end.seq),
-            it if it.seq < synced.start() => (HappeningReason::Overflow, synced.start()),
+            it if it.epoch != synced.end.epoch => (ActivityReason::DaemonRestarted, synced.start()),
+            it if it.seq > synced.end.seq => (ActivityReason::UnknownCursor, synced.end.seq),
+            it if it.seq < synced.start() => (ActivityReason::Overflow, synced.start()),
             _ => return None,
         };
         self.cursor = Cursor { seq, ..synced.end.clone() };
-        Some(Happening {
-            event: HappeningKind::Gap,
+        Some(ActivityEvent {
+            event: ActivityKind::Gap,
             at: canopy_shim::now() as f64 / 1000.0,
             reason: Some(reason),
-            ..Happening::default()
+            ..ActivityEvent::default()
         })
     }
 }

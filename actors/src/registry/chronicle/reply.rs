@@ -1,13 +1,12 @@
 //! The prompt and the reply of a turn that has ended, as far as a happening has room. It blocks.
 
-use canopy_protocol::acp::text_of;
-use canopy_protocol::event::Event;
-use canopy_protocol::event_log::{self, Damaged};
-use canopy_protocol::json;
-use canopy_protocol::record::Record;
-use canopy_protocol::reply::ReplyText;
-use canopy_protocol::session::Span;
-use canopy_protocol::wire::{Happening, HappeningKind};
+use canopy_journal::event_log::{self, Damaged};
+use canopy_journal::record::Record;
+use canopy_session::fold::Span;
+use canopy_wire::acp::text_of;
+use canopy_wire::event::Event;
+use canopy_wire::reply::ReplyText;
+use canopy_wire::{ActivityEvent, ActivityKind, json};
 use memchr::memmem;
 
 use crate::sessions::history::History;
@@ -30,12 +29,16 @@ pub fn events_of(line: &Record) -> Result<Vec<Event>, Damaged> {
     json::parse_own(&[b"[", line.payload, b"]"].concat()).map_err(|_| Damaged)
 }
 
-pub fn fill_in(happening: &mut Happening, history: &History, span: Span) -> Result<(), Damaged> {
+pub fn fill_in(
+    happening: &mut ActivityEvent,
+    history: &History,
+    span: Span,
+) -> Result<(), Damaged> {
     let turn = Turn::read(history, span, happening.reply_id.as_deref())?;
     if let Some((prompt, truncated)) = turn.prompt {
         (happening.prompt, happening.prompt_truncated) = (Some(prompt), truncated);
     }
-    if happening.event == HappeningKind::TurnDone {
+    if happening.event == ActivityKind::TurnDone {
         let reply = turn.reply.unwrap_or_default();
         let (text, reader) = reply.text_from(addressee).unzip();
         let (text, truncated) = cut(text.unwrap_or_else(|| reply.text()).trim_start_matches('\n'));

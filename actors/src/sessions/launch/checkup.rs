@@ -5,18 +5,18 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use canopy_protocol::engine::profile;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::home::Home;
-use canopy_protocol::settings::Settings;
-use canopy_protocol::wire::Refusal;
-use canopy_protocol::wire::verbs::{AgentReport, Login};
+use canopy_config::home::Home;
+use canopy_config::settings::Settings;
+use canopy_session::engine::profile;
+use canopy_wire::Refusal;
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::{AgentReport, Login};
 use tokio::process::Command;
 
 use super::program::{agent, find_program};
 use crate::off_thread;
 
-const PATIENCE: Duration = Duration::from_secs(20);
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 /// How the default agent would fare in a session with `env`.
 pub async fn check_agent(
@@ -66,7 +66,7 @@ async fn ask(
     // In no project, so that no project's settings are loaded.
     command.args(args).args(words).env_clear().envs(&env.0).current_dir("/");
     let output = command.stdin(Stdio::null()).kill_on_drop(true).output();
-    match tokio::time::timeout(PATIENCE, output).await {
+    match tokio::time::timeout(TIMEOUT, output).await {
         Ok(Ok(output)) => {
             Ok((output.status.success(), String::from_utf8_lossy(&output.stdout).into()))
         }

@@ -7,9 +7,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::session::{Phase, Session};
-use canopy_protocol::settings::Settings;
+use canopy_config::settings::Settings;
+use canopy_session::fold::{Phase, Session};
+use canopy_wire::environment::Environment;
 use uuid::Uuid;
 
 use super::Plan;

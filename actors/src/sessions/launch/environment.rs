@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use canopy_protocol::engine::profile;
-use canopy_protocol::environment::{Account, Environment, Missing, Source};
-use canopy_protocol::session::{Route, Session};
-use canopy_protocol::settings::Settings;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::settings::Settings;
+use canopy_session::engine::profile;
+use canopy_session::fold::Session;
+use canopy_wire::choices::Route;
+use canopy_wire::environment::{Account, Environment, Missing, Source};
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::login_shell;
 use super::token::token_variable;

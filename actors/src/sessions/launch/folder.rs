@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::wire::verbs::Trust;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::Trust;
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::program::agent;
 use super::survey::survey;

@@ -2,21 +2,20 @@
 
 use std::path::PathBuf;
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::holder::Spawn;
-use canopy_protocol::home::Home;
-use canopy_protocol::session::{Program, Route, Session};
-use canopy_protocol::settings::Settings;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::home::Home;
+use canopy_config::settings::Settings;
+use canopy_journal::holder::Spawn;
+use canopy_session::fold::Session;
+use canopy_session::launch::Program;
+use canopy_wire::choices::Route;
+use canopy_wire::environment::Environment;
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::program::{Found, agent_of, find_program};
-use super::survey::Transcript;
-use super::survey::survey;
+use super::survey::{Transcript, survey};
 use super::terms::{bypass_allowed, terms};
 use super::token::Token;
-use super::variables;
-use super::{Plan, route, trust};
-use super::{config_folder, login_sockets};
+use super::{Plan, config_folder, login_sockets, route, trust, variables};
 use crate::catalog::backup;
 use crate::places::worktree::Retarget;
 use crate::storage_refusal;

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::process::{ExitCode, Stdio};
 use std::time::Duration;
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::json;
+use canopy_wire::environment::Environment;
+use canopy_wire::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Command;
 use tracing::warn;
@@ -18,7 +18,7 @@ use crate::off_thread;
 const MARK: &[u8] = b"canopy-environment ";
 /// Carries the binary's path to the shell, so that no path is ever quoted into a command.
 const PROGRAM: &str = "CANOPY_PRINT_ENV";
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_OUTPUT: u64 = 8 << 20;
 
 /// `canopy print-env`, which the shell runs once it has read its profile.
@@ -136,5 +136,5 @@ async fn ask(command: &mut Command) -> io::Result<Environment> {
         }
         Err(io::Error::other("it ended without running the command"))
     };
-    tokio::time::timeout(PATIENCE, marked_line).await?
+    tokio::time::timeout(TIMEOUT, marked_line).await?
 }

@@ -3,8 +3,8 @@
 
 use std::os::unix::net::UnixStream;
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::session::Session;
+use canopy_session::fold::Session;
+use canopy_wire::environment::Environment;
 
 use super::own_environment;
 use crate::daemon::Daemon;

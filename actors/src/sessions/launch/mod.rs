@@ -24,10 +24,16 @@ mod vault;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use canopy_protocol::engine::Invocation;
-use canopy_protocol::holder::Spawn;
-use canopy_protocol::session::{Launch, Session};
-use canopy_protocol::wire::Refusal;
+use canopy_journal::holder::Spawn;
+use canopy_session::engine::Invocation;
+use canopy_session::fold::Session;
+use canopy_session::launch::Launch;
+use canopy_wire::Refusal;
+
+use crate::daemon::Daemon;
+use crate::places::Place;
+use crate::{off_thread, storage_refusal};
+
 pub use claude::files::config_folder;
 pub use claude::{extension, route, terminal};
 pub use drafts::Drafts;
@@ -36,10 +42,6 @@ pub use folder::{existing_folder, folder_trust};
 pub use login_sockets::renew_login;
 pub use origin::first_record;
 pub use vault::Vault;
-
-use crate::daemon::Daemon;
-use crate::places::Place;
-use crate::{off_thread, storage_refusal};
 
 #[derive(Clone)]
 pub struct Plan {

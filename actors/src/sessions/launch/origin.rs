@@ -4,18 +4,20 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use bytes::Bytes;
-use canopy_protocol::engine::{is_bypass, profile};
-use canopy_protocol::environment::{Account, Environment, Source, names_secret};
-use canopy_protocol::record::{FORMAT, Kind, Record};
-use canopy_protocol::session::{Choices, Decision, Entry, Origin, Session, named};
-use canopy_protocol::wire::verbs::OpenSession;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_journal::record::{FORMAT, Kind, Record};
+use canopy_session::engine::profile;
+use canopy_session::fold::{Decision, DecisionRecord, Session};
+use canopy_session::launch::{Choices, Origin};
+use canopy_wire::choices::is_bypass;
+use canopy_wire::environment::{Account, Environment, Source, names_secret};
+use canopy_wire::names::check_name;
+use canopy_wire::verbs::OpenSession;
+use canopy_wire::{ErrorCode, Refusal};
 use serde_json::Value;
 use uuid::Uuid;
 
 use super::program::agent;
-use super::variables;
-use super::{existing_folder, own_environment, plan, remote};
+use super::{existing_folder, own_environment, plan, remote, variables};
 use crate::daemon::Daemon;
 use crate::off_thread;
 use crate::places::{Place, worktree};
@@ -52,7 +54,7 @@ pub async fn first_record(
     effort.iter().try_for_each(|effort| profile.effort(effort))?;
     [("title", &title), ("model", &model)]
         .iter()
-        .try_for_each(|(what, it)| it.iter().try_for_each(|it| named(what, it)))?;
+        .try_for_each(|(what, it)| it.iter().try_for_each(|it| check_name(what, it)))?;
 
     let variables = env.iter().flat_map(variables::lasting_names).collect();
     let source = if env.is_some() { Source::Client } else { Source::Daemon };
@@ -78,7 +80,7 @@ pub async fn first_record(
         account: Account::of(&env, source, profile.account, key),
         variables,
     };
-    let payload = Entry::from(Decision::Open(origin.into())).payload();
+    let payload = DecisionRecord::from(Decision::Open(origin.into())).payload();
     let draft = Session::open(&Record { seq: 0, at: 0, kind: Kind::Decision, payload: &payload });
     let draft = Arc::new(draft.map_err(|error| ErrorCode::Internal.because(error.to_string()))?);
 

@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use canopy_protocol::engine::profile;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::home::Home;
-use canopy_protocol::session::Origin;
-use canopy_protocol::settings::{Agent, Settings};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::home::Home;
+use canopy_config::settings::{Agent, Settings};
+use canopy_session::engine::profile;
+use canopy_session::launch::Origin;
+use canopy_wire::environment::Environment;
+use canopy_wire::{ErrorCode, Refusal};
 
 /// Where installers put programs, for a user whose profile does not add them to PATH.
 const USUAL_PLACES: &[&str] = &[

@@ -2,13 +2,13 @@
 
 use std::path::PathBuf;
 
-use canopy_protocol::environment::{AccountVariables, Environment};
-use canopy_protocol::holder::Spawn;
-use canopy_protocol::session::Session;
-use canopy_protocol::settings::{Agent, CommandLine};
-use canopy_protocol::wire::verbs::Trust;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::settings::{Agent, CommandLine};
+use canopy_journal::holder::Spawn;
+use canopy_session::fold::Session;
 use canopy_shim::ssh::{SCRIPT, SUBCOMMAND};
+use canopy_wire::environment::{AccountVariables, Environment};
+use canopy_wire::verbs::Trust;
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::extension::bare_agent;
 use super::program::agent_of;

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::session::Rules;
-use canopy_protocol::settings::Protocol;
+use canopy_session::launch::Rules;
+use canopy_wire::choices::Protocol;
+use canopy_wire::environment::Environment;
 
 use super::claude;
 use crate::places::ssh::Script;

@@ -1,11 +1,11 @@
 //! The terms of a launch: which conversation, how far the folder is trusted, and whether it may bypass.
 
-use canopy_protocol::engine::{BYPASS_MODE, DEFAULT_MODE, is_bypass};
-use canopy_protocol::environment::Environment;
-use canopy_protocol::session::{Launch, Rules, Session};
-use canopy_protocol::settings::Protocol;
-use canopy_protocol::settings::Settings;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::settings::Settings;
+use canopy_session::fold::Session;
+use canopy_session::launch::{Launch, Rules};
+use canopy_wire::choices::{BYPASS_MODE, DEFAULT_MODE, Protocol, is_bypass};
+use canopy_wire::environment::Environment;
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::survey::{Survey, Transcript};
 

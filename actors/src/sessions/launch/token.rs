@@ -3,11 +3,11 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::home::Home;
-use canopy_protocol::session::Route;
-use canopy_protocol::settings::{CommandLine, Settings};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::home::Home;
+use canopy_config::settings::{CommandLine, Settings};
+use canopy_wire::choices::Route;
+use canopy_wire::environment::Environment;
+use canopy_wire::{ErrorCode, Refusal};
 use tokio::io::AsyncReadExt;
 use tokio::process::Command;
 
@@ -15,7 +15,7 @@ use super::program;
 use crate::off_thread;
 
 /// Long enough to unlock a password manager.
-const PATIENCE: Duration = Duration::from_secs(25);
+const TIMEOUT: Duration = Duration::from_secs(25);
 const LONGEST: u64 = 16 * 1024;
 
 /// Has no `Debug` or `Display`, so that no message can hold one.
@@ -82,8 +82,8 @@ async fn run(home: &Home, line: &CommandLine, env: &Environment) -> Result<Token
         }
         std::io::Result::Ok((child.wait().await?, said))
     };
-    match tokio::time::timeout(PATIENCE, output).await {
-        Err(_) => Err(format!("did not end within {} s", PATIENCE.as_secs())),
+    match tokio::time::timeout(TIMEOUT, output).await {
+        Err(_) => Err(format!("did not end within {} s", TIMEOUT.as_secs())),
         Ok(Err(error)) => Err(format!("cannot be run: {error}")),
         Ok(Ok((_, said))) if said.len() as u64 == LONGEST => Err("printed too much".into()),
         Ok(Ok((status, _))) if !status.success() => Err(format!("failed ({status})")),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::{fs, io};
 
-use canopy_protocol::home::Home;
+use canopy_config::home::Home;
 use canopy_shim::private;
 
 use crate::places::head;

@@ -1,9 +1,9 @@
 //! Naming the variables that a session was opened with and no longer has. Their values are never stored,
 //! so they go when the daemon restarts while the session is stopped.
 
-use canopy_protocol::engine::profile;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::session::Origin;
+use canopy_session::engine::profile;
+use canopy_session::launch::Origin;
+use canopy_wire::environment::Environment;
 
 use super::login_sockets;
 

@@ -4,9 +4,9 @@ use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::json;
-use canopy_protocol::limits::RUNNING_SESSIONS;
+use canopy_wire::environment::Environment;
+use canopy_wire::json;
+use canopy_wire::limits::RUNNING_SESSIONS;
 use uuid::Uuid;
 
 /// Past this many, the longest unused is forgotten, as all those of stopped sessions are on a restart.

@@ -6,11 +6,10 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
-use canopy_protocol::session::{FOLD_VERSION, Session};
-use canopy_protocol::wire::Row;
-use canopy_protocol::{Seq, json};
+use canopy_session::fold::{FOLD_VERSION, Session};
 use canopy_shim::journal::{Contents, ReadAt};
 use canopy_shim::{crash, private};
+use canopy_wire::{Row, Seq, json};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 

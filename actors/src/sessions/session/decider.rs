@@ -9,24 +9,25 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use canopy_protocol::session::{Decision, Entry, Outside, Owed, Phase, STOPPED_BY_USER, Session};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_session::fold::{Decision, DecisionRecord, NextAction, Phase, Session, Surroundings};
 use canopy_shim::{crash, process};
+use canopy_wire::stop::StopCause;
+use canopy_wire::{ErrorCode, Refusal};
 use launching::Checked;
-pub use launching::policy;
 use tracing::warn;
 
 use super::publisher::Publisher;
-use super::{Propose, asides};
-
+use super::{Propose, side_queries};
 use crate::daemon::Daemon;
 use crate::off_thread;
 use crate::sessions::Slot;
 use crate::sessions::shim::{Custody, Outcome};
 
+pub use launching::policy;
+
 /// How long readers wait for a holder that does not answer, before they get the journal as it is.
-const READER_PATIENCE: Duration = Duration::from_secs(1);
-const COMMAND_PATIENCE: Duration = Duration::from_secs(10);
+const READER_TIMEOUT: Duration = Duration::from_secs(1);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(1);
 const LONGEST_REST: Duration = Duration::from_secs(10);
 const ORPHAN_GRACE: Duration = Duration::from_secs(2);
@@ -50,7 +51,7 @@ impl Decider {
         Propose { decision, mut supplied, only_if }: Propose,
     ) -> Result<Arc<Session>, Refusal> {
         loop {
-            let session = self.refresh(COMMAND_PATIENCE).await?.0;
+            let session = self.refresh(COMMAND_TIMEOUT).await?.0;
             let Some(entry) = session.decide(decision.clone())?.filter(|_| only_if(&session))
             else {
                 return Ok(session);
@@ -94,39 +95,47 @@ impl Decider {
     }
 
     async fn step(&mut self) -> Result<Step, Refusal> {
-        let (session, custody) = self.refresh(READER_PATIENCE).await?;
+        let (session, custody) = self.refresh(READER_TIMEOUT).await?;
         let time = self.daemon.clock.read();
         let watched = (!self.daemon.exit.initialized()).then(|| self.slot.clients.get() > 0);
         let continues_at_reset = self.daemon.settings().sessions.continue_at_reset;
-        let owed = match session.owed(Outside { time, watched, continues_at_reset }) {
+        let next_action = match session.next_action(Surroundings {
+            time,
+            watched,
+            continues_at_reset,
+        }) {
             _ if self.slot.stop_owed.get()
                 && !matches!(session.phase(), Phase::Stopping { .. } | Phase::Stopped { .. }) =>
             {
-                Owed::Decision(Decision::Stop { reason: STOPPED_BY_USER.into() })
+                NextAction::Decision(Decision::Stop { reason: StopCause::User.reason().into() })
             }
-            owed => owed,
+            next_action => next_action,
         };
-        let decision = match asides::or_aside(owed, &self.daemon, &session, time).await {
-            Owed::Nothing | Owed::Until(_) if let Some(terminal) = session.terminal() => {
+        let decision = match side_queries::or_side_query(next_action, &self.daemon, &session, time)
+            .await
+        {
+            NextAction::Nothing | NextAction::Until(_)
+                if let Some(terminal) = session.terminal() =>
+            {
                 return self.watch_terminal(&session, terminal.clone()).await;
             }
-            Owed::Nothing | Owed::Until(_)
+            NextAction::Nothing | NextAction::Until(_)
                 if self.look_outside(&session).await? == Checked::Changed =>
             {
                 return Ok(Step::Again);
             }
-            Owed::Nothing => return Ok(Step::Rest(None)),
+            NextAction::Nothing => return Ok(Step::Rest(None)),
             // In steps, because timers stand still while the machine sleeps.
-            Owed::Until(due) => {
+            NextAction::Until(due) => {
                 let delay = Duration::from_millis(due.saturating_sub(time.now));
                 return Ok(Step::Rest(Some(delay.min(LONGEST_REST))));
             }
-            Owed::Terminate => return self.slot.terminate().await.map(|()| Step::Rest(None)),
+            NextAction::Terminate => return self.slot.terminate().await.map(|()| Step::Rest(None)),
             // The last holder is still leaving. The shim nudges when it has.
-            Owed::Launch if custody == Custody::Holder => return Ok(Step::Rest(None)),
-            Owed::Launch => return self.launch(&session).await.map(|()| Step::Again),
-            Owed::Verdict { streak, ran_for, reason } => self.judge(streak, ran_for, reason),
-            Owed::Decision(decision) => decision,
+            NextAction::Launch if custody == Custody::Holder => return Ok(Step::Rest(None)),
+            NextAction::Launch => return self.launch(&session).await.map(|()| Step::Again),
+            NextAction::Verdict { streak, ran_for, reason } => self.judge(streak, ran_for, reason),
+            NextAction::Decision(decision) => decision,
         };
         // Such as leaving a mode that bypasses, for an agent that has no other.
         let give_up = |refusal| {
@@ -141,7 +150,7 @@ impl Decider {
     }
 
     /// The state with every earlier decision in it, and with no agent that has lost its holder.
-    async fn refresh(&mut self, patience: Duration) -> Result<(Arc<Session>, Custody), Refusal> {
+    async fn refresh(&mut self, time_limit: Duration) -> Result<(Arc<Session>, Custody), Refusal> {
         loop {
             if self.publisher.journal_was_replaced() {
                 warn!(session = %self.slot.key, "the journal was replaced; ending its agent");
@@ -149,7 +158,7 @@ impl Decider {
                 self.publisher.reopen();
             }
             // Asked first: if there is no holder, the fold then sees all that the last one wrote.
-            let custody = self.slot.custody(patience).await;
+            let custody = self.slot.custody(time_limit).await;
             let orphaned = |session: &Session| {
                 custody == Ok(Custody::Daemon)
                     && session.phase().is_held()
@@ -173,14 +182,14 @@ impl Decider {
         }
     }
 
-    async fn send(&self, session: &Session, entry: Entry) -> Result<Outcome, Refusal> {
+    async fn send(&self, session: &Session, entry: DecisionRecord) -> Result<Outcome, Refusal> {
         let servers = || self.slot.vault.get(self.slot.key).unwrap_or_default().mcp_servers();
         self.slot.commit(entry.payload(), session.input(&entry, servers)).await
     }
 
     /// For a decision that says nothing to the agent.
     async fn record(&self, decision: Decision) -> Result<Outcome, Refusal> {
-        self.slot.commit(Entry::from(decision).payload(), Default::default()).await
+        self.slot.commit(DecisionRecord::from(decision).payload(), Default::default()).await
     }
 }
 

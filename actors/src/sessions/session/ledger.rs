@@ -1,18 +1,16 @@
 //! Folds a session's journal from disk, and keeps its two caches. It blocks, but for [`Ledger::keep_up`].
 
-use std::fs;
-use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
+use std::{fs, io};
 
-use canopy_protocol::Seq;
-use canopy_protocol::event_log::Batch;
-use canopy_protocol::session::{Session, Unfoldable};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_journal::event_log::Batch;
+use canopy_session::fold::{FoldError, Session};
 use canopy_shim::journal::{ReadAt, Reader};
 use canopy_shim::{crash, private};
+use canopy_wire::{ErrorCode, Refusal, Seq};
 
 use super::checkpoint;
 use super::stored::first_state;
@@ -36,7 +34,7 @@ pub enum Fault {
     #[error(transparent)]
     Disk(#[from] io::Error),
     #[error(transparent)]
-    Unfoldable(#[from] Unfoldable),
+    FoldError(#[from] FoldError),
 }
 
 impl Fault {

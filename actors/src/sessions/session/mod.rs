@@ -1,11 +1,11 @@
 //! The session actor: one piece of work at a time, so that each decision sees the one before it.
 
 pub mod archive;
-mod asides;
 mod checkpoint;
 mod decider;
 mod ledger;
 mod publisher;
+mod side_queries;
 mod stored;
 
 use std::rc::Rc;
@@ -13,19 +13,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use actix::prelude::*;
-use canopy_protocol::session::{Decision, Session};
-use canopy_protocol::wire::Refusal;
+use canopy_session::fold::{Decision, Session};
 use canopy_supervisor::Shutdown;
+use canopy_wire::Refusal;
 use decider::Decider;
-pub use decider::policy;
 use futures_util::stream;
-pub use ledger::Fault;
-pub use stored::{for_each_event, is_too_new, stored_row, stored_session};
 
 use super::Slot;
 use super::launch::Supplied;
 use crate::daemon::Daemon;
 use crate::failpoint;
+
+pub use decider::policy;
+pub use ledger::Fault;
+pub use stored::{for_each_event, is_too_new, stored_row, stored_session};
 
 /// Asks for a decision. The answer comes once it is on disk and folded, and is the state that it was
 /// decided on.

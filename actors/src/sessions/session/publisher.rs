@@ -3,8 +3,8 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use canopy_protocol::session::Session;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_session::fold::Session;
+use canopy_wire::{ErrorCode, Refusal};
 use tracing::{info, warn};
 
 use super::checkpoint;

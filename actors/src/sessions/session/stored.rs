@@ -2,18 +2,18 @@
 
 use std::path::Path;
 
-use canopy_protocol::event::Event;
-use canopy_protocol::record::Record;
-use canopy_protocol::session::{Session, Unfoldable};
-use canopy_protocol::wire::Row;
+use canopy_journal::record::Record;
+use canopy_session::fold::{FoldError, Session};
 use canopy_shim::journal::{Reader, line_around};
+use canopy_wire::Row;
+use canopy_wire::event::Event;
 
 use super::checkpoint;
 use super::ledger::{Fault, STRIDE};
 
 pub(super) fn first_state(journal: &Reader) -> Result<Session, Fault> {
     let line = line_around(journal.contents(), 0)?;
-    Ok(Session::open(&Record::decode(&line).ok_or(Unfoldable::NoOrigin)?)?)
+    Ok(Session::open(&Record::decode(&line).ok_or(FoldError::NoOrigin)?)?)
 }
 
 pub fn stored_row(folder: &Path) -> Result<Row, Fault> {
@@ -36,7 +36,7 @@ pub fn is_too_new(folder: &Path, whole: bool) -> bool {
     let read = |mut journal: Reader| {
         if whole { replay(folder, &mut journal) } else { first_state(&journal) }
     };
-    matches!(Reader::open(folder).map(read), Ok(Err(Fault::Unfoldable(Unfoldable::Newer))))
+    matches!(Reader::open(folder).map(read), Ok(Err(Fault::FoldError(FoldError::Newer))))
 }
 
 /// Folds the whole journal, and shows `visit` every event.

@@ -7,23 +7,19 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_protocol::holder::{FromHolder, Spawn, ToHolder};
-use canopy_protocol::session::Session;
-use canopy_protocol::session::{Decision, Entry};
-use canopy_protocol::wire::Refusal;
-use canopy_shim::crash;
-use canopy_shim::journal;
-use canopy_shim::journal::Writer;
-use canopy_shim::process;
+use canopy_journal::holder::{FromHolder, Spawn, ToHolder};
+use canopy_session::fold::{Decision, DecisionRecord, Session};
+use canopy_shim::journal::{self, Writer};
 use canopy_shim::provenance::{self, Provenance};
+use canopy_shim::{crash, process};
+use canopy_wire::Refusal;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep};
 
 use super::link::Link;
 use super::{Custody, Order, Outcome};
 use crate::sessions::Slot;
-use crate::sessions::session::is_too_new;
-use crate::sessions::session::stored_session;
+use crate::sessions::session::{is_too_new, stored_session};
 use crate::{off_thread, storage_refusal};
 
 type Orders = UnboundedReceiver<Order>;
@@ -213,7 +209,7 @@ async fn launch(holder: &Path, spawn: Spawn, writer: Writer) -> io::Result<Optio
         Ok(link) => return Ok(Some(link)),
         Err(cause) => cause,
     };
-    let lost = Entry::from(Decision::Lost {
+    let lost = DecisionRecord::from(Decision::Lost {
         reason: format!("the agent's holder process did not start: {cause}"),
     });
     let record_failure = move || {

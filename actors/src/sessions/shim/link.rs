@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Stdio;
 
 use bytes::BytesMut;
-use canopy_protocol::holder::{FromHolder, Greeting, Message, SUBCOMMAND, Spawn, ToHolder};
+use canopy_journal::holder::{FromHolder, Greeting, Message, SUBCOMMAND, Spawn, ToHolder};
 use canopy_shim::crash;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;

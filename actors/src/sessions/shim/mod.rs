@@ -13,9 +13,8 @@ use std::time::{Duration, Instant};
 
 use actix::prelude::*;
 use bytes::Bytes;
-use canopy_protocol::Millis;
-use canopy_protocol::holder::Spawn;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_journal::holder::Spawn;
+use canopy_wire::{ErrorCode, Millis, Refusal};
 use tokio::sync::{mpsc, oneshot};
 
 use super::Slot;
@@ -23,7 +22,7 @@ use crate::failpoint;
 use crate::metrics::series;
 
 /// Long enough for a sync on a busy disk.
-const PATIENCE: Duration = Duration::from_secs(30);
+const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Who writes the journal.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,11 +81,11 @@ impl Handler<Order> for Shim {
 }
 
 impl Slot {
-    pub async fn custody(&self, patience: Duration) -> Result<Custody, Refusal> {
-        match self.order(Order::Locate, patience).await {
+    pub async fn custody(&self, time_limit: Duration) -> Result<Custody, Refusal> {
+        match self.order(Order::Locate, time_limit).await {
             // The keeper met this before it was asked, and looks again once it has told of it.
             Err(refusal) if refusal.code == ErrorCode::Storage => {
-                self.order(Order::Locate, patience).await
+                self.order(Order::Locate, time_limit).await
             }
             found => found,
         }
@@ -95,40 +94,40 @@ impl Slot {
     pub async fn commit(&self, decision: Bytes, input: Bytes) -> Result<Outcome, Refusal> {
         let began = Instant::now();
         let order = |reply| Order::Commit { decision, input, reply };
-        let outcome = self.order(order, PATIENCE).await;
+        let outcome = self.order(order, TIMEOUT).await;
         series::SYNC_TIME.of("decision").observe(began.elapsed());
         outcome
     }
 
     /// Records many decisions with one sync, each under its own time. A holder cannot.
     pub async fn import(&self, decisions: Vec<(Millis, Bytes)>) -> Result<Outcome, Refusal> {
-        self.order(|reply| Order::Import { decisions, reply }, PATIENCE).await
+        self.order(|reply| Order::Import { decisions, reply }, TIMEOUT).await
     }
 
     /// Returns once the journal says how the launch went.
     pub async fn launch(&self, holder: PathBuf, spawn: Spawn) -> Result<(), Refusal> {
-        self.order(|reply| Order::Launch { holder, spawn: spawn.into(), reply }, PATIENCE).await
+        self.order(|reply| Order::Launch { holder, spawn: spawn.into(), reply }, TIMEOUT).await
     }
 
     /// Has the holder end its agent. This needs no fold, so it works when all else has failed.
     pub async fn terminate(&self) -> Result<(), Refusal> {
-        self.order(Order::Terminate, PATIENCE).await
+        self.order(Order::Terminate, TIMEOUT).await
     }
 
     /// Lets go of a journal that another file has replaced. Its agent is ended, and the new file is
     /// opened as a copy.
     pub async fn abandon_journal(&self) -> Result<(), Refusal> {
-        self.order(Order::AbandonJournal, PATIENCE).await
+        self.order(Order::AbandonJournal, TIMEOUT).await
     }
 
     async fn order<T>(
         &self,
         order: impl FnOnce(Reply<T>) -> Order,
-        patience: Duration,
+        time_limit: Duration,
     ) -> Result<T, Refusal> {
         let (reply, answer) = oneshot::channel();
         self.shim.tell(order(reply));
-        match tokio::time::timeout(patience, answer).await {
+        match tokio::time::timeout(time_limit, answer).await {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(_)) => Err(ErrorCode::Unavailable
                 .because("the link to this session's agent failed; try again")),

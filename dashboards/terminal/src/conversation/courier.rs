@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use canopy_client::{Control, Endpoint, Error};
-use canopy_protocol::engine::{Answer, Change};
-use canopy_protocol::environment::Environment;
-use canopy_protocol::wire::ErrorCode;
-use canopy_protocol::wire::verbs::{
+use canopy_wire::ErrorCode;
+use canopy_wire::choices::{Answer, Change};
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::{
     Cancel, EditMessage, RenameSession, RequestRecap, ResumeQueue, SendMessage, SetEffort, SetMode,
     SetModel, SteerMessage, StopSession, WithdrawMessage,
 };
@@ -65,9 +65,9 @@ impl Courier {
     }
 
     /// Waits for the errands that are under way.
-    pub async fn finish(mut self, patience: Duration) -> Result<(), super::Error> {
+    pub async fn finish(mut self, time_limit: Duration) -> Result<(), super::Error> {
         drop(self.errands);
-        let failure = tokio::time::timeout(patience, self.failures.recv())
+        let failure = tokio::time::timeout(time_limit, self.failures.recv())
             .await
             .map_err(|_| super::Error::Unconfirmed)?;
         failure.map_or(Ok(()), |(_, error)| Err(error.into()))

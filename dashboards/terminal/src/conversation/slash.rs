@@ -1,8 +1,8 @@
 //! The slash commands that canopy keeps for itself. All others are the agent's.
 
-use canopy_protocol::acp::Selectable;
-use canopy_protocol::engine::Change;
-use canopy_protocol::wire::Snapshot;
+use canopy_wire::Snapshot;
+use canopy_wire::acp::Selectable;
+use canopy_wire::choices::Change;
 
 use super::Exit;
 use super::courier::Errand;

@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use canopy_client::{Error, News};
-use canopy_protocol::acp::text_of;
-use canopy_protocol::event::Event;
+use canopy_wire::acp::text_of;
+use canopy_wire::event::Event;
 use crossterm::event::KeyCode;
 use uuid::Uuid;
 

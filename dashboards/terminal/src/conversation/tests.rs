@@ -1,8 +1,8 @@
 use std::time::{Duration, Instant};
 
 use canopy_client::News;
-use canopy_protocol::engine::Change;
-use canopy_protocol::wire::Snapshot;
+use canopy_wire::Snapshot;
+use canopy_wire::choices::Change;
 use crossterm::event::KeyCode;
 use serde_json::{Value, json};
 use uuid::Uuid;

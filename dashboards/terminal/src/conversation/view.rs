@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use canopy_protocol::engine::{BYPASS_MODE, DEFAULT_MODE};
+use canopy_wire::choices::{BYPASS_MODE, DEFAULT_MODE};
 
 use super::slash;
 use super::state::State;

@@ -1,9 +1,8 @@
 //! What the letters do in the list.
 
-use canopy_protocol::acp::Selectable;
-use canopy_protocol::engine::Change;
-use canopy_protocol::session::Route;
-use canopy_protocol::wire::Activity;
+use canopy_wire::acp::Selectable;
+use canopy_wire::choices::{Change, Route};
+use canopy_wire::event::Activity;
 
 use super::app::App;
 use super::machines::{Listed, MachineId};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use canopy_client::Since;
-use canopy_protocol::wire::Activity;
+use canopy_wire::event::Activity;
 
 use super::machines::{Listed, Machines, SessionId};
 use super::orders::{Order, Task};

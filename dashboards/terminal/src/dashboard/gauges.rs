@@ -1,6 +1,6 @@
 //! How much of an account is used.
 
-use canopy_protocol::wire::{AccountUsage, RateLimit};
+use canopy_wire::{AccountUsage, RateLimit};
 
 use super::Clock;
 use super::machines::Listed;

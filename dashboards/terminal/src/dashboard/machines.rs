@@ -2,8 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
-use canopy_protocol::wire::verbs::{self, Via};
-use canopy_protocol::wire::{AccountUsage, Row};
+use canopy_wire::verbs::{self, Via};
+use canopy_wire::{AccountUsage, Row};
 use uuid::Uuid;
 
 /// A place in the list of machines, which only grows. The default is this one.

@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use canopy_client::Error;
-use canopy_protocol::Seq;
-use canopy_protocol::wire::verbs::{
+use canopy_wire::verbs::{
     Accounts, Agents, Changes, Events, OpenSession, Opened, Providers, SessionRef,
 };
-use canopy_protocol::wire::{AccountUsage, Row, Snapshot, TreeNode};
+use canopy_wire::{AccountUsage, Row, Seq, Snapshot, TreeNode};
 use uuid::Uuid;
 
 use super::machines::{MachineId, SessionId};

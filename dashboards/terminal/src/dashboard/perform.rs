@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use canopy_client::{Control, Error, folder_on_host};
-use canopy_protocol::wire::verbs::{self, OpenSession};
+use canopy_wire::verbs::{self, OpenSession};
 use uuid::Uuid;
 
 use super::orders::{Chore, Found, Offers, Task};

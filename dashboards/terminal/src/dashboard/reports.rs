@@ -4,8 +4,8 @@ use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
 use canopy_client::{Bulletin, Error, News};
-use canopy_protocol::wire::verbs::Opened;
-use canopy_protocol::wire::{ErrorCode, Row};
+use canopy_wire::verbs::Opened;
+use canopy_wire::{ErrorCode, Row};
 
 use super::app::{App, Focus};
 use super::machines::{Listed, MachineId, SessionId};

@@ -2,7 +2,8 @@
 
 use std::cmp::Reverse;
 
-use canopy_protocol::wire::{Activity, Row};
+use canopy_wire::Row;
+use canopy_wire::event::Activity;
 use ratatui::layout::{Position, Rect};
 
 use super::Clock;

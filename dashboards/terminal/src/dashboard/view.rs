@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use canopy_protocol::wire::verbs;
+use canopy_wire::verbs;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Margin, Rect};
 use ratatui::widgets::{Block, BorderType, Borders, Clear};

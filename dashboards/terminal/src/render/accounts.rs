@@ -1,7 +1,7 @@
 //! Accounts, providers and limits as tables. Times are in Unix seconds.
 
-use canopy_protocol::wire::verbs::{Accounts, Named};
-use canopy_protocol::wire::{AccountUsage, RateLimit, Row};
+use canopy_wire::verbs::{Accounts, Named};
+use canopy_wire::{AccountUsage, RateLimit, Row};
 
 use super::table;
 use crate::text::{Line, Tone, ago};

@@ -1,6 +1,6 @@
 //! What has changed in a session's folder.
 
-use canopy_protocol::wire::verbs::{ChangedFile, Changes, FileStatus};
+use canopy_wire::verbs::{ChangedFile, Changes, FileStatus};
 
 use super::request::spelled;
 use crate::text::{Flow, Line, Tone, count};

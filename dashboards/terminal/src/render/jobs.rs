@@ -1,6 +1,6 @@
 //! Jobs as a table.
 
-use canopy_protocol::wire::verbs::{JobRow, JobState};
+use canopy_wire::verbs::{JobRow, JobState};
 
 use super::listing::address;
 use super::table;

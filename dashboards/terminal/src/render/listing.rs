@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use canopy_protocol::event::StopReason;
-use canopy_protocol::wire::{Activity, Row, TreeNode};
+use canopy_wire::event::{Activity, StopReason};
+use canopy_wire::{Row, TreeNode};
 
 use super::table;
 use crate::text::{Line, Tone, ago, count, short_key};

@@ -1,6 +1,6 @@
 //! Other machines as a table.
 
-use canopy_protocol::wire::verbs::{Machine, PeerRow, Via};
+use canopy_wire::verbs::{Machine, PeerRow, Via};
 
 use super::table;
 use crate::text::{Line, Tone, ago};

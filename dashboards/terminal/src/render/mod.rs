@@ -14,12 +14,13 @@ mod tool;
 mod transcript;
 pub mod usage;
 
-use canopy_protocol::event::{AgentState, Event, Severity};
-use canopy_protocol::session::STOPPED_BY_USER;
-pub use table::table;
-pub use transcript::{Prompts, Transcript};
+use canopy_wire::event::{AgentState, Event, Severity};
+use canopy_wire::stop::StopCause;
 
 use crate::text::{Line, Tone, count};
+
+pub use table::table;
+pub use transcript::{Prompts, Transcript};
 
 /// What `event` says about the session, as opposed to within the conversation.
 pub fn remark(event: &Event) -> Option<(Tone, String)> {
@@ -30,7 +31,7 @@ pub fn remark(event: &Event) -> Option<(Tone, String)> {
         }
         Event::Notice { severity: Severity::Error, message } => Some((Tone::Bad, message.clone())),
         Event::Agent { state: AgentState::Stopped, reason: Some(why) }
-            if why == STOPPED_BY_USER =>
+            if StopCause::of(Some(why)) == Some(StopCause::User) =>
         {
             Some((Tone::Dim, "the session was stopped".into()))
         }

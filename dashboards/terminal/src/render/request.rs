@@ -1,7 +1,7 @@
 //! What the agent asks, shown in full: a person approves exactly this.
 
-use canopy_protocol::acp::{OptionKind, ToolContent};
-use canopy_protocol::event::{Request, RequestKind};
+use canopy_wire::acp::{OptionKind, ToolContent};
+use canopy_wire::event::{Request, RequestKind};
 use serde_json::Value;
 
 use super::diff::Diff;

@@ -1,7 +1,7 @@
 //! What stopped sessions take on disk, as a table.
 
-use canopy_protocol::wire::Row;
-use canopy_protocol::wire::verbs::{Removed, WorktreeFate};
+use canopy_wire::Row;
+use canopy_wire::verbs::{Removed, WorktreeFate};
 
 use super::listing::place;
 use super::table;

@@ -1,6 +1,6 @@
 //! A tool call and its outcome.
 
-use canopy_protocol::acp::{ToolCall, ToolContent, ToolKind, ToolStatus};
+use canopy_wire::acp::{ToolCall, ToolContent, ToolKind, ToolStatus};
 
 use super::abridge;
 use super::diff::Diff;

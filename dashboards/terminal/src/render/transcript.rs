@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use canopy_protocol::acp::{Chunk, Content, Meta, PlanEntry, PlanStatus, ToolCall, Update};
-use canopy_protocol::event::{Answerer, AnswererKind};
-use canopy_protocol::event::{Event, Request, StopReason};
+use canopy_wire::acp::{Chunk, Content, Meta, PlanEntry, PlanStatus, ToolCall, Update};
+use canopy_wire::event::{Answerer, AnswererKind, Event, Request, StopReason};
 
 use super::markdown::Markdown;
 use super::{abridge, remark, tool};

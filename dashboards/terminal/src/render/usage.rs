@@ -1,7 +1,7 @@
 //! What each session's processes use, as a table.
 
-use canopy_protocol::wire::Row;
-use canopy_protocol::wire::verbs::{Usage, Usages};
+use canopy_wire::Row;
+use canopy_wire::verbs::{Usage, Usages};
 
 use super::listing::state;
 use super::table;

@@ -10,13 +10,14 @@ use std::fs::File;
 use std::io::{self, IsTerminal};
 use std::os::fd::AsFd;
 
-pub(crate) use frame::Frame;
-pub(crate) use fullscreen::Fullscreen;
-pub(crate) use keyboard::{Input, Key, Mouse};
 use rustix::process::{Signal, getpgrp, kill_current_process_group};
 use rustix::termios::{tcgetpgrp, tcgetwinsize};
 
 use crate::text::Line;
+
+pub(crate) use frame::Frame;
+pub(crate) use fullscreen::Fullscreen;
+pub(crate) use keyboard::{Input, Key, Mouse};
 
 const USUAL_SIZE: (usize, usize) = (80, 24);
 

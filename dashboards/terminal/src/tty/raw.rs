@@ -1,9 +1,8 @@
 //! Raw mode, and leaving it however the process ends.
 
 use std::fs::File;
-use std::io;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::{panic, thread};
+use std::{io, panic, thread};
 
 use crossterm::cursor::Show;
 use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use canopy_protocol::engine::Answer;
-use canopy_protocol::event::Request;
+use canopy_wire::choices::Answer;
+use canopy_wire::event::Request;
 
 use super::permission::Permission;
 use super::questions::Questions;

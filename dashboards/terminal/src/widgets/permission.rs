@@ -1,8 +1,8 @@
 //! Allowing or denying a tool or a plan.
 
-use canopy_protocol::acp::OptionKind;
-use canopy_protocol::engine::Answer;
-use canopy_protocol::event::Request;
+use canopy_wire::acp::OptionKind;
+use canopy_wire::choices::Answer;
+use canopy_wire::event::Request;
 use crossterm::event::KeyCode;
 
 use super::Editor;

@@ -1,6 +1,6 @@
 //! Choosing a session from a list that typing narrows.
 
-use canopy_protocol::wire::Row;
+use canopy_wire::Row;
 use uuid::Uuid;
 
 use super::Editor;

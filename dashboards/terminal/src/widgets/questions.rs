@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use canopy_protocol::acp::OptionKind;
-use canopy_protocol::engine::Answer;
-use canopy_protocol::event::{Question, Request};
+use canopy_wire::acp::OptionKind;
+use canopy_wire::choices::Answer;
+use canopy_wire::event::{Question, Request};
 use crossterm::event::KeyCode;
 
 use super::Editor;

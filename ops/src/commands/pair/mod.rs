@@ -10,7 +10,7 @@ use std::io::{self, IsTerminal};
 
 use anyhow::{Result, anyhow};
 use canopy_client::{Control, LoginCode};
-use canopy_protocol::wire::verbs::{CodeKind, WithdrawInvitation};
+use canopy_wire::verbs::{CodeKind, WithdrawInvitation};
 use tokio::signal::unix::{SignalKind, signal};
 use watch::Watch;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use canopy_client::{Control, LoginCode};
-use canopy_protocol::wire::verbs::{CheckInvitation, CodeKind, CodeState, Device, ListDevices};
+use canopy_wire::verbs::{CheckInvitation, CodeKind, CodeState, Device, ListDevices};
 use tokio::time::{Instant, sleep};
 
 use crate::exit::Exit;

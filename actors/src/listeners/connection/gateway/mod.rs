@@ -5,9 +5,8 @@ mod summary;
 
 use std::time::Duration;
 
-use canopy_protocol::json;
-use canopy_protocol::wire::verbs::{AnswerRequest, FindSession, ReportPresence, Verb, Via};
-use canopy_protocol::wire::{Attach, ErrorCode, Refusal, Row};
+use canopy_wire::verbs::{AnswerRequest, FindSession, ReportPresence, Verb, Via};
+use canopy_wire::{Attach, ErrorCode, Refusal, Row, json};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use serde_json::Value;
 use uuid::Uuid;

@@ -1,9 +1,8 @@
 //! A session connection that is piped to a peer, a line at a time. The cursor is the peer's, and a
 //! client that does not read holds back only its own connection to it.
 
-use canopy_protocol::json::{self, Unreadable};
-use canopy_protocol::wire::{Attach, ErrorCode};
-use canopy_protocol::wire::{FromDaemon, Response};
+use canopy_wire::json::{self, Unreadable};
+use canopy_wire::{Attach, ErrorCode, FromDaemon, Response};
 use serde_json::Value;
 
 use super::{Client, End};

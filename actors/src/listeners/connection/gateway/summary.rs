@@ -4,11 +4,10 @@
 
 use std::convert::Infallible;
 
-use canopy_protocol::Seq;
-use canopy_protocol::acp::{Chunk, Content, Update};
-use canopy_protocol::event::{Event, Severity};
-use canopy_protocol::wire::verbs::{LatestReply, Reply, Verb, Via};
-use canopy_protocol::wire::{Activity, Attach, ErrorCode, FromDaemon, Snapshot};
+use canopy_wire::acp::{Chunk, Content, Update};
+use canopy_wire::event::{Activity, Event, Severity};
+use canopy_wire::verbs::{LatestReply, Reply, Verb, Via};
+use canopy_wire::{Attach, ErrorCode, FromDaemon, Seq, Snapshot};
 use serde_json::json;
 use uuid::Uuid;
 

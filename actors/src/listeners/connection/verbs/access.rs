@@ -1,10 +1,10 @@
 //! Who may connect from the network: tokens, and browsers that have logged in.
 
-use canopy_protocol::wire::verbs::{
+use canopy_wire::verbs::{
     AddToken, CheckInvitation, ConsoleAddress, ConsoleUrls, Devices, Done, Invitation,
     InviteDevice, ListDevices, ListTokens, RevokeDevice, RevokeToken, Tokens, WithdrawInvitation,
 };
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::Request;
 use crate::listeners::Port;

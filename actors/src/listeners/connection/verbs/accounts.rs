@@ -1,9 +1,9 @@
 //! What a session can be opened with, moving it to another account, and limits.
 
-use canopy_protocol::engine;
-use canopy_protocol::session::Decision;
-use canopy_protocol::wire::Refusal;
-use canopy_protocol::wire::verbs::{
+use canopy_session::engine;
+use canopy_session::fold::Decision;
+use canopy_wire::Refusal;
+use canopy_wire::verbs::{
     AccountUsages, Accounts, AgentRow, Agents, ContinueAtReset, Done, ListAccounts, ListAgents,
     ListProviders, Named, Providers, ReadAccountUsage, SwitchAccount,
 };

@@ -1,14 +1,14 @@
 //! Prompts, answers and changes of mode: each is one decision of the session.
 
-use canopy_protocol::acp::Content;
-use canopy_protocol::engine::{Answer, Change};
-use canopy_protocol::session::{Decision, Phase, Recapping, Session};
-use canopy_protocol::wire::verbs::{
+use canopy_session::fold::{Decision, Phase, RecapState, Session};
+use canopy_wire::acp::Content;
+use canopy_wire::choices::{Answer, Change};
+use canopy_wire::verbs::{
     AnswerRequest, Answered, Cancel, Cancelled, Done, EditMessage, PendingRequests, ReadStatus,
     RecapRequested, RequestRecap, Requests, ResumeQueue, SendMessage, Sent, SessionOptions,
     SessionRef, SetEffort, SetMode, SetModel, SteerMessage, WithdrawMessage,
 };
-use canopy_protocol::wire::{ErrorCode, PendingRequest, Refusal, Snapshot, StatusLine};
+use canopy_wire::{ErrorCode, PendingRequest, Refusal, Snapshot, StatusLine};
 use uuid::Uuid;
 
 use super::{LONGEST_WAIT, Request};
@@ -184,14 +184,14 @@ pub async fn request_recap(
     let declined =
         |reason: &str, text| RecapRequested { requested: false, reason: Some(reason.into()), text };
     match lease.propose(Decision::WantRecap, recap.env).await?.recapping() {
-        Recapping::Impossible(reason) => return Ok(declined(reason, None)),
-        Recapping::Current(text) => {
+        RecapState::Impossible(reason) => return Ok(declined(reason, None)),
+        RecapState::Current(text) => {
             return Ok(declined(
                 "nothing has happened since the last recap",
                 Some(text.to_string()),
             ));
         }
-        Recapping::Possible | Recapping::Awaited => {}
+        RecapState::Possible | RecapState::Awaited => {}
     }
     let mut requested = RecapRequested { requested: true, ..RecapRequested::default() };
     if recap.wait {

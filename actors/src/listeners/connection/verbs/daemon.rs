@@ -3,14 +3,15 @@
 use std::time::Duration;
 
 use canopy_client::service::Manager;
-use canopy_protocol::session::{Decision, Phase, STOPPED_BY_USER, Session};
-use canopy_protocol::settings::Settings;
-use canopy_protocol::wire::verbs::{
+use canopy_config::settings::Settings;
+use canopy_session::fold::{Decision, Phase, Session};
+use canopy_supervisor::Node;
+use canopy_wire::stop::StopCause;
+use canopy_wire::verbs::{
     AgentReport, CheckAgent, DaemonInfo, DaemonStatus, Done, ReloadSettings, ResourceUsage,
     RestartChild, RestartNow, RestartWorker, StopDaemon, Stopping, Tree, UpgradeStatus, Usages,
 };
-use canopy_protocol::wire::{ErrorCode, Refusal, TreeNode, UpgradeState};
-use canopy_supervisor::Node;
+use canopy_wire::{ErrorCode, Refusal, TreeNode, UpgradeState};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::sync::watch;
@@ -77,7 +78,7 @@ async fn stop_sessions(daemon: &Daemon, progress: watch::Sender<String>) -> Resu
     const TOO_FEW_TO_REPORT: usize = 10;
     let stop = async |key| {
         let lease = daemon.registry.lease(key).await?;
-        lease.stop(STOPPED_BY_USER).await?;
+        lease.stop(StopCause::User.reason()).await?;
         // A host that is away must not keep the daemon running.
         if let Some(refusal) = await_end(daemon, lease).await? {
             warn!(session = %key, %refusal);

@@ -1,7 +1,7 @@
 //! Debug builds only: `failpoint {name, times}` makes a part of the daemon panic.
 
-use canopy_protocol::wire::Refusal;
-use canopy_protocol::wire::verbs::{Done, Verb};
+use canopy_wire::Refusal;
+use canopy_wire::verbs::{Done, Verb};
 use serde::{Deserialize, Serialize};
 
 use super::Request;

@@ -1,22 +1,20 @@
 //! The folders of this machine and of SSH hosts, and the files in a session's.
 
-use std::path::Path;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use canopy_protocol::limits::NAME;
-use canopy_protocol::session::Session;
-use canopy_protocol::wire::verbs::{
+use canopy_session::fold::Session;
+use canopy_wire::limits::NAME;
+use canopy_wire::verbs::{
     BrowseDir, Changes, Directory, FilePiece, FindFiles, FoundFiles, ListSshHosts, Made, Mkdir,
-    ReadFile, SessionDiff, SessionRef, SshHosts,
+    PatchPiece, ReadFile, ReadPatch, SessionDiff, SessionRef, SshHosts,
 };
-use canopy_protocol::wire::verbs::{PatchPiece, ReadPatch};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::{Lane, Request};
 use crate::off_thread;
-use crate::places::diff::Base;
-use crate::places::{Place, browse, diff, find, read, ssh, worktree};
+use crate::places::diff::{self, Base};
+use crate::places::{Place, browse, find, read, ssh, worktree};
 use crate::sessions::launch;
 
 const USUAL_MATCHES: usize = 20;

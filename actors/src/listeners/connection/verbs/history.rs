@@ -1,14 +1,14 @@
 //! Reading a session: where its turn stands, what it replied, and what happened earlier.
 
-use canopy_protocol::limits::TEXT_PIECE;
-use canopy_protocol::record::Record;
-use canopy_protocol::session::{Span, Standing};
-use canopy_protocol::wire::verbs::{
+use canopy_journal::record::Record;
+use canopy_session::fold::{PromptProgress, Span};
+use canopy_shim::journal::{Contents, line_around};
+use canopy_wire::limits::TEXT_PIECE;
+use canopy_wire::verbs::{
     Events, LatestReply, ReadEvents, ReadRecord, RecordPiece, Reply, SessionStatus, Status,
     TurnState, WaitIdle, WaitTurn,
 };
-use canopy_protocol::wire::{ErrorCode, Refusal};
-use canopy_shim::journal::{Contents, line_around};
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::Request;
 use crate::registry::Lease;
@@ -50,9 +50,9 @@ pub async fn wait_turn(request: &Request<'_>, wait: WaitTurn) -> Result<Reply, R
 async fn reply(lease: &Lease, reply_id: Option<&str>) -> Result<Reply, Refusal> {
     let view = lease.view().await?;
     let span = match reply_id.map(|id| view.session.standing(id)).transpose()? {
-        Some(Standing::Done(span)) => Some(span),
-        Some(Standing::Running { after }) => Some(Span(after, view.session.head())),
-        Some(Standing::Waiting | Standing::Withdrawn) | None => None,
+        Some(PromptProgress::Done(span)) => Some(span),
+        Some(PromptProgress::Running { after }) => Some(Span(after, view.session.head())),
+        Some(PromptProgress::Waiting | PromptProgress::Withdrawn) | None => None,
     };
     let history::Reply { text, truncated, ending } = match span {
         Some(span) => lease.read(&view, move |history| history.reply(span)).await?,

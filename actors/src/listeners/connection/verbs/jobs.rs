@@ -1,10 +1,10 @@
 //! The fleet's queue, as whoever submits sees it.
 
-use canopy_protocol::relay::job::{Entry, JobId, Order};
-use canopy_protocol::wire::verbs::{
+use canopy_wire::relay::job::{Entry, JobId, Order};
+use canopy_wire::verbs::{
     CancelJob, JobReport, JobRow, JobRows, ListJobs, SubmitJob, SubmittedJob, WaitJob,
 };
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::{LONGEST_WAIT, Request};
 use crate::jobs::log::{self, Log};

@@ -3,25 +3,25 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use canopy_protocol::session::Session;
-use canopy_protocol::session::{Decision, Phase, REMOVED, STOPPED_BY_USER};
-use canopy_protocol::wire::Refusal;
-use canopy_protocol::wire::verbs::{
-    Done, PruneSession, RemoveSession, Removed, RenameSession, RestartSession, Sizes, StopSession,
-    StoredSizes,
+use canopy_journal::worktree::Worktree;
+use canopy_session::fold::{Decision, Phase, Session};
+use canopy_wire::event::Activity;
+use canopy_wire::stop::StopCause;
+use canopy_wire::verbs::WorktreeFate;
+use canopy_wire::verbs::{
+    Done, EmptyTrash, Leftovers, ListLeftovers, PruneSession, RemoveSession, RemoveWorktree,
+    Removed, RenameSession, RestartSession, Sizes, StopSession, StoredSizes,
 };
-use canopy_protocol::wire::verbs::{EmptyTrash, Leftovers, ListLeftovers, RemoveWorktree};
-use canopy_protocol::wire::{Activity, ErrorCode, Row};
+use canopy_wire::{ErrorCode, Refusal, Row};
 
 use super::{Lane, Request};
-use crate::off_thread;
 use crate::operations::{Operation, await_end};
-use crate::places::worktree::trash;
-use crate::places::{ssh, worktree};
+use crate::places::ssh;
+use crate::places::worktree::{self, trash};
 use crate::registry::Store;
 use crate::sessions::launch::Supplied;
 use crate::sessions::session::{stored_row, stored_session};
-use crate::storage_refusal;
+use crate::{off_thread, storage_refusal};
 
 pub async fn restart_session(
     request: &Request<'_>,
@@ -43,7 +43,7 @@ pub async fn rename_session(request: &Request<'_>, rename: RenameSession) -> Res
 
 pub async fn stop_session(request: &Request<'_>, stop: StopSession) -> Result<Done, Refusal> {
     let lease = request.session(&stop.session).await?;
-    lease.stop(STOPPED_BY_USER).await?;
+    lease.stop(StopCause::User.reason()).await?;
     request.step_aside();
     await_end(request.daemon, lease).await?.map_or(Ok(Done::default()), Err)
 }
@@ -56,17 +56,30 @@ pub async fn remove_session(
     let (key, row) = (lease.key, request.daemon.registry.row(&lease).unwrap_or_default());
     let may_stop: fn(&Session) -> bool =
         if remove.unless_busy { |session| !session.has_unfinished_work() } else { |_| true };
-    if !lease.stop_if(REMOVED, may_stop).await? {
+    if !lease.stop_if(StopCause::Removed.reason(), may_stop).await? {
         let work = lease.session().map_or(String::new(), |session| unfinished_work(&session));
         return Err(ErrorCode::Busy.because(format!("{:?} {work}", row.title)));
     }
+    let worktree = lease.session().and_then(|session| session.origin().worktree.clone());
     let removal =
         Operation::RemoveSession { key, folder: local_folder(&row), last_active_ms: None };
     let removal = removal.record(request.daemon).await?;
     if row.worktree_branch.is_some() {
         request.move_to(Lane::Session(key)).await;
     }
-    removal.run().await
+    let mut removed = removal.run().await?;
+    // canopy's record of a worktree goes by its path, so it has none for one that was moved.
+    let moved = worktree.filter(|worktree| removed.worktree.is_none() && worktree.path.exists());
+    removed.worktree =
+        removed.worktree.or(moved.map(|Worktree { path, branch, .. }| WorktreeFate {
+            path,
+            branch,
+            kept: Some(
+                "you have moved it, so it is yours; `git worktree remove` removes it".into(),
+            ),
+            trash: None,
+        }));
+    Ok(removed)
 }
 
 /// What removing the session would destroy, as the end of a sentence.

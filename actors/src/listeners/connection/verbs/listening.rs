@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use canopy_protocol::limits::LISTENS;
-use canopy_protocol::wire::verbs::{Heard, Listen, ListenCursor, Present};
-use canopy_protocol::wire::{ErrorCode, FromDaemon, Happening, HappeningKind, Refusal};
+use canopy_wire::limits::LISTENS;
+use canopy_wire::verbs::{Heard, Listen, ListenCursor, Present};
+use canopy_wire::{ActivityEvent, ActivityKind, ErrorCode, FromDaemon, Refusal};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
@@ -25,7 +25,7 @@ pub async fn listen(request: &Request<'_>, listen: Listen) -> Result<Heard, Refu
     let mut filter = Filter::new(listen.events, listen.addressed_to)?;
     let since = listen.since.filter(|since| !since.is_empty()).map(|since| since.parse());
     let since = since.transpose().map_err(|()| invalid("since is not a cursor"))?;
-    let patience = match listen.timeout.unwrap_or(USUAL_TIMEOUT) {
+    let time_limit = match listen.timeout.unwrap_or(USUAL_TIMEOUT) {
         ..=0.0 => return Err(invalid("timeout must be a positive number of seconds")),
         seconds => Duration::from_secs_f64(seconds.clamp(1.0, LONGEST_TIMEOUT)),
     };
@@ -58,7 +58,7 @@ pub async fn listen(request: &Request<'_>, listen: Listen) -> Result<Heard, Refu
             }
         }
     };
-    let mut search = Box::pin(timeout(patience, search));
+    let mut search = Box::pin(timeout(time_limit, search));
     let found = loop {
         tokio::select! {
             found = &mut search => break found,
@@ -87,7 +87,7 @@ fn invalid(message: impl Into<String>) -> Refusal {
 #[derive(Default)]
 struct Filter {
     /// `None` for all.
-    kinds: Option<Vec<HappeningKind>>,
+    kinds: Option<Vec<ActivityKind>>,
     /// In lower case. An empty one is part of every name.
     reader: Option<String>,
     key: Option<Uuid>,
@@ -105,9 +105,9 @@ impl Filter {
         }
         let (mut kinds, mut addressed) = (Vec::new(), false);
         for name in names {
-            match HappeningKind::deserialize(Value::from(&*name)).unwrap_or_default() {
+            match ActivityKind::deserialize(Value::from(&*name)).unwrap_or_default() {
                 _ if name == ADDRESSED => addressed = true,
-                HappeningKind::Gap | HappeningKind::Unknown => {
+                ActivityKind::Gap | ActivityKind::Unknown => {
                     return Err(invalid(format!("unknown event: {name}")));
                 }
                 kind if kinds.contains(&kind) => {}
@@ -121,13 +121,13 @@ impl Filter {
         Ok(Self { kinds: Some(kinds), reader, ..Self::default() })
     }
 
-    fn admits(&self, happening: &Happening) -> bool {
+    fn admits(&self, happening: &ActivityEvent) -> bool {
         let is_of_session = self.key.is_none()
             || self.key == happening.key
             || (self.session_id.is_some() && self.session_id == happening.session_id);
         let is_of_kind = self.kinds.as_ref().is_none_or(|kinds| kinds.contains(&happening.event));
         let names = happening.addressed_to.as_ref().zip(self.reader.as_ref());
         let is_for_reader = names.is_some_and(|(to, reader)| to.to_lowercase().contains(reader));
-        happening.event == HappeningKind::Gap || (is_of_session && (is_of_kind || is_for_reader))
+        happening.event == ActivityKind::Gap || (is_of_session && (is_of_kind || is_for_reader))
     }
 }

@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use canopy_protocol::wire::verbs::{Done, FindSession, ListSessions, Sessions, Subscribe};
-use canopy_protocol::wire::{ErrorCode, Refusal, Row};
+use canopy_wire::verbs::{Done, FindSession, ListSessions, Sessions, Subscribe};
+use canopy_wire::{ErrorCode, Refusal, Row};
 
 use super::Request;
-use crate::catalog;
-use crate::catalog::search;
+use crate::catalog::{self, search};
 use crate::listeners::connection::gateway;
 use crate::listeners::connection::pushes::{Subscription, Usage};
 use crate::off_thread;

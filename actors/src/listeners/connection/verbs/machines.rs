@@ -1,7 +1,7 @@
 //! The other machines that this daemon knows.
 
-use canopy_protocol::wire::Refusal;
-use canopy_protocol::wire::verbs::{ListMachines, Machines};
+use canopy_wire::Refusal;
+use canopy_wire::verbs::{ListMachines, Machines};
 
 use super::Request;
 

@@ -21,13 +21,13 @@ mod recents;
 mod terminal;
 mod trust;
 
-use canopy_protocol::wire::verbs::{self, Verb};
-use canopy_protocol::wire::{ErrorCode, Refusal, allowed_from_network};
-use canopy_protocol::{all_verbs, json};
-pub use recents::list_recents;
+use canopy_wire::verbs::{self, Verb};
+use canopy_wire::{ErrorCode, Refusal, all_verbs, allowed_from_network, json};
 use serde_json::Value;
 
 use super::request::{LONGEST_WAIT, Lane, Request};
+
+pub use recents::list_recents;
 
 /// On this machine, whatever the params name.
 pub async fn run(request: &Request<'_>, verb: &str, params: Value) -> Result<Value, Refusal> {

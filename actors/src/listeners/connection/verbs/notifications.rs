@@ -1,11 +1,11 @@
 //! Being told when a session needs someone.
 
-use canopy_protocol::limits::{NAME, RUNNING_SESSIONS};
-use canopy_protocol::wire::verbs::{
+use canopy_wire::limits::{NAME, RUNNING_SESSIONS};
+use canopy_wire::verbs::{
     Deliveries, Delivery, Done, PublicKey, PushKey, ReportPresence, SubscribePush,
     TestNotification, UnsubscribePush,
 };
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::{ErrorCode, Refusal};
 use futures_util::future::join_all;
 
 use super::Request;

@@ -1,7 +1,7 @@
 //! Direct links, out and in.
 
-use canopy_protocol::wire::Refusal;
-use canopy_protocol::wire::verbs::{
+use canopy_wire::Refusal;
+use canopy_wire::verbs::{
     AddPeer, Done, MirrorPort, MirrorReport, MirrorState, MirrorStatus, PeerRows, PeerStatus,
     RemovePeer,
 };

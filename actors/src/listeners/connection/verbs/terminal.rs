@@ -1,9 +1,9 @@
 //! Giving a conversation to Claude's own terminal interface, and waiting to have it back.
 
-use canopy_protocol::session::{Decision, Phase, Session};
-use canopy_protocol::wire::verbs::{Done, HandOff, TakenBack, WaitTakeBack};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_session::fold::{Decision, Phase, Session};
 use canopy_shim::process;
+use canopy_wire::verbs::{Done, HandOff, TakenBack, WaitTakeBack};
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::{LONGEST_WAIT, Request};
 use crate::sessions::launch::adopt_environment;

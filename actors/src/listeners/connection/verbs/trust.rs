@@ -1,7 +1,7 @@
 //! Whether a folder's own hooks, servers and settings may load.
 
-use canopy_protocol::wire::verbs::{Done, FolderTrust, Trust, TrustFolder};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::verbs::{Done, FolderTrust, Trust, TrustFolder};
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::{Lane, Request};
 use crate::places::{Place, address, ssh};

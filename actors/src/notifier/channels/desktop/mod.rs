@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::{Channel, Failure, Notice, Sending};
 use crate::daemon::Daemon;
 
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_COMPLAINT: usize = 200;
 
 pub struct Desktop;
@@ -41,7 +41,7 @@ async fn send(notice: &Notice) -> Result<(), Failure> {
         .current_dir("/")
         .stdin(Stdio::null())
         .kill_on_drop(true);
-    let cause = match timeout(PATIENCE, command.output()).await {
+    let cause = match timeout(TIMEOUT, command.output()).await {
         Ok(Ok(output)) if output.status.success() => return Ok(()),
         Ok(Ok(output)) => {
             let said = String::from_utf8_lossy(&output.stderr);

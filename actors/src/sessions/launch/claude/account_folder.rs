@@ -1,14 +1,13 @@
 //! An account's config folder: what it shares with the user's usual one. Everything here blocks.
 
-use std::fs::File;
-use std::io::{BufRead, BufReader, Read};
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read};
 use std::os::unix::fs::{MetadataExt, symlink};
 use std::path::Path;
-use std::{fs, io};
 
-use canopy_protocol::settings::AccountTable;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::settings::AccountTable;
 use canopy_shim::private;
+use canopy_wire::{ErrorCode, Refusal};
 
 const TRANSCRIPTS: &str = "projects";
 /// Named one by one, so that no file in which Claude keeps a login is ever among them.

@@ -6,11 +6,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use canopy_protocol::engine::Invocation;
-use canopy_protocol::engine::claude::PROFILE;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::settings::{AccountTable, Provider};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::settings::{AccountTable, Provider};
+use canopy_session::engine::Invocation;
+use canopy_session::engine::claude::PROFILE;
+use canopy_wire::environment::Environment;
+use canopy_wire::{ErrorCode, Refusal};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Map, Value, json};

@@ -5,12 +5,13 @@ use std::process::{Command, Stdio};
 use std::sync::Arc;
 use std::{fs, io};
 
-use canopy_protocol::environment::Environment;
-use canopy_protocol::home::Home;
-use canopy_protocol::session::Session;
-use canopy_protocol::settings::{Agent, Protocol, Settings};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::home::Home;
+use canopy_config::settings::{Agent, Settings};
+use canopy_session::fold::Session;
 use canopy_shim::private;
+use canopy_wire::choices::Protocol;
+use canopy_wire::environment::Environment;
+use canopy_wire::{ErrorCode, Refusal};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::json;

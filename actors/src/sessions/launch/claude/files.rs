@@ -5,9 +5,9 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use canopy_protocol::engine::BYPASS_MODE;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::session::Rules;
+use canopy_session::launch::Rules;
+use canopy_wire::choices::BYPASS_MODE;
+use canopy_wire::environment::Environment;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use canopy_protocol::engine::Invocation;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::home::Home;
-use canopy_protocol::session::{Route, Session};
-use canopy_protocol::settings::{AccountTable, Agent, Settings};
-use canopy_protocol::wire::verbs::OpenSession;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::home::Home;
+use canopy_config::settings::{AccountTable, Agent, Settings};
+use canopy_session::engine::Invocation;
+use canopy_session::fold::Session;
+use canopy_wire::choices::Route;
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::OpenSession;
+use canopy_wire::{ErrorCode, Refusal};
 
 use super::files::config_folder;
 use super::{account_folder, endpoint};

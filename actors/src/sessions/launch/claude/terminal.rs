@@ -6,11 +6,11 @@
 use std::path::PathBuf;
 use std::process::Command;
 
-use canopy_protocol::engine::claude::terminal_invocation;
-use canopy_protocol::environment::{Environment, Source};
-use canopy_protocol::home::Home;
-use canopy_protocol::settings::Settings;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_config::home::Home;
+use canopy_config::settings::Settings;
+use canopy_session::engine::claude::terminal_invocation;
+use canopy_wire::environment::{Environment, Source};
+use canopy_wire::{ErrorCode, Refusal};
 use uuid::Uuid;
 
 use super::extension::bare_agent;

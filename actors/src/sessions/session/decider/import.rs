@@ -3,13 +3,13 @@
 use std::io;
 use std::sync::Arc;
 
-use canopy_protocol::session::{Decision, Entry, Session};
-use canopy_protocol::stamp::Stamp;
-use canopy_protocol::wire::Refusal;
+use canopy_session::fold::{Decision, DecisionRecord, Session};
 use canopy_shim::{crash, now};
+use canopy_wire::Refusal;
+use canopy_wire::stamp::Stamp;
 use tracing::warn;
 
-use super::{Decider, READER_PATIENCE};
+use super::{Decider, READER_TIMEOUT};
 use crate::catalog::{self, Folders, News, Transcript, live};
 use crate::sessions::launch::{Plan, config_folder};
 use crate::sessions::shim::{Custody, Outcome};
@@ -32,7 +32,7 @@ impl Imported {
 impl Decider {
     /// Lets readers see what was said elsewhere since the agent last spoke.
     pub async fn catch_up(&mut self) -> Result<(), Refusal> {
-        let session = self.refresh(READER_PATIENCE).await?.0;
+        let session = self.refresh(READER_TIMEOUT).await?.0;
         if !session.phase().is_at_rest() {
             self.slot.nudge.notify_one();
             return self.check_other_claudes(&session).await.map(drop);
@@ -108,7 +108,7 @@ impl Decider {
     ) -> Result<bool, Refusal> {
         let mut title = None;
         // The last holder may still be leaving.
-        if self.slot.custody(READER_PATIENCE).await? == Custody::Holder {
+        if self.slot.custody(READER_TIMEOUT).await? == Custody::Holder {
             return Ok(false);
         }
         let is_read = |stamp| self.imported.as_ref().is_some_and(|it| it.covers(stamp, is_live));
@@ -143,7 +143,8 @@ impl Decider {
             let batch;
             (batch, news) = off_thread(move || {
                 let record = |(at, passage): (u64, _)| {
-                    let payload = Entry::from(Decision::Import(Box::new(passage))).payload();
+                    let payload =
+                        DecisionRecord::from(Decision::Import(Box::new(passage))).payload();
                     (if at == 0 { now() } else { at.min(now()) }, payload)
                 };
                 let batch = news.next_batch();

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use canopy_protocol::session::{Decision, Session};
-use canopy_protocol::wire::{ErrorCode, Refusal};
-use canopy_protocol::{Millis, settings};
+use canopy_config::settings;
+use canopy_session::fold::{Decision, Session};
 use canopy_shim::{crash, now};
 use canopy_supervisor::{Policy, Verdict};
+use canopy_wire::{ErrorCode, Millis, Refusal};
 
 use super::Decider;
 use crate::sessions::launch::{self, Plan, Supplied};
@@ -61,7 +61,7 @@ impl Decider {
     ) -> Result<Checked, Refusal> {
         launch::renew_login(&self.daemon, session, supplied.env.as_ref()).await;
         if let Some(account) = launch::adopt_environment(&self.daemon, session, supplied).await? {
-            return self.record(Decision::Reaccount { account }).await.map(|_| Checked::Changed);
+            return self.record(Decision::SetAccount { account }).await.map(|_| Checked::Changed);
         }
         let planned = launch::plan(&self.daemon, session).await;
         self.check_plan(session, planned).await.map(|_| Checked::Ready)

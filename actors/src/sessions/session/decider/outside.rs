@@ -3,15 +3,14 @@
 use std::io;
 use std::sync::Arc;
 
-use canopy_protocol::Millis;
-use canopy_protocol::session::{Decision, Phase, Session};
-use canopy_protocol::settings::Protocol;
-use canopy_protocol::wire::Refusal;
+use canopy_session::fold::{Decision, Phase, Session};
+use canopy_wire::choices::Protocol;
+use canopy_wire::{Millis, Refusal};
 use tracing::warn;
 use uuid::Uuid;
 
 use super::launching::Checked;
-use super::{Decider, READER_PATIENCE};
+use super::{Decider, READER_TIMEOUT};
 use crate::catalog::{self, Transcript, backup};
 use crate::off_thread;
 use crate::places::head;
@@ -100,7 +99,7 @@ impl Decider {
         let mut checked = Checked::Ready;
         if !prompts.is_empty() {
             // The agent may have begun a turn of its own since the session was folded.
-            let present = self.refresh(READER_PATIENCE).await?.0;
+            let present = self.refresh(READER_TIMEOUT).await?.0;
             if present.head() != session.head() {
                 return Box::pin(self.check_other_claudes(&present))
                     .await

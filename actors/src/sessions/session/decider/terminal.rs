@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use canopy_protocol::session::{Decision, Phase, Session, Terminal};
-use canopy_protocol::wire::{Activity, ErrorCode, Refusal};
+use canopy_session::fold::{Decision, Phase, Session, Terminal};
 use canopy_shim::process;
+use canopy_wire::event::Activity;
+use canopy_wire::{ErrorCode, Refusal};
 use tracing::warn;
 
 use super::{Decider, Step};

@@ -1,6 +1,6 @@
 //! Completing a `/command` or an `@file`.
 
-use canopy_protocol::wire::Snapshot;
+use canopy_wire::Snapshot;
 use crossterm::event::KeyCode;
 
 use crate::conversation::slash;

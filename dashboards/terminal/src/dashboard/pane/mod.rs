@@ -8,12 +8,11 @@ mod view;
 use std::time::Instant;
 
 use canopy_client::{Error, News, Since};
-use canopy_protocol::Seq;
-use canopy_protocol::acp::Update;
-use canopy_protocol::engine::{Change, is_bypass};
-use canopy_protocol::event::{AgentState, Event};
-use canopy_protocol::wire::Snapshot;
-use canopy_protocol::wire::verbs::Events;
+use canopy_wire::acp::Update;
+use canopy_wire::choices::{Change, is_bypass};
+use canopy_wire::event::{AgentState, Event};
+use canopy_wire::verbs::Events;
+use canopy_wire::{Seq, Snapshot};
 use completion::Completion;
 use crossterm::event::KeyCode;
 use queue::Queue;

@@ -1,7 +1,7 @@
 //! A heading, the conversation, and below it a request or the composer.
 
-use canopy_protocol::engine::DEFAULT_MODE;
-use canopy_protocol::wire::{ContextLevel, Row};
+use canopy_wire::choices::DEFAULT_MODE;
+use canopy_wire::{ContextLevel, Row};
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 

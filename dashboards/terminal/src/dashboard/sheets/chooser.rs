@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 
 use canopy_client::Error;
-use canopy_protocol::acp::Selectable;
-use canopy_protocol::wire::Row;
-use canopy_protocol::wire::verbs::{OpenSession, SessionRef};
+use canopy_wire::Row;
+use canopy_wire::acp::Selectable;
+use canopy_wire::verbs::{OpenSession, SessionRef};
 
 use crate::dashboard::machines::MachineId;
 use crate::dashboard::orders::{Order, Task};

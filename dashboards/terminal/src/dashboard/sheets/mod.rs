@@ -10,11 +10,8 @@ mod recents;
 use std::time::Instant;
 
 use canopy_client::Error;
-pub use chooser::Chooser;
 use crossterm::event::KeyCode;
-pub use new_session::NewSession;
 use pager::Pager;
-pub use recents::Recents;
 
 use super::Clock;
 use super::machines::{Listed, MachineId, Machines, SessionId};
@@ -24,6 +21,10 @@ use crate::conversation::courier::Errand;
 use crate::render::accounts;
 use crate::tty::{Frame, Key};
 use crate::widgets::Editor;
+
+pub use chooser::Chooser;
+pub use new_session::NewSession;
+pub use recents::Recents;
 
 pub enum Sheet {
     Help(Pager),

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use canopy_protocol::wire::verbs::{Agents, OpenSession};
+use canopy_wire::verbs::{Agents, OpenSession};
 use crossterm::event::KeyCode;
 
 use super::chooser::{self, Chooser};

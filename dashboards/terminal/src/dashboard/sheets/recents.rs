@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use canopy_protocol::wire::Row;
-use canopy_protocol::wire::verbs::OpenSession;
+use canopy_wire::Row;
+use canopy_wire::verbs::OpenSession;
 use crossterm::event::KeyCode;
 
 use super::Verdict;

@@ -1,6 +1,6 @@
-use canopy_protocol::engine::Change;
-use canopy_protocol::wire::ErrorCode;
-use canopy_protocol::wire::verbs::{Events, Opened};
+use canopy_wire::ErrorCode;
+use canopy_wire::choices::Change;
+use canopy_wire::verbs::{Events, Opened};
 
 use super::super::orders::Offers;
 use super::*;

@@ -6,7 +6,8 @@ mod screens;
 use std::time::{Duration, Instant};
 
 use canopy_client::{Bulletin, Error, News};
-use canopy_protocol::wire::{Activity, Row, Snapshot};
+use canopy_wire::event::Activity;
+use canopy_wire::{Row, Snapshot};
 use crossterm::event::KeyCode;
 use ratatui::backend::TestBackend;
 use serde_json::{Value, from_value, json};

@@ -1,4 +1,4 @@
-use canopy_protocol::wire::verbs::Changes;
+use canopy_wire::verbs::Changes;
 use insta::assert_snapshot;
 
 use super::super::orders::Offers;
@@ -90,7 +90,7 @@ fn sheets() {
 
     scene.type_in("\x1bd");
     let patch = "--- a/total.rs\n+++ b/total.rs\n@@ -1,2 +1,2 @@\n a\n-b\n+c\n".into();
-    let file = canopy_protocol::wire::verbs::ChangedFile {
+    let file = canopy_wire::verbs::ChangedFile {
         path: "total.rs".into(),
         added: 1,
         removed: 1,

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use canopy_protocol::engine::is_bypass;
-use canopy_protocol::environment::Environment;
-use canopy_protocol::session::{Route, Session};
-use canopy_protocol::wire::verbs::{ForkSession, OpenSession, Opened};
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_session::fold::Session;
+use canopy_wire::choices::{Route, is_bypass};
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::{ForkSession, OpenSession, Opened};
+use canopy_wire::{ErrorCode, Refusal};
 use uuid::Uuid;
 
 use super::resume::{continue_from, no_transcript};

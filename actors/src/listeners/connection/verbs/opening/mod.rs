@@ -4,17 +4,18 @@ mod fork;
 mod resume;
 mod worktree;
 
-use canopy_protocol::acp::Content;
-use canopy_protocol::session::Decision;
-use canopy_protocol::wire::verbs::{OpenSession, Opened};
-use canopy_protocol::wire::{ErrorCode, Refusal};
-pub use fork::fork_session;
+use canopy_session::fold::Decision;
+use canopy_wire::acp::Content;
+use canopy_wire::verbs::{OpenSession, Opened};
+use canopy_wire::{ErrorCode, Refusal};
 use uuid::Uuid;
 
 use super::{Lane, Request};
 use crate::places::worktree::Record;
 use crate::registry::Lease;
 use crate::sessions::launch::{self, Supplied};
+
+pub use fork::fork_session;
 
 pub async fn open_session(request: &Request<'_>, mut open: OpenSession) -> Result<Opened, Refusal> {
     match open.resume_session_id.take() {

@@ -2,13 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use canopy_protocol::engine::claude::PROFILE;
-use canopy_protocol::engine::claude::transcript::Summary;
-use canopy_protocol::engine::{Change, is_bypass};
-use canopy_protocol::environment::Environment;
-use canopy_protocol::session::{Decision, Route};
-use canopy_protocol::wire::verbs::{OpenSession, Opened};
-use canopy_protocol::wire::{Activity, ErrorCode, Refusal, Row};
+use canopy_session::engine::claude::PROFILE;
+use canopy_session::engine::claude::transcript::Summary;
+use canopy_session::fold::Decision;
+use canopy_wire::choices::{Change, Route, is_bypass};
+use canopy_wire::environment::Environment;
+use canopy_wire::event::Activity;
+use canopy_wire::verbs::{OpenSession, Opened};
+use canopy_wire::{ErrorCode, Refusal, Row};
 use uuid::Uuid;
 
 use super::{Request, create, queue_first};

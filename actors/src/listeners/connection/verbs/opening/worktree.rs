@@ -1,7 +1,7 @@
 //! Opening a session in a worktree, while telling the client how that goes.
 
-use canopy_protocol::wire::verbs::OpenSession;
-use canopy_protocol::wire::{ErrorCode, Refusal};
+use canopy_wire::verbs::OpenSession;
+use canopy_wire::{ErrorCode, Refusal};
 use uuid::Uuid;
 
 use super::Request;

@@ -5,10 +5,10 @@ mod turns;
 use std::collections::HashSet;
 use std::path::PathBuf;
 
-use canopy_protocol::wire::verbs::{
+use canopy_wire::verbs::{
     AddConfigDir, Done, Folders, ListFolders, PastTurns, ReadHistory, Recent, SessionRef,
 };
-use canopy_protocol::wire::{ErrorCode, FromDaemon, Refusal, Row};
+use canopy_wire::{ErrorCode, FromDaemon, Refusal, Row};
 use turns::{of_events, of_transcript};
 
 use super::Request;

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::time::{Duration, UNIX_EPOCH};
 
-use canopy_protocol::acp::text_of;
-use canopy_protocol::event::Event;
-use canopy_protocol::event_log::{self, Damaged};
-use canopy_protocol::reply::ReplyText;
-use canopy_protocol::wire::verbs::PastTurn;
-use canopy_protocol::{Millis, Seq};
+use canopy_journal::event_log::{self, Damaged};
+use canopy_wire::acp::text_of;
+use canopy_wire::event::Event;
+use canopy_wire::reply::ReplyText;
+use canopy_wire::verbs::PastTurn;
+use canopy_wire::{Millis, Seq};
 
 use crate::catalog::{News, Transcript};
 use crate::registry::chronicle::{addressee, events_of};

@@ -1,0 +1,143 @@
+//! Where canopy keeps its files.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use canopy_journal::socket_path::SocketPath;
+use canopy_journal::worker::WorkerFiles;
+use uuid::Uuid;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Home {
+    config: PathBuf,
+    data: PathBuf,
+    chosen: bool,
+}
+
+impl Home {
+    pub const VARIABLE: &str = "CANOPY_HOME";
+
+    /// `CANOPY_HOME`, or else the platform's usual folders.
+    pub fn locate() -> io::Result<Self> {
+        if let Some(root) = std::env::var_os(Self::VARIABLE).filter(|root| !root.is_empty()) {
+            return Ok(Self::at(&std::path::absolute(root)?));
+        }
+        let name = if cfg!(debug_assertions) { "canopyd-debug" } else { "canopyd" };
+        let folders = directories::ProjectDirs::from("", "", name)
+            .ok_or_else(|| io::Error::other("this user has no home folder; set CANOPY_HOME"))?;
+        Ok(Self {
+            config: folders.config_dir().into(),
+            data: folders.data_local_dir().into(),
+            chosen: false,
+        })
+    }
+
+    pub fn at(root: &Path) -> Self {
+        // Two spellings of one folder must name the same sockets.
+        let root: PathBuf = root.components().collect();
+        Self { config: root.clone(), data: root, chosen: true }
+    }
+
+    /// The folder that `CANOPY_HOME` named, to pass on to another process.
+    pub fn chosen(&self) -> Option<&Path> {
+        self.chosen.then_some(&self.data)
+    }
+
+    pub fn data(&self) -> &Path {
+        &self.data
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.config.join("config.toml")
+    }
+
+    pub fn log_file(&self) -> PathBuf {
+        self.data.join("logs/daemon.log")
+    }
+
+    /// Locked for as long as a daemon runs.
+    pub fn daemon_lock(&self) -> PathBuf {
+        self.data.join("daemon.lock")
+    }
+
+    pub fn daemon_socket(&self) -> SocketPath {
+        self.socket("daemon.sock")
+    }
+
+    pub fn sessions(&self) -> PathBuf {
+        self.data.join("sessions")
+    }
+
+    pub fn session(&self, key: Uuid) -> PathBuf {
+        self.sessions().join(key.to_string())
+    }
+
+    /// Outside the session's folder, whose path is too long for a socket on a Mac.
+    pub fn holder_socket(&self, key: Uuid) -> SocketPath {
+        self.socket(&format!("run/{}", short_name(key.as_bytes())))
+    }
+
+    /// Where an agent that has a page takes its clients. It is beside the holder's.
+    pub fn page_socket(&self, key: Uuid) -> SocketPath {
+        self.socket(&format!("run/{}", short_name(format!("page {key}").as_bytes())))
+    }
+
+    pub fn extensions(&self) -> PathBuf {
+        self.data.join("extension")
+    }
+
+    pub fn workers(&self) -> PathBuf {
+        self.data.join("workers")
+    }
+
+    /// A name may be any text, so it is never part of a path.
+    pub fn worker(&self, name: &str) -> WorkerFiles {
+        self.worker_with_id(&short_name(name.as_bytes()))
+    }
+
+    pub fn worker_with_id(&self, id: &str) -> WorkerFiles {
+        WorkerFiles { folder: self.workers().join(id), socket: self.socket(&format!("run/w{id}")) }
+    }
+
+    /// Tells this home from any other on the machine.
+    pub fn id(&self) -> String {
+        short_name(self.real_data().components().collect::<PathBuf>().as_os_str().as_bytes())
+    }
+
+    /// Through symlinks, so that every way of naming the home agrees.
+    fn real_data(&self) -> PathBuf {
+        let data = self.data.ancestors().find_map(|above| {
+            Some(above.canonicalize().ok()?.join(self.data.strip_prefix(above).ok()?))
+        });
+        data.unwrap_or_else(|| self.data.clone())
+    }
+
+    fn socket(&self, name: &str) -> SocketPath {
+        let real = self.real_data().join(name);
+        let hash = xxhash_rust::xxh3::xxh3_64(real.as_os_str().as_bytes());
+        match SocketPath::new(real) {
+            Some(real) => SocketPath::new(self.data.join(name)).unwrap_or(real),
+            None => SocketPath::short(rustix::process::geteuid().as_raw(), hash),
+        }
+    }
+}
+
+fn short_name(bytes: &[u8]) -> String {
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_socket_moves_only_when_its_path_is_too_long() {
+        let home = |length: usize| {
+            Home::at(Path::new(&format!("/{}", "h".repeat(length - "//daemon.sock".len()))))
+        };
+        assert_eq!(*home(103).daemon_socket(), home(103).data().join("daemon.sock"));
+        assert!(home(104).daemon_socket().starts_with("/tmp"));
+        assert_ne!(home(104).daemon_socket(), home(150).daemon_socket());
+    }
+}

@@ -1,0 +1,66 @@
+//! `[worktrees]` and `[hosts.NAME]`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use canopy_wire::environment::Environment;
+use serde::Deserialize;
+
+use super::{CommandLine, duration};
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Worktrees {
+    pub folder: Option<Folder>,
+    /// By the repository, or by a folder above it.
+    pub setup: BTreeMap<Folder, CommandLine>,
+    #[serde(deserialize_with = "duration::above_zero")]
+    pub setup_timeout: Duration,
+}
+
+impl Default for Worktrees {
+    fn default() -> Self {
+        Self { folder: None, setup: BTreeMap::new(), setup_timeout: Duration::from_mins(15) }
+    }
+}
+
+/// Invariant: absolute, or from the home folder.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(try_from = "PathBuf")]
+pub struct Folder(PathBuf);
+
+impl TryFrom<PathBuf> for Folder {
+    type Error = &'static str;
+
+    fn try_from(path: PathBuf) -> Result<Self, Self::Error> {
+        let is_rooted = path.is_absolute() || super::below_home(&path).is_some();
+        is_rooted.then_some(Self(path)).ok_or("a folder begins with `/` or `~/`")
+    }
+}
+
+impl AsRef<std::path::Path> for Folder {
+    fn as_ref(&self) -> &std::path::Path {
+        &self.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Host {
+    /// In place of the agent's, which names a program of this machine.
+    pub command: Option<CommandLine>,
+    #[serde(deserialize_with = "super::shell_habits::variables")]
+    pub env: Environment,
+    /// The session's variables that the host may have.
+    pub send_env: Vec<String>,
+    #[serde(deserialize_with = "duration::above_zero")]
+    pub lost_after: Duration,
+}
+
+impl Default for Host {
+    fn default() -> Self {
+        let lost_after = Duration::from_secs(45);
+        Self { command: None, env: Environment::default(), send_env: Vec::new(), lost_after }
+    }
+}

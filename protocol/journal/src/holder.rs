@@ -1,0 +1,162 @@
+//! What the daemon and a holder say to each other. Old holders outlive upgrades, so a message never
+//! changes; a new one gets a new tag, and [`Greeting::version`] tells who knows it.
+//!
+//! A frame is a tag byte, the body's length as a big-endian `u32`, and the body.
+
+use std::io;
+use std::path::PathBuf;
+
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+use canopy_wire::environment::Environment;
+use canopy_wire::json;
+use serde::{Deserialize, Serialize};
+
+use crate::socket_path::SocketPath;
+
+pub const VERSION: u32 = 1;
+/// The first argument that makes the `canopy` binary a holder.
+pub const SUBCOMMAND: &str = "hold";
+
+const FRAME_HEADER: usize = 5;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spawn {
+    pub program: PathBuf,
+    pub args: Vec<String>,
+    pub cwd: PathBuf,
+    /// The session's environment, which the holder gives back to each new daemon.
+    pub env: Environment,
+    /// What the agent gets on top of that; `None` takes a variable away.
+    pub overrides: Vec<(String, Option<String>)>,
+    pub socket: SocketPath,
+}
+
+impl Spawn {
+    /// All that the agent gets.
+    pub fn environment(&self) -> Environment {
+        self.env.clone().overridden(&self.overrides)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ToHolder {
+    /// The first message to a new holder, and only that.
+    Spawn(Box<Spawn>),
+    /// Append a decision, sync it, and then write `input`, which is whole lines, to the agent.
+    Commit { decision: Bytes, input: Bytes },
+    /// Close the agent's stdin; after a grace send TERM, and after another, KILL.
+    Terminate,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum FromHolder {
+    /// The first message. Whatever an earlier daemon sent is in the journal by now.
+    Greeting(Greeting),
+    /// The journal has grown.
+    Grew,
+    /// The oldest unanswered commit is on disk.
+    Committed,
+    /// The oldest unanswered commit was refused, for this reason.
+    Refused(String),
+    /// Why the journal cannot be written, for which the agent is paused. `None` once it can again.
+    Blocked(Option<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Greeting {
+    pub version: u32,
+    pub env: Environment,
+}
+
+pub trait Message: Sized {
+    fn encode(&self, out: &mut BytesMut);
+
+    /// `None` is a message of a newer build.
+    fn from_frame(tag: u8, body: Bytes) -> io::Result<Option<Self>>;
+
+    /// Takes the next whole message off the front of `buffer`.
+    fn decode(buffer: &mut BytesMut) -> io::Result<Option<Self>> {
+        while let Some(mut header) = buffer.get(..FRAME_HEADER) {
+            let (tag, length) = (header.get_u8(), header.get_u32() as usize);
+            if buffer.len() < FRAME_HEADER + length {
+                break;
+            }
+            let body = buffer.split_to(FRAME_HEADER + length).freeze().slice(FRAME_HEADER..);
+            if let Some(message) = Self::from_frame(tag, body)? {
+                return Ok(Some(message));
+            }
+        }
+        Ok(None)
+    }
+}
+
+fn frame(out: &mut BytesMut, tag: u8, parts: &[&[u8]]) {
+    out.put_u8(tag);
+    out.put_u32(parts.iter().map(|part| part.len() as u32).sum());
+    parts.iter().for_each(|part| out.put_slice(part));
+}
+
+impl Message for ToHolder {
+    fn encode(&self, out: &mut BytesMut) {
+        match self {
+            Self::Spawn(spawn) => frame(out, b'S', &[&json::to_vec(spawn)]),
+            Self::Commit { decision, input } => frame(out, b'C', &[decision, b"\n", input]),
+            Self::Terminate => frame(out, b'T', &[]),
+        }
+    }
+
+    fn from_frame(tag: u8, body: Bytes) -> io::Result<Option<Self>> {
+        Ok(match tag {
+            b'S' => Some(Self::Spawn(json::parse_own(&body)?)),
+            b'C' => {
+                let end = memchr::memchr(b'\n', &body).ok_or(io::ErrorKind::InvalidData)?;
+                Some(Self::Commit { decision: body.slice(..end), input: body.slice(end + 1..) })
+            }
+            b'T' => Some(Self::Terminate),
+            _ => None,
+        })
+    }
+}
+
+impl Message for FromHolder {
+    fn encode(&self, out: &mut BytesMut) {
+        match self {
+            Self::Greeting(greeting) => frame(out, b'H', &[&json::to_vec(greeting)]),
+            Self::Grew => frame(out, b'G', &[]),
+            Self::Blocked(cause) => frame(out, b'B', &[&json::to_vec(cause)]),
+            Self::Committed => frame(out, b'K', &[]),
+            Self::Refused(reason) => frame(out, b'R', &[reason.as_bytes()]),
+        }
+    }
+
+    fn from_frame(tag: u8, body: Bytes) -> io::Result<Option<Self>> {
+        Ok(match tag {
+            b'H' => Some(Self::Greeting(json::parse_own(&body)?)),
+            b'G' => Some(Self::Grew),
+            b'B' => Some(Self::Blocked(json::parse_own(&body)?)),
+            b'K' => Some(Self::Committed),
+            b'R' => Some(Self::Refused(String::from_utf8_lossy(&body).into_owned())),
+            _ => None,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_bytes_that_old_holders_know_stay_the_same() {
+        let commit = ToHolder::Commit { decision: "{}".into(), input: "hi\n".into() };
+        let mut bytes = BytesMut::new();
+        commit.encode(&mut bytes);
+        assert_eq!(bytes, b"C\0\0\0\x06{}\nhi\n"[..]);
+
+        let mut arriving = BytesMut::from(&b"?\0\0\0\x01x"[..]);
+        for byte in bytes {
+            assert_eq!(ToHolder::decode(&mut arriving).unwrap(), None);
+            arriving.put_u8(byte);
+        }
+        assert_eq!(ToHolder::decode(&mut arriving).unwrap(), Some(commit));
+    }
+}

@@ -1,0 +1,9 @@
+//! The formats that outlive a daemon: the journal's records, the cache of events, and what the daemon
+//! says to the holders of agents and workers. Nothing here reads or writes a file.
+
+pub mod event_log;
+pub mod holder;
+pub mod record;
+pub mod socket_path;
+pub mod worker;
+pub mod worktree;

@@ -1,0 +1,173 @@
+//! From a new process to a session: `initialize`, then the best of resume, load and new.
+
+use canopy_wire::event::Severity;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::attachments::Attachments;
+use super::{Acp, rpc};
+use crate::engine::loose::{items, owned, text};
+use crate::engine::{MCP_SERVERS, Signal};
+use crate::launch::Launch;
+
+// Each method is called once in a process, so its name serves as the id.
+const INITIALIZE: &str = "initialize";
+const RESUME: &str = "session/resume";
+const LOAD: &str = "session/load";
+const NEW: &str = "session/new";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Handshake {
+    /// The conversation to continue.
+    earlier: Option<String>,
+    has_servers: bool,
+    loads: bool,
+    takes_http: bool,
+    takes_sse: bool,
+    /// `session/load` is under way, and the agent is repeating what the journal has already.
+    replaying: bool,
+    logins: Vec<String>,
+}
+
+impl Handshake {
+    pub fn is_replaying(&self) -> bool {
+        self.replaying
+    }
+
+    pub fn takes_server(&self, kind: &str) -> bool {
+        match kind {
+            "http" => self.takes_http,
+            "sse" => self.takes_sse,
+            _ => true,
+        }
+    }
+
+    pub fn how_to_log_in(&self, error: &Value) -> String {
+        let ways = if self.logins.is_empty() {
+            String::new()
+        } else {
+            format!(". It offers: {}", self.logins.join("; "))
+        };
+        format!(
+            "the agent needs a login ({}); sign in with its own command or set its API key, then try again{ways}",
+            rpc::explain(error)
+        )
+    }
+}
+
+/// Whether an error in resuming says that it will never work.
+fn is_final(error: &Value) -> bool {
+    error["code"] == rpc::NOT_FOUND || error["code"] == rpc::METHOD_NOT_FOUND
+}
+
+fn describe_login(method: &Value) -> String {
+    let mut way = text(&method["name"]).to_owned();
+    way.extend(owned(&method["description"]).map(|description| format!(" ({description})")));
+    if method["type"] == "terminal" {
+        let args: Vec<_> = items(&method["args"]).iter().map(text).collect();
+        way.push_str(format!(", by running the agent's command {}", args.join(" ")).trim_end());
+    }
+    way
+}
+
+impl Acp {
+    pub(super) fn greet(&mut self, launch: &Launch) {
+        let earlier = launch.resume.then(|| launch.conversation.clone());
+        self.run.handshake = Handshake {
+            earlier,
+            has_servers: !launch.mcp_servers.is_empty(),
+            ..Handshake::default()
+        };
+        // No files and no terminals: a turn must not depend on any process but the agent's own.
+        let capabilities =
+            json!({"elicitation": {"form": {}, "url": {}}, "auth": {"terminal": true}});
+        let info = json!({"name": "canopy", "version": env!("CARGO_PKG_VERSION")});
+        let params =
+            json!({"protocolVersion": 1, "clientCapabilities": capabilities, "clientInfo": info});
+        self.run.auto_replies.push(rpc::request(INITIALIZE, INITIALIZE, params));
+    }
+
+    pub(super) fn handshake_step(
+        &mut self,
+        id: &str,
+        outcome: Result<&Value, &Value>,
+        out: &mut Vec<Signal>,
+    ) {
+        if self.run.session_id.is_some() || ![INITIALIZE, RESUME, LOAD, NEW].contains(&id) {
+            return;
+        }
+        self.run.handshake.replaying = false;
+        match (id, outcome) {
+            (_, Err(error)) if error["code"] == rpc::AUTH_REQUIRED => {
+                out.push(Signal::Unusable(self.run.handshake.how_to_log_in(error)));
+            }
+            (INITIALIZE, Ok(result)) if result["protocolVersion"] == 1 => {
+                self.initialized(result, out)
+            }
+            (INITIALIZE, Ok(result)) => {
+                let version = &result["protocolVersion"];
+                out.push(Signal::Unusable(format!(
+                    "the agent speaks ACP version {version}, and canopy speaks 1"
+                )));
+            }
+            (RESUME, Err(_)) if self.run.handshake.loads => self.open(LOAD),
+            (RESUME | LOAD, Err(error)) if !self.failed_to_resume && !is_final(error) => {
+                self.failed_to_resume = true;
+                out.push(Signal::Unusable(format!(
+                    "the agent could not resume the conversation ({}); a message or `canopy restart` tries once more, and begins a new conversation if that fails too",
+                    rpc::explain(error)
+                )));
+            }
+            (RESUME | LOAD, Err(error)) => self.start_afresh(&rpc::explain(error), out),
+            (_, Err(error)) => out
+                .push(Signal::Unusable(format!("the agent refused {id}: {}", rpc::explain(error)))),
+            (_, Ok(result)) => {
+                match self.run.handshake.earlier.clone().or_else(|| owned(&result["sessionId"])) {
+                    Some(session_id) => {
+                        out.push(Signal::Conversation(session_id.clone()));
+                        (self.run.session_id, self.failed_to_resume) = (Some(session_id), false);
+                        self.session_opened(result, out);
+                    }
+                    None => out.push(Signal::Unusable(format!(
+                        "the agent's answer to {id} has no sessionId"
+                    ))),
+                }
+            }
+        }
+    }
+
+    fn initialized(&mut self, result: &Value, out: &mut Vec<Signal>) {
+        let (can, handshake) = (&result["agentCapabilities"], &mut self.run.handshake);
+        self.takes = Some(Attachments::of(&can["promptCapabilities"]));
+        handshake.loads = can["loadSession"] == true;
+        handshake.takes_http = can["mcpCapabilities"]["http"] == true;
+        handshake.takes_sse = can["mcpCapabilities"]["sse"] == true;
+        handshake.logins = items(&result["authMethods"]).iter().map(describe_login).collect();
+        match handshake.earlier {
+            None => self.open(NEW),
+            Some(_) if can["sessionCapabilities"]["resume"].is_object() => self.open(RESUME),
+            Some(_) if handshake.loads => self.open(LOAD),
+            Some(_) => self.start_afresh("it has no way to", out),
+        }
+    }
+
+    fn start_afresh(&mut self, why: &str, out: &mut Vec<Signal>) {
+        let message = format!(
+            "the agent cannot resume the conversation ({why}), so it remembers nothing from before this point"
+        );
+        out.push(Signal::Notice(Severity::Warning, message));
+        (self.run.handshake.earlier, self.cost) = (None, 0);
+        self.open(NEW);
+    }
+
+    fn open(&mut self, method: &str) {
+        let handshake = &mut self.run.handshake;
+        let servers = if handshake.has_servers { json!(MCP_SERVERS) } else { json!([]) };
+        let mut params = json!({"mcpServers": servers, "cwd": self.cwd});
+        if let Some(earlier) = &handshake.earlier {
+            params["sessionId"] = earlier.as_str().into();
+        }
+        handshake.replaying = method == LOAD;
+        self.run.auto_replies.push(rpc::request(method, method, params));
+    }
+}

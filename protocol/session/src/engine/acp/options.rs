@@ -1,0 +1,250 @@
+//! Mode, model and effort, which an ACP agent takes only once its session is open.
+
+use std::sync::Arc;
+
+use canopy_wire::acp::Selectable;
+use canopy_wire::choices::{Change, DEFAULT_MODE, is_bypass};
+use canopy_wire::event::Severity;
+use canopy_wire::{ErrorCode, Refusal};
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Acp, rpc};
+use crate::engine::Signal;
+use crate::engine::loose::{items, owned, text};
+use crate::launch::Choices;
+
+/// Begins the id of a request for a change. The change's number follows, or a name if it is a launch's.
+pub const CHANGE: &str = "change-";
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Options {
+    mode: Arc<Select>,
+    model: Arc<Select>,
+    effort: Arc<Select>,
+    /// Changes that the agent has not answered, each with the end of its id.
+    wanted: Vec<(String, Change)>,
+    ready: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Select {
+    /// `None` for modes that are set by `session/set_mode`.
+    config_id: Option<String>,
+    current: Option<String>,
+    offered: Vec<Selectable>,
+}
+
+impl Options {
+    pub fn wanting(choices: &Choices) -> Self {
+        let changes = [
+            choices.mode.clone().map(Change::Mode),
+            choices.model.clone().map(Change::Model),
+            choices.effort.clone().map(Change::Effort),
+        ];
+        Self {
+            wanted: changes
+                .into_iter()
+                .flatten()
+                .map(|change| (name_of(&change).into(), change))
+                .collect(),
+            ..Self::default()
+        }
+    }
+
+    /// The option that `change` sets, and the value to set it to.
+    fn resolve(&self, change: &Change) -> Result<(&Select, &str), Refusal> {
+        let (select, wanted, code) = match change {
+            Change::Mode(mode) => (&self.mode, mode, ErrorCode::InvalidPermissionMode),
+            Change::Model(model) => (&self.model, model, ErrorCode::InvalidParams),
+            Change::Effort(effort) => (&self.effort, effort, ErrorCode::InvalidParams),
+        };
+        let values = || select.offered.iter().map(|it| it.value.as_str());
+        // "default" is canopy's word for a mode that asks, whatever this agent calls its own.
+        let asking = || {
+            values().find(|mode| {
+                matches!(change, Change::Mode(_)) && wanted == DEFAULT_MODE && !is_bypass(mode)
+            })
+        };
+        let value =
+            values().chain(select.current.as_deref()).find(|value| value == wanted).or_else(asking);
+        value.map(|value| (&**select, value)).ok_or_else(|| {
+            let offered = if select.offered.is_empty() {
+                "none".into()
+            } else {
+                values().collect::<Vec<_>>().join(", ")
+            };
+            code.because(format!(
+                "the agent has no {} `{wanted}`; it offers {offered}",
+                name_of(change)
+            ))
+        })
+    }
+
+    fn read_config(&mut self, list: &Value) {
+        // Backwards, since the first of a category counts.
+        for option in items(list).iter().rev().filter(|option| option["type"] != "boolean") {
+            // A category is optional.
+            let select = match option["category"].as_str().unwrap_or(text(&option["id"])) {
+                "mode" => &mut self.mode,
+                "model" => &mut self.model,
+                "thought_level" | "effort" => &mut self.effort,
+                _ => continue,
+            };
+            let ungrouped = items(&option["options"])
+                .iter()
+                .flat_map(|it| it.get("options").map_or(std::slice::from_ref(it), items));
+            let offered = ungrouped.filter_map(|it| selectable(it, "value")).collect();
+            *select = Select {
+                config_id: owned(&option["id"]),
+                current: owned(&option["currentValue"]),
+                offered,
+            }
+            .into();
+        }
+    }
+
+    /// Not before the launch's own changes are in, or the agent's defaults would pass for the user's choices.
+    fn report(&self, out: &mut Vec<Signal>) {
+        if self.ready {
+            out.extend([
+                Signal::Modes(self.mode.offered.clone()),
+                Signal::Models(self.model.offered.clone()),
+            ]);
+            out.push(Signal::Efforts(self.effort.offered.clone()));
+            out.extend(self.mode.current.clone().map(Signal::Mode));
+            out.extend(self.model.current.clone().map(Signal::Model));
+            out.extend(self.effort.current.clone().map(Signal::Effort));
+        }
+    }
+}
+
+fn name_of(change: &Change) -> &'static str {
+    match change {
+        Change::Mode(_) => "mode",
+        Change::Model(_) => "model",
+        Change::Effort(_) => "effort",
+    }
+}
+
+fn selectable(option: &Value, id: &str) -> Option<Selectable> {
+    Some(Selectable { value: owned(&option[id])?, name: text(&option["name"]).into() })
+}
+
+impl Acp {
+    pub(super) fn session_opened(&mut self, result: &Value, out: &mut Vec<Signal>) {
+        let (options, modes) = (&mut self.run.options, &result["modes"]);
+        let offered = items(&modes["availableModes"])
+            .iter()
+            .filter_map(|mode| selectable(mode, "id"))
+            .collect();
+        options.mode =
+            Select { config_id: None, current: owned(&modes["currentModeId"]), offered }.into();
+        options.read_config(&result["configOptions"]);
+        self.make_next_change(out);
+    }
+
+    /// One at a time, since a model decides which efforts there are.
+    fn make_next_change(&mut self, out: &mut Vec<Signal>) {
+        while let Some((tag, change)) = self.run.options.wanted.first().cloned() {
+            match self.run.options.resolve(&change) {
+                Ok((select, value)) if select.current.as_deref() == Some(value) => {
+                    self.settle(&tag, Ok(()), out)
+                }
+                Ok((select, value)) => {
+                    return self.run.auto_replies.push(self.set(&tag, select, value));
+                }
+                // An agent without modes has only the default.
+                Err(_) if change == Change::Mode(DEFAULT_MODE.into()) => {
+                    self.settle(&tag, Ok(()), out)
+                }
+                Err(refusal) => self.settle(&tag, Err(refusal.message), out),
+            }
+        }
+        self.run.options.ready = true;
+        self.run.options.report(out);
+        out.push(Signal::Ready);
+    }
+
+    fn set(&self, tag: &str, select: &Select, value: &str) -> String {
+        let (id, session) = (format!("{CHANGE}{tag}"), &self.run.session_id);
+        match &select.config_id {
+            Some(config) => rpc::request(
+                &id,
+                "session/set_config_option",
+                json!({"sessionId": session, "configId": config, "value": value}),
+            ),
+            None => rpc::request(
+                &id,
+                "session/set_mode",
+                json!({"sessionId": session, "modeId": value}),
+            ),
+        }
+    }
+
+    /// The line for a change is a reflex, since it may have to wait for the session to open.
+    pub(super) fn check_change(&self, change: &Change) -> Result<(), Refusal> {
+        if self.run.options.ready { self.run.options.resolve(change).map(drop) } else { Ok(()) }
+    }
+
+    pub(super) fn change_sent(&mut self, number: u64, change: &Change, out: &mut Vec<Signal>) {
+        self.run.options.wanted.push((number.to_string(), change.clone()));
+        if !self.run.options.ready {
+            return;
+        }
+        match self.run.options.resolve(change) {
+            Ok((select, value)) => {
+                self.run.auto_replies.push(self.set(&number.to_string(), select, value))
+            }
+            Err(refusal) => self.settle(&number.to_string(), Err(refusal.message), out),
+        }
+    }
+
+    pub(super) fn changed(
+        &mut self,
+        tag: &str,
+        outcome: Result<&Value, &Value>,
+        out: &mut Vec<Signal>,
+    ) {
+        let options = &mut self.run.options;
+        let Some((_, change)) = options.wanted.iter().find(|(it, _)| it == tag).cloned() else {
+            return;
+        };
+        if let Ok(result) = outcome {
+            let value = options.resolve(&change).ok().map(|(_, value)| value.to_owned());
+            let select = match change {
+                Change::Mode(_) => &mut options.mode,
+                Change::Model(_) => &mut options.model,
+                Change::Effort(_) => &mut options.effort,
+            };
+            Arc::make_mut(select).current = value;
+            options.read_config(&result["configOptions"]);
+        }
+        self.settle(tag, outcome.map(drop).map_err(rpc::explain), out);
+        if self.run.options.ready {
+            self.run.options.report(out)
+        } else {
+            self.make_next_change(out)
+        }
+    }
+
+    fn settle(&mut self, tag: &str, outcome: Result<(), String>, out: &mut Vec<Signal>) {
+        self.run.options.wanted.retain(|(it, _)| it != tag);
+        out.extend(match (tag.parse(), outcome) {
+            (Ok(number), outcome) => Some(Signal::Changed { number, refused: outcome.err() }),
+            (Err(_), Ok(())) => None,
+            // In another mode it might do, unasked, what the user meant to be asked about.
+            (Err(_), Err(why)) if tag == "mode" => Some(Signal::Unusable(why)),
+            (Err(_), Err(why)) => Some(Signal::Notice(Severity::Warning, why)),
+        });
+    }
+
+    pub(super) fn options_updated(&mut self, update: &Value, out: &mut Vec<Signal>) {
+        let options = &mut self.run.options;
+        if let Some(mode) = owned(&update["currentModeId"]) {
+            Arc::make_mut(&mut options.mode).current = Some(mode);
+        }
+        options.read_config(&update["configOptions"]);
+        options.report(out);
+    }
+}

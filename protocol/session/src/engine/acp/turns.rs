@@ -1,0 +1,106 @@
+//! Prompts, their updates and their ends. Updates are already in canopy's vocabulary, so most pass through.
+
+use std::sync::Arc;
+
+use canopy_wire::Seq;
+use canopy_wire::acp::{Content, SlashCommand, Update};
+use canopy_wire::event::{Ending, ErrorKind, StopReason};
+use canopy_wire::limits::{TEXT_PIECE, remember_tool};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Acp, rpc};
+use crate::engine::loose::{count, items, owned, text};
+use crate::engine::{Signal, Spending};
+
+/// Begins the id of a prompt.
+pub const PROMPT: &str = "prompt-";
+
+impl Acp {
+    pub(super) fn prompt(&self, ticket: Seq, content: &[Content]) -> String {
+        let block = |block| self.takes.unwrap_or_default().fit(block);
+        let params = json!({"sessionId": self.run.session_id, "prompt": content.iter().map(block).collect::<Value>()});
+        rpc::request(&format!("{PROMPT}{ticket}"), "session/prompt", params)
+    }
+
+    pub(super) fn cancel(&self) -> Option<String> {
+        self.run
+            .in_turn
+            .then(|| rpc::notification("session/cancel", json!({"sessionId": self.run.session_id})))
+    }
+
+    pub(super) fn turn_ended(&mut self, outcome: Result<&Value, &Value>, out: &mut Vec<Signal>) {
+        (self.run.in_turn, self.run.tools) = (false, Vec::new());
+        out.push(Signal::Ended(match outcome {
+            Ok(result) => Ending::plain(
+                StopReason::deserialize(&result["stopReason"]).unwrap_or(StopReason::EndTurn),
+            ),
+            Err(error) if error["code"] == rpc::CANCELLED => Ending::plain(StopReason::Cancelled),
+            Err(error) if error["code"] == rpc::AUTH_REQUIRED => {
+                Ending::error(ErrorKind::Auth, self.run.handshake.how_to_log_in(error))
+            }
+            Err(error) => Ending::error(ErrorKind::Other, rpc::explain(error)),
+        }));
+    }
+
+    pub(super) fn update(&mut self, update: Value, out: &mut Vec<Signal>) {
+        match text(&update["sessionUpdate"]) {
+            "current_mode_update" | "config_option_update" => {
+                return self.options_updated(&update, out);
+            }
+            "available_commands_update" => {
+                let commands = items(&update["availableCommands"])
+                    .iter()
+                    .filter_map(|it| SlashCommand::deserialize(it).ok());
+                return out.push(Signal::Commands(commands.collect()));
+            }
+            "session_info_update" => return out.extend(owned(&update["title"]).map(Signal::Title)),
+            "" => return,
+            _ if self.run.handshake.is_replaying() => return,
+            // An echo of the prompt, which clients have had.
+            "user_message_chunk" if self.run.in_turn => return,
+            // Typed, so that one too long for a line is split and not cut.
+            "agent_message_chunk" | "agent_thought_chunk"
+                if text(&update["content"]["text"]).len() > TEXT_PIECE =>
+            {
+                return out.extend(Update::deserialize(update).map(Signal::Update));
+            }
+            "tool_call" | "tool_call_update" => self.track_tool(&update),
+            "usage_update" => self.track_usage(&update, out),
+            _ => {}
+        }
+        out.push(Signal::Update(Update::Other(update)));
+    }
+
+    fn track_usage(&mut self, update: &Value, out: &mut Vec<Signal>) {
+        self.context = (count(&update["used"]), count(&update["size"]));
+        if update["cost"]["currency"] == "USD" {
+            let total =
+                (update["cost"]["amount"].as_f64().unwrap_or_default() * 1e6).round() as u64;
+            let micro_usd = total.saturating_sub(std::mem::replace(&mut self.cost, total));
+            out.push(Signal::Spent(Spending { micro_usd, ..Spending::default() }));
+        }
+    }
+
+    fn track_tool(&mut self, update: &Value) {
+        let merged = self.whole_call(update);
+        self.run.tools.retain(|call| call["toolCallId"] != update["toolCallId"]);
+        if !matches!(text(&merged["status"]), "completed" | "failed") {
+            remember_tool(&mut self.run.tools, Arc::new(merged));
+        }
+    }
+
+    /// What is known of a call, with the fields of `update` over it.
+    pub(super) fn whole_call(&self, update: &Value) -> Value {
+        let known = self.run.tools.iter().find(|call| call["toolCallId"] == update["toolCallId"]);
+        let fields = [known.map(|call| &**call), Some(update)]
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_object)
+            .flatten();
+        fields
+            .filter(|(_, value)| !value.is_null())
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect()
+    }
+}

@@ -1,0 +1,189 @@
+//! The CLI's flags and variables.
+
+use canopy_wire::choices::BYPASS_MODE;
+use canopy_wire::environment::AccountVariables;
+use canopy_wire::{ErrorCode, Refusal};
+
+use crate::engine::{Invocation, Profile};
+use crate::launch::{Launch, Origin};
+
+pub static PROFILE: Profile = Profile {
+    modes: canopy_wire::choices::CLAUDE_MODES,
+    efforts: &["low", "medium", "high", "xhigh", "max"],
+    account: AccountVariables {
+        selectors: &[
+            "HOME",
+            "CLAUDE_CONFIG_DIR",
+            "ANTHROPIC_BASE_URL",
+            "ANTHROPIC_AWS_BASE_URL",
+            "ANTHROPIC_AWS_WORKSPACE_ID",
+            "ANTHROPIC_BEDROCK_BASE_URL",
+            "ANTHROPIC_BEDROCK_MANTLE_BASE_URL",
+            "ANTHROPIC_FOUNDRY_BASE_URL",
+            "ANTHROPIC_FOUNDRY_RESOURCE",
+            "ANTHROPIC_GOOGLE_CLOUD_BASE_URL",
+            "ANTHROPIC_GOOGLE_CLOUD_PROJECT",
+            "ANTHROPIC_PROFILE",
+            "ANTHROPIC_UNIX_SOCKET",
+            "ANTHROPIC_VERTEX_BASE_URL",
+            "ANTHROPIC_VERTEX_PROJECT_ID",
+            "CLAUDE_CODE_USE_ANTHROPIC_AWS",
+            "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD",
+            "CLAUDE_CODE_USE_BEDROCK",
+            "CLAUDE_CODE_USE_FOUNDRY",
+            "CLAUDE_CODE_USE_GATEWAY",
+            "CLAUDE_CODE_USE_MANTLE",
+            "CLAUDE_CODE_USE_VERTEX",
+            "CLAUDE_SECURESTORAGE_CONFIG_DIR",
+            "AWS_PROFILE",
+            "AWS_REGION",
+            "CLOUD_ML_REGION",
+            "GOOGLE_APPLICATION_CREDENTIALS",
+        ],
+        credentials: &[
+            "ANTHROPIC_API_KEY",
+            "ANTHROPIC_AUTH_TOKEN",
+            "ANTHROPIC_AWS_API_KEY",
+            "ANTHROPIC_CUSTOM_HEADERS",
+            "ANTHROPIC_FOUNDRY_API_KEY",
+            "ANTHROPIC_FOUNDRY_AUTH_TOKEN",
+            "CLAUDE_CODE_OAUTH_REFRESH_TOKEN",
+            "CLAUDE_CODE_OAUTH_TOKEN",
+            "AWS_ACCESS_KEY_ID",
+            "AWS_BEARER_TOKEN_BEDROCK",
+            "AWS_SECRET_ACCESS_KEY",
+            "AWS_SESSION_TOKEN",
+        ],
+    },
+    steers: true,
+    takes_side_queries: true,
+    has_page: false,
+    bypasses_by_launch: true,
+    vet_args,
+    version_flag: Some("--version"),
+    login_status: Some(&["auth", "status"]),
+    how_to_install: "install Claude Code (npm install -g @anthropic-ai/claude-code)",
+};
+
+pub const STREAM_FLAGS: &[&str] = &[
+    "-p",
+    "--input-format=stream-json",
+    "--output-format=stream-json",
+    "--verbose",
+    "--include-partial-messages",
+    "--include-hook-events",
+    "--forward-subagent-text",
+    "--replay-user-messages",
+    "--permission-prompt-tool=stdio",
+];
+
+/// Flags that would give the agent another conversation than the journal's, or another protocol.
+const RESERVED_FLAGS: &[&str] = &[
+    "-c",
+    "--continue",
+    "-r",
+    "--resume",
+    "--resume-session-at",
+    "--from-pr",
+    "--teleport",
+    "--cloud",
+    "--remote",
+    "--session-id",
+    "--fork-session",
+    "--no-session-persistence",
+    "--bg",
+    "--background",
+    "--input-format",
+    "--output-format",
+    "--permission-prompt-tool",
+    "--",
+];
+
+pub(super) fn invocation(origin: &Origin, launch: &Launch) -> Invocation {
+    let mut args = Vec::new();
+    let mut env = vec![
+        ("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", Some("1")),
+        ("CLAUDE_CODE_STARTUP_FAILURE_RESULTS", Some("1")),
+        // A turn that was cut off may have acted already, so only a person may run it again.
+        ("CLAUDE_CODE_RESUME_INTERRUPTED_TURN", None),
+        // Inherited when `canopy run` is itself a tool call of another Claude.
+        ("CLAUDECODE", None),
+        ("CLAUDE_CODE_ENTRYPOINT", None),
+        ("CLAUDE_CODE_SESSION_ID", None),
+    ];
+    if !launch.trusted {
+        // The first flag shuts out the folder's CLAUDE.md too, which only instructs; the rest lets it back in.
+        args.extend([
+            "--setting-sources=user".into(),
+            format!("--add-dir={}", origin.cwd.display()),
+        ]);
+        env.push(("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", Some("1")));
+    }
+    args.extend(STREAM_FLAGS.iter().map(ToString::to_string));
+    // The last of a flag wins, so these follow the user's: they may have changed since.
+    args.extend(origin.args.iter().cloned());
+    args.extend(conversation(launch).into_iter().chain(choices(launch)));
+    Invocation {
+        args,
+        env: env.into_iter().map(|(name, value)| (name.into(), value.map(Into::into))).collect(),
+    }
+}
+
+/// For Claude's own terminal interface, which asks about trust by itself. Its variables go over those
+/// of a usual launch. With `instead`, those arguments pick the conversation.
+pub fn terminal_invocation(
+    origin: &Origin,
+    launch: &Launch,
+    instead: Option<Vec<String>>,
+) -> Invocation {
+    let conversation = instead.unwrap_or_else(|| conversation(launch));
+    Invocation {
+        args: [origin.args.clone(), conversation, choices(launch)].concat(),
+        env: invocation(origin, launch).env.into_iter().map(|(name, _)| (name, None)).collect(),
+    }
+}
+
+fn conversation(launch: &Launch) -> Vec<String> {
+    let flag = if launch.resume { "--resume" } else { "--session-id" };
+    let end =
+        launch.resume_at.filter(|_| launch.resume).map(|id| format!("--resume-session-at={id}"));
+    [flag.into(), launch.conversation.clone()].into_iter().chain(end).collect()
+}
+
+fn choices(launch: &Launch) -> Vec<String> {
+    let mut args = Vec::new();
+    let choices = &launch.choices;
+    for (flag, value) in [
+        ("--permission-mode", &choices.mode),
+        ("--model", &choices.model),
+        ("--effort", &choices.effort),
+    ] {
+        args.extend(value.iter().flat_map(|value| [flag.into(), value.clone()]));
+    }
+    if launch.offers_bypass {
+        args.push("--allow-dangerously-skip-permissions".into());
+    }
+    args
+}
+
+fn vet_args(args: &mut Vec<String>) -> Result<Option<String>, Refusal> {
+    let mut mode = None;
+    let mut given = std::mem::take(args).into_iter();
+    while let Some(arg) = given.next() {
+        match arg.split_once('=').map_or((arg.as_str(), None), |(flag, value)| (flag, Some(value)))
+        {
+            ("--dangerously-skip-permissions", _) => mode = Some(BYPASS_MODE.into()),
+            ("--permission-mode", value) => {
+                mode = Some(value.map(Into::into).or_else(|| given.next()).unwrap_or_default())
+            }
+            (flag, _) if RESERVED_FLAGS.contains(&flag) => {
+                let message = format!(
+                    "`{flag}` cannot go to the agent: canopy manages its conversation and its output"
+                );
+                return Err(ErrorCode::InvalidParams.because(message));
+            }
+            _ => args.push(arg),
+        }
+    }
+    Ok(mode)
+}

@@ -1,0 +1,183 @@
+//! Claude Code, over its stream-json protocol.
+//!
+//! The CLI adds fields and line types with every release, so lines are read as loose JSON.
+
+mod asks;
+mod control;
+mod launch;
+mod limits;
+mod lines;
+mod messages;
+mod meter;
+mod notices;
+mod previews;
+mod prompts;
+mod side_queries;
+mod system;
+mod todos;
+mod tools;
+pub mod transcript;
+mod turns;
+mod worktrees;
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use canopy_wire::Refusal;
+use canopy_wire::acp::Content;
+use canopy_wire::choices::Route;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::auto_replies::AutoReplies;
+use super::loose::{count, items, owned, text};
+use super::{Background, Engine, Gauge, Input, Invocation, Signal, forms, prompt_id};
+use crate::launch::{Launch, Origin};
+
+pub use launch::{PROFILE, STREAM_FLAGS, terminal_invocation};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Claude {
+    key: Uuid,
+    cwd: PathBuf,
+    /// The worktree that Claude has entered by itself. It enters it again when it resumes.
+    worktree: Option<PathBuf>,
+    /// What the user allowed for good. The CLI forgets what it allowed for a session when it exits.
+    grants: asks::Grants,
+    todos: todos::Todos,
+    meter: meter::Meter,
+    run: Run,
+}
+
+/// What is true of one process only.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Run {
+    trusted: bool,
+    bypass: bool,
+    auto_replies: AutoReplies,
+    greetings_unanswered: u8,
+    turn: Option<turns::Turn>,
+    /// The block of the current message that has been coming in deltas.
+    streaming: Option<messages::Streaming>,
+    /// The latest messages of this turn, each as its line's `uuid` and its message id.
+    said: VecDeque<(String, String)>,
+    /// A prompt has been sent, and its turn has not begun.
+    prompted: bool,
+    /// A cancel has been sent since the last prompt.
+    cancelled: bool,
+    tools: Vec<tools::Open>,
+    asks: Vec<asks::Ask>,
+    /// `None` if this launch shows requests to write a file without a preview.
+    previews: Option<Vec<previews::HeldRequest>>,
+    background: Background,
+    /// The task ids of the subagents that work in the background.
+    subagents: Vec<String>,
+    /// The MCP servers and plugins whose failure has been reported.
+    failures_reported: Vec<String>,
+    /// The last thing that `/goal` reported.
+    goal: Option<String>,
+    route: Route,
+}
+
+impl Claude {
+    pub fn new(origin: &Origin) -> Self {
+        Self::blank(origin.key, origin.cwd.clone())
+    }
+
+    fn blank(key: Uuid, cwd: PathBuf) -> Self {
+        Self {
+            key,
+            cwd,
+            worktree: None,
+            grants: asks::Grants::default(),
+            todos: todos::Todos::default(),
+            meter: meter::Meter::default(),
+            run: Run::default(),
+        }
+    }
+}
+
+impl Engine for Claude {
+    fn invocation(&self, origin: &Origin, launch: &Launch) -> Invocation {
+        launch::invocation(origin, launch)
+    }
+
+    fn launching(&mut self, launch: &Launch) {
+        self.run = Run { trusted: launch.trusted, bypass: launch.offers_bypass, ..Run::default() };
+        self.run.route.clone_from(&launch.route);
+        self.run.previews = launch.previews_writes.then(Vec::new);
+        self.greet(launch);
+    }
+
+    fn moved(&mut self, cwd: &Path) {
+        (self.cwd, self.worktree) = (cwd.into(), None);
+    }
+
+    fn read(&mut self, line: &[u8], out: &mut Vec<Signal>) {
+        let Some(line) = super::loose::parse(self, line, out) else { return };
+        let background = self.run.background;
+        self.read_line(&line, out);
+        if self.run.background != background {
+            out.push(Signal::Background(self.run.background));
+        }
+    }
+
+    fn skipped(&mut self, head: &str) {
+        let id = head.split_once(r#""request_id":""#).and_then(|(_, rest)| rest.split_once('"'));
+        if let Some((id, _)) = id.filter(|_| head.contains(r#""type":"control_request""#)) {
+            self.refuse(id, "canopy could not read this request: it is malformed, too large or too deeply nested");
+        }
+    }
+
+    fn check_prompt(&self, content: &[Content]) -> Result<(), Refusal> {
+        content.iter().try_for_each(|it| prompts::block(it).map(drop))
+    }
+
+    fn encode(&self, input: &Input) -> Result<Vec<String>, Refusal> {
+        Ok(vec![match *input {
+            Input::Prompt { ticket, content } => {
+                prompts::encode(prompt_id(self.key, ticket), content)?
+            }
+            Input::Answer { handle, request, answer } => self.reply(handle, request, answer)?,
+            Input::Cancel => return Ok(self.cancel()),
+            Input::Change { number, change } => control::change(number, change),
+            Input::AutoReply => return Ok(self.run.auto_replies.due()),
+            Input::SideQuery { number, side_query, said } => {
+                side_queries::ask(number, side_query, said)
+            }
+            Input::DropSideQuery { number } => side_queries::call_off(number),
+            Input::Quit => control::quit(),
+        }])
+    }
+
+    fn sent(&mut self, input: &Input, out: &mut Vec<Signal>) {
+        match *input {
+            Input::Answer { handle, answer, .. } => self.answered(handle, answer, out),
+            Input::AutoReply => self.run.auto_replies.sent(),
+            Input::Prompt { .. } => (self.run.prompted, self.run.cancelled) = (true, false),
+            Input::Cancel => self.run.cancelled = true,
+            Input::Change { .. }
+            | Input::SideQuery { .. }
+            | Input::DropSideQuery { .. }
+            | Input::Quit => {}
+        }
+    }
+
+    fn mcp_servers(&self, servers: Vec<Value>) -> Value {
+        servers.iter().map(control::mcp_server).collect()
+    }
+
+    fn backlog(&self) -> usize {
+        let held = self.run.previews.as_ref().map_or(0, Vec::len);
+        self.run.auto_replies.len().max(held) + self.run.asks.len()
+    }
+
+    fn gauge(&self) -> Gauge {
+        self.meter.gauge()
+    }
+
+    fn has_auto_reply(&self) -> bool {
+        !self.run.auto_replies.is_empty()
+    }
+}

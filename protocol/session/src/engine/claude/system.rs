@@ -1,0 +1,100 @@
+//! Lines about Claude's state and its background tasks.
+
+use canopy_wire::event::{ErrorKind, Severity};
+use serde_json::Value;
+
+use super::notices::{self, quote};
+use super::{Claude, count, items, owned, text};
+use crate::engine::Signal;
+
+impl Claude {
+    pub(super) fn init(&mut self, line: &Value, out: &mut Vec<Signal>) {
+        out.extend(owned(&line["session_id"]).map(Signal::Conversation));
+        self.turn_opened(line, out);
+        out.extend(owned(&line["permissionMode"]).map(Signal::Mode));
+        self.meter.model = text(&line["model"]).into();
+        out.extend(owned(&line["model"]).map(Signal::Model));
+        self.follow_cwd(text(&line["cwd"]), out);
+
+        // Every turn's `init` lists the failures again.
+        let failures = notices::load_failures(line);
+        let new = failures.iter().filter(|it| !self.run.failures_reported.contains(it));
+        out.extend(new.map(|message| Signal::Notice(Severity::Warning, message.clone())));
+        self.run.failures_reported = failures;
+    }
+
+    pub(super) fn status(&mut self, line: &Value, out: &mut Vec<Signal>) {
+        out.extend(owned(&line["permissionMode"]).map(Signal::Mode));
+        if line["status"] == "requesting" {
+            self.note_activity(out);
+        }
+        notices::show(notices::compaction(line), out);
+    }
+
+    pub(super) fn state_changed(&mut self, line: &Value, out: &mut Vec<Signal>) {
+        if line["state"] == "idle" {
+            self.went_idle(out);
+        }
+    }
+
+    pub(super) fn compacted(&mut self, line: &Value, out: &mut Vec<Signal>) {
+        self.meter.compacted(count(&line["compact_metadata"]["post_tokens"]));
+        self.run.turn.iter_mut().for_each(|turn| turn.compacted = true);
+        out.push(Signal::CacheOutdated);
+        out.push(Signal::Notice(Severity::Info, "the conversation was compacted".into()));
+    }
+
+    /// Claude repeats an old title when it resumes, so this must not replace a name given in canopy.
+    pub(super) fn title_changed(&mut self, line: &Value, out: &mut Vec<Signal>) {
+        out.extend(owned(&line["title"]).map(Signal::Title));
+    }
+
+    pub(super) fn goal_changed(&mut self, line: &Value, out: &mut Vec<Signal>) {
+        let goal = &line["value"];
+        let report = owned(&goal["last_reason"]).map(|_| quote(&goal["last_reason"]));
+        let earlier = std::mem::replace(&mut self.run.goal, report.clone());
+        let message = match report {
+            Some(reason) if Some(&reason) != earlier.as_ref() => {
+                format!("the goal is not met yet: {reason}")
+            }
+            None if goal.is_null() && earlier.is_some() => {
+                "the goal has been met or cleared".into()
+            }
+            Some(_) | None => return,
+        };
+        out.push(Signal::Notice(Severity::Info, message));
+    }
+
+    pub(super) fn informational(&mut self, line: &Value, out: &mut Vec<Signal>) {
+        // The result repeats the hook's reason, and does not count the turn as failed.
+        if line["prompt_submit_outcome"]["kind"] == "blocked_by_hook" {
+            self.run.turn.get_or_insert_default().failure = Some(ErrorKind::Execution);
+        } else {
+            notices::show(notices::informational(line), out);
+        }
+    }
+
+    pub(super) fn fell_back(&mut self, line: &Value, out: &mut Vec<Signal>) {
+        self.retract_messages(&line["retracted_message_uuids"], out);
+        notices::show(notices::refusal(line), out);
+    }
+
+    pub(super) fn tasks_changed(&mut self, line: &Value, _: &mut Vec<Signal>) {
+        // Claude's own watchers and housekeeping may never end, and are nobody's work.
+        let tasks = items(&line["tasks"]).iter().filter(|it| it["ambient"] != true);
+        self.run.background.tasks = tasks.clone().count();
+        let subagents = tasks.filter(|task| task["task_type"] == "local_agent");
+        self.run.subagents = subagents.map(|task| text(&task["task_id"]).into()).collect();
+        self.run.background.thinking |= !self.run.subagents.is_empty();
+    }
+
+    pub(super) fn task_ended(&mut self, line: &Value, out: &mut Vec<Signal>) {
+        let (call, status) = (text(&line["tool_use_id"]), quote(&line["status"]));
+        self.subagent_ended(call, &status, out);
+        // While its tool call is open, a task is in the foreground and its result says it all.
+        if line["ambient"] != true && !self.is_open(call) {
+            let message = format!("background task {status}: {}", quote(&line["summary"]));
+            out.push(Signal::Notice(Severity::Info, message));
+        }
+    }
+}

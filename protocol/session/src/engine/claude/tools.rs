@@ -1,0 +1,245 @@
+//! Claude's tools as ACP tool calls.
+
+use std::path::Path;
+
+use canopy_wire::acp::{
+    Content, Location, Meta, ToolCall, ToolContent, ToolKind, ToolStatus, Update,
+};
+use canopy_wire::limits::remember_tool;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::messages::content_of;
+use super::notices::quote;
+use super::{Claude, items, owned, text, todos};
+use crate::engine::Signal;
+
+const TITLE_CHARS: usize = 500;
+
+/// A call whose result has not come.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Open {
+    id: String,
+    name: String,
+    /// Kept for to-do tools alone, which show as the plan and not as calls.
+    todo_input: Option<Value>,
+    running: bool,
+    /// The call that started the subagent which made this one.
+    parent: Option<String>,
+    /// What the subagent is for, if this call starts one.
+    subagent: Option<String>,
+    /// The call has returned, and its subagent works on. It stays open until that ends.
+    in_background: bool,
+}
+
+impl Claude {
+    pub(super) fn is_open(&self, id: &str) -> bool {
+        self.run.tools.iter().any(|tool| tool.id == id)
+    }
+
+    pub(super) fn tool_used(
+        &mut self,
+        id: &str,
+        name: &str,
+        input: &Value,
+        meta: &Meta,
+        out: &mut Vec<Signal>,
+    ) {
+        if self.is_open(id) {
+            return;
+        }
+        let todo_input = (todos::is_todo_tool(name) && meta.is_empty()).then(|| input.clone());
+        if todo_input.is_none() {
+            let call = ToolCall { meta: meta.clone(), ..self.describe(id, name, input) };
+            out.push(Signal::Update(Update::ToolCall(call.into())));
+        }
+        if matches!(name, "CronCreate" | "ScheduleWakeup") {
+            self.run.background.timers += 1;
+        }
+        let starts_subagent = matches!(name, "Agent" | "Task");
+        let open = Open {
+            id: id.into(),
+            name: name.into(),
+            todo_input,
+            running: false,
+            parent: meta.parent_tool_call_id.clone(),
+            subagent: starts_subagent.then(|| quote(&input["description"])),
+            in_background: false,
+        };
+        remember_tool(&mut self.run.tools, open);
+    }
+
+    /// For a call that a subagent made: the mark of its updates, and what the subagent is for.
+    pub(super) fn subagent_behind(&self, id: &str) -> Option<(Meta, String)> {
+        let find = |id: &str| self.run.tools.iter().find(|tool| tool.id == id);
+        let parent = find(id)?.parent.clone()?;
+        let purpose = find(&parent).and_then(|it| it.subagent.clone()).unwrap_or("unnamed".into());
+        Some((Meta { parent_tool_call_id: Some(parent) }, purpose))
+    }
+
+    /// Ends the call `id` if it was kept open for a subagent in the background.
+    pub(super) fn subagent_ended(&mut self, id: &str, status: &str, out: &mut Vec<Signal>) {
+        let ended =
+            self.run.tools.extract_if(.., |tool| tool.id == id && tool.in_background).next();
+        let Some(tool) = ended else { return };
+        let call = ToolCall {
+            tool_call_id: tool.id,
+            title: tool.subagent,
+            status: Some(if status == "completed" {
+                ToolStatus::Completed
+            } else {
+                ToolStatus::Failed
+            }),
+            content: vec![ToolContent::Content { content: Content::text(status) }],
+            meta: Meta { parent_tool_call_id: tool.parent },
+            ..ToolCall::default()
+        };
+        out.push(Signal::Update(Update::ToolCallUpdate(call.into())));
+    }
+
+    /// The folder that Claude works in now.
+    pub(super) fn folder(&self) -> &Path {
+        self.worktree.as_deref().unwrap_or(&self.cwd)
+    }
+
+    pub(super) fn tool_running(&mut self, line: &Value, out: &mut Vec<Signal>) {
+        let id = text(&line["tool_use_id"]);
+        if let Some(tool) = self.run.tools.iter_mut().find(|tool| tool.id == id && !tool.running) {
+            tool.running = true;
+            let call = ToolCall {
+                tool_call_id: id.into(),
+                status: Some(ToolStatus::InProgress),
+                ..ToolCall::default()
+            };
+            out.push(Signal::Update(Update::ToolCallUpdate(call.into())));
+        }
+    }
+
+    /// `block` is what the model gets; `details` is the same as data.
+    pub(super) fn tool_finished(
+        &mut self,
+        block: &Value,
+        details: &Value,
+        meta: Meta,
+        out: &mut Vec<Signal>,
+    ) {
+        let id = text(&block["tool_use_id"]);
+        let tool = self.run.tools.extract_if(.., |tool| tool.id == id).next();
+        let failed = block["is_error"] == true;
+        if let Some(Open { name, todo_input: Some(input), .. }) = &tool {
+            return out.extend(
+                (!failed)
+                    .then(|| self.todos.apply(name, input, details))
+                    .flatten()
+                    .map(Signal::Update),
+            );
+        }
+        if let Some(tool) = tool.as_ref().filter(|_| !failed && meta.is_empty()) {
+            self.follow_tool(&tool.name, details, out);
+        }
+        let said = |content: &Value| {
+            let blocks = items(content)
+                .iter()
+                .filter_map(content_of)
+                .chain(owned(content).map(Content::text));
+            blocks.map(|content| ToolContent::Content { content }).collect()
+        };
+        let content = match tool.as_ref().map(|tool| tool.name.as_str()) {
+            _ if failed => said(&block["content"]),
+            // With no hunks, as for a new file, the call's own diff stands.
+            Some("Edit" | "Write") => hunks(details),
+            Some("Agent" | "Task") if details["isAsync"] == true => {
+                said(&"working in the background".into())
+            }
+            Some("Agent" | "Task") if details["content"].is_array() => said(&details["content"]),
+            _ => said(&block["content"]),
+        };
+        // A transcript has no tasks, and no line that would end the call later.
+        let works_on = self.run.subagents.iter().any(|task| details["agentId"] == *task);
+        let status = Some(match tool {
+            _ if failed => ToolStatus::Failed,
+            Some(tool) if works_on => {
+                self.run.tools.push(Open { in_background: true, running: true, ..tool });
+                ToolStatus::InProgress
+            }
+            _ => ToolStatus::Completed,
+        });
+        let call =
+            ToolCall { tool_call_id: id.into(), status, content, meta, ..ToolCall::default() };
+        out.push(Signal::Update(Update::ToolCallUpdate(call.into())));
+    }
+
+    pub(super) fn describe(&self, id: &str, name: &str, input: &Value) -> ToolCall {
+        let field = |name: &str| text(&input[name]);
+        let path = owned(&input["file_path"]).or_else(|| owned(&input["notebook_path"]));
+        let file = Path::new(path.as_deref().unwrap_or_default());
+        let file = file.strip_prefix(self.folder()).unwrap_or(file).display();
+        let (kind, title) = match name {
+            "Read" => (ToolKind::Read, format!("Read {file}")),
+            "Write" => (ToolKind::Edit, format!("Write {file}")),
+            "Edit" | "NotebookEdit" => (ToolKind::Edit, format!("Edit {file}")),
+            "Bash" | "PowerShell" => (ToolKind::Execute, field("command").into()),
+            "Glob" | "Grep" => (ToolKind::Search, format!("Search for {}", field("pattern"))),
+            "WebFetch" => (ToolKind::Fetch, format!("Fetch {}", field("url"))),
+            "WebSearch" => (ToolKind::Fetch, format!("Search the web for {}", field("query"))),
+            "Agent" | "Task" => (ToolKind::Think, field("description").into()),
+            "EnterPlanMode" => (ToolKind::SwitchMode, "Start planning".into()),
+            "ExitPlanMode" => (ToolKind::SwitchMode, "Approve the plan".into()),
+            "AskUserQuestion" => (ToolKind::Other, text(&input["questions"][0]["question"]).into()),
+            "Skill" => (ToolKind::Other, format!("Skill {}", field("skill"))),
+            _ => (
+                ToolKind::Other,
+                name.strip_prefix("mcp__").map_or(name.into(), |it| it.replacen("__", ": ", 1)),
+            ),
+        };
+        let content = match (name, path.clone()) {
+            ("Write", Some(path)) => {
+                Some(ToolContent::Diff { path, old_text: None, new_text: field("content").into() })
+            }
+            ("Edit", Some(path)) => Some(ToolContent::Diff {
+                path,
+                old_text: Some(field("old_string").into()),
+                new_text: field("new_string").into(),
+            }),
+            ("ExitPlanMode", _) => owned(&input["plan"])
+                .map(|plan| ToolContent::Content { content: Content::text(plan) }),
+            _ => None,
+        };
+        let title = match title.char_indices().nth(TITLE_CHARS) {
+            Some((end, _)) => format!("{}…", &title[..end]),
+            None if title.is_empty() => name.into(),
+            None => title,
+        };
+        ToolCall {
+            tool_call_id: id.into(),
+            title: Some(title),
+            kind: Some(kind),
+            status: Some(ToolStatus::Pending),
+            content: content.into_iter().collect(),
+            locations: path
+                .map(|path| Location { path, line: input["offset"].as_u64() })
+                .into_iter()
+                .collect(),
+            raw_input: Some(input.clone()),
+            meta: Meta::default(),
+        }
+    }
+}
+
+/// What an edit really changed: a diff for each hunk, with its context.
+fn hunks(details: &Value) -> Vec<ToolContent> {
+    let diff = |hunk: &Value| {
+        let side = |sign: char| -> String {
+            let lines = items(&hunk["lines"])
+                .iter()
+                .filter_map(|line| text(line).strip_prefix([' ', sign]));
+            lines.flat_map(|line| [line, "\n"]).collect()
+        };
+        ToolContent::Diff {
+            path: text(&details["filePath"]).into(),
+            old_text: Some(side('-')),
+            new_text: side('+'),
+        }
+    };
+    items(&details["structuredPatch"]).iter().map(diff).collect()
+}

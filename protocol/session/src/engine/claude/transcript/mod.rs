@@ -1,0 +1,182 @@
+//! Claude Code's transcripts: the files in which it keeps conversations, whoever began them.
+//!
+//! A transcript is a line of JSON for each record. Messages name their parents, and so form a tree.
+//! Everything here is fed one record at a time, and holds none for long.
+
+mod branch;
+mod replay;
+mod summary;
+
+use std::time::UNIX_EPOCH;
+
+use canopy_wire::{Millis, json};
+use serde::Deserialize;
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::{items, text};
+
+pub use branch::{Branch, Tree};
+pub use replay::Replay;
+pub use summary::Summary;
+
+/// How Canopy 3's prompts begin that only keep the cache warm.
+const KEEP_ALIVE: &str = "[Canopy keep-alive]";
+/// How the user messages begin that Claude Code writes by itself.
+const SIDE_QUERIES: &[&str] =
+    &["<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>", "<system-reminder>"];
+
+/// A line of a transcript. A field that is missing or has another type counts as absent.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Record {
+    r#type: Value,
+    subtype: Value,
+    uuid: Value,
+    parent_uuid: Value,
+    logical_parent_uuid: Value,
+    timestamp: Value,
+    is_sidechain: Value,
+    is_meta: Value,
+    is_compact_summary: Value,
+    is_api_error_message: Value,
+    error: Value,
+    origin: Value,
+    message: Value,
+    tool_use_result: Value,
+    attachment: Option<Attachment>,
+    cwd: Value,
+    relocated_cwd: Value,
+    permission_mode: Value,
+    custom_title: Value,
+    ai_title: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Attachment {
+    r#type: Value,
+    command_mode: Value,
+    prompt: Value,
+}
+
+/// What a record is to the conversation.
+#[derive(Clone, Debug, PartialEq)]
+enum Part {
+    Prompt,
+    /// A slash command, as it was typed. Only some go to the model.
+    Command(String),
+    /// A prompt that joined a running turn.
+    Steer,
+    /// News, such as of a background task, that the agent takes up by itself.
+    Nudge,
+    Reply,
+    ToolResult,
+    Interruption,
+    Compaction,
+    Bookkeeping,
+}
+
+impl Record {
+    /// `None` for a torn line.
+    pub fn parse(line: &[u8]) -> Option<Self> {
+        json::parse(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)).ok()
+    }
+
+    /// As [`Self::parse`], but spends no time on most lines that are no part of the tree.
+    pub fn parse_node(line: &[u8]) -> Option<Self> {
+        memchr::memmem::find(line, br#""parentUuid""#).and_then(|_| Self::parse(line))
+    }
+
+    /// `None` for a record that is outside the tree, or a subagent's.
+    pub fn id(&self) -> Option<Uuid> {
+        uuid(&self.uuid).filter(|_| self.is_sidechain != true)
+    }
+
+    pub fn at(&self) -> Option<Millis> {
+        let time = humantime::parse_rfc3339(text(&self.timestamp)).ok()?;
+        time.duration_since(UNIX_EPOCH).ok()?.as_millis().try_into().ok()
+    }
+
+    /// Whether it is a part of the conversation, and no bookkeeping.
+    pub fn is_message(&self) -> bool {
+        self.id().is_some() && self.part() != Part::Bookkeeping
+    }
+
+    /// What the user or the agent said in it.
+    pub fn spoken(&self) -> impl Iterator<Item = &str> {
+        let is_spoken = matches!(self.part(), Part::Prompt | Part::Steer | Part::Reply);
+        self.texts().filter(move |_| is_spoken)
+    }
+
+    /// Its id and its time, if it is a prompt that begins a turn.
+    pub fn as_prompt(&self) -> Option<(Uuid, Millis)> {
+        self.id().zip(self.at()).filter(|_| self.part() == Part::Prompt)
+    }
+
+    /// Whether Claude needs it to resume the conversation. The others log its requests to the model,
+    /// and are most of the file.
+    pub fn is_needed_to_resume(&self) -> bool {
+        self.uuid.is_string() || !text(&self.r#type).starts_with("api-request")
+    }
+
+    /// A string, or a list of blocks.
+    fn content(&self) -> &Value {
+        self.attachment.as_ref().map_or(&self.message["content"], |it| &it.prompt)
+    }
+
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        let blocks = items(self.content()).iter().filter_map(|block| block["text"].as_str());
+        self.content().as_str().into_iter().chain(blocks)
+    }
+
+    fn part(&self) -> Part {
+        let is_steer =
+            |it: &Attachment| it.r#type == "queued_command" && it.command_mode == "prompt";
+        match text(&self.r#type) {
+            _ if self.is_sidechain == true => Part::Bookkeeping,
+            "user" => self.users_part(),
+            "assistant" if self.is_api_error_message == true => Part::Reply,
+            // Claude Code fills a gap with one when it resumes a turn that was cut off.
+            "assistant" if self.message["model"] == "<synthetic>" => Part::Bookkeeping,
+            "assistant" => Part::Reply,
+            "system" if self.subtype == "compact_boundary" => Part::Compaction,
+            "attachment" if self.attachment.as_ref().is_some_and(is_steer) => Part::Steer,
+            _ => Part::Bookkeeping,
+        }
+    }
+
+    fn users_part(&self) -> Part {
+        let said = self.texts().last().unwrap_or_default();
+        match text(&self.origin["kind"]) {
+            _ if items(self.content()).iter().any(|it| it["type"] == "tool_result") => {
+                Part::ToolResult
+            }
+            _ if self.is_meta == true || self.is_compact_summary == true => Part::Bookkeeping,
+            "task-notification" => Part::Nudge,
+            _ if said.starts_with("<task-notification>") => Part::Nudge,
+            _ if said.starts_with("[Request interrupted by user") => Part::Interruption,
+            _ if said.starts_with("<command-") => {
+                let (name, args) = (tagged(said, "command-name"), tagged(said, "command-args"));
+                Part::Command(format!("{name} {args}").trim().into())
+            }
+            _ if SIDE_QUERIES.iter().any(|side_query| said.starts_with(side_query)) => {
+                Part::Bookkeeping
+            }
+            _ if said.is_empty() && items(self.content()).is_empty() => Part::Bookkeeping,
+            _ => Part::Prompt,
+        }
+    }
+}
+
+fn uuid(value: &Value) -> Option<Uuid> {
+    Uuid::try_parse(text(value)).ok()
+}
+
+fn tagged<'a>(text: &'a str, tag: &str) -> &'a str {
+    let inside = || text.split_once(&format!("<{tag}>"))?.1.split_once(&format!("</{tag}>"));
+    inside().map_or("", |(inside, _)| inside)
+}
+
+#[cfg(test)]
+mod tests;

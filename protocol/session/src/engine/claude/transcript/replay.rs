@@ -1,0 +1,162 @@
+//! Turns a branch's records into what clients would have seen live, by the engine's own translation.
+
+use std::path::Path;
+
+use canopy_wire::Millis;
+use canopy_wire::acp::{Chunk, Content, Meta, Update};
+use canopy_wire::event::{Ending, ErrorKind, StopReason};
+use serde_json::json;
+use uuid::Uuid;
+
+use super::{KEEP_ALIVE, Part, Record};
+use crate::engine::Signal;
+use crate::engine::claude::messages::content_of;
+use crate::engine::claude::{Claude, items, owned, text, turns};
+use crate::imported::{ImportedPrompt, ImportedTurn};
+
+/// A long turn is cut into passages at about this many bytes of transcript.
+const PASSAGE: usize = 256 * 1024;
+
+pub struct Replay {
+    claude: Claude,
+    passage: ImportedTurn,
+    weight: usize,
+    /// A command that counts as a prompt if the model answers it.
+    command: Option<ImportedPrompt>,
+    /// How the turn ended if nothing more follows. `None` while it has nothing to show.
+    ending: Option<Ending>,
+    hidden: bool,
+    /// Each with the time that it began.
+    done: Vec<(Millis, ImportedTurn)>,
+    began: Option<Millis>,
+    latest: Option<Millis>,
+}
+
+impl Replay {
+    pub fn new(cwd: &Path) -> Self {
+        Self {
+            claude: Claude::blank(Uuid::nil(), cwd.into()),
+            passage: ImportedTurn::default(),
+            weight: 0,
+            command: None,
+            ending: None,
+            hidden: false,
+            done: Vec::new(),
+            began: None,
+            latest: None,
+        }
+    }
+
+    /// Takes the next record of the branch, whose line had `size` bytes.
+    pub fn read(&mut self, record: &Record, size: usize) {
+        let part = record.part();
+        if matches!(part, Part::Prompt | Part::Command(_) | Part::Nudge) {
+            self.end_turn();
+            self.hidden = record.texts().next().is_some_and(|it| it.starts_with(KEEP_ALIVE));
+        }
+        if self.hidden || part == Part::Bookkeeping {
+            return;
+        }
+        self.latest = record.at();
+        self.began = self.began.or(self.latest);
+        self.passage.through = record.id().unwrap_or_default();
+        self.translate(record, part);
+        self.weight += size;
+        if self.weight >= PASSAGE {
+            self.cut();
+        }
+    }
+
+    /// What was read so far is known already, and only gives the rest its context.
+    pub fn forget(&mut self) {
+        (self.passage, self.weight, self.ending, self.began) =
+            (ImportedTurn::default(), 0, None, None);
+        self.done.clear();
+    }
+
+    /// Call it after the last record, too.
+    pub fn end_turn(&mut self) {
+        self.cut();
+        // By itself, so that it has the time when the turn ended.
+        (self.passage.ending, self.began) = (self.ending.take(), self.latest);
+        self.cut();
+        self.command = None;
+        self.claude.run.tools.clear();
+    }
+
+    /// The passages that are complete, each with the time that it began.
+    pub fn take(&mut self) -> Vec<(Millis, ImportedTurn)> {
+        std::mem::take(&mut self.done)
+    }
+
+    fn translate(&mut self, record: &Record, part: Part) {
+        let prompt = |content: Vec<Content>| ImportedPrompt {
+            reply_id: text(&record.uuid).into(),
+            content: content.into(),
+        };
+        let cut_off = Ending::interrupted("the transcript has no end for this turn");
+        let mut signals = Vec::new();
+        self.ending = Some(match part {
+            Part::Prompt => {
+                self.passage.prompt = Some(prompt(content(record)));
+                cut_off
+            }
+            Part::Steer => {
+                let (message_id, meta) = (owned(&record.uuid), Meta::default());
+                let chunk =
+                    |content| Chunk { content, message_id: message_id.clone(), meta: meta.clone() };
+                let chunks = content(record).into_iter().map(chunk);
+                self.passage.updates.extend(chunks.map(Update::UserMessageChunk));
+                cut_off
+            }
+            Part::Reply if record.is_api_error_message == true => Ending::error(
+                turns::failure(text(&record.error)).unwrap_or(ErrorKind::Other),
+                String::from_iter(record.texts()),
+            ),
+            Part::Reply => {
+                self.passage.prompt = self.passage.prompt.take().or(self.command.take());
+                self.claude.assistant(&json!({"message": record.message}), &mut signals);
+                match text(&record.message["stop_reason"]) {
+                    "tool_use" => cut_off,
+                    _ => Ending::plain(StopReason::EndTurn),
+                }
+            }
+            Part::ToolResult => {
+                for block in items(record.content()).iter().filter(|it| it["type"] == "tool_result")
+                {
+                    let details = &record.tool_use_result;
+                    self.claude.tool_finished(block, details, Meta::default(), &mut signals);
+                }
+                cut_off
+            }
+            Part::Interruption => Ending::plain(StopReason::Cancelled),
+            Part::Command(line) => return self.command = Some(prompt(vec![Content::text(line)])),
+            Part::Compaction => {
+                return self.passage.notices.push("the conversation was compacted".into());
+            }
+            Part::Nudge | Part::Bookkeeping => return,
+        });
+        self.passage.updates.extend(signals.into_iter().filter_map(|signal| match signal {
+            Signal::Update(update) => Some(update),
+            _ => None,
+        }));
+    }
+
+    fn cut(&mut self) {
+        let through = self.passage.through;
+        let passage = std::mem::replace(
+            &mut self.passage,
+            ImportedTurn { through, ..ImportedTurn::default() },
+        );
+        let began = self.began.take();
+        self.weight = 0;
+        if passage != self.passage {
+            self.done.push((began.unwrap_or_default(), passage));
+        }
+    }
+}
+
+fn content(record: &Record) -> Vec<Content> {
+    let blocks = items(record.content()).iter().filter_map(content_of);
+    blocks.chain(owned(record.content()).map(Content::text)).collect()
+}

@@ -1,0 +1,66 @@
+//! What a listing says of a transcript, from its first records and its last.
+
+use std::path::PathBuf;
+
+use canopy_wire::Millis;
+use canopy_wire::limits::NAME;
+
+use super::{Part, Record};
+use crate::engine::claude::owned;
+use crate::imported::opening_words;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Summary {
+    pub cwd: PathBuf,
+    pub first_prompt: String,
+    pub started: Millis,
+    pub model: Option<String>,
+    pub mode: Option<String>,
+    users_title: Option<String>,
+    agents_title: Option<String>,
+    has_begun: bool,
+}
+
+impl Summary {
+    /// Whether a conversation has begun, in the records so far. Commands alone make none.
+    pub fn has_begun(&self) -> bool {
+        self.has_begun
+    }
+
+    pub fn title(&self) -> Option<&str> {
+        self.users_title.as_deref().or(self.agents_title.as_deref())
+    }
+
+    /// Give it the records up to where it [has begun](Self::has_begun), and then any later ones.
+    pub fn read(&mut self, record: &Record) {
+        let name = |value| owned(value).map(|it| it.chars().take(NAME / 4).collect::<String>());
+        let part = record.part();
+        if !self.has_begun {
+            self.begin(record, &part);
+        }
+        let model =
+            name(&record.message["model"]).filter(|it| part == Part::Reply && it != "<synthetic>");
+        self.model = model.or(self.model.take());
+        self.mode = name(&record.permission_mode).or(self.mode.take());
+        self.users_title = name(&record.custom_title).or(self.users_title.take());
+        self.agents_title = name(&record.ai_title).or(self.agents_title.take());
+        if let Some(cwd) = owned(&record.relocated_cwd) {
+            self.cwd = cwd.into();
+        }
+    }
+
+    fn begin(&mut self, record: &Record, part: &Part) {
+        // The first, since later records follow the shell wherever it goes.
+        if let Some(cwd) = owned(&record.cwd).filter(|_| self.cwd.as_os_str().is_empty()) {
+            (self.cwd, self.started) = (cwd.into(), record.at().unwrap_or_default());
+        }
+        match part {
+            Part::Prompt => {
+                self.first_prompt = opening_words(record.texts().last().unwrap_or_default())
+            }
+            Part::Command(line) => self.first_prompt = opening_words(line),
+            _ => {}
+        }
+        self.has_begun = matches!(part, Part::Prompt | Part::Reply);
+    }
+}

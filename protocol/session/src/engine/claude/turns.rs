@@ -1,0 +1,162 @@
+//! Where a turn begins, and how it ends.
+
+use canopy_wire::Seq;
+use canopy_wire::choices::Route;
+use canopy_wire::event::{Ending, ErrorKind, Severity, StopReason};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use uuid::Uuid;
+
+use super::{Claude, count, items, owned, text};
+use crate::engine::{Signal, ticket_of};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Turn {
+    /// The prompt that opened it, if one of ours did.
+    opener: Option<Seq>,
+    /// A reason for failure that came before the result, which does not repeat it.
+    pub failure: Option<ErrorKind>,
+    pub compacted: bool,
+}
+
+impl Claude {
+    fn ticket_of(&self, uuid: &Value) -> Option<Seq> {
+        ticket_of(self.key, Uuid::try_parse(text(uuid)).ok()?)
+    }
+
+    pub(super) fn lifecycle(&mut self, line: &Value, out: &mut Vec<Signal>) {
+        let Some(ticket) = self.ticket_of(&line["command_uuid"]) else {
+            if line["state"] == "started" {
+                self.note_own_message(&line["command_uuid"], out);
+            }
+            return;
+        };
+        self.run.prompted &= line["state"] == "queued";
+        let opened_turn = self.run.turn.as_ref().is_some_and(|turn| turn.opener == Some(ticket));
+        match text(&line["state"]) {
+            "started" => self.began(ticket, out),
+            "completed" | "cancelled" | "discarded" | "refused" => match opened_turn {
+                true => self.ended_without_result(out),
+                false => out.push(Signal::Dropped(ticket)),
+            },
+            _ => {}
+        }
+    }
+
+    fn began(&mut self, ticket: Seq, out: &mut Vec<Signal>) {
+        self.run.turn.get_or_insert(Turn { opener: Some(ticket), ..Turn::default() });
+        self.run.prompted = false;
+        out.push(Signal::Began(Some(ticket)));
+    }
+
+    /// `system/init` opens every turn, and names its prompts if it has any.
+    pub(super) fn turn_opened(&mut self, init: &Value, out: &mut Vec<Signal>) {
+        for uuid in items(&init["user_message_uuids"]) {
+            if let Some(ticket) = self.ticket_of(uuid) {
+                self.began(ticket, out);
+            }
+        }
+        self.run.turn.get_or_insert_default();
+    }
+
+    /// The main conversation shows life. An `init` alone does not: a resume may send an empty turn.
+    pub(super) fn note_activity(&mut self, out: &mut Vec<Signal>) {
+        if self.run.turn.as_ref().is_some_and(|turn| turn.opener.is_none()) {
+            out.push(Signal::Began(None));
+        }
+    }
+
+    pub(super) fn went_idle(&mut self, out: &mut Vec<Signal>) {
+        self.run.background.thinking = false;
+        // A turn of ours is closed by its lifecycle; this `idle` may belong to the one before.
+        if self.run.turn.as_ref().is_some_and(|turn| turn.opener.is_none()) {
+            self.ended_without_result(out);
+        }
+    }
+
+    fn ended_without_result(&mut self, out: &mut Vec<Signal>) {
+        self.run.turn = None;
+        out.push(Signal::Ended(Ending::error(
+            ErrorKind::Execution,
+            "the agent ended the turn without a readable result",
+        )));
+    }
+
+    pub(super) fn result(&mut self, result: &Value, out: &mut Vec<Signal>) {
+        let turn = self.run.turn.take().unwrap_or_default();
+        self.run.said.clear();
+        let ending = ending(result, turn.failure, &self.run.route);
+        if result["startup_failure_reason"].is_string() {
+            return out.extend(ending.message.map(Signal::Diagnostic));
+        }
+        if count(&result["num_turns"]) > 0 && ending.stop_reason != StopReason::Error {
+            out.push(Signal::Remembered);
+        }
+        let (spent, usage) = self.meter.turn_ended(result);
+        out.extend([Signal::Spent(spent), Signal::Update(usage), Signal::Ended(ending)]);
+        if self.run.background.tasks == 0 {
+            self.run.tools.clear();
+        }
+        if self.run.background.timers > 0 {
+            self.count_timers();
+        }
+    }
+
+    /// `/clear`. The new conversation's id comes with the next `init`.
+    pub(super) fn reset(&mut self, out: &mut Vec<Signal>) {
+        self.meter.cleared();
+        out.push(Signal::CacheOutdated);
+        out.extend(self.todos.clear().map(Signal::Update));
+        out.push(Signal::Notice(Severity::Info, "the conversation was cleared".into()));
+    }
+}
+
+fn ending(result: &Value, failure: Option<ErrorKind>, route: &Route) -> Ending {
+    let reasons =
+        (text(&result["terminal_reason"]), text(&result["subtype"]), text(&result["stop_reason"]));
+    let kind = match reasons {
+        (aborted, ..) if aborted.starts_with("aborted") => {
+            return Ending::plain(StopReason::Cancelled);
+        }
+        (_, "error_max_turns", _) => return Ending::plain(StopReason::MaxTurnRequests),
+        (.., "refusal") => return Ending::plain(StopReason::Refusal),
+        (.., "max_tokens") => return Ending::plain(StopReason::MaxTokens),
+        (_, "error_max_budget_usd", _) => ErrorKind::Budget,
+        _ if result["is_error"] != true && failure != Some(ErrorKind::Execution) => {
+            return Ending::plain(StopReason::EndTurn);
+        }
+        ("api_error", ..) => match (failure, result["api_error_status"].as_u64()) {
+            (_, Some(529)) => ErrorKind::Overloaded,
+            (Some(ErrorKind::Server) | None, None) => ErrorKind::Network,
+            (failure, _) => failure.unwrap_or(ErrorKind::Other),
+        },
+        _ => failure.unwrap_or(ErrorKind::Execution),
+    };
+    let errors = items(&result["errors"]).iter().map(text).collect::<Vec<_>>().join("; ");
+    let cause = owned(&result["result"]).unwrap_or(errors);
+    match kind {
+        ErrorKind::Auth => {
+            let cause = cause.trim_end_matches(" · Please run /login");
+            let advice = match route {
+                Route::Default => "sign in with `claude auth login` and try again, or set ANTHROPIC_API_KEY and run `canopy restart --fresh-env` on this session".into(),
+                Route::Account(id) => format!("sign in with `canopy account add {id}`, and `canopy restart` this session"),
+                Route::Provider(id) => format!("check the token of [providers.{id}]; `canopy restart --fresh-env` on this session fetches it anew"),
+            };
+            Ending::error(kind, format!("{cause}; {advice}"))
+        }
+        _ => Ending::error(kind, cause),
+    }
+}
+
+/// The `error` of an `assistant` line that stands for a failed API call, if it names a cause.
+pub(super) fn failure(error: &str) -> Option<ErrorKind> {
+    Some(match error {
+        "" | "unknown" => return None,
+        "authentication_failed" | "oauth_org_not_allowed" => ErrorKind::Auth,
+        "rate_limit" => ErrorKind::RateLimit,
+        "billing_error" | "account_on_hold" => ErrorKind::Billing,
+        "overloaded" => ErrorKind::Overloaded,
+        "server_error" => ErrorKind::Server,
+        _ => ErrorKind::Other,
+    })
+}

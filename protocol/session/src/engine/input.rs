@@ -1,0 +1,50 @@
+//! What a session says to its agent, in words that every engine knows.
+
+use canopy_wire::Seq;
+use canopy_wire::acp::Content;
+use canopy_wire::choices::{Answer, Change};
+use canopy_wire::event::Request;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug)]
+pub enum Input<'a> {
+    /// `ticket` comes back in [`Began`](super::Signal::Began) or [`Dropped`](super::Signal::Dropped).
+    Prompt {
+        ticket: Seq,
+        content: &'a [Content],
+    },
+    Answer {
+        handle: &'a str,
+        request: &'a Request,
+        answer: &'a Answer,
+    },
+    Cancel,
+    /// `number` comes back in [`Changed`](super::Signal::Changed).
+    Change {
+        number: u64,
+        change: &'a Change,
+    },
+    /// `number` comes back in [`Replied`](super::Signal::Replied). `said` is what a title is made from.
+    SideQuery {
+        number: u64,
+        side_query: SideQuery,
+        said: &'a [String],
+    },
+    /// Nobody waits for that aside any more.
+    DropSideQuery {
+        number: u64,
+    },
+    /// The engine's own business, such as a greeting or the refusal of an unknown request.
+    AutoReply,
+    Quit,
+}
+
+/// A question for the model that leaves the conversation as it is, and holds up no prompt.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SideQuery {
+    Title,
+    Recap,
+    /// Asked only so that the prompt cache is read, which renews it.
+    KeepAlive,
+}

@@ -1,0 +1,138 @@
+//! The seam between a session and whichever agent runs in it.
+//!
+//! An [`Engine`] is part of the fold: pure, cloneable and stored in checkpoints. It turns the agent's
+//! lines into [`Signal`]s and a session's [`Input`]s into lines. To add one, implement the trait and
+//! name it in [`AnyEngine`] and [`profile`].
+
+pub mod acp;
+mod auto_replies;
+pub mod claude;
+mod forms;
+mod gauge;
+mod input;
+mod loose;
+mod profile;
+mod signal;
+mod vscode;
+
+pub use gauge::Gauge;
+pub use input::{Input, SideQuery};
+pub use profile::Profile;
+use std::path::Path;
+
+use canopy_wire::acp::Content;
+use canopy_wire::choices::Protocol;
+use canopy_wire::{Refusal, Seq};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::launch::{Launch, Origin};
+
+pub use signal::{Background, Signal, Spending};
+
+/// Stands in a recorded line for the session's MCP servers, whose settings may hold secrets.
+const MCP_SERVERS: &str = "$canopy:mcp-servers";
+
+pub trait Engine {
+    /// What to add to the agent's command and environment.
+    fn invocation(&self, origin: &Origin, launch: &Launch) -> Invocation;
+
+    /// A new process is about to start: forget what died with the last one.
+    fn launching(&mut self, launch: &Launch);
+
+    /// The session's folder is now `cwd`.
+    fn moved(&mut self, cwd: &Path);
+
+    /// Reads a line of the agent's stdout. Nothing that it could hold is an error.
+    fn read(&mut self, line: &[u8], signals: &mut Vec<Signal>);
+
+    /// The agent wrote a line that could not be read, and which begins with `head`.
+    fn skipped(&mut self, head: &str);
+
+    /// Refuses a prompt that the agent is known not to take. One that passes can always be encoded.
+    fn check_prompt(&self, content: &[Content]) -> Result<(), Refusal>;
+
+    /// The lines that carry `input` to the agent.
+    fn encode(&self, input: &Input) -> Result<Vec<String>, Refusal>;
+
+    /// The lines for `input` are in the journal, so the agent has them.
+    fn sent(&mut self, input: &Input, signals: &mut Vec<Signal>);
+
+    /// An editor's MCP servers, from ACP's shape into the agent's.
+    fn mcp_servers(&self, servers: Vec<Value>) -> Value;
+
+    /// Whether there are lines to send that nobody asked for; see [`Input::AutoReply`].
+    fn has_auto_reply(&self) -> bool;
+
+    /// How many of the agent's requests it keeps something for.
+    fn backlog(&self) -> usize;
+
+    fn gauge(&self) -> Gauge;
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Invocation {
+    pub args: Vec<String>,
+    /// `None` takes a variable away.
+    pub env: Vec<(String, Option<String>)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AnyEngine {
+    Claude(Box<claude::Claude>),
+    Acp(Box<acp::Acp>),
+}
+
+impl AnyEngine {
+    pub fn new(origin: &Origin) -> Self {
+        match origin.protocol {
+            Protocol::Claude | Protocol::Vscode => Self::Claude(claude::Claude::new(origin).into()),
+            Protocol::Acp => Self::Acp(acp::Acp::new(origin).into()),
+        }
+    }
+
+    /// Puts the real `servers` into a line of the engine's own, which the journal has without them.
+    pub fn reveal(&self, line: &str, servers: Vec<Value>) -> String {
+        line.replacen(&format!("{MCP_SERVERS:?}"), &self.mcp_servers(servers).to_string(), 1)
+    }
+}
+
+impl std::ops::Deref for AnyEngine {
+    type Target = dyn Engine;
+
+    fn deref(&self) -> &Self::Target {
+        match self {
+            Self::Claude(engine) => &**engine,
+            Self::Acp(engine) => &**engine,
+        }
+    }
+}
+
+impl std::ops::DerefMut for AnyEngine {
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        match self {
+            Self::Claude(engine) => &mut **engine,
+            Self::Acp(engine) => &mut **engine,
+        }
+    }
+}
+
+pub fn profile(protocol: Protocol) -> &'static Profile {
+    match protocol {
+        Protocol::Claude => &claude::PROFILE,
+        Protocol::Acp => &acp::PROFILE,
+        Protocol::Vscode => &vscode::PROFILE,
+    }
+}
+
+/// A prompt's id in the agent's own files. It is the ticket in disguise, so there is no table to keep.
+pub(crate) fn prompt_id(key: Uuid, ticket: Seq) -> Uuid {
+    Uuid::from_u128(key.as_u128() ^ u128::from(ticket))
+}
+
+/// The reverse of [`prompt_id`]. `None` for a prompt that the session `key` did not send.
+pub(crate) fn ticket_of(key: Uuid, id: Uuid) -> Option<Seq> {
+    (key.as_u128() ^ id.as_u128()).try_into().ok().filter(|ticket| *ticket < 1 << 53)
+}

@@ -1,0 +1,117 @@
+//! What an agent's lines mean, in words that every engine knows.
+
+use std::path::PathBuf;
+
+use canopy_wire::acp::{Selectable, SlashCommand, Update};
+use canopy_wire::event::{Ending, Request, Severity};
+use canopy_wire::{RateLimit, Seq};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Signal {
+    /// The agent can take a prompt, and its mode has been signalled.
+    Ready,
+    /// The agent runs and cannot work, for this reason. Starting it again would not help.
+    Unusable(String),
+    /// The agent took up a prompt or, with `None`, began work of its own. May repeat.
+    Began(Option<Seq>),
+    /// The agent will not run this prompt.
+    Dropped(Seq),
+    Ended(Ending),
+    Update(Update),
+    /// The model's stream broke, and the agent is sending its request again.
+    Retrying,
+    /// Only the first `keep` characters of this message's text stand.
+    TextRetracted {
+        message_id: String,
+        keep: usize,
+    },
+    /// The agent added a user message of its own to its record of the conversation.
+    OwnMessage(Uuid),
+    /// The agent now works in this worktree or, with no `root`, in the session's folder again.
+    EnteredWorktree {
+        root: Option<PathBuf>,
+        branch: Option<String>,
+    },
+    /// The session fills in the request's id; `handle` is the engine's name for it.
+    Asked {
+        handle: String,
+        request: Box<Request>,
+    },
+    Retracted {
+        handle: String,
+    },
+    Notice(Severity, String),
+    /// Something that would explain an exit, as a line of stderr would.
+    Diagnostic(String),
+    /// The agent's id for the conversation. A new one begins with no history.
+    Conversation(String),
+    /// The agent has stored a turn, so a relaunch must find the conversation again.
+    Remembered,
+    /// The user's answer to a request was to bypass permissions.
+    BypassChosen,
+    Mode(String),
+    Model(String),
+    /// The user picked a model by the agent's own command, so a relaunch must ask for it.
+    ModelChosen(String),
+    Effort(String),
+    /// The agent's own name for the conversation. A user's comes first.
+    Title(String),
+    /// The user named the conversation by the agent's own command.
+    Renamed(String),
+    /// The reply to an aside, or why there is none.
+    Replied {
+        number: u64,
+        reply: Result<String, String>,
+    },
+    /// The model has been sent the conversation. If it cached more of it, whether that is for an hour.
+    Cached {
+        for_an_hour: Option<bool>,
+    },
+    /// What the model has cached is of no use to the next turn.
+    CacheOutdated,
+    Efforts(Vec<Selectable>),
+    Modes(Vec<Selectable>),
+    Models(Vec<Selectable>),
+    Commands(Vec<SlashCommand>),
+    Changed {
+        number: u64,
+        refused: Option<String>,
+    },
+    Background(Background),
+    /// Who is signed in.
+    Email(String),
+    /// How much of the account's limits is used.
+    Limits(Vec<RateLimit>),
+    /// What a turn added to the bill.
+    Spent(Spending),
+}
+
+/// Work that outlives a turn, and dies with the agent.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Background {
+    pub tasks: usize,
+    pub timers: usize,
+    /// Subagents are at work, and the agent will report on them in a turn of its own.
+    pub thinking: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Spending {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cache_read_tokens: u64,
+    pub cache_write_tokens: u64,
+    pub micro_usd: u64,
+}
+
+impl std::ops::AddAssign for Spending {
+    fn add_assign(&mut self, more: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(more.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(more.output_tokens);
+        self.cache_read_tokens = self.cache_read_tokens.saturating_add(more.cache_read_tokens);
+        self.cache_write_tokens = self.cache_write_tokens.saturating_add(more.cache_write_tokens);
+        self.micro_usd = self.micro_usd.saturating_add(more.micro_usd);
+    }
+}

@@ -1,0 +1,4 @@
+//! Each engine, driven through a whole session.
+
+mod acp;
+mod claude;

@@ -1,0 +1,101 @@
+//! What a session is doing, and since when.
+
+use canopy_wire::Millis;
+use canopy_wire::event::{Activity, RequestKind};
+use canopy_wire::verbs::TurnState;
+
+use super::{Phase, Session};
+
+impl Session {
+    pub fn is_asking(&self) -> bool {
+        !self.requests.open.is_empty()
+    }
+
+    /// A turn runs, and no prompt is about to join it: a short line can then yield only short events.
+    pub fn is_streaming(&self) -> bool {
+        self.prompts.turn.is_some() && self.prompts.handed.is_empty()
+    }
+
+    /// A turn is under way, or a request is open.
+    pub fn is_in_turn(&self) -> bool {
+        self.prompts.in_flight() || self.background.thinking || self.is_asking()
+    }
+
+    /// A turn runs, or a prompt is about to.
+    pub fn is_working(&self) -> bool {
+        self.prompts.in_flight()
+            || self.background.thinking
+            || self.works_in_terminal()
+            || (self.prompts.runnable() && !self.phase().is_at_rest())
+    }
+
+    /// Ending the agent now would lose work.
+    pub fn is_busy(&self) -> bool {
+        self.is_working() || self.is_asking() || self.background.tasks + self.background.timers > 0
+    }
+
+    /// Removing the session would destroy work under way, or a prompt that has not run.
+    pub fn has_unfinished_work(&self) -> bool {
+        self.is_busy() || !self.prompts.queue.is_empty() || self.continues_at_reset()
+    }
+
+    pub fn is_unread(&self) -> bool {
+        self.unread
+    }
+
+    pub(super) fn is_needed(&self) -> bool {
+        self.watched
+            || self.is_busy()
+            || self.continues_at_reset()
+            || self.side_queries.recap.is_awaited
+    }
+
+    /// Since when the agent has run with nothing to do and nobody attached.
+    pub fn idle_since(&self) -> Option<Millis> {
+        (self.phase().listens() && !self.is_needed()).then_some(self.clock.needed)
+    }
+
+    /// Since when the agent has had work and said nothing, with no tool or request to excuse it.
+    pub fn silent_since(&self) -> Option<Millis> {
+        let expected = self.prompts.in_flight()
+            || (self.prompts.runnable() && *self.phase() == Phase::Starting);
+        (expected && self.open_tools.is_empty() && !self.is_asking()).then_some(self.clock.heard)
+    }
+
+    /// When the oldest open request was made.
+    pub fn asking_since(&self) -> Option<Millis> {
+        self.requests.open.first().map(|open| open.since)
+    }
+
+    /// When the running agent was started.
+    pub fn running_since(&self) -> Option<Millis> {
+        self.life.run.as_ref().map(|run| run.since)
+    }
+
+    /// Differs whenever a turn or a tool has begun or ended, and so files may have changed.
+    pub fn footprint(&self) -> (Millis, usize, u64) {
+        (self.clock.active, self.turns_ended(), self.tools_ended)
+    }
+
+    pub fn activity(&self) -> Activity {
+        match self.phase() {
+            Phase::Stopped { .. } => Activity::Closed,
+            Phase::Crashed { .. } | Phase::Backoff { .. } | Phase::Parked { .. } => Activity::Error,
+            _ if let Some(terminal) = self.terminal() => terminal.state,
+            _ if self.is_asking() => Activity::Asking,
+            _ if self.prompts.in_flight() || self.prompts.runnable() => Activity::Working,
+            _ if self.is_busy() => Activity::Background,
+            _ if self.unread => Activity::Unread,
+            _ => Activity::Idle,
+        }
+    }
+
+    pub fn turn_state(&self) -> TurnState {
+        match self.requests().next().map(|request| request.kind) {
+            Some(RequestKind::Question) => TurnState::Asking,
+            Some(RequestKind::Permission | RequestKind::Plan) => TurnState::Permission,
+            None if self.is_working() => TurnState::Working,
+            None => TurnState::Idle,
+        }
+    }
+}

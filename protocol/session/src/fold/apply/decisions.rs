@@ -1,0 +1,153 @@
+//! Folding what the daemon decided.
+
+use canopy_wire::acp::Update;
+use canopy_wire::choices::Change;
+use canopy_wire::event::Severity;
+
+use crate::engine::Input;
+use crate::fold::life::End;
+use crate::fold::requests::Open;
+use crate::fold::{AfterStop, Decision, Session, Step};
+
+impl Session {
+    pub(super) fn apply_decision(&mut self, decision: Decision, step: &mut Step) {
+        match decision {
+            Decision::Open(_) => {}
+            Decision::Rename { title } => self.rename(title, step),
+            Decision::Seen => self.unread = false,
+            Decision::Move { cwd, worktree } => self.move_to(cwd, worktree, step),
+            Decision::Branch { name } => self.location.branch = Some(name),
+            Decision::Diverged { prompts, conversation, resume_at } => {
+                self.past.resume_at = resume_at;
+                self.diverged(prompts, conversation, step)
+            }
+            Decision::Watch { watched } => {
+                self.note_presence(watched, step.record.at);
+                (self.watched, self.unread) = (watched, self.unread && !watched)
+            }
+            Decision::SetAccount { account } => {
+                self.account = account.into();
+                step.notice(
+                    Severity::Info,
+                    "this session now uses the account and credentials of the client that woke it",
+                );
+            }
+            Decision::Switch { route } => self.switch(route, step),
+            Decision::ContinueAtReset { wanted } => self.set_continue_at_reset(wanted, step),
+            Decision::Continue => self.continue_after_reset(step),
+            Decision::Queue { reply_id, content, steer } => {
+                self.prompts.enqueue(reply_id, content, steer && self.profile().steers, step);
+                self.life.wake();
+            }
+            Decision::Withdraw { reply_id } => {
+                self.prompts.withdraw(|prompt| prompt.reply_id == reply_id, step)
+            }
+            Decision::Edit { reply_id, text } => self.prompts.edit(&reply_id, text, step),
+            Decision::Steer { reply_id } => {
+                if self.prompts.steer(&reply_id, self.profile().steers) {
+                    self.life.wake();
+                }
+            }
+            Decision::ResumeQueue => {
+                self.prompts.resume();
+                if self.prompts.runnable() {
+                    self.life.wake();
+                }
+            }
+            Decision::SendPrompt { ticket } => {
+                if let Some(prompt) = self.prompts.hand(ticket) {
+                    self.note_sent(&Input::Prompt { ticket, content: &prompt.content }, step);
+                }
+            }
+            Decision::Cancel => {
+                self.quota.call_off();
+                // A subagent in the background outlives a cancelled turn, and still needs its answer.
+                // The agent itself withdraws the request of a subagent that does not.
+                let spares_subagents = self.prompts.in_flight() && self.background.thinking;
+                let is_ended =
+                    |open: &Open| !spares_subagents || open.request.tool_call.meta.is_empty();
+                self.prompts.cancel(step);
+                self.requests.withdraw(is_ended, "the turn was cancelled", step);
+                self.note_sent(&Input::Cancel, step);
+            }
+            Decision::Answer { request_id, answer, answer_id, by } => {
+                if let Some(open) =
+                    self.requests.answer(&request_id, &answer.option_id, answer_id, by, step)
+                {
+                    self.note_sent(
+                        &Input::Answer {
+                            handle: &open.handle,
+                            request: &open.request,
+                            answer: &answer,
+                        },
+                        step,
+                    );
+                }
+            }
+            Decision::Change { change } => self.change(change, step),
+            Decision::AutoReply => self.note_sent(&Input::AutoReply, step),
+            Decision::WantRecap => self.want_recap(),
+            Decision::SideQuery { side_query } => self.ask_side_query(side_query, step.record.at),
+            Decision::DropSideQuery { number } => {
+                self.end_side_query(number, Err("the model did not answer in time".into()), step)
+            }
+            Decision::Wake => self.life.wake(),
+            Decision::Launch(launch) => {
+                self.life.launching();
+                self.launching_on(&launch.route);
+                self.life.mcp_servers.clone_from(&launch.mcp_servers);
+                self.setup.launching(&launch);
+                self.engine.launching(&launch);
+                self.side_queries.launching();
+                (self.conversation, self.life.program) = (launch.conversation, launch.program);
+                launch
+                    .notices
+                    .into_iter()
+                    .for_each(|notice| step.notice(Severity::Warning, notice));
+            }
+            Decision::Stop { reason } => {
+                self.quota.call_off();
+                self.stop(reason, AfterStop::Rest, step);
+            }
+            Decision::Restart { reason } => self.stop(reason, AfterStop::Relaunch, step),
+            Decision::Lost { reason } => self.agent_ended(End::Lost(reason), step),
+            Decision::BackOff { streak, until } => self.life.back_off(streak, until, step),
+            Decision::Park { reason } => self.life.park(reason, step),
+            Decision::Import(passage) => self.import(*passage, step),
+            Decision::Imported { title } => self.imported(title, step),
+            Decision::HandOff { process } => {
+                self.past.resume_at = None;
+                self.hand_off(process, step)
+            }
+            Decision::InTerminal { state, conversation } => {
+                self.terminal_moved(state, conversation, step)
+            }
+            Decision::TakeBack { relaunch } => self.take_back(relaunch, step),
+        }
+    }
+
+    pub(super) fn rename(&mut self, title: String, step: &mut Step) {
+        self.title = Some(title.clone());
+        step.update(Update::SessionInfoUpdate { title });
+    }
+
+    fn change(&mut self, change: Change, step: &mut Step) {
+        let needs_relaunch = self.needs_relaunch(&change);
+        // The daemon records a change to bypass only where that is allowed.
+        self.setup.may_bypass |= change.is_bypass() && !needs_relaunch;
+        let number = self.setup.propose(change.clone());
+        if needs_relaunch {
+            self.stop("it is restarting to bypass permissions".into(), AfterStop::Relaunch, step);
+        } else if self.phase().listens() {
+            self.note_sent(&Input::Change { number, change: &change }, step);
+        } else if !self.phase().is_held() {
+            self.setup.confirm_all(step);
+        }
+    }
+
+    fn note_sent(&mut self, input: &Input, step: &mut Step) {
+        let mut signals = Vec::new();
+        self.engine.sent(input, &mut signals);
+        signals.into_iter().for_each(|signal| self.apply_signal(signal, step));
+    }
+}

@@ -1,0 +1,75 @@
+//! Folding what the journal's writer saw.
+
+use canopy_journal::record::{Fact, Process};
+use canopy_wire::event::Severity;
+use canopy_wire::limits::AGENT_LINE;
+use canopy_wire::stop::StopCause;
+
+use crate::fold::life::End;
+use crate::fold::{AfterStop, Session, Step};
+
+const DAMAGED: &str = "its journal is damaged here";
+
+impl Session {
+    pub(super) fn apply_fact(&mut self, fact: Fact, step: &mut Step) {
+        match fact {
+            Fact::Jump { rebooted, copied } => {
+                self.skipped.push(self.head + 1..step.record.seq);
+                if copied {
+                    self.copied_at = Some(step.record.seq);
+                    // The original goes on by itself when its limit resets, and the copy must not too.
+                    self.quota.call_off();
+                }
+                if rebooted || copied {
+                    let reason = if copied {
+                        StopCause::Copied.reason()
+                    } else {
+                        StopCause::Rebooted.reason()
+                    };
+                    self.abandon_work(reason, step);
+                    self.prompts.hold();
+                    self.setup.confirm_all(step);
+                    self.life.rebooted(reason, step);
+                    self.watched = false;
+                }
+            }
+            Fact::Spawned { agent, holder_pid, holder_started } => {
+                let holder =
+                    Process { pid: holder_pid, started: holder_started, boot: agent.boot.clone() };
+                self.life.spawned(agent, holder, step);
+                self.clock.heard = step.record.at;
+            }
+            Fact::SpawnFailed { error } => self.agent_ended(End::NeverStarted(error), step),
+            Fact::Overlong { head } => {
+                self.engine.skipped(&head);
+                let limit = AGENT_LINE >> 20;
+                step.notice(
+                    Severity::Warning,
+                    format!("the agent wrote a line of over {limit} MiB, which was skipped"),
+                );
+            }
+            Fact::Terminating => {
+                if self.phase().listens() {
+                    self.stop(StopCause::ShutDown.reason().into(), AfterStop::Rest, step);
+                }
+                self.life.holder_told();
+            }
+            Fact::Exited { code, signal } => {
+                self.past.left = step.record.at;
+                self.agent_ended(End::Exited { code, signal }, step)
+            }
+            Fact::Children { children } => {
+                if let Some(run) = &mut self.life.run {
+                    run.children = children;
+                }
+            }
+            // Only a stopped session is sealed, so its stop was in what is missing.
+            Fact::Sealed { .. } if step.record.seq != self.head + 1 => {
+                self.abandon_work(DAMAGED, step);
+                self.prompts.hold();
+                self.life.rebooted(DAMAGED, step);
+            }
+            Fact::Void | Fact::Sealed { .. } | Fact::Unknown => {}
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! The fold: one record in, new state and events out.
+
+mod decisions;
+mod facts;
+mod output;
+
+use canopy_journal::record::{Fact, Kind, Record};
+use canopy_wire::acp::{ToolCall, ToolStatus, Update};
+use canopy_wire::event::{Ending, Event, Severity, StopReason};
+use canopy_wire::json;
+use canopy_wire::limits::remember_tool;
+use canopy_wire::stop::StopCause;
+
+use super::life::End;
+use super::{AfterStop, Decision, FoldError, Session, Step};
+use crate::engine::Background;
+
+impl Session {
+    /// Folds the next record, and adds its events to `events`. On an error nothing has changed.
+    pub fn apply(&mut self, record: &Record, events: &mut Vec<Event>) -> Result<(), FoldError> {
+        if record.seq <= self.head {
+            return Ok(());
+        }
+        // At rest counts too, so that the idle clock starts when the session is woken.
+        let (was_needed, first_event) =
+            (self.is_needed() || self.phase().is_at_rest(), events.len());
+        let step = &mut Step { record, events };
+        let mut gap_explained = false;
+        match record.kind {
+            Kind::Output => {
+                // The agent's receipt may be in what is missing, and it gives no second one.
+                if record.seq != self.head + 1 {
+                    self.prompts.presume_begun(step);
+                }
+                if self.prompts.in_flight() {
+                    (self.past.spoke, self.past.resume_at) = (record.at, None);
+                }
+                self.apply_output(step);
+            }
+            Kind::Diagnostic => self.life.note(&String::from_utf8_lossy(record.payload)),
+            Kind::Decision => self.apply_decision(
+                Decision::from_payload(record.payload).map_err(|_| FoldError::Newer)?,
+                step,
+            ),
+            Kind::Fact => {
+                let fact = json::parse_own(record.payload).map_err(|_| FoldError::Newer)?;
+                gap_explained = matches!(fact, Fact::Jump { .. } | Fact::Void);
+                self.apply_fact(fact, step);
+            }
+        }
+        if record.seq != self.head + 1 && !gap_explained {
+            let lost = record.seq - self.head - 1;
+            self.prompts.damage = record.seq;
+            step.notice(
+                Severity::Warning,
+                format!("{lost} bytes of this session's journal are damaged and were skipped"),
+            );
+        }
+        self.end_orphaned_side_queries(step);
+        self.head = record.last();
+        if record.kind != Kind::Output || !events[first_event..].iter().all(is_turn_output) {
+            self.last_milestone = self.head;
+        }
+        if was_needed || self.is_needed() {
+            self.clock.needed = record.at;
+        }
+        events[first_event..].iter().for_each(|event| self.observe(event, record));
+        Ok(())
+    }
+
+    fn observe(&mut self, event: &Event, record: &Record) {
+        if matches!(event, Event::TurnStarted { .. }) {
+            self.quota.turn_started();
+        }
+        self.side_queries.observe(event, record.at);
+        match event {
+            Event::TurnEnded { ending, .. } => {
+                // Whoever stopped the session knows how its turn ended.
+                if StopCause::of(ending.message.as_deref()) != Some(StopCause::User) {
+                    self.unread = !self.watched;
+                }
+                self.last_stop_reason = Some(ending.stop_reason);
+                self.clock.active = record.at;
+            }
+            Event::Queued { .. }
+            | Event::TurnStarted { .. }
+            | Event::Request(_)
+            | Event::Answered { .. } => {
+                (self.clock.active, self.clock.heard) = (record.at, record.at);
+            }
+            _ => {}
+        }
+    }
+
+    pub(super) fn stop(&mut self, reason: String, then: AfterStop, step: &mut Step) {
+        self.abandon_work(&reason, step);
+        if then == AfterStop::Rest {
+            self.prompts.hold();
+            self.watched = false;
+        }
+        self.life.stop(reason, then, step);
+    }
+
+    fn agent_ended(&mut self, end: End, step: &mut Step) {
+        self.abandon_work(&self.life.explain(&end), step);
+        self.setup.confirm_all(step);
+        self.life.ended(&end, step);
+    }
+
+    /// Closes all that needs a live agent, so that no client waits for it.
+    fn abandon_work(&mut self, why: &str, step: &mut Step) {
+        self.requests.withdraw(|_| true, why, step);
+        self.fail_open_tools(step);
+        let cancelled = self.prompts.cancelled_at.map(|_| Ending::plain(StopReason::Cancelled));
+        self.prompts.interrupt(cancelled.unwrap_or_else(|| Ending::interrupted(why)), step);
+        self.background = Background::default();
+    }
+
+    pub(super) fn show(&mut self, update: Update, step: &mut Step) {
+        if let Some((id, open)) = update.tool_boundary() {
+            self.open_tools.retain(|known| known != id);
+            self.tools_ended += u64::from(!open);
+            if open {
+                remember_tool(&mut self.open_tools, id.into());
+            }
+        }
+        step.update(update);
+    }
+
+    pub(super) fn fail_open_tools(&mut self, step: &mut Step) {
+        for tool_call_id in self.open_tools.drain(..) {
+            let failed =
+                ToolCall { tool_call_id, status: Some(ToolStatus::Failed), ..ToolCall::default() };
+            step.update(Update::ToolCallUpdate(failed.into()));
+        }
+    }
+}
+
+/// Whether the event is one of the many that stream during a turn, and that no snapshot shows.
+fn is_turn_output(event: &Event) -> bool {
+    let Event::Update { update } = event else { return false };
+    matches!(
+        update,
+        Update::AgentMessageChunk(_)
+            | Update::AgentThoughtChunk(_)
+            | Update::ToolCall(_)
+            | Update::ToolCallUpdate(_)
+    )
+}

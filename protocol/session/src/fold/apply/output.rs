@@ -1,0 +1,110 @@
+//! Folding what the agent wrote, once its engine has turned that into signals.
+
+use canopy_wire::choices::Change;
+use canopy_wire::event::{Event, Severity};
+use canopy_wire::limits::OPEN_REQUESTS;
+
+use crate::engine::Signal;
+use crate::fold::{AfterStop, Session, Step};
+
+const UNWANTED_BYPASS: &str = "the agent's own settings would bypass permissions, so canopy is setting its mode to \
+    `default`; to bypass, allow it (allow_bypass in config.toml) and ask for it (--permission-mode bypassPermissions)";
+
+const RETRYING: &str = "the reply broke off, and the agent is asking for it again";
+
+impl Session {
+    pub(super) fn apply_output(&mut self, step: &mut Step) {
+        self.clock.heard = step.record.at;
+        // It is being ended for this, and may flood on until it has gone.
+        if !self.phase().listens() && self.engine.backlog() > OPEN_REQUESTS {
+            return;
+        }
+        let mut signals = Vec::new();
+        self.engine.read(step.record.payload, &mut signals);
+        signals.into_iter().for_each(|signal| self.apply_signal(signal, step));
+        if self.engine.backlog().max(self.requests.open.len()) > OPEN_REQUESTS {
+            let reason = format!("the agent had over {OPEN_REQUESTS} requests unanswered at once");
+            self.apply_signal(Signal::Unusable(reason), step);
+        }
+    }
+
+    pub(super) fn apply_signal(&mut self, signal: Signal, step: &mut Step) {
+        let listens = self.phase().listens();
+        match signal {
+            // An agent that is being stopped has had its turn closed, and starts no other.
+            Signal::Began(_)
+            | Signal::Asked { .. }
+            | Signal::Background(_)
+            | Signal::Update(_)
+            | Signal::Retrying
+            | Signal::TextRetracted { .. }
+                if !listens => {}
+            Signal::Ready => self.life.ready(),
+            Signal::Unusable(reason) if listens => self.stop(reason, AfterStop::Park, step),
+            Signal::Unusable(_) => {}
+            Signal::Title(title) => self.set_agent_title(title, step),
+            Signal::Renamed(title) => self.rename(title, step),
+            Signal::EnteredWorktree { root, branch } => self.enter_worktree(root, branch),
+            Signal::OwnMessage(id) => self.past.account_for(id, step.record.at),
+            Signal::Retrying => step.notice(Severity::Warning, RETRYING),
+            Signal::TextRetracted { message_id, keep } => {
+                step.events.push(Event::Retracted { message_id, keep })
+            }
+            Signal::Replied { number, reply } => self.end_side_query(number, reply, step),
+            Signal::Cached { for_an_hour } => {
+                self.side_queries.cache.used(for_an_hour, step.record.at)
+            }
+            Signal::CacheOutdated => self.side_queries.cache.forget(),
+            Signal::BypassChosen => {
+                (self.setup.asked_for_bypass, self.setup.may_bypass) = (true, true)
+            }
+            Signal::Effort(effort) => self.setup.report_effort(effort, step),
+            Signal::Efforts(efforts) => self.setup.efforts = efforts.into(),
+            Signal::Began(Some(ticket)) => self.prompts.began(ticket, step),
+            Signal::Began(None) => self.prompts.began_unprompted(step),
+            Signal::Dropped(ticket) => self.prompts.dropped(ticket, step),
+            Signal::Ended(ending) => {
+                if self.background.tasks == 0 {
+                    self.fail_open_tools(step);
+                }
+                if self.prompts.turn.is_some() {
+                    self.note_ending(&ending, step);
+                }
+                self.prompts.end(ending, step);
+            }
+            Signal::Update(update) => self.show(update, step),
+            Signal::Asked { handle, request } => {
+                self.requests.ask(self.origin.key, handle, *request, step)
+            }
+            Signal::Retracted { handle } => {
+                self.requests.withdraw(
+                    |open| open.handle == handle,
+                    "the agent no longer needs an answer",
+                    step,
+                );
+            }
+            Signal::Notice(severity, message) => step.notice(severity, message),
+            Signal::Diagnostic(text) => self.life.note(&text),
+            Signal::Conversation(id) if id == self.conversation => {}
+            Signal::Conversation(id) => (self.conversation, self.remembered) = (id, false),
+            Signal::Remembered => self.remembered = true,
+            Signal::Mode(mode) => {
+                let was_bypassing = self.setup.bypasses_without_leave();
+                self.setup.report_mode(mode, step);
+                if self.setup.bypasses_without_leave() && !was_bypassing {
+                    step.notice(Severity::Warning, UNWANTED_BYPASS);
+                }
+            }
+            Signal::Model(model) => self.setup.report_model(model, step),
+            Signal::ModelChosen(model) => self.setup.adopt(Change::Model(model), step),
+            Signal::Modes(modes) => self.setup.modes = modes.into(),
+            Signal::Models(models) => self.setup.models = models.into(),
+            Signal::Commands(commands) => self.setup.report_commands(commands, step),
+            Signal::Changed { number, refused } => self.setup.confirm(number, refused, step),
+            Signal::Background(background) => self.background = background,
+            Signal::Email(email) => self.quota.identified(email),
+            Signal::Limits(limits) => self.quota.reported(limits, step.record.at),
+            Signal::Spent(more) => self.spent += more,
+        }
+    }
+}

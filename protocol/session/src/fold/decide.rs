@@ -1,0 +1,290 @@
+//! From state to the next record: checking what is proposed, and saying what is owed.
+
+use std::time::Duration;
+
+use canopy_wire::acp::Content;
+use canopy_wire::choices::{Change, DEFAULT_MODE};
+use canopy_wire::limits::{QUEUE, QUEUE_BYTES};
+use canopy_wire::names::check_name;
+use canopy_wire::{ErrorCode, Millis, Refusal, Seq};
+
+use super::{Decision, DecisionRecord, Phase, PromptProgress, RecapState, Session};
+use crate::clock::Reading;
+use crate::engine::Input;
+
+/// How long an agent may ignore a cancel before it is restarted.
+const CANCEL_GRACE: Millis = 30_000;
+
+/// What a journal cannot know.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Surroundings {
+    pub time: Reading,
+    /// Whether a client is attached. `None` while the daemon is sending them all away.
+    pub watched: Option<bool>,
+    /// The settings have every session go on once a limit resets.
+    pub continues_at_reset: bool,
+}
+
+/// What must happen next, though no client asked.
+#[derive(Clone, Debug, PartialEq)]
+pub enum NextAction {
+    Nothing,
+    /// Nothing before this time.
+    Until(Millis),
+    Decision(Decision),
+    Launch,
+    /// The holder must be told to end the agent.
+    Terminate,
+    /// The restart policy must choose between [`Decision::BackOff`] and [`Decision::Park`].
+    Verdict {
+        streak: u32,
+        ran_for: Duration,
+        reason: String,
+    },
+}
+
+impl Session {
+    /// The record that carries out `decision`, or `None` if there is nothing left to do.
+    pub fn decide(&self, decision: Decision) -> Result<Option<DecisionRecord>, Refusal> {
+        let listens = self.phase().listens();
+        let input = match &decision {
+            Decision::Rename { title } => {
+                check_name("title", title)?;
+                None
+            }
+            Decision::Queue { reply_id, content, .. } => {
+                check_name("replyId", reply_id)?;
+                if let Some((_, standing)) = self.prompts.find(reply_id) {
+                    // The daemon that took it first may have died with the environment that came along.
+                    let stranded =
+                        standing == PromptProgress::Waiting && self.prompts.runnable() && !listens;
+                    return Ok(stranded.then(|| Decision::Wake.into()));
+                }
+                self.admit(content, None)?;
+                None
+            }
+            Decision::Withdraw { reply_id }
+                if self.prompts.queue.iter().any(|it| it.reply_id == *reply_id) =>
+            {
+                None
+            }
+            Decision::Withdraw { reply_id } => {
+                return match self.standing(reply_id)? {
+                    PromptProgress::Withdrawn => Ok(None),
+                    PromptProgress::Waiting
+                    | PromptProgress::Running { .. }
+                    | PromptProgress::Done(_) => Err(ErrorCode::AlreadyStarted
+                        .because("the agent already has that prompt; cancel ends a turn")),
+                };
+            }
+            Decision::Edit { reply_id, text } if self.check_edit(reply_id, text)? => None,
+            Decision::Steer { reply_id } if self.check_steer(reply_id)? => None,
+            Decision::Edit { .. } | Decision::Steer { .. } => return Ok(None),
+            Decision::SendPrompt { ticket } => {
+                match self.prompts.queue.iter().find(|it| it.ticket == *ticket && listens) {
+                    Some(prompt) => {
+                        Some(Input::Prompt { ticket: *ticket, content: &prompt.content })
+                    }
+                    None => return Ok(None),
+                }
+            }
+            Decision::Cancel if self.is_in_turn() => Some(Input::Cancel),
+            Decision::Cancel if self.prompts.queue.is_empty() && !self.continues_at_reset() => {
+                return self.check_idle_cancel().map(|()| None);
+            }
+            Decision::Answer { request_id, answer, answer_id, .. } => {
+                answer_id.iter().try_for_each(|id| check_name("answerId", id))?;
+                let Some(open) = self.requests.check(request_id, answer, answer_id.as_deref())?
+                else {
+                    return Ok(None);
+                };
+                Some(Input::Answer { handle: &open.handle, request: &open.request, answer })
+            }
+            Decision::Change { change } => self.input_for(change)?,
+            Decision::AutoReply => Some(Input::AutoReply),
+            Decision::WantRecap if self.recapping() == RecapState::Possible => None,
+            Decision::WantRecap => return Ok(None),
+            Decision::SideQuery { side_query } => Some(self.side_queries.input(*side_query)),
+            Decision::DropSideQuery { number } => Some(Input::DropSideQuery { number: *number }),
+            Decision::Stop { .. }
+                if matches!(self.phase(), Phase::Stopped { .. }) && !self.continues_at_reset() =>
+            {
+                return Ok(None);
+            }
+            Decision::Stop { .. } | Decision::Restart { .. } => Some(Input::Quit),
+            Decision::Wake if listens || self.terminal().is_some() => return Ok(None),
+            Decision::HandOff { process } => match self.check_hand_off(process)? {
+                true => Some(Input::Quit),
+                false => return Ok(None),
+            },
+            Decision::Switch { route } if route == self.route() => return Ok(None),
+            Decision::ContinueAtReset { wanted } if !self.check_continue_at_reset(*wanted)? => {
+                return Ok(None);
+            }
+            Decision::Seen if !self.unread => return Ok(None),
+            Decision::Open(_)
+            | Decision::Seen
+            | Decision::Move { .. }
+            | Decision::Branch { .. }
+            | Decision::Diverged { .. }
+            | Decision::Switch { .. }
+            | Decision::ContinueAtReset { .. }
+            | Decision::Continue
+            | Decision::Watch { .. }
+            | Decision::SetAccount { .. }
+            | Decision::ResumeQueue
+            | Decision::Cancel
+            | Decision::Wake
+            | Decision::Import(_)
+            | Decision::Imported { .. }
+            | Decision::InTerminal { .. }
+            | Decision::TakeBack { .. }
+            | Decision::Launch(_)
+            | Decision::Lost { .. }
+            | Decision::BackOff { .. }
+            | Decision::Park { .. } => None,
+        };
+        let lines =
+            input.filter(|_| listens).map_or(Ok(Vec::new()), |input| self.engine.encode(&input))?;
+        Ok(Some(DecisionRecord { decision, lines }))
+    }
+
+    /// Whether `decision` counts on a launch, which should then be known to be possible first.
+    pub fn wakes(&self, decision: &Decision) -> bool {
+        match decision {
+            Decision::Restart { .. } | Decision::HandOff { .. } => true,
+            Decision::Change { change } => self.needs_relaunch(change),
+            Decision::Queue { .. }
+            | Decision::Steer { .. }
+            | Decision::WantRecap
+            | Decision::Wake => !self.phase().listens(),
+            Decision::ResumeQueue => !self.phase().listens() && !self.prompts.queue.is_empty(),
+            _ => false,
+        }
+    }
+
+    pub fn next_action(&self, outside: Surroundings) -> NextAction {
+        match self.owed_by_phase(outside) {
+            NextAction::Nothing => {
+                self.owed_for_limit(outside.time.now, outside.continues_at_reset)
+            }
+            next_action => next_action,
+        }
+    }
+
+    fn owed_by_phase(&self, Surroundings { time, watched, .. }: Surroundings) -> NextAction {
+        match self.phase() {
+            // The terminal is no holder's: the daemon looks after it, and ends it.
+            _ if self.terminal().is_some() => NextAction::Nothing,
+            Phase::Due | Phase::Launching => NextAction::Launch,
+            Phase::Backoff { since, delay, .. } => match time.corrected(*since) + delay {
+                due if due > time.now => NextAction::Until(due),
+                _ => NextAction::Launch,
+            },
+            Phase::Crashed { reason, ran_for } => NextAction::Verdict {
+                streak: self.life.streak,
+                ran_for: Duration::from_millis(*ran_for),
+                reason: reason.clone(),
+            },
+            Phase::Stopping { holder_told: false, .. } => NextAction::Terminate,
+            Phase::Starting | Phase::Running if self.switch_is_due() => {
+                NextAction::Decision(self.restart_to_switch())
+            }
+            Phase::Starting | Phase::Running if self.engine.has_auto_reply() => {
+                NextAction::Decision(Decision::AutoReply)
+            }
+            Phase::Starting | Phase::Running if watched == Some(!self.watched) => {
+                NextAction::Decision(Decision::Watch { watched: !self.watched })
+            }
+            Phase::Running => self.owed_while_running(time),
+            Phase::Parked { .. } | Phase::Stopped { .. }
+                if self.unread && watched == Some(true) =>
+            {
+                NextAction::Decision(Decision::Seen)
+            }
+            Phase::Starting
+            | Phase::InTerminal
+            | Phase::Stopping { .. }
+            | Phase::Parked { .. }
+            | Phase::Stopped { .. } => NextAction::Nothing,
+        }
+    }
+
+    fn owed_while_running(&self, time: Reading) -> NextAction {
+        if self.setup.bypasses_without_leave() {
+            let change = Change::Mode(DEFAULT_MODE.into());
+            // An agent may offer no mode that asks.
+            let hopeless = self.setup.warned
+                || self.decide(Decision::Change { change: change.clone() }).is_err();
+            return match (hopeless, self.setup.unconfirmed.is_empty()) {
+                (false, _) => NextAction::Decision(Decision::Change { change }),
+                (true, false) => NextAction::Nothing,
+                (true, true) => NextAction::Decision(Decision::Stop {
+                    reason: "the agent would not stop bypassing permissions".into(),
+                }),
+            };
+        }
+        let deadline = self.prompts.cancelled_at.map(|at| time.awake_since(at) + CANCEL_GRACE);
+        match (deadline, self.prompts.next()) {
+            (Some(deadline), _) if deadline > time.now => NextAction::Until(deadline),
+            (Some(_), _) => NextAction::Decision(Decision::Restart {
+                reason: "the agent ignored a cancel".into(),
+            }),
+            (None, Some(prompt)) if prompt.ticket < self.prompts.damage => {
+                NextAction::Decision(Decision::Withdraw { reply_id: prompt.reply_id.clone() })
+            }
+            (None, Some(prompt)) => {
+                NextAction::Decision(Decision::SendPrompt { ticket: prompt.ticket })
+            }
+            (None, None) => NextAction::Nothing,
+        }
+    }
+
+    /// A prompt is checked in full now, so that it cannot be refused after it was acknowledged.
+    pub(super) fn admit(&self, content: &[Content], replacing: Option<Seq>) -> Result<(), Refusal> {
+        if content.iter().all(|block| block.as_text().is_some_and(|text| text.trim().is_empty())) {
+            return Err(ErrorCode::EmptyMessage.because("The message was empty"));
+        }
+        let others = || self.prompts.queue.iter().filter(|it| Some(it.ticket) != replacing);
+        if others().count() >= QUEUE {
+            let message = format!(
+                "{QUEUE} prompts already wait in this session; let some run, or cancel them"
+            );
+            return Err(ErrorCode::QueueFull.because(message));
+        }
+        let waiting = others().flat_map(|prompt| &*prompt.content);
+        if waiting.chain(content).map(Content::size).sum::<usize>() > QUEUE_BYTES {
+            let limit = QUEUE_BYTES >> 20;
+            let message = format!(
+                "the prompts that wait in a session may hold {limit} MiB; let some run, or cancel them"
+            );
+            return Err(ErrorCode::QueueFull.because(message));
+        }
+        self.engine.check_prompt(content)
+    }
+
+    pub(super) fn needs_relaunch(&self, change: &Change) -> bool {
+        change.is_bypass()
+            && self.profile().bypasses_by_launch
+            && !self.setup.offers_bypass
+            && self.phase().listens()
+    }
+
+    fn input_for<'a>(&self, change: &'a Change) -> Result<Option<Input<'a>>, Refusal> {
+        let (Change::Mode(value) | Change::Model(value) | Change::Effort(value)) = change;
+        check_name("the value", value)?;
+        match change {
+            Change::Mode(mode) => self.profile().mode(mode)?,
+            Change::Effort(effort) => self.profile().effort(effort)?,
+            Change::Model(_) => {}
+        }
+        if !self.needs_relaunch(change) {
+            return Ok(Some(Input::Change { number: self.setup.changes, change }));
+        }
+        if self.is_busy() {
+            return Err(ErrorCode::Busy
+                .because("bypassing permissions restarts the agent; wait until it is idle"));
+        }
+        Ok(Some(Input::Quit))
+    }
+}

@@ -1,0 +1,188 @@
+//! What the daemon decides, as the journal keeps it. Every later release must read these.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use canopy_journal::record::Process;
+use canopy_journal::worktree::Worktree;
+use canopy_wire::acp::Content;
+use canopy_wire::choices::{Answer, Change, Route};
+use canopy_wire::environment::Account;
+use canopy_wire::event::{Activity, Answerer};
+use canopy_wire::{Millis, Seq, json};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use crate::engine::SideQuery;
+use crate::imported::ImportedTurn;
+use crate::launch::{Launch, Origin};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "decision", rename_all = "snake_case")]
+pub enum Decision {
+    /// The first record, and only that.
+    Open(Box<Origin>),
+    Rename {
+        title: String,
+    },
+    /// The first client attached, or the last one left.
+    Watch {
+        watched: bool,
+    },
+    /// The last turn was read while no agent ran.
+    Seen,
+    /// The session's folder is now at `cwd`.
+    Move {
+        cwd: PathBuf,
+        worktree: Option<Worktree>,
+    },
+    /// The session's worktree was found to be on another branch.
+    Branch {
+        name: String,
+    },
+    /// Another Claude added these `prompts` to the conversation, on a branch that this session's agent
+    /// does not have. That branch was saved as a `conversation` of its own.
+    Diverged {
+        prompts: Vec<Uuid>,
+        conversation: Uuid,
+        /// The last record of this session's own branch.
+        resume_at: Option<Uuid>,
+    },
+    /// A client gave the session's environment anew.
+    #[serde(rename = "reaccount")]
+    SetAccount {
+        account: Account,
+    },
+    /// The next launch is on this account or provider, and comes as soon as it loses no work.
+    Switch {
+        route: Route,
+    },
+    /// Whether to go on once the limit that the last turn hit has reset.
+    ContinueAtReset {
+        wanted: bool,
+    },
+    /// It has, so a prompt to go on is queued.
+    Continue,
+
+    Queue {
+        reply_id: String,
+        content: Arc<[Content]>,
+        steer: bool,
+    },
+    Withdraw {
+        reply_id: String,
+    },
+    /// A prompt that waits gets this text in place of its own.
+    Edit {
+        reply_id: String,
+        text: String,
+    },
+    /// A prompt that waits goes to the agent at once, into the running turn if there is one.
+    Steer {
+        reply_id: String,
+    },
+    ResumeQueue,
+    /// The prompt that was queued at `ticket` goes to the agent.
+    #[serde(rename = "hand")]
+    SendPrompt {
+        ticket: Seq,
+    },
+    Cancel,
+    Answer {
+        request_id: String,
+        answer: Answer,
+        answer_id: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        by: Option<Answerer>,
+    },
+    Change {
+        change: Change,
+    },
+    #[serde(rename = "reflex")]
+    AutoReply,
+
+    /// Someone asked for a recap, which is worth a launch.
+    WantRecap,
+    #[serde(rename = "aside")]
+    SideQuery {
+        #[serde(rename = "aside")]
+        side_query: SideQuery,
+    },
+    /// It has had no reply in time.
+    #[serde(rename = "drop_aside")]
+    DropSideQuery {
+        number: u64,
+    },
+
+    /// Launch the agent unless it runs.
+    Wake,
+    Launch(Box<Launch>),
+    Stop {
+        reason: String,
+    },
+    Restart {
+        reason: String,
+    },
+    /// The holder is gone and recorded no exit. Its agent has been ended.
+    Lost {
+        reason: String,
+    },
+    BackOff {
+        streak: u32,
+        until: Millis,
+    },
+    Park {
+        reason: String,
+    },
+
+    /// Something that was said outside canopy.
+    Import(Box<ImportedTurn>),
+    /// Ends a run of those. `title` is the agent's own.
+    Imported {
+        title: Option<String>,
+    },
+    /// The agent ends, and `process` has the conversation until it has gone.
+    HandOff {
+        process: Process,
+    },
+    /// What that process is doing now.
+    InTerminal {
+        state: Activity,
+        conversation: String,
+    },
+    /// It has gone.
+    TakeBack {
+        relaunch: bool,
+    },
+}
+
+/// A decision with its lines to the agent: one record, so neither exists without the other.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DecisionRecord {
+    pub decision: Decision,
+    pub lines: Vec<String>,
+}
+
+impl DecisionRecord {
+    pub fn payload(&self) -> Bytes {
+        let mut payload = json::to_vec(&self.decision);
+        for line in &self.lines {
+            payload.push(b'\t');
+            payload.extend(line.as_bytes());
+        }
+        payload.into()
+    }
+}
+
+impl From<Decision> for DecisionRecord {
+    fn from(decision: Decision) -> Self {
+        Self { decision, lines: Vec::new() }
+    }
+}
+
+impl Decision {
+    pub(super) fn from_payload(payload: &[u8]) -> serde_json::Result<Self> {
+        json::parse_own(&payload[..memchr::memchr(b'\t', payload).unwrap_or(payload.len())])
+    }
+}

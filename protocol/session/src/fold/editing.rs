@@ -1,0 +1,86 @@
+//! Changing a prompt that still waits: its text, or when it goes.
+
+use std::sync::Arc;
+
+use canopy_wire::acp::Content;
+use canopy_wire::event::Event;
+use canopy_wire::{ErrorCode, Refusal};
+
+use super::prompts::{Prompt, Prompts, summary};
+use super::{PromptProgress, Session, Step};
+
+impl Prompt {
+    fn with_text(&self, text: String) -> Arc<[Content]> {
+        let text = (!text.trim().is_empty()).then(|| Content::text(text));
+        let attachments = self.content.iter().filter(|block| block.as_text().is_none());
+        text.into_iter().chain(attachments.cloned()).collect()
+    }
+}
+
+impl Prompts {
+    fn place_of(&self, reply_id: &str) -> Option<usize> {
+        self.queue.iter().position(|prompt| prompt.reply_id == reply_id)
+    }
+
+    pub(super) fn edit(&mut self, reply_id: &str, text: String, step: &mut Step) {
+        let Some(place) = self.place_of(reply_id) else { return };
+        let is_unused = self.message_count() == 0;
+        let prompt = Arc::make_mut(&mut self.queue[place]);
+        let content = prompt.with_text(text);
+        if is_unused && self.first == summary(&prompt.content) {
+            self.first = summary(&content);
+        }
+        prompt.content = content.clone();
+        step.events.push(Event::Edited { reply_id: reply_id.into(), content });
+    }
+
+    /// Puts the prompt ahead of all that are content to wait. Returns whether it was in the queue.
+    pub(super) fn steer(&mut self, reply_id: &str, steer: bool) -> bool {
+        let Some(mut prompt) = self.place_of(reply_id).and_then(|place| self.queue.remove(place))
+        else {
+            return false;
+        };
+        Arc::make_mut(&mut prompt).steer = steer;
+        let place = self.queue.iter().take_while(|ahead| ahead.steer && !self.paused).count();
+        self.queue.insert(place, prompt);
+        self.resume();
+        true
+    }
+}
+
+impl Session {
+    /// Whether the edit would change anything.
+    pub(super) fn check_edit(&self, reply_id: &str, text: &str) -> Result<bool, Refusal> {
+        let Some(place) = self.prompts.place_of(reply_id) else {
+            return Err(match self.standing(reply_id)? {
+                PromptProgress::Withdrawn => withdrawn(),
+                PromptProgress::Waiting
+                | PromptProgress::Running { .. }
+                | PromptProgress::Done(_) => ErrorCode::AlreadyStarted
+                    .because("the agent already has that prompt; send another to correct it"),
+            });
+        };
+        let prompt = &self.prompts.queue[place];
+        let content = prompt.with_text(text.into());
+        self.admit(&content, Some(prompt.ticket))?;
+        Ok(content != prompt.content)
+    }
+
+    /// Whether the prompt has yet to go to the agent.
+    pub(super) fn check_steer(&self, reply_id: &str) -> Result<bool, Refusal> {
+        match self.prompts.place_of(reply_id) {
+            Some(_) if self.prompts.in_flight() && !self.profile().steers => {
+                Err(ErrorCode::Unsupported.because(
+                    "this agent takes no prompt in mid-turn; let the turn end, or cancel it",
+                ))
+            }
+            Some(_) => Ok(true),
+            None if self.standing(reply_id)? == PromptProgress::Withdrawn => Err(withdrawn()),
+            None => Ok(false),
+        }
+    }
+}
+
+fn withdrawn() -> Refusal {
+    ErrorCode::UnknownReplyId.because("that prompt was withdrawn; send it again")
+}

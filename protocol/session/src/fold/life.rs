@@ -1,0 +1,282 @@
+//! The life of a session's agent, from launch to exit and round again.
+
+use canopy_journal::record::Process;
+use canopy_wire::event::{Activity, AgentState, Event, Severity};
+use canopy_wire::{EXIT_BAD_CONFIG, Millis};
+use serde::{Deserialize, Serialize};
+
+use super::terminal::IN_TERMINAL;
+use super::{Step, Terminal};
+use crate::launch::Program;
+
+/// How much of the agent's stderr explains a failure.
+const DIAGNOSTICS_KEPT: usize = 2000;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Phase {
+    /// A launch is owed.
+    #[default]
+    Due,
+    /// A launch was decided, and no holder has reported on it.
+    Launching,
+    /// The process runs, and cannot take a prompt yet.
+    Starting,
+    Running,
+    /// The agent's own terminal interface has the conversation.
+    InTerminal,
+    Stopping {
+        reason: String,
+        then: AfterStop,
+        holder_told: bool,
+    },
+    /// The restart policy's verdict is owed.
+    Crashed {
+        reason: String,
+        ran_for: Millis,
+    },
+    Backoff {
+        reason: String,
+        since: Millis,
+        delay: Millis,
+    },
+    Parked {
+        reason: String,
+    },
+    Stopped {
+        reason: String,
+    },
+}
+
+/// What follows once a stopping agent has gone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AfterStop {
+    Rest,
+    Relaunch,
+    Park,
+    HandOff,
+}
+
+impl Phase {
+    /// A holder should exist.
+    pub fn is_held(&self) -> bool {
+        matches!(self, Self::Starting | Self::Running | Self::Stopping { .. })
+    }
+
+    /// The agent reads what it is sent.
+    pub fn listens(&self) -> bool {
+        matches!(self, Self::Starting | Self::Running)
+    }
+
+    /// Nothing runs or will run until someone asks.
+    pub fn is_at_rest(&self) -> bool {
+        matches!(self, Self::Parked { .. } | Self::Stopped { .. })
+    }
+
+    /// As the supervision tree words a child's state.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Due | Self::Launching | Self::Starting => "starting",
+            Self::Running => "running",
+            Self::InTerminal => "in_terminal",
+            Self::Stopping { .. } => "stopping",
+            Self::Crashed { .. } | Self::Backoff { .. } => "restarting",
+            Self::Parked { .. } => "parked",
+            Self::Stopped { .. } => "stopped",
+        }
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        match self {
+            Self::Due | Self::Launching | Self::Starting | Self::Running => None,
+            Self::InTerminal => Some(IN_TERMINAL),
+            Self::Stopping { reason, .. }
+            | Self::Crashed { reason, .. }
+            | Self::Backoff { reason, .. }
+            | Self::Parked { reason }
+            | Self::Stopped { reason } => Some(reason),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Life {
+    pub phase: Phase,
+    pub run: Option<Run>,
+    /// It has the conversation, or will once the agent has gone.
+    pub terminal: Option<Terminal>,
+    /// Fast failures in a row.
+    pub streak: u32,
+    pub relaunches: u64,
+    pub program: Program,
+    pub mcp_servers: Vec<String>,
+    diagnostics: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Run {
+    pub agent: Process,
+    pub holder: Process,
+    pub children: Vec<(u32, u64)>,
+    pub since: Millis,
+}
+
+/// How an agent's run came to an end.
+pub(super) enum End {
+    Exited { code: Option<i32>, signal: Option<i32> },
+    NeverStarted(String),
+    Lost(String),
+}
+
+impl Life {
+    pub fn wake(&mut self) {
+        match &mut self.phase {
+            Phase::Parked { .. } | Phase::Stopped { .. } => self.start_afresh(),
+            Phase::Stopping { then, .. } => *then = AfterStop::Relaunch,
+            Phase::Due
+            | Phase::Launching
+            | Phase::Starting
+            | Phase::Running
+            | Phase::InTerminal
+            | Phase::Crashed { .. }
+            | Phase::Backoff { .. } => {}
+        }
+    }
+
+    pub fn launching(&mut self) {
+        self.relaunches += u64::from(matches!(self.phase, Phase::Backoff { .. }));
+        self.phase = Phase::Launching;
+        self.diagnostics.clear();
+    }
+
+    pub fn spawned(&mut self, agent: Process, holder: Process, step: &mut Step) {
+        self.run = Some(Run { agent, holder, children: Vec::new(), since: step.record.at });
+        self.phase = Phase::Starting;
+        announce(AgentState::Started, None, step);
+    }
+
+    pub fn ready(&mut self) {
+        if self.phase == Phase::Starting {
+            self.phase = Phase::Running;
+        }
+    }
+
+    pub fn stop(&mut self, reason: String, then: AfterStop, step: &mut Step) {
+        match self.phase {
+            Phase::Starting | Phase::Running | Phase::InTerminal => {
+                self.phase = Phase::Stopping { reason, then, holder_told: false }
+            }
+            Phase::Stopping { holder_told, .. } => {
+                self.phase = Phase::Stopping { reason, then, holder_told }
+            }
+            Phase::Due
+            | Phase::Launching
+            | Phase::Crashed { .. }
+            | Phase::Backoff { .. }
+            | Phase::Parked { .. }
+            | Phase::Stopped { .. } => self.stopped(reason, then, step),
+        }
+    }
+
+    pub fn holder_told(&mut self) {
+        if let Phase::Stopping { holder_told, .. } = &mut self.phase {
+            *holder_told = true;
+        }
+    }
+
+    /// No process survives a reboot, and none is started unasked after one.
+    pub fn rebooted(&mut self, reason: &str, step: &mut Step) {
+        self.run = None;
+        if !self.phase.is_at_rest() {
+            self.stopped(reason.into(), AfterStop::Rest, step);
+        }
+    }
+
+    pub fn explain(&self, end: &End) -> String {
+        let cause = match end {
+            End::Exited { code: Some(code), .. } => format!("the agent exited with status {code}"),
+            End::Exited { signal: Some(signal), .. } => {
+                format!("the agent was killed by signal {signal}")
+            }
+            End::Exited { .. } => "the agent exited".into(),
+            End::NeverStarted(cause) | End::Lost(cause) => cause.clone(),
+        };
+        match self.diagnostics.trim() {
+            "" => cause,
+            said => format!("{cause}: {said}"),
+        }
+    }
+
+    pub fn ended(&mut self, end: &End, step: &mut Step) {
+        let ran_for = self.run.take().map_or(0, |run| step.record.at.saturating_sub(run.since));
+        if let Phase::Stopping { reason, then, .. } = self.phase.clone() {
+            return self.stopped(reason, then, step);
+        }
+        let reason = self.explain(end);
+        announce(AgentState::Exited, Some(&reason), step);
+        match end {
+            End::NeverStarted(_) => self.park(reason, step),
+            End::Exited { code, .. } if *code == Some(EXIT_BAD_CONFIG.into()) => {
+                self.park(reason, step)
+            }
+            End::Exited { .. } | End::Lost(_) => self.phase = Phase::Crashed { reason, ran_for },
+        }
+    }
+
+    pub fn back_off(&mut self, streak: u32, until: Millis, step: &mut Step) {
+        if let Phase::Crashed { reason, .. } = self.phase.clone() {
+            let (since, delay) = (step.record.at, until.saturating_sub(step.record.at));
+            let seconds = delay as f64 / 1000.0;
+            announce(AgentState::Backoff, Some(&format!("relaunching in {seconds:.1} s")), step);
+            self.phase = Phase::Backoff { reason, since, delay };
+            self.streak = streak;
+        }
+    }
+
+    pub fn park(&mut self, reason: String, step: &mut Step) {
+        announce(AgentState::Parked, Some(&reason), step);
+        self.phase = Phase::Parked { reason };
+    }
+
+    pub fn note(&mut self, diagnostic: &str) {
+        let tail =
+            |text: &str| text.ceil_char_boundary(text.len().saturating_sub(DIAGNOSTICS_KEPT));
+        self.diagnostics.extend([&diagnostic[tail(diagnostic)..], "\n"]);
+        self.diagnostics.drain(..tail(&self.diagnostics));
+    }
+
+    fn stopped(&mut self, reason: String, then: AfterStop, step: &mut Step) {
+        self.terminal.take_if(|_| then != AfterStop::HandOff);
+        match then {
+            AfterStop::HandOff => {
+                match self.phase.is_held() {
+                    true => announce(AgentState::Exited, Some(&reason), step),
+                    false => step.notice(Severity::Info, reason),
+                }
+                step.events.push(Event::Terminal { state: Activity::Idle });
+                self.phase = Phase::InTerminal;
+            }
+            AfterStop::Rest => {
+                announce(AgentState::Stopped, Some(&reason), step);
+                self.phase = Phase::Stopped { reason };
+            }
+            AfterStop::Park => self.park(reason, step),
+            AfterStop::Relaunch => {
+                if self.phase.is_held() {
+                    announce(AgentState::Exited, Some(&reason), step);
+                }
+                self.start_afresh();
+            }
+        }
+    }
+
+    fn start_afresh(&mut self) {
+        self.phase = Phase::Due;
+        self.streak = 0;
+    }
+}
+
+fn announce(state: AgentState, reason: Option<&str>, step: &mut Step) {
+    step.events.push(Event::Agent { state, reason: reason.map(Into::into) });
+}

@@ -1,0 +1,292 @@
+//! A session as a fold of its journal. Three pure functions drive it:
+//!
+//! - [`Session::apply`] folds a record, and yields its events.
+//! - [`Session::decide`] checks a proposed [`Decision`], and yields the record to append.
+//! - [`Session::next_action`] says what must happen next though nobody asked.
+//!
+//! The agent writes while the daemon decides, so a decision may land after lines that outdate it.
+//! `apply` therefore takes every decision as a proposal too.
+
+mod activity;
+mod apply;
+mod decide;
+mod decision;
+mod editing;
+mod import;
+mod life;
+mod location;
+mod prompts;
+mod quota;
+mod requests;
+mod route;
+mod setup;
+mod side_queries;
+mod terminal;
+mod views;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use canopy_journal::record::{FORMAT, Kind, Process, Record};
+use canopy_wire::acp::Update;
+use canopy_wire::environment::Account;
+use canopy_wire::event::{Event, Severity, StopReason};
+use canopy_wire::{Millis, Seq, json};
+use serde::{Deserialize, Serialize};
+
+use crate::engine::{AnyEngine, Background, Invocation, Profile, Spending};
+use crate::launch::{Choices, Launch, Origin, Program};
+
+pub use decide::{NextAction, Surroundings};
+pub use decision::{Decision, DecisionRecord};
+pub use import::ImportState;
+pub use life::{AfterStop, Phase};
+pub use prompts::{PromptProgress, Span};
+pub use quota::LimitReport;
+pub use side_queries::{RecapState, SideQueryPolicy};
+
+pub use terminal::Terminal;
+pub use views::{TITLE_CHARS, title_from};
+
+/// Raise this when the same journal would give another state or other events: caches carry it.
+pub const FOLD_VERSION: u32 = 7;
+
+/// Cheap to clone: whatever can be large is shared.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    origin: Arc<Origin>,
+    /// The last number of the last record.
+    head: Seq,
+    /// The last record that was more than a piece of a turn's output.
+    last_milestone: Seq,
+    /// Numbers that a jump skipped. A client that has one saw a tail which is gone.
+    skipped: Vec<Range<Seq>>,
+    /// Where the journal was last found to be a copy.
+    copied_at: Option<Seq>,
+    location: location::Location,
+    title: Option<String>,
+    agent_title: Option<String>,
+    account: Arc<Account>,
+    routes: route::Routes,
+    quota: quota::Quota,
+    conversation: String,
+    remembered: bool,
+    past: ImportState,
+    life: life::Life,
+    setup: setup::Setup,
+    prompts: prompts::Prompts,
+    requests: requests::Requests,
+    side_queries: side_queries::SideQueries,
+    open_tools: Vec<String>,
+    tools_ended: u64,
+    background: Background,
+    spent: Spending,
+    watched: bool,
+    /// A turn ended while nobody was attached, and nobody has attached since.
+    unread: bool,
+    last_stop_reason: Option<StopReason>,
+    clock: Clock,
+    engine: AnyEngine,
+}
+
+/// When things last happened.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Clock {
+    opened: Millis,
+    /// A prompt, a turn's start or end, a request or an answer.
+    active: Millis,
+    /// A line from or to the agent.
+    heard: Millis,
+    /// The session was last busy or watched.
+    needed: Millis,
+}
+
+/// Why a journal cannot be folded. Nothing is changed or deleted because of it.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum FoldError {
+    #[error("its first record is missing or damaged")]
+    NoOrigin,
+    #[error("a newer canopy wrote it; upgrade canopy to open it")]
+    Newer,
+}
+
+/// One record's turn through the fold.
+struct Step<'a> {
+    record: &'a Record<'a>,
+    events: &'a mut Vec<Event>,
+}
+
+impl Step<'_> {
+    fn update(&mut self, update: Update) {
+        self.events.push(Event::Update { update });
+    }
+
+    fn notice(&mut self, severity: Severity, message: impl Into<String>) {
+        self.events.push(Event::Notice { severity, message: message.into() });
+    }
+}
+
+impl Session {
+    /// Begins the fold with the journal's first record, which has no events.
+    pub fn open(record: &Record) -> Result<Self, FoldError> {
+        if record.seq != 0 || record.kind != Kind::Decision {
+            return Err(FoldError::NoOrigin);
+        }
+        let origin = match json::parse_own(record.payload) {
+            Ok(Decision::Open(origin)) if origin.format <= FORMAT => origin,
+            Ok(Decision::Open(_)) | Err(_) => return Err(FoldError::Newer),
+            Ok(_) => return Err(FoldError::NoOrigin),
+        };
+        Ok(Self {
+            head: record.last(),
+            last_milestone: 0,
+            skipped: Vec::new(),
+            copied_at: None,
+            location: location::Location::default(),
+            title: origin.title.clone(),
+            agent_title: None,
+            account: Arc::new(origin.account.clone()),
+            routes: route::Routes { chosen: origin.route.clone(), launched: origin.route.clone() },
+            quota: quota::Quota::default(),
+            conversation: origin.conversation.clone(),
+            remembered: false,
+            past: ImportState::default(),
+            life: life::Life::default(),
+            setup: setup::Setup::new(origin.choices.clone()),
+            prompts: prompts::Prompts::default(),
+            requests: requests::Requests::default(),
+            side_queries: side_queries::SideQueries::default(),
+            open_tools: Vec::new(),
+            tools_ended: 0,
+            background: Background::default(),
+            spent: Spending::default(),
+            watched: false,
+            unread: false,
+            last_stop_reason: None,
+            clock: Clock {
+                opened: record.at,
+                active: record.at,
+                heard: record.at,
+                needed: record.at,
+            },
+            engine: AnyEngine::new(&origin),
+            origin: origin.into(),
+        })
+    }
+
+    pub fn origin(&self) -> &Origin {
+        &self.origin
+    }
+
+    pub fn head(&self) -> Seq {
+        self.head
+    }
+
+    /// Whether a client can have been given `seq`, and its record still exists.
+    pub fn knows(&self, seq: Seq) -> bool {
+        seq <= self.head && !self.skipped.iter().any(|range| range.contains(&seq))
+    }
+
+    /// Differs between a journal and each copy of it that has been opened.
+    pub fn copied_at(&self) -> Option<Seq> {
+        self.copied_at
+    }
+
+    /// Where in the journal's file the byte with this number is.
+    pub fn position_of(&self, seq: Seq) -> u64 {
+        let jumps = self.skipped.iter().filter(|range| range.end <= seq).count();
+        seq.saturating_sub(jumps as u64 * canopy_journal::record::JUMP)
+    }
+
+    pub fn phase(&self) -> &Phase {
+        &self.life.phase
+    }
+
+    /// The agent that the journal last saw alive.
+    pub fn agent(&self) -> Option<&Process> {
+        self.life.run.as_ref().map(|run| &run.agent)
+    }
+
+    pub fn holder(&self) -> Option<&Process> {
+        self.life.run.as_ref().map(|run| &run.holder)
+    }
+
+    /// The agent and its children, as the journal last saw them.
+    pub fn processes(&self) -> Vec<Process> {
+        let Some(run) = &self.life.run else { return Vec::new() };
+        let child = |&(pid, started)| Process { pid, started, boot: run.agent.boot.clone() };
+        run.children.iter().map(child).chain([run.agent.clone()]).collect()
+    }
+
+    /// What the latest launch ran.
+    pub fn program(&self) -> &Program {
+        &self.life.program
+    }
+
+    /// The names of the editor's MCP servers that the latest launch had.
+    pub fn mcp_servers(&self) -> &[String] {
+        &self.life.mcp_servers
+    }
+
+    /// What goes to the agent's stdin for `entry`. Only the engine's own lines can ask for `servers`.
+    pub fn input(
+        &self,
+        entry: &DecisionRecord,
+        servers: impl Fn() -> Vec<serde_json::Value>,
+    ) -> bytes::Bytes {
+        let mut input = String::new();
+        for line in &entry.lines {
+            match entry.decision {
+                Decision::AutoReply => input.push_str(&self.engine.reveal(line, servers())),
+                _ => input.push_str(line),
+            }
+            input.push('\n');
+        }
+        input.into()
+    }
+
+    fn profile(&self) -> &'static Profile {
+        crate::engine::profile(self.origin.protocol)
+    }
+
+    /// How often the agent was relaunched after a crash.
+    pub fn relaunches(&self) -> u64 {
+        self.life.relaunches
+    }
+
+    pub fn account(&self) -> &Account {
+        &self.account
+    }
+
+    pub fn conversation(&self) -> &str {
+        &self.conversation
+    }
+
+    /// The conversation has had a turn, so starting it afresh would lose something.
+    pub fn remembered(&self) -> bool {
+        self.remembered
+    }
+
+    pub fn choices(&self) -> &Choices {
+        &self.setup.choices
+    }
+
+    pub fn asked_for_bypass(&self) -> bool {
+        self.setup.asked_for_bypass
+    }
+
+    pub fn spent(&self) -> Spending {
+        self.spent
+    }
+
+    pub fn invocation(&self, launch: &Launch) -> Invocation {
+        self.engine.invocation(&self.origin, launch)
+    }
+}
+
+#[cfg(test)]
+mod properties;
+#[cfg(test)]
+pub(crate) mod rig;
+#[cfg(test)]
+mod tests;

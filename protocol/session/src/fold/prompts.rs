@@ -1,0 +1,271 @@
+//! The queue, the running turn, and what became of every prompt.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use canopy_wire::acp::{Chunk, Content, Meta, Update, text_of};
+use canopy_wire::event::{Ending, Event, StopReason};
+use canopy_wire::{Millis, Seq};
+use serde::{Deserialize, Serialize};
+
+use super::Step;
+use crate::imported::opening_words;
+
+/// Prompts that may be with the agent at once, waiting to join its turn.
+const STEERING_AT_ONCE: usize = 4;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Prompts {
+    pub queue: VecDeque<Arc<Prompt>>,
+    pub paused: bool,
+    /// With the agent, which has not taken them up yet.
+    pub handed: Vec<Arc<Prompt>>,
+    pub turn: Option<Turn>,
+    pub cancelled_at: Option<Millis>,
+    pub interrupted: bool,
+    /// Where the journal was last damaged. The agent may have had any prompt queued before that.
+    pub damage: Seq,
+    pub first: String,
+    begun: usize,
+    settled: Arc<Vec<Settled>>,
+    pub ended: Arc<Vec<Span>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Prompt {
+    /// The `seq` of the record that queued it.
+    pub ticket: Seq,
+    pub reply_id: String,
+    pub content: Arc<[Content]>,
+    pub steer: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Turn {
+    /// `None` when the agent began it.
+    pub reply_id: Option<String>,
+    pub after: Seq,
+}
+
+/// A prompt that has left the queue: its id, its ticket, and the number of its turn unless withdrawn.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Settled(Box<str>, Seq, Option<usize>);
+
+/// The events after one cursor, up to and including another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Span(pub Seq, pub Seq);
+
+/// Where a prompt stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PromptProgress {
+    Waiting,
+    Running { after: Seq },
+    Done(Span),
+    Withdrawn,
+}
+
+pub(super) fn summary(content: &[Content]) -> String {
+    opening_words(&text_of(content))
+}
+
+impl Prompts {
+    pub fn enqueue(
+        &mut self,
+        reply_id: String,
+        content: Arc<[Content]>,
+        steer: bool,
+        step: &mut Step,
+    ) {
+        if self.first.is_empty() {
+            self.first = summary(&content);
+        }
+        step.events.push(Event::Queued { reply_id: reply_id.clone(), content: content.clone() });
+        let prompt = Arc::new(Prompt { ticket: step.record.seq, reply_id, content, steer });
+        // The message that lifts a pause is likely about what went wrong, so it goes first.
+        let place = if self.paused { 0 } else { self.queue.len() };
+        self.queue.insert(place, prompt);
+        self.resume();
+    }
+
+    pub fn resume(&mut self) {
+        (self.paused, self.interrupted) = (false, false);
+    }
+
+    pub fn hold(&mut self) {
+        self.paused |= !self.queue.is_empty();
+    }
+
+    /// The prompt to give the agent now.
+    pub fn next(&self) -> Option<&Prompt> {
+        let prompt = match &self.turn {
+            _ if self.paused || self.cancelled_at.is_some() => None,
+            None => self.queue.front().filter(|_| self.handed.is_empty()),
+            Some(_) => self
+                .queue
+                .iter()
+                .find(|prompt| prompt.steer && self.handed.len() < STEERING_AT_ONCE),
+        };
+        prompt.map(|prompt| &**prompt)
+    }
+
+    /// The agent has work of ours, or a turn of its own.
+    pub fn in_flight(&self) -> bool {
+        self.turn.is_some() || !self.handed.is_empty()
+    }
+
+    pub fn runnable(&self) -> bool {
+        !self.paused && !self.queue.is_empty()
+    }
+
+    pub fn hand(&mut self, ticket: Seq) -> Option<Arc<Prompt>> {
+        let prompt =
+            self.queue.remove(self.queue.iter().position(|prompt| prompt.ticket == ticket)?)?;
+        self.handed.push(prompt.clone());
+        Some(prompt)
+    }
+
+    pub fn withdraw(&mut self, chosen: impl Fn(&Prompt) -> bool, step: &mut Step) {
+        let (gone, kept): (VecDeque<_>, _) =
+            self.queue.drain(..).partition(|prompt| chosen(prompt));
+        self.queue = kept;
+        gone.iter().for_each(|prompt| self.withdrawn(prompt, step));
+    }
+
+    pub fn cancel(&mut self, step: &mut Step) {
+        self.withdraw(|_| true, step);
+        self.paused = false;
+        if self.in_flight() {
+            self.cancelled_at.get_or_insert(step.record.at);
+        }
+    }
+
+    pub fn dropped(&mut self, ticket: Seq, step: &mut Step) {
+        if let Some(prompt) = self.take_handed(ticket) {
+            self.withdrawn(&prompt, step);
+            self.cancelled_at.take_if(|_| self.turn.is_none() && self.handed.is_empty());
+        }
+    }
+
+    pub fn began_unprompted(&mut self, step: &mut Step) {
+        if self.turn.is_none() {
+            self.start(None, step);
+        }
+    }
+
+    /// For a prompt that never waited here.
+    pub fn began_elsewhere(&mut self, reply_id: String, content: Arc<[Content]>, step: &mut Step) {
+        if self.begun == 0 {
+            self.first = summary(&content);
+        }
+        let ticket = step.record.seq;
+        self.handed.push(Prompt { ticket, reply_id, content, steer: false }.into());
+        self.began(ticket, step);
+    }
+
+    pub fn began(&mut self, ticket: Seq, step: &mut Step) {
+        let Some(prompt) = self.take_handed(ticket) else { return };
+        // A prompt that meets a turn of the agent's own takes it over, so that it has a turn to wait for.
+        if self.turn.as_ref().is_some_and(|turn| turn.reply_id.is_none()) {
+            self.close(Ending::plain(StopReason::EndTurn), step);
+        }
+        self.settle(&prompt, Some(self.ended.len()));
+        self.begun += 1;
+        if self.turn.is_none() {
+            return self.start(Some(&prompt), step);
+        }
+        step.events.extend(prompt.content.iter().map(|content| {
+            let message_id = Some(prompt.reply_id.clone());
+            let chunk = Chunk { content: content.clone(), message_id, meta: Meta::default() };
+            Event::Update { update: Update::UserMessageChunk(chunk) }
+        }));
+    }
+
+    pub fn end(&mut self, ending: Ending, step: &mut Step) {
+        self.close(ending, step);
+        self.cancelled_at.take_if(|_| self.handed.is_empty());
+    }
+
+    /// The agent is gone. It may have acted on what it was handed, so none of that runs again.
+    pub fn interrupt(&mut self, ending: Ending, step: &mut Step) {
+        self.presume_begun(step);
+        self.end(ending, step);
+    }
+
+    pub fn presume_begun(&mut self, step: &mut Step) {
+        while let Some(prompt) = self.handed.first() {
+            self.began(prompt.ticket, step);
+        }
+    }
+
+    /// A prompt's ticket and standing.
+    pub fn find(&self, reply_id: &str) -> Option<(Seq, PromptProgress)> {
+        if let Some(prompt) =
+            self.handed.iter().chain(&self.queue).find(|prompt| prompt.reply_id == reply_id)
+        {
+            return Some((prompt.ticket, PromptProgress::Waiting));
+        }
+        let Settled(_, ticket, turn) =
+            self.settled.iter().rfind(|settled| &*settled.0 == reply_id)?;
+        let standing = match turn.map(|number| self.ended.get(number)) {
+            None => PromptProgress::Withdrawn,
+            Some(Some(span)) => PromptProgress::Done(*span),
+            Some(None) => PromptProgress::Running { after: self.turn.as_ref()?.after },
+        };
+        Some((*ticket, standing))
+    }
+
+    pub fn last_begun(&self) -> Option<&str> {
+        self.settled.iter().rfind(|settled| settled.2.is_some()).map(|settled| &*settled.0)
+    }
+
+    pub fn last_ended(&self) -> Option<&str> {
+        let has_ended = |settled: &&Settled| settled.2.is_some_and(|turn| turn < self.ended.len());
+        self.settled.iter().rfind(has_ended).map(|settled| &*settled.0)
+    }
+
+    /// The prompt that will be the last to finish, as things stand.
+    pub fn last_to_run(&self) -> Option<&str> {
+        let waiting = self.queue.back().filter(|_| !self.paused).or(self.handed.last());
+        waiting.map(|prompt| prompt.reply_id.as_str()).or(self.last_begun())
+    }
+
+    /// Prompts that reached the agent, and its replies.
+    pub fn message_count(&self) -> usize {
+        self.begun + self.ended.len()
+    }
+
+    fn start(&mut self, prompt: Option<&Prompt>, step: &mut Step) {
+        let reply_id = prompt.map(|prompt| prompt.reply_id.clone());
+        self.turn = Some(Turn { reply_id: reply_id.clone(), after: step.record.seq - 1 });
+        step.events.push(Event::TurnStarted {
+            reply_id,
+            content: prompt.map(|prompt| prompt.content.clone()),
+        });
+    }
+
+    fn close(&mut self, ending: Ending, step: &mut Step) {
+        let Some(Turn { reply_id, after }) = self.turn.take() else { return };
+        self.interrupted = ending.stop_reason == StopReason::Interrupted;
+        self.paused |= self.interrupted || ending.stop_reason == StopReason::Error;
+        Arc::make_mut(&mut self.ended).push(Span(after, step.record.last()));
+        step.events.push(Event::TurnEnded { reply_id, ending });
+    }
+
+    fn take_handed(&mut self, ticket: Seq) -> Option<Arc<Prompt>> {
+        let place = self.handed.iter().position(|prompt| prompt.ticket == ticket)?;
+        Some(self.handed.remove(place))
+    }
+
+    fn withdrawn(&mut self, prompt: &Prompt, step: &mut Step) {
+        self.settle(prompt, None);
+        step.events.push(Event::Withdrawn { reply_id: prompt.reply_id.clone() });
+    }
+
+    fn settle(&mut self, prompt: &Prompt, turn: Option<usize>) {
+        Arc::make_mut(&mut self.settled).push(Settled(
+            prompt.reply_id.as_str().into(),
+            prompt.ticket,
+            turn,
+        ));
+    }
+}

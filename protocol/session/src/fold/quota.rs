@@ -1,0 +1,158 @@
+//! The account's limits as the agent reports them, and going on once one has reset.
+
+use std::sync::Arc;
+use std::time::{Duration, UNIX_EPOCH};
+
+use canopy_wire::acp::Content;
+use canopy_wire::event::{Ending, ErrorKind, Severity};
+use canopy_wire::{ErrorCode, Millis, RateLimit, Refusal};
+use serde::{Deserialize, Serialize};
+
+use super::{Decision, NextAction, Session, Step};
+
+/// In case this machine's clock is ahead of the server's.
+const MARGIN: Millis = 10_000;
+/// Never the old prompt again, since its tools may have acted.
+const GO_ON: &str = "A usage limit stopped your last turn, and no longer applies. Check what you had already done, then go on from there.";
+
+/// What an agent last said of its account.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct LimitReport {
+    pub email: Option<String>,
+    pub limits: Vec<RateLimit>,
+    /// When it gave the limits.
+    pub at: Millis,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Quota {
+    report: Arc<LimitReport>,
+    /// The last turn hit a limit that resets then, in Unix seconds.
+    resets_at: Option<u64>,
+    /// Whether to go on then. `None` leaves it to the settings.
+    continues: Option<bool>,
+    /// The reset that was last waited for. Being refused again until then must not start a loop.
+    awaited: Option<u64>,
+}
+
+impl Quota {
+    pub fn identified(&mut self, email: String) {
+        Arc::make_mut(&mut self.report).email = Some(email);
+    }
+
+    pub fn reported(&mut self, limits: Vec<RateLimit>, at: Millis) {
+        let report = Arc::make_mut(&mut self.report);
+        (report.limits, report.at) = (limits, at);
+    }
+
+    pub fn forget_account(&mut self) {
+        self.report = Arc::default();
+    }
+
+    /// The limit was another account's, so whatever waited for it is due.
+    pub fn lift(&mut self, at: Millis) {
+        let due = at.saturating_sub(MARGIN) / 1000;
+        self.resets_at = self.resets_at.filter(|_| self.continues == Some(true)).map(|_| due);
+    }
+
+    pub fn turn_started(&mut self) {
+        self.resets_at = None;
+    }
+
+    pub fn call_off(&mut self) {
+        self.continues = self.resets_at.map(|_| false);
+    }
+}
+
+impl Session {
+    /// Of [`Self::launched_route`].
+    pub fn report(&self) -> &LimitReport {
+        &self.quota.report
+    }
+
+    pub fn limit_resets_at(&self) -> Option<u64> {
+        self.quota.resets_at
+    }
+
+    pub fn continues_at_reset(&self) -> bool {
+        self.quota.resets_at.is_some() && self.quota.continues == Some(true)
+    }
+
+    /// The agent reports a limit when it changes, and not with each turn that it stops.
+    pub(super) fn note_ending(&mut self, ending: &Ending, step: &mut Step) {
+        let exhausted = self.quota.report.limits.iter().filter(|limit| limit.exhausted);
+        let reset = exhausted.filter_map(|limit| limit.resets_at).max().filter(|reset| {
+            ending.error_kind == Some(ErrorKind::RateLimit) && Some(*reset) != self.quota.awaited
+        });
+        self.quota.resets_at = reset;
+        self.quota.continues = self.quota.continues.filter(|wanted| *wanted && reset.is_some());
+        let Some(reset) = reset else { return };
+        if self.is_switching() {
+            return self.quota.lift(step.record.at);
+        }
+        let (when, key) = (describe(reset, step.record.at), self.origin.key.as_fields().0);
+        let next = if self.continues_at_reset() {
+            "this session goes on by itself then".into()
+        } else {
+            format!("`canopy continue {key:08x}` has this session go on then")
+        };
+        step.notice(Severity::Info, format!("the limit resets {when}; {next}"));
+    }
+
+    /// Whether that changes anything.
+    pub(super) fn check_continue_at_reset(&self, wanted: bool) -> Result<bool, Refusal> {
+        match self.quota.resets_at {
+            Some(_) => Ok(self.quota.continues != Some(wanted)),
+            None if wanted => Err(ErrorCode::NoLimit.because(
+                "this session's last turn hit no limit with a known reset; `canopy send` continues it now",
+            )),
+            None => Ok(self.quota.continues == Some(true)),
+        }
+    }
+
+    pub(super) fn set_continue_at_reset(&mut self, wanted: bool, step: &mut Step) {
+        self.quota.continues = self.quota.resets_at.map(|_| wanted);
+        let Some(reset) = self.quota.resets_at else { return };
+        let message = if wanted {
+            format!("this session goes on by itself {}", describe(reset, step.record.at))
+        } else {
+            "this session will not go on by itself".into()
+        };
+        step.notice(Severity::Info, message);
+    }
+
+    pub(super) fn owed_for_limit(&self, now: Millis, by_setting: bool) -> NextAction {
+        let Some(reset) = self.quota.resets_at.filter(|_| !self.is_working()) else {
+            return NextAction::Nothing;
+        };
+        let due = reset.saturating_mul(1000).saturating_add(MARGIN);
+        match self.quota.continues {
+            Some(true) if now < due => NextAction::Until(due),
+            Some(true) => NextAction::Decision(Decision::Continue),
+            None if by_setting && self.phase().listens() => {
+                NextAction::Decision(Decision::ContinueAtReset { wanted: true })
+            }
+            Some(false) | None => NextAction::Nothing,
+        }
+    }
+
+    /// One record queues the prompt and ends the wait, so it cannot happen twice.
+    pub(super) fn continue_after_reset(&mut self, step: &mut Step) {
+        if self.continues_at_reset() {
+            (self.quota.awaited, self.quota.continues) = (self.quota.resets_at.take(), None);
+            let reply_id = format!("continue-{}", step.record.seq);
+            self.prompts.enqueue(reply_id, [Content::text(GO_ON)].into(), false, step);
+            self.life.wake();
+        }
+    }
+}
+
+fn describe(reset: u64, now: Millis) -> String {
+    let minutes = reset.saturating_sub(now / 1000).div_ceil(60).max(1);
+    let wait = humantime::format_duration(Duration::from_mins(minutes));
+    let time = humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(reset));
+    format!("in {wait}, at {time}")
+}
+
+#[cfg(test)]
+mod tests;

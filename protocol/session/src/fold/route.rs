@@ -1,0 +1,77 @@
+//! Whose account a session runs on, and how it moves to another without losing work.
+
+use canopy_wire::choices::Route;
+use canopy_wire::event::Severity;
+use serde::{Deserialize, Serialize};
+
+use super::{Decision, Session, Step};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Routes {
+    pub chosen: Route,
+    pub launched: Route,
+}
+
+impl Session {
+    /// What the next launch gets.
+    pub fn route(&self) -> &Route {
+        &self.routes.chosen
+    }
+
+    /// What the latest launch got.
+    pub fn launched_route(&self) -> &Route {
+        &self.routes.launched
+    }
+
+    /// This session as it would be on `route`, to see whether it could be launched there.
+    pub fn on_route(&self, route: Route) -> Self {
+        Self { routes: Routes { chosen: route, ..self.routes.clone() }, ..self.clone() }
+    }
+
+    /// The agent, or its terminal interface, runs on an account that the session has left.
+    pub fn is_switching(&self) -> bool {
+        (self.phase().listens() || self.terminal().is_some())
+            && self.routes.chosen != self.routes.launched
+    }
+
+    /// And it has nothing to lose. Prompts that wait are meant for the new account.
+    pub fn switch_is_due(&self) -> bool {
+        self.is_switching()
+            && self.terminal().is_none()
+            && !self.is_in_turn()
+            && self.background.tasks + self.background.timers == 0
+    }
+
+    pub(super) fn restart_to_switch(&self) -> Decision {
+        Decision::Restart { reason: format!("it is moving to {}", self.routes.chosen) }
+    }
+
+    pub(super) fn switch(&mut self, route: Route, step: &mut Step) {
+        // A model's name means nothing to another provider.
+        self.setup
+            .choices
+            .model
+            .take_if(|_| route.provider_id() != self.routes.chosen.provider_id());
+        self.routes.chosen = route;
+        self.quota.lift(step.record.at);
+        let route = &self.routes.chosen;
+        let message = if self.is_switching() && self.terminal().is_some() {
+            format!("this session moves to {route} once it is back from the terminal")
+        } else if self.is_switching() && !self.switch_is_due() {
+            format!("this session moves to {route} once its turn and background work have ended")
+        } else {
+            format!("this session now uses {route}")
+        };
+        step.notice(Severity::Info, message);
+    }
+
+    pub(super) fn launching_on(&mut self, route: &Route) {
+        if route.provider_id() != self.routes.launched.provider_id() {
+            self.setup.reported_model = None;
+        }
+        if *route != self.routes.launched {
+            self.quota.forget_account();
+            self.routes.launched = route.clone();
+        }
+    }
+}

@@ -1,0 +1,45 @@
+//! Keeping the prompt cache warm while someone is attached and may come back to it.
+
+use std::time::Duration;
+
+use canopy_wire::Millis;
+use serde::{Deserialize, Serialize};
+
+use super::SideQueryPolicy;
+use crate::engine::SideQuery;
+use crate::fold::Session;
+
+/// The cache lasts an hour from the start of a request, and canopy hears of one only from its reply.
+const CACHE_LIFETIME: Duration = Duration::from_mins(58);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(in crate::fold) struct Cache {
+    /// When the request began that last read or wrote it.
+    used: Option<Millis>,
+    /// Renewing one of five minutes would cost more than it saves.
+    lasts_an_hour: bool,
+}
+
+impl Cache {
+    pub fn used(&mut self, for_an_hour: Option<bool>, at: Millis) {
+        (self.used, self.lasts_an_hour) = (Some(at), for_an_hour.unwrap_or(self.lasts_an_hour));
+    }
+
+    pub fn forget(&mut self) {
+        self.used = None;
+    }
+}
+
+impl Session {
+    pub(super) fn keep_alive_due(&self, now: Millis, policy: &SideQueryPolicy) -> Option<Millis> {
+        let Cache { used, lasts_an_hour } = self.side_queries.cache;
+        let is_free = !self.is_busy() && !self.side_queries.is_open(SideQuery::Recap);
+        let used = used.filter(|_| self.watched && is_free && lasts_an_hour)?;
+        let after = |time: Millis, wait: std::time::Duration| time + wait.as_millis() as Millis;
+        let due = after(used, policy.keep_alive_every?).max(now);
+        let is_wanted = policy.keep_alive_for.is_none_or(|it| due < after(self.clock.active, it));
+        // As after the machine has slept: a request now would pay for the whole conversation again.
+        let has_expired = due >= after(used, CACHE_LIFETIME);
+        (is_wanted && !has_expired).then_some(due)
+    }
+}

@@ -1,0 +1,162 @@
+//! What the model is asked beside the conversation: a title, a recap, a keep-alive.
+//!
+//! Each is a decision in the journal, so a new daemon hears the reply and never asks twice.
+
+mod cache;
+mod recap;
+mod title;
+
+pub use recap::RecapState;
+use std::time::Duration;
+
+use canopy_wire::Millis;
+use canopy_wire::acp::Update;
+use canopy_wire::event::Event;
+use serde::{Deserialize, Serialize};
+
+use super::{Decision, NextAction, Phase, Session, Step};
+use crate::clock::Reading;
+use crate::engine::{Input, SideQuery};
+
+const TIMEOUT: Millis = 90_000;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct SideQueries {
+    /// The number of the next one.
+    next: u64,
+    /// At most one of each kind.
+    open: Vec<Open>,
+    title: title::Title,
+    pub recap: recap::Recap,
+    pub cache: cache::Cache,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Open {
+    number: u64,
+    side_query: SideQuery,
+    since: Millis,
+}
+
+impl SideQueries {
+    pub fn input(&self, side_query: SideQuery) -> Input<'_> {
+        Input::SideQuery { number: self.next, side_query, said: &self.title.said }
+    }
+
+    pub fn launching(&mut self) {
+        self.title.launching();
+        self.cache = cache::Cache::default();
+    }
+
+    pub fn observe(&mut self, event: &Event, at: Millis) {
+        match event {
+            Event::Queued { .. } => self.recap.prompted(at),
+            Event::TurnStarted { content: Some(content), .. } => self.title.hear(content),
+            // Another model or effort has a cache of its own.
+            Event::Update { update: Update::ConfigOptionUpdate { .. } } => self.cache.forget(),
+            _ => {}
+        }
+    }
+
+    fn is_open(&self, side_query: SideQuery) -> bool {
+        self.open.iter().any(|open| open.side_query == side_query)
+    }
+}
+
+/// Which side queries the user's settings ask for.
+#[derive(Clone, Copy, Debug)]
+pub struct SideQueryPolicy {
+    pub generate_titles: bool,
+    pub recap_after: Option<Duration>,
+    /// With `None`, the prompt cache is not kept alive.
+    pub keep_alive_every: Option<Duration>,
+    /// How long after the last turn to stop keeping it alive.
+    pub keep_alive_for: Option<Duration>,
+}
+
+impl Session {
+    /// As [`Self::next_action`], for when that has nothing to do now. `has_quota` permits a keep-alive.
+    pub fn next_side_query(
+        &self,
+        time: Reading,
+        policy: &SideQueryPolicy,
+        has_quota: bool,
+    ) -> NextAction {
+        let now = time.now;
+        if *self.phase() != Phase::Running || !self.profile().takes_side_queries {
+            return NextAction::Nothing;
+        }
+        let ask = |side_query, due: Option<Millis>| {
+            Some((
+                due.filter(|_| !self.side_queries.is_open(side_query))?,
+                Decision::SideQuery { side_query },
+            ))
+        };
+        let give_up = |open: &Open| {
+            (time.corrected(open.since) + TIMEOUT, Decision::DropSideQuery { number: open.number })
+        };
+        let asks = [
+            ask(SideQuery::Recap, self.is_recap_due(policy.recap_after).then_some(now)),
+            ask(SideQuery::Title, (policy.generate_titles && self.is_title_due()).then_some(now)),
+            ask(SideQuery::KeepAlive, self.keep_alive_due(now, policy).filter(|_| has_quota)),
+        ];
+        match self
+            .side_queries
+            .open
+            .iter()
+            .map(give_up)
+            .chain(asks.into_iter().flatten())
+            .min_by_key(|it| it.0)
+        {
+            Some((due, _)) if due > now => NextAction::Until(due),
+            Some((_, decision)) => NextAction::Decision(decision),
+            None => NextAction::Nothing,
+        }
+    }
+
+    pub(super) fn ask_side_query(&mut self, side_query: SideQuery, at: Millis) {
+        self.side_queries.open.push(Open { number: self.side_queries.next, side_query, since: at });
+        self.side_queries.next += 1;
+        match side_query {
+            SideQuery::Title => self.side_queries.title.asked(),
+            SideQuery::Recap => self.side_queries.recap.asked(self.progress()),
+            SideQuery::KeepAlive => self.side_queries.cache.used(None, at),
+        }
+    }
+
+    pub(super) fn end_side_query(
+        &mut self,
+        number: u64,
+        reply: Result<String, String>,
+        step: &mut Step,
+    ) {
+        let Some(open) = self.side_queries.open.extract_if(.., |open| open.number == number).next()
+        else {
+            return;
+        };
+        match (open.side_query, reply) {
+            (SideQuery::Title, Ok(title)) => self.set_agent_title(title::tidy(&title), step),
+            (SideQuery::Recap, reply) => self.side_queries.recap.end(reply, step),
+            // The cache will have expired by the next one.
+            (SideQuery::KeepAlive, Err(_)) => self.side_queries.cache.forget(),
+            (SideQuery::Title, Err(_)) | (SideQuery::KeepAlive, Ok(_)) => {}
+        }
+    }
+
+    /// Without an agent, no reply will come.
+    pub(super) fn end_orphaned_side_queries(&mut self, step: &mut Step) {
+        if self.phase().listens() {
+            return;
+        }
+        let why = self.phase().reason().unwrap_or("the agent has gone").to_owned();
+        while let Some(open) = self.side_queries.open.first() {
+            self.end_side_query(open.number, Err(why.clone()), step);
+        }
+        if self.phase().is_at_rest() && self.side_queries.recap.is_awaited {
+            self.side_queries.recap.end(Err(why), step);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,124 @@
+//! The recap: a short account of the work so far, for whoever asks or comes back to news.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use canopy_wire::Millis;
+use canopy_wire::event::{Event, Severity, StopReason};
+use serde::{Deserialize, Serialize};
+
+use crate::engine::SideQuery;
+use crate::fold::terminal::IN_TERMINAL;
+use crate::fold::{Session, Step};
+
+const RECAP_CHARS: usize = 4000;
+
+/// How far a conversation has come: prompts begun, turns ended and tools ended, added up.
+type Progress = u64;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(in crate::fold) struct Recap {
+    /// Someone asked for it, and so is told if it fails.
+    pub is_awaited: bool,
+    /// When someone last came, left or sent a prompt.
+    seen: Millis,
+    /// How long they had been away, if they came back to a turn that nobody had seen end.
+    absence: Option<Millis>,
+    /// What the one that was last asked for covers.
+    covers: Progress,
+    latest: Option<Result<Arc<str>, Arc<str>>>,
+}
+
+/// What a request for a recap would meet.
+#[derive(Clone, Debug, PartialEq)]
+pub enum RecapState {
+    Possible,
+    /// One was asked for, and is on its way.
+    Awaited,
+    /// Nothing has happened since this one.
+    Current(Arc<str>),
+    Impossible(&'static str),
+}
+
+impl Recap {
+    pub(super) fn prompted(&mut self, at: Millis) {
+        (self.seen, self.absence) = (at, None);
+    }
+
+    pub(super) fn asked(&mut self, covers: Progress) {
+        (self.covers, self.absence, self.latest) = (covers, None, None);
+    }
+
+    pub(super) fn end(&mut self, reply: Result<String, String>, step: &mut Step) {
+        let brief = |text: String| text.trim().chars().take(RECAP_CHARS).collect::<String>();
+        let reply = reply.map(brief).map_err(brief);
+        match &reply {
+            Ok(text) => step.events.push(Event::Recap { text: text.clone() }),
+            Err(why) if self.is_awaited => {
+                step.notice(Severity::Warning, format!("there is no recap: {why}"))
+            }
+            Err(_) => {}
+        }
+        (self.is_awaited, self.latest) = (false, Some(reply.map(Into::into).map_err(Into::into)));
+    }
+}
+
+impl Session {
+    pub fn recapping(&self) -> RecapState {
+        let recap = &self.side_queries.recap;
+        match &recap.latest {
+            _ if !self.profile().takes_side_queries => {
+                RecapState::Impossible("this agent cannot be asked beside its conversation")
+            }
+            _ if self.life.terminal.is_some() => RecapState::Impossible(IN_TERMINAL),
+            _ if recap.is_awaited => RecapState::Awaited,
+            Some(Ok(text)) if recap.covers == self.progress() => RecapState::Current(text.clone()),
+            _ if !self.remembered && self.prompts.turn.is_none() => {
+                RecapState::Impossible("the conversation has had no turn yet")
+            }
+            _ => RecapState::Possible,
+        }
+    }
+
+    /// The latest recap, or why there is none. `None` while one is awaited.
+    pub fn outcome_of_recap(&self) -> Option<Result<Arc<str>, Arc<str>>> {
+        self.side_queries.recap.latest.clone().filter(|_| !self.side_queries.recap.is_awaited)
+    }
+
+    /// Whether to ask for a recap before the idle agent is stopped. Whoever comes back to the unseen
+    /// turn should find one, and only a running agent can give it.
+    pub fn needs_recap_before_stop(&self) -> bool {
+        self.unread
+            && self.last_stop_reason == Some(StopReason::EndTurn)
+            && self.side_queries.recap.covers != self.progress()
+            && self.recapping() == RecapState::Possible
+    }
+
+    pub fn is_writing_recap(&self) -> bool {
+        self.side_queries.is_open(SideQuery::Recap)
+    }
+
+    pub(in crate::fold) fn want_recap(&mut self) {
+        self.side_queries.recap.is_awaited = true;
+        self.life.wake();
+    }
+
+    /// Call it before the session takes the news as read.
+    pub(in crate::fold) fn note_presence(&mut self, arrived: bool, at: Millis) {
+        let is_answered = self.side_queries.is_open(SideQuery::Recap);
+        let recap = &mut self.side_queries.recap;
+        let absence = at.saturating_sub(std::mem::replace(&mut recap.seen, at));
+        recap.absence = (arrived && self.unread && !is_answered).then_some(absence);
+    }
+
+    pub(super) fn is_recap_due(&self, after: Option<Duration>) -> bool {
+        let Recap { is_awaited, absence, .. } = self.side_queries.recap;
+        let was_long =
+            absence.zip(after).is_some_and(|(it, after)| Duration::from_millis(it) >= after);
+        is_awaited || (was_long && self.watched && self.recapping() == RecapState::Possible)
+    }
+
+    pub(super) fn progress(&self) -> Progress {
+        self.prompts.message_count() as u64 + self.tools_ended
+    }
+}

@@ -1,0 +1,257 @@
+//! A session's state, as clients and the daemon's other parts ask about it.
+
+use std::sync::Arc;
+
+use canopy_wire::acp::Content;
+use canopy_wire::choices::DEFAULT_MODE;
+use canopy_wire::event::{Activity, Request};
+use canopy_wire::verbs::{Disposition, Sent, Status};
+use canopy_wire::{ErrorCode, QueuedPrompt, Refusal, Row, Seq, Snapshot};
+
+use super::prompts::Prompt;
+use super::{Phase, PromptProgress, Session, Span};
+use crate::engine::Gauge;
+
+/// Of a title that is generated, or taken from the first prompt.
+pub const TITLE_CHARS: usize = 60;
+/// A listing of the queue has this much text, and then only the beginning of each prompt.
+const QUEUE_TEXT: usize = canopy_wire::limits::TEXT_PIECE;
+const PREVIEW: usize = 1024;
+
+/// For a conversation that has no title but its first prompt.
+pub fn title_from(prompt: &str) -> String {
+    if prompt.is_empty() { "Untitled".into() } else { prompt.chars().take(TITLE_CHARS).collect() }
+}
+
+impl Session {
+    pub fn gauge(&self) -> Gauge {
+        self.engine.gauge()
+    }
+
+    pub fn queue_depth(&self) -> usize {
+        self.prompts.queue.len()
+    }
+
+    pub fn title(&self) -> String {
+        match (self.title.as_ref().or(self.agent_title.as_ref()), self.prompts.first.as_str()) {
+            (Some(title), _) => title.clone(),
+            (None, prompt) => title_from(prompt),
+        }
+    }
+
+    /// Leaves `clients` and `stalled` to the caller, who has the connections and the clock.
+    pub fn row(&self) -> Row {
+        let (cwd, worktree) = (&self.origin.cwd, self.origin.worktree.as_ref());
+        let project = worktree.map_or(cwd, |worktree| &worktree.repository);
+        Row {
+            key: self.origin.key,
+            resume_id: self.conversation.clone(),
+            session_id: self.conversation.clone(),
+            named: self.title.is_some(),
+            title: self.title(),
+            project: project
+                .file_name()
+                .unwrap_or(project.as_os_str())
+                .to_string_lossy()
+                .into_owned(),
+            cwd: self.folder().into(),
+            opened_in: Some(cwd.clone()).filter(|cwd| cwd != self.folder()),
+            worktree_branch: self.worktree_branch().map(Into::into),
+            repository: worktree.map(|worktree| worktree.repository.clone()),
+            needs_you: self.unread && !self.is_working(),
+            last_stop_reason: self.last_stop_reason,
+            ssh_host: self.origin.host.clone(),
+            page: self.profile().has_page,
+            state: self.activity(),
+            running: self.life.run.is_some() || self.terminal().is_some(),
+            in_terminal: self.terminal().is_some(),
+            clients: 0,
+            started_at: self.clock.opened / 1000,
+            last_active_at: self.clock.active / 1000,
+            last_active_ms: self.clock.active,
+            first_prompt: self.prompts.first.clone(),
+            model: self.setup.model().unwrap_or_default().into(),
+            message_count: self.prompts.message_count(),
+            turns_ended: self.turns_ended(),
+            permission_mode: self.setup.choices.mode.as_deref().unwrap_or(DEFAULT_MODE).into(),
+            agent: self.origin.agent.clone(),
+            pid: self.agent().or(self.terminal().map(|it| &it.process)).map(|agent| agent.pid),
+            holder_pid: self.life.run.as_ref().map(|run| run.holder.pid),
+            parked: matches!(self.phase(), Phase::Parked { .. }),
+            stalled: false,
+            interrupted: self.prompts.interrupted,
+            account_id: self
+                .route()
+                .account_id()
+                .filter(|_| !self.route().is_default())
+                .map(Into::into),
+            provider_id: self.route().provider_id().map(Into::into),
+            switching: self.is_switching(),
+            limit_resets_at: self.limit_resets_at(),
+            continues_at_reset: self.continues_at_reset(),
+            reason: self.phase().reason().map(Into::into),
+            ..Row::default()
+        }
+        .with_needs_you()
+    }
+
+    /// While this stays the same, so does the snapshot. It is much cheaper to compare.
+    pub fn snapshot_version(&self) -> (Seq, Activity, bool) {
+        (self.last_milestone, self.activity(), *self.phase() == Phase::Running)
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        Snapshot {
+            title: self.title(),
+            cwd: self.folder().into(),
+            state: self.activity(),
+            reason: self.phase().reason().map(Into::into),
+            mode: self.setup.choices.mode.clone(),
+            model: self.setup.model().map(Into::into),
+            effort: self.setup.choices.effort.clone(),
+            modes: self.setup.modes.to_vec(),
+            models: self.setup.models.to_vec(),
+            efforts: self.setup.efforts.to_vec(),
+            ready: *self.phase() == Phase::Running,
+            commands: self.setup.commands.to_vec(),
+            turn_running: self.prompts.turn.is_some(),
+            queue: self.queue(),
+            queue_paused: self.prompts.paused,
+            requests: self.requests().cloned().collect(),
+        }
+    }
+
+    pub fn requests(&self) -> impl Iterator<Item = &Arc<Request>> {
+        self.requests.open.iter().map(|open| &open.request)
+    }
+
+    /// Whether the request is open here, or was until lately.
+    pub fn has_asked(&self, request_id: &str) -> bool {
+        self.requests.knows(request_id)
+    }
+
+    /// The prompts that wait, in the order that they will run.
+    pub fn queue(&self) -> Vec<QueuedPrompt> {
+        let steering = self.prompts.handed.iter().filter(|prompt| prompt.steer);
+        let mut budget = QUEUE_TEXT;
+        let view = |prompt: &Arc<Prompt>| {
+            let mut view =
+                QueuedPrompt { reply_id: prompt.reply_id.clone(), ..QueuedPrompt::default() };
+            let pieces = prompt
+                .content
+                .iter()
+                .filter_map(Content::as_text)
+                .flat_map(|text| ["\n", text])
+                .skip(1);
+            for piece in pieces {
+                let kept =
+                    piece.floor_char_boundary(budget.max(PREVIEW).saturating_sub(view.text.len()));
+                view.text.push_str(&piece[..kept]);
+                view.text_truncated |= kept < piece.len();
+            }
+            budget = budget.saturating_sub(view.text.len());
+            view
+        };
+        steering.chain(&self.prompts.queue).map(view).collect()
+    }
+
+    pub fn standing(&self, reply_id: &str) -> Result<PromptProgress, Refusal> {
+        self.find_prompt(reply_id).map(|(_, standing)| standing)
+    }
+
+    /// The prompt waits or runs.
+    pub fn is_under_way(&self, reply_id: &str) -> bool {
+        matches!(
+            self.standing(reply_id),
+            Ok(PromptProgress::Waiting | PromptProgress::Running { .. })
+        )
+    }
+
+    /// The acknowledgement of a prompt, which is the same however often it is sent.
+    pub fn receipt(&self, reply_id: &str) -> Result<Sent, Refusal> {
+        let (ticket, standing) = self.find_prompt(reply_id)?;
+        let place = self.prompts.queue.iter().position(|prompt| prompt.ticket == ticket);
+        let behind_others = place.is_some_and(|place| {
+            let joins = self.prompts.queue[place].steer && self.prompts.turn.is_some();
+            !joins && (place > 0 || self.prompts.in_flight())
+        });
+        let disposition = if standing == PromptProgress::Waiting && behind_others {
+            Disposition::Queued
+        } else {
+            Disposition::Injected
+        };
+        Ok(Sent { disposition, reply_id: reply_id.into(), after: ticket - 1, ..Sent::default() })
+    }
+
+    /// The prompt that will be the last to finish, as things stand.
+    pub fn last_prompt(&self) -> Option<&str> {
+        self.prompts.last_to_run()
+    }
+
+    pub fn last_begun_prompt(&self) -> Option<&str> {
+        self.prompts.last_begun()
+    }
+
+    pub fn last_ended_prompt(&self) -> Option<&str> {
+        self.prompts.last_ended()
+    }
+
+    pub fn status(&self, reply_id: Option<&str>) -> Result<Status, Refusal> {
+        let standing = reply_id.map(|id| self.standing(id)).transpose()?;
+        Ok(Status {
+            state: self.turn_state(),
+            turn_done: standing.is_none_or(|standing| matches!(standing, PromptProgress::Done(_))),
+            reply_id: reply_id.map(Into::into),
+            queue: self.queue(),
+            queue_paused: self.prompts.paused,
+            parked: matches!(self.phase(), Phase::Parked { .. }),
+            withdrawn: standing == Some(PromptProgress::Withdrawn),
+            last_stop_reason: self.last_stop_reason,
+            reason: self.phase().reason().map(Into::into),
+            ..Status::default()
+        })
+    }
+
+    /// The number that the next change of mode, model or effort will have.
+    pub fn next_change(&self) -> u64 {
+        self.setup.changes
+    }
+
+    /// `None` until the agent has taken or refused the change.
+    pub fn outcome_of_change(&self, number: u64) -> Option<Result<(), Refusal>> {
+        if self.setup.unconfirmed.iter().any(|(it, _)| *it == number) {
+            return None;
+        }
+        let refusal = self.setup.refusals.iter().find(|(it, _)| *it == number);
+        Some(refusal.map_or(Ok(()), |(_, why)| Err(ErrorCode::AgentRefused.because(why))))
+    }
+
+    pub fn turns_ended(&self) -> usize {
+        self.prompts.ended.len()
+    }
+
+    /// The cursor from which the events up to `until` hold the last `turns` turns.
+    pub fn cursor_for_last(&self, turns: usize, until: Seq) -> Seq {
+        let running = self.prompts.turn.as_ref().map(|turn| Span(turn.after, self.head));
+        let mut earlier = self
+            .prompts
+            .ended
+            .iter()
+            .copied()
+            .chain(running)
+            .rev()
+            .skip_while(|span| span.0 >= until);
+        let Some(skipped) = turns.checked_sub(1) else { return until };
+        match (earlier.nth(skipped), earlier.next()) {
+            // From the end of the turn before, to take in what was said between the two.
+            (Some(first), Some(before)) => first.0.min(before.1),
+            _ => 0,
+        }
+    }
+
+    fn find_prompt(&self, reply_id: &str) -> Result<(Seq, PromptProgress), Refusal> {
+        self.prompts
+            .find(reply_id)
+            .ok_or_else(|| ErrorCode::UnknownReplyId.because("unknown reply id"))
+    }
+}

@@ -1,0 +1,98 @@
+//! What a session is opened with, and the terms on which each of its agent processes starts.
+
+use std::path::{Path, PathBuf};
+
+use canopy_journal::worktree::Worktree;
+use canopy_wire::choices::{Protocol, Route};
+use canopy_wire::environment::Account;
+use canopy_wire::stamp::Stamp;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+/// What a session was opened with. Only a move of its folder changes it afterwards.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    pub format: u32,
+    pub key: Uuid,
+    pub cwd: PathBuf,
+    /// The SSH host that `cwd` is on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub host: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<Worktree>,
+    pub agent: String,
+    pub protocol: Protocol,
+    pub args: Vec<String>,
+    pub title: Option<String>,
+    /// Stands until the agent names its own.
+    pub conversation: String,
+    pub choices: Choices,
+    pub account: Account,
+    #[serde(default, skip_serializing_if = "Route::is_default")]
+    pub route: Route,
+    /// The names of the variables that its client gave it, so that one that is lost can be named.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub variables: Vec<String>,
+}
+
+impl Origin {
+    /// Where to run what this machine does for the session. A host's path means nothing here.
+    pub fn folder_here(&self) -> &Path {
+        if self.host.is_some() { Path::new("/") } else { &self.cwd }
+    }
+}
+
+/// What the user picked. `None` leaves it to the agent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Choices {
+    pub mode: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+}
+
+/// The terms on which one agent process starts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Launch {
+    pub program: Program,
+    pub conversation: String,
+    /// The agent has the conversation stored, and must continue it.
+    pub resume: bool,
+    #[serde(default, skip_serializing_if = "Route::is_default")]
+    pub route: Route,
+    pub choices: Choices,
+    /// The folder's own hooks, servers and permission settings may load.
+    pub trusted: bool,
+    /// The folder's permission rules that hold, and that the agent would not load by itself.
+    pub rules: Rules,
+    /// The names of the editor's MCP servers. Their settings are kept in memory only.
+    pub mcp_servers: Vec<String>,
+    /// Bypassing permissions is allowed here, so the user may be offered it.
+    #[serde(default)]
+    pub offers_bypass: bool,
+    /// It is allowed, and was asked for.
+    pub bypass: bool,
+    /// The record to resume from, if the conversation's latest is on another Claude's branch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resume_at: Option<Uuid>,
+    /// Before a request to overwrite a file is shown, the agent is asked for the file's present text.
+    #[serde(default)]
+    pub previews_writes: bool,
+    /// What the user should know about these terms.
+    pub notices: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rules {
+    pub allow: Vec<String>,
+    pub ask: Vec<String>,
+    pub deny: Vec<String>,
+}
+
+/// An agent's program as it was at launch, to tell when it has been updated.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Program {
+    /// As found on PATH: an update may repoint a symlink.
+    pub path: PathBuf,
+    pub stamp: Option<Stamp>,
+}

@@ -1,0 +1,288 @@
+//! What a session tells its clients, whichever agent runs in it.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::acp::{Content, RequestOption, ToolCall, Update};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(tag = "event", rename_all = "snake_case", rename_all_fields = "camelCase")]
+pub enum Event {
+    Queued {
+        reply_id: String,
+        content: Arc<[Content]>,
+    },
+    /// A prompt that waits has other content now.
+    Edited {
+        reply_id: String,
+        content: Arc<[Content]>,
+    },
+    Withdrawn {
+        reply_id: String,
+    },
+    /// Has neither field when the agent began the turn itself.
+    TurnStarted {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reply_id: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        content: Option<Arc<[Content]>>,
+    },
+    /// A prompt that joins a running turn is a `user_message_chunk` whose `messageId` is its `replyId`.
+    Update {
+        update: Update,
+    },
+    /// The agent took back text that it had streamed. Only the first `keep` characters of that message stand.
+    Retracted {
+        message_id: String,
+        keep: usize,
+    },
+    Request(Arc<Request>),
+    /// Has no option when the request was withdrawn.
+    Answered {
+        request_id: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        option_id: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        by: Option<Answerer>,
+    },
+    TurnEnded {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reply_id: Option<String>,
+        #[serde(flatten)]
+        ending: Ending,
+    },
+    Agent {
+        state: AgentState,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<String>,
+    },
+    Notice {
+        severity: Severity,
+        message: String,
+    },
+    /// Where things stand, in a few lines. It is no part of the conversation.
+    Recap {
+        text: String,
+    },
+    /// What the agent's own terminal interface is doing with the conversation; `closed` once it has gone.
+    Terminal {
+        state: Activity,
+    },
+    /// An event of a newer daemon.
+    #[serde(other)]
+    Unknown,
+}
+
+/// How a turn ended.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(rename_all = "camelCase")]
+pub struct Ending {
+    pub stop_reason: StopReason,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_kind: Option<ErrorKind>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+impl Ending {
+    pub fn plain(stop_reason: StopReason) -> Self {
+        Self { stop_reason, error_kind: None, message: None }
+    }
+
+    pub fn error(kind: ErrorKind, message: impl Into<String>) -> Self {
+        Self {
+            stop_reason: StopReason::Error,
+            error_kind: Some(kind),
+            message: Some(message.into()),
+        }
+    }
+
+    pub fn interrupted(message: impl Into<String>) -> Self {
+        Self {
+            stop_reason: StopReason::Interrupted,
+            error_kind: None,
+            message: Some(message.into()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum StopReason {
+    EndTurn,
+    MaxTokens,
+    MaxTurnRequests,
+    Refusal,
+    Cancelled,
+    /// The agent stopped or died in mid-turn.
+    Interrupted,
+    Error,
+}
+
+impl StopReason {
+    /// Whether the turn ended short of its goal, and not because a person cancelled it.
+    pub fn is_failure(self) -> bool {
+        !matches!(self, Self::EndTurn | Self::Cancelled)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum ErrorKind {
+    Auth,
+    RateLimit,
+    Billing,
+    Overloaded,
+    Network,
+    Server,
+    Budget,
+    Execution,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum AgentState {
+    Started,
+    Exited,
+    Backoff,
+    Parked,
+    Stopped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    Info,
+    Warning,
+    Error,
+}
+
+/// Something that the agent waits for a person to decide.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct Request {
+    pub request_id: String,
+    pub kind: RequestKind,
+    pub tool_name: String,
+    pub tool_call: ToolCall,
+    pub options: Vec<RequestOption>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub choices: Vec<Question>,
+    /// The refusal is the first option. None that allows may be preselected, or have a shortcut.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub default_to_no: bool,
+}
+
+impl Request {
+    /// Every request id begins with this, which tells it from a session's key.
+    pub const ID_PREFIX: &str = "req-";
+    /// The tool name of a request that began as a form. It has no tool call, and takes only its own choices.
+    pub const FORM: &str = "elicitation";
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum RequestKind {
+    Permission,
+    Question,
+    Plan,
+}
+
+/// One question of a request. An answer is a label, several joined by ", ", or free text.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(default, rename_all = "camelCase")]
+pub struct Question {
+    pub question: String,
+    pub header: String,
+    pub multi_select: bool,
+    pub options: Vec<Choice>,
+    /// May be left unanswered.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub optional: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(default)]
+pub struct Choice {
+    pub label: String,
+    pub description: String,
+}
+
+/// Who answered a request.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+pub struct Answerer {
+    pub kind: AnswererKind,
+    /// The name of the device, the token, the machine on the relay, or the agent's session.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum AnswererKind {
+    /// A program of the user's on the Unix socket.
+    Local,
+    /// One of an agent's processes, which `agents_may_answer` permits.
+    Agent,
+    Device,
+    Token,
+    Relay,
+    /// A kind of a newer daemon.
+    #[serde(other)]
+    Other,
+}
+
+/// The one state that a session shows everywhere, most urgent first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum Activity {
+    Error,
+    Asking,
+    Working,
+    Background,
+    /// A turn finished while nobody was attached.
+    Unread,
+    #[default]
+    Idle,
+    Closed,
+}
+
+impl Activity {
+    pub const ALL: [Self; 7] = [
+        Self::Error,
+        Self::Asking,
+        Self::Working,
+        Self::Background,
+        Self::Unread,
+        Self::Idle,
+        Self::Closed,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Error => "error",
+            Self::Asking => "asking",
+            Self::Working => "working",
+            Self::Background => "background",
+            Self::Unread => "unread",
+            Self::Idle => "idle",
+            Self::Closed => "closed",
+        }
+    }
+}

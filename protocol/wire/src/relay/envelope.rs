@@ -1,0 +1,46 @@
+//! A verb on its way to another machine.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::Millis;
+
+/// A request of one machine to another. Its answer is a [`crate::Response`], in parts.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Envelope {
+    pub id: Uuid,
+    pub verb: String,
+    pub params: Value,
+    /// By the server's clock. A machine that wakes later must not act on it.
+    pub expires_at: Millis,
+}
+
+/// How the relay carries a verb.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Route {
+    /// In the machine's durable queue. The params' id, of this name, makes a repeat harmless.
+    Mail {
+        id: &'static str,
+    },
+    Call,
+    /// A call that may take a minute.
+    Wait,
+}
+
+impl Route {
+    /// `None` for history and files, and for opening sessions, which only `[jobs]` can allow.
+    pub fn of(verb: &str) -> Option<Self> {
+        Some(match verb {
+            "send_message" => Self::Mail { id: "replyId" },
+            "answer_request" => Self::Mail { id: "answerId" },
+            "find_session" | "session_status" | "latest_reply" | "pending_requests" | "cancel"
+            | "withdraw_message" | "edit_message" | "steer_message" | "resume_queue"
+            | "rename_session" => Self::Call,
+            "wait_turn" | "wait_idle" | "session_options" | "set_mode" | "set_model"
+            | "set_effort" | "stop_session" | "restart_session" | "remove_session" => Self::Wait,
+            _ => return None,
+        })
+    }
+}

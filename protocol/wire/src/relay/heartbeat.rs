@@ -1,0 +1,90 @@
+//! How a machine says that it is there.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::{Envelope, Name};
+use crate::verbs::{SendMessage, Verb};
+use crate::{ErrorCode, Millis, json};
+
+/// A machine is offline once it has missed this many heartbeats.
+pub const MISSED_BEATS: u32 = 3;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Heartbeat {
+    /// Tells two machines that were given one name apart.
+    pub machine_id: String,
+    /// New with each connection. Calls that were made before it will get no answer.
+    pub connection: Uuid,
+    pub every_ms: Millis,
+    /// The [hash](super::hash) of its latest roster, by which a missed one is noticed.
+    pub roster: u64,
+    /// The sessions of the jobs that it holds. Naming one renews its lease.
+    pub runs: Vec<Uuid>,
+    pub takes_jobs: bool,
+    /// Told here, since a sender may be away for longer than any reply would last.
+    pub dropped: Vec<Dropped>,
+    pub departure: Option<Departure>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Departure {
+    Stopped,
+    /// A runner has finished, and need not be listed any more.
+    ForGood,
+}
+
+impl Heartbeat {
+    pub fn holds_for(&self) -> Millis {
+        self.every_ms.saturating_mul(MISSED_BEATS.into())
+    }
+}
+
+/// A prompt or an answer that was mailed and never applied. Every machine can read heartbeats, so
+/// this has none of its text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Dropped {
+    /// Its envelope's.
+    pub id: Uuid,
+    pub from: Name,
+    pub to: Name,
+    pub key: Option<Uuid>,
+    pub at: Millis,
+    is_prompt: bool,
+    /// An error's code, or `None` if it expired.
+    refused: Option<String>,
+}
+
+impl Dropped {
+    pub fn new(envelope: &Envelope, from: Name, to: Name, code: ErrorCode, at: Millis) -> Self {
+        let refused = json::to_value(&code).as_str().map(Into::into);
+        Self {
+            id: envelope.id,
+            from,
+            to,
+            key: envelope.params["key"].as_str().and_then(|key| key.parse().ok()),
+            at,
+            is_prompt: envelope.verb == SendMessage::NAME,
+            refused: refused.filter(|_| at <= envelope.expires_at),
+        }
+    }
+}
+
+impl fmt::Display for Dropped {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let what = if self.is_prompt { "a prompt" } else { "an answer" };
+        write!(out, "{what} that was held for {}", self.to)?;
+        if let Some(key) = self.key {
+            write!(out, ":{:.8}", key.to_string())?;
+        }
+        match &self.refused {
+            Some(code) => write!(out, " was refused ({code})"),
+            None => write!(out, " expired before it arrived"),
+        }
+    }
+}

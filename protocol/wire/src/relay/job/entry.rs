@@ -1,0 +1,176 @@
+//! What is written about a job.
+
+use std::fmt;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::Logged;
+use crate::names::check_name;
+use crate::relay::{name, subject};
+use crate::verbs::{JobState, SubmitJob};
+use crate::{ErrorCode, Millis, Refusal, json};
+
+const USUAL_LIMIT: Duration = Duration::from_hours(24);
+/// So that every attempt is over before the stream forgets the job.
+const LONGEST_LIMIT: Duration = Duration::from_hours(4 * 24);
+
+/// Invariant: fit for a subject's token, and for a branch's name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct JobId(String);
+
+impl JobId {
+    pub fn random() -> Self {
+        Self(format!("{:016x}", xxhash_rust::xxh3::xxh3_64(Uuid::new_v4().as_bytes())))
+    }
+}
+
+impl std::str::FromStr for JobId {
+    type Err = Refusal;
+
+    fn from_str(id: &str) -> Result<Self, Refusal> {
+        if (1..=64).contains(&id.len()) && id.bytes().all(name::is_plain) {
+            return Ok(Self(id.into()));
+        }
+        Err(ErrorCode::InvalidParams.because("a job's id is 1 to 64 letters, digits, `-` or `_`"))
+    }
+}
+
+impl fmt::Display for JobId {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Order {
+    pub prompt: String,
+    /// Absolute, or from `~`, on the machine that takes it.
+    pub cwd: String,
+    pub title: Option<String>,
+    pub agent: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub permission_mode: Option<String>,
+    pub on: Option<String>,
+    pub worktree: bool,
+    pub retry: bool,
+    pub timeout: Millis,
+    pub start_within: Millis,
+    /// Nothing was written under its id before, so a reader need not search further back.
+    pub is_first: bool,
+}
+
+impl TryFrom<SubmitJob> for Order {
+    type Error = Refusal;
+
+    fn try_from(job: SubmitJob) -> Result<Self, Refusal> {
+        if job.prompt.trim().is_empty() {
+            return Err(ErrorCode::EmptyMessage.because("The message was empty"));
+        }
+        if !(job.cwd.starts_with('/') || job.cwd == "~" || job.cwd.starts_with("~/")) {
+            return Err(ErrorCode::InvalidCwd.because("cwd must be absolute, or begin with ~/"));
+        }
+        check_name("cwd", &job.cwd)?;
+        let names = [
+            ("title", &job.title),
+            ("agent", &job.agent),
+            ("model", &job.model),
+            ("effort", &job.effort),
+            ("permissionMode", &job.permission_mode),
+            ("on", &job.on),
+        ];
+        names
+            .iter()
+            .try_for_each(|(what, it)| it.iter().try_for_each(|it| check_name(what, it)))?;
+        Ok(Self {
+            timeout: limit("timeout", job.timeout)?,
+            start_within: limit("startWithin", job.start_within)?,
+            is_first: job.id.is_none(),
+            prompt: job.prompt,
+            cwd: job.cwd,
+            title: job.title,
+            agent: job.agent,
+            model: job.model,
+            effort: job.effort,
+            permission_mode: job.permission_mode,
+            on: job.on,
+            worktree: job.worktree,
+            retry: job.retry,
+        })
+    }
+}
+
+fn limit(what: &str, seconds: Option<f64>) -> Result<Millis, Refusal> {
+    let time = seconds.map_or(Ok(USUAL_LIMIT), Duration::try_from_secs_f64).ok();
+    let time = time.filter(|time| !time.is_zero() && *time <= LONGEST_LIMIT);
+    let wrong = || {
+        ErrorCode::InvalidParams.because(format!("{what} must be above zero, and at most 4 days"))
+    };
+    Ok(time.ok_or_else(wrong)?.as_millis() as Millis)
+}
+
+/// `run` is the key of the session that a machine has, or means to open, for the job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "entry", rename_all = "snake_case")]
+pub enum Entry {
+    Submitted(Box<Order>),
+    Cancelled,
+    /// The machine's settings rule it out.
+    Declined {
+        reason: String,
+    },
+    Claimed {
+        run: Uuid,
+        lease: Millis,
+    },
+    /// The agent could not be started, so the prompt has not been given.
+    Released {
+        run: Uuid,
+        reason: String,
+    },
+    /// Written before the prompt is given.
+    Started {
+        run: Uuid,
+    },
+    Ended {
+        run: Uuid,
+        state: JobState,
+        reason: Option<String>,
+        parts: usize,
+    },
+    /// Another machine saw the lease run out.
+    Lost {
+        run: Uuid,
+    },
+    /// Nobody started it in time.
+    Expired,
+}
+
+impl Entry {
+    /// The last token of its subject, by which a server can let a machine work and not submit.
+    pub fn right(&self) -> &'static str {
+        match self {
+            Self::Submitted(_) => "submit",
+            Self::Cancelled => "cancel",
+            Self::Declined { .. }
+            | Self::Claimed { .. }
+            | Self::Released { .. }
+            | Self::Started { .. }
+            | Self::Ended { .. }
+            | Self::Lost { .. }
+            | Self::Expired => "work",
+        }
+    }
+}
+
+impl Logged {
+    /// `None` for what is no entry, or was sent with a right that does not cover it.
+    pub fn read(subject: &str, payload: &[u8], seq: u64, at: Millis) -> Option<Self> {
+        let (id, by, right) = subject::parse_job_entry(subject)?;
+        let entry: Entry = json::parse(payload).ok()?;
+        (entry.right() == right).then_some(Self { id, seq, at, by, entry })
+    }
+}

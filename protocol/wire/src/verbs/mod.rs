@@ -1,0 +1,127 @@
+//! Every request: [`all_verbs!`](crate::all_verbs) lists them, and each topic has a file of shapes.
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::{Row, Snapshot, StatusLine, TreeNode, UpgradeState};
+
+/// A request's params.
+pub trait Verb: Serialize + DeserializeOwned {
+    const NAME: &str;
+    /// See [`super::allowed_from_network`] for params that reach less far than their verb.
+    const REACH: Reach = Reach::Local;
+    type Result: Serialize + DeserializeOwned;
+}
+
+/// Which clients may use a verb.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    /// Those on the Unix socket.
+    Local,
+    /// Those, and the devices that have logged in to the console; not a named token.
+    Owner,
+    Anywhere,
+}
+
+/// Declares params and results: camelCase on the wire, with public fields.
+macro_rules! shapes {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$attr:meta])* $field:ident: $type:ty,)* })*) => {
+        $($(#[$doc])*
+        #[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+        #[serde(rename_all = "camelCase")]
+        pub struct $name { $($(#[$attr])* pub $field: $type,)* })*
+    };
+}
+
+mod access;
+mod accounts;
+mod conversation;
+mod daemon;
+mod files;
+mod history;
+mod jobs;
+mod lifecycle;
+mod listening;
+mod listing;
+mod machines;
+mod notifications;
+mod opening;
+mod peers;
+mod recents;
+mod table;
+mod terminal;
+mod trust;
+
+pub use access::*;
+pub use accounts::*;
+pub use conversation::*;
+pub use daemon::*;
+pub use files::*;
+pub use history::*;
+pub use jobs::*;
+pub use lifecycle::*;
+pub use listening::*;
+pub use listing::*;
+pub use machines::*;
+pub use notifications::*;
+pub use opening::*;
+pub use peers::*;
+pub use recents::*;
+pub use terminal::*;
+pub use trust::*;
+
+macro_rules! declare {
+    ($($topic:ident { $($name:ident($params:ident) -> $result:ident: $reach:ident;)* })*) => {
+        $($(impl Verb for $params {
+            const NAME: &str = stringify!($name);
+            const REACH: Reach = Reach::$reach;
+            type Result = $result;
+        })*)*
+    };
+}
+
+crate::all_verbs!(declare);
+
+/// Whether a request whose answer was lost may be sent again, though it may have been carried out.
+pub fn is_repeatable(verb: &str, params: &Value) -> bool {
+    match verb {
+        SendMessage::NAME | Cancel::NAME => !params["replyId"].is_null(),
+        OpenSession::NAME | ForkSession::NAME => !params["newKey"].is_null(),
+        RestartSession::NAME | RestartWorker::NAME => false,
+        _ => true,
+    }
+}
+
+shapes! {
+    /// Names a session by its key, which is tried first, or by the agent's id for the conversation.
+    SessionRef {
+        #[serde(skip_serializing_if = "Option::is_none")]
+        key: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        session_id: Option<String>,
+    }
+
+    Done {
+        ok: Yes,
+    }
+}
+
+impl From<Uuid> for SessionRef {
+    fn from(key: Uuid) -> Self {
+        Self { key: Some(key.to_string()), session_id: None }
+    }
+}
+
+/// The `ok` of a result, which is always true: a failure is an error.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Yes(bool);
+
+impl Default for Yes {
+    fn default() -> Self {
+        Self(true)
+    }
+}

@@ -1,0 +1,209 @@
+//! How sessions look from outside.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::acp::{Selectable, SlashCommand};
+use crate::event::{Activity, Request, StopReason};
+
+/// A session in a listing.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(default, rename_all = "camelCase")]
+pub struct Row {
+    /// Nil, and absent on the wire, for a transcript of Claude's that canopy has not taken up.
+    #[serde(skip_serializing_if = "Uuid::is_nil")]
+    #[cfg_attr(test, ts(as = "Option<Uuid>"))]
+    pub key: Uuid,
+    /// The agent's own id for the conversation.
+    pub resume_id: String,
+    pub session_id: String,
+    pub title: String,
+    /// A person chose the title, so nothing but a rename will change it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub named: bool,
+    pub project: String,
+    /// Where the agent works now.
+    pub cwd: PathBuf,
+    /// The session's own folder, while its agent works in a worktree that it has entered by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opened_in: Option<PathBuf>,
+    pub state: Activity,
+    /// It waits for an answer, has a fault, or has a turn that nobody has seen. A stopped session can too.
+    pub needs_you: bool,
+    /// How its last turn ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_stop_reason: Option<StopReason>,
+    /// In the results of a search, the line that has the text.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub matching_line: Option<String>,
+    /// The agent's process is alive.
+    pub running: bool,
+    pub clients: usize,
+    /// Unix seconds.
+    pub started_at: u64,
+    pub last_active_at: u64,
+    /// The same in milliseconds, which tells the latest of several sessions.
+    pub last_active_ms: u64,
+    pub first_prompt: String,
+    pub model: String,
+    pub message_count: usize,
+    pub turns_ended: usize,
+    pub permission_mode: String,
+    pub agent: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pid: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub holder_pid: Option<u32>,
+    pub parked: bool,
+    pub stalled: bool,
+    /// The last turn was cut off, and nothing has been sent since.
+    pub interrupted: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Claude's own terminal interface has the conversation.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub in_terminal: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub account_id: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provider_id: Option<String>,
+    /// The agent is finishing its work on the account that the session has left.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>"))]
+    pub switching: bool,
+    /// The last turn hit a limit that resets then, in Unix seconds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limit_resets_at: Option<u64>,
+    /// And the session will then go on by itself.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub continues_at_reset: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worktree_branch: Option<String>,
+    /// The main checkout, for a session in a worktree that canopy made.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub repository: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ssh_host: Option<String>,
+    /// Its agent has a page of its own, which an attach without `events` shows.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub page: bool,
+    /// The other machine that the session is on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub via: Option<super::verbs::Via>,
+    /// That machine cannot be reached, so the row is as it was last seen.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub offline: bool,
+}
+
+impl Row {
+    /// Sets `needs_you` if the row's state calls for it.
+    pub fn with_needs_you(mut self) -> Self {
+        let waits = matches!(self.state, Activity::Error | Activity::Asking | Activity::Unread);
+        self.needs_you |= waits || self.stalled;
+        self
+    }
+
+    /// The folder that the session was opened in, and that its agent is launched in.
+    pub fn own_folder(&self) -> &Path {
+        self.opened_in.as_deref().unwrap_or(&self.cwd)
+    }
+
+    /// What names it in a command: its key or, without one, Claude's id.
+    pub fn handle(&self) -> String {
+        if self.key.is_nil() { self.session_id.clone() } else { self.key.to_string() }
+    }
+}
+
+/// A session's state at the `seq` of a `caught_up`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(default, rename_all = "camelCase")]
+pub struct Snapshot {
+    pub title: String,
+    pub cwd: PathBuf,
+    pub state: Activity,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    pub mode: Option<String>,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub modes: Vec<Selectable>,
+    pub models: Vec<Selectable>,
+    pub efforts: Vec<Selectable>,
+    /// The agent runs, and has said what it offers.
+    pub ready: bool,
+    pub commands: Vec<SlashCommand>,
+    pub turn_running: bool,
+    pub queue: Vec<QueuedPrompt>,
+    pub queue_paused: bool,
+    pub requests: Vec<Arc<Request>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "camelCase")]
+pub struct QueuedPrompt {
+    pub reply_id: String,
+    pub text: String,
+    /// The `queued` event has the whole.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub text_truncated: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+pub struct PendingRequest {
+    pub key: Uuid,
+    /// The other machine that the session is on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub machine: Option<String>,
+    #[serde(flatten)]
+    pub request: Arc<Request>,
+    /// The tool's input.
+    pub input: Value,
+}
+
+/// A supervisor or an actor in the daemon's tree.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+pub struct TreeNode {
+    pub name: String,
+    pub kind: String,
+    pub state: String,
+    pub restarts: u64,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    pub children: Vec<TreeNode>,
+}
+
+/// Whether a new binary waits to take over, and for what.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
+#[serde(default, rename_all = "camelCase")]
+pub struct UpgradeState {
+    pub running_build: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pending_build: Option<String>,
+    pub held_by: Vec<Hold>,
+    /// Always false: the hand-over needs no service manager.
+    pub not_under_launchd: bool,
+    /// Why the binary that is installed now will not be adopted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub refused: Option<String>,
+}
+
+/// A session that an upgrade waits for.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+pub struct Hold {
+    pub key: Uuid,
+    pub title: String,
+    pub reason: String,
+}
