@@ -1,6 +1,6 @@
 //! The web console's files and the extension's shim, as `build.rs` made them.
 
-use canopy_actors::Asset;
+use canopy_daemon::Asset;
 
 pub static ASSETS: &[Asset] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
 pub static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim/shim.cjs"));

@@ -42,7 +42,7 @@ pub fn report(error: &anyhow::Error) -> Exit {
         return Exit::DONE;
     }
     output::note(error);
-    if let Some(failure) = error.downcast_ref::<canopy_actors::Failure>() {
+    if let Some(failure) = error.downcast_ref::<canopy_daemon::Failure>() {
         return Exit(failure.exit_code());
     }
     match error.downcast_ref() {

@@ -31,8 +31,10 @@ fn main() -> ExitCode {
         Some(role) if role == holder::SUBCOMMAND => canopy_shim::holder::main(),
         Some(role) if role == worker::SUBCOMMAND => canopy_shim::minder::main(),
         Some(role) if role == canopy_shim::ssh::SUBCOMMAND => canopy_shim::ssh::main(),
-        Some(role) if role == "print-env" => canopy_actors::print_env(),
-        Some(role) if role == canopy_actors::SELF_CHECK => canopy_actors::self_check(),
+        Some(role) if role == "print-env" => canopy_sessions::launch::login_shell::print_env(),
+        Some(role) if role == canopy_services::upgrade::probe::SELF_CHECK => {
+            canopy_services::upgrade::probe::self_check()
+        }
         _ => command_line(),
     }
 }

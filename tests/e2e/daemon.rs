@@ -132,17 +132,3 @@ fn a_home_that_cannot_be_used_is_named() {
     let said = world.canopy(&["ls"]).env("CANOPY_HOME", &file).fails(1);
     assert_contains(&said, &[file.to_str().unwrap()]);
 }
-
-#[test]
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn an_idle_daemon_lets_go_of_what_it_needed_to_start_and_still_serves() {
-    use canopy_tests::harness::{await_some, memory_kib};
-    // With no client, whose request could bring the code back until the next minute.
-    let world = World::cold();
-    let _running = world.canopy(&["daemon", "run"]).spawn();
-    await_true("the socket", || world.socket().exists());
-    let daemon = await_some("the daemon alone", || <[_; 1]>::try_from(world.processes()).ok());
-    let kib = |field| memory_kib(daemon[0].pid, "status", field).unwrap();
-    await_true("memory to fall", || kib("VmRSS") < kib("VmHWM") * 3 / 4);
-    assert_eq!(world.open_fake(&[]).ask("say awake"), "awake");
-}

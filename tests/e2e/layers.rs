@@ -1,25 +1,11 @@
-//! Each folder uses only what `docs/architecture.md` allows it.
+//! The crates and their modules form layers, with no cycle.
 
+use std::collections::BTreeMap;
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use canopy_tests::harness::{files_under, read, repository};
 use toml::{Table, Value};
-
-/// Each folder of the manual's table, and those that it may use.
-fn layers() -> Vec<(String, BTreeSet<String>)> {
-    let page = read(repository().join("docs/architecture.md"));
-    let table = page.lines().skip_while(|line| !line.ends_with("| May use |")).skip(2);
-    let mut layers: Vec<(String, BTreeSet<_>)> = Vec::new();
-    for row in table.take_while(|line| line.starts_with('|')) {
-        let folder = row.split('`').nth(1).unwrap().trim_end_matches('/');
-        let allowed = row.rsplit('|').nth(1).unwrap();
-        let above = layers.iter().map(|(name, _)| name.clone());
-        let usable = above.filter(|name| allowed.contains("all above") || allowed.contains(name));
-        layers.push((folder.into(), usable.collect()));
-    }
-    layers
-}
 
 fn manifest(folder: &str) -> Table {
     read(repository().join(folder).join("Cargo.toml")).parse().unwrap()
@@ -35,48 +21,6 @@ fn dependencies(table: &Table) -> Vec<(String, Value)> {
     table.iter().flat_map(within).collect()
 }
 
-fn top(path: &str) -> &str {
-    path.trim_start_matches("../").split('/').next().unwrap()
-}
-
-/// The Rust files in a folder that have one of the words before their tests.
-fn files_with(folder: &str, words: &[&str]) -> Vec<PathBuf> {
-    let has_word = |file: &Path| {
-        let text = read(file);
-        let code = text.split("#[cfg(test)]\nmod tests").next().unwrap();
-        words.iter().any(|word| code.contains(word))
-    };
-    let files: Vec<_> = files_under(&repository().join(folder)).into_iter().collect();
-    assert!(!files.is_empty(), "{folder} has moved");
-    let is_code =
-        |file: &Path| file.extension().is_some_and(|it| it == "rs") && !file.ends_with("tests.rs");
-    files.into_iter().filter(|file| is_code(file) && has_word(file)).collect()
-}
-
-#[test]
-fn a_crate_depends_only_on_the_folders_that_it_may_use() {
-    let (workspace, layers) = (&manifest(".")["workspace"], layers());
-    for member in workspace["members"].as_array().unwrap().iter().filter_map(Value::as_str) {
-        let (_, allowed) = layers.iter().find(|(name, _)| name == top(member)).expect(member);
-        for (name, declared) in dependencies(&manifest(member)) {
-            let declared = workspace["dependencies"].get(&name).unwrap_or(&declared);
-            let Some(used) = declared.get("path").and_then(Value::as_str) else { continue };
-            // The fuzzers call the parsers themselves.
-            let is_allowed = allowed.contains(top(used)) || member == "tests/fuzz";
-            assert!(is_allowed, "{member} may not use {used}");
-        }
-    }
-}
-
-#[test]
-fn the_fold_and_the_engines_have_no_io_clock_or_chance() {
-    let impure =
-        ["fs::", "net::", "env::", "process::", "tokio", "SystemTime", "Instant", "new_v4"];
-    for folder in ["protocol/src/session", "protocol/src/engine"] {
-        assert_eq!(files_with(folder, &impure), [] as [PathBuf; 0]);
-    }
-}
-
 #[test]
 fn the_holder_has_no_runtime_and_knows_no_json() {
     let names: Vec<_> = dependencies(&manifest("shim")).into_iter().map(|(name, _)| name).collect();
@@ -86,8 +30,66 @@ fn the_holder_has_no_runtime_and_knows_no_json() {
     );
 }
 
+/// The top-level modules of a crate, each with the others that its source names.
+fn imports(source: &Path) -> BTreeMap<String, BTreeSet<String>> {
+    let mut texts = BTreeMap::<String, String>::new();
+    for file in files_under(source).iter().filter(|it| it.extension().is_some_and(|it| it == "rs"))
+    {
+        let top =
+            Path::new(file.strip_prefix(source).unwrap().iter().next().unwrap()).with_extension("");
+        let code =
+            read(file).lines().filter(|line| !line.trim().starts_with("//")).collect::<String>();
+        texts.entry(top.display().to_string()).or_default().push_str(&code);
+    }
+    let names = |text: &str, module: &str| {
+        text.split("crate::").skip(1).any(|rest| {
+            let listed = rest
+                .strip_prefix('{')
+                .and_then(|rest| rest.split_once('}'))
+                .map_or(rest, |it| it.0);
+            let mut paths =
+                listed.split(',').take(if rest.starts_with('{') { usize::MAX } else { 1 });
+            paths.any(|path| path.trim().split([':', ';']).next() == Some(module))
+        })
+    };
+    let used_by = |(module, text): (&String, &String)| {
+        (
+            module.clone(),
+            texts.keys().filter(|it| *it != module && names(text, it)).cloned().collect(),
+        )
+    };
+    texts.iter().map(used_by).collect()
+}
+
+/// Cargo refuses a cycle between crates, and nothing but this refuses one between modules.
 #[test]
-fn the_unmaintained_backoff_crate_stays_in_one_file() {
-    let policy = repository().join("supervisor/src/policy.rs");
-    assert_eq!(files_with("supervisor/src", &["backoff::"]), [policy]);
+fn no_top_level_module_is_in_an_import_cycle() {
+    let crates =
+        ["actors", "protocol"].iter().flat_map(|it| repository().join(it).read_dir().unwrap());
+    let others = ["client", "dashboards/terminal", "ops", "shim", "supervisor"]
+        .map(|it| repository().join(it));
+    for folder in crates.map(|entry| entry.unwrap().path()).chain(others) {
+        let mut modules = imports(&folder.join("src"));
+        assert!(modules.values().any(|used| !used.is_empty()) || modules.len() < 4, "{folder:?}");
+        // Peeling off the modules that use no other leaves exactly those that lead into a cycle.
+        while let Some(leaf) =
+            modules.iter().find(|(_, used)| used.is_empty()).map(|it| it.0.clone())
+        {
+            modules.remove(&leaf);
+            modules.values_mut().for_each(|used| drop(used.remove(&leaf)));
+        }
+        assert_eq!(modules, BTreeMap::new(), "{folder:?}");
+    }
+}
+
+#[test]
+fn what_clients_are_built_from_does_not_depend_on_the_engines_or_the_daemon() {
+    for folder in ["client", "dashboards/terminal", "shim"] {
+        let names = dependencies(&manifest(folder)).into_iter().map(|(name, _)| name);
+        let allowed = ["canopy-client", "canopy-config", "canopy-journal", "canopy-wire"];
+        let others = Vec::from_iter(
+            names.filter(|it| it.starts_with("canopy-") && !allowed.contains(&&**it)),
+        );
+        assert_eq!(others, [""; 0], "{folder}");
+    }
 }

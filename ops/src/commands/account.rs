@@ -94,7 +94,8 @@ fn add(name: &str, args: &[String], home: &Home) -> Result<()> {
     let file = home.config_file();
     let (settings, new) = (Settings::load(&file)?, AccountTable::default());
     let account = settings.account(name).unwrap_or(&new);
-    let mut sign_in = canopy_actors::sign_in_command(home, &settings, name, account)?;
+    let mut sign_in =
+        canopy_sessions::launch::route::sign_in_command(home, &settings, name, account)?;
     let status = sign_in.args(args).status().context("cannot run `claude auth login`")?;
     ensure!(status.success(), "the sign-in failed ({status}); run this again to retry");
     if Settings::load(&file)?.account(name).is_err() {

@@ -201,8 +201,12 @@ pub async fn become_claude(
     let (pid, env) = (std::process::id(), Some(Environment::current()));
     control.call(&HandOff { session: key.into(), pid, env }).await?;
     let instead = Some(instead).filter(|args| !args.is_empty());
-    let mut command =
-        canopy_actors::terminal_command(control.endpoint().home(), key, instead).await?;
+    let mut command = canopy_sessions::launch::terminal::terminal_command(
+        control.endpoint().home(),
+        key,
+        instead,
+    )
+    .await?;
     let error = command.exec();
     bail!("cannot run {}: {error}; see `canopy doctor`", command.get_program().display())
 }

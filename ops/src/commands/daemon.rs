@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use canopy_actors::Options;
 use canopy_client::service::Service;
 use canopy_client::{Control, Endpoint, Error, Start};
 use canopy_config::home::Home;
 use canopy_config::settings::Settings;
+use canopy_daemon::Options;
 use canopy_terminal::text::count;
 use canopy_wire::verbs::{DaemonInfo, DaemonStatus, ReloadSettings, StopDaemon, Stopping};
 use tokio::time::sleep;
@@ -70,12 +70,12 @@ pub struct RunArgs {
 pub fn dispatch(command: Command, home: Home) -> Result<Exit> {
     match command {
         Command::Run(RunArgs { detach, login_env }) => {
-            canopy_actors::run(Options {
+            canopy_daemon::run(Options {
                 home: home.clone(),
                 detach,
                 login_env,
                 assets: ASSETS,
-                shim: SHIM,
+                extension_host: SHIM,
             })
             .or_else(|failure| service::managed::excuse(&home, failure))?;
             Ok(Exit::DONE)

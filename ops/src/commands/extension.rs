@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use anyhow::{Context, Result};
-use canopy_actors::ExtensionHost;
 use canopy_config::home::Home;
 use canopy_config::settings::Settings;
 use canopy_session::engine::claude::STREAM_FLAGS;
+use canopy_sessions::launch::extension::ExtensionHost;
 use canopy_terminal::text::{Line, Tone};
 use canopy_wire::choices::Protocol;
 use canopy_wire::environment::Environment;

@@ -4,9 +4,10 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Result, anyhow, ensure};
-use canopy_actors::{Failure, Options, Runner};
 use canopy_config::home::Home;
 use canopy_config::settings::{Servers, Settings};
+use canopy_daemon::{Failure, Options};
+use canopy_fleet::job_status::Runner;
 use canopy_wire::relay::Name;
 
 use super::job;
@@ -45,8 +46,9 @@ pub struct Args {
 
 pub fn runner(args: Args, home: Home) -> Result<Exit> {
     let (once, runner) = (args.once, args.over(&Settings::load_for_runner(&home.config_file())?)?);
-    let options = Options { home, detach: false, login_env: false, assets: ASSETS, shim: SHIM };
-    match canopy_actors::run_jobs(options, runner) {
+    let options =
+        Options { home, detach: false, login_env: false, assets: ASSETS, extension_host: SHIM };
+    match canopy_daemon::run_jobs(options, runner) {
         Ok(outcome) if once => Ok(outcome.map_or(Exit::CANCELLED, job::exit)),
         Ok(_) => Ok(Exit::DONE),
         Err(Failure::AlreadyRunning(home)) => Err(anyhow!(

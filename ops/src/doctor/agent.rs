@@ -23,7 +23,7 @@ pub async fn examine(
     let ask_daemon =
         async { Some(control?.call(&CheckAgent { cwd: folder::here(None).ok() }).await) };
     let (here, there) = tokio::join!(
-        canopy_actors::check_agent(home, settings, Environment::current()),
+        canopy_sessions::launch::checkup::check_agent(home, settings, Environment::current()),
         ask_daemon
     );
 

@@ -1,8 +1,8 @@
 //! Which version of the VS Code extension sessions get. Nothing runs for someone who never used it.
 
-use canopy_actors::ExtensionHost;
 use canopy_config::home::Home;
 use canopy_config::settings::Settings;
+use canopy_sessions::launch::extension::ExtensionHost;
 use canopy_wire::Refusal;
 use canopy_wire::choices::Protocol;
 use canopy_wire::environment::Environment;

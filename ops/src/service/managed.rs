@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::time::SystemTime;
 
-use canopy_actors::Failure;
 use canopy_client::service::Manager;
 use canopy_config::home::Home;
+use canopy_daemon::Failure;
 use canopy_shim::private;
 
 use crate::output;

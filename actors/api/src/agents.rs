@@ -1,0 +1,140 @@
+//! Keeping agents from answering requests, and from granting rights to themselves or to one another.
+//!
+//! An agent's tools run as the user, so they reach the Unix socket like any local client. This stops an
+//! agent that tries the obvious, such as a test file that calls `canopy allow`. It is no sandbox.
+
+use canopy_common::off_thread;
+use canopy_services::access::Identity;
+use canopy_session::fold::Session;
+use canopy_shim::process;
+use canopy_wire::choices::{DEFAULT_MODE, permissiveness};
+use canopy_wire::environment::Environment;
+use canopy_wire::event::{Answerer, AnswererKind};
+use canopy_wire::verbs::{
+    AddPeer, AddToken, AnswerRequest, HandOff, InviteDevice, OpenSession, RestartSession, SetMode,
+    SubmitJob, TrustFolder, Verb,
+};
+use canopy_wire::{ErrorCode, Refusal, is_served_by_url};
+use serde_json::Value;
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
+use uuid::Uuid;
+
+use crate::Api;
+
+/// The session whose agent the client belongs to, if it is one of this daemon's.
+async fn session_of(api: &Api, client: &Identity) -> Option<Uuid> {
+    let &Identity::Local { pid: Some(pid) } = client else { return None };
+    let home = api.config.home.clone();
+    // A process that has detached itself has no ancestors to tell by, but still has the variable.
+    let (ancestors, named) = off_thread(move || {
+        (process::ancestors(pid), session_variable(pid).filter(|key| home.session(*key).exists()))
+    })
+    .await;
+    let is_above = |session: &Session| {
+        let root = session.holder().or(session.terminal().map(|it| &it.process));
+        root.is_some_and(|root| ancestors.contains(root))
+    };
+    api.sessions.registry.loaded().await;
+    let sessions = api.sessions.registry.resident();
+    let above = sessions.iter().find(|slot| slot.session().is_some_and(|it| is_above(&it)));
+    above.map(|slot| slot.key).or(named)
+}
+
+fn session_variable(pid: u32) -> Option<Uuid> {
+    let (pid, mut system) = (Pid::from_u32(pid), System::new().ok()?);
+    let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
+    let mut variables = system.process(pid)?.environ().iter().filter_map(|it| it.to_str());
+    variables.find_map(|it| it.strip_prefix(Environment::SESSION)?.strip_prefix('=')?.parse().ok())
+}
+
+/// How the history names a client that answers a request.
+pub async fn answerer(api: &Api, client: &Identity) -> Answerer {
+    let (kind, name) = match client.clone() {
+        Identity::Local { .. } => match session_of(api, client).await {
+            Some(key) => (AnswererKind::Agent, Some(key.to_string())),
+            None => (AnswererKind::Local, None),
+        },
+        Identity::Device { name, .. } => (AnswererKind::Device, Some(name)),
+        Identity::Token { name } => (AnswererKind::Token, Some(name)),
+        Identity::Relay { machine } => (AnswererKind::Relay, machine),
+    };
+    Answerer { kind, name }
+}
+
+/// Refuses a request that would grant a right, if an agent makes it. Call it before the request is
+/// passed to another machine, which cannot tell who made it.
+pub async fn check_request(
+    api: &Api,
+    client: &Identity,
+    verb: &str,
+    params: &Value,
+) -> Result<(), Refusal> {
+    if let Some(action) = forbidden_action(verb, params) {
+        return check_action(api, client, action).await;
+    }
+    let Some(wanted) = params["permissionMode"].as_str() else { return Ok(()) };
+    let Some(agent) = restricted_agent(api, client).await else { return Ok(()) };
+    let is_new = verb == SubmitJob::NAME
+        || (verb == OpenSession::NAME && params["resumeSessionId"].is_null());
+    let limits = if is_new {
+        // A new session may do what the agent that opens it may, and no more.
+        vec![mode_of(api, agent), Some(DEFAULT_MODE.into())]
+    } else {
+        let target = params["key"].as_str().and_then(|key| key.parse().ok());
+        vec![target.and_then(|key| mode_of(api, key))]
+    };
+    let is_within = |limit: &str| {
+        limit == wanted
+            || permissiveness(wanted).is_some_and(|it| Some(it) <= permissiveness(limit))
+    };
+    if permissiveness(wanted) == Some(0) || limits.iter().flatten().any(|limit| is_within(limit)) {
+        return Ok(());
+    }
+    Err(refusal("widen a permission mode"))
+}
+
+/// Refuses if an agent is the one that would take this `action`.
+pub async fn check_action(api: &Api, client: &Identity, action: &str) -> Result<(), Refusal> {
+    restricted_agent(api, client).await.map_or(Ok(()), |_| Err(refusal(action)))
+}
+
+async fn restricted_agent(api: &Api, client: &Identity) -> Option<Uuid> {
+    if api.config.settings().sessions.agents_may_answer {
+        None
+    } else {
+        session_of(api, client).await
+    }
+}
+
+fn forbidden_action(verb: &str, params: &Value) -> Option<&'static str> {
+    let list = |name: &str| params[name].as_array().map_or(&[][..], Vec::as_slice);
+    Some(match verb {
+        AnswerRequest::NAME => "answer a request",
+        TrustFolder::NAME if params["revoke"] != true => "trust a folder",
+        AddToken::NAME | InviteDevice::NAME => "create a login",
+        AddPeer::NAME => "add a peer",
+        HandOff::NAME => "open Claude's own interface",
+        RestartSession::NAME if params["replaceEnv"] == true => "replace a session's environment",
+        // serde would fill the same fields from an array, by position.
+        OpenSession::NAME | SetMode::NAME | SubmitJob::NAME if params.is_array() => {
+            "send its params as an array"
+        }
+        // An argument such as `--allowedTools` grants rights too.
+        _ if !list("args").is_empty() => "pass arguments to another agent",
+        _ if !list("mcpServers").iter().all(is_served_by_url) => "name an MCP server's command",
+        _ => return None,
+    })
+}
+
+fn mode_of(api: &Api, key: Uuid) -> Option<String> {
+    let slot = api.sessions.registry.resident().into_iter().find(|slot| slot.key == key)?;
+    Some(slot.session()?.row().permission_mode)
+}
+
+fn refusal(action: &str) -> Refusal {
+    ErrorCode::NotForAgents.because(format!(
+        "an agent may not {action}, and this command runs inside a session (under its agent, or with its {}); a person must do it, or set agents_may_answer = true under [sessions] in config.toml and run `canopy daemon reload`",
+        Environment::SESSION
+    ))
+}

@@ -1,0 +1,164 @@
+//! Sending a request to whichever machine has its session.
+
+use std::time::Duration;
+
+use canopy_wire::verbs::{AnswerRequest, FindSession, Verb};
+use canopy_wire::{ErrorCode, Refusal, Row, json};
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use serde_json::Value;
+use uuid::Uuid;
+
+use crate::caller::Caller;
+use crate::request::Request;
+use crate::{Api, agents, verbs};
+
+/// Less of a key could be a slip for a local title.
+const SHORTEST_PREFIX: usize = 4;
+
+/// How long a key that no machine lists waits for the peers to say whether it is a stopped one of theirs.
+const INQUIRY_TIME: Duration = Duration::from_secs(2);
+
+/// Runs a request on whichever machine has its session.
+pub async fn run(request: &Request<'_>, verb: &str, mut params: Value) -> Result<Value, Refusal> {
+    let (api, caller) = (request.api, request.caller);
+    agents::check_request(api, &caller.identity, verb, &params).await?;
+    if let Some(machine) = destination(api, caller, verb, &mut params).await? {
+        request.step_aside();
+        return Box::pin(api.fleet.call(&caller.peer_channels, &machine, verb, params)).await;
+    }
+    let may_look_further = verb == FindSession::NAME && !caller.is_forwarded.get();
+    let query = params["query"].as_str().filter(|_| may_look_further).map(str::to_owned);
+    match (verbs::run(request, verb, params).await, query) {
+        (Err(not_here), Some(query)) if not_here.code == ErrorCode::NoSuchSession => {
+            request.step_aside();
+            Box::pin(find_elsewhere(api, caller, &query, not_here)).await
+        }
+        (outcome, _) => outcome,
+    }
+}
+
+/// The other machine that a request is for, if any. It may also gain the key that it lacked.
+async fn destination(
+    api: &Api,
+    caller: &Caller,
+    verb: &str,
+    params: &mut Value,
+) -> Result<Option<String>, Refusal> {
+    let (fleet, registry) = (&api.fleet.machines, &api.sessions.registry);
+    if caller.is_forwarded.get() {
+        let why = "this connection leads to one machine; ask on a control connection";
+        let refusal = || ErrorCode::NoSuchMachine.because(why);
+        return params["machine"].as_str().map_or(Ok(None), |_| Err(refusal()));
+    }
+    if let Some(machine) = params["machine"].as_str() {
+        if is_this_machine(api, machine) {
+            return Ok(None);
+        }
+        fleet.joined().await;
+        return Ok(Some(machine.into()));
+    }
+    if fleet.is_empty() || !params.is_object() {
+        return Ok(None);
+    }
+    let is_unnamed = params["key"].is_null() && params["sessionId"].is_null();
+    if let Some(machine) = caller.attached_on.borrow().clone().filter(|_| is_unnamed) {
+        params["key"] = json::to_value(&caller.attached.get());
+        return Ok(Some(machine));
+    }
+    if verb == AnswerRequest::NAME && is_unnamed {
+        let id = params["requestId"].as_str().unwrap_or_default();
+        if registry.asker_of(id).await.is_some() {
+            return Ok(None);
+        }
+        fleet.joined().await;
+        let mut asked = fleet.requests(registry);
+        asked.retain(|pending| pending.request.request_id == id);
+        let [pending] = &asked[..] else { return Ok(None) };
+        params["key"] = pending.key.to_string().into();
+    }
+    match params["key"].as_str().and_then(|key| key.parse().ok()) {
+        Some(key) => machine_of(api, caller, key).await,
+        None => Ok(None),
+    }
+}
+
+/// `None` if the session is here, or nowhere.
+pub async fn machine_of(api: &Api, caller: &Caller, key: Uuid) -> Result<Option<String>, Refusal> {
+    let folder = api.config.home.session(key);
+    if api.fleet.machines.is_empty()
+        || api.sessions.registry.is_open(key)
+        || canopy_common::off_thread(move || folder.exists()).await
+    {
+        return Ok(None);
+    }
+    api.fleet.machines.joined().await;
+    if api.fleet.machines.owner(key)?.is_none() {
+        let (peers, query) = (api.fleet.peers.all(), key.to_string());
+        let asked = peers.iter().filter(|peer| peer.is_up());
+        let mut answers: FuturesUnordered<_> =
+            asked.map(|peer| api.fleet.find(&caller.peer_channels, &peer.name, &query)).collect();
+        // All are heard, or the quickest could claim another's session.
+        let mut claims = 0;
+        let all = async {
+            while let Some(answer) = answers.next().await {
+                claims += usize::from(answer.is_ok());
+            }
+        };
+        let _ = tokio::time::timeout(INQUIRY_TIME, all).await;
+        if claims > 1 {
+            api.fleet.machines.forget(key);
+            let message = format!("several machines have that session; name one, as MACHINE:{key}");
+            return Err(ErrorCode::AmbiguousSession.because(message));
+        }
+    }
+    api.fleet.machines.owner(key)
+}
+
+/// For a query that fits no session here: `MACHINE:SESSION`, or the start of a key.
+async fn find_elsewhere(
+    api: &Api,
+    caller: &Caller,
+    query: &str,
+    not_here: Refusal,
+) -> Result<Value, Refusal> {
+    let channels = &caller.peer_channels;
+    if let Some((_, session)) = query.split_once(':').filter(|(it, _)| is_this_machine(api, it)) {
+        return Ok(json::to_value(&api.sessions.registry.find(session).await?));
+    }
+    let fleet = &api.fleet.machines;
+    fleet.joined().await;
+    if let Some((machine, session)) = query.split_once(':').filter(|(it, _)| fleet.knows(it)) {
+        return api.fleet.find(channels, machine, session).await;
+    }
+    if let Ok(key) = Uuid::try_parse(query) {
+        let machine = machine_of(api, caller, key).await?.ok_or(not_here)?;
+        return api.fleet.find(channels, &machine, query).await;
+    }
+    let (rows, lower) = (fleet.rows(&api.sessions.registry), query.to_lowercase());
+    let begins =
+        |row: &&Row| query.len() >= SHORTEST_PREFIX && row.key.to_string().starts_with(&lower);
+    let machine = |row: &Row| row.machine.clone().unwrap_or_default();
+    match rows.iter().filter(begins).collect::<Vec<_>>()[..] {
+        [row] => Ok(json::to_value(row)),
+        [row, ..] => Err(ErrorCode::AmbiguousSession.because(format!(
+            "{query:?} fits several sessions on other machines; name one as {}:{}",
+            machine(row),
+            row.key
+        ))),
+        [] if query.len() >= SHORTEST_PREFIX
+            && let Some((key, machine)) = fleet.lately_found(&lower) =>
+        {
+            api.fleet.find(channels, &machine, &key.to_string()).await
+        }
+        // A title alone never leaves the machine, or `rm docs` could delete another's.
+        [] => Err(rows.iter().find(|row| row.title == query).map_or(not_here, |row| {
+            let message = format!("no such session here; did you mean {}:{query}?", machine(row));
+            ErrorCode::NoSuchSession.because(message)
+        })),
+    }
+}
+
+/// Whether this is the name that the relay knows this machine by.
+pub fn is_this_machine(api: &Api, name: &str) -> bool {
+    api.fleet.relay.state().is_some_and(|relay| relay.machine == name)
+}

@@ -1,0 +1,46 @@
+//! The `status` frames of a session connection. Only the session's own news makes it look again.
+
+use std::path::Path;
+
+use canopy_common::off_thread;
+use canopy_session::engine::Gauge;
+use canopy_session::fold::Session;
+use canopy_wire::{Millis, StatusLine};
+use canopy_workspace::head;
+
+#[derive(Default)]
+pub struct Status {
+    grounds: Option<(Gauge, (Millis, usize, u64))>,
+    sent: Option<StatusLine>,
+}
+
+impl Status {
+    /// The line, if it is not the one that the client has.
+    pub async fn news(&mut self, session: &Session) -> Option<StatusLine> {
+        let grounds = (session.gauge(), session.footprint());
+        if self.grounds.replace(grounds) == Some(grounds) {
+            return None;
+        }
+        let line = of(session).await;
+        (self.sent.replace(line.clone()).as_ref() != Some(&line)).then_some(line)
+    }
+}
+
+pub async fn of(session: &Session) -> StatusLine {
+    let row = session.row();
+    let (vcs, branch) = match row.ssh_host {
+        Some(_) => Default::default(),
+        None => off_thread(move || checkout(&row.cwd)).await,
+    };
+    StatusLine { vcs: vcs.into(), branch, remote_host: row.ssh_host, ..session.gauge().into() }
+}
+
+/// The version control system that has `folder`, and its branch or else its commit.
+fn checkout(folder: &Path) -> (&'static str, String) {
+    let in_root = |root: &Path| {
+        let vcs =
+            [("jj", ".jj"), ("git", ".git")].into_iter().find(|it| root.join(it.1).exists())?;
+        Some((vcs.0, head::branch_or_commit(root).unwrap_or_default()))
+    };
+    folder.ancestors().find_map(in_root).unwrap_or_default()
+}

@@ -1,0 +1,132 @@
+//! The folders of this machine and of SSH hosts, and the files in a session's.
+
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use canopy_common::off_thread;
+use canopy_session::fold::Session;
+use canopy_sessions::launch;
+use canopy_wire::limits::NAME;
+use canopy_wire::verbs::{
+    BrowseDir, Changes, Directory, FilePiece, FindFiles, FoundFiles, ListSshHosts, Made, Mkdir,
+    PatchPiece, ReadFile, ReadPatch, SessionDiff, SessionRef, SshHosts,
+};
+use canopy_wire::{ErrorCode, Refusal};
+use canopy_workspace::diff::{self, Base};
+use canopy_workspace::{Place, browse, find, read, ssh};
+
+use super::{Lane, Request};
+
+const USUAL_MATCHES: usize = 20;
+const MOST_MATCHES: usize = 1000;
+/// In base64, this still fits in a line.
+const PATCH_PIECE: usize = 10 << 20;
+pub async fn browse_dir(request: &Request<'_>, ask: BrowseDir) -> Result<Directory, Refusal> {
+    let path = ask.path.filter(|path| !path.as_os_str().is_empty()).unwrap_or("~".into());
+    let place = folder(request, ask.ssh_host, path).await?;
+    request.move_to_read(files_of(&place)).await;
+    browse::list(place, ask.show_hidden).await
+}
+
+pub async fn mkdir(request: &Request<'_>, ask: Mkdir) -> Result<Made, Refusal> {
+    let place = folder(request, ask.ssh_host, ask.parent).await?;
+    if place.host.is_some() {
+        request.move_to(files_of(&place)).await;
+    }
+    Ok(Made { path: browse::make(place, ask.name).await? })
+}
+
+pub async fn find_files(request: &Request<'_>, ask: FindFiles) -> Result<FoundFiles, Refusal> {
+    if ask.query.len() > NAME {
+        return Err(ErrorCode::InvalidParams.because(format!("a query is at most {NAME} bytes")));
+    }
+    let limit = ask.limit.unwrap_or(USUAL_MATCHES).min(MOST_MATCHES);
+    let place = place_of(request, &ask.session).await?;
+    request.step_aside();
+    Ok(FoundFiles { files: find::files(place, ask.query, limit).await? })
+}
+
+pub async fn read_file(request: &Request<'_>, ask: ReadFile) -> Result<FilePiece, Refusal> {
+    let session = request.session(&ask.session).await?.view().await?.session;
+    let place = whole_checkout(request, &session).await?;
+    request.move_to_read(files_of(&place)).await;
+    let below_root = session.folder().strip_prefix(&place.folder).unwrap_or(Path::new(""));
+    let path = below_root.join(ask.path);
+    read::piece(place, path, ask.offset).await
+}
+
+pub async fn session_diff(request: &Request<'_>, ask: SessionDiff) -> Result<Changes, Refusal> {
+    let session = request.session(&ask.session).await?.view().await?.session;
+    let (place, trusted) = place_to_compare(request, &session).await?;
+    diff::changes(place, trusted, base_of(&session)).await
+}
+
+pub async fn read_patch(request: &Request<'_>, ask: ReadPatch) -> Result<PatchPiece, Refusal> {
+    let session = request.session(&ask.session).await?.view().await?.session;
+    let (place, trusted) = place_to_compare(request, &session).await?;
+    let patch = diff::patch(place, trusted, base_of(&session)).await?;
+    let cut = move || {
+        let start = ask.offset.min(patch.len());
+        let end = patch.len().min(start + PATCH_PIECE);
+        PatchPiece {
+            base64: BASE64_STANDARD.encode(&patch[start..end]),
+            digest: format!("{:032x}", xxhash_rust::xxh3::xxh3_128(&patch)),
+            next: (end < patch.len()).then_some(end),
+        }
+    };
+    Ok(off_thread(cut).await)
+}
+
+/// Also says whether the repository there is trusted.
+async fn place_to_compare(
+    request: &Request<'_>,
+    session: &Session,
+) -> Result<(Place, bool), Refusal> {
+    let place = whole_checkout(request, session).await?;
+    let trusted = launch::is_trusted(&request.api.sessions.launcher, &place).await;
+    request.move_to_read(files_of(&place)).await;
+    Ok((place, trusted))
+}
+
+/// All of the session's worktree, even if the agent works in a subfolder. With none, its folder.
+async fn whole_checkout(request: &Request<'_>, session: &Session) -> Result<Place, Refusal> {
+    let place = request.api.sessions.launcher.place_of_agent(session).await?;
+    Ok(Place { folder: session.worktree_root().unwrap_or(session.folder()).into(), ..place })
+}
+
+fn base_of(session: &Session) -> Base<'_> {
+    match session.worktree_root() {
+        Some(_) => Base::ForkPoint(session.own_worktree().map(|worktree| &*worktree.base)),
+        None => Base::Head,
+    }
+}
+
+pub async fn list_ssh_hosts(_: &Request<'_>, _: ListSshHosts) -> Result<SshHosts, Refusal> {
+    let hosts = off_thread(|| std::env::home_dir().map(|home| ssh::config::hosts(&home))).await;
+    Ok(SshHosts { hosts: hosts.unwrap_or_default() })
+}
+
+fn files_of(place: &Place) -> Lane {
+    Lane::Files(place.host.as_ref().map(|host| host.name.clone()))
+}
+
+async fn place_of(request: &Request<'_>, named: &SessionRef) -> Result<Place, Refusal> {
+    request
+        .api
+        .sessions
+        .launcher
+        .place_of_agent(&request.session(named).await?.view().await?.session)
+        .await
+}
+
+/// On a session connection, a path is on the session's machine.
+async fn folder(
+    request: &Request<'_>,
+    host: Option<String>,
+    folder: PathBuf,
+) -> Result<Place, Refusal> {
+    if host.is_none() && request.caller.attached.get().is_some() {
+        return Ok(Place { folder, ..place_of(request, &SessionRef::default()).await? });
+    }
+    request.api.sessions.launcher.place(host.as_deref(), folder, None).await
+}

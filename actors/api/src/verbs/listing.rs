@@ -1,0 +1,85 @@
+//! Which sessions there are.
+
+use std::path::Path;
+
+use canopy_common::off_thread;
+use canopy_sessions::catalog::{self, search};
+use canopy_sessions::launch::trust::git_root;
+use canopy_sessions::registry::pick;
+use canopy_wire::verbs::{Done, FindSession, ListSessions, Sessions, Subscribe};
+use canopy_wire::{ErrorCode, Refusal, Row};
+use canopy_workspace::head;
+
+use super::Request;
+use crate::caller::{Subscription, Usage};
+
+const USUAL_LIMIT: usize = 50;
+
+pub async fn subscribe(request: &Request<'_>, wish: Subscribe) -> Result<Done, Refusal> {
+    let roster = request.api.sessions.registry.subscribe().await?;
+    // Subscribing twice changes nothing.
+    let _ = request.caller.subscription.set(Subscription { roster, all_machines: wish.machines });
+    if wish.usage {
+        let _ = request.caller.usage.set(Usage::AllAccounts);
+    }
+    Ok(Done::default())
+}
+
+pub async fn list_sessions(request: &Request<'_>, list: ListSessions) -> Result<Sessions, Refusal> {
+    let registry = &request.api.sessions.registry;
+    registry.loaded().await;
+    let mut sessions = match list.scope.as_deref().unwrap_or("open") {
+        "open" => registry.listed_rows(),
+        "recent" => {
+            let mut rows = match list.keyed_only {
+                Some(true) => registry.all_rows().await?,
+                _ => catalog::all_rows(&request.api.sessions.catalog).await?,
+            };
+            rows.retain(|row| list.include_open || !registry.is_open(row.key));
+            rows
+        }
+        _ => return Err(ErrorCode::InvalidParams.because("unknown scope")),
+    };
+    // Rows have the branch as of the last turn, and a person may have switched or renamed it since.
+    if sessions.iter().any(|row| row.worktree_branch.is_some()) {
+        sessions =
+            off_thread(move || sessions.into_iter().map(with_present_branch).collect()).await;
+    }
+    if list.machines && (list.include_open || list.scope.as_deref() != Some("recent")) {
+        request.api.fleet.machines.joined().await;
+        sessions = request.api.fleet.machines.add_rows(sessions, registry);
+    }
+    sessions.retain(|row| {
+        let active = row.last_active_at as f64;
+        list.project.as_ref().is_none_or(|project| {
+            *project == row.project || [&row.cwd, row.own_folder()].contains(&Path::new(project))
+        }) && list.since.is_none_or(|since| active >= since.floor())
+            && list.until.is_none_or(|until| active <= until)
+    });
+    if let Some(query) = list.query.as_deref().map(str::to_lowercase).filter(|it| !it.is_empty()) {
+        if list.full_text == Some(true) {
+            request.step_aside();
+            sessions = search::search(&request.api.sessions.catalog, sessions, query).await?;
+        } else {
+            sessions.retain(|row| search::row_has(row, &query));
+        }
+    }
+    sessions.truncate(list.limit.unwrap_or(USUAL_LIMIT));
+    Ok(Sessions { sessions })
+}
+
+pub async fn find_session(request: &Request<'_>, find: FindSession) -> Result<Row, Refusal> {
+    match request.api.sessions.registry.find(&find.query).await {
+        Err(refusal) if refusal.code == ErrorCode::NoSuchSession => {
+            pick(&catalog::all_rows(&request.api.sessions.catalog).await?, &find.query)
+        }
+        found => found,
+    }
+}
+
+fn with_present_branch(row: Row) -> Row {
+    let is_local_worktree =
+        row.worktree_branch.is_some() && row.ssh_host.is_none() && row.cwd.exists();
+    let root = is_local_worktree.then(|| git_root(&row.cwd)).flatten();
+    Row { worktree_branch: root.and_then(head::branch).or(row.worktree_branch), ..row }
+}

@@ -1,0 +1,129 @@
+//! `fork_session`: a new session on a copy of a conversation, which may be in use meanwhile.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use canopy_common::{off_thread, storage_refusal};
+use canopy_session::fold::Session;
+use canopy_sessions::launch::transcripts::{self, Folders, Transcript};
+use canopy_sessions::launch::{Supplied, adopt_environment, config_folder, plan};
+use canopy_wire::choices::{Route, is_bypass};
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::{ForkSession, OpenSession, Opened};
+use canopy_wire::{ErrorCode, Refusal};
+use uuid::Uuid;
+
+use super::resume::{continue_from, no_transcript};
+use super::{Request, create};
+use crate::Api;
+use crate::verbs::recents::Conversation;
+
+pub async fn fork_session(request: &Request<'_>, fork: ForkSession) -> Result<Opened, Refusal> {
+    let ForkSession {
+        session,
+        before_reply_id,
+        title,
+        worktree_branch,
+        worktree_base,
+        env,
+        new_key,
+    } = fork;
+    let (api, key) = (request.api, new_key.unwrap_or_else(Uuid::new_v4));
+    // The conversation is about the code that its source has.
+    let worktree_base = worktree_base.or(worktree_branch.as_ref().map(|_| "HEAD".into()));
+    let mut open = OpenSession {
+        title,
+        worktree_branch,
+        worktree_base,
+        env,
+        new_key: Some(key),
+        ..Default::default()
+    };
+    let (transcript, before) = match Conversation::find(request, &session).await? {
+        Conversation::Session(lease) => {
+            let source = lease.view().await?.session;
+            let transcript = inherit(api, &source, &mut open).await?;
+            (transcript, before_reply_id.map(|id| source.stored_ids(&id)))
+        }
+        Conversation::Transcript(transcript) => {
+            continue_from(api, &transcript, &mut open).await?;
+            (transcript, before_reply_id.map(|id| Vec::from_iter(id.parse().ok())))
+        }
+    };
+    let is_repeat = api.sessions.registry.lease(key).await.is_ok();
+    if is_repeat {
+        return create(request, open).await;
+    }
+    // The same for a repeat, which so leaves no second copy, and never the id of another's file.
+    let id = xxhash_rust::xxh3::xxh3_128(key.as_bytes()).to_le_bytes();
+    let id = uuid::Builder::from_random_bytes(id).into_uuid();
+    let copy = off_thread(move || copy(&transcript, before, id)).await?;
+    open.resume_session_id = copy.is_some().then(|| id.to_string());
+    let opened = create(request, open).await;
+    if opened.is_err()
+        && api
+            .sessions
+            .registry
+            .lease(key)
+            .await
+            .is_err_and(|refusal| refusal.code == ErrorCode::NoSuchSession)
+    {
+        off_thread(move || copy.map(std::fs::remove_file)).await;
+    }
+    opened
+}
+
+/// A fork runs as its source does, on the same account.
+async fn inherit(
+    api: &Api,
+    source: &Arc<Session>,
+    open: &mut OpenSession,
+) -> Result<Transcript, Refusal> {
+    if !transcripts::covers(source) {
+        return Err(ErrorCode::Unsupported.because(
+            "only a conversation of Claude's on this machine can be forked; `canopy run` starts a new one",
+        ));
+    }
+    let (origin, choices, row) = (source.origin(), source.choices().clone(), source.row());
+    let env_cache = &api.sessions.launcher.env_cache;
+    let was_kept = env_cache.has(origin.key);
+    let reaccount =
+        adopt_environment(&api.sessions.launcher, source, &mut Supplied::from(open.env.take()))
+            .await?;
+    let planned = plan(&api.sessions.launcher, source).await;
+    open.env = env_cache.get(origin.key);
+    // The source changes its account only by a decision of its own.
+    if reaccount.is_some() && !was_kept {
+        env_cache.forget(origin.key);
+    }
+    open.env.iter_mut().for_each(|env| drop(env.0.remove(Environment::MCP_SERVERS)));
+    (open.cwd, open.args) = (source.folder().into(), origin.args.clone());
+    (open.agent, open.model, open.effort) = (Some(row.agent), choices.model, choices.effort);
+    (open.account_id, open.provider_id) =
+        (row.account_id.or(Some(Route::DEFAULT_ID.into())), row.provider_id);
+    open.permission_mode =
+        choices.mode.filter(|mode| !is_bypass(mode) || source.asked_for_bypass());
+    // After a switch of accounts several folders have it, and the copy must be in this one.
+    let folders = Folders::only(config_folder(&origin.cwd, &planned?.spawn.environment()));
+    let id = source.conversation().parse().map_err(|_| no_transcript())?;
+    off_thread(move || folders.locate(id)).await.ok_or_else(no_transcript)
+}
+
+/// `None` if nothing comes before the prompt that has one of the ids `before`. Blocks.
+fn copy(
+    source: &Transcript,
+    before: Option<Vec<Uuid>>,
+    id: Uuid,
+) -> Result<Option<PathBuf>, Refusal> {
+    let branch = source.branch().map_err(storage_refusal)?;
+    let end = match before {
+        None => source.length,
+        Some(ids) => ids.into_iter().find_map(|id| branch.start_of(id)).ok_or_else(|| {
+            ErrorCode::UnknownReplyId.because(
+                "unknown reply id: no turn of the conversation as it stands began with that prompt; `canopy fork --list` shows them",
+            )
+        })?,
+    };
+    let is_empty = branch.start_of_last(usize::MAX).is_none_or(|first| first >= end);
+    (!is_empty).then(|| source.copy(&branch, end, id)).transpose().map_err(storage_refusal)
+}

@@ -1,0 +1,253 @@
+//! The resume form of `open_session`: going on with a conversation of Claude's, wherever it began.
+
+use std::path::{Path, PathBuf};
+
+use canopy_common::{off_thread, storage_refusal};
+use canopy_session::engine::claude::PROFILE;
+use canopy_session::engine::claude::transcript::Summary;
+use canopy_session::fold::Decision;
+use canopy_sessions::launch::transcripts::{self, Folders, Transcript, live};
+use canopy_sessions::launch::{Supplied, config_folder, own_environment, route};
+use canopy_sessions::registry::Lease;
+use canopy_wire::choices::{Change, Route, is_bypass};
+use canopy_wire::environment::Environment;
+use canopy_wire::event::Activity;
+use canopy_wire::verbs::{OpenSession, Opened};
+use canopy_wire::{ErrorCode, Refusal, Row};
+use canopy_workspace::{Place, existing_folder, worktree};
+use uuid::Uuid;
+
+use super::{Request, create, queue_first};
+use crate::Api;
+use crate::verbs::LONGEST_WAIT;
+
+pub async fn resume(
+    request: &Request<'_>,
+    id: &str,
+    mut open: OpenSession,
+) -> Result<Opened, Refusal> {
+    let api = request.api;
+    // The id of a conversation that is already a session need not be one of Claude's.
+    let checked_id = session_id(id);
+    let id = checked_id.clone().unwrap_or(id.into());
+    if open.worktree_branch.is_some() {
+        return Err(ErrorCode::WorktreeNotSupported
+            .because("a conversation resumes in its own folder; fork it to go on in a worktree"));
+    }
+    if open.ssh_host.is_some() {
+        return Err(
+            ErrorCode::Unsupported.because("only this machine's conversations can be resumed")
+        );
+    }
+    if !open.cwd.as_os_str().is_empty() {
+        let cwd = open.cwd.clone();
+        open.cwd = off_thread(move || existing_folder(&cwd)).await?;
+    }
+    let resuming = api.sessions.catalog.resuming.lock().await;
+    if let Some(row) = api
+        .sessions
+        .registry
+        .all_rows()
+        .await?
+        .into_iter()
+        .find(|it| it.session_id == id && !id.is_empty())
+    {
+        drop(resuming);
+        return reopen(api, row, open).await;
+    }
+    checked_id?;
+    let transcript = transcripts::locate(&api.config, &id).await.ok_or_else(no_transcript)?;
+    let (folders, conversation) = (Folders::of(&api.config), id.clone());
+    off_thread(move || live::check(&folders, &conversation, &[])).await?;
+    let summary = continue_from(api, &transcript, &mut open).await?;
+    let model = open.model.clone().or(summary.model);
+    let opened = create(request, OpenSession { resume_session_id: Some(id), ..open }).await?;
+    let row = api.sessions.registry.lease(opened.key).await?.view().await?.session.row();
+    Ok(Opened { model, ..resumed(opened, row, false) })
+}
+
+/// Checked, since it becomes a file's name and an argument.
+fn session_id(id: &str) -> Result<String, Refusal> {
+    Uuid::try_parse(id).map(|id| id.to_string()).map_err(|_| {
+        ErrorCode::InvalidSessionId
+            .because("that is no session id of Claude's; `canopy ls --all --json` lists them")
+    })
+}
+
+pub fn no_transcript() -> Refusal {
+    ErrorCode::NoTranscript.because(
+        "no transcript for this session: Claude has cleaned it up, or it never had a turn; `canopy ls --all` lists those there are",
+    )
+}
+
+/// Fills in what `open` leaves to the transcript: its folder, its mode, and Claude's config folder.
+pub async fn continue_from(
+    api: &Api,
+    transcript: &Transcript,
+    open: &mut OpenSession,
+) -> Result<Summary, Refusal> {
+    let name = open.agent.get_or_insert_with(|| api.config.settings().claude_agent().into());
+    let agent =
+        api.config.settings().agent(name).map_err(|why| ErrorCode::UnknownAgent.because(why))?;
+    if !agent.protocol.runs_claude() {
+        let message = format!("the agent `{name}` cannot go on with a conversation of Claude's");
+        return Err(ErrorCode::UnknownAgent.because(message));
+    }
+    let (source, asked) = (transcript.clone(), open.cwd.clone());
+    let summary;
+    (open.cwd, summary) = off_thread(move || {
+        let summary = source.summary().map_err(storage_refusal)?;
+        Ok::<_, Refusal>((folder(&summary.cwd, asked)?, summary))
+    })
+    .await?;
+    // Bypassing is never inherited from a file: it must be asked for.
+    let mode = summary.mode.clone().filter(|mode| PROFILE.mode(mode).is_ok() && !is_bypass(mode));
+    open.permission_mode = open.permission_mode.take().or(mode);
+    run_beside(api, transcript, &agent.env, open).await.map(|()| summary)
+}
+
+/// Has the session run with a config folder in which Claude finds the transcript.
+async fn run_beside(
+    api: &Api,
+    transcript: &Transcript,
+    agents_env: &Environment,
+    open: &mut OpenSession,
+) -> Result<(), Refusal> {
+    let mut env = match &open.env {
+        Some(env) => env.clone(),
+        None => own_environment(&api.sessions.launcher, &open.cwd).await,
+    };
+    let (settings, seen) = (api.config.settings(), env.clone().with(agents_env));
+    let chosen = route::choose(&api.sessions.launcher, open).await?;
+    let chosen_id = chosen.account_id().unwrap_or(Route::DEFAULT_ID);
+    let usual = config_folder(&open.cwd, &seen);
+    let candidate = |id: &str| {
+        let Ok(account) = settings.account(id) else {
+            return Some((id.to_owned(), vec![usual.clone()]));
+        };
+        let own = route::account_folder(&api.config.home, id, account, &seen);
+        let folders = match account.dir {
+            Some(_) => vec![own],
+            // It links to the folder that was the usual one at its first launch, which may be this one.
+            None if id == chosen_id => vec![own, usual.clone()],
+            None if own == transcript.config => vec![own],
+            None => return None,
+        };
+        Some((id.to_owned(), folders))
+    };
+    let ids = [chosen_id].into_iter().chain(settings.accounts().map(|(id, _)| id));
+    let (candidates, file) = (Vec::from_iter(ids.filter_map(candidate)), transcript.file.clone());
+    let has_it = move |folders: &[PathBuf]| {
+        let projects = folders.iter().find_map(|it| it.join("projects").canonicalize().ok());
+        projects.is_some_and(|projects| file.starts_with(projects))
+    };
+    let owner = off_thread(move || candidates.into_iter().find(|(_, it)| has_it(it))).await;
+    let is_named =
+        settings.route(open.account_id.as_deref(), open.provider_id.as_deref())?.is_some();
+    match owner {
+        Some((id, _)) if id == chosen_id || !is_named => open.account_id = Some(id),
+        // In an account's folder, `default` would send that account's login to this shell's endpoint.
+        _ if is_named
+            && chosen.provider_id().is_none()
+            && (owner.is_some() || !chosen.is_default()) =>
+        {
+            return Err(ErrorCode::NoTranscript.because(format!(
+                "{chosen} does not have this conversation; resume it with no account, then use `canopy account switch`"
+            )));
+        }
+        _ => {
+            // Claude looks for its login elsewhere once the variable is set, even to the usual folder.
+            env.0.remove("CLAUDE_CONFIG_DIR");
+            if config_folder(&open.cwd, &env) != transcript.config {
+                env.0.insert("CLAUDE_CONFIG_DIR".into(), transcript.config.display().to_string());
+            }
+            (open.env, open.account_id) = (Some(env), Some(Route::DEFAULT_ID.into()));
+        }
+    }
+    Ok(())
+}
+
+/// The conversation's own folder. Another may stand in only for one that is gone. Blocks.
+fn folder(own: &Path, asked: PathBuf) -> Result<PathBuf, Refusal> {
+    match (existing_folder(own), asked.as_os_str().is_empty()) {
+        (Ok(own), true) => Ok(own),
+        (Ok(own), false) => same_folder(&own, &asked).map(|()| own),
+        (Err(_), false) => Ok(asked),
+        (Err(_), true) => Err(ErrorCode::FolderMissing.because(format!(
+            "this conversation's folder {} is gone; put it back, or name where it is now with `canopy resume -C DIR`",
+            own.display()
+        ))),
+    }
+}
+
+fn same_folder(own: &Path, asked: &Path) -> Result<(), Refusal> {
+    if own == asked || asked.as_os_str().is_empty() {
+        return Ok(());
+    }
+    let (own, asked) = (own.display(), asked.display());
+    Err(ErrorCode::CwdMismatch.because(format!(
+        "this conversation belongs in {own}, not in {asked}; leave the folder out"
+    )))
+}
+
+/// For a conversation that is one of canopy's sessions already.
+async fn reopen(api: &Api, row: Row, open: OpenSession) -> Result<Opened, Refusal> {
+    let is_repeat = open.new_key == Some(row.key);
+    let already_open = row.state != Activity::Closed && !is_repeat;
+    let lease = api.sessions.registry.lease(row.key).await?;
+    if ![Path::new(""), &row.cwd, row.own_folder()].contains(&open.cwd.as_path()) {
+        move_session(api, &lease, open.cwd.clone()).await?;
+    }
+    let route =
+        api.config.settings().route(open.account_id.as_deref(), open.provider_id.as_deref())?;
+    if let Some(route) = route.filter(|_| !already_open && !is_repeat) {
+        lease.propose(Decision::Switch { route }, open.env.clone()).await?;
+    }
+    let supplied = Supplied { env: open.env, mcp_servers: open.mcp_servers, ..Supplied::default() };
+    lease.propose(Decision::Wake, supplied).await?;
+    lease.launched().await?;
+    let changes = [
+        open.model.map(Change::Model),
+        open.effort.map(Change::Effort),
+        open.permission_mode.map(Change::Mode),
+    ];
+    for change in changes.into_iter().flatten().filter(|_| !already_open && !is_repeat) {
+        let number = lease.propose(Decision::Change { change }, None).await?.next_change();
+        let taken = lease.until(|session| session.outcome_of_change(number));
+        tokio::time::timeout(LONGEST_WAIT, taken).await.unwrap_or(Ok(Ok(())))??;
+    }
+    let new_key = open.new_key.unwrap_or_else(Uuid::new_v4);
+    let reply_id = queue_first(&lease, new_key, open.initial_prompt).await?;
+    let row = lease.view().await?.session.row();
+    Ok(resumed(Opened { reply_id, ..Opened::default() }, row, already_open))
+}
+
+/// Has a session whose folder is gone go on in `cwd`.
+async fn move_session(api: &Api, lease: &Lease, cwd: PathBuf) -> Result<(), Refusal> {
+    let session = lease.view().await?.session;
+    let (origin, own) = (session.origin(), session.origin().cwd.clone());
+    if origin.host.is_some() || off_thread(move || own.is_dir() && !own.is_symlink()).await {
+        return same_folder(&origin.cwd, &cwd);
+    }
+    // An agent that still runs has the old path, so it is stopped, and then woken in the new folder.
+    if !lease.stop_if("its folder has moved", |it| !it.is_busy()).await? {
+        return Err(ErrorCode::Busy.because(
+            "this session is working; `canopy wait` for it or `canopy stop` it, and then move it",
+        ));
+    }
+    let place = Place::here(cwd, Environment::current());
+    let worktree = worktree::after_move(&api.config, &place, origin.worktree.as_ref()).await;
+    lease.propose(Decision::Move { cwd: place.folder, worktree }, None).await.map(drop)
+}
+
+fn resumed(opened: Opened, row: Row, already_open: bool) -> Opened {
+    Opened {
+        session_id: row.session_id,
+        key: row.key,
+        cwd: row.cwd,
+        already_open: Some(already_open),
+        permission_mode: Some(row.permission_mode),
+        model: Some(row.model).filter(|model| !model.is_empty()),
+        ..opened
+    }
+}

@@ -1,0 +1,99 @@
+//! A conversation's last turns as text, from its events or from a transcript. Blocks.
+
+use std::collections::VecDeque;
+use std::time::{Duration, UNIX_EPOCH};
+
+use canopy_journal::event_log::{self, Damaged};
+use canopy_sessions::activity::{addressee, events_of};
+use canopy_sessions::events::history::History;
+use canopy_sessions::launch::transcripts::{News, Transcript};
+use canopy_wire::acp::text_of;
+use canopy_wire::event::Event;
+use canopy_wire::reply::ReplyText;
+use canopy_wire::verbs::PastTurn;
+use canopy_wire::{Millis, Seq};
+
+/// Of one prompt or reply, so that the most turns fit a line.
+const TURN_TEXT: usize = 64 * 1024;
+
+pub fn of_events(history: &History, after: Seq, limit: usize) -> Result<Vec<PastTurn>, Damaged> {
+    let (mut turns, mut left) = (Turns::new(limit), history.offset_after(after)?..history.length);
+    while !left.is_empty() {
+        let lines = history.chunk(left.clone())?;
+        left.start += lines.len() as u64;
+        for line in event_log::lines(&lines) {
+            let line = line?;
+            events_of(&line)?.iter().for_each(|event| turns.add(line.at, event));
+        }
+    }
+    Ok(turns.finish())
+}
+
+pub fn of_transcript(transcript: &Transcript, limit: usize) -> std::io::Result<Vec<PastTurn>> {
+    let (mut turns, mut news, mut in_turn) = (Turns::new(limit), News::whole(transcript)?, false);
+    while let Some(batch) = news.next_batch()? {
+        for (at, passage) in batch {
+            if passage.prompt.is_some() || (!in_turn && !passage.updates.is_empty()) {
+                let (reply_id, content) =
+                    passage.prompt.map(|it| (it.reply_id, it.content)).unzip();
+                turns.add(at, &Event::TurnStarted { reply_id, content });
+                in_turn = true;
+            }
+            passage.updates.into_iter().for_each(|update| turns.add(at, &Event::Update { update }));
+            in_turn &= passage.ending.is_none();
+        }
+    }
+    Ok(turns.finish())
+}
+
+/// Keeps the text of the last few turns.
+struct Turns {
+    kept: VecDeque<PastTurn>,
+    limit: usize,
+    reply: ReplyText,
+}
+
+impl Turns {
+    fn new(limit: usize) -> Self {
+        Self { kept: VecDeque::new(), limit, reply: ReplyText::with_limit(TURN_TEXT) }
+    }
+
+    fn add(&mut self, at: Millis, event: &Event) {
+        if let Event::TurnStarted { reply_id, content } = event {
+            self.end_turn();
+            let mut prompt = content.as_deref().map(text_of);
+            let at = humantime::format_rfc3339_millis(UNIX_EPOCH + Duration::from_millis(at));
+            self.kept.push_back(PastTurn {
+                text_truncated: prompt.as_mut().is_some_and(shorten),
+                prompt,
+                reply_id: reply_id.clone(),
+                at: at.to_string(),
+                ..PastTurn::default()
+            });
+            self.kept.drain(..self.kept.len().saturating_sub(self.limit));
+        } else {
+            self.reply.add(event);
+        }
+    }
+
+    fn end_turn(&mut self) {
+        let reply = std::mem::replace(&mut self.reply, ReplyText::with_limit(TURN_TEXT));
+        if let Some(turn) = self.kept.back_mut() {
+            turn.reply = reply.text();
+            turn.text_truncated |= reply.is_truncated();
+            turn.addressed_to = turn.reply.split("\n\n").find_map(addressee);
+        }
+    }
+
+    fn finish(mut self) -> Vec<PastTurn> {
+        self.end_turn();
+        self.kept.into()
+    }
+}
+
+/// Says whether it was too long.
+fn shorten(text: &mut String) -> bool {
+    let is_long = text.len() > TURN_TEXT;
+    text.truncate(text.floor_char_boundary(TURN_TEXT));
+    is_long
+}

@@ -1,0 +1,43 @@
+//! What every part of the daemon uses.
+//!
+//! All actors run on one thread and never block it. Work on disk goes through [`off_thread`].
+
+pub mod clock;
+pub mod config;
+pub mod executable;
+pub mod exit;
+pub mod failpoint;
+pub mod json_file;
+pub mod metrics;
+pub mod packed;
+pub mod port;
+pub mod task;
+
+use canopy_supervisor::SendError;
+use canopy_wire::{ErrorCode, Refusal};
+
+/// Runs `work` on the blocking pool. A panic in it becomes a panic of the calling actor.
+pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await {
+        Ok(value) => value,
+        Err(error) => match error.try_into_panic() {
+            Ok(panic) => std::panic::resume_unwind(panic),
+            // The runtime is shutting down, and is about to drop this future.
+            Err(_) => std::future::pending().await,
+        },
+    }
+}
+
+/// What to tell a client when the disk would not do what was asked.
+pub fn storage_refusal(error: impl std::fmt::Display) -> Refusal {
+    let message = format!(
+        "canopy cannot use its files: {error}; check the free space and permissions of its folder"
+    );
+    ErrorCode::Storage.because(message)
+}
+
+/// What to tell a client when an actor crashed or is parked.
+pub fn unavailable(error: SendError) -> Refusal {
+    ErrorCode::Unavailable
+        .because(format!("a part of the daemon failed ({error}); try again, or see `canopy tree`"))
+}

@@ -1,0 +1,41 @@
+//! The state of a TCP port that the daemon listens on.
+
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+
+use canopy_supervisor::Node;
+
+/// What became of a `listen` setting.
+#[derive(Clone, Default, PartialEq)]
+pub enum Port {
+    #[default]
+    Closed,
+    Open(SocketAddr),
+    Failed {
+        reason: String,
+        /// No interface of this machine has it just now.
+        lacks_address: bool,
+    },
+}
+
+impl Port {
+    /// The base URL, for a client on this machine.
+    pub fn url(&self) -> Option<String> {
+        let &Self::Open(mut address) = self else { return None };
+        if address.ip().is_unspecified() {
+            let v4 = address.is_ipv4();
+            address.set_ip(if v4 {
+                Ipv4Addr::LOCALHOST.into()
+            } else {
+                Ipv6Addr::LOCALHOST.into()
+            });
+        }
+        Some(format!("http://{address}"))
+    }
+
+    /// Shows a port that cannot be opened in its listener's node of the tree.
+    pub fn describe(&self, node: &mut Node) {
+        if let Self::Failed { reason, .. } = self {
+            (node.state, node.reason) = ("restarting".into(), Some(reason.clone()));
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! From `canopy daemon run` to a running tree, and back out.
+
+mod claim;
+mod detach;
+mod handover;
+mod logging;
+mod memory;
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use canopy_api::Api;
+use canopy_common::config::Config;
+use canopy_common::executable::Executable;
+use canopy_common::exit::Exit;
+use canopy_config::home::Home;
+use canopy_config::settings::{BadSettings, Settings};
+use canopy_fleet::job_status::Runner;
+use canopy_shim::private;
+use canopy_shim::provenance::{self, Provenance};
+use canopy_supervisor::{Escalation, Supervisor};
+use canopy_wire::EXIT_BAD_CONFIG;
+use canopy_wire::verbs::JobState;
+use claim::Claim;
+use futures_util::StreamExt;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook_tokio::Signals;
+use tracing::{info, warn};
+use uuid::Uuid;
+
+use crate::listeners::Asset;
+use crate::tree::{self, Inputs};
+
+const CLAIM_CHECK: Duration = Duration::from_secs(5);
+/// Room for every connection and session that the limits allow.
+const OPEN_FILES: u64 = 16_384;
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    pub home: Home,
+    /// Leave the terminal, and log only to the file. Finding a daemon already there is then no error.
+    pub detach: bool,
+    /// Ask the login shell for the environment of sessions that bring none.
+    pub login_env: bool,
+    /// The web console's files.
+    pub assets: &'static [Asset],
+    /// The script that hosts the VS Code extension.
+    pub extension_host: &'static [u8],
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Settings(#[from] BadSettings),
+    #[error("a daemon already runs for {}; see `canopy daemon status`", .0.display())]
+    AlreadyRunning(PathBuf),
+    #[error("the daemon cannot use {}: {cause}; check its permissions and the free space, or set CANOPY_HOME", path.display())]
+    File { path: PathBuf, cause: io::Error },
+    #[error("the daemon cannot start: {0}")]
+    System(#[from] io::Error),
+    #[error("the daemon gave up, and agents work on: {0}; see `canopy daemon logs`")]
+    Escalated(#[from] Escalation),
+}
+
+impl Failure {
+    pub fn exit_code(&self) -> u8 {
+        if matches!(self, Self::Settings(_)) { EXIT_BAD_CONFIG } else { 1 }
+    }
+
+    fn at(path: &Path) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::File { path: path.into(), cause }
+    }
+}
+
+/// Serves until told to stop. Call it first thing, outside any runtime.
+pub fn run(options: Options) -> Result<(), Failure> {
+    run_as(options, None).map(drop)
+}
+
+/// As [`run`], until the runner has drained. Returns how its last job ended.
+pub fn run_jobs(options: Options, runner: Runner) -> Result<Option<JobState>, Failure> {
+    run_as(options, Some(runner))
+}
+
+fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, Failure> {
+    let (home, detach) = (&options.home, options.detach);
+    memory::keep_little();
+    if detach {
+        detach::leave_starter()?;
+    }
+    detach::forget_starting_session();
+    let inherited = Claim::inherit()?;
+    let config = match runner.clone() {
+        Some(runner) => Config::load(home.clone(), move |file| runner.load_settings(file))?,
+        None => Config::load(home.clone(), Settings::load)?,
+    };
+    let Some(claim) = inherited.map_or_else(|| Claim::take(home), |claim| Ok(Some(claim)))? else {
+        return if detach { Ok(None) } else { Err(Failure::AlreadyRunning(home.data().into())) };
+    };
+    // A service manager's copy of stderr would not be rotated, and a pipe might never be read.
+    let to_stderr = runner.is_some() || (!detach && io::IsTerminal::is_terminal(&io::stderr()));
+    logging::start(&home.log_file(), to_stderr).map_err(Failure::at(&home.log_file()))?;
+    if let Err(error) = rlimit::increase_nofile_limit(OPEN_FILES) {
+        warn!(%error, "cannot raise the limit on open files");
+    }
+    canopy_supervisor::telemetry::set_prefix("canopy");
+
+    let machine_id = machine_id(home).map_err(Failure::at(home.data()))?;
+    let executable = Executable::current(home, claim.binary.clone())?;
+    canopy_common::metrics::install(executable.build());
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .max_blocking_threads(32)
+        .thread_keep_alive(Duration::from_secs(2))
+        .build()?;
+    let runtime = std::cell::Cell::new(Some(runtime));
+    actix::System::with_tokio_rt(move || runtime.take().expect("actix asks for one runtime"))
+        .block_on(async {
+            let Options { login_env, assets, extension_host, .. } = options;
+            let socket = claim.socket.try_clone()?;
+            let api = tree::build(Inputs {
+                config,
+                executable,
+                machine_id,
+                socket,
+                runner,
+                login_env,
+                assets,
+                extension_host,
+            });
+            serve(&api, claim, detach).await.map(|()| api.fleet.jobs.outcome())
+        })
+}
+
+async fn serve(api: &Api, mut claim: Claim, detach: bool) -> Result<(), Failure> {
+    let upkeep = [handover::spec(), memory::spec(api.sessions.registry.clone())];
+    let root = upkeep.into_iter().fold(api.root.clone(), Supervisor::child);
+    let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
+    if detach {
+        detach::silence_stdio()?;
+    }
+    let socket = api.config.home.daemon_socket();
+    info!(pid = std::process::id(), build = api.sessions.launcher.executable.build(), socket = %socket.display(), "serving");
+    let handle_signals = async {
+        while let Some(signal) = signals.next().await {
+            if signal == SIGHUP {
+                // A fault in the settings is logged.
+                let _ = api.config.reload().await;
+            } else if api.fleet.jobs.is_runner() {
+                api.fleet.jobs.drain();
+            } else {
+                break;
+            }
+        }
+    };
+    let told_to_leave = async {
+        tokio::select! {
+            () = handle_signals => api.exit.leave(Exit::Stopping),
+            () = api.fleet.jobs.finished() => api.exit.leave(Exit::Stopping),
+            exit = claim_is_lost(&api.config.home, &claim) => api.exit.leave(exit),
+            _ = api.exit.wait() => {}
+        }
+    };
+    let outcome = root.run("root", told_to_leave).await;
+    let is_upgrading = !api.fleet.jobs.is_runner() && api.exit.reason() == Some(Exit::Upgrading);
+    if outcome.is_ok() && is_upgrading && claim.renew(&api.config.home)? {
+        upgrade(api, &claim)?;
+    }
+    // Otherwise the socket there may be another daemon's by now.
+    if claim.has_lock(&api.config.home) {
+        let _ = fs::remove_file(&*socket);
+    }
+    info!(?outcome, "stopped");
+    Ok(outcome?)
+}
+
+/// Without its socket nobody can reach the daemon, and without its lock a second one can start. A backup
+/// that is restored over the data folder replaces the lock, and every file that the daemon has read.
+/// So it starts over, or leaves if the folder is gone.
+async fn claim_is_lost(home: &Home, claim: &Claim) -> Exit {
+    while home.daemon_socket().exists() && claim.has_lock(home) {
+        tokio::time::sleep(CLAIM_CHECK).await;
+    }
+    warn!("the socket or the lock was deleted or replaced");
+    if home.daemon_lock().exists() { Exit::Upgrading } else { Exit::Stopping }
+}
+
+/// If the new binary has changed since its probe or cannot be run, this build starts over.
+fn upgrade(api: &Api, claim: &Claim) -> io::Result<std::convert::Infallible> {
+    info!("handing over");
+    let installed = claim.binary.metadata().ok().map(Into::into);
+    if installed == Some(api.sessions.launcher.executable.stamp) || api.upgrade.approves(installed)
+    {
+        let Err(error) = claim.hand_to(&claim.binary);
+        warn!(%error, "the new build cannot be run");
+    }
+    claim.hand_to(&api.sessions.launcher.executable.stable_path()?)
+}
+
+/// A copy of the data folder gets an id of its own, so that no peer or relay takes it for the original.
+fn machine_id(home: &Home) -> io::Result<String> {
+    let path = home.data().join("machine-id");
+    let stored = File::open(&path).ok().filter(|file| {
+        provenance::check(&path, file).is_ok_and(|provenance| provenance != Provenance::Copy)
+    });
+    let stored =
+        stored.and_then(|file| Uuid::try_parse(io::read_to_string(file).ok()?.trim()).ok());
+    let id = stored.unwrap_or_else(Uuid::new_v4).to_string();
+    if stored.is_none() {
+        provenance::remove_stamp(&path);
+        private::replace(&path, id.as_bytes())?;
+    }
+    provenance::stamp(&path, &File::open(&path)?);
+    Ok(id)
+}

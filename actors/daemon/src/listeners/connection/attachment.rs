@@ -1,0 +1,190 @@
+//! A session connection's stream of events: a cursor that reads at the client's pace.
+
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::time::Duration;
+
+use canopy_api::Api;
+use canopy_api::status::Status;
+use canopy_journal::event_log::Damaged;
+use canopy_session::fold::Decision;
+use canopy_sessions::events::cursor::Cursor;
+use canopy_sessions::events::history::View;
+use canopy_sessions::registry::Attached;
+use canopy_sessions::session::SessionHandle;
+use canopy_wire::{Attach, ErrorCode, FromDaemon, Refusal};
+
+use super::page::Page;
+use super::{Client, End};
+use canopy_api::caller::Usage;
+
+const MARKING_TIME: Duration = Duration::from_secs(2);
+
+/// Counts as one of the session's clients until it is dropped. It keeps no actor alive.
+pub struct Attachment {
+    api: Rc<Api>,
+    handle: Rc<SessionHandle>,
+    _attached: Attached,
+    cursor: Cursor,
+    /// If the client asked for it.
+    status: Option<Status>,
+    /// Whether the client asked for `state` frames.
+    wants_state: bool,
+    /// In place of the events.
+    page: Option<Page>,
+}
+
+impl Attachment {
+    pub(super) async fn open(client: &Client, attach: Attach) -> Result<Self, End> {
+        let (mut attachment, view) =
+            Self::find(&client.api, &attach).await.map_err(End::attach_error)?;
+        client.attached.set(Some(attachment.handle.key));
+        if attach.usage {
+            let _ = client.usage.set(Usage::Session(attachment.handle.clone()));
+        }
+        if !attach.events {
+            let page = Page::join(client, &attachment.handle, attach).await;
+            attachment.page = Some(page.map_err(End::attach_error)?);
+            return Ok(attachment);
+        }
+        let accepted = FromDaemon::AttachOk {
+            session_id: view.session.conversation().into(),
+            host_session_id: attachment.handle.key,
+            before: attachment.cursor.seq() + 1,
+            compress: client.outbox.agree_on(attach.compress),
+        };
+        client.outbox.send(&accepted).await?;
+        Ok(attachment)
+    }
+
+    async fn find(api: &Rc<Api>, attach: &Attach) -> Result<(Self, View), Refusal> {
+        let lease = api.sessions.registry.resolve(&attach.session).await?;
+        lease.catch_up().await;
+        let view = lease.view().await?;
+        if !attach.events && !view.session.row().page {
+            return Err(ErrorCode::Unsupported
+                .because(r#"this session has no page; attach with "events":true"#));
+        }
+        let after = match (attach.after, attach.turns) {
+            (Some(seq), _) if view.session.knows(seq) => seq,
+            (Some(seq), _) => {
+                let message = format!(
+                    "{seq} is past this session's end, or was lost in a power cut; attach without `after`"
+                );
+                return Err(ErrorCode::UnknownCursor.because(message));
+            }
+            (None, Some(turns)) => view.session.cursor_for_last(turns, view.session.head()),
+            (None, None) => 0,
+        };
+        if attach.open.is_some() {
+            lease.propose(Decision::Wake, None).await?;
+        }
+        let attachment = Self {
+            api: api.clone(),
+            handle: lease.handle(),
+            _attached: api.sessions.registry.attach(&lease),
+            cursor: Cursor::after(after),
+            status: attach.status.then(Status::default),
+            wants_state: attach.state,
+            page: None,
+        };
+
+        // A stopped session has its actors only while the lease lasts, and they must record that it
+        // has been seen. If they cannot, it stays unread.
+        if view.session.is_unread() && view.session.phase().is_at_rest() {
+            let seen = lease.until(|session| (!session.is_unread()).then_some(()));
+            let _ = tokio::time::timeout(MARKING_TIME, seen).await;
+        }
+        Ok((attachment, view))
+    }
+
+    pub(super) async fn stream(mut self, client: &Client) -> End {
+        let handle = self.handle.clone();
+        let Err(end) = match self.page.take() {
+            None => self.try_stream(client).await,
+            Some(page) => tokio::select! {
+                end = page.relay(client, &handle) => Err(end),
+                failed = self.stream_status(client) => failed,
+            },
+        };
+        end
+    }
+
+    async fn stream_status(&mut self, client: &Client) -> Result<Infallible, End> {
+        let mut feed = self.handle.follow();
+        loop {
+            self.send_status(client, self.handle.view().await.map_err(End::attach_error)?).await?;
+            feed.changed().await.map_err(|_| End::Gone)?;
+        }
+    }
+
+    async fn try_stream(&mut self, client: &Client) -> Result<Infallible, End> {
+        let mut feed = self.handle.follow();
+        let view = self.send_up_to_now(client).await?;
+        let (mut version, mut state) = (view.session.snapshot_version(), view.session.snapshot());
+        let caught_up =
+            FromDaemon::CaughtUp { seq: view.session.head(), state: state.clone().into() };
+        client.outbox.send(&caught_up).await?;
+        self.send_status(client, view).await?;
+        while feed.changed().await.is_ok() {
+            let view = self.send_up_to_now(client).await?;
+            let session = &view.session;
+            if self.wants_state && session.snapshot_version() != version {
+                version = session.snapshot_version();
+                let latest = session.snapshot();
+                if latest != state {
+                    state = latest;
+                    client
+                        .outbox
+                        .send(&FromDaemon::State {
+                            seq: session.head(),
+                            state: state.clone().into(),
+                        })
+                        .await?;
+                }
+            }
+            self.send_status(client, view).await?;
+            // Other troubles pass, and the events then go on.
+            if let Some(lasting) =
+                feed.borrow().failure.clone().filter(|it| it.code == ErrorCode::SessionDamaged)
+            {
+                return Err(End::attach_error(lasting));
+            }
+        }
+        Err(End::Gone)
+    }
+
+    async fn send_status(&mut self, client: &Client, view: View) -> Result<(), End> {
+        if let Some(status) = &mut self.status
+            && let Some(line) = status.news(&view.session).await
+        {
+            client.outbox.send(&FromDaemon::Status(line)).await?;
+        }
+        Ok(())
+    }
+
+    /// Returns the view whose events have all been sent, and none after them.
+    async fn send_up_to_now(&mut self, client: &Client) -> Result<View, End> {
+        let mut view = self.handle.view().await.map_err(End::attach_error)?;
+        let mut rebuilt = false;
+        loop {
+            match self.cursor.next_frame(&view).await {
+                Ok(Some(frame)) => client.outbox.send_line(frame).await?,
+                Ok(None) => return Ok(view),
+                Err(Damaged) if std::mem::replace(&mut rebuilt, true) => {
+                    return Err(End::attach_error(canopy_common::storage_refusal(Damaged)));
+                }
+                Err(Damaged) => {
+                    let lease = self
+                        .api
+                        .sessions
+                        .registry
+                        .lease(self.handle.key)
+                        .await
+                        .map_err(End::attach_error)?;
+                    view = lease.rebuilt(&view.history).await.map_err(End::attach_error)?;
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! Session connections for sessions on other machines.
+
+mod pipe;
+mod summary;
+
+use canopy_api::routing::{is_this_machine, machine_of};
+use canopy_fleet::table;
+use canopy_wire::Attach;
+use canopy_wire::verbs::Via;
+use serde_json::Value;
+
+use super::transport::Inbox;
+use super::{Client, End};
+
+/// Serves a session connection for a session on `machine`, by the best way that there is.
+pub async fn attach(
+    client: &Client,
+    inbox: &mut Inbox,
+    machine: &str,
+    attach: Attach,
+    opening: Value,
+) -> Result<(), End> {
+    let (fleet, peer) = (&client.api.fleet.machines, client.api.fleet.peers.get(machine));
+    fleet.joined().await;
+    if !fleet.knows(machine) {
+        return Err(End::attach_error(table::unknown(machine)));
+    }
+    let is_relayed = fleet.machine(machine, Via::Relay).is_some_and(|it| it.online);
+    let is_up = peer.as_ref().is_some_and(|peer| peer.is_up());
+    match (peer, attach.after) {
+        (_, Some(summary::SEQ)) if attach.summary => Err(summary::start_over()),
+        (Some(peer), _) if is_up => pipe::carry(client, inbox, &peer, &attach, opening).await,
+        (_, Some(_)) if attach.summary && is_relayed => Err(summary::start_over()),
+        (_, None) if attach.summary => summary::serve(client, inbox, machine, &attach).await,
+        (Some(peer), _) => pipe::carry(client, inbox, &peer, &attach, opening).await,
+        (None, _) => {
+            Err(End::attach_error(table::needs_direct_link(machine, "a session's stream")))
+        }
+    }
+}
+
+/// The other machine that has the session, if any.
+pub async fn machine_for(client: &Client, attach: &Attach) -> Result<Option<String>, End> {
+    match (&attach.machine, attach.session.key.as_ref().and_then(|key| key.parse().ok())) {
+        _ if client.is_forwarded.get() => Ok(None),
+        (Some(machine), _) if is_this_machine(&client.api, machine) => Ok(None),
+        (Some(machine), _) => Ok(Some(machine.clone())),
+        (None, Some(key)) => machine_of(&client.api, client, key).await.map_err(End::attach_error),
+        (None, None) => Ok(None),
+    }
+}

@@ -1,0 +1,85 @@
+//! A session connection that is piped to a peer, a line at a time. The cursor is the peer's, and a
+//! client that does not read holds back only its own connection to it.
+
+use canopy_api::agents;
+use canopy_fleet::peers::{Peer, Wire, unpacked};
+use canopy_fleet::table::{self, strip_local_params};
+use canopy_wire::json::{self, Unreadable};
+use canopy_wire::{Attach, ErrorCode, FromDaemon, Response};
+use serde_json::Value;
+
+use super::{Client, End};
+use crate::listeners::connection::transport::{Inbox, parse, too_deep};
+
+pub async fn carry(
+    client: &Client,
+    inbox: &mut Inbox,
+    peer: &Peer,
+    attach: &Attach,
+    mut opening: Value,
+) -> Result<(), End> {
+    strip_local_params(&mut opening);
+    let Wire { up, mut down } = peer.connect(opening).await.map_err(End::attach_error)?;
+    let key = attach.session.key.as_ref().and_then(|key| key.parse().ok());
+    let _counted = key.map(|key| client.api.fleet.peers.count_client(key));
+    let compress = client.outbox.agree_on(attach.compress);
+    let upward = async {
+        while let Some(line) = inbox.next().await {
+            match parse(line?, cleaned).await {
+                Ok(frame) => match refusal_of(client, &frame).await {
+                    Some(refusal) => client.outbox.send(&refusal).await?,
+                    None => drop(up.send(Ok(json::to_vec(&frame))).await),
+                },
+                Err(Unreadable::TooDeep) => return Err(End::error(too_deep())),
+                Err(Unreadable::Malformed(_)) => {}
+            }
+        }
+        client.outbox.closed().await;
+        Err(End::Gone)
+    };
+    let downward = async {
+        let gone = || End::attach_error(table::offline(&peer.name));
+        let first = unpacked(down.recv().await).await.ok_or_else(gone)?;
+        let mut first: serde_json::Map<_, Value> = json::parse(&first).map_err(|_| gone())?;
+        if first.get("errorCode") == Some(&json::to_value(&ErrorCode::Unauthorized)) {
+            return Err(gone());
+        } else if compress.is_none() {
+            first.remove("compress");
+        }
+        client.outbox.send_line(json::to_vec(&first)).await?;
+        // The peer's farewell is not this daemon's. The client finds out why when it attaches again.
+        while let Some(line) = unpacked(down.recv().await).await.filter(|it| !is_farewell(it)) {
+            client.outbox.send_line(line).await?;
+        }
+        Ok(())
+    };
+    tokio::select! {
+        end = upward => end,
+        end = downward => end,
+        () = peer.lost() => Err(End::Gone),
+    }
+}
+
+/// The answer to a request that the client may not make because it is an agent.
+async fn refusal_of(client: &Client, frame: &Value) -> Option<FromDaemon> {
+    let (id, verb) = (frame["id"].as_str()?, frame["verb"].as_str()?);
+    let checked = agents::check_request(&client.api, &client.identity, verb, &frame["params"]);
+    Some(FromDaemon::Response(Response::new(id.into(), Err(checked.await.err()?))))
+}
+
+fn cleaned(line: &[u8]) -> Result<Value, Unreadable> {
+    let mut frame: Value = json::parse(line)?;
+    if frame["type"] == "request"
+        && let Some(params) = frame.get_mut("params")
+    {
+        // This connection leads to one machine, which refuses a request for another.
+        let machine = params.get("machine").cloned();
+        strip_local_params(params);
+        machine.into_iter().for_each(|machine| params["machine"] = machine);
+    }
+    Ok(frame)
+}
+
+fn is_farewell(line: &[u8]) -> bool {
+    [&br#"{"type":"daemon_restarting"}"#[..], br#"{"type":"daemon_stopping"}"#].contains(&line)
+}

@@ -1,0 +1,141 @@
+//! What can be shown of a session whose machine no direct link reaches: its last reply and its requests.
+//!
+//! It comes as a session's stream does, so that a screen needs no second way to draw a session.
+
+use std::convert::Infallible;
+
+use canopy_fleet::table::{self, Sighting};
+use canopy_wire::acp::{Chunk, Content, Update};
+use canopy_wire::event::{Activity, Event, Severity};
+use canopy_wire::verbs::{LatestReply, Reply, Verb, Via};
+use canopy_wire::{Attach, ErrorCode, FromDaemon, Seq, Snapshot};
+use serde_json::json;
+use uuid::Uuid;
+
+use super::{Client, End, Inbox};
+use crate::listeners::connection::serving;
+
+/// Of every frame, since none has a place in the session's journal.
+pub const SEQ: Seq = 0;
+
+/// A summary and a stream cannot continue each other.
+pub fn start_over() -> End {
+    let why = "the way to this session's machine has changed; attach without `after`";
+    End::attach_error(ErrorCode::UnknownCursor.because(why))
+}
+
+pub async fn serve(
+    client: &Client,
+    inbox: &mut Inbox,
+    machine: &str,
+    attach: &Attach,
+) -> Result<(), End> {
+    let fleet = &client.api.fleet.machines;
+    let key = attach.session.key.as_ref().and_then(|key| key.parse().ok()).unwrap_or_default();
+    let row = fleet.look(machine, |seen| seen.sessions.iter().find(|it| it.key == key).cloned());
+    let Some(row) = row.flatten() else {
+        return Err(End::attach_error(match client.api.fleet.peers.get(machine) {
+            Some(_) => table::offline(machine),
+            None => table::needs_direct_link(machine, "a stopped session"),
+        }));
+    };
+    let (session_id, compress) = (row.session_id, client.outbox.agree_on(attach.compress));
+    let accepted = FromDaemon::AttachOk { session_id, host_session_id: key, before: SEQ, compress };
+    client.outbox.send(&accepted).await?;
+    client.attached.set(Some(key));
+    client.attached_on.replace(Some(machine.into()));
+    let message = match fleet.machine(machine, Via::Relay) {
+        Some(_) => format!(
+            "{machine} is reached through the relay, so only the last reply is shown. You can send prompts and answer requests; history and files need a direct link."
+        ),
+        None => {
+            format!("{machine} is offline. The conversation will be shown once it is back.")
+        }
+    };
+    let events = vec![Event::Notice { severity: Severity::Info, message }];
+    client.outbox.send(&FromDaemon::Events { seq: SEQ, events }).await?;
+    let following = async {
+        let Err(end) = follow(client, machine, key).await;
+        end
+    };
+    serving::serve(client, inbox, following).await
+}
+
+async fn follow(client: &Client, machine: &str, key: Uuid) -> Result<Infallible, End> {
+    let (fleet, mut changes) = (&client.api.fleet.machines, client.api.fleet.machines.changes());
+    let (mut shown, mut sent, mut warned) = (None, Snapshot::default(), Vec::new());
+    loop {
+        if client.api.fleet.peers.get(machine).is_some_and(|peer| peer.is_up()) {
+            return Err(start_over());
+        }
+        let seen =
+            fleet.look(machine, |seen| (state(seen, key, &sent), seen.replies.get(&key).cloned()));
+        let (state, reply) = seen.ok_or_else(|| End::attach_error(table::unknown(machine)))?;
+        let gist = |reply: &Reply| Some((reply.status.reply_id.clone(), reply.text.clone()));
+        let reply = reply.filter(|reply| gist(reply) != shown);
+        let is_news = reply.is_some() || state != sent;
+        if let Some(reply) = reply {
+            shown = gist(&reply);
+            let events = events(whole(client, machine, key, reply).await);
+            client.outbox.send(&FromDaemon::Events { seq: SEQ, events }).await?;
+        }
+        for dropped in fleet.look(machine, |seen| seen.dropped.clone()).into_iter().flatten() {
+            if dropped.key == Some(key) && !warned.contains(&dropped.id) {
+                warned.push(dropped.id);
+                let notice =
+                    Event::Notice { severity: Severity::Warning, message: dropped.to_string() };
+                client.outbox.send(&FromDaemon::Events { seq: SEQ, events: vec![notice] }).await?;
+            }
+        }
+        if is_news {
+            sent = state.clone();
+            client.outbox.send(&FromDaemon::CaughtUp { seq: SEQ, state: state.into() }).await?;
+        }
+        // The sender is in the daemon, which outlives this.
+        let _ = changes.changed().await;
+    }
+}
+
+/// The fleet's table has only a reply's beginning.
+async fn whole(client: &Client, machine: &str, key: Uuid, reply: Reply) -> Reply {
+    if !reply.text_truncated {
+        return reply;
+    }
+    let (api, params) = (&client.api, json!({"key": key, "replyId": reply.status.reply_id}));
+    let whole = api.fleet.call(&client.peer_channels, machine, LatestReply::NAME, params).await;
+    whole.ok().and_then(|whole| serde_json::from_value(whole).ok()).unwrap_or(reply)
+}
+
+fn state(seen: &Sighting, key: Uuid, earlier: &Snapshot) -> Snapshot {
+    let Some(row) = seen.sessions.iter().find(|row| row.key == key) else {
+        let (title, cwd) = (earlier.title.clone(), earlier.cwd.clone());
+        return Snapshot {
+            title,
+            cwd,
+            state: Activity::Closed,
+            ready: true,
+            ..Snapshot::default()
+        };
+    };
+    let requests = seen.requests.iter().filter(|pending| pending.key == key);
+    Snapshot {
+        title: row.title.clone(),
+        cwd: row.cwd.clone(),
+        state: row.state,
+        reason: row.reason.clone(),
+        mode: Some(row.permission_mode.clone()),
+        model: Some(row.model.clone()).filter(|model| !model.is_empty()),
+        ready: true,
+        turn_running: seen.online && matches!(row.state, Activity::Working | Activity::Asking),
+        requests: requests.map(|pending| pending.request.clone()).collect(),
+        ..Snapshot::default()
+    }
+}
+
+fn events(Reply { status, mut text, text_truncated, ending }: Reply) -> Vec<Event> {
+    text.extend(text_truncated.then_some('…'));
+    let (content, message_id) = (Content::text(text), Some(Uuid::new_v4().to_string()));
+    let update = Update::AgentMessageChunk(Chunk { content, message_id, meta: Default::default() });
+    let ended = ending.map(|ending| Event::TurnEnded { reply_id: status.reply_id, ending });
+    [Event::Update { update }].into_iter().chain(ended).collect()
+}

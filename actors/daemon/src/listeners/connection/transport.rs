@@ -1,0 +1,178 @@
+//! A connection's two directions. Nothing is queued: whoever sends waits for the client to read.
+
+use std::cell::Cell;
+use std::time::Duration;
+
+use bytes::Bytes;
+use canopy_client::{Piece, Pipe};
+use canopy_common::off_thread;
+use canopy_services::access::Identity;
+use canopy_wire::json::{self, Unreadable};
+use canopy_wire::limits::{OPENING_LINE, WIRE_LINE};
+use canopy_wire::{Compression, ErrorCode, FromDaemon, Lines, Refusal, WireError};
+use futures_util::StreamExt;
+use tokio::io::AsyncWriteExt;
+use tokio::net::UnixStream;
+use tokio::net::unix::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::sync::{Mutex, mpsc};
+use tokio_util::codec::FramedRead;
+
+use super::End;
+
+/// Longer lines are parsed off the actors' thread.
+const PARSE_IN_PLACE: usize = 1 << 16;
+/// Longer lines are compressed off the actors' thread.
+const PACK_IN_PLACE: usize = 4096;
+
+pub struct Transport {
+    pub inbox: Inbox,
+    pub outbox: Outbox,
+    pub identity: Identity,
+}
+
+pub enum Inbox {
+    Socket(FramedRead<OwnedReadHalf, Lines>),
+    Pipe { pieces: mpsc::Receiver<Piece>, limit: usize },
+}
+
+enum Writer {
+    Socket(OwnedWriteHalf),
+    Pipe(mpsc::Sender<Piece>),
+    Finished,
+}
+
+pub struct Outbox {
+    writer: Mutex<Writer>,
+    compress: Cell<bool>,
+}
+
+/// The client no longer reads.
+pub struct Gone;
+
+impl Transport {
+    pub fn local(stream: UnixStream) -> Self {
+        let pid = stream.peer_cred().ok().and_then(|peer| peer.pid()?.try_into().ok());
+        let (reader, writer) = stream.into_split();
+        Self {
+            inbox: Inbox::Socket(FramedRead::with_capacity(
+                reader,
+                Lines::plain(OPENING_LINE),
+                512,
+            )),
+            outbox: Outbox { writer: Writer::Socket(writer).into(), compress: false.into() },
+            identity: Identity::Local { pid },
+        }
+    }
+
+    pub fn network(Pipe { inbox, outbox }: Pipe, identity: Identity) -> Self {
+        Self {
+            inbox: Inbox::Pipe { pieces: inbox, limit: OPENING_LINE },
+            outbox: Outbox { writer: Writer::Pipe(outbox).into(), compress: false.into() },
+            identity,
+        }
+    }
+}
+
+impl Inbox {
+    /// `None` once the client has stopped sending.
+    pub(super) async fn next(&mut self) -> Option<Result<Bytes, End>> {
+        let line = match self {
+            Self::Socket(lines) => lines.next().await?.map(Into::into),
+            Self::Pipe { pieces, limit } => pieces.recv().await?.and_then(|line| match line {
+                _ if line.len() > *limit => Err(WireError::TooLong(*limit)),
+                _ if line.starts_with(b"Z ") => Err(WireError::BadZFrame),
+                _ => Ok(line.into()),
+            }),
+        };
+        Some(line.map_err(|error| match error {
+            WireError::TooLong(_) => End::error(ErrorCode::LineTooLong.because(error.to_string())),
+            WireError::BadZFrame => {
+                End::error(ErrorCode::BadRequest.because("a client must not send Z frames"))
+            }
+            WireError::Io(_) => End::Gone,
+        }))
+    }
+
+    pub fn lift_opening_limit(&mut self) {
+        match self {
+            Self::Socket(lines) => lines.decoder_mut().limit = WIRE_LINE,
+            Self::Pipe { limit, .. } => *limit = WIRE_LINE,
+        }
+    }
+
+    /// Takes what a refused client is still sending, so that it gets as far as reading why.
+    pub async fn discard_rest(self) {
+        let Self::Socket(lines) = self else { return };
+        let (mut reader, mut nowhere) = (lines.into_inner(), tokio::io::sink());
+        let _ = tokio::time::timeout(
+            Duration::from_secs(2),
+            tokio::io::copy(&mut reader, &mut nowhere),
+        )
+        .await;
+    }
+}
+
+impl Outbox {
+    /// Returns the compression that is used from now on.
+    pub fn agree_on(&self, offer: Option<Compression>) -> Option<Compression> {
+        self.compress.set(offer == Some(Compression::Brotli));
+        offer.filter(|_| self.compress.get())
+    }
+
+    /// Long strings in a frame that would overflow a line are cut.
+    pub async fn send(&self, frame: &FromDaemon) -> Result<(), Gone> {
+        self.send_line(json::fit(frame, WIRE_LINE - 1)).await
+    }
+
+    pub async fn send_line(&self, line: Vec<u8>) -> Result<(), Gone> {
+        let mut writer = self.writer.lock().await;
+        let mut bytes = if self.compress.get() && line.len() >= PACK_IN_PLACE {
+            off_thread(|| canopy_wire::pack(line, true)).await
+        } else {
+            canopy_wire::pack(line, false)
+        };
+        match &mut *writer {
+            Writer::Socket(socket) => socket.write_all(&bytes).await.map_err(|_| Gone),
+            Writer::Pipe(pieces) => {
+                if !bytes.starts_with(b"Z ") {
+                    bytes.pop();
+                }
+                pieces.send(Ok(bytes)).await.map_err(|_| Gone)
+            }
+            Writer::Finished => Err(Gone),
+        }
+    }
+
+    /// Sends nothing more.
+    pub async fn finish(&self) {
+        // Dropping either kind closes its direction.
+        *self.writer.lock().await = Writer::Finished;
+    }
+
+    /// For a client that has stopped sending: returns once it has stopped reading too. `nc` does the
+    /// first long before the second, and only a write tells them apart.
+    pub async fn closed(&self) {
+        while self.is_read().await {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    }
+
+    async fn is_read(&self) -> bool {
+        match &mut *self.writer.lock().await {
+            Writer::Socket(socket) => socket.write(&[]).await.is_ok(),
+            Writer::Pipe(pieces) => !pieces.is_closed(),
+            Writer::Finished => false,
+        }
+    }
+}
+
+pub async fn parse<T: Send + 'static>(line: Bytes, read: fn(&[u8]) -> T) -> T {
+    match line.len() {
+        ..PARSE_IN_PLACE => read(&line),
+        _ => off_thread(move || read(&line)).await,
+    }
+}
+
+pub fn too_deep() -> Refusal {
+    ErrorCode::TooDeep.because(format!("the line was refused: {}", Unreadable::TooDeep))
+}

@@ -1,0 +1,74 @@
+//! The token in a request.
+
+use std::net::IpAddr;
+use std::time::Instant;
+
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use canopy_api::Api;
+use canopy_client::Token;
+use canopy_services::access::Grant;
+use hyper::HeaderMap;
+use hyper::header::{AUTHORIZATION, ORIGIN, SEC_WEBSOCKET_PROTOCOL};
+use tracing::warn;
+
+use super::guard::Denial;
+use super::{Server, failures};
+
+/// A browser cannot set a header on a WebSocket, but it can name a subprotocol.
+const SUBPROTOCOL: &str = "rcs.auth.";
+
+/// The token is looked at before the count of failures, so that a stranger who shares an address with
+/// its owner, as everyone does behind a proxy, cannot lock them out.
+pub async fn check(server: &Server, peer: IpAddr, headers: &HeaderMap) -> Result<Grant, Denial> {
+    if let Some(token) = bearer(headers).or_else(|| decode(subprotocol(headers)?))
+        && let Some(grant) = look_up(&server.clients.api, &token, origin(headers)).await?
+    {
+        return Ok(grant);
+    }
+    let count = server.failures.borrow_mut().add(peer, Instant::now());
+    if count == failures::ALLOWED + 1 {
+        warn!(%peer, "too many requests came without a live token");
+    }
+    Err(if count > failures::ALLOWED { Denial::TooManyFailures } else { Denial::NoToken })
+}
+
+/// A damaged file admits none of its own, and keeps out none of the other's.
+async fn look_up(
+    api: &Api,
+    token: &Token,
+    origin: Option<String>,
+) -> Result<Option<Grant>, Denial> {
+    let named = api.tokens.check(token).await;
+    let device = match origin {
+        Some(origin) => api.devices.check(token, |bound| bound == origin).await,
+        None => Ok(None),
+    };
+    match (named, device) {
+        (Ok(Some(grant)), _) | (_, Ok(Some(grant))) => Ok(Some(grant)),
+        (Ok(None), Ok(None)) => Ok(None),
+        (Err(_), _) | (_, Err(_)) => Err(Denial::TokensUnreadable),
+    }
+}
+
+/// The guard has refused any that is foreign.
+pub fn origin(headers: &HeaderMap) -> Option<String> {
+    Some(headers.get(ORIGIN)?.to_str().ok()?.to_ascii_lowercase())
+}
+
+/// The one that carries a token. A handshake's answer must repeat it.
+pub fn subprotocol(headers: &HeaderMap) -> Option<&str> {
+    let lists = headers.get_all(SEC_WEBSOCKET_PROTOCOL).into_iter();
+    let offered = lists.flat_map(|list| list.to_str().unwrap_or_default().split(','));
+    offered.map(str::trim).find(|name| name.starts_with(SUBPROTOCOL))
+}
+
+pub fn bearer(headers: &HeaderMap) -> Option<Token> {
+    let (scheme, token) = headers.get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    Token::parse(token).filter(|_| scheme.eq_ignore_ascii_case("bearer"))
+}
+
+fn decode(subprotocol: &str) -> Option<Token> {
+    let encoded = subprotocol.strip_prefix(SUBPROTOCOL)?.trim_end_matches('=');
+    Token::parse(str::from_utf8(&URL_SAFE_NO_PAD.decode(encoded).ok()?).ok()?)
+}

@@ -1,0 +1,62 @@
+//! From an HTTP request with a live token to a WebSocket.
+
+use canopy_common::task;
+use canopy_services::access::Grant;
+use canopy_wire::limits::CONNECTIONS;
+use hyper::body::Incoming;
+use hyper::header::{
+    CONNECTION, HeaderName, HeaderValue, SEC_WEBSOCKET_ACCEPT, SEC_WEBSOCKET_KEY,
+    SEC_WEBSOCKET_PROTOCOL, SEC_WEBSOCKET_VERSION, UPGRADE,
+};
+use hyper::{Method, Request, StatusCode};
+use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
+
+use super::routes::{Response, text, with};
+use super::socket::{self, Protocol};
+use super::{Server, credentials};
+
+const VERSION: &str = "13";
+
+pub fn upgrade(
+    server: &Server,
+    request: Request<Incoming>,
+    protocol: Protocol,
+    grant: Grant,
+) -> Response {
+    let Some(response) = acceptance(&request) else {
+        let response = text(StatusCode::UPGRADE_REQUIRED, "this path takes only a WebSocket\n");
+        return with(SEC_WEBSOCKET_VERSION, VERSION, with(UPGRADE, "websocket", response));
+    };
+    if server.websockets.len().max(server.clients.count()) >= CONNECTIONS {
+        let message =
+            format!("{CONNECTIONS} clients are connected, which is the limit; close some\n");
+        return text(StatusCode::SERVICE_UNAVAILABLE, message);
+    }
+    let (clients, upgrade) = (server.clients.clone(), hyper::upgrade::on(request));
+    task::start(&server.websockets, clients.new_name(&grant.name), "websocket", move |stopping| {
+        socket::serve(clients, upgrade, protocol, grant, stopping)
+    });
+    response
+}
+
+/// `None` unless `request` opens a WebSocket.
+fn acceptance(request: &Request<Incoming>) -> Option<Response> {
+    let headers = request.headers();
+    let lists = |name: HeaderName, word: &str| {
+        let values = headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
+        values.flat_map(|list| list.split(',')).any(|it| it.trim().eq_ignore_ascii_case(word))
+    };
+    let asks = request.method() == Method::GET
+        && lists(CONNECTION, "upgrade")
+        && lists(UPGRADE, "websocket")
+        && lists(SEC_WEBSOCKET_VERSION, VERSION);
+    let key = headers.get(SEC_WEBSOCKET_KEY).filter(|_| asks)?;
+    let mut response = with(CONNECTION, "upgrade", with(UPGRADE, "websocket", Response::default()));
+    *response.status_mut() = StatusCode::SWITCHING_PROTOCOLS;
+    let accept = HeaderValue::try_from(derive_accept_key(key.as_bytes())).ok()?;
+    response.headers_mut().insert(SEC_WEBSOCKET_ACCEPT, accept);
+    if let Some(subprotocol) = credentials::subprotocol(headers) {
+        response.headers_mut().insert(SEC_WEBSOCKET_PROTOCOL, subprotocol.parse().ok()?);
+    }
+    Some(response)
+}

@@ -1,0 +1,118 @@
+//! What each path answers.
+
+use bytes::Bytes;
+use canopy_common::metrics::series;
+use http_body_util::Full;
+use hyper::body::Incoming;
+use hyper::header::{
+    ALLOW, CACHE_CONTROL, CONNECTION, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER,
+    WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
+};
+use hyper::{Method, Request, StatusCode};
+
+use super::guard::{self, Addresses, Denial, Source};
+use super::socket::Protocol;
+use super::{Server, credentials, handshake, login};
+
+pub type Response = hyper::Response<Full<Bytes>>;
+
+pub async fn answer(server: &Server, addresses: Addresses, request: Request<Incoming>) -> Response {
+    route(server, addresses, request).await.unwrap_or_else(refusal)
+}
+
+async fn route(
+    server: &Server,
+    addresses: Addresses,
+    request: Request<Incoming>,
+) -> Result<Response, Denial> {
+    let (api, path) = (&server.clients.api, request.uri().path());
+    let settings = api.config.settings();
+    let source = guard::check(addresses, &settings.http, &request)?;
+    let reads = matches!(*request.method(), Method::GET | Method::HEAD);
+    let only_reads = || with(ALLOW, "GET, HEAD", text(StatusCode::METHOD_NOT_ALLOWED, "use GET\n"));
+    Ok(match path {
+        "/ws" | "/acp" => {
+            let protocol = if path == "/ws" { Protocol::Wire } else { Protocol::Acp };
+            let grant = credentials::check(server, addresses.peer, request.headers()).await?;
+            handshake::upgrade(server, request, protocol, grant)
+        }
+        "/login" => login::answer(&api.devices, request).await,
+        "/metrics" | "/healthz" => {
+            if source == Source::Elsewhere {
+                credentials::check(server, addresses.peer, request.headers()).await?;
+            }
+            match path {
+                _ if !reads => only_reads(),
+                "/metrics" => scrape(server).await,
+                _ => health(server),
+            }
+        }
+        _ => match server.assets.find(path) {
+            Some(_) if !reads => only_reads(),
+            Some(asset) => {
+                server
+                    .assets
+                    .serve(asset, request.headers(), settings.http.public_url.as_ref())
+                    .await
+            }
+            None => text(StatusCode::NOT_FOUND, "not found; `canopy web` opens the console\n"),
+        },
+    })
+}
+
+async fn scrape(server: &Server) -> Response {
+    series::CONNECTIONS.of("unix").gauge().set(server.clients.local.len() as f64);
+    series::CONNECTIONS
+        .of("http")
+        .gauge()
+        .set((server.connections.len() + server.websockets.len()) as f64);
+    let response = text(StatusCode::OK, canopy_services::scrape::scrape(&server.scraper).await);
+    with(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8", response)
+}
+
+/// All actors share this thread, so any answer shows that none of them blocks it.
+fn health(server: &Server) -> Response {
+    match server.clients.api.exit.reason() {
+        None => text(StatusCode::OK, "ok\n"),
+        Some(_) => text(StatusCode::SERVICE_UNAVAILABLE, "leaving\n"),
+    }
+}
+
+fn refusal(denial: Denial) -> Response {
+    match denial {
+        Denial::NoToken => {
+            let why = "this needs a live token; `canopy token create NAME` makes one\n";
+            with(WWW_AUTHENTICATE, "Bearer", text(StatusCode::UNAUTHORIZED, why))
+        }
+        Denial::TooManyFailures => {
+            let why = "too many attempts came without a live token\n";
+            let response = with(RETRY_AFTER, "60", text(StatusCode::TOO_MANY_REQUESTS, why));
+            with(CONNECTION, "close", response)
+        }
+        Denial::TokensUnreadable => text(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the tokens cannot be read; `canopy token ls` or `canopy device ls` says why\n",
+        ),
+        Denial::ForeignHost => text(
+            StatusCode::FORBIDDEN,
+            "the Host is foreign; use the address that canopy listens on, or set public_url under [http]\n",
+        ),
+        Denial::ForeignOrigin => text(StatusCode::FORBIDDEN, "the Origin is foreign\n"),
+    }
+}
+
+pub fn text(status: StatusCode, body: impl Into<Bytes>) -> Response {
+    let mut response = Response::new(Full::new(body.into()));
+    *response.status_mut() = status;
+    let headers = [
+        (CONTENT_TYPE, "text/plain; charset=utf-8"),
+        (CACHE_CONTROL, "no-store"),
+        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    headers.into_iter().fold(response, |response, (name, value)| with(name, value, response))
+}
+
+pub fn with(name: HeaderName, value: &'static str, mut response: Response) -> Response {
+    response.headers_mut().insert(name, HeaderValue::from_static(value));
+    response
+}

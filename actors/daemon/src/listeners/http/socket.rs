@@ -1,0 +1,68 @@
+//! One WebSocket. It carries lines for a connection actor, or for an ACP bridge whose own connections
+//! are admitted as any other network client's are.
+
+use std::rc::Rc;
+
+use canopy_client::acp::{self, Terms};
+use canopy_client::{Dismissal, Endpoint, Pipe, WebSocket};
+use canopy_common::task::Stopping;
+use canopy_services::access::Grant;
+use futures_util::future::OptionFuture;
+use hyper::upgrade::OnUpgrade;
+use hyper_util::rt::TokioIo;
+use tokio::sync::mpsc;
+
+use crate::listeners::Clients;
+use crate::listeners::connection::Transport;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Protocol {
+    Wire,
+    Acp,
+}
+
+pub(super) async fn serve(
+    clients: Rc<Clients>,
+    upgrade: OnUpgrade,
+    protocol: Protocol,
+    grant: Grant,
+    stopping: Stopping,
+) {
+    let Ok(stream) = upgrade.await else { return };
+    let (socket, (near, far)) = (WebSocket::accepted(TokioIo::new(stream)).await, Pipe::pair());
+    if !grant.is_live() {
+        return;
+    }
+    let ping_every = clients.api.config.settings().http.ping_every;
+    let (dialer, mut dialed) = mpsc::channel(1);
+    let bridge = match protocol {
+        Protocol::Wire => {
+            drop(dialer);
+            clients.admit(Transport::network(near, grant.identity()));
+            None
+        }
+        Protocol::Acp => {
+            let endpoint = Endpoint::new(clients.api.config.home.clone()).in_process(dialer);
+            Some(Box::pin(acp::serve(near, endpoint, Terms::default())))
+        }
+    };
+    let dismissal = async {
+        tokio::select! {
+            biased;
+            () = grant.revoked() => Dismissal::Revoked,
+            // A connection closes its socket itself, once it has said its farewell.
+            _ = stopping, if protocol == Protocol::Acp => Dismissal::Leaving,
+        }
+    };
+    // This outlasts the socket, for what an editor sent just before it closed.
+    let admit = async {
+        while let Some(pipe) = dialed.recv().await
+            && grant.is_live()
+            && clients.api.exit.reason().is_none()
+        {
+            clients.admit(Transport::network(pipe, grant.identity()));
+        }
+        drop(dialed);
+    };
+    tokio::join!(socket.carry(far, ping_every, dismissal), admit, OptionFuture::from(bridge));
+}

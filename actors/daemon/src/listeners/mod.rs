@@ -1,0 +1,90 @@
+//! Where clients come in: a listener for each kind of socket, and an actor for each connection.
+
+mod connection;
+mod http;
+mod mirror;
+mod port;
+mod unix;
+
+use std::cell::Cell;
+use std::io;
+use std::os::unix::net::UnixListener;
+use std::rc::Rc;
+use std::time::Duration;
+
+use canopy_api::Api;
+use canopy_common::port::Port;
+use canopy_common::task::FAREWELL_TIME;
+use canopy_supervisor::{ChildSpec, Strategy, Supervisor};
+use canopy_wire::limits::CONNECTIONS;
+use connection::{Connection, Transport};
+use tokio::sync::watch;
+use tracing::warn;
+
+pub use http::{Asset, Web};
+
+/// Connections past the limit are told so; past this many more, they are only closed.
+const REFUSALS_AT_ONCE: usize = 64;
+
+pub fn spec(
+    api: &Rc<Api>,
+    socket: UnixListener,
+    web: Web,
+    mirror: watch::Sender<Port>,
+) -> ChildSpec {
+    let [local, network, websockets, tcp_sockets, http_connections] =
+        [(); 5].map(|()| Supervisor::new(Strategy::OneForOne).stop_together());
+    let clients = Rc::new(Clients { api: api.clone(), local, network, named: Cell::new(0) });
+    // The sockets stop last, since they carry their connections' farewells.
+    let listeners = Supervisor::new(Strategy::OneForOne)
+        .child(ChildSpec::supervisor("websockets", "supervisor", &websockets))
+        .child(ChildSpec::supervisor("tcp_sockets", "supervisor", &tcp_sockets))
+        .child(ChildSpec::supervisor("network_connections", "supervisor", &clients.network))
+        .child(ChildSpec::supervisor("connections", "supervisor", &clients.local))
+        .child(ChildSpec::supervisor("http_connections", "supervisor", &http_connections))
+        .child(http::spec(clients.clone(), http_connections, websockets, web))
+        .child(mirror::spec(clients.clone(), tcp_sockets, mirror))
+        .child(unix::spec(clients, socket).critical());
+    ChildSpec::supervisor("listeners", "supervisor", &listeners)
+}
+
+/// The connections of all listeners.
+struct Clients {
+    api: Rc<Api>,
+    local: Supervisor,
+    network: Supervisor,
+    named: Cell<u64>,
+}
+
+impl Clients {
+    fn count(&self) -> usize {
+        self.local.len() + self.network.len()
+    }
+
+    /// One that no child has had, so starting a child by it cannot fail.
+    fn new_name(&self, stem: &str) -> String {
+        self.named.update(|count| count + 1);
+        format!("{stem}-{}", self.named.get())
+    }
+
+    /// Gives a client its actor.
+    fn admit(&self, transport: Transport) {
+        let (count, api) = (self.count(), self.api.clone());
+        let branch = if transport.identity.is_local() { &self.local } else { &self.network };
+        if count >= CONNECTIONS + REFUSALS_AT_ONCE {
+            return;
+        }
+        let connection =
+            move |context: &mut _| Connection::new(api, transport, count < CONNECTIONS, context);
+        let spec = ChildSpec::once(self.new_name("client"), "connection", connection);
+        let _ = branch.start_child(spec.graceful().deadline(FAREWELL_TIME));
+    }
+}
+
+/// Most likely the descriptors have run out, which passes; the client waits in the backlog.
+async fn after_failed_accept(error: io::Error) {
+    if error.kind() != io::ErrorKind::ConnectionAborted {
+        warn!(%error, "cannot accept a connection");
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+}

@@ -1,0 +1,134 @@
+//! A TCP port that follows the settings. The daemon serves without it, so one that cannot be had is
+//! reported and tried again.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::io;
+use std::net::SocketAddr;
+use std::rc::Rc;
+use std::time::Duration;
+
+use canopy_common::config::Config;
+use canopy_common::port::Port;
+use canopy_config::settings::Settings;
+use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::{oneshot, watch};
+use tokio::time::sleep;
+use tracing::{info, warn};
+
+use super::after_failed_accept;
+
+/// Past this the oldest is closed, so that strangers who say nothing cannot keep a token out.
+const STRANGERS: usize = 128;
+const FIRST_RETRY: Duration = Duration::from_millis(100);
+const LONGEST_RETRY: Duration = Duration::from_secs(30);
+
+/// A connection that has shown no token yet.
+pub struct Stranger {
+    pub stream: TcpStream,
+    pub peer: SocketAddr,
+    /// Completes when it must make room. Drop it once the client is known.
+    pub evicted: oneshot::Receiver<()>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Listener {
+    /// Its name in the tree, and its table in the settings.
+    pub name: &'static str,
+    pub address: fn(&Settings) -> Option<SocketAddr>,
+}
+
+impl Listener {
+    /// The first bind is made as the actor starts, so its later siblings see the outcome.
+    pub fn spec(
+        self,
+        config: Config,
+        port: watch::Sender<Port>,
+        admit: impl Fn(Stranger) + 'static,
+    ) -> WorkerSpec<Routine> {
+        let (described, admit) = (port.subscribe(), Rc::new(admit));
+        ChildSpec::routine(self.name, "listener", move || {
+            self.run(config.clone(), port.clone(), admit.clone())
+        })
+        .describe(move |node| described.borrow().describe(node))
+    }
+
+    /// Returns once the settings name another address than `from`.
+    pub async fn moved(self, config: &Config, from: Option<SocketAddr>) {
+        let _ = config.subscribe().wait_for(|it| (self.address)(it) != from).await;
+    }
+
+    async fn run(self, config: Config, port: watch::Sender<Port>, admit: Rc<dyn Fn(Stranger)>) {
+        loop {
+            let address = (self.address)(&config.settings());
+            let _closing = CloseOnDrop(&port);
+            let serve = async {
+                match address {
+                    Some(address) => accept(self.bind(address, &port).await, &*admit).await,
+                    None => std::future::pending().await,
+                }
+            };
+            tokio::select! {
+                () = self.moved(&config, address) => {}
+                never = serve => match never {},
+            }
+        }
+    }
+
+    async fn bind(self, address: SocketAddr, port: &watch::Sender<Port>) -> TcpListener {
+        let (name, mut delay) = (self.name, FIRST_RETRY);
+        loop {
+            match TcpListener::bind(address).await.and_then(|it| Ok((it.local_addr()?, it))) {
+                Ok((address, listener)) => {
+                    info!(%address, "serving {name}");
+                    port.send_replace(Port::Open(address));
+                    return listener;
+                }
+                Err(error) => {
+                    let lacks_address = error.kind() == io::ErrorKind::AddrNotAvailable;
+                    let remedy = if lacks_address {
+                        "start Tailscale, or whatever gives that address"
+                    } else {
+                        "free it"
+                    };
+                    let reason = format!(
+                        "cannot listen on {address}: {error}; {remedy}, or change `listen` under [{name}] in config.toml"
+                    );
+                    let failed = Port::Failed { reason: reason.clone(), lacks_address };
+                    if port.send_replace(failed.clone()) != failed {
+                        warn!("{reason}");
+                    }
+                }
+            }
+            sleep(delay).await;
+            delay = (delay * 2).min(LONGEST_RETRY);
+        }
+    }
+}
+
+async fn accept(listener: TcpListener, admit: &dyn Fn(Stranger)) -> Infallible {
+    let mut strangers = VecDeque::<oneshot::Sender<()>>::new();
+    loop {
+        match listener.accept().await {
+            Ok((stream, peer)) => {
+                let (place, evicted) = oneshot::channel();
+                strangers.retain(|place| !place.is_closed());
+                strangers.truncate(STRANGERS - 1);
+                strangers.push_front(place);
+                admit(Stranger { stream, peer, evicted });
+                // Or a burst could evict those at its front before they had been read.
+                tokio::task::yield_now().await;
+            }
+            Err(error) => after_failed_accept(error).await,
+        }
+    }
+}
+
+struct CloseOnDrop<'a>(&'a watch::Sender<Port>);
+
+impl Drop for CloseOnDrop<'_> {
+    fn drop(&mut self) {
+        self.0.send_replace(Port::Closed);
+    }
+}

@@ -1,0 +1,119 @@
+//! Making every part of the daemon, giving each its handles, and hanging them in one supervision tree.
+
+use std::os::unix::net::UnixListener;
+use std::rc::Rc;
+use std::time::Duration;
+
+use canopy_api::Api;
+use canopy_common::clock::Clock;
+use canopy_common::config::Config;
+use canopy_common::executable::Executable;
+use canopy_common::exit::ExitSignal;
+use canopy_common::port::Port;
+use canopy_fleet::Fleet;
+use canopy_fleet::job_status::Runner;
+use canopy_services::access::{Devices, Tokens};
+use canopy_services::notifier::{self, Notifier};
+use canopy_services::presence::Presence;
+use canopy_services::reaper::Reaper;
+use canopy_services::scrape::Scraper;
+use canopy_services::upgrade::{self, Upgrade};
+use canopy_services::workers::{self, Workers};
+use canopy_services::{awake, sampler};
+use canopy_sessions::Sessions;
+use canopy_sessions::accounts::Limits;
+use canopy_sessions::launch::Launcher;
+use canopy_supervisor::{Handle, Policy, Strategy, Supervisor};
+use tokio::sync::watch;
+
+use crate::listeners::{self, Asset, Web};
+
+/// An actor that cannot stay up for this long, five times in a row, is parked.
+const STEADY_AFTER: Duration = Duration::from_mins(1);
+
+/// What start-up has found, and the parts are made from.
+pub struct Inputs {
+    pub config: Config,
+    pub executable: Executable,
+    pub machine_id: String,
+    pub socket: UnixListener,
+    pub runner: Option<Runner>,
+    pub login_env: bool,
+    pub assets: &'static [Asset],
+    pub extension_host: &'static [u8],
+}
+
+/// The tree is the result's `root`. Children start in order, and stop in the reverse: clients are told first.
+pub fn build(inputs: Inputs) -> Rc<Api> {
+    let Inputs {
+        config,
+        executable,
+        machine_id,
+        socket,
+        runner,
+        login_env,
+        assets,
+        extension_host,
+    } = inputs;
+    let clock = Rc::new(Clock::system());
+    let exit = ExitSignal::default();
+    let (http_port, http) = watch::channel(Port::Closed);
+    let (mirror_port, mirror) = watch::channel(Port::Closed);
+
+    let limits = Rc::new(Limits::new(config.clone(), clock.clone()));
+    let launcher =
+        Launcher::new(config.clone(), executable.into(), limits.clone(), login_env, extension_host);
+    let (sessions, mut children) = Sessions::new(launcher, clock.clone(), exit.clone());
+    let registry = sessions.registry.clone();
+    let fleet = Fleet::new(config.clone(), machine_id, runner);
+    let presence = Rc::new(Presence::default());
+    let devices = Rc::new(Devices::new(&config.home));
+    let notifier = Notifier::new(
+        &sessions,
+        &fleet,
+        clock.clone(),
+        presence.clone(),
+        devices.clone(),
+        http.clone(),
+    );
+    let api = Rc::new(Api {
+        root: Supervisor::new(Strategy::OneForOne).budget(20, Duration::from_secs(60)),
+        upgrade: Rc::new(Upgrade::new(&sessions, exit.clone(), fleet.jobs.is_runner())),
+        workers: Rc::new(Workers::new(sessions.launcher.clone(), clock.clone())),
+        notifier: Rc::new(notifier),
+        tokens: Tokens::new(&config.home),
+        sampler: Handle::new(),
+        config: config.clone(),
+        exit: exit.clone(),
+        fleet: fleet.clone(),
+        presence: presence.clone(),
+        sessions,
+        devices,
+        http,
+        mirror,
+    });
+
+    let reaper = Reaper {
+        config: config.clone(),
+        clock: clock.clone(),
+        presence,
+        sessions: registry.clone(),
+    };
+    children.extend(workers::specs(&api.workers));
+    children.push(reaper.spec().into());
+    children.push(notifier::spec(&api.notifier).into());
+    children.push(sampler::spec(registry.clone()).handle(&api.sampler).into());
+    children.push(awake::spec(config.clone(), registry.clone()).into());
+    children.extend(fleet.specs(registry.clone(), api.clone(), clock.clone(), exit));
+    children.push(upgrade::spec(&api.upgrade).into());
+    let scraper =
+        Scraper { home: config.home, clock, registry, limits, fleet, sampler: api.sampler.clone() };
+    let web = Web { assets, scraper, port: http_port };
+    children.push(listeners::spec(&api, socket, web, mirror_port).critical());
+
+    let policy = Policy { fast_fail: STEADY_AFTER, ..Policy::default() };
+    for child in children {
+        let _ = api.root.clone().child(child.policy(policy));
+    }
+    api
+}

@@ -1,0 +1,113 @@
+//! Which jobs run on this machine, and whether it takes more. The relay tells other machines of that.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use canopy_common::config::Config;
+use canopy_config::settings::{self, BadSettings, Settings};
+use canopy_wire::relay::job::JobId;
+use canopy_wire::verbs::JobState;
+use tokio::sync::watch;
+use tracing::info;
+use uuid::Uuid;
+
+/// Makes a daemon `canopy runner`, which lives for its jobs. It keeps these two tables of the settings as
+/// they were at its start, with its flags applied.
+#[derive(Clone, Debug)]
+pub struct Runner {
+    pub relay: settings::Relay,
+    pub jobs: settings::Jobs,
+    /// Take one job, and then exit.
+    pub once: bool,
+}
+
+impl Runner {
+    /// This blocks.
+    pub fn load_settings(&self, file: &Path) -> Result<Settings, BadSettings> {
+        let settings = Settings::load_for_runner(file)?;
+        Ok(settings.with_relay_and_jobs(self.relay.clone(), self.jobs.clone()))
+    }
+}
+
+pub struct JobStatus {
+    config: Config,
+    runner: Option<Runner>,
+    pub(crate) state: watch::Sender<State>,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    /// Every record on disk has its run.
+    pub recovered: bool,
+    /// By the key of its session.
+    pub runs: BTreeMap<Uuid, JobId>,
+    pub intake: Intake,
+    /// How the last job that started here ended.
+    pub outcome: Option<JobState>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Intake {
+    #[default]
+    Taking,
+    Draining,
+    Abandoning,
+}
+
+impl JobStatus {
+    pub(crate) fn new(config: Config, runner: Option<Runner>) -> Self {
+        Self { config, runner, state: watch::Sender::default() }
+    }
+
+    pub fn is_runner(&self) -> bool {
+        self.runner.is_some()
+    }
+
+    /// The keys of the sessions that run jobs.
+    pub fn runs(&self) -> Vec<Uuid> {
+        self.state.borrow().runs.keys().copied().collect()
+    }
+
+    /// How the last job that started here ended.
+    pub fn outcome(&self) -> Option<JobState> {
+        self.state.borrow().outcome
+    }
+
+    /// How many jobs this machine would run at once, as things stand.
+    pub fn capacity(&self) -> usize {
+        let wants_more = self.wants_more(&self.state.borrow());
+        self.config.settings().jobs().filter(|_| wants_more).map_or(0, |jobs| jobs.capacity.get())
+    }
+
+    /// The first call stops the taking of jobs, and a second one stops those that run.
+    pub fn drain(&self) {
+        self.state.send_modify(|state| match state.intake {
+            Intake::Taking => {
+                info!(jobs = state.runs.len(), "draining; a second signal stops the jobs");
+                state.intake = Intake::Draining;
+            }
+            Intake::Draining | Intake::Abandoning => state.intake = Intake::Abandoning,
+        });
+    }
+
+    /// Returns once a runner has nothing more to do. In any other daemon it never returns.
+    pub async fn finished(&self) {
+        self.until(|state| state.recovered && state.runs.is_empty() && !self.wants_more(state))
+            .await;
+    }
+
+    pub(crate) async fn recovered(&self) {
+        self.until(|state| state.recovered).await;
+    }
+
+    pub(crate) async fn until(&self, reached: impl FnMut(&State) -> bool) {
+        // The sender is in `self`, so it cannot have gone.
+        let _ = self.state.subscribe().wait_for(reached).await;
+    }
+
+    fn wants_more(&self, state: &State) -> bool {
+        let has_had_its_job =
+            self.runner.as_ref().is_some_and(|it| it.once) && state.outcome.is_some();
+        state.intake == Intake::Taking && !has_had_its_job
+    }
+}

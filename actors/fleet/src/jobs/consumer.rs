@@ -1,0 +1,168 @@
+//! Pulls from the fleet's queue while this machine has room.
+//!
+//! A submission stays in the queue until its job has ended, and comes round to some machine now and
+//! then. That is how a job whose lease has run out is noticed, and taken again if it may be.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::time::Duration;
+
+use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
+use canopy_wire::relay::job::{Entry, Job, JobId};
+use canopy_wire::relay::{MISSED_BEATS, subject};
+use canopy_wire::verbs::JobState;
+use canopy_wire::{ErrorCode, Millis, Refusal};
+use tracing::{debug, warn};
+use uuid::Uuid;
+
+use super::admission::admit;
+use super::log::Log;
+use super::run::{self, Record};
+use crate::jobs::JobHost;
+use crate::relay::{Bus, Delivery, Queue};
+
+/// How long a job that nobody takes needs to go once round all who decline it.
+const ROUND: Duration = Duration::from_secs(2);
+const DECLINES_KEPT: usize = 10_000;
+/// Only the first few machines that decline a job say why.
+const REASONS: usize = 8;
+
+pub(super) fn spec(host: &Rc<JobHost>) -> WorkerSpec<Routine> {
+    let host = host.clone();
+    ChildSpec::routine("taker", "taker", move || keep_taking(host.clone()))
+}
+
+async fn keep_taking(host: Rc<JobHost>) {
+    for record in host.records.all().await {
+        run::start(&host, record);
+    }
+    host.status.state.send_modify(|state| state.recovered = true);
+    let mut warned = false;
+    loop {
+        until_room(&host, true).await;
+        let bus = host.relay.connected().await;
+        let Err(failure) = Box::pin(take_jobs(&host, &bus)).await;
+        if failure.code != ErrorCode::RelayDown && !std::mem::replace(&mut warned, true) {
+            warn!("cannot take jobs: {failure}");
+        }
+        tokio::time::sleep(bus.settings.heartbeat.min(Duration::from_secs(1))).await;
+    }
+}
+
+async fn until_room(host: &JobHost, wanted: bool) {
+    let (mut reloads, mut state) = (host.config.subscribe(), host.status.state.subscribe());
+    while (host.status.runs().len() < host.status.capacity()) != wanted {
+        tokio::select! {
+            _ = reloads.changed() => {}
+            _ = state.changed() => {}
+        }
+    }
+}
+
+async fn take_jobs(host: &Rc<JobHost>, bus: &Bus) -> Result<Infallible, Refusal> {
+    let (queue, mut declined) = (Queue::jobs(bus).await?, HashMap::new());
+    loop {
+        tokio::select! {
+            () = until_room(host, true) => {}
+            lost = bus.closed() => return Err(lost),
+        }
+        let delivery = tokio::select! {
+            delivery = queue.next() => delivery?,
+            () = until_room(host, false) => None,
+        };
+        if let Some(delivery) = delivery {
+            consider(host, bus, &delivery, &mut declined).await?;
+        }
+    }
+}
+
+/// `declined` has each job's count of deliveries when this machine last passed it on.
+async fn consider(
+    host: &Rc<JobHost>,
+    bus: &Bus,
+    delivery: &Delivery,
+    declined: &mut HashMap<JobId, u64>,
+) -> Result<(), Refusal> {
+    let receipt = &delivery.receipt;
+    let Some((id, ..)) = subject::parse_job_entry(&delivery.subject) else {
+        return bus.acknowledge(receipt).await;
+    };
+    let mut log = Log::submitted_at(id.clone(), delivery.seq);
+    match log.read(bus).await {
+        // What is no order was put there by something other than canopy.
+        Err(it) if it.code == ErrorCode::NoSuchJob && !delivery.is_order() => {
+            return bus.acknowledge(receipt).await;
+        }
+        read => read?,
+    };
+    let lease_left = match &log.job()?.run {
+        // However late its heartbeats are, this machine knows that it is there.
+        Some(run) if host.status.runs().contains(&run.key) => Duration::from_millis(run.lease),
+        _ => log.audit(bus).await?,
+    };
+    match log.job()?.state {
+        JobState::Queued => {}
+        JobState::Running => return bus.hand_back(receipt, lease_left.max(ROUND / 4)).await,
+        _ => return bus.acknowledge(receipt).await,
+    }
+    match record_for(host, bus, log.job()?, delivery).await {
+        Ok(record) => match host.records.save(record.key, &record).await {
+            Ok(()) => {
+                run::start(host, record);
+                return Ok(());
+            }
+            Err(error) => warn!(job = %id, %error, "cannot record a job, so it is left"),
+        },
+        Err(Some(reason)) => {
+            debug!(job = %id, reason, "declined");
+            let before = &log.job()?.declined_by;
+            if before.len() < REASONS && !before.contains(&bus.me) {
+                log.append(bus, &Entry::Declined { reason }).await?;
+            }
+        }
+        Err(None) => {}
+    }
+    if declined.len() >= DECLINES_KEPT {
+        declined.clear();
+    }
+    let round = declined.insert(id, delivery.count).map(|last| delivery.count.saturating_sub(last));
+    let share = round.map_or(Duration::ZERO, |machines| ROUND.div_f64(machines.max(1) as f64));
+    bus.hand_back(receipt, share).await
+}
+
+/// The error has a reason if the submitter should hear of it.
+async fn record_for(
+    host: &JobHost,
+    bus: &Bus,
+    job: &Job,
+    delivery: &Delivery,
+) -> Result<Record, Option<String>> {
+    let is_here = host.status.state.borrow().runs.values().any(|id| *id == job.id);
+    let is_for_another = job.order.on.as_ref().is_some_and(|on| on != bus.me.as_str());
+    let is_free = host.status.capacity() > 0 && !is_here && !job.is_cooling(&bus.me, bus.now());
+    let settings = host.config.settings().jobs().cloned();
+    let settings = settings.filter(|_| is_free && !is_for_another).ok_or(None)?;
+    let branch = (settings.worktree || job.order.worktree).then(|| match job.claims() {
+        0 => format!("job/{}", job.id),
+        earlier => format!("job/{}-{}", job.id, earlier + 1),
+    });
+    Ok(Record {
+        id: job.id.clone(),
+        key: Uuid::new_v4(),
+        folder: admit(host, &settings, &job.order).await?,
+        order: job.order.clone(),
+        branch,
+        lease: settings.lease.max(bus.settings.heartbeat * MISSED_BEATS).as_millis() as Millis,
+        seq: delivery.seq,
+        receipt: delivery.receipt.clone(),
+        started_at: None,
+        ending: None,
+    })
+}
+
+impl Delivery {
+    fn is_order(&self) -> bool {
+        canopy_wire::relay::job::Logged::read(&self.subject, &self.payload, 0, 0).is_some()
+    }
+}

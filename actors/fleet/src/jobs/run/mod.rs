@@ -1,0 +1,240 @@
+//! One job on this machine, from its claim to its result.
+//!
+//! Every step can be done twice, so a new actor or a new daemon simply begins at the top: the log
+//! ignores a repeated entry, and the session's key and its prompt's id are the same each time.
+
+mod record;
+mod turn;
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::time::Duration;
+
+use canopy_common::metrics::series;
+use canopy_shim::crash;
+use canopy_supervisor::ChildSpec;
+use canopy_wire::relay::job::Entry;
+use canopy_wire::relay::subject;
+use canopy_wire::verbs::{
+    JobState, LatestReply, OpenSession, RemoveSession, SessionOptions, SessionStatus, Verb,
+};
+use canopy_wire::{ErrorCode, Refusal};
+use tokio::time::sleep;
+use tracing::{debug, info, warn};
+use uuid::Uuid;
+
+use super::log::Log;
+use crate::job_status::Intake;
+use crate::jobs::JobHost;
+use crate::relay::Bus;
+
+pub use record::Record;
+
+pub const KIND: &str = "job";
+const RETRY_AFTER: Duration = Duration::from_millis(500);
+const REASON_BYTES: usize = 2048;
+
+/// Does nothing if the run has its actor.
+pub(super) fn start(host: &Rc<JobHost>, record: Record) {
+    let (key, id) = (record.key, record.id.clone());
+    if host.status.state.borrow().runs.contains_key(&key) {
+        return;
+    }
+    let name = format!("job-{id}-{}", &key.to_string()[..8]);
+    host.status.state.send_modify(|state| drop(state.runs.insert(key, id)));
+    let run = Rc::new(Run { host: host.clone(), key, name: name.clone(), record: record.into() });
+    let spec = ChildSpec::routine(name, KIND, move || run.clone().see_through());
+    // The name is new, so this cannot fail.
+    let _ = host.branch.start_child(spec);
+}
+
+struct Run {
+    host: Rc<JobHost>,
+    key: Uuid,
+    name: String,
+    record: RefCell<Record>,
+}
+
+impl Run {
+    async fn see_through(self: Rc<Self>) {
+        canopy_common::failpoint::pass(KIND);
+        let (jobs, mut log) = (&self.host, Log::submitted_at(self.record().id, self.record().seq));
+        let outcome = Box::pin(self.carry_out(&mut log)).await;
+        if let Some(state) = outcome {
+            info!(job = %self.record().id, state = state.name(), "job ended");
+            series::JOBS.of(state.name()).counter().increment(1);
+        }
+        jobs.records.discard(self.key).await;
+        jobs.status.state.send_modify(|state| {
+            state.runs.remove(&self.key);
+            state.outcome = outcome.or(state.outcome);
+        });
+        let (branch, name) = (jobs.branch.clone(), self.name.clone());
+        actix::spawn(async move { branch.stop_child(&name).await });
+    }
+
+    /// `None` if the job did not start here.
+    async fn carry_out(&self, log: &mut Log) -> Option<JobState> {
+        let (state, reason) = match self.record().ending {
+            Some(ending) => ending,
+            None => {
+                if self.is_unprompted().await && !self.begin(log).await {
+                    let _ = self
+                        .ask(RemoveSession { session: self.key.into(), unless_busy: false })
+                        .await;
+                    return None;
+                }
+                let ending = self.follow(log).await;
+                let _ = self.amend(|record| record.ending = Some(ending.clone())).await;
+                ending
+            }
+        };
+        self.wind_down(state).await;
+        let latest = LatestReply { session: self.key.into(), reply_id: self.reply_id() };
+        let text = self.ask(latest).await.map(|reply| reply.text).unwrap_or_default();
+        crash::point("job.finished");
+        let report = async |bus: &Bus| {
+            let parts = text.as_bytes().chunks(bus.room());
+            let entry =
+                Entry::Ended { run: self.key, state, reason: reason.clone(), parts: parts.len() };
+            for (number, part) in parts.enumerate() {
+                bus.store(subject::result(&bus.me, self.key, number), part.into()).await?;
+            }
+            let job = log.append(bus, &entry).await?;
+            let is_over = job.state.has_ended();
+            let state = job.run.as_ref().filter(|run| run.key == self.key).map(|_| job.state);
+            self.settle(bus, is_over).await?;
+            Ok(state.unwrap_or(JobState::Lost))
+        };
+        Some(self.persist(report).await.unwrap_or(JobState::Lost))
+    }
+
+    /// A session that was removed after its start must not be opened again.
+    async fn is_unprompted(&self) -> bool {
+        let status = SessionStatus { session: self.key.into(), reply_id: self.reply_id() };
+        self.record().started_at.is_none()
+            || self.ask(status).await.is_err_and(|it| it.code == ErrorCode::UnknownReplyId)
+    }
+
+    /// Whether the job is this run's, with an agent ready and the start on record.
+    async fn begin(&self, log: &mut Log) -> bool {
+        let run = self.key;
+        if !self.holds_after(log, Entry::Claimed { run, lease: self.record().lease }).await {
+            return false;
+        }
+        crash::point("job.claimed");
+        let opened = tokio::select! {
+            opened = self.open() => opened,
+            () = self.abandoned() => Err("its runner was told to stop".into()),
+        };
+        let is_on_record =
+            log.job().is_ok_and(|job| job.run.as_ref().is_some_and(|it| it.has_started()));
+        if let Err(reason) = opened.map_err(brief)
+            && !is_on_record
+        {
+            warn!(job = %self.record().id, "cannot start: {reason}");
+            self.holds_after(log, Entry::Released { run, reason }).await;
+            self.persist(async |bus| self.settle(bus, false).await).await;
+            return false;
+        }
+        let holds = self.holds_after(log, Entry::Started { run }).await;
+        crash::point("job.started");
+        holds
+    }
+
+    async fn open(&self) -> Result<(), String> {
+        let Record { order, folder, branch, .. } = self.record();
+        let open = OpenSession {
+            new_key: Some(self.key),
+            cwd: folder.clone(),
+            agent: order.agent,
+            title: order.title,
+            model: order.model,
+            effort: order.effort,
+            permission_mode: order.permission_mode,
+            worktree_branch: branch.clone(),
+            ..OpenSession::default()
+        };
+        let opened = self.ask(open).await.map_err(|it| it.message)?;
+        if branch.is_none() && opened.cwd != folder {
+            return Err("its folder became a link to another".into());
+        }
+        let agent = self.ask(SessionOptions { session: self.key.into() }).await;
+        let agent = agent.map_err(|it| it.message)?;
+        if !agent.ready {
+            return Err(agent.reason.unwrap_or("the agent did not become ready".into()));
+        }
+        self.amend(|record| record.started_at = record.started_at.or(Some(canopy_shim::now())))
+            .await
+    }
+
+    /// Takes the submission out of the queue, or has it go to the next machine at once.
+    async fn settle(&self, bus: &Bus, is_over: bool) -> Result<(), Refusal> {
+        let receipt = self.record().receipt;
+        if is_over {
+            bus.acknowledge(&receipt).await
+        } else {
+            bus.hand_back(&receipt, Duration::ZERO).await
+        }
+    }
+
+    async fn holds_after(&self, log: &mut Log, entry: Entry) -> bool {
+        let append =
+            async |bus: &Bus| Ok(log.append(bus, &entry).await?.is_held_by(self.key, &bus.me));
+        self.persist(append).await.unwrap_or(false)
+    }
+
+    /// Through any outage. `None` if the server has forgotten the job, or a runner must leave.
+    async fn persist<T>(&self, mut step: impl AsyncFnMut(&Bus) -> Result<T, Refusal>) -> Option<T> {
+        let done = async {
+            loop {
+                match step(&*self.host.relay.connected().await).await {
+                    Ok(done) => return Some(done),
+                    Err(it) if it.code == ErrorCode::NoSuchJob => return None,
+                    Err(failure) => debug!(run = self.name, "{failure}"),
+                }
+                sleep(RETRY_AFTER).await;
+            }
+        };
+        let given_up = async {
+            self.abandoned().await;
+            sleep(crate::relay::bus::ANSWER_TIME).await;
+        };
+        tokio::select! {
+            done = done => done,
+            () = given_up => None,
+        }
+    }
+
+    async fn ask<V: Verb>(&self, params: V) -> Result<V::Result, Refusal> {
+        loop {
+            match self.host.verbs.ask(&params).await {
+                Err(it) if it.code == ErrorCode::Unavailable => sleep(RETRY_AFTER).await,
+                outcome => return outcome,
+            }
+        }
+    }
+
+    async fn abandoned(&self) {
+        self.host.status.until(|state| state.intake == Intake::Abandoning).await;
+    }
+
+    async fn amend(&self, change: impl FnOnce(&mut Record)) -> Result<(), String> {
+        change(&mut self.record.borrow_mut());
+        let saved = self.host.records.save(self.key, &self.record()).await;
+        saved.map_err(|error| canopy_common::storage_refusal(error).message)
+    }
+
+    fn record(&self) -> Record {
+        self.record.borrow().clone()
+    }
+
+    fn reply_id(&self) -> Option<String> {
+        Some(format!("job-{}", self.record.borrow().id))
+    }
+}
+
+fn brief(mut reason: String) -> String {
+    reason.truncate(reason.floor_char_boundary(REASON_BYTES));
+    reason
+}

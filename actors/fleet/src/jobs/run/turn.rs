@@ -1,0 +1,101 @@
+//! A run's turn: giving the prompt, and every way in which it can end.
+
+use std::time::Duration;
+
+use canopy_session::fold::Decision;
+use canopy_shim::crash;
+use canopy_wire::event::StopReason;
+use canopy_wire::verbs::{Cancel, JobState, Reply, SendMessage, StopSession, TurnState, WaitTurn};
+use canopy_wire::{ErrorCode, Refusal};
+use tokio::time::sleep;
+use tracing::info;
+
+use super::record::{Ending, Record};
+use super::{RETRY_AFTER, Run, brief};
+use crate::jobs::log::Log;
+
+impl Run {
+    /// Gives the prompt, unless the session has it, and returns when the run is over.
+    pub(super) async fn follow(&self, log: &mut Log) -> Ending {
+        let Record { id, order, started_at, .. } = self.record();
+        let turn = async {
+            if self.is_unprompted().await {
+                let (session, reply_id) = (self.key.into(), self.reply_id());
+                self.ask(SendMessage {
+                    session,
+                    reply_id,
+                    text: order.prompt,
+                    ..SendMessage::default()
+                })
+                .await?;
+                info!(job = %id, session = %self.key, "job started");
+                crash::point("job.prompted");
+            }
+            loop {
+                let wait = WaitTurn { session: self.key.into(), reply_id: self.reply_id() };
+                if let Some(ending) = ending_of(self.ask(wait).await?) {
+                    return Ok::<_, Refusal>(ending);
+                }
+            }
+        };
+        let taken_away = self.persist(async |bus| {
+            log.until(bus, false, |job| !job.is_held_by(self.key, &bus.me)).await
+        });
+        let time = self.host.clock.read();
+        let spent = started_at.map_or(0, |since| time.now.saturating_sub(time.corrected(since)));
+        // A turn that ended while no daemon ran is found before its time is called up.
+        let left = Duration::from_millis(order.timeout.saturating_sub(spent)).max(RETRY_AFTER * 2);
+        let (state, reason) = tokio::select! {
+            biased;
+            ended = turn => match ended {
+                Ok(ending) => return ending,
+                Err(it) if it.code == ErrorCode::NoSuchSession => (JobState::Cancelled, "its session was removed".into()),
+                Err(refusal) => (JobState::Failed, brief(refusal.message)),
+            },
+            () = self.abandoned() => (JobState::Lost, "its runner was told to stop".into()),
+            _ = taken_away => (JobState::Lost, "it was taken from its machine".into()),
+            () = sleep(left) => (JobState::TimedOut, "it ran for longer than its timeout".into()),
+        };
+        (state, Some(reason))
+    }
+
+    /// After a turn that ended by itself, the agent stays only if someone has given it more to do.
+    pub(super) async fn wind_down(&self, state: JobState) {
+        let is_over = matches!(state, JobState::Done | JobState::Failed);
+        let stays_if_busy = is_over && !self.host.status.is_runner();
+        if !stays_if_busy {
+            let _ = self.ask(Cancel { session: self.key.into(), reply_id: self.reply_id() }).await;
+            let _ = self.ask(StopSession { session: self.key.into() }).await;
+        }
+        let Ok(lease) = self.host.registry.lease(self.key).await else { return };
+        // The outcome goes to whoever submitted the job, so the session needs nobody here.
+        let _ = lease.propose(Decision::Seen, None).await;
+        if stays_if_busy {
+            let _ =
+                lease.propose_if_idle(Decision::Stop { reason: "its job has ended".into() }).await;
+        }
+    }
+}
+
+/// `None` while the turn goes on.
+fn ending_of(Reply { status, ending, .. }: Reply) -> Option<Ending> {
+    let Some(ending) = ending else {
+        let is_stranded = status.parked || status.queue_paused || status.state == TurnState::Idle;
+        return match status.reason {
+            _ if status.withdrawn => {
+                Some((JobState::Cancelled, Some("its prompt was withdrawn".into())))
+            }
+            reason => is_stranded.then(|| (JobState::Lost, reason.map(brief))),
+        };
+    };
+    let (state, usual) = match ending.stop_reason {
+        StopReason::EndTurn => return Some((JobState::Done, None)),
+        StopReason::Cancelled => (JobState::Cancelled, "its turn was cancelled"),
+        StopReason::Interrupted => (JobState::Lost, "its turn was interrupted"),
+        StopReason::MaxTokens => (JobState::Failed, "the reply reached the model's length limit"),
+        StopReason::MaxTurnRequests => (JobState::Failed, "the turn reached its limit of steps"),
+        StopReason::Refusal => (JobState::Failed, "the model declined to go on"),
+        StopReason::Error => (JobState::Failed, "its turn failed"),
+    };
+    Some((state, Some(ending.message.map_or(usual.into(), brief))))
+}

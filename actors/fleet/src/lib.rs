@@ -1,0 +1,79 @@
+//! Other machines: direct [`peers`], the [`relay`], the [`jobs`] that come through it, and the table of
+//! what each machine has open. The rest of the daemon reaches all of it through [`Fleet`].
+
+mod dialling;
+pub mod gauges;
+pub mod job_status;
+pub mod jobs;
+pub mod local;
+pub mod peers;
+pub mod relay;
+mod routing;
+pub mod table;
+
+use std::rc::Rc;
+
+use canopy_common::clock::Clock;
+use canopy_common::config::Config;
+use canopy_common::exit::ExitSignal;
+use canopy_sessions::registry::Registry;
+use canopy_supervisor::ChildSpec;
+
+use crate::job_status::{JobStatus, Runner};
+use crate::local::LocalVerbs;
+use crate::peers::Peers;
+use crate::relay::{Member, Relay};
+use crate::table::MachineTable;
+
+/// The handles of this crate's actors. Clones share everything.
+#[derive(Clone)]
+pub struct Fleet {
+    pub machines: Rc<MachineTable>,
+    pub peers: Rc<Peers>,
+    pub relay: Rc<Relay>,
+    pub jobs: Rc<JobStatus>,
+    /// Tells this machine from any other, whatever they are named.
+    pub machine_id: String,
+    config: Config,
+}
+
+impl Fleet {
+    pub fn new(config: Config, machine_id: String, runner: Option<Runner>) -> Self {
+        let machines = Rc::new(MachineTable::new());
+        Self {
+            peers: Rc::new(Peers::new(config.clone(), machine_id.clone(), machines.clone())),
+            relay: Rc::new(Relay::new(config.clone(), machines.clone())),
+            jobs: Rc::new(JobStatus::new(config.clone(), runner)),
+            machines,
+            machine_id,
+            config,
+        }
+    }
+
+    /// The actors, in the order that they must start in.
+    pub fn specs(
+        &self,
+        registry: Registry,
+        verbs: Rc<dyn LocalVerbs>,
+        clock: Rc<Clock>,
+        exit: ExitSignal,
+    ) -> Vec<ChildSpec> {
+        let member = Rc::new(Member {
+            relay: self.relay.clone(),
+            machine_id: self.machine_id.clone(),
+            registry,
+            jobs: self.jobs.clone(),
+            verbs,
+            exit,
+        });
+        let mut specs = Vec::from(peers::specs(&self.peers));
+        specs
+            .extend([relay::spec(&member).into(), jobs::spec(&member, self.config.clone(), clock)]);
+        specs
+    }
+
+    /// How many machines are online and take jobs, if this one can know.
+    pub fn takers(&self) -> Option<usize> {
+        Some(self.relay.other_takers()? + usize::from(self.jobs.capacity() > 0))
+    }
+}

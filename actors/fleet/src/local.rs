@@ -1,0 +1,26 @@
+//! How the relay and jobs run verbs on this machine.
+
+use canopy_wire::verbs::Verb;
+use canopy_wire::{ErrorCode, Refusal, json};
+use futures_util::future::LocalBoxFuture;
+use serde_json::Value;
+
+/// Runs verbs with the rights of a named token, so that every guard holds for them. The crate that has the
+/// verbs implements this, since it also needs this crate for the verbs about other machines.
+pub trait LocalVerbs {
+    /// Runs the verb here, whatever its params name. `machine` is the one that asked, if one did.
+    fn run<'a>(
+        &'a self,
+        machine: Option<String>,
+        verb: &'a str,
+        params: Value,
+    ) -> LocalBoxFuture<'a, Result<Value, Refusal>>;
+}
+
+impl dyn LocalVerbs {
+    pub(crate) async fn ask<V: Verb>(&self, params: &V) -> Result<V::Result, Refusal> {
+        let result = self.run(None, V::NAME, json::to_value(params)).await?;
+        serde_json::from_value(result)
+            .map_err(|error| ErrorCode::Internal.because(error.to_string()))
+    }
+}

@@ -1,0 +1,134 @@
+//! A client's requests to peers. It gets one connection to each, so that they keep their order there,
+//! end when it leaves, and hold up nobody else's.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::Rc;
+
+use canopy_common::metrics::series;
+use canopy_common::task;
+use canopy_wire::limits::WIRE_LINE;
+use canopy_wire::{ErrorCode, FromDaemon, Refusal};
+use serde_json::Value;
+use tokio::sync::{Mutex, mpsc, oneshot};
+use uuid::Uuid;
+
+use super::wire::{self, Wire};
+use super::{Peer, Peers};
+use crate::table;
+
+type Outcome = Result<Value, Refusal>;
+
+struct Call {
+    verb: String,
+    params: Value,
+    answer: oneshot::Sender<Outcome>,
+}
+
+/// One client, as its peers know it. Dropping it closes its connections, after what it has sent.
+pub struct PeerChannels {
+    channels: RefCell<HashMap<String, mpsc::UnboundedSender<Call>>>,
+    progress: mpsc::Sender<FromDaemon>,
+    progress_reports: Mutex<mpsc::Receiver<FromDaemon>>,
+}
+
+impl Default for PeerChannels {
+    fn default() -> Self {
+        let (progress, progress_reports) = mpsc::channel(1);
+        Self { channels: RefCell::default(), progress, progress_reports: progress_reports.into() }
+    }
+}
+
+impl PeerChannels {
+    /// What peers say of requests that are under way. A client that is slow misses some.
+    pub async fn next_progress(&self) -> Option<FromDaemon> {
+        self.progress_reports.lock().await.recv().await
+    }
+
+    pub fn has_called(&self, peer: &Peer) -> bool {
+        self.channels.borrow().contains_key(&peer.name)
+    }
+
+    /// Has `machine` run a verb as it would for any client on the network.
+    pub async fn call(&self, peers: &Peers, machine: &str, verb: &str, params: Value) -> Outcome {
+        let peer = peers.get(machine).ok_or_else(|| table::offline(machine))?;
+        self.send(peers, peer, verb, params).await.unwrap_or_else(|_| {
+            let message = format!("the link to {machine} broke before it answered; try again");
+            Err(ErrorCode::Unavailable.because(message))
+        })
+    }
+
+    /// The request is on its way, in its turn, whether or not its answer is awaited.
+    pub fn send(
+        &self,
+        peers: &Peers,
+        peer: Rc<Peer>,
+        verb: &str,
+        params: Value,
+    ) -> oneshot::Receiver<Outcome> {
+        let (mut channels, (answer, answered)) = (self.channels.borrow_mut(), oneshot::channel());
+        channels.retain(|_, channel| !channel.is_closed());
+        let channel = channels.entry(peer.name.clone()).or_insert_with(|| {
+            let (channel, calls) = mpsc::unbounded_channel();
+            let (name, progress) = (
+                format!("{}-{:08x}", peer.name, Uuid::new_v4().as_fields().0),
+                self.progress.clone(),
+            );
+            task::start(&peers.channels, name, "peer_channel", |_| carry(peer, calls, progress));
+            channel
+        });
+        series::PEER_CALLS.only().counter().increment(1);
+        // The task has not had a turn since it was found to be there.
+        let _ = channel.send(Call { verb: verb.into(), params, answer });
+        answered
+    }
+}
+
+async fn carry(
+    peer: Rc<Peer>,
+    mut calls: mpsc::UnboundedReceiver<Call>,
+    progress: mpsc::Sender<FromDaemon>,
+) {
+    let Wire { up, mut down } = match peer.connect(wire::hello()).await {
+        Ok(wire) => wire,
+        Err(refusal) => {
+            while let Ok(call) = calls.try_recv() {
+                let _ = call.answer.send(Err(refusal.clone()));
+            }
+            return;
+        }
+    };
+    let awaited = RefCell::new(HashMap::new());
+    let write = async {
+        for id in 0u64.. {
+            let Some(Call { verb, params, answer }) = calls.recv().await else { return };
+            let line = wire::request(id, &verb, params);
+            if line.len() > WIRE_LINE {
+                let _ =
+                    answer.send(Err(ErrorCode::LineTooLong.because("it is too long to pass on")));
+                continue;
+            }
+            awaited.borrow_mut().insert(id.to_string(), answer);
+            let _ = up.send(Ok(line)).await;
+        }
+    };
+    let read = async {
+        while let Ok(frame) = wire::receive(&mut down).await {
+            match frame {
+                FromDaemon::Response(response) => {
+                    let answer = awaited.borrow_mut().remove(&response.id);
+                    let _ = answer.map(|answer| answer.send(response.outcome()));
+                }
+                FromDaemon::Progress { .. } | FromDaemon::Heartbeat { .. } => {
+                    let _ = progress.try_send(frame);
+                }
+                _ => {}
+            }
+        }
+    };
+    tokio::select! {
+        () = write => {}
+        () = read => {}
+        () = peer.lost() => {}
+    }
+}

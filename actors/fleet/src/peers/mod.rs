@@ -1,0 +1,233 @@
+//! Direct peers: the machines under `[peers]`, which this one dials with a token.
+//!
+//! Each has an [`actor`] that follows its roster and says whether it is up. A client's requests
+//! travel on a [`channel`] of that client's own, and a session's stream on a [`Wire`] of its own, so
+//! that the peer sees one ordinary network client for each of ours.
+
+mod actor;
+mod cache;
+mod channel;
+pub mod pairing;
+mod roster;
+mod wire;
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::Duration;
+
+use canopy_client::Remote;
+use canopy_common::config::Config;
+use canopy_config::home::Home;
+use canopy_config::settings;
+use canopy_supervisor::{ChildSpec, Strategy, Supervisor, telemetry};
+use canopy_wire::Refusal;
+use canopy_wire::verbs::{PeerRow, Via};
+use serde_json::Value;
+use tokio::sync::{Mutex, Notify, watch};
+use tokio::time::{Instant, timeout_at};
+use uuid::Uuid;
+
+use crate::table::{self, MachineTable, Sighting};
+
+pub use channel::PeerChannels;
+pub use wire::{Wire, unpacked};
+
+const KIND: &str = "peer";
+/// A daemon that restarts or upgrades is back within this, so requests for it wait that long.
+const BLIP: Duration = Duration::from_secs(3);
+
+pub struct Peers {
+    config: Config,
+    machine_id: String,
+    machines: Rc<MachineTable>,
+    /// The supervisor of each peer's actor.
+    branch: Supervisor,
+    /// The supervisor of the connections that carry clients' requests to peers.
+    channels: Supervisor,
+    all: RefCell<BTreeMap<String, Rc<Peer>>>,
+    /// How many clients here are attached to each of their sessions.
+    piped: RefCell<HashMap<Uuid, usize>>,
+    /// Held while the settings' peers, or their actors, are being changed.
+    changing: Mutex<()>,
+}
+
+/// What outlives a peer's actor.
+pub struct Peer {
+    pub name: String,
+    settings: settings::Peer,
+    status: watch::Sender<Status>,
+    /// Someone has asked for it, so it is worth dialling now.
+    wanted: Notify,
+    /// Holds listings back until its first dial is over.
+    joining: RefCell<Option<Box<dyn Any>>>,
+}
+
+enum Status {
+    Down {
+        lost_at: Option<Instant>,
+    },
+    /// It answers, and dialling again will not help: the token or the address is wrong.
+    Refused,
+    Up {
+        remote: Rc<Remote>,
+        machine_id: String,
+    },
+}
+
+impl Peers {
+    pub(crate) fn new(config: Config, machine_id: String, machines: Rc<MachineTable>) -> Self {
+        let [branch, channels] =
+            [(); 2].map(|()| Supervisor::new(Strategy::OneForOne).stop_together());
+        Self {
+            config,
+            machine_id,
+            machines,
+            branch,
+            channels,
+            all: RefCell::default(),
+            piped: RefCell::default(),
+            changing: Mutex::new(()),
+        }
+    }
+
+    pub fn get(&self, name: &str) -> Option<Rc<Peer>> {
+        self.all.borrow().get(name).cloned()
+    }
+
+    pub fn all(&self) -> Vec<Rc<Peer>> {
+        self.all.borrow().values().cloned().collect()
+    }
+
+    pub fn clients_from_here(&self, key: Uuid) -> usize {
+        self.piped.borrow().get(&key).copied().unwrap_or(0)
+    }
+
+    pub fn count_client(&self, key: Uuid) -> Counted<'_> {
+        *self.piped.borrow_mut().entry(key).or_default() += 1;
+        Counted(self, key)
+    }
+}
+
+/// One of [`Peers::clients_from_here`], until it is dropped.
+pub struct Counted<'a>(&'a Peers, Uuid);
+
+impl Drop for Counted<'_> {
+    fn drop(&mut self) {
+        self.0.piped.borrow_mut().retain(|key, clients| {
+            *clients -= usize::from(*key == self.1);
+            *clients > 0
+        });
+    }
+}
+
+impl Peer {
+    /// As the metrics name it.
+    pub fn state(&self) -> &'static str {
+        match *self.status.borrow() {
+            Status::Down { .. } => "offline",
+            Status::Refused => "refused",
+            Status::Up { .. } => "online",
+        }
+    }
+
+    pub fn is_up(&self) -> bool {
+        matches!(*self.status.borrow(), Status::Up { .. })
+    }
+
+    /// A new connection, which begins with `opening`. One that is known to be down is not dialled.
+    pub async fn connect(&self, opening: Value) -> Result<Wire, Refusal> {
+        let (remote, offline) = (self.remote().await, || table::offline(&self.name));
+        let remote = remote.ok_or_else(offline)?;
+        tokio::select! {
+            wire = Wire::open(&remote, opening) => wire.map_err(|_| offline()),
+            () = self.lost() => Err(offline()),
+        }
+    }
+
+    /// Returns once its actor has found it gone, and so has ended every other connection to it.
+    pub async fn lost(&self) {
+        let _ = self.status.subscribe().wait_for(|it| !matches!(it, Status::Up { .. })).await;
+    }
+
+    async fn remote(&self) -> Option<Rc<Remote>> {
+        let mut status = self.status.subscribe();
+        loop {
+            let lost_at = match &*status.borrow_and_update() {
+                Status::Up { remote, .. } => return Some(remote.clone()),
+                Status::Down { lost_at } => *lost_at,
+                Status::Refused => None,
+            };
+            self.wanted.notify_one();
+            timeout_at(lost_at? + BLIP, status.changed()).await.ok()?.ok()?;
+        }
+    }
+
+    fn report(&self, peers: &Peers, amend: impl FnOnce(&mut Sighting)) {
+        peers.machines.report(&self.name, Via::Direct, amend);
+    }
+}
+
+pub fn status(peers: &Peers) -> Vec<PeerRow> {
+    let row = |peer: Rc<Peer>| {
+        let machine = peers.machines.machine(&peer.name, Via::Direct)?;
+        Some(PeerRow { machine, url: peer.settings.url.to_string() })
+    };
+    peers.all().into_iter().filter_map(row).collect()
+}
+
+/// Keeps an actor in the tree for each peer that the settings name.
+pub(crate) fn specs(peers: &Rc<Peers>) -> [ChildSpec; 3] {
+    telemetry::declare(KIND);
+    let followed = peers.clone();
+    [
+        ChildSpec::supervisor("peers", "supervisor", &peers.branch),
+        ChildSpec::routine("peer_reconciler", "reconciler", move || {
+            follow_settings(followed.clone())
+        })
+        .into(),
+        ChildSpec::supervisor("peer_channels", "supervisor", &peers.channels),
+    ]
+}
+
+async fn follow_settings(peers: Rc<Peers>) {
+    let mut reloads = peers.config.subscribe();
+    loop {
+        let changing = peers.changing.lock().await;
+        reconcile(&peers).await;
+        drop(changing);
+        let _ = reloads.changed().await;
+    }
+}
+
+async fn reconcile(peers: &Rc<Peers>) {
+    let settings = peers.config.settings();
+    let is_named = |peer: &Peer| {
+        settings.peers.iter().any(|(name, it)| **name == peer.name && *it == peer.settings)
+    };
+    for gone in peers.all().into_iter().filter(|peer| !is_named(peer)) {
+        peers.branch.stop_child(&gone.name).await;
+        peers.all.borrow_mut().remove(&gone.name);
+        peers.machines.retain(Via::Direct, |name| name != gone.name);
+    }
+    for (name, settings) in settings.peers.iter().filter(|(name, _)| peers.get(name).is_none()) {
+        let peer = Rc::new(Peer {
+            name: name.to_string(),
+            settings: settings.clone(),
+            status: watch::Sender::new(Status::Down { lost_at: None }),
+            wanted: Notify::new(),
+            joining: RefCell::new(Some(Box::new(peers.machines.joining()))),
+        });
+        peer.report(peers, |seen| seen.reason = Some("it is being dialled".into()));
+        peers.all.borrow_mut().insert(peer.name.clone(), peer.clone());
+        // No other child has the name, so this cannot fail.
+        let _ = peers.branch.start_child(actor::spec(peers, &peer));
+    }
+}
+
+/// A peer's name is always fit for a file.
+fn file(home: &Home, name: &str, extension: &str) -> PathBuf {
+    home.data().join("peers").join(format!("{name}.{extension}"))
+}

@@ -1,0 +1,127 @@
+//! Adding and removing peers. The token goes in a file of its own, and the rest in `config.toml`.
+
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+use std::{fs, io};
+
+use canopy_client::Token;
+use canopy_common::{off_thread, storage_refusal};
+use canopy_config::settings::{self, PeerName, Settings, with_peer, without_peer};
+use canopy_shim::private;
+use canopy_wire::verbs::AddPeer;
+use canopy_wire::{ErrorCode, Refusal};
+
+use super::{Status, actor, cache, reconcile};
+use crate::peers::Peers;
+
+/// It has just answered, so its actor should find it at once.
+const JOINING_TIME: Duration = Duration::from_secs(10);
+
+pub async fn add(peers: &Rc<Peers>, add: AddPeer) -> Result<(), Refusal> {
+    let name = PeerName::try_from(add.name).map_err(invalid)?;
+    let token = Token::parse(&add.token).ok_or_else(|| invalid("a token is one word of ASCII"))?;
+    let ca_file = add.ca_file.map(|file| file.to_string_lossy().into_owned());
+    let mut wanted =
+        settings::Peer { url: add.url.parse().map_err(invalid)?, token_file: None, ca_file };
+    let changing = peers.changing.lock().await;
+    reload(peers).await?;
+    let known = peers.config.settings().peers.get(&name).cloned();
+    if let Some(known) = &known {
+        wanted.ca_file = wanted.ca_file.or(known.ca_file.clone());
+        if *known != wanted {
+            let name = &*name;
+            return Err(ErrorCode::AlreadyExists.because(format!(
+                "[peers.{name}] has other settings; choose another name, or `canopy peer rm {name}` first"
+            )));
+        }
+    }
+    let remote = actor::remote(&peers.config.home, &wanted, token.clone()).await?;
+    actor::greet(peers, &name, &remote).await.map_err(|Refusal { code, message }| {
+        code.because(format!("{} was not added: {message}", wanted.url))
+    })?;
+
+    let (home, added) = (peers.config.home.clone(), name.clone());
+    off_thread(move || {
+        write(&super::file(&home, &added, "token"), token.reveal())?;
+        match known {
+            Some(_) => Ok(()),
+            None => edit(&home.config_file(), &added, |text| with_peer(text, &added, &wanted)),
+        }
+    })
+    .await?;
+    reload(peers).await?;
+    reconcile(peers).await;
+    drop(changing);
+    if let Some(peer) = peers.get(&name) {
+        let mut status = peer.status.subscribe();
+        peer.wanted.notify_one();
+        let is_up = status.wait_for(|it| matches!(it, Status::Up { .. }));
+        let _ = tokio::time::timeout(JOINING_TIME, is_up).await;
+    }
+    Ok(())
+}
+
+pub async fn remove(peers: &Rc<Peers>, name: String) -> Result<(), Refusal> {
+    let name = PeerName::try_from(name).map_err(invalid)?;
+    let _changing = peers.changing.lock().await;
+    reload(peers).await?;
+    if peers.config.settings().peers.contains_key(&name) {
+        let (file, name) = (peers.config.home.config_file(), name.clone());
+        off_thread(move || edit(&file, &name, |text| without_peer(text, &name))).await?;
+        reload(peers).await?;
+    }
+    reconcile(peers).await;
+    let files =
+        ["token", cache::EXTENSION].map(|kind| super::file(&peers.config.home, &name, kind));
+    let delete = |file| match fs::remove_file(file) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(storage_refusal(error)),
+        _ => Ok(()),
+    };
+    off_thread(move || files.into_iter().try_for_each(delete)).await
+}
+
+async fn reload(peers: &Peers) -> Result<(), Refusal> {
+    let take_peers = |fresh: Settings, current: &Settings| {
+        let peers = fresh.peers.clone();
+        let mut settings = fresh.keeping_services_of(current);
+        settings.peers = peers;
+        settings
+    };
+    peers
+        .config
+        .reload_with(take_peers)
+        .await
+        .map_err(|error| ErrorCode::BadSettings.because(error.to_string()))
+}
+
+/// A symlink to the file stays a symlink.
+fn edit(
+    file: &Path,
+    name: &str,
+    change: impl FnOnce(&str) -> Option<String>,
+) -> Result<(), Refusal> {
+    let file = file.canonicalize().unwrap_or_else(|_| file.into());
+    let text = match fs::read_to_string(&file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
+        read => read.map_err(storage_refusal)?,
+    };
+    let changed = change(&text).ok_or_else(|| {
+        ErrorCode::BadSettings.because(format!(
+            "the peers in {} are written as one inline table; edit `{name}` there yourself, then run `canopy daemon reload`",
+            file.display()
+        ))
+    })?;
+    write(&file, &changed)
+}
+
+fn write(file: &Path, text: &str) -> Result<(), Refusal> {
+    private::create_folder(&file.with_file_name(""))
+        .and_then(|()| private::replace(file, text.as_bytes()))
+        .and_then(|()| private::sync_entry(file))
+        .map_err(|error| storage_refusal(format!("{}: {error}", file.display())))
+}
+
+fn invalid(why: &str) -> Refusal {
+    ErrorCode::InvalidParams.because(why)
+}

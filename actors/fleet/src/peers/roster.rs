@@ -1,0 +1,154 @@
+//! Follows a peer's open sessions, with their requests and last replies, and notices its silence.
+
+use std::cell::Cell;
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use canopy_client::Piece;
+use canopy_shim::now;
+use canopy_wire::event::Activity;
+use canopy_wire::verbs::{
+    LatestReply, MirrorStatus, PendingRequests, Reply, Requests, Subscribe, Verb,
+};
+use canopy_wire::{ErrorCode, FromDaemon, Millis, Refusal, Row, json};
+use serde_json::Value;
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, timeout};
+use uuid::Uuid;
+
+use super::wire::{self, Wire, garbled};
+use super::{Peer, cache};
+use crate::peers::Peers;
+use crate::table::{MOST_ROWS, abridged, vetted};
+
+/// A peer that leaves this many pings in a row unanswered is offline.
+const MISSED_PINGS: u32 = 2;
+/// The id of the requests whose answers someone waits for. They come one at a time.
+const ASKED: &str = "asked";
+/// How stale the time that it was last seen may be on disk.
+const KEEP_EVERY: Duration = Duration::from_mins(5);
+
+type Outcome = Result<Value, Refusal>;
+
+/// Calls `go_up` once the fleet's table has the first roster.
+pub async fn follow(
+    peers: &Peers,
+    peer: &Peer,
+    Wire { up, mut down }: Wire,
+    go_up: impl FnOnce(),
+) -> Result<Infallible, Refusal> {
+    let ((latest, rosters), (answer, answers)) = (watch::channel(Vec::new()), mpsc::channel(1));
+    let (missed, heard_at) = (Cell::new(0), Cell::new(now()));
+    let read = async {
+        loop {
+            let frame = wire::receive(&mut down).await?;
+            missed.set(0);
+            heard_at.set(now());
+            match frame {
+                FromDaemon::SessionState { sessions, .. } => drop(latest.send_replace(sessions)),
+                FromDaemon::Response(it) if it.id == ASKED => drop(answer.try_send(it.outcome())),
+                _ => {}
+            }
+        }
+    };
+    let ping = async {
+        let (mut kept_at, mut reloads) = (Instant::now(), peers.config.subscribe());
+        loop {
+            let every = peers.config.settings().http.ping_every;
+            if timeout(every, reloads.changed()).await.is_ok() {
+                continue;
+            }
+            if missed.replace(missed.get() + 1) >= MISSED_PINGS {
+                return Err(ErrorCode::MachineOffline.because("it has stopped answering"));
+            }
+            let _ = up.try_send(Ok(wire::request("ping", MirrorStatus::NAME, Value::Null)));
+            if kept_at.elapsed() > KEEP_EVERY {
+                kept_at = Instant::now();
+                peer.report(peers, |seen| seen.last_seen = Some(heard_at.get()));
+                cache::save(peers, peer).await;
+            }
+        }
+    };
+    let follower =
+        Follower { peers, peer, up: &up, answers, heard_at: &heard_at, turns: HashMap::new() };
+    let end = tokio::select! {
+        biased;
+        end = read => end,
+        end = follower.copy(rosters, go_up) => end,
+        end = ping => end,
+    };
+    if peer.is_up() {
+        peer.report(peers, |seen| seen.last_seen = Some(heard_at.get()));
+    }
+    end
+}
+
+struct Follower<'a> {
+    peers: &'a Peers,
+    peer: &'a Peer,
+    up: &'a mpsc::Sender<Piece>,
+    answers: mpsc::Receiver<Outcome>,
+    heard_at: &'a Cell<Millis>,
+    /// For each session, how many turns had ended when its reply was read.
+    turns: HashMap<Uuid, usize>,
+}
+
+impl Follower<'_> {
+    /// A row is reported together with its requests and its reply, so that nobody sees it without them.
+    async fn copy(
+        mut self,
+        mut rosters: watch::Receiver<Vec<Row>>,
+        go_up: impl FnOnce(),
+    ) -> Result<Infallible, Refusal> {
+        self.ask(&Subscribe::default()).await?;
+        let mut go_up = Some(go_up);
+        loop {
+            // The sender outlives this.
+            let _ = rosters.changed().await;
+            let listed = rosters.borrow_and_update().clone();
+            let sessions = vetted(&self.peers.config.home, listed).await;
+            let replies = self.new_replies(&sessions).await;
+            let Requests { mut requests } =
+                match sessions.iter().any(|it| it.state == Activity::Asking) {
+                    true => self.ask(&PendingRequests::default()).await?,
+                    false => Requests::default(),
+                };
+            requests.truncate(MOST_ROWS);
+            let has_others = sessions.len() != self.turns.len()
+                || sessions.iter().any(|row| !self.turns.contains_key(&row.key));
+            self.turns = sessions.iter().map(|row| (row.key, row.turns_ended)).collect();
+            self.peer.report(self.peers, |seen| {
+                (seen.online, seen.reason, seen.last_seen) =
+                    (true, None, Some(self.heard_at.get()));
+                (seen.sessions, seen.requests) = (sessions, requests);
+                seen.replies.retain(|key, _| self.turns.contains_key(key));
+                seen.replies.extend(replies);
+            });
+            if go_up.take().map(|go_up| go_up()).is_some() || has_others {
+                cache::save(self.peers, self.peer).await;
+            }
+        }
+    }
+
+    async fn new_replies(&mut self, sessions: &[Row]) -> Vec<(Uuid, Reply)> {
+        let mut replies = Vec::new();
+        for row in sessions {
+            if self.turns.get(&row.key).copied().unwrap_or(0) == row.turns_ended {
+                continue;
+            }
+            // It may be gone by now. If its next turn has begun, the end of that will come here too.
+            let latest = self.ask(&LatestReply { session: row.key.into(), reply_id: None }).await;
+            let ended = latest.ok().filter(|reply| reply.ending.is_some());
+            replies.extend(ended.map(|reply| (row.key, abridged(reply))));
+        }
+        replies
+    }
+
+    async fn ask<V: Verb>(&mut self, params: &V) -> Result<V::Result, Refusal> {
+        // The reader notices a connection that has ended.
+        let _ = self.up.send(Ok(wire::request(ASKED, V::NAME, json::to_value(params)))).await;
+        let result = self.answers.recv().await.unwrap_or(Ok(Value::Null))?;
+        serde_json::from_value(result).map_err(garbled)
+    }
+}

@@ -1,0 +1,162 @@
+//! Keeps this machine connected for as long as the settings ask for that.
+
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::time::Duration;
+
+use actix::prelude::*;
+use canopy_common::exit::Exit;
+use canopy_common::metrics::series;
+use canopy_config::settings::{self, Server};
+use canopy_supervisor::{ChildSpec, Shutdown, WorkerSpec};
+use canopy_wire::Refusal;
+use canopy_wire::relay::{Departure, Name, subject};
+use tokio::sync::SetOnce;
+use tokio::time::{Instant, sleep};
+use tracing::{info, warn};
+
+use super::presence::{self, Presence};
+use super::{Bus, Member, Status, bus, connect, incoming, outbox, outgoing, streams, watch};
+use crate::dialling::Redial;
+
+pub(crate) struct RelayActor(Rc<Member>);
+
+impl Actor for RelayActor {
+    type Context = Context<Self>;
+}
+
+pub(crate) fn spec(member: &Rc<Member>) -> WorkerSpec<RelayActor> {
+    let (member, described) = (member.clone(), member.clone());
+    ChildSpec::worker("relay", "relay", move |context: &mut Context<RelayActor>| {
+        context.spawn(fut::wrap_future(follow_settings(member.clone())));
+        RelayActor(member.clone())
+    })
+    .graceful()
+    .deadline(bus::ANSWER_TIME)
+    .describe(move |node| {
+        node.reason = node.reason.take().or_else(|| described.relay.state()?.reason);
+    })
+}
+
+impl Handler<Shutdown> for RelayActor {
+    type Result = ();
+
+    fn handle(&mut self, _: Shutdown, context: &mut Context<Self>) {
+        let member = self.0.clone();
+        let part = async move {
+            if let Some(bus) =
+                member.relay.current().filter(|_| member.exit.reason() == Some(Exit::Stopping))
+            {
+                let is_runner = member.jobs.is_runner();
+                let departure = if is_runner { Departure::ForGood } else { Departure::Stopped };
+                let _ = presence::beat(&member, &bus, Some(departure)).await;
+            }
+        };
+        // Waiting, so that no heartbeat follows the last.
+        context.wait(part.into_actor(self).map(|(), _, context| context.stop()));
+    }
+}
+
+async fn follow_settings(member: Rc<Member>) {
+    let mut reloads = member.relay.config.subscribe();
+    loop {
+        let wanted = member.relay.config.settings().relay().cloned();
+        let changed = reloads.wait_for(|settings| settings.relay() != wanted.as_ref());
+        let stay = async {
+            match &wanted {
+                Some(settings) => Box::pin(stay_connected(&member, settings)).await,
+                None => std::future::pending().await,
+            }
+        };
+        tokio::select! {
+            _ = changed => {}
+            () = stay => {}
+        }
+        watch::forget_all(&member.relay);
+        member.relay.status.send_replace(Status::Off);
+    }
+}
+
+async fn stay_connected(member: &Rc<Member>, settings: &settings::Relay) {
+    let me = settings.machine.clone().unwrap_or_else(host_name);
+    let stand_down = |reason: &str| {
+        member.relay.status.send_replace(Status::Down { me: me.clone(), reason: reason.into() })
+    };
+    stand_down("it is connecting");
+    let mut joining = Some(member.relay.machines.joining());
+    let mut redial = Redial::at_least_every(settings.heartbeat);
+    member.relay.outbox.recover().await;
+    for server in settings.url.0.iter().cycle() {
+        let mut up_since = None;
+        let joined = || (joining, up_since) = (None, Some(Instant::now()));
+        let Err(failure) = live(member, settings, &me, server, joined).await;
+        joining = None;
+        let pause = redial.pause(up_since.map_or(Duration::ZERO, |since| since.elapsed()));
+        let reason = bus::cause(&failure);
+        stand_down(reason);
+        if redial.is_news(reason) {
+            warn!("not on the relay: {reason}");
+        }
+        sleep(pause).await;
+    }
+}
+
+/// One connection, from its dialling to its failure.
+async fn live(
+    member: &Rc<Member>,
+    settings: &settings::Relay,
+    me: &Name,
+    server: &Server,
+    joined: impl FnOnce(),
+) -> Result<Infallible, Refusal> {
+    canopy_common::failpoint::pass("relay");
+    let bus = Rc::new(connect::connect(&member.relay.config.home, settings, me, server).await?);
+    let _teardown = Teardown(member, &bus);
+    streams::ensure(&bus).await?;
+    // Others call as soon as they hear the first heartbeat.
+    let calls = bus.subscribe(subject::calls_to(me) + "*").await?;
+    let replies = bus.subscribe(subject::replies_to(me) + ">").await?;
+    let presence = Presence::announce(member, &bus).await?;
+    let (mail_read, is_watching) = (SetOnce::new(), settings.watch);
+    let go_up = || {
+        info!(server = server.url, machine = %me, "on the relay");
+        series::RELAY_CONNECTS.only().counter().increment(1);
+        member.relay.status.send_replace(Status::Up(bus.clone()));
+        joined();
+    };
+    let hear = async {
+        if is_watching {
+            return watch::watch(&member.relay, &bus, go_up).await;
+        }
+        go_up();
+        std::future::pending().await
+    };
+    tokio::select! {
+        lost = bus.closed() => Err(lost),
+        failure = presence.keep() => failure,
+        failure = hear => failure,
+        failure = incoming::mail(member, &bus, &mail_read) => failure,
+        failure = incoming::calls(member, &bus, calls, &mail_read) => failure,
+        failure = outgoing::hear_replies(&member.relay, &bus, replies) => failure,
+        failure = outbox::send(member, &bus) => failure,
+    }
+}
+
+/// However a connection ends, a panic included, nothing goes on waiting for it.
+struct Teardown<'a>(&'a Member, &'a Bus);
+
+impl Drop for Teardown<'_> {
+    fn drop(&mut self) {
+        let Self(member, bus) = self;
+        bus.close();
+        let reason = "it is reconnecting".into();
+        member.relay.status.send_replace(Status::Down { me: bus.me.clone(), reason });
+        watch::lose_sight(&member.relay);
+    }
+}
+
+fn host_name() -> Name {
+    let host = rustix::system::uname().nodename().to_string_lossy().to_lowercase();
+    let short = host.split('.').next().unwrap_or_default().parse();
+    short.or_else(|_| "unnamed".parse()).expect("that is a name")
+}

@@ -1,0 +1,168 @@
+//! Serves other machines' requests, as those of any client on the network.
+
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::time::Duration;
+
+use async_nats::Subscriber;
+use canopy_common::metrics::series;
+use canopy_wire::limits::WIRE_PAYLOAD;
+use canopy_wire::relay::{Dropped, Envelope, Name, Route, subject};
+use canopy_wire::verbs::{SendMessage, SessionStatus, Verb, WaitIdle, WaitTurn};
+use canopy_wire::{ErrorCode, Refusal, Response, json};
+use futures_util::{StreamExt, TryStreamExt};
+use serde_json::Value;
+use tokio::sync::SetOnce;
+use tokio::time::{Instant, timeout, timeout_at};
+use tracing::warn;
+
+use super::{Bus, Member, Queue, presence};
+
+const CALLS_AT_ONCE: usize = 1024;
+const RETRY_AFTER: Duration = Duration::from_secs(1);
+/// Mail that an earlier daemon took comes again within this.
+const BACKLOG_TIME: Duration = Duration::from_secs(8);
+/// After this, whoever waits for a turn behind that mail is told to ask again.
+const WAITING_TIME: Duration = Duration::from_secs(2);
+
+/// A message is acknowledged once its effect is in a journal. If it comes again, its id is known.
+pub async fn mail(
+    member: &Rc<Member>,
+    bus: &Bus,
+    read: &SetOnce<()>,
+) -> Result<Infallible, Refusal> {
+    let mut queue = Queue::mail(bus).await?;
+    let mut backlog = queue.backlog();
+    loop {
+        if backlog == 0 {
+            let _ = read.set(());
+        }
+        let Some(letter) = queue.next().await? else {
+            if backlog > 0 {
+                // The server may have dropped some of it since.
+                queue = Queue::mail(bus).await?;
+                backlog = queue.backlog();
+            }
+            continue;
+        };
+        let from = subject::sender(&letter.subject, &subject::mail_to(&bus.me));
+        if let Some((from, envelope)) = from.zip(json::parse(&letter.payload).ok())
+            && !apply(member, bus, from, envelope).await?
+        {
+            bus.hand_back(&letter.receipt, RETRY_AFTER).await?;
+            continue;
+        }
+        bus.acknowledge(&letter.receipt).await?;
+        backlog = backlog.saturating_sub(1);
+    }
+}
+
+/// False if it should come again.
+async fn apply(
+    member: &Rc<Member>,
+    bus: &Bus,
+    from: Name,
+    envelope: Envelope,
+) -> Result<bool, Refusal> {
+    let is_late = bus.now() > envelope.expires_at;
+    if is_late && was_applied(member, &envelope).await {
+        return Ok(true);
+    }
+    let outcome = run(member, bus, &from, envelope.clone()).await;
+    canopy_shim::crash::point("mail.applied");
+    let verdict = match &outcome {
+        Ok(_) => "applied",
+        Err(it) if matches!(it.code, ErrorCode::Unavailable | ErrorCode::Storage) => {
+            return Ok(false);
+        }
+        Err(refusal) => {
+            warn!(%from, "refused a prompt or an answer from the relay: {refusal}");
+            let dropped =
+                Dropped::new(&envelope, from.clone(), bus.me.clone(), refusal.code, bus.now());
+            presence::tell_of(member, bus, dropped).await?;
+            if is_late { "expired" } else { "refused" }
+        }
+    };
+    series::RELAYED.of(verdict).counter().increment(1);
+    reply(bus, &from, envelope.id, outcome).await.map(|()| true)
+}
+
+/// A late repeat of a prompt that has run must not be called expired, or someone sends it anew.
+async fn was_applied(member: &Rc<Member>, Envelope { verb, params, .. }: &Envelope) -> bool {
+    let prompt = serde_json::json!({"key": params["key"], "replyId": params["replyId"]});
+    verb == SendMessage::NAME && member.verbs.run(None, SessionStatus::NAME, prompt).await.is_ok()
+}
+
+pub async fn calls(
+    member: &Rc<Member>,
+    bus: &Bus,
+    calls: Subscriber,
+    mail_read: &SetOnce<()>,
+) -> Result<Infallible, Refusal> {
+    let held_until = Instant::now() + BACKLOG_TIME;
+    let mail_is_due = || {
+        let message = format!("{} is still taking what the relay held for it", bus.me);
+        ErrorCode::MachineOffline.because(message)
+    };
+    let after_mail = async |from: &Name, envelope: Envelope| {
+        if ![WaitTurn::NAME, WaitIdle::NAME].contains(&envelope.verb.as_str()) {
+            let _ = timeout_at(held_until, mail_read.wait()).await;
+            return run(member, bus, from, envelope).await;
+        }
+        // It would find a session idle, or a prompt unknown, that is about to arrive.
+        timeout(WAITING_TIME, mail_read.wait()).await.map_err(|_| mail_is_due())?;
+        match run(member, bus, from, envelope.clone()).await {
+            Err(it) if it.code == ErrorCode::UnknownReplyId => {
+                match Queue::mail(bus).await?.backlog() {
+                    0 => run(member, bus, from, envelope).await,
+                    _ => Err(mail_is_due()),
+                }
+            }
+            outcome => outcome,
+        }
+    };
+    let answer = async |call: async_nats::Message| {
+        let from = subject::sender(&call.subject, &subject::calls_to(&bus.me));
+        match from.zip(json::parse::<Envelope>(&call.payload).ok()) {
+            Some((from, envelope)) => {
+                reply(bus, &from, envelope.id, after_mail(&from, envelope).await).await
+            }
+            None => Ok(()),
+        }
+    };
+    calls.map(answer).buffer_unordered(CALLS_AT_ONCE).try_collect::<()>().await?;
+    Err(bus.closed().await)
+}
+
+async fn run(
+    member: &Rc<Member>,
+    bus: &Bus,
+    from: &Name,
+    mut envelope: Envelope,
+) -> Result<Value, Refusal> {
+    if Route::of(&envelope.verb).is_none() {
+        return Err(crate::table::needs_direct_link(bus.me.as_str(), "that"));
+    }
+    if bus.now() > envelope.expires_at {
+        return Err(
+            ErrorCode::MachineOffline.because(format!("it expired before {} was back", bus.me))
+        );
+    }
+    // What this machine knows of others is not the caller's to see.
+    envelope.params.as_object_mut().and_then(|params| params.remove("machines"));
+    member.verbs.run(Some(from.to_string()), &envelope.verb, envelope.params).await
+}
+
+async fn reply(
+    bus: &Bus,
+    to: &Name,
+    id: uuid::Uuid,
+    outcome: Result<Value, Refusal>,
+) -> Result<(), Refusal> {
+    let answer = json::fit(&Response::new(id.to_string(), outcome), WIRE_PAYLOAD);
+    let parts = answer.chunks(bus.room());
+    for (left, part) in (0..parts.len()).rev().zip(parts) {
+        bus.publish(subject::reply(to, &bus.me, id, left), part.into()).await?;
+    }
+    Ok(())
+}

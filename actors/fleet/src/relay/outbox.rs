@@ -1,0 +1,116 @@
+//! Mail that the server has not acknowledged yet, in the order that it was sent.
+//!
+//! When a connection fails, nobody can say whether the server has the last letter. Calling that an
+//! error would have its prompt sent again under a new id, and run twice. So the same letter goes out
+//! on the next connection, or from the next daemon, and its receiver knows a repeat by its id.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::convert::Infallible;
+
+use canopy_config::home::Home;
+use canopy_wire::relay::{Dropped, Envelope, Name, subject};
+use canopy_wire::{ErrorCode, Refusal, json};
+use serde::{Deserialize, Serialize};
+use tokio::sync::{Notify, oneshot};
+use tokio::time::timeout;
+use tracing::warn;
+
+use super::bus::ANSWER_TIME;
+use super::{Bus, Member, Spool, presence, watch};
+
+pub struct Outbox {
+    waiting: RefCell<VecDeque<Waiting>>,
+    added: Notify,
+    /// The letters whose clients have been told that they are held.
+    spool: Spool<Letter>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Letter {
+    pub to: Name,
+    pub envelope: Envelope,
+}
+
+struct Waiting {
+    letter: Letter,
+    /// `None`, or closed, once no client waits for it.
+    stored: Option<oneshot::Sender<Result<(), Refusal>>>,
+}
+
+#[derive(PartialEq)]
+pub enum Posted {
+    OnServer,
+    OnDisk,
+}
+
+impl Outbox {
+    pub fn new(home: &Home) -> Self {
+        let spool = Spool::at(home.data().join("outbox"));
+        Self { waiting: RefCell::default(), added: Notify::new(), spool }
+    }
+
+    /// Takes up what an earlier daemon left.
+    pub async fn recover(&self) {
+        let mut left = self.spool.all().await;
+        left.sort_by_key(|letter| letter.envelope.expires_at);
+        let mut waiting = self.waiting.borrow_mut();
+        if waiting.is_empty() {
+            waiting.extend(left.into_iter().map(|letter| Waiting { letter, stored: None }));
+        }
+    }
+
+    pub async fn post(&self, mut letter: Letter) -> Result<Posted, Refusal> {
+        let ((stored, mut outcome), id) = (oneshot::channel(), letter.envelope.id);
+        self.waiting
+            .borrow_mut()
+            .push_back(Waiting { letter: letter.clone(), stored: Some(stored) });
+        self.added.notify_one();
+        if let Ok(Ok(stored)) = timeout(ANSWER_TIME, &mut outcome).await {
+            return stored.map(|()| Posted::OnServer);
+        }
+        // Their headers may be credentials.
+        letter.envelope.params.as_object_mut().and_then(|params| params.remove("mcpServers"));
+        let saved = self.spool.save(id, &letter).await;
+        if let Ok(stored) = outcome.try_recv() {
+            self.spool.discard(id).await;
+            return stored.map(|()| Posted::OnServer);
+        }
+        // It still goes out, unless this daemon dies first.
+        let _ = saved.inspect_err(|error| warn!(%error, "mail for the relay is only in memory"));
+        Ok(Posted::OnDisk)
+    }
+
+    pub fn holds_mail_for(&self, machine: &Name) -> bool {
+        let is_held = |it: &Waiting| it.stored.as_ref().is_none_or(oneshot::Sender::is_closed);
+        self.waiting.borrow().iter().any(|it| it.letter.to == *machine && is_held(it))
+    }
+}
+
+pub async fn send(member: &Member, bus: &Bus) -> Result<Infallible, Refusal> {
+    let outbox = &member.relay.outbox;
+    loop {
+        let first = outbox.waiting.borrow().front().map(|it| it.letter.clone());
+        let Some(Letter { to, envelope }) = first else {
+            outbox.added.notified().await;
+            continue;
+        };
+        let subject = subject::mail_to(&to) + &bus.me.token();
+        let outcome = match bus.store(subject, json::to_vec(&envelope)).await {
+            Err(doubt) if doubt.code == ErrorCode::RelayDown => return Err(doubt),
+            outcome => outcome.map(drop),
+        };
+        let client = outbox.waiting.borrow_mut().pop_front().and_then(|it| it.stored);
+        if client.is_some_and(|client| client.send(outcome.clone()).is_ok()) {
+            continue;
+        }
+        outbox.spool.discard(envelope.id).await;
+        if let Err(refusal) = outcome {
+            warn!(machine = %to, "the relay refused what was held for it: {refusal}");
+            let dropped =
+                Dropped::new(&envelope, bus.me.clone(), to.clone(), refusal.code, bus.now());
+            presence::tell_of(member, bus, dropped).await?;
+            watch::show_dropped(&member.relay, bus, &to);
+        }
+    }
+}

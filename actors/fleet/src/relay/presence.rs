@@ -1,0 +1,172 @@
+//! What this machine publishes of itself: a heartbeat, and its roster whenever that changes.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::rc::Rc;
+use std::time::Duration;
+
+use canopy_wire::relay::subject::{self, HEARTBEATS};
+use canopy_wire::relay::{Departure, Dropped, Heartbeat, Roster, hash};
+use canopy_wire::verbs::{LatestReply, PendingRequests, Reply};
+use canopy_wire::{Millis, Refusal, Row, json};
+use tokio::sync::watch;
+use tokio::time::{Instant, sleep, sleep_until};
+use uuid::Uuid;
+
+use super::Member;
+use super::bus::{Bus, down};
+use crate::table::abridged;
+
+/// Between two rosters, so that a busy machine cannot flood the others.
+const GAP: Duration = Duration::from_millis(100);
+/// An unchanged roster is sent again long before its stream would drop it.
+const REFRESH: Duration = Duration::from_hours(1);
+
+const DROPPED_KEPT: usize = 16;
+const DROPPED_SHOWN_FOR: Duration = Duration::from_hours(24);
+
+/// What every heartbeat repeats.
+#[derive(Default)]
+pub struct Published {
+    /// The hash of the last roster.
+    roster: Cell<u64>,
+    pub dropped: RefCell<Vec<Dropped>>,
+}
+
+pub struct Presence<'a> {
+    member: &'a Rc<Member>,
+    bus: &'a Bus,
+    changes: watch::Receiver<()>,
+    /// With the number of turns that had ended when it was read.
+    replies: HashMap<Uuid, (usize, Option<Reply>)>,
+    sent_at: Instant,
+    /// A hash of the last roster without its times, which change with every word of an agent.
+    gist: u64,
+}
+
+impl<'a> Presence<'a> {
+    pub async fn announce(member: &'a Rc<Member>, bus: &'a Bus) -> Result<Self, Refusal> {
+        let subject = subject::heartbeat(&bus.me);
+        if let Some(last) = bus.last(HEARTBEATS, &subject).await?
+            && let Ok(heartbeat) = json::parse::<Heartbeat>(&last.payload)
+        {
+            let is_live = heartbeat.departure.is_none()
+                && bus.now() < last.at.saturating_add(heartbeat.holds_for());
+            if is_live && heartbeat.machine_id != member.machine_id {
+                let me = &bus.me;
+                return Err(down(format!(
+                    "another machine is on it as {me}; set machine under [relay]"
+                )));
+            }
+            // A new daemon goes on telling of what the last one dropped.
+            let mut dropped = member.relay.published.dropped.borrow_mut();
+            if dropped.is_empty() {
+                *dropped = heartbeat.dropped;
+            }
+        }
+        member.relay.published.roster.take();
+        let (changes, replies) = (member.registry.changes(), HashMap::new());
+        let mut this = Self { member, bus, changes, replies, sent_at: Instant::now(), gist: 0 };
+        this.publish_roster(true).await?;
+        // A heartbeat that left out a job would end its lease.
+        member.jobs.recovered().await;
+        let before = canopy_shim::now();
+        beat(member, bus, None).await?;
+        let here = before.midpoint(canopy_shim::now());
+        if let Some(stored) = bus.last(HEARTBEATS, &subject).await? {
+            bus.set_clock(here, stored.at);
+        }
+        Ok(this)
+    }
+
+    pub async fn keep(mut self) -> Result<Infallible, Refusal> {
+        let mut due = Instant::now() + self.bus.settings.heartbeat;
+        loop {
+            tokio::select! {
+                biased;
+                () = sleep_until(due) => {
+                    due = Instant::now() + self.bus.settings.heartbeat;
+                    beat(self.member, self.bus, None).await?;
+                    self.publish_roster(true).await?;
+                }
+                _ = self.changes.changed() => {
+                    self.publish_roster(false).await?;
+                    sleep(GAP).await;
+                }
+            }
+        }
+    }
+
+    async fn publish_roster(&mut self, times_too: bool) -> Result<(), Refusal> {
+        self.read_replies().await;
+        let requests = self.member.verbs.ask(&PendingRequests::default()).await?.requests;
+        let sessions = self.member.registry.roster_rows();
+        let replies = self.replies.iter().filter_map(|(key, (_, it))| Some((*key, it.clone()?)));
+        let roster = Roster { sessions, requests, replies: replies.collect(), left_out: 0 };
+        let gist = gist(&roster);
+        if std::mem::replace(&mut self.gist, gist) == gist && !times_too {
+            return Ok(());
+        }
+        let roster = roster.fit(self.bus.room());
+        let earlier = self.member.relay.published.roster.replace(hash(&roster));
+        if hash(&roster) != earlier || self.sent_at.elapsed() > REFRESH {
+            self.sent_at = Instant::now();
+            self.bus.store(subject::roster(&self.bus.me), roster).await?;
+        }
+        Ok(())
+    }
+
+    async fn read_replies(&mut self) {
+        let registry = &self.member.registry;
+        self.replies.retain(|key, _| registry.is_open(*key));
+        for handle in registry.resident().into_iter().filter(|handle| !handle.is_closed()) {
+            let ended = handle.session().map_or(0, |session| session.turns_ended());
+            let (read_at, kept) = self.replies.entry(handle.key).or_default();
+            if std::mem::replace(read_at, ended) == ended {
+                continue;
+            }
+            // By its id, since the next turn may have begun.
+            let reply_id = handle.session().and_then(|it| it.last_ended_prompt().map(Into::into));
+            let latest = LatestReply { session: handle.key.into(), reply_id };
+            let reply = self.member.verbs.ask(&latest).await.ok().filter(|it| it.ending.is_some());
+            *kept = reply.map(abridged).or(kept.take());
+        }
+    }
+}
+
+/// Returns once the server has the news, for whenever the sender next listens.
+pub async fn tell_of(member: &Member, bus: &Bus, dropped: Dropped) -> Result<(), Refusal> {
+    member.relay.published.dropped.replace_with(|earlier| {
+        earlier.retain(|it| it.id != dropped.id);
+        let kept = earlier.split_off(earlier.len().saturating_sub(DROPPED_KEPT - 1));
+        kept.into_iter().chain([dropped]).collect()
+    });
+    beat(member, bus, None).await
+}
+
+pub async fn beat(member: &Member, bus: &Bus, departure: Option<Departure>) -> Result<(), Refusal> {
+    let published = &member.relay.published;
+    let horizon = bus.now().saturating_sub(DROPPED_SHOWN_FOR.as_millis() as Millis);
+    published.dropped.borrow_mut().retain(|it| it.at > horizon);
+    let heartbeat = Heartbeat {
+        machine_id: member.machine_id.clone(),
+        connection: bus.id,
+        every_ms: bus.settings.heartbeat.as_millis() as Millis,
+        roster: published.roster.get(),
+        dropped: published.dropped.borrow().clone(),
+        runs: member.jobs.runs(),
+        takes_jobs: member.jobs.capacity() > 0,
+        departure,
+    };
+    bus.store(subject::heartbeat(&bus.me), json::to_vec(&heartbeat)).await.map(drop)
+}
+
+fn gist(roster: &Roster) -> u64 {
+    let timeless = |row: &Row| Row { last_active_at: 0, last_active_ms: 0, ..row.clone() };
+    let mut rows: Vec<_> = roster.sessions.iter().map(timeless).collect();
+    rows.sort_by_key(|row| row.key);
+    let mut requests: Vec<_> = roster.requests.iter().map(|it| &it.request.request_id).collect();
+    requests.sort();
+    hash(&json::to_vec(&(rows, requests, &roster.replies)))
+}

@@ -1,0 +1,207 @@
+//! Hears the other machines' heartbeats and rosters, and keeps the fleet's table up to date.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use canopy_wire::relay::subject::{self, HEARTBEAT, HEARTBEATS, ROSTER, ROSTERS};
+use canopy_wire::relay::{Departure, Heartbeat, Name, Roster, hash};
+use canopy_wire::verbs::Via;
+use canopy_wire::{Millis, Refusal, json};
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::time::{Instant, MissedTickBehavior};
+
+use super::streams::MACHINES_KEPT;
+use super::{Bus, Relay};
+use crate::table::{Sighting, vetted};
+
+const READS_AT_ONCE: usize = 64;
+
+pub struct Known {
+    heartbeat: Heartbeat,
+    /// By this machine's clock.
+    heard_at: Millis,
+    /// `None` while it is offline. An `Instant` stands still while this machine sleeps.
+    online_until: Option<Instant>,
+    roster: u64,
+}
+
+impl Known {
+    pub fn is_online(&self) -> bool {
+        self.online_until.is_some()
+    }
+
+    pub fn takes_jobs(&self) -> bool {
+        self.is_online() && self.heartbeat.takes_jobs
+    }
+}
+
+pub async fn watch(
+    relay: &Relay,
+    bus: &Bus,
+    caught_up: impl FnOnce(),
+) -> Result<Infallible, Refusal> {
+    let mut heartbeats = bus.subscribe(format!("{HEARTBEAT}*")).await?;
+    let mut rosters = bus.subscribe(format!("{ROSTER}*")).await?;
+    let recall = async |subject: String| match bus.last(HEARTBEATS, &subject).await? {
+        Some(it) => hear(relay, bus, &subject, &it.payload, bus.now().saturating_sub(it.at)).await,
+        None => Ok(()),
+    };
+    let stored = stream::iter(bus.subjects(HEARTBEATS).await?).map(recall);
+    stored.buffer_unordered(READS_AT_ONCE).try_collect::<()>().await?;
+    caught_up();
+    let mut looks = tokio::time::interval(bus.settings.heartbeat);
+    looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        // Messages first: a backlog here is no silence there.
+        tokio::select! {
+            biased;
+            Some(it) = rosters.next() => {
+                if let Some(name) = subject::sender(&it.subject, ROSTER) {
+                    take_roster(relay, &name, &it.payload).await;
+                }
+            }
+            Some(it) = heartbeats.next() => hear(relay, bus, &it.subject, &it.payload, 0).await?,
+            _ = looks.tick() => {
+                let is_late = |known: &Known| known.online_until.is_some_and(|it| it < Instant::now());
+                names(relay, is_late).iter().for_each(|name| mark_offline(relay, name, None));
+                forget_the_long_gone(relay);
+            }
+        }
+    }
+}
+
+async fn hear(
+    relay: &Relay,
+    bus: &Bus,
+    subject: &str,
+    payload: &[u8],
+    age: Millis,
+) -> Result<(), Refusal> {
+    let sender = subject::sender(subject, HEARTBEAT).filter(|name| *name != bus.me);
+    let Some((name, heartbeat)) = sender.zip(json::parse::<Heartbeat>(payload).ok()) else {
+        return Ok(());
+    };
+    let earlier = relay.known.borrow_mut().remove(&name);
+    if heartbeat.departure.is_some()
+        || earlier.as_ref().is_some_and(|it| it.heartbeat.connection != heartbeat.connection)
+    {
+        relay.awaited.give_up_on(&name);
+    }
+    if heartbeat.departure == Some(Departure::ForGood) {
+        if earlier.is_some() {
+            relay.machines.retain(Via::Relay, |known| known != name.as_str());
+        }
+        return Ok(());
+    }
+    let left = heartbeat.holds_for().checked_sub(age).filter(|_| heartbeat.departure.is_none());
+    let online_until =
+        left.and_then(|left| Instant::now().checked_add(Duration::from_millis(left)));
+    let (was_online, roster) = earlier.map_or((false, 0), |it| (it.is_online(), it.roster));
+    let (heard_at, is_stale) = (canopy_shim::now().saturating_sub(age), roster != heartbeat.roster);
+    let reason = heartbeat.departure.map(|_| "its daemon was stopped");
+    let known = Known { heartbeat, heard_at, online_until, roster };
+    relay.known.borrow_mut().insert(name.clone(), known);
+    if online_until.is_none() {
+        mark_offline(relay, &name, reason);
+    } else if !was_online {
+        report(relay, &name, |seen| (seen.online, seen.reason) = (true, None));
+    }
+    if (is_stale || !was_online)
+        && let Some(stored) = bus.last(ROSTERS, &subject::roster(&name)).await?
+    {
+        take_roster(relay, &name, &stored.payload).await;
+    }
+    show_dropped(relay, bus, &name);
+    Ok(())
+}
+
+/// Mail from here to `name` that either end has given up, unless its client was told.
+pub fn show_dropped(relay: &Relay, bus: &Bus, name: &Name) {
+    let Relay { known, published, awaited, .. } = relay;
+    let Some(mut dropped) = known.borrow().get(name).map(|it| it.heartbeat.dropped.clone()) else {
+        return;
+    };
+    dropped.extend(published.dropped.borrow().iter().cloned());
+    dropped.retain(|it| it.from == bus.me && it.to == *name && !awaited.client_hears_of(it.id));
+    if relay.machines.look_via(name.as_str(), Via::Relay, |seen| seen.dropped != dropped)
+        == Some(true)
+    {
+        report(relay, name, |seen| seen.dropped = dropped);
+    }
+}
+
+async fn take_roster(relay: &Relay, name: &Name, payload: &[u8]) {
+    // That of a machine which is not known yet is fetched at its first heartbeat.
+    match relay.known.borrow_mut().get_mut(name) {
+        Some(known) => known.roster = hash(payload),
+        None => return,
+    }
+    let mut roster = json::parse::<Roster>(payload);
+    if let Ok(Roster { sessions, .. }) = &mut roster {
+        *sessions = vetted(&relay.config.home, std::mem::take(sessions)).await;
+    }
+    report(relay, name, |seen| {
+        let problem = match roster {
+            Ok(Roster { sessions, requests, replies, left_out }) => {
+                (seen.sessions, seen.requests) = (sessions, requests);
+                seen.replies = replies.into_iter().collect();
+                (left_out > 0).then(|| {
+                    format!(
+                        "{left_out} of its sessions are not listed; raise the server's max_payload"
+                    )
+                })
+            }
+            Err(_) => {
+                Some("its roster cannot be read; run the same version of canopy on both".into())
+            }
+        };
+        if seen.online {
+            seen.reason = problem;
+        }
+    });
+}
+
+pub fn mark_offline(relay: &Relay, name: &Name, reason: Option<&str>) {
+    let heard_at = match relay.known.borrow_mut().get_mut(name) {
+        Some(known) => {
+            known.online_until = None;
+            known.heard_at
+        }
+        None => return,
+    };
+    report(relay, name, |seen| {
+        (seen.online, seen.last_seen, seen.reason) =
+            (false, Some(heard_at), reason.map(Into::into));
+    });
+    relay.awaited.give_up_on(name);
+}
+
+/// This machine's own connection has ended.
+pub fn lose_sight(relay: &Relay) {
+    for name in names(relay, Known::is_online) {
+        mark_offline(relay, &name, Some("this machine cannot reach the relay"));
+    }
+}
+
+/// As the server does, or every runner that was ever killed would stay listed.
+fn forget_the_long_gone(relay: &Relay) {
+    let horizon = canopy_shim::now().saturating_sub(MACHINES_KEPT.as_millis() as Millis);
+    for name in names(relay, |known| !known.is_online() && known.heard_at < horizon) {
+        relay.known.borrow_mut().remove(&name);
+        relay.machines.retain(Via::Relay, |known| known != name.as_str());
+    }
+}
+
+pub fn forget_all(relay: &Relay) {
+    relay.known.take();
+    relay.machines.retain(Via::Relay, |_| false);
+}
+
+fn names(relay: &Relay, chosen: impl Fn(&Known) -> bool) -> Vec<Name> {
+    let known = relay.known.borrow();
+    known.iter().filter(|(_, known)| chosen(known)).map(|(name, _)| name.clone()).collect()
+}
+
+fn report(relay: &Relay, name: &Name, amend: impl FnOnce(&mut Sighting)) {
+    relay.machines.report(name.as_str(), Via::Relay, amend);
+}

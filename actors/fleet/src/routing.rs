@@ -1,0 +1,113 @@
+//! Calls to other machines, by whichever link reaches them.
+
+use canopy_wire::verbs::{
+    AnswerRequest, FindSession, ForkSession, ListSessions, OpenSession, PendingRequests,
+    ReportPresence, Requests, Sessions, Verb, Via,
+};
+use canopy_wire::{ErrorCode, Refusal, json};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use crate::peers::PeerChannels;
+use crate::table::{key_in, placed, recall, strip_local_params, unknown};
+use crate::{Fleet, relay};
+
+impl Fleet {
+    /// What cannot be asked of an offline machine is answered from the table, if it can be.
+    pub async fn call(
+        &self,
+
+        caller: &PeerChannels,
+        machine: &str,
+        verb: &str,
+        mut params: Value,
+    ) -> Result<Value, Refusal> {
+        let via = self.machines.way_to(machine);
+        let via = via.ok_or_else(|| unknown(machine))?;
+        strip_local_params(&mut params);
+        let about =
+            ["key", "query", "replyId", "requestId"].map(|name| (name, params[name].clone()));
+        let about = Value::from_iter(about);
+        let outcome = match via {
+            Via::Direct => caller.call(&self.peers, machine, verb, params).await,
+            Via::Relay => Box::pin(relay::call(&self.relay, machine, verb, params)).await,
+        };
+        let (mut result, online) = match outcome {
+            Err(refusal) if refusal.code == ErrorCode::MachineOffline => {
+                let recalled = self.machines.look(machine, |seen| recall(seen, verb, &about));
+                (recalled.flatten().unwrap_or(Err(refusal))?, false)
+            }
+            outcome => (outcome?, true),
+        };
+        if [FindSession::NAME, OpenSession::NAME, ForkSession::NAME].contains(&verb)
+            && let Some(key) = key_in(&result).filter(|key| !key.is_nil())
+        {
+            // The client goes on by the key alone, which would then mean the session here.
+            let folder = self.config.home.session(key);
+            if canopy_common::off_thread(move || folder.exists()).await {
+                return Err(ErrorCode::AmbiguousSession.because(format!(
+                    "both {machine} and this machine have the session {key}; use it at {machine}, or remove one copy"
+                )));
+            }
+            self.machines.remember(key, machine);
+        }
+        if verb == FindSession::NAME {
+            result = json::to_value(&placed(parsed(machine, result)?, machine, via, online));
+        } else if verb == ListSessions::NAME {
+            let Sessions { sessions } = parsed(machine, result)?;
+            let sessions =
+                sessions.into_iter().map(|row| placed(row, machine, via, online)).collect();
+            result = json::to_value(&Sessions { sessions });
+        } else if verb == PendingRequests::NAME {
+            let mut open: Requests = parsed(machine, result)?;
+            open.requests.retain(|pending| key_in(&about).is_none_or(|key| key == pending.key));
+            open.requests.iter_mut().for_each(|pending| pending.machine = Some(machine.into()));
+            result = json::to_value(&open);
+        } else if verb == AnswerRequest::NAME
+            && result["held"] != true
+            && self.machines.knows(machine)
+        {
+            // The link will say so too, but later than the caller's next listing.
+            self.machines.report(machine, via, |seen| {
+                seen.requests.retain(|it| about["requestId"] != it.request.request_id);
+            });
+        }
+        Ok(result)
+    }
+
+    pub async fn find(
+        &self,
+
+        caller: &PeerChannels,
+        machine: &str,
+        query: &str,
+    ) -> Result<Value, Refusal> {
+        self.call(caller, machine, FindSession::NAME, json!({"query": query})).await
+    }
+
+    /// Tells peers which of their sessions are being looked at here, so that they do not notify of those.
+    pub fn pass_on_presence(&self, caller: &PeerChannels, report: &ReportPresence) {
+        let Self { machines, peers, .. } = self;
+        for peer in peers.all().into_iter().filter(|it| it.is_up()) {
+            let is_its = |key: &Uuid| {
+                let lists = machines.look_via(&peer.name, Via::Direct, |seen| {
+                    seen.sessions.iter().any(|row| row.key == *key)
+                });
+                lists == Some(true) || machines.was_found_on(*key, &peer.name)
+            };
+            let visible: Vec<_> = report.visible.iter().copied().filter(is_its).collect();
+            let awaiting = report.awaiting.clone().filter(|it| is_its(&it.key));
+            if !visible.is_empty() || awaiting.is_some() || caller.has_called(&peer) {
+                let params = json::to_value(&ReportPresence { visible, awaiting });
+                drop(caller.send(peers, peer, ReportPresence::NAME, params));
+            }
+        }
+    }
+}
+
+fn parsed<T: serde::de::DeserializeOwned>(machine: &str, result: Value) -> Result<T, Refusal> {
+    serde_json::from_value(result).map_err(|error| {
+        let message = format!("the answer of {machine} makes no sense ({error}); upgrade both");
+        ErrorCode::Internal.because(message)
+    })
+}

@@ -1,0 +1,104 @@
+//! Which machine a session is on, and what to say when a machine cannot be reached.
+
+use canopy_wire::verbs::Via;
+use canopy_wire::{ErrorCode, Refusal, is_served_by_url};
+use serde_json::{Value, json};
+use uuid::Uuid;
+
+use super::{MachineTable, Sighting, best};
+
+const FOUND_KEPT: usize = 1024;
+
+impl MachineTable {
+    /// The best way to a machine, or `None` if it is unknown.
+    pub(crate) fn way_to(&self, machine: &str) -> Option<Via> {
+        self.machines.borrow().get(machine).and_then(best).map(|(via, _)| via)
+    }
+
+    /// No link is set up, so every call is for this machine.
+    pub fn is_empty(&self) -> bool {
+        self.machines.borrow().is_empty() && self.joining.receiver_count() == 0
+    }
+
+    pub fn knows(&self, machine: &str) -> bool {
+        self.machines.borrow().contains_key(machine)
+    }
+
+    /// Ask only of a key that this machine lacks: no other may take over one of its sessions.
+    pub fn owner(&self, key: Uuid) -> Result<Option<String>, Refusal> {
+        if let Some((_, name)) = self.found.borrow().iter().find(|(found, _)| *found == key) {
+            return Ok(Some(name.clone()));
+        }
+        let mut claimants = Vec::new();
+        self.each(|name, via, seen| {
+            if seen.sessions.iter().any(|row| row.key == key) {
+                claimants.push((via, name.to_owned()));
+            }
+        });
+        claimants.sort();
+        match &claimants[..] {
+            [(via, one), (also_via, other), ..] if via == also_via => {
+                Err(ErrorCode::AmbiguousSession.because(format!(
+                    "both {one} and {other} list that session; name the one you mean, as {one}:{key}"
+                )))
+            }
+            _ => Ok(claimants.into_iter().next().map(|(_, name)| name)),
+        }
+    }
+
+    pub fn forget(&self, key: Uuid) {
+        self.found.borrow_mut().retain(|(found, _)| *found != key);
+    }
+
+    pub fn look<T>(&self, machine: &str, look: impl FnOnce(&Sighting) -> T) -> Option<T> {
+        Some(look(best(self.machines.borrow().get(machine)?)?.1))
+    }
+
+    /// The one session that a client has lately asked a machine for, and whose key begins so.
+    pub fn lately_found(&self, prefix: &str) -> Option<(Uuid, String)> {
+        let found = self.found.borrow();
+        let mut fitting = found.iter().filter(|(key, _)| key.to_string().starts_with(prefix));
+        fitting.next().filter(|_| fitting.next().is_none()).cloned()
+    }
+
+    pub fn was_found_on(&self, key: Uuid, machine: &str) -> bool {
+        self.found.borrow().iter().any(|found| found.0 == key && found.1 == machine)
+    }
+
+    pub(crate) fn remember(&self, key: Uuid, machine: &str) {
+        let mut found = self.found.borrow_mut();
+        found.retain(|(known, _)| *known != key);
+        found.push_front((key, machine.into()));
+        found.truncate(FOUND_KEPT);
+    }
+}
+
+/// Takes out what must not leave this machine: its secrets, and what would make a call hop again.
+pub fn strip_local_params(params: &mut Value) {
+    let Some(params) = params.as_object_mut() else { return };
+    params.retain(|name, _| !["env", "token", "machine", "machines"].contains(&name.as_str()));
+    // One that is a program will be refused there, and has variables of its own.
+    if let Some(Value::Array(servers)) = params.get_mut("mcpServers") {
+        servers.iter_mut().filter(|it| !is_served_by_url(it)).for_each(|it| *it = json!({}));
+    }
+}
+
+pub(crate) fn key_in(value: &Value) -> Option<Uuid> {
+    value["key"].as_str()?.parse().ok()
+}
+
+pub fn unknown(machine: &str) -> Refusal {
+    ErrorCode::NoSuchMachine
+        .because(format!("there is no machine {machine:?}; `canopy machines` lists them"))
+}
+
+pub fn offline(machine: &str) -> Refusal {
+    ErrorCode::MachineOffline
+        .because(format!("{machine} is offline; `canopy machines` says since when, and why"))
+}
+
+pub fn needs_direct_link(machine: &str, what: &str) -> Refusal {
+    ErrorCode::NeedsDirectLink.because(format!(
+        "{what} needs a direct link, and {machine} is reached through the relay; pair it with `canopy peer add`, or use `canopy send --wait` or `canopy job submit`"
+    ))
+}

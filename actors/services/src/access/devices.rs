@@ -1,0 +1,167 @@
+//! The browsers that have logged in to the console, and the one-use codes that let another in.
+//!
+//! Both are in one file, so a code is spent and its device is made in one write. Only hashes of
+//! codes and tokens are kept.
+
+use canopy_client::{LoginCode, Token};
+use canopy_common::json_file::JsonFile;
+use canopy_config::home::Home;
+use canopy_wire::verbs::{Device, Invitation, InviteDevice, LoggedIn, SubscribePush};
+use canopy_wire::{ErrorCode, Refusal};
+use tracing::info;
+use uuid::Uuid;
+
+use super::logins::{Entry, Logins};
+use super::{Grant, check_hash};
+
+const LONGEST_NAME: usize = 64;
+
+pub struct Devices(JsonFile<Logins>);
+
+/// A browser that wants to log in.
+pub struct Applicant<'a> {
+    pub code: &'a str,
+    pub name: &'a str,
+    pub origin: &'a str,
+    /// If this is a live device's token, the browser stays that device.
+    pub token: Option<Token>,
+}
+
+/// A device that has subscribed to Web Push.
+pub struct Subscriber {
+    pub id: String,
+    pub name: String,
+    pub subscription: SubscribePush,
+}
+
+impl Devices {
+    pub fn new(home: &Home) -> Self {
+        Self(JsonFile::at(home.data().join("devices.json")))
+    }
+
+    /// `fits` judges the origin that the token is bound to.
+    pub async fn check(
+        &self,
+        token: &Token,
+        fits: impl Fn(&str) -> bool,
+    ) -> Result<Option<Grant>, Refusal> {
+        let logins = self.0.watch().await?;
+        let owner = logins.borrow().owner_of(&token.sha256()).cloned();
+        Ok(owner.filter(|it| fits(&it.origin)).map(|Entry { id, .. }| {
+            let (name, device) = (format!("device-{id}"), Some(id.clone()));
+            Grant::new(name, device, logins, move |logins| {
+                logins.devices.iter().any(|it| it.id == id)
+            })
+        }))
+    }
+
+    pub async fn list(&self, asker: Option<&str>) -> Result<Vec<Device>, Refusal> {
+        let row = |it: &Entry| Device {
+            id: it.id.clone(),
+            name: it.name.clone(),
+            origin: it.origin.clone(),
+            created_at: it.created_at,
+            current: asker == Some(&it.id),
+            notified: it.push.is_some(),
+        };
+        Ok(self.0.watch().await?.borrow().devices.iter().map(row).collect())
+    }
+
+    /// One that is gone already is no error, so that a repeat does no harm.
+    pub async fn revoke(&self, id: &str) -> Result<(), Refusal> {
+        let revoked =
+            self.0.edit(|logins| Ok(logins.devices.extract_if(.., |it| it.id == id).count()));
+        if revoked.await? > 0 {
+            info!(id, "device revoked");
+        }
+        Ok(())
+    }
+
+    /// A subscription is part of its device, and so goes when that is revoked.
+    pub async fn set_push(&self, id: &str, push: Option<SubscribePush>) -> Result<(), Refusal> {
+        let gone = || ErrorCode::Unauthorized.because("this device was revoked; log in again");
+        self.0
+            .edit(|logins| {
+                let push = push.map(Into::into);
+                // A browser that logs in again is a new device, with the old one's subscription.
+                push.iter().for_each(|push| logins.forget_push(push));
+                logins.devices.iter_mut().find(|it| it.id == id).ok_or_else(gone)?.push = push;
+                Ok(())
+            })
+            .await
+    }
+
+    /// Leaves a device that has subscribed anew as it is.
+    pub async fn forget_push(&self, push: SubscribePush) -> Result<(), Refusal> {
+        let forget = |logins: &mut Logins| {
+            logins.forget_push(&push.into());
+            Ok(())
+        };
+        self.0.edit(forget).await
+    }
+
+    pub async fn subscribers(&self) -> Result<Vec<Subscriber>, Refusal> {
+        let subscriber = |Entry { id, name, push, .. }| {
+            Some(Subscriber { id, name, subscription: push?.into() })
+        };
+        Ok(self.0.watch().await?.borrow().devices.iter().cloned().filter_map(subscriber).collect())
+    }
+
+    pub async fn invite(&self, invite: InviteDevice) -> Result<Invitation, Refusal> {
+        check_hash(&invite.sha256)?;
+        self.0.edit(|logins| Ok(logins.invite(invite, now()))).await
+    }
+
+    pub async fn invitation(&self, sha256: &str) -> Result<Invitation, Refusal> {
+        Ok(self.0.watch().await?.borrow().invitation(sha256, now()))
+    }
+
+    pub async fn withdraw(&self, sha256: &str) -> Result<(), Refusal> {
+        let withdraw = |logins: &mut Logins| {
+            logins.withdraw(sha256);
+            Ok(())
+        };
+        self.0.edit(withdraw).await
+    }
+
+    pub async fn log_in(&self, applicant: Applicant<'_>) -> Result<LoggedIn, Refusal> {
+        let Applicant { code, name, origin, token } = applicant;
+        let code = LoginCode::parse(code).ok_or_else(|| {
+            ErrorCode::InvalidParams.because(
+                "that is no login code; type the 8 letters and digits that `canopy pair` shows",
+            )
+        })?;
+        let is_live = match &token {
+            Some(token) => self.check(token, |bound| bound == origin).await?.is_some(),
+            None => false,
+        };
+        let held = token.filter(|_| is_live);
+        let token = held.map_or_else(Token::mint, Ok).map_err(|error| {
+            ErrorCode::Internal.because(format!("the system gave no random bytes: {error}"))
+        })?;
+        let newcomer = Entry {
+            id: Uuid::new_v4().simple().to_string()[..12].into(),
+            name: tidy(name),
+            origin: origin.into(),
+            sha256: token.sha256(),
+            created_at: now(),
+            push: None,
+        };
+        // A wrong guess is on disk before it is answered, so no restart gives it back.
+        let (device_id, paired) =
+            self.0.edit(|logins| Ok(logins.redeem(&code, newcomer))).await??;
+        info!(id = device_id, origin, "device logged in");
+        Ok(LoggedIn { token: token.reveal().into(), device_id, paired })
+    }
+}
+
+/// One short line.
+fn tidy(name: &str) -> String {
+    let words = name.split(|it: char| it.is_whitespace() || it.is_control());
+    let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+    if line.is_empty() { "Browser".into() } else { line.chars().take(LONGEST_NAME).collect() }
+}
+
+fn now() -> u64 {
+    canopy_shim::now() / 1000
+}

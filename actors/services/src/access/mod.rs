@@ -1,0 +1,66 @@
+//! Who may connect from the network: named tokens, and browsers that have logged in.
+
+mod devices;
+mod identity;
+mod logins;
+mod tokens;
+
+use canopy_wire::{ErrorCode, Refusal};
+pub use devices::{Applicant, Devices, Subscriber};
+use futures_util::FutureExt;
+use futures_util::future::{LocalBoxFuture, Shared};
+pub use identity::Identity;
+use subtle::ConstantTimeEq;
+pub use tokens::Tokens;
+use tokio::sync::watch;
+use tokio::task::coop::unconstrained;
+
+/// A token that was live when it was shown, be it a named one or a device's.
+pub struct Grant {
+    pub name: String,
+    /// The id of the device whose token it is.
+    pub device: Option<String>,
+    revocation: Shared<LocalBoxFuture<'static, ()>>,
+}
+
+impl Grant {
+    /// It is live for as long as `list` satisfies `has_it`.
+    fn new<T: 'static>(
+        name: String,
+        device: Option<String>,
+        mut list: watch::Receiver<T>,
+        has_it: impl Fn(&T) -> bool + 'static,
+    ) -> Self {
+        // Unconstrained, or a busy task would be told to wait and take that for a live token.
+        let revocation = unconstrained(async move { drop(list.wait_for(|it| !has_it(it)).await) });
+        Self { name, device, revocation: revocation.boxed_local().shared() }
+    }
+
+    pub fn identity(&self) -> Identity {
+        let name = self.name.clone();
+        match self.device.clone() {
+            Some(id) => Identity::Device { id, name },
+            None => Identity::Token { name },
+        }
+    }
+
+    pub fn is_live(&self) -> bool {
+        self.revoked().now_or_never().is_none()
+    }
+
+    pub fn revoked(&self) -> impl Future<Output = ()> + use<> {
+        self.revocation.clone()
+    }
+}
+
+/// In constant time.
+fn same_hash(one: &str, other: &str) -> bool {
+    one.as_bytes().ct_eq(other.as_bytes()).into()
+}
+
+fn check_hash(sha256: &str) -> Result<(), Refusal> {
+    if sha256.len() == 64 && sha256.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f')) {
+        return Ok(());
+    }
+    Err(ErrorCode::InvalidParams.because("sha256 is 64 hex digits, in lower case"))
+}

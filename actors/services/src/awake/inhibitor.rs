@@ -1,0 +1,66 @@
+//! The process that keeps the machine awake.
+//!
+//! Each platform's program does so for as long as a command runs. Ours is `cat`, reading a pipe whose
+//! other end only the daemon has, so it ends with the daemon whether that exits, execs or is killed.
+
+use std::io;
+use std::process::Stdio;
+use std::time::Duration;
+
+use canopy_common::metrics::series;
+use tokio::io::AsyncReadExt;
+use tokio::process::{Child, ChildStdin, Command};
+
+use super::platform;
+
+const EXIT_TIMEOUT: Duration = Duration::from_millis(500);
+const LONGEST_COMPLAINT: u64 = 1024;
+
+pub struct Inhibitor {
+    child: Child,
+    /// Not in `child`, which would close it before waiting.
+    lifeline: Option<ChildStdin>,
+}
+
+impl Inhibitor {
+    pub fn start() -> io::Result<Self> {
+        let mut child = Command::new(platform::PROGRAM)
+            .args(platform::ARGS)
+            .arg("cat")
+            .env_remove("NOTIFY_SOCKET")
+            .current_dir("/")
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .kill_on_drop(true)
+            .spawn()?;
+        series::KEEPING_AWAKE.only().gauge().set(1);
+        Ok(Self { lifeline: child.stdin.take(), child })
+    }
+
+    /// Returns if the program ends by itself, with what it said.
+    pub async fn failure(&mut self) -> io::Error {
+        let status = match self.child.wait().await {
+            Ok(status) => status,
+            Err(error) => return error,
+        };
+        // `cat` may still hold stderr open.
+        self.lifeline = None;
+        let mut said = String::new();
+        if let Some(stderr) = self.child.stderr.take() {
+            let _ = stderr.take(LONGEST_COMPLAINT).read_to_string(&mut said).await;
+        }
+        io::Error::other(format!("{} ({status})", said.trim()))
+    }
+
+    pub async fn release(mut self) {
+        self.lifeline = None;
+        let _ = tokio::time::timeout(EXIT_TIMEOUT, self.child.wait()).await;
+    }
+}
+
+impl Drop for Inhibitor {
+    fn drop(&mut self) {
+        series::KEEPING_AWAKE.only().gauge().set(0);
+    }
+}

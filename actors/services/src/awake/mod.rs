@@ -1,0 +1,79 @@
+//! Keeps the machine from idle sleep while a turn runs. A turn that waits for an answer may wait all
+//! night, so it does not count.
+
+mod inhibitor;
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod platform;
+
+use std::io;
+use std::rc::Rc;
+use std::time::Duration;
+
+use canopy_common::config::Config;
+use canopy_sessions::registry::Registry;
+use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
+use canopy_wire::event::Activity;
+use inhibitor::Inhibitor;
+use tracing::warn;
+
+/// A program that is missing or refuses will most likely do so again.
+const RETRY: Duration = Duration::from_mins(1);
+
+pub fn spec(config: Config, registry: Registry) -> WorkerSpec<Routine> {
+    let sources = Rc::new(Sources { config, registry });
+    ChildSpec::routine("keep_awake", "keep_awake", move || keep(sources.clone()))
+}
+
+/// What says whether the machine must stay awake.
+struct Sources {
+    config: Config,
+    registry: Registry,
+}
+
+async fn keep(sources: Rc<Sources>) {
+    let mut reported = false;
+    loop {
+        until_needed_is(true, &sources).await;
+        match hold(&sources).await {
+            Ok(()) => reported = false,
+            Err(error) => {
+                if !std::mem::replace(&mut reported, true) {
+                    warn!(
+                        "{} cannot keep the machine awake: {error}; to do without, set keep_awake = false under [sessions]",
+                        platform::PROGRAM
+                    );
+                }
+                tokio::time::sleep(RETRY).await;
+            }
+        }
+    }
+}
+
+async fn hold(sources: &Sources) -> io::Result<()> {
+    let mut inhibitor = Inhibitor::start()?;
+    tokio::select! {
+        error = inhibitor.failure() => return Err(error),
+        () = until_needed_is(false, sources) => {}
+    }
+    inhibitor.release().await;
+    Ok(())
+}
+
+async fn until_needed_is(awaited: bool, sources: &Sources) {
+    let (mut settings, mut sessions) = (sources.config.subscribe(), sources.registry.changes());
+    while is_needed(sources) != awaited {
+        tokio::select! {
+            _ = settings.changed() => {}
+            _ = sessions.changed() => {}
+        }
+    }
+}
+
+fn is_needed(sources: &Sources) -> bool {
+    sources.config.settings().sessions.keep_awake
+        && sources.registry.resident().iter().any(|handle| {
+            handle.feed().failure.is_none()
+                && handle.session().is_some_and(|it| it.activity() == Activity::Working)
+        })
+}

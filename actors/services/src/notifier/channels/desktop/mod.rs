@@ -1,0 +1,55 @@
+//! The screen of the machine that the daemon runs on.
+
+#[cfg_attr(target_os = "linux", path = "linux.rs")]
+#[cfg_attr(target_os = "macos", path = "macos.rs")]
+mod platform;
+
+use std::process::Stdio;
+use std::time::Duration;
+
+use platform::{ADVICE, PROGRAM};
+use tokio::process::Command;
+use tokio::time::timeout;
+
+use super::{Channel, Failure, Notice, Sending};
+use crate::notifier::Notifier;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const LONGEST_COMPLAINT: usize = 200;
+
+pub struct Desktop;
+
+impl Channel for Desktop {
+    fn kind(&self) -> &'static str {
+        "desktop"
+    }
+
+    fn send<'a>(&'a self, _: &'a Notifier, notice: &'a Notice) -> Sending<'a> {
+        Box::pin(send(notice))
+    }
+}
+
+/// Without the command or the reply, since other users can read a program's arguments.
+async fn send(notice: &Notice) -> Result<(), Failure> {
+    let mut command = Command::new(PROGRAM);
+    command
+        .args(platform::args(
+            notice.headline,
+            &format!("{}\n{}", notice.private.title, notice.link),
+        ))
+        .env_remove("NOTIFY_SOCKET")
+        .current_dir("/")
+        .stdin(Stdio::null())
+        .kill_on_drop(true);
+    let cause = match timeout(TIMEOUT, command.output()).await {
+        Ok(Ok(output)) if output.status.success() => return Ok(()),
+        Ok(Ok(output)) => {
+            let said = String::from_utf8_lossy(&output.stderr);
+            let said: String = said.trim().chars().take(LONGEST_COMPLAINT).collect();
+            format!("{said} ({})", output.status)
+        }
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "it did not finish".into(),
+    };
+    Err(Failure::Final(format!("{PROGRAM} failed: {cause}; {ADVICE}")))
+}

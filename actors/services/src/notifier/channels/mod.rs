@@ -1,0 +1,76 @@
+//! The ways to reach a person. To add one, implement [`Channel`] in a module and list it in [`all`].
+
+mod desktop;
+mod http;
+mod ntfy;
+mod vapid;
+mod web_push;
+mod webhook;
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use futures_util::future::LocalBoxFuture;
+use tracing::warn;
+
+use super::Notice;
+use crate::notifier::Notifier;
+
+pub use vapid::PushIdentity;
+pub use web_push::Subscription;
+
+pub trait Channel {
+    /// For metrics.
+    fn kind(&self) -> &'static str;
+
+    /// Tells it from others of its kind.
+    fn id(&self) -> &str {
+        self.kind()
+    }
+
+    /// For people.
+    fn name(&self) -> &str {
+        self.kind()
+    }
+
+    /// Whether it is told of other machines' sessions too.
+    fn takes_other_machines(&self) -> bool {
+        true
+    }
+
+    fn send<'a>(&'a self, notifier: &'a Notifier, notice: &'a Notice) -> Sending<'a>;
+}
+
+pub type Sending<'a> = LocalBoxFuture<'a, Result<(), Failure>>;
+
+/// Why a notice did not arrive. It names no URL, since those are secrets.
+pub enum Failure {
+    /// It surely did not, and may if it is sent again, no sooner than this.
+    Passing(String, Duration),
+    /// The address is no more.
+    Gone(String),
+    Final(String),
+}
+
+impl Failure {
+    pub fn cause(self) -> String {
+        let (Self::Passing(cause, _) | Self::Gone(cause) | Self::Final(cause)) = self;
+        cause
+    }
+}
+
+/// Those that are set up now.
+pub async fn all(notifier: &Notifier) -> Vec<Rc<dyn Channel>> {
+    fn shared(channel: impl Channel + 'static) -> Rc<dyn Channel> {
+        Rc::new(channel)
+    }
+    let notify = notifier.config.settings().notify.clone();
+    let configured = [
+        notify.desktop.then_some(desktop::Desktop).map(shared),
+        notify.ntfy.map(ntfy::Ntfy).map(shared),
+        notify.webhook.map(webhook::Webhook).map(shared),
+    ];
+    let pushes = notifier.devices.subscribers().await.inspect_err(|it| warn!("no Web Push: {it}"));
+    let pushes = pushes.into_iter().flatten().map(web_push::WebPush).map(shared);
+    configured.into_iter().flatten().chain(pushes).collect()
+}

@@ -1,0 +1,90 @@
+//! Getting notices through their channels. Each channel goes at its own pace, so a dead one holds up
+//! no other.
+
+use std::collections::HashMap;
+use std::rc::Rc;
+use std::time::Duration;
+
+use canopy_common::metrics::series;
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use tokio::sync::{Semaphore, mpsc};
+use tracing::{debug, warn};
+
+use super::Notice;
+use super::channels::{self, Channel, Failure};
+use crate::notifier::Notifier;
+
+/// Of one channel: deliveries under way, and those that may wait behind them.
+const SENT_AT_ONCE: usize = 4;
+const BACKLOG: usize = 256;
+/// Between attempts, unless the receiver asks for longer.
+const PAUSES: [Duration; 3] =
+    [Duration::from_secs(1), Duration::from_secs(10), Duration::from_mins(1)];
+const LONGEST_PAUSE: Duration = Duration::from_mins(5);
+
+pub type Delivery = (Rc<dyn Channel>, Rc<Notice>);
+
+pub async fn run(notifier: &Notifier, mut due: mpsc::UnboundedReceiver<Delivery>) {
+    let mut queues = HashMap::<String, Rc<Semaphore>>::new();
+    let mut under_way = FuturesUnordered::new();
+    loop {
+        let (channel, notice) = tokio::select! {
+            Some(()) = under_way.next() => continue,
+            Some(delivery) = due.recv() => delivery,
+            else => return,
+        };
+        queues.retain(|_, queue| Rc::strong_count(queue) > 1);
+        let queue = queues.entry(channel.id().into());
+        let queue = queue.or_insert_with(|| Semaphore::new(SENT_AT_ONCE).into()).clone();
+        if Rc::strong_count(&queue) > BACKLOG {
+            record(&*channel, &Err(format!("{BACKLOG} notifications already wait for it")));
+            continue;
+        }
+        under_way.push(async move {
+            let _permit = queue.acquire().await;
+            deliver(notifier, channel.id(), &notice).await;
+        });
+    }
+}
+
+pub async fn try_once(
+    notifier: &Notifier,
+    channel: &dyn Channel,
+    notice: &Notice,
+) -> Result<(), String> {
+    let outcome = channel.send(notifier, notice).await.map_err(Failure::cause);
+    record(channel, &outcome);
+    outcome
+}
+
+/// Tries again while that can help, and while the channel and the notice's grounds last.
+async fn deliver(notifier: &Notifier, id: &str, notice: &Notice) {
+    let mut pauses = PAUSES.into_iter();
+    loop {
+        let channel = channels::all(notifier).await.into_iter().find(|it| it.id() == id);
+        let Some(channel) = channel.filter(|_| notice.holds(notifier)) else { return };
+        match channel.send(notifier, notice).await {
+            Err(Failure::Passing(_, asked))
+                if let Some(pause) = pauses.next().filter(|_| asked <= LONGEST_PAUSE) =>
+            {
+                tokio::time::sleep(pause.max(asked)).await;
+            }
+            outcome => return record(&*channel, &outcome.map_err(Failure::cause)),
+        }
+    }
+}
+
+fn record(channel: &dyn Channel, outcome: &Result<(), String>) {
+    let to = channel.id();
+    let series = match outcome {
+        Ok(()) => {
+            debug!(to, "notified");
+            &series::NOTIFICATIONS
+        }
+        Err(cause) => {
+            warn!(to, "cannot notify: {cause}; `canopy notify test` tries every way");
+            &series::NOTIFICATION_FAILURES
+        }
+    };
+    series.of(channel.kind()).counter().increment(1);
+}

@@ -1,0 +1,183 @@
+//! Tells people when a session needs them.
+//!
+//! The actor follows the chronicle. What might be told waits on the [`pending`], which judges it against
+//! the session and its audience; a [`notice`] puts it in words; and [`delivery`] gets it through each
+//! of the [`channels`]. With no channel set up, none of that runs.
+
+pub mod channels;
+pub mod delivery;
+mod notice;
+mod other_machines;
+mod pending;
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use canopy_common::clock::Clock;
+use canopy_common::config::Config;
+use canopy_common::json_file::JsonFile;
+use canopy_common::port::Port;
+use canopy_fleet::Fleet;
+use canopy_fleet::peers::Peers;
+use canopy_fleet::table::MachineTable;
+use canopy_sessions::Sessions;
+use canopy_sessions::activity::ActivityLog;
+use canopy_sessions::registry::Registry;
+use canopy_shim::now;
+use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
+use canopy_wire::{Millis, Refusal};
+use channels::PushIdentity;
+use delivery::Delivery;
+use pending::{PendingNotifications, Review};
+use tokio::sync::{Notify, mpsc, watch};
+use tokio::time::sleep;
+use tracing::warn;
+
+use crate::access::Devices;
+use crate::presence::Presence;
+
+pub use notice::Notice;
+
+const PENDING_FILE: &str = "notified.json";
+/// A large fleet changes all the time, and each review reads all of it.
+const FLEET_GAP: Duration = Duration::from_millis(100);
+const RETRY: Duration = Duration::from_secs(10);
+/// Timers stand still while the machine sleeps.
+const LONGEST_NAP: Millis = 10_000;
+
+/// The handle of the notifier, with all that its actor reads.
+pub struct Notifier {
+    config: Config,
+    clock: Rc<Clock>,
+    registry: Registry,
+    activity: ActivityLog,
+    machines: Rc<MachineTable>,
+    peers: Rc<Peers>,
+    presence: Rc<Presence>,
+    devices: Rc<Devices>,
+    /// A notification's link leads to this port, unless the settings name a public address.
+    http: watch::Receiver<Port>,
+    identity: PushIdentity,
+    subscribed: Notify,
+    pending: JsonFile<PendingNotifications>,
+}
+
+impl Notifier {
+    pub fn new(
+        sessions: &Sessions,
+        fleet: &Fleet,
+        clock: Rc<Clock>,
+        presence: Rc<Presence>,
+        devices: Rc<Devices>,
+        http: watch::Receiver<Port>,
+    ) -> Self {
+        let config = sessions.launcher.config.clone();
+        Self {
+            identity: PushIdentity::new(&config.home),
+            pending: JsonFile::at(config.home.data().join(PENDING_FILE)),
+            subscribed: Notify::new(),
+            registry: sessions.registry.clone(),
+            activity: sessions.activity.clone(),
+            machines: fleet.machines.clone(),
+            peers: fleet.peers.clone(),
+            config,
+            clock,
+            presence,
+            devices,
+            http,
+        }
+    }
+
+    /// The key that a browser subscribes to Web Push with.
+    pub async fn push_key(&self) -> Result<String, Refusal> {
+        self.identity.public_key().await
+    }
+
+    /// Call this when a device has subscribed, since that may be the first channel.
+    pub fn device_subscribed(&self) {
+        self.subscribed.notify_one();
+    }
+}
+
+pub fn spec(notifier: &Rc<Notifier>) -> WorkerSpec<Routine> {
+    let notifier = notifier.clone();
+    ChildSpec::routine("notifier", "notifier", move || {
+        let (notifier, (outgoing, due)) = (notifier.clone(), mpsc::unbounded_channel());
+        async move {
+            tokio::join!(serve(&notifier, &outgoing), delivery::run(&notifier, due));
+        }
+    })
+}
+
+async fn serve(notifier: &Notifier, outgoing: &mpsc::UnboundedSender<Delivery>) {
+    let mut last_failure = None;
+    loop {
+        if let Err(failure) = follow(notifier, outgoing).await {
+            if last_failure.replace(failure.clone()).as_ref() != Some(&failure) {
+                warn!("notifications wait: {failure}");
+            }
+            sleep(RETRY).await;
+        }
+    }
+}
+
+/// Returns when the last channel has gone.
+async fn follow(
+    notifier: &Notifier,
+    outgoing: &mpsc::UnboundedSender<Delivery>,
+) -> Result<(), Refusal> {
+    let registry = &notifier.registry;
+    let save = async |pending: &PendingNotifications| {
+        notifier.pending.edit(|saved| Ok(std::mem::replace(saved, pending.clone()))).await
+    };
+    if let Err(failure) = notifier.pending.watch().await {
+        warn!("notifications start afresh from now: {failure}");
+        let _ = tokio::fs::remove_file(notifier.config.home.data().join(PENDING_FILE)).await;
+    }
+    let mut settings = notifier.config.subscribe();
+    while channels::all(notifier).await.is_empty() {
+        // So that a channel which is added later is not told of the time between.
+        save(&PendingNotifications::default()).await?;
+        tokio::select! {
+            _ = settings.changed() => {}
+            () = notifier.subscribed.notified() => {}
+        }
+    }
+    registry.loaded().await;
+    let mut pending = notifier.pending.watch().await?.borrow().clone();
+    let mut reader = notifier.activity.after(match pending.cursor.clone() {
+        Some(cursor) => cursor,
+        None => notifier.activity.present().await?,
+    });
+    pending.cursor = Some(reader.cursor().clone());
+    save(&pending).await?;
+    let (mut rows, mut fleet) = (registry.changes(), notifier.machines.changes());
+    loop {
+        rows.mark_unchanged();
+        let Review { settled, notices, next } = pending.review(notifier, now());
+        if settled {
+            // Saved first: a crash may then cost a notification, and never repeats one.
+            save(&pending).await?;
+            let channels = channels::all(notifier).await;
+            if channels.is_empty() {
+                return Ok(());
+            }
+            for notice in notices.into_iter().map(Rc::new) {
+                channels
+                    .iter()
+                    .filter(|it| !notice.is_from_elsewhere || it.takes_other_machines())
+                    .for_each(|it| drop(outgoing.send((it.clone(), notice.clone()))));
+            }
+        }
+        let nap = next.map(|time| time.saturating_sub(now()).min(LONGEST_NAP));
+        tokio::select! {
+            activity = reader.next() => {
+                pending.take_in(activity?, now());
+                pending.cursor = Some(reader.cursor().clone());
+            }
+            () = sleep(Duration::from_millis(nap.unwrap_or(0))), if nap.is_some() => {}
+            _ = fleet.changed() => sleep(FLEET_GAP).await,
+            _ = rows.changed(), if !pending.is_empty() => {}
+        }
+    }
+}

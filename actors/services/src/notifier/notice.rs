@@ -1,0 +1,198 @@
+//! A notification in words, with what anyone may read kept apart from what only the owner may.
+
+use canopy_config::settings::Occasion;
+use canopy_wire::acp::OptionKind;
+use canopy_wire::event::{Request, RequestKind};
+use canopy_wire::{ActivityEvent, ActivityKind, Millis};
+use uuid::Uuid;
+
+use super::pending::Item;
+use crate::notifier::Notifier;
+
+/// In characters. With these, a push is always within its 4,096 bytes.
+const LONGEST_TITLE: usize = 80;
+const LONGEST_DETAIL: usize = 400;
+const LONGEST_OPTION_ID: usize = 64;
+/// What a notification shows without being opened.
+const AT_A_GLANCE: usize = 120;
+
+pub struct Notice {
+    /// `None` for a test.
+    pub occasion: Option<Occasion>,
+    pub headline: &'static str,
+    pub key: Option<Uuid>,
+    pub request_id: Option<String>,
+    pub link: String,
+    pub at: Millis,
+    pub is_from_elsewhere: bool,
+    pub private: Private,
+}
+
+/// Made from prompts, commands and replies.
+#[derive(Default)]
+pub struct Private {
+    pub title: String,
+    pub detail: String,
+    pub allow_option_id: Option<String>,
+    pub deny_option_id: Option<String>,
+}
+
+impl Notice {
+    pub(super) fn new(notifier: &Notifier, item: &Item, request: Option<&Request>) -> Self {
+        let headline = match (item.occasion, request.map(|it| it.kind)) {
+            (Occasion::Asking, Some(RequestKind::Question)) => "Has a question",
+            (Occasion::Asking, Some(RequestKind::Plan)) => "Has a plan",
+            (Occasion::Asking, Some(RequestKind::Permission) | None) => "Needs permission",
+            (Occasion::Finished, _) => "Finished",
+            (Occasion::Failed, _) => "Failed",
+            (Occasion::Parked, _) => "Parked",
+        };
+        let mut link = format!("{}/#session={}", base(notifier), item.key);
+        link.extend(item.request_id.iter().flat_map(|id| ["&request=", id.as_str()]));
+        let title = tidy(&item.title.replace('\n', " "), LONGEST_TITLE);
+        let mut private = Private { title, detail: item.detail.clone(), ..Private::default() };
+        if let Some(request) = request.filter(|it| it.kind == RequestKind::Permission) {
+            private.deny_option_id = option(request, OptionKind::RejectOnce);
+            if let Some(whole) = in_full(request) {
+                private.detail = whole;
+                private.allow_option_id = option(request, OptionKind::AllowOnce);
+            }
+        }
+        let (occasion, key, request_id) =
+            (Some(item.occasion), Some(item.key), item.request_id.clone());
+        Self {
+            occasion,
+            headline,
+            key,
+            request_id,
+            link,
+            at: item.at,
+            is_from_elsewhere: false,
+            private,
+        }
+    }
+
+    pub fn test(notifier: &Notifier) -> Self {
+        let detail = "You will be told here when a session needs you.".into();
+        Self {
+            occasion: None,
+            headline: "Notifications work",
+            key: None,
+            request_id: None,
+            link: base(notifier) + "/",
+            at: canopy_shim::now(),
+            is_from_elsewhere: false,
+            private: Private { title: "canopy".into(), detail, ..Private::default() },
+        }
+    }
+
+    /// Someone's work stands still until they see it.
+    pub fn is_urgent(&self) -> bool {
+        matches!(self.occasion, None | Some(Occasion::Asking))
+    }
+
+    /// Names the session, and says nothing of it.
+    pub fn subject(&self) -> String {
+        self.key.map_or("canopy".into(), |key| format!("Session {:08x}", key.as_fields().0))
+    }
+
+    pub fn private_headline(&self) -> String {
+        format!("{}: {}", self.headline, self.private.title)
+    }
+
+    /// Whether it still asks for what it did.
+    pub(super) fn holds(&self, notifier: &Notifier) -> bool {
+        let Some(id) = &self.request_id else { return true };
+        if self.is_from_elsewhere {
+            return notifier
+                .machines
+                .requests(&notifier.registry)
+                .iter()
+                .any(|it| it.request.request_id == *id);
+        }
+        let handle =
+            notifier.registry.resident().into_iter().find(|handle| Some(handle.key) == self.key);
+        handle
+            .and_then(|it| it.session())
+            .is_some_and(|it| it.requests().any(|it| it.request_id == *id))
+    }
+}
+
+fn base(notifier: &Notifier) -> String {
+    let http = &notifier.config.settings().http;
+    let public = http.public_url.as_ref().map(|url| url.origin.clone());
+    public.or(notifier.http.borrow().url()).unwrap_or_else(|| format!("http://{}", http.listen))
+}
+
+/// The few words of a happening that say most.
+pub fn gist(activity: &ActivityEvent) -> String {
+    let text = activity.message.as_ref().or(activity.text.as_ref()).map_or("", |it| it.trim());
+    match (activity.event, &activity.tool_name) {
+        (ActivityKind::Permission, Some(tool)) => tidy(&format!("{tool}: {text}"), LONGEST_DETAIL),
+        // A reply opens with what the agent is about to do, and closes with what came of it.
+        (ActivityKind::TurnDone, _) if activity.message.is_none() && !activity.text_truncated => {
+            tidy(text.rsplit("\n\n").next().unwrap_or(text), LONGEST_DETAIL)
+        }
+        _ => tidy(text, LONGEST_DETAIL),
+    }
+}
+
+fn option(request: &Request, kind: OptionKind) -> Option<String> {
+    let option = request.options.iter().find(|option| option.kind == kind)?;
+    (option.option_id.len() <= LONGEST_OPTION_ID).then(|| option.option_id.clone())
+}
+
+/// All that allowing the request would allow, if that is one short line in which nothing can hide.
+fn in_full(request: &Request) -> Option<String> {
+    let call = &request.tool_call;
+    let input = call.raw_input.as_ref()?.as_object().filter(|input| !input.is_empty())?;
+    let command = input.get("command").and_then(|command| command.as_str());
+    // A command's description is the agent's own account of it, and changes nothing.
+    let is_rest = |name: &str| command.is_none() || !matches!(name, "command" | "description");
+    let rest =
+        input.iter().filter(|(name, _)| is_rest(name)).map(|(name, it)| format!("{name}={it}"));
+    let parts: Vec<_> = command.map(String::from).into_iter().chain(rest).collect();
+    let is_plain = |text: &String| text.bytes().all(|it| it == b' ' || it.is_ascii_graphic());
+    let line = format!("{}: {}", request.tool_name, parts.join(" · "));
+    let fits = line.chars().count() <= AT_A_GLANCE && is_plain(&request.tool_name);
+    (fits && call.content.is_empty() && parts.iter().all(is_plain)).then_some(line)
+}
+
+/// Without what would command a display or reorder what it shows.
+fn tidy(text: &str, longest: usize) -> String {
+    let reorders = |it| matches!(it, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let shown = |it: char| if it.is_control() && it != '\n' { ' ' } else { it };
+    let mut chars = text.chars().filter(|it| !reorders(*it)).map(shown);
+    let mut tidy: String = chars.by_ref().take(longest).collect();
+    tidy.extend(chars.next().map(|_| '…'));
+    tidy
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_what_is_seen_whole_can_be_allowed_by_a_button() {
+        for (input, shown) in [
+            (json!({"command": "ls -l", "description": "harmless"}), Some("Tool: ls -l")),
+            (
+                json!({"command": "ls", "dangerouslyDisableSandbox": true}),
+                Some("Tool: ls · dangerouslyDisableSandbox=true"),
+            ),
+            (json!({"description": "a\nb"}), Some(r#"Tool: description="a\nb""#)),
+            (json!({"command": "ls\nrm -r ."}), None),
+            (json!({"command": format!("ls{}; rm -r .", " ".repeat(120))}), None),
+            (json!({"command": "ls \u{202e}fdp.exe"}), None),
+            (json!({}), None),
+            (json!(null), None),
+        ] {
+            let call = json!({"toolCallId": "1", "rawInput": input});
+            let request = json!({"requestId": "", "kind": "permission", "toolName": "Tool", "toolCall": call, "options": []});
+            assert_eq!(in_full(&serde_json::from_value(request).unwrap()).as_deref(), shown);
+        }
+        assert_eq!(tidy("a\u{1b}[2J\u{202e}\0b\nlong", 8), "a [2J b\n…");
+    }
+}

@@ -1,0 +1,196 @@
+//! What other machines' sessions have to tell.
+//!
+//! It is read from the fleet's table, by key, and only counts up. So nothing is told twice when the
+//! way to a machine changes to one that lags, or when either daemon restarts.
+
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+use std::sync::Arc;
+
+use canopy_common::metrics::series;
+use canopy_config::settings::Occasion;
+use canopy_sessions::activity;
+use canopy_wire::event::{Activity, Request, StopReason};
+use canopy_wire::verbs::Reply;
+use canopy_wire::{ActivityEvent, ActivityKind, Millis, Row};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::notice::{self, Notice};
+use super::pending::{GRACE, Item, REQUESTS_TOLD, Review};
+use crate::notifier::Notifier;
+
+/// Past these, what is no longer listed is forgotten.
+const REMEMBERED: usize = 4096;
+const REQUESTS_REMEMBERED: usize = 16;
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct OtherMachines {
+    /// When each machine was first listed. A turn that ended before is no news.
+    met: BTreeMap<String, Millis>,
+    told: BTreeMap<Uuid, Told>,
+    /// When each matter that is not settled was first seen.
+    #[serde(skip)]
+    noticed: HashMap<(Uuid, Subject), Millis>,
+}
+
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
+struct Told {
+    turns: usize,
+    /// The row's time when it was found parked, and whether it has run since.
+    parked: Millis,
+    is_parked: bool,
+    requests: VecDeque<String>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Subject {
+    Request(String),
+    Turn(usize),
+    Parking,
+}
+
+impl OtherMachines {
+    pub fn review(&mut self, notifier: &Notifier, now: Millis, review: &mut Review) {
+        let (machines, rows) =
+            (notifier.machines.machines(), notifier.machines.rows(&notifier.registry));
+        for machine in &machines {
+            review.settled |= !self.met.contains_key(&machine.name);
+            self.met.entry(machine.name.clone()).or_insert(now);
+        }
+        let mut asked = HashMap::<_, Vec<_>>::new();
+        for pending in notifier.machines.requests(&notifier.registry) {
+            asked.entry(pending.key).or_default().push(pending.request);
+        }
+        let earlier = std::mem::take(&mut self.noticed);
+        for row in rows.iter().filter(|row| !row.offline) {
+            let requests = asked.remove(&row.key).unwrap_or_default();
+            for (subject, request) in self.untold(row, &requests) {
+                let noticed = earlier.get(&(row.key, subject.clone())).copied().unwrap_or(now);
+                let due = match request {
+                    Some(_) if is_watched(notifier, row) => {
+                        notifier.config.settings().notify.away_after.as_millis() as Millis
+                    }
+                    _ => GRACE,
+                } + noticed;
+                if (noticed..due).contains(&now) {
+                    review.next = review.next.into_iter().chain([due]).min();
+                    self.noticed.insert((row.key, subject), noticed);
+                } else {
+                    self.told.entry(row.key).or_default().note(&subject, row);
+                    review.settled = true;
+                    review.notices.extend(self.notice(notifier, row, &subject, request, noticed));
+                }
+            }
+        }
+        if self.told.len() > rows.len() + REMEMBERED {
+            let listed: HashSet<_> = rows.iter().map(|row| row.key).collect();
+            self.told.retain(|key, _| listed.contains(key));
+        }
+        if self.met.len() > machines.len() + REMEMBERED {
+            self.met.retain(|name, _| notifier.machines.knows(name));
+        }
+    }
+
+    fn untold<'a>(
+        &mut self,
+        row: &Row,
+        requests: &'a [Arc<Request>],
+    ) -> Vec<(Subject, Option<&'a Request>)> {
+        let nothing = &mut Told::default();
+        let told = self.told.get_mut(&row.key).unwrap_or(nothing);
+        told.is_parked &= row.parked || row.last_active_ms <= told.parked;
+        let asked = requests.iter().take(REQUESTS_TOLD);
+        let asked = asked.map(|it| (Subject::Request(it.request_id.clone()), Some(&**it)));
+        let parking = row.parked.then_some((Subject::Parking, None));
+        let all = asked.chain([(Subject::Turn(row.turns_ended), None)]).chain(parking);
+        all.filter(|(subject, _)| !told.covers(subject, row)).collect()
+    }
+
+    fn notice(
+        &self,
+        notifier: &Notifier,
+        row: &Row,
+        subject: &Subject,
+        request: Option<&Request>,
+        at: Millis,
+    ) -> Option<Notice> {
+        let (settings, machine, key) = (notifier.config.settings(), row.machine.as_ref()?, row.key);
+        let reply =
+            notifier.machines.look(machine, |seen| seen.replies.get(&key).cloned()).flatten();
+        let reply_id = reply.as_ref().and_then(|reply| reply.status.reply_id.clone());
+        let (occasion, detail) = match (request, subject) {
+            (Some(request), _) => (Occasion::Asking, notice::gist(&activity::asked(request))),
+            _ if row.last_active_ms < *self.met.get(machine)? => return None,
+            (None, Subject::Parking) => (Occasion::Parked, row.reason.clone().unwrap_or_default()),
+            (None, _) => ended(row, reply)?,
+        };
+        let is_muted = settings.notify.machines.as_ref().is_some_and(|it| !it.contains(machine));
+        if is_muted || !settings.notify.on.contains(&occasion) {
+            return None;
+        }
+        let was_awaited =
+            reply_id.as_ref().is_some_and(|id| notifier.presence.was_awaiting(key, id, 0));
+        // A turn that ends with nobody attached leaves its session unread.
+        let was_seen = row.state == Activity::Idle && notifier.peers.clients_from_here(key) == 0;
+        if request.is_none()
+            && (is_watched(notifier, row)
+                || was_seen
+                || was_awaited && *subject != Subject::Parking)
+        {
+            series::NOTIFICATIONS_WITHHELD.only().counter().increment(1);
+            return None;
+        }
+        let (title, request_id) =
+            (format!("{machine}: {}", row.title), request.map(|it| it.request_id.clone()));
+        let item = Item { key, occasion, title, detail, request_id, reply_id, at, noted: at };
+        Some(Notice { is_from_elsewhere: true, ..Notice::new(notifier, &item, request) })
+    }
+}
+
+/// Only this machine's clients say whether a person is there. Any other is taken for one.
+fn is_watched(notifier: &Notifier, row: &Row) -> bool {
+    row.clients > notifier.peers.clients_from_here(row.key)
+        || notifier.presence.is_watching(row.key, notifier.config.settings().notify.away_after)
+}
+
+impl Told {
+    fn covers(&self, subject: &Subject, row: &Row) -> bool {
+        match subject {
+            Subject::Request(id) => self.requests.contains(id),
+            Subject::Turn(turns) => *turns <= self.turns,
+            Subject::Parking => self.is_parked || row.last_active_ms <= self.parked,
+        }
+    }
+
+    fn note(&mut self, subject: &Subject, row: &Row) {
+        match subject {
+            Subject::Request(id) => {
+                self.requests.truncate(REQUESTS_REMEMBERED - 1);
+                self.requests.push_front(id.clone());
+            }
+            Subject::Turn(turns) => self.turns = *turns,
+            Subject::Parking => (self.parked, self.is_parked) = (row.last_active_ms, true),
+        }
+    }
+}
+
+/// `None` if it was cancelled, or the session has gone on. A roster that is short of room has no reply.
+fn ended(row: &Row, reply: Option<Reply>) -> Option<(Occasion, String)> {
+    let Reply { text, text_truncated, ending, .. } = reply.unwrap_or_default();
+    let occasion = match ending.as_ref().map(|it| it.stop_reason) {
+        _ if matches!(row.state, Activity::Working | Activity::Asking) => return None,
+        Some(StopReason::Cancelled) => return None,
+        Some(StopReason::Error | StopReason::Interrupted) => Occasion::Failed,
+        _ if row.interrupted => Occasion::Failed,
+        _ => Occasion::Finished,
+    };
+    let (event, message) = (ActivityKind::TurnDone, ending.and_then(|it| it.message));
+    let activity = ActivityEvent {
+        event,
+        message,
+        text: Some(text),
+        text_truncated,
+        ..ActivityEvent::default()
+    };
+    Some((occasion, notice::gist(&activity)))
+}

@@ -1,0 +1,133 @@
+//! Who is paying attention to which session: people, for the notifier, and scripts, for the reaper.
+//!
+//! None of it is stored. After a restart, clients say it again.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet, VecDeque};
+use std::rc::{Rc, Weak};
+use std::time::Duration;
+
+use canopy_shim::now;
+use canopy_wire::Millis;
+use canopy_wire::verbs::ReportPresence;
+use uuid::Uuid;
+
+/// A script is between two listens while it deals with what it heard.
+const LISTEN_GRACE: Duration = Duration::from_mins(2);
+const DEPARTURES_KEPT: usize = 256;
+
+#[derive(Default)]
+pub struct Presence {
+    clients: RefCell<Vec<Weak<ClientPresence>>>,
+    /// Prompts that a client has stopped waiting for, and when. It leaves as soon as it has the reply.
+    departures: RefCell<VecDeque<(Awaited, Millis)>>,
+    /// By session, or `None` for all: how many listens are open, and when the last one ended.
+    listens: RefCell<HashMap<Option<Uuid>, (usize, Millis)>>,
+}
+
+type Awaited = (Uuid, String);
+
+/// One connection's attention, which lasts until it is dropped.
+#[derive(Default)]
+pub struct ClientPresence {
+    presence: Rc<Presence>,
+    enrolled: Cell<bool>,
+    visible: RefCell<HashSet<Uuid>>,
+    reported: Cell<Millis>,
+    awaited: RefCell<Option<Awaited>>,
+    listens: Cell<usize>,
+}
+
+/// An open `listen`.
+pub struct Listening<'a> {
+    client_presence: &'a ClientPresence,
+    covers: Option<Option<Uuid>>,
+}
+
+impl Presence {
+    pub fn client_presence(self: &Rc<Self>) -> Rc<ClientPresence> {
+        let mut client_presence = ClientPresence::default();
+        client_presence.presence = self.clone();
+        client_presence.into()
+    }
+
+    /// Someone has the session in sight, and has typed or clicked `within` this long.
+    pub fn is_watching(&self, key: Uuid, within: Duration) -> bool {
+        self.any(|it| is_recent(it.reported.get(), within) && it.visible.borrow().contains(&key))
+    }
+
+    /// A client was waiting for this prompt's turn when it `ended`.
+    pub fn was_awaiting(&self, key: Uuid, reply_id: &str, ended: Millis) -> bool {
+        let is_it = |awaited: &Awaited| awaited.0 == key && awaited.1 == reply_id;
+        self.any(|it| it.awaited.borrow().as_ref().is_some_and(is_it))
+            || self.departures.borrow().iter().any(|(it, left)| is_it(it) && *left >= ended)
+    }
+
+    /// A listen is open for the session, or was until just now.
+    pub fn is_listening(&self, key: Uuid, idle_timeout: Duration) -> bool {
+        let grace = LISTEN_GRACE.min(idle_timeout);
+        let listens = self.listens.borrow();
+        let mut covering = [None, Some(key)].into_iter().filter_map(|it| listens.get(&it));
+        covering.any(|&(open, ended)| open > 0 || is_recent(ended, grace))
+    }
+
+    fn any(&self, test: impl Fn(&ClientPresence) -> bool) -> bool {
+        self.clients.borrow().iter().filter_map(Weak::upgrade).any(|it| test(&it))
+    }
+
+    fn depart(&self, awaited: Option<Awaited>) {
+        let Some(awaited) = awaited else { return };
+        let mut departures = self.departures.borrow_mut();
+        departures.truncate(DEPARTURES_KEPT - 1);
+        departures.push_front((awaited, now()));
+    }
+}
+
+impl ClientPresence {
+    pub fn report(self: &Rc<Self>, ReportPresence { visible, awaiting }: ReportPresence) {
+        if !self.enrolled.replace(true) {
+            let mut clients = self.presence.clients.borrow_mut();
+            clients.retain(|it| it.strong_count() > 0);
+            clients.push(Rc::downgrade(self));
+        }
+        self.visible.replace(visible.into_iter().collect());
+        self.reported.set(now());
+        self.presence.depart(self.awaited.replace(awaiting.map(|it| (it.key, it.reply_id))));
+    }
+
+    pub fn listens(&self) -> usize {
+        self.listens.get()
+    }
+
+    /// Unless it is `passive`, it keeps the reaper from one session or, with no key, from all.
+    pub fn listen(&self, key: Option<Uuid>, passive: bool) -> Listening<'_> {
+        self.listens.update(|open| open + 1);
+        if !passive {
+            let mut listens = self.presence.listens.borrow_mut();
+            listens.retain(|_, (open, ended)| *open > 0 || is_recent(*ended, LISTEN_GRACE));
+            listens.entry(key).or_default().0 += 1;
+        }
+        Listening { client_presence: self, covers: (!passive).then_some(key) }
+    }
+}
+
+impl Drop for ClientPresence {
+    fn drop(&mut self) {
+        self.presence.depart(self.awaited.take());
+    }
+}
+
+impl Drop for Listening<'_> {
+    fn drop(&mut self) {
+        self.client_presence.listens.update(|open| open - 1);
+        let mut listens = self.client_presence.presence.listens.borrow_mut();
+        if let Some((open, ended)) = self.covers.and_then(|key| listens.get_mut(&key)) {
+            (*open, *ended) = (*open - 1, now());
+        }
+    }
+}
+
+/// By the wall clock, since whoever was here before the machine slept has gone.
+fn is_recent(time: Millis, within: Duration) -> bool {
+    Duration::from_millis(now().abs_diff(time)) < within
+}

@@ -1,0 +1,114 @@
+//! Stops agents that nobody has needed for `idle_timeout`. Their sessions resume on the next prompt.
+//!
+//! The idle clock is part of the fold, so the reaper keeps nothing and a restart changes nothing.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use canopy_common::clock::Clock;
+use canopy_common::config::Config;
+use canopy_common::metrics::series;
+use canopy_session::engine::SideQuery;
+use canopy_session::fold::Decision;
+use canopy_sessions::registry::Registry;
+use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
+use canopy_wire::stop::StopCause;
+use canopy_wire::{Millis, Refusal};
+use futures_util::future::join_all;
+use tracing::{info, warn};
+use uuid::Uuid;
+
+use crate::presence::Presence;
+
+/// Checking this often makes a session late by at most a tenth of its timeout, with room to spare.
+const CHECKS_PER_TIMEOUT: u32 = 20;
+
+/// What the reaper asks of the sessions. Its tests put their own in place of the registry.
+pub trait IdleSessions: 'static {
+    /// Each session that is idle and has no client, with the time since when.
+    fn idle(&self) -> Vec<(Uuid, Millis)>;
+
+    /// Stops the session unless it has found work. With `recap`, an unseen turn gets its recap first.
+    fn reap(&self, key: Uuid, recap: bool) -> impl Future<Output = Result<(), Refusal>>;
+
+    /// A turn that has stalled is only flagged, and subscribers should hear of that.
+    fn time_passed(&self);
+}
+
+pub struct Reaper<S> {
+    pub config: Config,
+    pub clock: Rc<Clock>,
+    pub presence: Rc<Presence>,
+    pub sessions: S,
+}
+
+impl<S: IdleSessions> Reaper<S> {
+    pub fn spec(self) -> WorkerSpec<Routine> {
+        let reaper = Rc::new(self);
+        ChildSpec::routine("reaper", "reaper", move || reaper.clone().run())
+    }
+
+    async fn run(self: Rc<Self>) {
+        let mut reloads = self.config.subscribe();
+        loop {
+            let settings = reloads.borrow_and_update().clone();
+            let timeouts = [settings.sessions.idle_timeout, settings.sessions.stall_after];
+            let shortest = timeouts.into_iter().flatten().min().unwrap_or(Duration::from_hours(24));
+            let interval = (shortest / CHECKS_PER_TIMEOUT).max(Duration::from_millis(10));
+            let _ = tokio::time::timeout(interval, reloads.changed()).await;
+            self.sessions.time_passed();
+            self.reap_the_idle().await;
+        }
+    }
+
+    async fn reap_the_idle(&self) {
+        let (time, settings) = (self.clock.read(), self.config.settings());
+        let Some(idle_timeout) = settings.sessions.idle_timeout else { return };
+        let is_due = |&(key, since): &(Uuid, Millis)| {
+            time.is_past(Some(since), Some(idle_timeout))
+                && !self.presence.is_listening(key, idle_timeout)
+        };
+        let reap = async |(key, _)| {
+            if let Err(refusal) =
+                self.sessions.reap(key, settings.sessions.recap_after.is_some()).await
+            {
+                warn!(session = %key, %refusal, "cannot reap");
+            }
+        };
+        join_all(self.sessions.idle().into_iter().filter(is_due).map(reap)).await;
+    }
+}
+
+impl IdleSessions for Registry {
+    fn idle(&self) -> Vec<(Uuid, Millis)> {
+        let unwatched = self.resident().into_iter().filter(|handle| handle.clients() == 0);
+        unwatched.filter_map(|handle| Some((handle.key, handle.session()?.idle_since()?))).collect()
+    }
+
+    async fn reap(&self, key: Uuid, recap: bool) -> Result<(), Refusal> {
+        let lease = self.lease(key).await?;
+        if recap {
+            let recap = Decision::SideQuery { side_query: SideQuery::Recap };
+            lease
+                .propose_if(recap, |it| it.phase().listens() && it.needs_recap_before_stop())
+                .await?;
+        }
+        // The next check comes back for a session whose recap is being written.
+        if lease.session().is_some_and(|session| session.is_writing_recap()) {
+            return Ok(());
+        }
+        if lease
+            .propose_if_idle(Decision::Stop { reason: StopCause::Reaped.reason().into() })
+            .await?
+        {
+            self.note_reaped(key);
+            info!(session = %key, "reaped");
+            series::REAPED.only().counter().increment(1);
+        }
+        Ok(())
+    }
+
+    fn time_passed(&self) {
+        Registry::time_passed(self);
+    }
+}

@@ -1,0 +1,148 @@
+//! The daemon's side of a minder: finding one, starting one, and clearing up after one.
+
+use std::fs::{self, File, TryLockError};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::process::Stdio;
+use std::time::Duration;
+
+use canopy_common::off_thread;
+use canopy_config::settings::Worker;
+use canopy_journal::worker::{Order, Run, SUBCOMMAND, WorkerFiles};
+use canopy_sessions::launch::{Launcher, own_environment, program};
+use canopy_shim::provenance::{self, Provenance};
+use canopy_shim::{private, process};
+use canopy_wire::environment::Environment;
+use canopy_wire::json;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::UnixStream;
+use tokio::process::Command;
+use tokio::time::{Instant, sleep};
+
+const ORPHAN_GRACE: Duration = Duration::from_secs(2);
+
+pub enum Found {
+    Minder(Link),
+    /// With the lock.
+    Nobody(File),
+}
+
+pub struct Link(UnixStream);
+
+impl Link {
+    pub async fn stop(&mut self) {
+        let _ = self.0.write_all(b"\n").await;
+    }
+
+    /// Cancel safe.
+    pub async fn closed(&mut self) {
+        while let Ok(1..) = self.0.read(&mut [0]).await {}
+    }
+}
+
+/// The lock says whether a minder lives. One that has it and does not listen is starting or leaving.
+pub async fn find(place: &WorkerFiles) -> io::Result<Found> {
+    let began = Instant::now();
+    loop {
+        let locking = place.clone();
+        if let Some(lock) = off_thread(move || try_lock(&locking)).await? {
+            return Ok(Found::Nobody(lock));
+        }
+        if let Ok(stream) = UnixStream::connect(&*place.socket).await {
+            let path = place.lock();
+            let _ =
+                off_thread(move || File::open(&path).map(|it| provenance::stamp(&path, &it))).await;
+            return Ok(Found::Minder(Link(stream)));
+        }
+        sleep((began.elapsed() / 4).clamp(Duration::from_millis(1), Duration::from_secs(1))).await;
+    }
+}
+
+fn try_lock(place: &WorkerFiles) -> io::Result<Option<File>> {
+    private::create_folder(&place.folder)?;
+    let file = private::file().open(place.lock())?;
+    match file.try_lock() {
+        Ok(()) => Ok(Some(file)),
+        Err(TryLockError::WouldBlock) => Ok(None),
+        Err(TryLockError::Error(error)) => Err(error),
+    }
+}
+
+/// Reads the last run, and ends what a killed minder left of it. Blocks, and needs the lock.
+pub fn clean_up(place: &WorkerFiles) -> io::Result<Run> {
+    let mut run: Run =
+        json::parse_own(&fs::read(place.run()).unwrap_or_default()).unwrap_or_default();
+    let lock = File::open(place.lock())?;
+    let is_copy = match provenance::check(&place.lock(), &lock)? {
+        Provenance::Original => false,
+        Provenance::Copy => true,
+        Provenance::Unknown => run.processes.first().is_some_and(process::is_looked_after),
+    };
+    // In a copy of the data folder, the run is the original's.
+    if is_copy {
+        run = Run::default();
+        let _ = fs::remove_file(place.run());
+    }
+    provenance::stamp(&place.lock(), &lock);
+    if !process::end_families(&run.processes, ORPHAN_GRACE) {
+        return Err(io::Error::other("its last run was killed and has not ended yet"));
+    }
+    let _ = fs::remove_file(&*place.socket);
+    Ok(run)
+}
+
+/// Starts a minder, which shares `lock`, so the lock is never free. Returns once the command runs.
+pub async fn start(
+    launcher: &Launcher,
+    worker: Worker,
+    place: &WorkerFiles,
+    lock: &File,
+) -> io::Result<()> {
+    let order = order(launcher, worker, place.clone()).await?;
+    let executable = launcher.executable.clone();
+    let canopy = off_thread(move || executable.stable_path()).await?;
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    ours.set_nonblocking(true)?;
+    let mut ours = UnixStream::from_std(ours)?;
+    let holder = Command::new(canopy)
+        .arg(SUBCOMMAND)
+        .env_clear()
+        .current_dir("/")
+        .stdin(OwnedFd::from(theirs))
+        .stdout(lock.try_clone()?)
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let _ = ours.write_all(&[json::to_vec(&order), b"\n".into()].concat()).await;
+    if ours.read_u8().await.is_ok() {
+        return Ok(());
+    }
+    let output = holder.wait_with_output().await?;
+    Err(io::Error::other(match String::from_utf8_lossy(&output.stderr).trim() {
+        "" => format!("its minder process did not start ({})", output.status),
+        said => said.into(),
+    }))
+}
+
+async fn order(launcher: &Launcher, worker: Worker, place: WorkerFiles) -> io::Result<Order> {
+    let config = launcher.config.home.config_file();
+    let base = config.parent().unwrap_or(&config).to_owned();
+    let cwd = match (&worker.cwd, std::env::home_dir()) {
+        (Some(cwd), _) => base.join(Environment::current().expand_home(cwd)),
+        (None, home) => home.unwrap_or_else(|| "/".into()),
+    };
+    let mut env = own_environment(launcher, &cwd).await.with(&worker.env);
+    env.0.remove(Environment::SESSION);
+    env.0.insert("PWD".into(), cwd.display().to_string());
+    off_thread(move || {
+        let written = &worker.command.program;
+        let wrong = |what: String| io::Error::other(format!("{what}; see {}", config.display()));
+        if !cwd.is_dir() {
+            return Err(wrong(format!("its cwd, {}, is not a folder", cwd.display())));
+        }
+        let found = program::find(written, &env, &base)
+            .ok_or_else(|| wrong(format!("`{written}` {}", program::absence(written, &env))))?;
+        let (program, env) = (found.path, env.with(&found.needs));
+        Ok(Order { program, args: worker.command.args, cwd, env, place })
+    })
+    .await
+}

@@ -1,0 +1,194 @@
+//! Picks the happenings out of a session's new events. It blocks.
+
+use canopy_journal::event_log::{self, Damaged};
+use canopy_session::fold::Span;
+use canopy_wire::event::{Activity, AgentState, Ending, Event, Request, RequestKind, StopReason};
+use canopy_wire::stop::StopCause;
+use canopy_wire::verbs::TurnState;
+use canopy_wire::{
+    ActivityEvent, ActivityKind as Kind, ActivityReason as Reason, Millis, Seq, json,
+};
+use memchr::memmem;
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::reply::{self, cut};
+use crate::events::history::View;
+
+/// A line with none of these is not parsed, which is nearly every line.
+const MARKERS: [&str; 4] =
+    [r#""event":"turn_"#, r#""event":"request""#, r#""event":"agent""#, r#""event":"terminal""#];
+
+/// How far a session's events have been read, and how things stood there.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Mark {
+    pub through: Seq,
+    pub open: bool,
+    /// A turn that no agent of canopy's ran is history, brought in from elsewhere.
+    pub running: bool,
+    /// Unless it ended after this time, when a terminal interface got the conversation.
+    pub lent: Option<Millis>,
+    /// The cursor just before the latest turn.
+    pub turn: Seq,
+}
+
+pub struct Digest {
+    pub key: Uuid,
+    pub activities: Vec<ActivityEvent>,
+    pub mark: Mark,
+}
+
+/// Leaves out what is older than `oldest`.
+pub fn digest(view: &View, mut mark: Mark, oldest: Millis) -> Result<Digest, Damaged> {
+    let View { session, history } = view;
+    let (key, mut activities) = (session.origin().key, Vec::new());
+    let markers = MARKERS.map(memmem::Finder::new);
+    let matters = |bytes: &[u8]| markers.iter().any(|it| it.find(bytes).is_some());
+    let mut offset = history.offset_after(mark.through.max(history.after))?;
+    while offset < history.length {
+        let lines = history.chunk(offset..history.length)?;
+        offset += lines.len() as u64;
+        for line in event_log::lines(if matters(&lines) { &lines } else { &[] }) {
+            let Some(line) = Some(line?).filter(|line| matters(line.payload)) else { continue };
+            let events = reply::events_of(&line)?;
+            for (place, event) in events.iter().enumerate() {
+                let found = mark.pass(event, &events[place..], line.seq, line.at);
+                for mut activity in found.into_iter().flatten().filter(|_| line.at >= oldest) {
+                    if matches!(activity.event, Kind::TurnDone | Kind::TurnInterrupted) {
+                        reply::fill_in(&mut activity, history, Span(mark.turn, line.seq))?;
+                    }
+                    let is_done = activity.event == Kind::TurnDone;
+                    activities.push(ActivityEvent {
+                        key: Some(key),
+                        session_id: Some(session.conversation().into()),
+                        title: Some(session.title()),
+                        at: line.at as f64 / 1000.0,
+                        state: activity.state.or(is_done.then(|| session.turn_state())),
+                        ..activity
+                    });
+                }
+            }
+        }
+    }
+    Ok(Digest { key, activities, mark: Mark { through: session.head().max(mark.through), ..mark } })
+}
+
+impl Mark {
+    /// `rest` is the events of the same record, from this one on.
+    fn pass(
+        &mut self,
+        event: &Event,
+        rest: &[Event],
+        seq: Seq,
+        at: Millis,
+    ) -> [Option<ActivityEvent>; 2] {
+        let is_from_terminal = self.lent.is_some_and(|since| at >= since);
+        match event {
+            Event::TurnStarted { .. } => self.turn = seq - 1,
+            Event::TurnEnded { reply_id, ending } if self.running || is_from_terminal => {
+                // The turn is read before the interface is known to be idle.
+                let state = is_from_terminal.then_some(TurnState::Idle);
+                return [
+                    Some(ActivityEvent {
+                        reply_id: reply_id.clone(),
+                        state,
+                        ..ended(ending, rest)
+                    }),
+                    None,
+                ];
+            }
+            Event::Request(request) if self.running => return [Some(asked(request)), None],
+            Event::Terminal { state } => {
+                self.lent = (*state != Activity::Closed).then(|| self.lent.unwrap_or(at));
+                return [(*state == Activity::Asking).then(asked_in_terminal), None];
+            }
+            Event::Agent { state, reason } => {
+                let was_open = std::mem::replace(&mut self.open, *state != AgentState::Stopped);
+                (self.running, self.lent) = (*state == AgentState::Started, None);
+                let message = reason.clone();
+                let rested = match state {
+                    AgentState::Parked => {
+                        Some(ActivityEvent { message, ..plain(Kind::SessionParked) })
+                    }
+                    AgentState::Stopped if was_open => {
+                        let reason = Some(why_stopped(reason.as_deref()).unwrap_or(Reason::Other));
+                        Some(ActivityEvent { reason, message, ..plain(Kind::SessionClosed) })
+                    }
+                    _ => None,
+                };
+                return [(self.open && !was_open).then(|| plain(Kind::SessionOpened)), rested];
+            }
+            _ => {}
+        }
+        [None, None]
+    }
+}
+
+fn plain(event: Kind) -> ActivityEvent {
+    ActivityEvent { event, ..ActivityEvent::default() }
+}
+
+fn ended(ending: &Ending, rest: &[Event]) -> ActivityEvent {
+    let message = ending.message.as_deref().map(|message| cut(message).0);
+    if ending.stop_reason == StopReason::Interrupted {
+        // An agent that was told to stop exits in a later record than the one that ends its turn.
+        let died =
+            rest.iter().any(|it| matches!(it, Event::Agent { state: AgentState::Exited, .. }));
+        let reason = match why_stopped(message.as_deref()) {
+            _ if died => Reason::Crashed,
+            Some(Reason::DaemonRestart) => Reason::DaemonRestart,
+            _ => Reason::Stopped,
+        };
+        return ActivityEvent { reason: Some(reason), message, ..plain(Kind::TurnInterrupted) };
+    }
+    let error_kind = match ending.stop_reason {
+        StopReason::Error => {
+            Some(json::to_value(&ending.error_kind).as_str().unwrap_or("other").into())
+        }
+        StopReason::MaxTurnRequests => Some("max_turns".into()),
+        _ => None,
+    };
+    ActivityEvent {
+        stop_reason: Some(ending.stop_reason),
+        is_error: Some(error_kind.is_some()),
+        error_kind,
+        message,
+        ..plain(Kind::TurnDone)
+    }
+}
+
+pub fn asked(request: &Request) -> ActivityEvent {
+    let input = |field| request.tool_call.raw_input.as_ref()?.get(field)?.as_str();
+    let about = |field| input(field).or(request.tool_call.title.as_deref()).unwrap_or_default();
+    let (event, state, (text, text_truncated)) = match request.kind {
+        RequestKind::Question => {
+            let questions: Vec<_> = request.choices.iter().map(|it| &*it.question).collect();
+            (Kind::Asking, TurnState::Asking, cut(&questions.join("\n")))
+        }
+        RequestKind::Permission => (Kind::Permission, TurnState::Permission, cut(about("command"))),
+        RequestKind::Plan => (Kind::Permission, TurnState::Permission, cut(about("plan"))),
+    };
+    ActivityEvent {
+        state: Some(state),
+        request_id: Some(request.request_id.clone()),
+        tool_name: Some(cut(&request.tool_name).0),
+        text: Some(text),
+        text_truncated,
+        ..plain(event)
+    }
+}
+
+/// It has no request id, since it can be answered only there.
+fn asked_in_terminal() -> ActivityEvent {
+    let text = Some("the agent waits for an answer in its terminal".into());
+    ActivityEvent { state: Some(TurnState::Permission), text, ..plain(Kind::Permission) }
+}
+
+fn why_stopped(reason: Option<&str>) -> Option<Reason> {
+    Some(match StopCause::of(reason)? {
+        StopCause::User | StopCause::Removed => Reason::Stopped,
+        StopCause::Reaped => Reason::Reaped,
+        StopCause::Rebooted | StopCause::ShutDown => Reason::DaemonRestart,
+        StopCause::Copied => Reason::Other,
+    })
+}

@@ -1,0 +1,280 @@
+//! The chronicle's file: a header, then a line for each happening. Everything here blocks.
+
+use std::collections::{HashMap, VecDeque};
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use canopy_journal::event_log::{self, Damaged};
+use canopy_journal::record::{Kind, Record};
+use canopy_shim::journal::ReadAt;
+use canopy_shim::private;
+use canopy_wire::{ActivityEvent, Millis, json};
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use tracing::warn;
+use uuid::Uuid;
+
+use super::Cursor;
+use super::digest::{Digest, Mark};
+use crate::events::history::History;
+
+/// At twice either of these, the log is cut down to within both.
+const EVENTS_KEPT: u64 = 1000;
+const BYTES_KEPT: u64 = 8 << 20;
+
+#[derive(Serialize, Deserialize)]
+pub struct Header {
+    epoch: String,
+    /// What is older was there before the log, and is no news.
+    pub begun: Millis,
+    pub marks: HashMap<Uuid, Mark>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Entry<H> {
+    activity: H,
+    /// Only on the last of a digest, whose entries count for nothing without it.
+    mark: Option<(Uuid, Mark)>,
+}
+
+/// The log as far as it is synced. A reader may keep it while the log is cut down.
+#[derive(Clone)]
+pub struct Synced {
+    lines: History,
+    pub end: Cursor,
+}
+
+impl Synced {
+    /// The oldest cursor that can be continued.
+    pub fn start(&self) -> u64 {
+        self.lines.after
+    }
+
+    /// The next few, of which there must be one.
+    pub fn after(&self, seq: u64) -> Result<VecDeque<ActivityEvent>, Damaged> {
+        let lines = self.lines.chunk(self.lines.offset_after(seq)?..self.lines.length)?;
+        let entries = event_log::parse::<Entry<ActivityEvent>>(&lines)?;
+        Ok(entries.into_iter().map(|entry| entry.activity).collect())
+    }
+}
+
+pub struct Log {
+    path: PathBuf,
+    /// Its marks are the latest.
+    pub header: Header,
+    pub synced: Synced,
+}
+
+impl Log {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let file = private::file().open(path)?;
+        let mut found = Scan::of(&file)?;
+        let header = match found.header.take().filter(|_| !found.damaged) {
+            Some(header) => Header { marks: found.marks, ..header },
+            None => {
+                if found.damaged {
+                    warn!(
+                        "{} is damaged, so it starts afresh; listeners get a gap",
+                        path.display()
+                    );
+                }
+                let epoch = format!("{:08x}", Uuid::new_v4().as_fields().0);
+                let header = Header { epoch, begun: canopy_shim::now(), marks: found.marks };
+                let line = line(0, Kind::Fact, &header);
+                file.set_len(0).and_then(|()| file.write_all_at(&line, 0))?;
+                (found.start, found.end, found.length) = (0, 0, line.len() as u64);
+                header
+            }
+        };
+        file.set_len(found.length)?;
+        // The last daemon may have died between a write and its sync.
+        file.sync_data().and_then(|()| private::sync_entry(path))?;
+        let end = Cursor { epoch: header.epoch.clone(), seq: found.end };
+        let synced = Synced { lines: History::new(file, found.length, found.start)?, end };
+        Ok(Self { path: path.into(), header, synced })
+    }
+
+    /// After an error the log must be opened again.
+    pub fn add(&mut self, digests: Vec<Digest>) -> io::Result<()> {
+        let mut lines = Vec::new();
+        for Digest { key, activities, mark } in digests {
+            self.header.marks.insert(key, mark);
+            let last = self.synced.end.seq + activities.len() as u64;
+            for (seq, activity) in (self.synced.end.seq + 1..).zip(activities) {
+                let activity = ActivityEvent { seq: Some(seq), ..activity };
+                let entry = Entry { activity, mark: (seq == last).then_some((key, mark)) };
+                lines.extend(line(seq, Kind::Output, &entry));
+            }
+            self.synced.end.seq = last;
+        }
+        if !lines.is_empty() {
+            let History { file, length, .. } = &mut self.synced.lines;
+            file.write_all_at(&lines, *length).and_then(|()| file.sync_data())?;
+            *length += lines.len() as u64;
+        }
+        Ok(())
+    }
+
+    /// Takes the titles, prompts and replies of removed sessions out of the log. Their happenings stay,
+    /// so that cursors and numbers do not change. After an error the log must be opened again.
+    pub fn erase_removed(&mut self, exists: impl Fn(Uuid) -> bool) -> io::Result<()> {
+        let lines = &self.synced.lines;
+        let mut content = vec![0; lines.length as usize];
+        lines.fill_at(&mut content, 0)?;
+        let (mut erased, mut existing) = (Vec::with_capacity(content.len()), HashMap::new());
+        for record in event_log::lines(&content) {
+            let record = record.map_err(io::Error::other)?;
+            let entry = json::parse_own::<Entry<ActivityEvent>>(record.payload).ok();
+            let is_removed = |key: Uuid| !*existing.entry(key).or_insert_with(|| exists(key));
+            match entry.filter(|it| it.activity.title.is_some()) {
+                Some(Entry { activity, mark }) if activity.key.is_some_and(is_removed) => {
+                    let payload = json::to_vec(&Entry { activity: without_text(activity), mark });
+                    Record { payload: &payload, ..record }.encode(&mut erased);
+                }
+                _ => record.encode(&mut erased),
+            }
+        }
+        if erased == content { Ok(()) } else { self.replace(&erased, self.synced.start()) }
+    }
+
+    pub fn is_overgrown(&self) -> bool {
+        self.synced.end.seq - self.synced.start() >= 2 * EVENTS_KEPT
+            || self.synced.lines.length >= 2 * BYTES_KEPT
+    }
+
+    /// Drops the oldest happenings. After an error the log must be opened again.
+    pub fn cut_down(&mut self) -> io::Result<()> {
+        let Synced { lines, end } = &self.synced;
+        let offset = |seq| lines.offset_after(seq).map_err(io::Error::other);
+        let mut start = end.seq.saturating_sub(EVENTS_KEPT).max(lines.after);
+        while lines.length - offset(start)? > BYTES_KEPT {
+            start += (end.seq - start).div_ceil(8);
+        }
+        let mut content = line(start, Kind::Fact, &self.header);
+        let (header, from) = (content.len(), offset(start)?);
+        content.resize(header + (lines.length - from) as usize, 0);
+        lines.fill_at(&mut content[header..], from)?;
+        self.replace(&content, start)
+    }
+
+    /// `content` holds the happenings after the cursor `start`.
+    fn replace(&mut self, content: &[u8], start: u64) -> io::Result<()> {
+        private::replace(&self.path, content).and_then(|()| private::sync_entry(&self.path))?;
+        let file = private::file().open(&self.path)?;
+        self.synced.lines = History::new(file, content.len() as u64, start)?;
+        Ok(())
+    }
+}
+
+fn without_text(activity: ActivityEvent) -> ActivityEvent {
+    ActivityEvent {
+        title: None,
+        prompt: None,
+        prompt_truncated: false,
+        text: None,
+        text_truncated: false,
+        addressed_to: None,
+        message: None,
+        ..activity
+    }
+}
+
+fn line(seq: u64, kind: Kind, payload: &impl Serialize) -> Vec<u8> {
+    let mut line = Vec::new();
+    Record { seq, at: canopy_shim::now(), kind, payload: &json::to_vec(payload) }.encode(&mut line);
+    line
+}
+
+/// What a file holds, up to the end of its last whole digest.
+#[derive(Default)]
+struct Scan {
+    header: Option<Header>,
+    marks: HashMap<Uuid, Mark>,
+    start: u64,
+    end: u64,
+    length: u64,
+    damaged: bool,
+}
+
+impl Scan {
+    fn of(file: &File) -> io::Result<Self> {
+        let (mut found, mut file) = (Self::default(), BufReader::new(file));
+        let (mut line, mut position) = (Vec::new(), 0);
+        loop {
+            line.clear();
+            position += file.read_until(b'\n', &mut line)? as u64;
+            let Some(whole) = line.strip_suffix(b"\n") else { return Ok(found) };
+            found.damaged |= found.take_in(whole, position).is_none();
+        }
+    }
+
+    fn take_in(&mut self, line: &[u8], position: u64) -> Option<()> {
+        let record = Record::decode(line)?;
+        if record.kind == Kind::Fact {
+            let mut header: Header = json::parse_own(record.payload).ok()?;
+            self.marks = std::mem::take(&mut header.marks);
+            (self.header, self.start) = (Some(header), record.seq);
+        } else {
+            let entry: Entry<IgnoredAny> = json::parse_own(record.payload).ok()?;
+            let Some((key, mark)) = entry.mark else { return Some(()) };
+            self.marks.insert(key, mark);
+        }
+        (self.end, self.length) = (record.seq, position);
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const KEY: Uuid = Uuid::from_u128(7);
+
+    fn digest(through: u64, count: usize, text: &str) -> Vec<Digest> {
+        let activity = ActivityEvent { text: Some(text.into()), ..ActivityEvent::default() };
+        let mark = Mark { through, ..Mark::default() };
+        vec![Digest { key: KEY, activities: vec![activity; count], mark }]
+    }
+
+    #[test]
+    fn a_digest_that_is_cut_anywhere_counts_for_nothing_and_damage_begins_an_epoch() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("chronicle");
+        let mut log = Log::open(&path).unwrap();
+        log.add(digest(10, 1, "one")).unwrap();
+        let before = log.synced.clone();
+        log.add(digest(20, 2, "two")).unwrap();
+        let mut whole = std::fs::read(&path).unwrap();
+        for cut in (before.lines.length as usize..whole.len()).rev().step_by(17) {
+            std::fs::write(&path, &whole[..cut]).unwrap();
+            let log = Log::open(&path).unwrap();
+            assert_eq!((&log.synced.end, log.header.marks[&KEY].through), (&before.end, 10));
+        }
+        whole[before.lines.length as usize - 5] ^= 1;
+        std::fs::write(&path, &whole).unwrap();
+        let log = Log::open(&path).unwrap();
+        assert_ne!(log.synced.end.epoch, before.end.epoch);
+        assert_eq!(log.header.marks[&KEY].through, 20);
+    }
+
+    #[test]
+    fn it_is_bounded_in_number_and_in_bytes() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("chronicle");
+        let mut log = Log::open(&path).unwrap();
+        log.add(digest(10, 2000, "short")).unwrap();
+        assert!(log.is_overgrown());
+        log.cut_down().unwrap();
+        let mut log = Log::open(&path).unwrap();
+        assert_eq!((log.synced.start(), log.synced.end.seq), (1000, 2000));
+        assert_eq!(log.synced.after(1000).unwrap()[0].seq, Some(1001));
+
+        log.add(digest(20, 600, &"x".repeat(32_000))).unwrap();
+        assert!(log.is_overgrown());
+        log.cut_down().unwrap();
+        assert!((BYTES_KEPT / 2..BYTES_KEPT + 1024).contains(&path.metadata().unwrap().len()));
+        assert_eq!(Log::open(&path).unwrap().synced.after(2599).unwrap()[0].seq, Some(2600));
+    }
+}

@@ -1,0 +1,225 @@
+//! Reading a session's cache of events, by `seq`. It blocks, unless it says otherwise.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::sync::Arc;
+
+use canopy_journal::event_log::{self, Damaged};
+use canopy_journal::record::Record;
+use canopy_session::fold::{Session, Span};
+use canopy_shim::journal::{ReadAt, line_around, line_start};
+use canopy_wire::Seq;
+use canopy_wire::event::{Ending, Event};
+use canopy_wire::limits::WIRE_PAYLOAD;
+use canopy_wire::reply::ReplyText;
+use serde_json::Value;
+
+/// What one reader holds in memory, unless a single line is longer.
+const CHUNK: u64 = 128 * 1024;
+/// How much of the latest events stays in memory, so that a reader who keeps up needs no disk.
+const USUAL_SPILL: usize = 16 * 1024;
+/// How much may wait in memory for room on the disk.
+const LONGEST_SPILL: usize = 64 << 20;
+
+/// This leaves room in a line for the other fields of a reply.
+const LONGEST_REPLY: usize = WIRE_PAYLOAD - (1 << 20);
+
+/// The first `length` bytes of the cache: whole lines, which never change.
+#[derive(Clone)]
+pub struct History {
+    pub file: Arc<File>,
+    pub length: u64,
+    /// It holds the events after this cursor. For older ones it is built again, as if it were damaged.
+    pub after: Seq,
+    /// Changes when it is built again.
+    pub inode: u64,
+    /// The last of those bytes, which are not in the file yet.
+    spill: Arc<Vec<u8>>,
+}
+
+#[derive(Default)]
+pub struct Reply {
+    pub text: String,
+    pub truncated: bool,
+    pub ending: Option<Ending>,
+}
+
+/// A cache that cannot be read is as good as damaged: either way it is built again.
+fn damaged(_: io::Error) -> Damaged {
+    Damaged
+}
+
+impl History {
+    pub fn new(file: File, length: u64, after: Seq) -> io::Result<Self> {
+        let inode = file.metadata()?.ino();
+        Ok(Self { inode, file: file.into(), length, after, spill: Arc::default() })
+    }
+
+    /// Touches no file.
+    pub fn hold(&mut self, lines: &[u8]) {
+        Arc::make_mut(&mut self.spill).extend(lines);
+        self.length += lines.len() as u64;
+    }
+
+    /// Whether a few more lines may still be held.
+    pub fn has_room(&self) -> bool {
+        self.spill.len() < USUAL_SPILL
+    }
+
+    /// A full disk is no reason to keep clients from what the journal has already.
+    pub fn append(&mut self, lines: &[u8]) -> io::Result<()> {
+        if self.has_room() && lines.len() < USUAL_SPILL {
+            self.hold(lines);
+            return Ok(());
+        }
+        // What lies past `length` is left from an earlier daemon, and is these same bytes.
+        match self.flush().and_then(|()| self.file.write_all_at(lines, self.length)) {
+            Err(error) if self.spill.len() + lines.len() > LONGEST_SPILL => return Err(error),
+            Err(_) => self.hold(lines),
+            Ok(()) => self.length += lines.len() as u64,
+        }
+        Ok(())
+    }
+
+    /// The lines from `offset` to the end, if they are few and in memory. Touches no file.
+    pub fn tail(&self, offset: u64) -> Option<&[u8]> {
+        self.spill
+            .get(offset.checked_sub(self.filed())? as usize..)
+            .filter(|tail| tail.len() < 2 * USUAL_SPILL)
+    }
+
+    /// Gets all of it into the file.
+    pub fn flush(&mut self) -> io::Result<()> {
+        if !self.spill.is_empty() {
+            self.file.write_all_at(&self.spill, self.filed())?;
+            canopy_shim::crash::point("events.written");
+            self.spill = Arc::default();
+        }
+        Ok(())
+    }
+
+    fn filed(&self) -> u64 {
+        self.length - self.spill.len() as u64
+    }
+
+    /// Where the first line past the cursor `seq` begins.
+    pub fn offset_after(&self, seq: Seq) -> Result<u64, Damaged> {
+        if seq < self.after {
+            return Err(Damaged);
+        }
+        let mut between = 0..self.length;
+        while !between.is_empty() {
+            let start = line_start(self, between.start.midpoint(between.end)).map_err(damaged)?;
+            let line = self.lines(start..self.length, 512)?;
+            let first = event_log::lines(&line).next().ok_or(Damaged)??;
+            if first.seq > seq {
+                between.end = start;
+            } else {
+                between.start = start + (first.last() - first.seq + 1);
+            }
+        }
+        Ok(between.start)
+    }
+
+    /// The cursor of a client that has every event.
+    pub fn last_seq(&self) -> Result<Seq, Damaged> {
+        let Some(end) = self.length.checked_sub(1) else { return Ok(self.after) };
+        Ok(Record::decode(&line_around(self, end).map_err(damaged)?).ok_or(Damaged)?.seq)
+    }
+
+    /// The next whole lines of `range`: at least one, and about a chunk's worth.
+    pub fn chunk(&self, range: Range<u64>) -> Result<Vec<u8>, Damaged> {
+        self.lines(range, CHUNK)
+    }
+
+    fn lines(&self, range: Range<u64>, budget: u64) -> Result<Vec<u8>, Damaged> {
+        let mut lines = Vec::new();
+        loop {
+            let had = lines.len();
+            let more =
+                range.end.saturating_sub(range.start + had as u64).min(budget.max(had as u64));
+            lines.resize(had + more as usize, 0);
+            self.fill_at(&mut lines[had..], range.start + had as u64).map_err(damaged)?;
+            // Past the budget, stop with the line that overran it.
+            let end = if had == 0 {
+                memchr::memrchr(b'\n', &lines)
+            } else {
+                memchr::memchr(b'\n', &lines[had..])
+            };
+            match end {
+                Some(end) => lines.truncate(had + end + 1),
+                None if more == 0 || had > 2 * WIRE_PAYLOAD => return Err(Damaged),
+                None => continue,
+            }
+            return Ok(lines);
+        }
+    }
+
+    /// What the agent said in the turn that `span` holds, as far as it fits in a line.
+    pub fn reply(&self, Span(after, until): Span) -> Result<Reply, Damaged> {
+        let mut range = self.offset_after(after)?..self.offset_after(until)?;
+        let (mut text, mut ending) = (None, None);
+        while !range.is_empty() && ending.is_none() {
+            let lines = self.chunk(range.clone())?;
+            range.start += lines.len() as u64;
+            // The first and last records may hold the end or start of a neighbouring turn too.
+            for event in event_log::parse::<Event>(&lines)? {
+                match (event, &mut text) {
+                    (Event::TurnStarted { .. }, None) => {
+                        text = Some(ReplyText::with_limit(LONGEST_REPLY))
+                    }
+                    (_, None) => {}
+                    (Event::TurnEnded { ending: ended, .. }, Some(_)) => {
+                        ending = Some(ended);
+                        break;
+                    }
+                    (event, Some(text)) => text.add(&event),
+                }
+            }
+        }
+        let reply = text.unwrap_or_default();
+        let (mut text, mut truncated) = (reply.text(), reply.is_truncated());
+        // JSON's escapes can make the text several times longer.
+        while let length = canopy_wire::json::to_vec(&text).len()
+            && length > LONGEST_REPLY + 2
+        {
+            text.truncate(text.floor_char_boundary(text.len() * LONGEST_REPLY / length));
+            truncated = true;
+        }
+        Ok(Reply { text, truncated, ending })
+    }
+
+    /// The latest events of `span` that fit in a line, and the `seq` that all of them are at or past.
+    pub fn page(&self, Span(after, until): Span) -> Result<(Vec<Value>, Seq, bool), Damaged> {
+        let (mut start, end) = (self.offset_after(after)?, self.offset_after(until)?);
+        if end.saturating_sub(start) > WIRE_PAYLOAD as u64 {
+            let overrun = line_start(self, end - WIRE_PAYLOAD as u64).map_err(damaged)?;
+            let next = overrun + self.lines(overrun..end, 1)?.len() as u64;
+            start = if next < end { next } else { overrun };
+        }
+        let mut lines = vec![0; end.saturating_sub(start) as usize];
+        self.fill_at(&mut lines, start).map_err(damaged)?;
+        let first = event_log::lines(&lines).next().transpose()?.map_or(after + 1, |line| line.seq);
+        Ok((event_log::parse(&lines)?, first, start > 0 || self.after > 0))
+    }
+}
+
+impl ReadAt for History {
+    fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<usize> {
+        if let Some(offset) = position.checked_sub(self.filed()) {
+            let mut rest = self.spill.get(offset as usize..).unwrap_or_default();
+            return io::Read::read(&mut rest, buffer);
+        }
+        let wanted = (self.filed() - position).min(buffer.len() as u64) as usize;
+        FileExt::read_at(&*self.file, &mut buffer[..wanted], position)
+    }
+}
+
+/// A session at one `seq`, with its events up to there.
+#[derive(Clone)]
+pub struct View {
+    pub session: Arc<Session>,
+    pub history: History,
+}

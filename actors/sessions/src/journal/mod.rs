@@ -1,0 +1,12 @@
+//! Reading a session's journal from disk, and keeping the caches that are made from it. All of it blocks.
+
+pub(crate) mod archive;
+pub(crate) mod checkpoint;
+mod reader;
+mod stored;
+mod tally;
+
+pub use self::reader::Fault;
+pub(crate) use self::reader::JournalReader;
+pub(crate) use self::stored::{for_each_event, is_too_new, unreadable_row};
+pub use self::stored::{stored_row, stored_session};

@@ -1,0 +1,216 @@
+//! Folds a session's journal from disk, and keeps its two caches. It blocks, but for [`JournalReader::keep_up`].
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+use std::{fs, io};
+
+use canopy_common::failpoint;
+use canopy_common::metrics::series;
+use canopy_journal::event_log::Batch;
+use canopy_session::fold::{FoldError, Session};
+use canopy_shim::journal::{ReadAt, Reader};
+use canopy_shim::{crash, private};
+use canopy_wire::{ErrorCode, Refusal, Seq};
+
+use super::checkpoint;
+use super::stored::first_state;
+use crate::events::history::{History, View};
+use crate::journal::tally::{Tally, Totals};
+
+const EVENTS_FILE: &str = "events";
+/// How much of the journal is folded before readers are told.
+pub(super) const STRIDE: usize = 256 * 1024;
+/// So little is folded in less time than it takes to wake another thread.
+const TRICKLE: u64 = 4096;
+/// How much of the journal may be left to replay after a turn, in the middle of one, and at the very most.
+const CHECKPOINT_AFTER_TURN: u64 = 256 * 1024;
+const CHECKPOINT_IN_TURN: u64 = 64 * 1024 * 1024;
+const CHECKPOINT_IN_FLOOD: u64 = 512 * 1024 * 1024;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error(transparent)]
+    Disk(#[from] io::Error),
+    #[error(transparent)]
+    FoldError(#[from] FoldError),
+}
+
+impl Fault {
+    pub fn refusal(&self, folder: &Path) -> Refusal {
+        match self {
+            Self::Disk(error) if error.kind() != io::ErrorKind::NotFound => canopy_common::storage_refusal(error),
+            _ => ErrorCode::SessionDamaged.because(format!(
+                "the journal in {} cannot be read: {self}; nothing was deleted, so restore it or `canopy rm` the session",
+                folder.display()
+            )),
+        }
+    }
+}
+
+pub struct JournalReader {
+    folder: PathBuf,
+    journal: Reader,
+    session: Arc<Session>,
+    history: History,
+    checkpointed: u64,
+    turns_synced: usize,
+    tally: Tally,
+}
+
+impl JournalReader {
+    /// Resumes from the checkpoint if the files bear it out, and else from the first record.
+    pub fn open(folder: &Path) -> Result<Self, Fault> {
+        let mut journal = Reader::open(folder)?;
+        let path = folder.join(EVENTS_FILE);
+        let mut events = private::file().open(&path)?;
+        let saved = checkpoint::load(folder, journal.contents())
+            .filter(|(header, _)| header.events.begins(&events, 0));
+        let (session, position, length, after) = match saved {
+            Some((header, session)) => {
+                (session, header.journal.length, header.events.length, header.events_after)
+            }
+            None => {
+                let session = first_state(&journal)?;
+                // A new file, since readers may be part way through the old one.
+                fs::remove_file(&path)?;
+                events = private::file().open(&path)?;
+                (session, 0, 0, 0)
+            }
+        };
+        journal.seek(position);
+        Ok(Self {
+            folder: folder.into(),
+            journal,
+            turns_synced: session.turns_ended(),
+            session: session.into(),
+            history: History::new(events, length, after)?,
+            checkpointed: position,
+            tally: Tally::open(folder),
+        })
+    }
+
+    pub fn session(&self) -> &Arc<Session> {
+        &self.session
+    }
+
+    pub fn view(&self) -> View {
+        View { session: self.session.clone(), history: self.history.clone() }
+    }
+
+    pub fn journal_length(&self) -> io::Result<u64> {
+        self.journal.contents().length()
+    }
+
+    pub fn journal_was_replaced(&self) -> bool {
+        let contents = self.journal.contents();
+        contents.live().metadata().is_ok_and(|file| {
+            file.nlink() == 0 || contents.base() + file.len() < self.journal.position()
+        })
+    }
+
+    /// Folds one stride toward the length `goal`, and returns whether it got there. The goal stands
+    /// still, so that an agent that never pauses cannot keep the session from deciding.
+    pub fn advance(&mut self, goal: u64) -> Result<bool, Fault> {
+        let (lines, more) =
+            self.fold(goal.saturating_sub(self.journal.reach()).min(STRIDE as u64))?;
+        self.tally.publish();
+        self.history.append(&lines)?;
+        Ok(!more || self.journal.reach() >= goal)
+    }
+
+    /// Folds a few lines of a streaming turn, and returns whether that left nothing for [`Self::advance`].
+    /// It reads only what was just written, which is in the kernel's memory, and writes to no file.
+    pub fn keep_up(&mut self) -> Result<bool, Fault> {
+        let behind = self.journal_length()?.saturating_sub(self.journal.position());
+        if behind > TRICKLE || !self.session.is_streaming() || !self.history.has_room() {
+            return Ok(false);
+        }
+        let (lines, _) = self.fold(behind)?;
+        self.history.hold(&lines);
+        Ok(!self.tally.has_news())
+    }
+
+    /// The events of the next `bytes` of the journal, and whether there were any bytes.
+    fn fold(&mut self, bytes: u64) -> Result<(Vec<u8>, bool), Fault> {
+        failpoint::pass(format_args!("fold:{}", self.session.origin().key));
+        let (mut batch, mut events) = (Batch::with_capacity(bytes as usize), Vec::new());
+        let more = self.journal.read(bytes as usize, |record| {
+            let before = Totals::of(&self.session);
+            Arc::make_mut(&mut self.session).apply(record, &mut events)?;
+            if !self.session.past().importing {
+                self.tally.note(record, &events, before, Totals::of(&self.session));
+            }
+            batch.add(record, &events);
+            events.clear();
+            Ok::<_, Fault>(())
+        })?;
+        Ok((batch.into_lines(), more))
+    }
+
+    pub fn owes_sync(&self) -> bool {
+        // A sync takes as long as folding did, so in mid-turn it waits for a lull, if one comes soon enough.
+        let is_lull = || self.journal_length().is_ok_and(|length| length == self.journal.reach());
+        self.turns_synced != self.session.turns_ended()
+            || self.unsaved() >= CHECKPOINT_IN_FLOOD
+            || (self.unsaved() >= CHECKPOINT_IN_TURN && is_lull())
+    }
+
+    /// Puts a turn's streamed output on disk.
+    pub fn sync(&mut self) -> io::Result<()> {
+        self.turns_synced = self.session.turns_ended();
+        let began = Instant::now();
+        crash::point("turn.ended");
+        self.journal.contents().live().sync_data()?;
+        series::SYNC_TIME.of("turn").observe(began.elapsed());
+        // The state has a few words on each turn, so saving it as often would take quadratic time.
+        if self.unsaved() >= CHECKPOINT_AFTER_TURN.max(self.turns_synced as u64 * 1024) {
+            self.checkpoint()
+        } else {
+            self.history.flush()
+        }
+    }
+
+    pub fn checkpoint(&mut self) -> io::Result<()> {
+        if self.unsaved() > 0 {
+            // Set first, so that a full disk is not tried again on every line.
+            self.checkpointed = self.journal.position();
+            self.history.flush()?;
+            checkpoint::save(
+                &self.folder,
+                &self.session,
+                (self.journal.contents(), self.checkpointed),
+                &self.history,
+            )?;
+        }
+        Ok(())
+    }
+
+    /// Folds all that is in the journal, which may have been sealed since it was opened.
+    pub fn catch_up(&mut self) -> Result<(), Fault> {
+        let position = self.journal.position();
+        self.journal = Reader::open(&self.folder)?;
+        self.journal.seek(position);
+        let goal = self.journal_length()?;
+        while !self.advance(goal)? {}
+        Ok(())
+    }
+
+    /// Drops the cached events up to `cursor`, and saves the checkpoint that says so.
+    pub fn forget_events(&mut self, cursor: Seq) -> io::Result<()> {
+        let start = self.history.offset_after(cursor).map_err(io::Error::other)?;
+        let mut kept = vec![0; (self.history.length - start) as usize];
+        self.history.fill_at(&mut kept, start)?;
+        let path = self.folder.join(EVENTS_FILE);
+        private::replace(&path, &kept)?;
+        crash::point("seal.trimmed");
+        self.history = History::new(private::file().open(path)?, kept.len() as u64, cursor)?;
+        self.checkpointed = 0;
+        self.checkpoint()
+    }
+
+    fn unsaved(&self) -> u64 {
+        self.journal.position() - self.checkpointed
+    }
+}

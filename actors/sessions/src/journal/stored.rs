@@ -1,0 +1,77 @@
+//! Reading a session that has no actor. It blocks and writes nothing, so any process may ask.
+
+use std::path::Path;
+
+use canopy_journal::record::Record;
+use canopy_session::fold::{FoldError, Session};
+use canopy_shim::journal::{Reader, line_around};
+use canopy_wire::Row;
+use canopy_wire::event::{Activity, Event};
+use uuid::Uuid;
+
+use super::checkpoint;
+use super::reader::{Fault, STRIDE};
+
+pub(super) fn first_state(journal: &Reader) -> Result<Session, Fault> {
+    let line = line_around(journal.contents(), 0)?;
+    Ok(Session::open(&Record::decode(&line).ok_or(FoldError::NoOrigin)?)?)
+}
+
+pub fn stored_row(folder: &Path) -> Result<Row, Fault> {
+    let mut journal = Reader::open(folder)?;
+    let length = journal.contents().length()?;
+    if let Some((header, _)) =
+        checkpoint::header(folder, journal.contents()).filter(|(it, _)| it.journal.length == length)
+    {
+        return Ok(header.row);
+    }
+    Ok(replay(folder, &mut journal)?.row())
+}
+
+pub fn stored_session(folder: &Path) -> Result<Session, Fault> {
+    replay(folder, &mut Reader::open(folder)?)
+}
+
+/// Whether the journal's format or, if `whole`, any of its records is of a newer build.
+pub fn is_too_new(folder: &Path, whole: bool) -> bool {
+    let read = |mut journal: Reader| {
+        if whole { replay(folder, &mut journal) } else { first_state(&journal) }
+    };
+    matches!(Reader::open(folder).map(read), Ok(Err(Fault::FoldError(FoldError::Newer))))
+}
+
+/// Folds the whole journal, and shows `visit` every event.
+pub fn for_each_event(folder: &Path, mut visit: impl FnMut(&Event)) -> Result<(), Fault> {
+    let mut journal = Reader::open(folder)?;
+    let (mut session, mut events) = (first_state(&journal)?, Vec::new());
+    let mut fold = |record: &Record| {
+        session.apply(record, &mut events)?;
+        events.drain(..).for_each(|event| visit(&event));
+        Ok::<_, Fault>(())
+    };
+    while journal.read(STRIDE, &mut fold)? {}
+    Ok(())
+}
+
+fn replay(folder: &Path, journal: &mut Reader) -> Result<Session, Fault> {
+    let (mut session, position) = match checkpoint::load(folder, journal.contents()) {
+        Some((header, session)) => (session, header.journal.length),
+        None => (first_state(journal)?, 0),
+    };
+    journal.seek(position);
+    while journal
+        .read(STRIDE, |record| session.apply(record, &mut Vec::new()).map_err(Fault::from))?
+    {}
+    Ok(session)
+}
+
+pub fn unreadable_row(key: Uuid, reason: &str) -> Row {
+    Row {
+        key,
+        title: "(unreadable)".into(),
+        state: Activity::Error,
+        reason: Some(reason.into()),
+        needs_you: true,
+        ..Row::default()
+    }
+}

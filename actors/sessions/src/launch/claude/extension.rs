@@ -1,0 +1,192 @@
+//! Launching Claude inside its VS Code extension, by way of the shim that is built into the binary.
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::{fs, io};
+
+use canopy_common::{off_thread, storage_refusal};
+use canopy_config::home::Home;
+use canopy_config::settings::{Agent, Settings};
+use canopy_session::fold::Session;
+use canopy_shim::private;
+use canopy_wire::choices::Protocol;
+use canopy_wire::environment::Environment;
+use canopy_wire::{ErrorCode, Refusal};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::json;
+use uuid::Uuid;
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::launch::program::{Found, agent, find_program};
+use crate::launch::{Launcher, Plan};
+
+const HOW_TO_GET: &str = "install Claude Code in VS Code or Cursor, or download its .vsix from Open VSX or the Marketplace and run `canopy extension install FILE.vsix`";
+
+/// Node and the shim, for one agent. All its methods block.
+pub struct ExtensionHost {
+    agent: Agent,
+    node: Found,
+    env: Environment,
+    script: PathBuf,
+    /// Holds the adopted versions and their state.
+    store: PathBuf,
+    /// The folder that the settings name, which is used as it is.
+    named: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+pub struct Version {
+    pub version: String,
+    pub folder: PathBuf,
+}
+
+#[derive(Deserialize)]
+pub struct Rejected {
+    pub version: String,
+    pub reason: String,
+}
+
+#[derive(Deserialize)]
+pub struct Choice {
+    chosen: Option<Version>,
+    /// Newer than the chosen one.
+    pub rejected: Vec<Rejected>,
+    /// Older versions that sessions still run.
+    pub running: Vec<String>,
+}
+
+impl Choice {
+    pub fn chosen(&self) -> Result<&Version, Refusal> {
+        self.chosen.as_ref().ok_or_else(|| {
+            let cause = self.rejected.first().map_or_else(
+                || "the Claude Code extension is not installed".into(),
+                Rejected::to_string,
+            );
+            ErrorCode::StartFailed.because(format!("{cause}; {HOW_TO_GET}"))
+        })
+    }
+}
+
+impl std::fmt::Display for Rejected {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "version {} of the extension is not used: {}", self.version, self.reason)
+    }
+}
+
+impl ExtensionHost {
+    pub fn new(
+        (home, settings): (&Home, &Settings),
+        shim: &[u8],
+        name: &str,
+        env: Environment,
+    ) -> Result<Self, Refusal> {
+        let agent = agent(settings, name)?;
+        if agent.protocol != Protocol::Vscode {
+            let message = format!("the agent `{name}` runs no extension; `vscode` does");
+            return Err(ErrorCode::UnknownAgent.because(message));
+        }
+        let env = env.with(&agent.env);
+        let node = find_program(home, name, &agent, &env)?;
+        let beside_settings = home.config_file().with_file_name("");
+        let named = agent.extension.as_ref().map(|it| beside_settings.join(env.expand_home(it)));
+        let store = home.extensions();
+        let script = unpack(shim, &store).map_err(storage_refusal)?;
+        Ok(Self { env: env.with(&node.needs), agent, node, script, store, named })
+    }
+
+    /// The shim in one of its roles, which `shim/vscode/src/main.ts` lists.
+    pub fn command(&self, role: &str) -> Command {
+        let mut command = Command::new(&self.node.path);
+        command.args(&self.agent.command.args).arg(&self.script).arg(role);
+        command.env_clear().envs(&self.env.0).current_dir("/").stdin(Stdio::null());
+        command
+    }
+
+    /// What a launch would run now. A version that is new is tried and adopted first.
+    pub fn choose(&self) -> Result<Choice, Refusal> {
+        answer(self.command("choose").arg(&self.store).args(&self.named))
+    }
+
+    pub fn install(&self, vsix: &Path) -> Result<Version, Refusal> {
+        answer(self.command("install").arg(&self.store).arg(vsix))
+    }
+}
+
+fn answer<T: DeserializeOwned>(shim: &mut Command) -> Result<T, Refusal> {
+    let failed = |cause: String| ErrorCode::StartFailed.because(cause);
+    let output = shim.output().map_err(|error| failed(format!("cannot run Node: {error}")))?;
+    serde_json::from_slice(&output.stdout).map_err(|_| {
+        failed(match String::from_utf8_lossy(&output.stderr).trim() {
+            "" => format!("Node gave no answer ({}); see that `node` runs", output.status),
+            said => said.into(),
+        })
+    })
+}
+
+/// Each build's shim has a folder of its own, since an older one may still be running.
+fn unpack(shim: &[u8], store: &Path) -> io::Result<PathBuf> {
+    let folder = store.join(format!("shim-{:016x}", xxh3_64(shim)));
+    let script = folder.join("shim.cjs");
+    if !script.is_file() {
+        // Several launches may get here at once.
+        let draft = folder.join(Uuid::new_v4().to_string());
+        private::create_folder(&folder)?;
+        private::replace(&draft, shim)?;
+        fs::rename(draft, &script)?;
+    }
+    Ok(script)
+}
+
+/// The agent for where no extension runs: on an SSH host, or in Claude's own terminal interface.
+pub fn bare_agent(settings: &Settings, name: &str) -> Result<Agent, Refusal> {
+    let named = agent(settings, name)?;
+    if named.protocol != Protocol::Vscode {
+        return Ok(named);
+    }
+    Ok(Agent { env: named.env, ..agent(settings, settings.claude_agent())? })
+}
+
+/// Takes the plan for Claude alone, and has the extension start that Claude, if the session has one.
+pub async fn wrap(launcher: &Launcher, session: Arc<Session>, plan: Plan) -> Result<Plan, Refusal> {
+    if session.origin().protocol != Protocol::Vscode {
+        return Ok(plan);
+    }
+    let (home, settings, shim) =
+        (launcher.config.home.clone(), launcher.config.settings(), launcher.extension_host);
+    off_thread(move || {
+        let Plan { mut launch, mut spawn, .. } = plan;
+        let origin = session.origin();
+        let host = ExtensionHost::new((&home, &settings), shim, &origin.agent, spawn.env.clone())?;
+        let choice = host.choose()?;
+        launch.notices.extend(choice.rejected.iter().map(Rejected::to_string));
+
+        let node_args = &host.agent.command.args;
+        let (link, folder, args) = match origin.host {
+            // The extension reads its folder, and a namesake here is not the session's.
+            Some(_) => (Some(&spawn.program), &host.store.join("elsewhere"), &spawn.args[..]),
+            None => {
+                (None, &origin.cwd, spawn.args.strip_prefix(&node_args[..]).unwrap_or(&spawn.args))
+            }
+        };
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let terms = json!({
+            "extension": text(&choice.chosen()?.folder),
+            "state": text(&host.store.join("state")),
+            "socket": text(&home.page_socket(origin.key)),
+            "folder": text(folder),
+            "link": link.map(|program| text(program)),
+            "args": args,
+            "conversation": launch.conversation,
+            "resume": launch.resume,
+            "mode": launch.choices.mode,
+            "trusted": launch.trusted,
+            "offersBypass": launch.offers_bypass,
+        });
+        let role = [text(&host.script), "run".into(), terms.to_string()];
+        (spawn.program, spawn.args) = (host.node.path, [&node_args[..], &role].concat());
+        Ok(Plan { launch, spawn, ..plan })
+    })
+    .await
+}

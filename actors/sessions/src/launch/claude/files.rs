@@ -1,0 +1,149 @@
+//! What Claude Code's own files say about a folder and a conversation. They are only ever read.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read};
+use std::path::{Path, PathBuf};
+
+use canopy_session::launch::Rules;
+use canopy_wire::choices::BYPASS_MODE;
+use canopy_wire::environment::Environment;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::launch::inspect::{Inspection, Transcript};
+use crate::launch::trust::{git_root, twins};
+
+/// What loads from the folder and from each one above it, up to the top of its repository.
+pub(super) const PROJECT_FILES: &[&str] = &[
+    ".claude/settings.json",
+    ".claude/settings.local.json",
+    ".claude/commands",
+    ".claude/skills",
+    ".claude/agents",
+];
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct SettingsFile {
+    skip_dangerous_mode_permission_prompt: bool,
+    permissions: Permissions,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Permissions {
+    default_mode: String,
+    #[serde(flatten)]
+    rules: Rules,
+}
+
+impl SettingsFile {
+    pub fn bypasses_by_default(&self) -> bool {
+        self.permissions.default_mode == BYPASS_MODE
+    }
+
+    /// A folder's rules. Its `local` files can only restrict.
+    pub fn rules_with(self, local: impl IntoIterator<Item = Self>) -> Rules {
+        let mut rules = self.permissions.rules;
+        for Self { permissions, .. } in local {
+            rules.ask.extend(permissions.rules.ask);
+            rules.deny.extend(permissions.rules.deny);
+        }
+        rules
+    }
+}
+
+/// `.claude.json` holds the login too; no field but these is taken from it.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct StateFile {
+    projects: HashMap<PathBuf, Project>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Project {
+    has_trust_dialog_accepted: bool,
+}
+
+fn user_home(env: &Environment) -> PathBuf {
+    env.get("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default()
+}
+
+pub fn config_folder(cwd: &Path, env: &Environment) -> PathBuf {
+    env.get("CLAUDE_CONFIG_DIR").map_or_else(|| user_home(env).join(".claude"), |it| cwd.join(it))
+}
+
+pub(super) fn state_file(cwd: &Path, env: &Environment) -> PathBuf {
+    env.get("CLAUDE_CONFIG_DIR")
+        .map_or_else(|| user_home(env), |it| cwd.join(it))
+        .join(".claude.json")
+}
+
+pub fn inspect(cwd: &Path, env: &Environment, conversation: Option<&str>) -> Inspection {
+    let (home, config) = (user_home(env), config_folder(cwd, env));
+    let state: StateFile = read(&state_file(cwd, env));
+    let settings: SettingsFile = read(&config.join("settings.json"));
+
+    let twins = twins(cwd);
+    let mut granting = cwd.ancestors().chain(twins.iter().flat_map(|twin| twin.ancestors()));
+    let bypasses_by_default = settings.bypasses_by_default();
+    let local = [Some(cwd), git_root(cwd).filter(|root| *root != cwd)].into_iter().flatten();
+    let local = local.map(|folder| read(&folder.join(".claude/settings.local.json")));
+    Inspection {
+        transcript: conversation.map_or(Transcript::Absent, |id| transcript(&config, id)),
+        trusted: granting.any(|folder| {
+            state.projects.get(folder).is_some_and(|it| it.has_trust_dialog_accepted)
+        }),
+        guarded: guarded(cwd, &home),
+        rules: read::<SettingsFile>(&cwd.join(".claude/settings.json")).rules_with(local),
+        opted_in_to_bypass: bypasses_by_default || settings.skip_dangerous_mode_permission_prompt,
+        bypasses_by_default,
+        user: None,
+    }
+}
+
+/// A file that is missing or malformed grants nothing.
+pub(super) fn read<T: DeserializeOwned + Default>(path: &Path) -> T {
+    // Not a pipe or a device, which a hostile folder could put there.
+    parse(&path.is_file().then(|| std::fs::read(path).ok()).flatten().unwrap_or_default())
+}
+
+pub(super) fn parse<T: DeserializeOwned + Default>(content: &[u8]) -> T {
+    let content = String::from_utf8_lossy(content);
+    serde_json::from_str(content.trim_start_matches('\u{feff}')).unwrap_or_default()
+}
+
+/// What Claude would load here and does not while the folder is untrusted.
+fn guarded(cwd: &Path, home: &Path) -> Vec<PathBuf> {
+    let top = git_root(cwd).unwrap_or(cwd);
+    let in_project =
+        cwd.ancestors().take_while(|folder| folder.starts_with(top) && *folder != home);
+    let project_files =
+        in_project.flat_map(|folder| PROJECT_FILES.iter().map(|name| folder.join(name)));
+    let servers = cwd.ancestors().map(|folder| folder.join(".mcp.json"));
+    let instructions = cwd.ancestors().skip(1).map(|folder| folder.join("CLAUDE.md"));
+    project_files.chain(servers).chain(instructions).filter(|path| path.exists()).collect()
+}
+
+/// Folder names are a lossy form of the working folder, so every one is tried.
+fn transcript(config: &Path, conversation: &str) -> Transcript {
+    let projects = config.join("projects").read_dir().into_iter().flatten().flatten();
+    let files = projects.filter_map(|project| {
+        File::open(project.path().join(format!("{conversation}.jsonl"))).ok()
+    });
+    match files.map(has_messages).max() {
+        Some(true) => Transcript::Resumable,
+        Some(false) => Transcript::Empty,
+        None => Transcript::Absent,
+    }
+}
+
+fn has_messages(transcript: File) -> bool {
+    const ENOUGH: u64 = 4 << 20;
+    let mut beginning = BufReader::new(transcript.take(ENOUGH));
+    let mut lines = beginning.by_ref().split(b'\n').map_while(Result::ok);
+    lines.any(|line| memchr::memmem::find(&line, br#""type":"user""#).is_some())
+        || beginning.get_ref().limit() == 0
+}

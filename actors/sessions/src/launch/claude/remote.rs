@@ -1,0 +1,30 @@
+//! The same survey, of the files on an SSH host.
+
+use canopy_workspace::ssh::Script;
+
+use super::files::{PROJECT_FILES, SettingsFile, parse};
+use crate::launch::inspect::{Inspection, Transcript};
+
+pub fn ask(script: Script, conversation: &str) -> Script {
+    let words = [&[conversation, ".mcp.json"], PROJECT_FILES].concat();
+    script.code(include_str!("survey.sh")).call("survey", &words)
+}
+
+pub fn answer<'a>(mut fields: impl Iterator<Item = &'a [u8]>) -> Option<Inspection> {
+    let transcript = match fields.next()? {
+        b"absent" => Transcript::Absent,
+        b"empty" => Transcript::Empty,
+        b"resumable" => Transcript::Resumable,
+        _ => return None,
+    };
+    let mut settings = || fields.next().map(parse::<SettingsFile>);
+    let (users, rules) = (settings()?, settings()?.rules_with([settings()?, settings()?]));
+    Some(Inspection {
+        transcript,
+        rules,
+        guarded: fields.map(|path| String::from_utf8_lossy(path).into_owned().into()).collect(),
+        // A host has no say in bypassing: that takes this machine's `allow_bypass`.
+        bypasses_by_default: users.bypasses_by_default(),
+        ..Inspection::default()
+    })
+}

@@ -1,0 +1,90 @@
+//! Claude's config folders that are in use on this machine. Blocks, but for [`Folders::of`].
+
+use std::collections::{BTreeSet, HashSet};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::{fs, io};
+
+use canopy_common::config::Config;
+use canopy_shim::private;
+use canopy_wire::environment::Environment;
+use uuid::Uuid;
+
+use crate::launch::config_folder;
+use crate::launch::route::account_folder;
+use crate::launch::transcripts::Transcript;
+
+#[derive(Clone)]
+pub struct Folders {
+    /// By the daemon's environment and the settings.
+    standing: Vec<PathBuf>,
+    /// Lists those that sessions and clients have used besides.
+    others: PathBuf,
+}
+
+impl Folders {
+    pub fn of(config: &Config) -> Self {
+        let (own, settings) = (Environment::current(), config.settings());
+        let agent = settings.agent(settings.claude_agent());
+        let agents = agent.map(|agent| own.clone().with(&agent.env)).unwrap_or_default();
+        let accounts = settings.accounts().filter_map(|(id, _)| {
+            Some(account_folder(&config.home, id, settings.account(id).ok()?, &agents))
+        });
+        let usual =
+            [&Environment::default(), &own, &agents].map(|env| config_folder(Path::new("/"), env));
+        let standing = usual.into_iter().chain(accounts).collect();
+        Self { standing, others: config.home.data().join("claude-folders.json") }
+    }
+
+    pub fn only(config: PathBuf) -> Self {
+        Self { standing: vec![config], others: PathBuf::new() }
+    }
+
+    pub fn all(&self) -> Vec<PathBuf> {
+        let mut seen = HashSet::new();
+        let all = self.standing.iter().cloned().chain(self.others());
+        all.filter(|folder| seen.insert(folder.clone())).collect()
+    }
+
+    pub fn add(&self, folder: PathBuf) -> io::Result<()> {
+        static EDITING: Mutex<()> = Mutex::new(());
+        let _editing = EDITING.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut others = self.others();
+        if self.standing.contains(&folder) || others.contains(&folder) {
+            return Ok(());
+        }
+        others.retain(|other| other.exists());
+        others.insert(folder);
+        private::replace(&self.others, &serde_json::to_vec_pretty(&others)?)
+    }
+
+    /// Each project's folder, with its config folder. Those that several share come once.
+    pub fn projects(&self) -> Vec<(PathBuf, PathBuf)> {
+        let (mut seen, mut projects) = (HashSet::new(), Vec::new());
+        let mut configs = self.all();
+        // They belong to the folder that holds them, and not to an account that links to it.
+        configs.sort_by_cached_key(|config| config.join("projects").is_symlink());
+        for config in configs {
+            let real = config.join("projects").canonicalize().ok();
+            let Some(real) = real.filter(|real| seen.insert(real.clone())) else { continue };
+            let entries = real.read_dir().into_iter().flatten().flatten();
+            projects.extend(entries.map(|project| (project.path(), config.clone())));
+        }
+        projects
+    }
+
+    /// A project's name is a lossy form of its working folder, so every one is tried.
+    pub fn locate(&self, id: Uuid) -> Option<Transcript> {
+        let candidates = self.projects().into_iter().filter_map(|(project, config)| {
+            Transcript::at(project.join(format!("{id}.jsonl")), &config)
+        });
+        // A start in another folder leaves an empty twin.
+        let begun = candidates.filter(|it| it.summary().is_ok_and(|it| it.has_begun()));
+        begun.max_by_key(|transcript| transcript.stamp.modified)
+    }
+
+    /// It is only a list of places to look, so one that cannot be read is begun again.
+    fn others(&self) -> BTreeSet<PathBuf> {
+        serde_json::from_slice(&fs::read(&self.others).unwrap_or_default()).unwrap_or_default()
+    }
+}

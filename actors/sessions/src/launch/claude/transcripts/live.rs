@@ -1,0 +1,66 @@
+//! Which conversations are open in a running Claude. Everything here blocks.
+//!
+//! Claude takes no lock on a conversation, and two of them on one would each lose the other's turns.
+//! But each keeps a file that names its process, its conversation and what it is doing.
+
+use std::fs;
+
+use canopy_journal::record::Process;
+use canopy_shim::process;
+use canopy_wire::event::Activity;
+use canopy_wire::{ErrorCode, Refusal, json};
+use serde_json::Value;
+
+use crate::launch::transcripts::Folders;
+
+pub struct Presence {
+    process: Process,
+    pub conversation: String,
+    pub state: Activity,
+}
+
+/// Refuses if any Claude but those that `ours` are or have started is on `conversation`.
+pub fn check(folders: &Folders, conversation: &str, ours: &[Process]) -> Result<(), Refusal> {
+    let mut others = all(folders).filter(|it| it.conversation == conversation);
+    match others.find(|it| !process::families(ours).contains(&it.process)) {
+        None => Ok(()),
+        Some(Presence { process: Process { pid, .. }, .. }) => {
+            Err(ErrorCode::LiveElsewhere.because(format!(
+                "this conversation is open in another Claude (pid {pid}); exit that one, or branch it with `canopy fork {conversation}`"
+            )))
+        }
+    }
+}
+
+/// The Claude that `root` is, or is a wrapper of. `None` until that has said what it is doing.
+pub fn of(folders: &Folders, root: &Process) -> Option<Presence> {
+    let family = process::families(std::slice::from_ref(root));
+    // The eldest, since a tool may run a Claude too.
+    let rank = |it: &Presence| family.iter().position(|member| *member == it.process);
+    all(folders).filter(|it| rank(it).is_some()).min_by_key(rank)
+}
+
+fn all(folders: &Folders) -> impl Iterator<Item = Presence> {
+    let listings = folders.all().into_iter().filter_map(|it| it.join("sessions").read_dir().ok());
+    let files = listings.flatten().flatten().map(|file| file.path());
+    files
+        .filter(|file| file.extension().is_some_and(|it| it == "json") && file.is_file())
+        .filter_map(|file| presence(&json::parse(&fs::read(file).ok()?).ok()?))
+}
+
+/// A file outlives a Claude that was killed, and its pid may be another process's by now.
+fn presence(file: &Value) -> Option<Presence> {
+    let process = process::identify(file["pid"].as_u64()?.try_into().ok()?)?;
+    let is_same = match file["procStart"].as_str().map(str::parse::<u64>) {
+        Some(Ok(ticks)) => ticks == process.started,
+        // On a Mac that is a date, and the kernel's unit is microseconds since the epoch.
+        _ => process.started / 1000 <= file["startedAt"].as_u64()?,
+    };
+    let state = match file["status"].as_str() {
+        Some("idle") => Activity::Idle,
+        Some("busy") => Activity::Working,
+        Some("waiting") => Activity::Asking,
+        _ => Activity::Background,
+    };
+    is_same.then_some(Presence { process, conversation: file["sessionId"].as_str()?.into(), state })
+}

@@ -1,0 +1,114 @@
+//! Which environment a session's agent gets, when its own is no longer in memory.
+
+use std::path::Path;
+
+use canopy_config::settings::Settings;
+use canopy_session::engine::profile;
+use canopy_session::fold::Session;
+use canopy_wire::choices::Route;
+use canopy_wire::environment::{Account, Environment, Missing, Source};
+use canopy_wire::{ErrorCode, Refusal};
+
+use super::login_shell;
+use super::token::token_variable;
+use crate::launch::Launcher;
+
+/// What came with a command for the agent's next launch.
+#[derive(Default)]
+pub struct Supplied {
+    /// Used if the session's own environment is no longer in memory.
+    pub env: Option<Environment>,
+    /// Use `env` in any case, and take the account from it too.
+    pub replace: bool,
+    pub mcp_servers: Vec<serde_json::Value>,
+}
+
+impl From<Option<Environment>> for Supplied {
+    fn from(env: Option<Environment>) -> Self {
+        Self { env, ..Self::default() }
+    }
+}
+
+/// For a session that brought none.
+pub async fn own_environment(launcher: &Launcher, cwd: &Path) -> Environment {
+    own_environment_checked(launcher, cwd).await.0
+}
+
+/// The same, with what went wrong if the login shell had to be asked in another way.
+pub async fn own_environment_checked(
+    launcher: &Launcher,
+    cwd: &Path,
+) -> (Environment, Option<String>) {
+    if launcher.login_env {
+        login_shell::environment(launcher, cwd).await
+    } else {
+        (Environment::current(), None)
+    }
+}
+
+/// Makes sure that the vault has an environment for `session`, on its own account. Returns the new
+/// account if a client has changed that.
+pub async fn adopt_environment(
+    launcher: &Launcher,
+    session: &Session,
+    supplied: &mut Supplied,
+) -> Result<Option<Account>, Refusal> {
+    let (origin, env_cache) = (session.origin(), &launcher.env_cache);
+    let variables = profile(origin.protocol).account;
+    let (settings, kept, route) = (launcher.config.settings(), session.account(), session.route());
+    let token = token_variable(&settings, route);
+    let restore = |env, source| restore(&settings, session, env, source);
+    let suffices = |env: Environment| match token {
+        Some(name) => env.get(name).is_some(),
+        None => !route.is_default() || kept.is_met_by(&env),
+    };
+    let replace = supplied.replace;
+    let (env, source) = match supplied.env.take() {
+        Some(env) if supplied.replace => (env, Source::Client),
+        _ if env_cache.get(origin.key).is_some_and(suffices) => return Ok(None),
+        Some(env) if let Ok(env) = restore(env.clone(), Source::Client) => (env, Source::Client),
+        _ => (
+            restore(own_environment(launcher, origin.folder_here()).await, Source::Daemon)?,
+            Source::Daemon,
+        ),
+    };
+    let account = Account::of(&env, source, variables, origin.key);
+    let is_signed_out = !replace && !kept.is_met_by(&env);
+    env_cache.keep(origin.key, env);
+    Ok((account.differs_from(kept) && !is_signed_out).then_some(account))
+}
+
+/// Makes `env`, which may come from another shell, fit for `session`.
+pub(super) fn restore(
+    settings: &Settings,
+    session: &Session,
+    env: Environment,
+    source: Source,
+) -> Result<Environment, Refusal> {
+    let (origin, kept, route) = (session.origin(), session.account(), session.route());
+    let variables = profile(origin.protocol).account;
+    let env = match kept.restore(env.clone(), source, variables, origin.key) {
+        // A named account or provider brings its own credential.
+        Err(_) if !route.is_default() => {
+            kept.signed_out().restore(env, source, variables, origin.key)
+        }
+        restored => restored,
+    };
+    match (env.map_err(env_lost)?, token_variable(settings, route)) {
+        (env, Some(name)) if env.get(name).is_none() => Err(token_lost(name, route)),
+        (env, _) => Ok(env),
+    }
+}
+
+fn token_lost(name: &str, route: &Route) -> Refusal {
+    ErrorCode::EnvLost.because(format!(
+        "{route} takes its token from {name}, which is not set and which canopy never stores; try again from a shell that has it"
+    ))
+}
+
+fn env_lost(Missing(names): Missing) -> Refusal {
+    ErrorCode::EnvLost.because(format!(
+        "this session ran with {}, which canopy never stores and no longer has; `canopy send` from a shell that has it, or move to this shell's account with `canopy restart --fresh-env`",
+        names.join(" and ")
+    ))
+}

@@ -1,0 +1,129 @@
+//! Working out how to launch a session's agent: its environment, its program, and on what terms.
+//!
+//! A launch is [planned](plan) before it is decided, so that what it would fail on is refused at once.
+//! Only [`inspect`] and [`claude`] know one engine from another.
+
+pub mod checkup;
+mod claude;
+mod env_cache;
+mod environment;
+mod folder;
+mod inspect;
+mod local;
+pub mod login_shell;
+mod login_sockets;
+mod origin;
+mod plans;
+pub mod program;
+pub mod remote;
+pub mod remote_agent;
+mod terms;
+mod token;
+pub mod trust;
+mod variables;
+
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use canopy_common::config::Config;
+use canopy_common::executable::Executable;
+use canopy_common::{off_thread, storage_refusal};
+use canopy_journal::holder::Spawn;
+use canopy_session::engine::Invocation;
+use canopy_session::fold::Session;
+use canopy_session::launch::Launch;
+use canopy_wire::Refusal;
+use uuid::Uuid;
+
+use self::plans::LaunchPlans;
+use crate::accounts::Limits;
+
+pub use claude::files::config_folder;
+pub use claude::{extension, route, terminal, transcripts};
+
+pub use env_cache::EnvCache;
+pub use environment::{Supplied, adopt_environment, own_environment, own_environment_checked};
+pub use folder::{folder_trust, is_trusted};
+pub use login_sockets::renew_login;
+pub use origin::first_record;
+
+/// All that it takes to plan the launch of an agent.
+pub struct Launcher {
+    pub config: Config,
+    /// Holders run from a copy of this binary.
+    pub executable: Arc<Executable>,
+    pub limits: Rc<Limits>,
+    pub env_cache: EnvCache,
+    /// Sessions that bring no environment get the login shell's, and not this process's.
+    pub login_env: bool,
+    /// The script that hosts the VS Code extension.
+    extension_host: &'static [u8],
+    plans: LaunchPlans,
+}
+
+impl Launcher {
+    pub fn new(
+        config: Config,
+        executable: Arc<Executable>,
+        limits: Rc<Limits>,
+        login_env: bool,
+        extension_host: &'static [u8],
+    ) -> Self {
+        let (env_cache, plans) = (EnvCache::default(), LaunchPlans::default());
+        Self { config, executable, limits, env_cache, login_env, extension_host, plans }
+    }
+
+    /// Call this once a launch is recorded, so that the next one is planned afresh.
+    pub fn forget_plan(&self, key: Uuid) {
+        self.plans.forget(key);
+    }
+}
+
+#[derive(Clone)]
+pub struct Plan {
+    pub launch: Launch,
+    pub holder: PathBuf,
+    pub spawn: Spawn,
+    /// What of `spawn` picks the account or provider.
+    routing: Invocation,
+    token: Option<token::Token>,
+    /// Why this session could not bypass permissions if it asked.
+    pub bypass_allowed: Result<(), Refusal>,
+}
+
+/// Looks at everything anew, and leaves the plan among the [`LaunchPlans`].
+pub async fn plan(launcher: &Launcher, session: &Arc<Session>) -> Result<Plan, Refusal> {
+    adopt_environment(launcher, session, &mut Supplied::default()).await?;
+    let settings = launcher.config.settings();
+    let place = launcher.place_of(session.origin()).await?;
+    let executable = launcher.executable.clone();
+    let holder = off_thread(move || executable.stable_path()).await.map_err(storage_refusal)?;
+    let plan = match &place.host {
+        Some(host) => remote::plan(launcher, session, &place, host, holder).await?,
+        None => {
+            let env = launcher.env_cache.get(session.origin().key).unwrap_or_default();
+            let token = match launcher.plans.token(session, &settings, &env) {
+                Some(token) => Some(token),
+                None => {
+                    token::fetch(&launcher.config.home, &settings, session.route(), &env).await?
+                }
+            };
+            let (home, settings, session) =
+                (launcher.config.home.clone(), settings.clone(), session.clone());
+            off_thread(move || local::plan(&home, &settings, &session, env, token, holder)).await?
+        }
+    };
+    let plan = extension::wrap(launcher, session.clone(), plan).await?;
+    launcher.plans.keep(session.clone(), settings, plan.clone());
+    Ok(plan)
+}
+
+/// For the launch itself: the plan that was made to check it, if that still holds.
+pub async fn final_plan(launcher: &Launcher, session: &Arc<Session>) -> Result<Plan, Refusal> {
+    let env = launcher.env_cache.get(session.origin().key).unwrap_or_default();
+    match launcher.plans.plan(session, &launcher.config.settings(), &env) {
+        Some(plan) => Ok(plan),
+        None => plan(launcher, session).await,
+    }
+}

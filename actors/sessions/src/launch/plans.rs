@@ -1,0 +1,88 @@
+//! Each session's latest plan, from the check of a launch to the launch.
+//!
+//! Planning may reach a host, start Node, or have the user unlock a password manager.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use canopy_config::settings::Settings;
+use canopy_session::fold::{Phase, Session};
+use canopy_wire::environment::Environment;
+use uuid::Uuid;
+
+use super::Plan;
+use super::token::Token;
+
+const FRESH_FOR: Duration = Duration::from_secs(20);
+
+#[derive(Default)]
+pub struct LaunchPlans(RefCell<HashMap<Uuid, CachedPlan>>);
+
+/// A plan, with what it was made from.
+struct CachedPlan {
+    plan: Plan,
+    session: Arc<Session>,
+    settings: Arc<Settings>,
+    made: Instant,
+}
+
+impl LaunchPlans {
+    pub(super) fn keep(&self, session: Arc<Session>, settings: Arc<Settings>, plan: Plan) {
+        let mut plans = self.0.borrow_mut();
+        plans.retain(|_, draft| draft.made.elapsed() < FRESH_FOR);
+        plans.insert(
+            session.origin().key,
+            CachedPlan { plan, session, settings, made: Instant::now() },
+        );
+    }
+
+    pub fn forget(&self, key: Uuid) {
+        self.0.borrow_mut().remove(&key);
+    }
+
+    /// `None` unless planning again would give the same.
+    pub(super) fn plan(
+        &self,
+        session: &Session,
+        settings: &Arc<Settings>,
+        env: &Environment,
+    ) -> Option<Plan> {
+        self.look(session, settings, env, |CachedPlan { plan, session: then, .. }| {
+            // An agent that still ran may have stored its conversation since.
+            let had_no_agent = then.phase().is_at_rest() || *then.phase() == Phase::Due;
+            let is_same = then.origin() == session.origin()
+                && then.choices() == session.choices()
+                && then.conversation() == session.conversation()
+                && then.remembered() == session.remembered();
+            (had_no_agent && is_same).then(|| plan.clone())
+        })
+    }
+
+    /// The provider's token, which holds even where the rest of the plan does not.
+    pub(super) fn token(
+        &self,
+        session: &Session,
+        settings: &Arc<Settings>,
+        env: &Environment,
+    ) -> Option<Token> {
+        self.look(session, settings, env, |draft| draft.plan.token.clone())
+    }
+
+    fn look<T>(
+        &self,
+        session: &Session,
+        settings: &Arc<Settings>,
+        env: &Environment,
+        take: impl FnOnce(&CachedPlan) -> Option<T>,
+    ) -> Option<T> {
+        let plans = self.0.borrow();
+        let draft = plans.get(&session.origin().key)?;
+        let holds = draft.made.elapsed() < FRESH_FOR
+            && Arc::ptr_eq(&draft.settings, settings)
+            && draft.session.route() == session.route()
+            && draft.plan.spawn.env == *env;
+        holds.then(|| take(draft))?
+    }
+}

@@ -1,0 +1,156 @@
+//! Launching on an SSH host. The holder stays here, and its agent is the near end of the link.
+
+use std::path::PathBuf;
+
+use canopy_common::off_thread;
+use canopy_config::settings::{Agent, CommandLine};
+use canopy_journal::holder::Spawn;
+use canopy_session::fold::Session;
+use canopy_shim::ssh::{SCRIPT, SUBCOMMAND};
+use canopy_wire::environment::{AccountVariables, Environment};
+use canopy_wire::verbs::Trust;
+use canopy_wire::{ErrorCode, Refusal};
+use canopy_workspace::ssh::{Host, NEVER_ASK, Script};
+use canopy_workspace::{Place, fields};
+
+use super::extension::bare_agent;
+use super::inspect::{self, Inspection};
+use super::program::agent_of;
+use super::terms::{bypass_allowed, terms};
+use super::{Plan, trust};
+use crate::launch::Launcher;
+
+const NO_PROGRAM: i32 = 96;
+
+/// An agent as a host runs it.
+struct RemoteAgent<'a> {
+    place: &'a Place,
+    host: &'a Host,
+    agent: Agent,
+}
+
+pub async fn plan(
+    launcher: &Launcher,
+    session: &Session,
+    place: &Place,
+    host: &Host,
+    holder: PathBuf,
+) -> Result<Plan, Refusal> {
+    let (origin, settings) = (session.origin(), launcher.config.settings());
+    agent_of(&settings, origin)?;
+    let remote =
+        RemoteAgent { place, host, agent: bare_agent(&settings.for_a_host(), &origin.agent)? };
+    if !session.route().is_default() {
+        return Err(super::route::claude_only());
+    }
+    let mut script = remote.enter_folder()?;
+    // First, since an agent that lost its link may still be writing its transcript.
+    if !session.phase().is_held() {
+        script = script.end_agents(&super::remote_agent::id_of(session));
+    }
+    let (inspect, env_there) = remote.inspect(script, session.conversation()).await?;
+    let bypass_allowed = bypass_allowed(&settings, &env_there, &inspect);
+    let mut launch = terms(session, inspect, is_trusted(launcher, place).await, &bypass_allowed)?;
+    let withheld = remote.agent.env.0.keys().filter(|name| !host.settings.send_env.contains(name));
+    if let withheld @ [_, ..] = &withheld.cloned().collect::<Vec<_>>()[..] {
+        launch.notices.push(format!(
+            "the agent's variables ({}) are not sent to {}; to send them, name them in send_env under [hosts.{:?}]",
+            withheld.join(", "), host.name, host.name
+        ));
+    }
+    if !place.env.mcp_servers().is_empty() {
+        launch.notices.push(format!("the editor's MCP servers are not sent to {}", host.name));
+    }
+
+    let mut invocation = session.invocation(&launch);
+    invocation.env.push((Environment::SESSION.into(), Some(origin.key.to_string())));
+    let args = [remote.command().args.clone(), invocation.args].concat();
+    let script = remote
+        .enter_folder()?
+        .export(&invocation.env)
+        .run_agent(&super::remote_agent::id_of(session), &args)
+        .framed()?;
+    let overrides = NEVER_ASK.into_iter().chain([(SCRIPT, script.as_str())]);
+    let spawn = Spawn {
+        program: holder.clone(),
+        args: [vec![SUBCOMMAND.into()], host.arguments(&super::remote_agent::label(session))]
+            .concat(),
+        cwd: "/".into(),
+        env: place.env.clone(),
+        overrides: overrides.map(|(name, value)| (name.into(), Some(value.into()))).collect(),
+        socket: launcher.config.home.holder_socket(origin.key),
+    };
+    Ok(Plan { launch, holder, spawn, routing: Default::default(), token: None, bypass_allowed })
+}
+
+impl RemoteAgent<'_> {
+    fn command(&self) -> &CommandLine {
+        let own = self.host.settings.command.as_ref();
+        own.filter(|_| self.agent.protocol.runs_claude()).unwrap_or(&self.agent.command)
+    }
+
+    /// Gets as far as the folder. The program is found before, so that no project can stand in for it.
+    fn enter_folder(&self) -> Result<Script, Refusal> {
+        let settings = &self.host.settings;
+        let mut sent = self.place.env.clone().with(&self.agent.env);
+        sent.0.retain(|name, _| settings.send_env.contains(name));
+        let sent = sent.with(&settings.env).0.into_iter().map(|(name, value)| (name, Some(value)));
+        let script = Script::logged_in().export(&sent.collect::<Vec<_>>());
+        let script = script.call("locate", &[&self.command().program]);
+        script.code(&format!("[ $? = 0 ] || exit {NO_PROGRAM}")).enter(&self.place.folder)
+    }
+
+    /// With the little of the host's environment that the terms hang on.
+    async fn inspect(
+        &self,
+        script: Script,
+        conversation: &str,
+    ) -> Result<(Inspection, Environment), Refusal> {
+        let script = script.code(r#"printf '%s\0' "$(id -u)" "$IS_SANDBOX""#);
+        let script = inspect::ask(self.agent.protocol, script, conversation);
+        let (output, name) =
+            (self.host.run(self.place, script, Vec::new()).await?, &self.host.name);
+        if output.code == Some(NO_PROGRAM) {
+            return Err(ErrorCode::StartFailed.because(format!(
+                "start failed: {name} has no `{}`; install it there, or set command under [hosts.{name:?}] in config.toml",
+                self.command().program
+            )));
+        }
+        let mut fields = fields(&output.stdout);
+        let read = || {
+            let mut text = || str::from_utf8(fields.next()?).ok();
+            let user = Some(text()?.parse().ok()?);
+            let env = Environment([("IS_SANDBOX".into(), text()?.into())].into());
+            Some((Inspection { user, ..inspect::answer(self.agent.protocol, fields)? }, env))
+        };
+        output.succeeded().then(read).flatten().ok_or_else(|| {
+            ErrorCode::StartFailed.because(format!("start failed on {name}: {}", output.stderr))
+        })
+    }
+}
+
+pub async fn is_trusted(launcher: &Launcher, place: &Place) -> bool {
+    let (home, address) = (launcher.config.home.clone(), place.address());
+    off_thread(move || trust::covers(&home, &address)).await
+}
+
+pub async fn folder_trust(
+    launcher: &Launcher,
+    place: &Place,
+    host: &Host,
+    name: Option<&str>,
+) -> Result<Trust, Refusal> {
+    let settings = launcher.config.settings();
+    let agent = bare_agent(&settings.for_a_host(), name.unwrap_or(settings.default_agent()))?;
+    let remote = RemoteAgent { place, host, agent };
+    let guarded = remote.inspect(remote.enter_folder()?, "").await?.0.guarded;
+    Ok(Trust { trusted: is_trusted(launcher, place).await, guarded, path: place.folder.clone() })
+}
+
+/// So that no relaunch waits for a key which the host is not to have.
+pub fn drop_unsent_keys(place: &mut Place, variables: AccountVariables) {
+    if let Some(Host { settings, .. }) = &place.host {
+        let is_key = |name: &str| variables.credentials.contains(&name);
+        place.env.0.retain(|name, _| settings.send_env.contains(name) || !is_key(name));
+    }
+}

@@ -1,0 +1,41 @@
+//! Finding and ending a session's agent on its SSH host.
+
+use std::sync::Arc;
+
+use canopy_session::fold::Session;
+use canopy_wire::{ErrorCode, Refusal};
+use canopy_workspace::ssh::agent::AgentId;
+use canopy_workspace::ssh::{Host, Script};
+
+use super::Launcher;
+
+/// A launch is numbered by the journal's head when it was planned.
+pub(super) fn id_of(session: &Session) -> AgentId {
+    // A copy of the journal must not end the agent that the original runs.
+    let copy = session.copied_at().map_or(String::new(), |seq| format!("-{seq:x}"));
+    AgentId { tag: format!("canopy-{}{copy}", session.origin().key), launch: session.head() }
+}
+
+/// Marks the command line of the session's next launch.
+pub(super) fn label(session: &Session) -> String {
+    let AgentId { tag, launch } = id_of(session);
+    format!("{tag} {launch}")
+}
+
+/// Ends the agent of a session that has stopped. If the link had failed, the host has heard nothing of that.
+pub async fn end(launcher: &Launcher, session: Option<Arc<Session>>) -> Result<(), Refusal> {
+    let Some(session) = &session else { return Ok(()) };
+    let Some(name) = &session.origin().host else { return Ok(()) };
+    let ending = async {
+        let place = launcher.place_of(session.origin()).await?;
+        let host = Host::new(name, &launcher.config.settings())?;
+        let ended =
+            host.run(&place, Script::default().end_agents(&id_of(session)), Vec::new()).await?;
+        ended.succeeded().then_some(()).ok_or(ErrorCode::ProgramFailed.because(ended.stderr))
+    };
+    ending.await.map_err(|Refusal { code, message }| {
+        code.because(format!(
+            "the session has stopped here, but its agent may still run on {name}: {message}"
+        ))
+    })
+}

@@ -1,0 +1,77 @@
+//! Sessions: the registry that has them all, each one's two actors, and the launching of agents.
+//!
+//! The rest of the daemon reaches all of it through [`Sessions`].
+
+pub mod accounts;
+pub mod activity;
+pub mod catalog;
+mod compactor;
+pub mod events;
+pub mod journal;
+pub mod launch;
+pub mod operations;
+pub mod registry;
+pub mod session;
+pub mod store;
+pub mod table;
+
+use std::rc::Rc;
+
+use canopy_common::clock::Clock;
+use canopy_common::exit::ExitSignal;
+use canopy_supervisor::{ChildSpec, Handle};
+
+use crate::activity::ActivityLog;
+use crate::catalog::Catalog;
+use crate::launch::Launcher;
+use crate::operations::Operations;
+use crate::registry::Registry;
+use crate::session::Dependencies;
+use crate::store::Store;
+use crate::table::Table;
+
+/// The handles of this crate's actors. Clones share everything.
+#[derive(Clone)]
+pub struct Sessions {
+    pub registry: Registry,
+    pub launcher: Rc<Launcher>,
+    pub activity: ActivityLog,
+    pub catalog: Rc<Catalog>,
+    pub operations: Rc<Operations>,
+}
+
+impl Sessions {
+    /// Also returns the actors, in the order that they must start in.
+    pub fn new(launcher: Launcher, clock: Rc<Clock>, exit: ExitSignal) -> (Self, Vec<ChildSpec>) {
+        let (config, launcher) = (launcher.config.clone(), Rc::new(launcher));
+        let store = Store::new(config.home.clone());
+        let (table_writer, table) = Table::new(config.clone(), clock.clone());
+        let (activity, activity_writer) = ActivityLog::new(config.home.clone(), table.clone());
+        let registry = Registry::new(table.clone(), store.clone(), activity.clone());
+        let catalog = Rc::new(Catalog::new(config.clone(), registry.clone()));
+        let operations =
+            Rc::new(Operations::new(launcher.clone(), registry.clone(), activity.clone()));
+
+        let deps = Dependencies {
+            config: config.clone(),
+            clock,
+            exit,
+            launcher: launcher.clone(),
+            store,
+            registry: Box::new(registry.clone()),
+        };
+        let compactor = Handle::new();
+        let [registry_actor, branches] =
+            registry::specs(&registry, table_writer, deps, compactor.clone());
+        let actors = vec![
+            registry_actor,
+            activity_writer,
+            branches,
+            compactor::spec(config, table).handle(&compactor).into(),
+            operations::spec(&operations).into(),
+            accounts::spec(&launcher.limits).into(),
+            catalog.spec().into(),
+        ];
+        (Self { registry, launcher, activity, catalog, operations }, actors)
+    }
+}

@@ -1,0 +1,194 @@
+//! A hold on a session's actors, and the commands that go through it.
+
+use std::ops::Deref;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use canopy_common::unavailable;
+use canopy_session::fold::{Decision, Phase, Session};
+use canopy_supervisor::Handle;
+use canopy_wire::{ErrorCode, Refusal};
+use rustix::process::Signal;
+
+use super::Registry;
+use super::actor::{RegistryActor, Review};
+use crate::launch::Supplied;
+use crate::session::{CatchUp, JournalOwner, Propose, Registrar, SessionHandle};
+
+/// Well past the holder's own deadlines for TERM and KILL.
+const STOP_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Keeps a session's actors alive.
+pub struct Lease {
+    handle: Rc<SessionHandle>,
+    registry: Handle<RegistryActor>,
+}
+
+impl Lease {
+    pub(super) fn new(handle: Rc<SessionHandle>, registry: Handle<RegistryActor>) -> Self {
+        handle.leases.update(|leases| leases + 1);
+        handle.wanted.store(true, std::sync::atomic::Ordering::Relaxed);
+        Self { handle, registry }
+    }
+
+    /// A reference that keeps the feed, and not the actors.
+    pub fn handle(&self) -> Rc<SessionHandle> {
+        self.handle.clone()
+    }
+
+    /// Returns the state that the decision was made on, once the decision is on disk and in the feed.
+    pub async fn propose(
+        &self,
+        decision: Decision,
+        supplied: impl Into<Supplied>,
+    ) -> Result<Arc<Session>, Refusal> {
+        self.actor
+            .send(Propose { decision, supplied: supplied.into(), only_if: Box::new(|_| true) })
+            .await
+            .map_err(unavailable)?
+    }
+
+    /// As [`Self::propose`], or `None` if `grounds` no longer hold by the time that its turn comes.
+    pub async fn propose_if(
+        &self,
+        decision: Decision,
+        grounds: impl Fn(&Session) -> bool + Clone + Send + 'static,
+    ) -> Result<Option<Arc<Session>>, Refusal> {
+        let proposal =
+            Propose { decision, supplied: None.into(), only_if: Box::new(grounds.clone()) };
+        Ok(Some(self.actor.send(proposal).await.map_err(unavailable)??)
+            .filter(|before| grounds(before)))
+    }
+
+    /// Proposes `decision` unless the session has found work meanwhile. Says which.
+    pub async fn propose_if_idle(&self, decision: Decision) -> Result<bool, Refusal> {
+        Ok(self
+            .propose_if(decision, |session| session.phase().listens() && !session.is_busy())
+            .await?
+            .is_some())
+    }
+
+    /// Records the stop. If that fails, as when the fold panics or the disk is full, the holder is told
+    /// directly. Follow it with [`Self::stopped`].
+    pub async fn stop(&self, reason: &str) -> Result<(), Refusal> {
+        self.stop_if(reason, |_| true).await.map(drop)
+    }
+
+    /// As [`Self::stop`], but only while `condition` holds. Returns whether it did.
+    pub async fn stop_if(
+        &self,
+        reason: &str,
+        condition: fn(&Session) -> bool,
+    ) -> Result<bool, Refusal> {
+        if self.session().is_some_and(|session| !condition(&session)) {
+            return Ok(false);
+        }
+        // A holder that someone froze could not be told.
+        if let Some(holder) = self.session().and_then(|session| session.holder().cloned()) {
+            canopy_common::off_thread(move || canopy_shim::process::signal(&holder, Signal::CONT))
+                .await;
+        }
+        let refusal =
+            match self.propose_if(Decision::Stop { reason: reason.into() }, condition).await {
+                Ok(stopped) => return Ok(stopped.is_some()),
+                Err(refusal) => refusal,
+            };
+        self.needs_stop.set(true);
+        self.terminate().await?;
+        // With only the disk at fault, the session stays open so that it can record the stop later.
+        let recordable = refusal.code == ErrorCode::Storage && self.feed().view.is_some();
+        self.marked_open.update(|open| open && recordable);
+        self.report(refusal);
+        Ok(true)
+    }
+
+    /// Returns once the agent that was told to stop has gone, and the session has retired if it can.
+    pub async fn stopped(self) -> Result<(), Refusal> {
+        let gone = async {
+            let _ = self
+                .until(|session| (!matches!(session.phase(), Phase::Stopping { .. })).then_some(()))
+                .await;
+            let not_woken = || self.is_closed() || self.needs_stop.get();
+            while not_woken() && self.journal_owner(STOP_TIMEOUT).await == Ok(JournalOwner::Holder)
+            {
+                tokio::time::sleep(Duration::from_millis(2)).await;
+            }
+        };
+        let stuck = |_| {
+            ErrorCode::Busy
+                .because("the agent was told to stop and has not ended yet; see `canopy ls`")
+        };
+        tokio::time::timeout(STOP_TIMEOUT, gone).await.map_err(stuck)?;
+        let (registry, key) = (self.registry.clone(), self.key);
+        drop(self);
+        let _ = registry.send(Review(key)).await;
+        Ok(())
+    }
+
+    /// Has a session that is not in a turn take in what was said outside canopy. If that fails, it stays
+    /// as it was.
+    pub async fn catch_up(&self) {
+        let is_between_turns =
+            |it: &Session| it.phase().is_at_rest() || (it.remembered() && !it.is_in_turn());
+        if self
+            .session()
+            .is_some_and(|it| is_between_turns(&it) && crate::launch::transcripts::covers(&it))
+        {
+            let _ = self.actor.send(CatchUp).await;
+        }
+    }
+
+    /// Returns once the launch that is owed has been made or given up.
+    pub async fn launched(&self) -> Result<(), Refusal> {
+        let pending =
+            |phase: &Phase| matches!(phase, Phase::Due | Phase::Launching | Phase::Stopping { .. });
+        self.until(|session| (!pending(session.phase())).then_some(())).await
+    }
+}
+
+impl Deref for Lease {
+    type Target = SessionHandle;
+
+    fn deref(&self) -> &SessionHandle {
+        &self.handle
+    }
+}
+
+impl Drop for Lease {
+    fn drop(&mut self) {
+        self.handle.leases.update(|leases| leases - 1);
+        if self.handle.may_retire() {
+            self.registry.tell(Review(self.handle.key));
+        }
+    }
+}
+
+/// Counts as one of a session's attached clients until it is dropped. It keeps no actor alive.
+pub struct Attached {
+    handle: Rc<SessionHandle>,
+    registry: Registry,
+}
+
+impl Registry {
+    pub fn attach(&self, lease: &Lease) -> Attached {
+        lease.count_client(1);
+        self.changed(lease.key);
+        Attached { handle: lease.handle(), registry: self.clone() }
+    }
+}
+
+impl Deref for Attached {
+    type Target = SessionHandle;
+
+    fn deref(&self) -> &SessionHandle {
+        &self.handle
+    }
+}
+
+impl Drop for Attached {
+    fn drop(&mut self) {
+        self.handle.count_client(-1);
+        self.registry.changed(self.handle.key);
+    }
+}

@@ -1,0 +1,184 @@
+//! The registry starts, stops and removes sessions' actors, and is how the rest of the daemon finds them.
+//!
+//! A session has actors while it is open, or while someone holds a [`Lease`] on it. Others change that
+//! only by a message to the registry's [`actor`], and read the outcome from the [`Table`].
+
+mod actor;
+mod lease;
+mod lookup;
+mod permit;
+#[cfg(test)]
+mod tests;
+
+use std::any::Any;
+use std::cell::RefCell;
+use std::ops::Deref;
+use std::rc::Rc;
+
+use bytes::Bytes;
+use canopy_common::unavailable;
+use canopy_session::fold::Decision;
+use canopy_supervisor::Handle;
+use canopy_wire::{ErrorCode, Millis, Refusal};
+use futures_util::future::LocalBoxFuture;
+use tokio::sync::watch;
+use tracing::warn;
+use uuid::Uuid;
+
+use crate::activity::ActivityLog;
+use crate::session::{HOLDER_LINK, Registrar, SESSION, SessionHandle};
+use crate::store::Store;
+use crate::table::Table;
+
+pub(crate) use self::actor::specs;
+pub use self::lease::{Attached, Lease};
+pub use self::lookup::pick;
+
+/// Clones share everything. The methods of [`Table`] are this handle's too.
+#[derive(Clone)]
+pub struct Registry {
+    actor: Handle<actor::RegistryActor>,
+    table: Table,
+    store: Store,
+    activity: ActivityLog,
+    /// The sessions that hold a [`permit::RunPermit`].
+    permits: Rc<RefCell<Vec<Uuid>>>,
+    /// The `session_state` frame, serialized once for all subscribers. Only the actor sends on this.
+    roster: watch::Sender<Bytes>,
+    changes: watch::Sender<()>,
+}
+
+impl Deref for Registry {
+    type Target = Table;
+
+    fn deref(&self) -> &Table {
+        &self.table
+    }
+}
+
+impl Registry {
+    pub(crate) fn new(table: Table, store: Store, activity: ActivityLog) -> Self {
+        let (roster, changes) = (watch::Sender::default(), watch::Sender::default());
+        Self {
+            actor: Handle::new(),
+            table,
+            store,
+            activity,
+            permits: Rc::default(),
+            roster,
+            changes,
+        }
+    }
+
+    /// Waits until the session is loaded, starting its actors if it has none. That starts no agent.
+    pub async fn lease(&self, key: Uuid) -> Result<Lease, Refusal> {
+        self.lease_or_create(key, None).await
+    }
+
+    /// Creates the session from `first_record` unless it exists.
+    pub async fn lease_or_create(
+        &self,
+        key: Uuid,
+        first_record: Option<Bytes>,
+    ) -> Result<Lease, Refusal> {
+        let lease = Lease::new(self.handle(key), self.actor.clone());
+        if self.get(key).is_none() {
+            self.actor.send(actor::Wake { key, first_record }).await.map_err(unavailable)??;
+        }
+        lease.feed_where(|feed| feed.is_loaded().then_some(())).await;
+        Ok(lease)
+    }
+
+    /// Deletes a session that has been stopped. A repeat does no harm.
+    pub async fn remove(&self, key: Uuid) -> Result<(), Refusal> {
+        self.delete(key, None).await
+    }
+
+    /// Deletes a stopped session, unless it has been used since a listing gave `last_active`.
+    pub async fn prune(&self, key: Uuid, last_active: Millis) -> Result<(), Refusal> {
+        self.loaded().await;
+        self.delete(key, Some(last_active)).await
+    }
+
+    async fn delete(&self, key: Uuid, seen: Option<Millis>) -> Result<(), Refusal> {
+        self.handle(key).wanted.store(true, std::sync::atomic::Ordering::Relaxed);
+        self.actor.send(actor::Remove(key, seen)).await.map_err(unavailable)?
+    }
+
+    /// Gives a session's actors another try, if they were parked for panicking.
+    pub fn revive(&self, key: Uuid) {
+        if let Some(resident) = self.contents().resident.get(&key) {
+            resident.branch.revive(SESSION);
+            resident.branch.revive(HOLDER_LINK);
+        }
+    }
+
+    /// The receiver wakes when any row may have changed. Unlike [`Self::subscribe`], it serializes nothing.
+    pub fn changes(&self) -> watch::Receiver<()> {
+        self.changes.subscribe()
+    }
+
+    /// Call this when a row may have changed with time alone, as when a turn has stalled.
+    pub fn time_passed(&self) {
+        if self.roster.receiver_count() > 0 {
+            self.actor.tell(actor::Announce);
+        }
+    }
+
+    /// Adds a session to those that subscribers are told the reaper has stopped.
+    pub fn note_reaped(&self, key: Uuid) {
+        self.actor.tell(actor::Reaped(key));
+    }
+
+    /// The `session_state` frame, now and whenever it changes.
+    pub async fn subscribe(&self) -> Result<watch::Receiver<Bytes>, Refusal> {
+        let mut roster = self.roster.subscribe();
+        self.loaded().await;
+        self.actor.send(actor::Announce).await.map_err(unavailable)?;
+        roster.mark_changed();
+        Ok(roster)
+    }
+
+    /// Has the next daemon look after the session, even if it is stopped.
+    pub async fn mark_open(&self, handle: &SessionHandle) -> Result<(), Refusal> {
+        handle.mark_open(&self.store).await
+    }
+}
+
+impl Registrar for Registry {
+    fn changed(&self, key: Uuid) {
+        self.activity.changed(key);
+        self.actor.tell(actor::Review(key));
+        self.changes.send_replace(());
+    }
+
+    fn run_permit(&self, key: Uuid) -> Result<Box<dyn Any>, Refusal> {
+        Ok(Box::new(self.run_permit(key)?))
+    }
+
+    fn stop_owner_of<'a>(
+        &'a self,
+        conversation: &'a str,
+    ) -> LocalBoxFuture<'a, Result<bool, Refusal>> {
+        Box::pin(async move {
+            let rows = self.all_rows().await?;
+            let Some(owner) = rows.iter().find(|row| row.session_id == conversation) else {
+                return Ok(false);
+            };
+            if owner.running && !owner.in_terminal {
+                let reason = "its conversation was resumed in another session's terminal".into();
+                let stop = async {
+                    self.lease(owner.key).await?.propose_if_idle(Decision::Stop { reason }).await
+                };
+                if let Err(refusal) = stop.await {
+                    warn!(session = %owner.key, %refusal, "cannot stop for another session's terminal");
+                }
+            }
+            Ok(true)
+        })
+    }
+}
+
+pub fn no_such_session() -> Refusal {
+    ErrorCode::NoSuchSession.because("no such session")
+}

@@ -1,0 +1,133 @@
+//! The session actor. It does one piece of work at a time, so that each decision sees the one before it.
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use actix::prelude::*;
+use canopy_common::failpoint;
+use canopy_session::fold::{Decision, Session};
+use canopy_supervisor::Shutdown;
+use canopy_wire::Refusal;
+use futures_util::stream;
+
+use super::SessionHandle;
+use super::decider::Decider;
+use crate::launch::Supplied;
+use crate::session::Dependencies;
+
+/// Asks for a decision. The answer comes once it is on disk and folded, and is the state that it was
+/// decided on.
+pub(crate) struct Propose {
+    pub decision: Decision,
+    pub supplied: Supplied,
+    /// For proposals whose grounds may have gone while they waited.
+    pub only_if: Box<dyn Fn(&Session) -> bool + Send>,
+}
+
+impl Message for Propose {
+    type Result = Result<Arc<Session>, Refusal>;
+}
+
+/// Asks for the turns that were made outside canopy to be imported.
+pub(crate) struct CatchUp;
+
+impl Message for CatchUp {
+    type Result = Result<(), Refusal>;
+}
+
+struct WakeUp;
+
+impl Message for WakeUp {
+    type Result = ();
+}
+
+pub(crate) struct SessionActor {
+    handle: Rc<SessionHandle>,
+    /// Away while it works, during which the mailbox waits.
+    decider: Option<Decider>,
+    alarm: Option<SpawnHandle>,
+}
+
+impl SessionActor {
+    pub fn new(deps: Rc<Dependencies>, handle: Rc<SessionHandle>) -> Self {
+        Self { decider: Some(Decider::new(deps, handle.clone())), handle, alarm: None }
+    }
+
+    /// The future must be run exclusively: by `Context::wait`, or as an `AtomicResponse`.
+    fn with_decider<T: 'static>(
+        &mut self,
+        work: impl AsyncFnOnce(&mut Decider) -> T + 'static,
+    ) -> ResponseActFuture<Self, T> {
+        let mut decider = self.decider.take().expect("work on a session never overlaps");
+        let working = async move { (work(&mut decider).await, decider) };
+        Box::pin(working.into_actor(self).map(|(outcome, decider), actor, _| {
+            actor.decider = Some(decider);
+            outcome
+        }))
+    }
+
+    fn set_alarm(&mut self, delay: Option<Duration>, context: &mut Context<Self>) {
+        let alarm = delay.map(|delay| context.run_later(delay, |actor, _| actor.handle.wake_up()));
+        if let Some(earlier) = std::mem::replace(&mut self.alarm, alarm) {
+            context.cancel_future(earlier);
+        }
+    }
+}
+
+impl Actor for SessionActor {
+    type Context = Context<Self>;
+
+    fn started(&mut self, context: &mut Context<Self>) {
+        self.handle.wake_up();
+        context.add_stream(stream::unfold(self.handle.clone(), async |handle| {
+            handle.wakeups.notified().await;
+            Some((WakeUp, handle))
+        }));
+    }
+}
+
+impl StreamHandler<WakeUp> for SessionActor {
+    /// actix may poll a stream just after a handler began to wait. Only the mailbox holds back then.
+    fn handle(&mut self, wake_up: WakeUp, context: &mut Context<Self>) {
+        context.address().do_send(wake_up);
+    }
+}
+
+impl Handler<WakeUp> for SessionActor {
+    type Result = ();
+
+    fn handle(&mut self, _: WakeUp, context: &mut Context<Self>) {
+        let settling = self.with_decider(async |decider| decider.settle().await);
+        context.wait(settling.map(|delay, actor, context| actor.set_alarm(delay, context)));
+    }
+}
+
+impl Handler<Propose> for SessionActor {
+    type Result = AtomicResponse<Self, Result<Arc<Session>, Refusal>>;
+
+    fn handle(&mut self, proposal: Propose, _: &mut Context<Self>) -> Self::Result {
+        failpoint::pass(format_args!("session:{}", self.handle.key));
+        self.handle.wake_up();
+        AtomicResponse::new(self.with_decider(async |decider| decider.propose(proposal).await))
+    }
+}
+
+impl Handler<CatchUp> for SessionActor {
+    type Result = AtomicResponse<Self, Result<(), Refusal>>;
+
+    fn handle(&mut self, _: CatchUp, _: &mut Context<Self>) -> Self::Result {
+        AtomicResponse::new(self.with_decider(async |decider| decider.catch_up().await))
+    }
+}
+
+impl Handler<Shutdown> for SessionActor {
+    type Result = ();
+
+    fn handle(&mut self, _: Shutdown, context: &mut Context<Self>) {
+        context.wait(
+            self.with_decider(async |decider| decider.publisher.close().await)
+                .map(|(), _, context| context.stop()),
+        );
+    }
+}

@@ -1,0 +1,196 @@
+//! Keeping a session in step with its conversation's life outside canopy.
+
+use std::io;
+use std::sync::Arc;
+
+use canopy_common::{off_thread, storage_refusal};
+use canopy_session::fold::{Decision, DecisionRecord, Session};
+use canopy_shim::{crash, now};
+use canopy_wire::Refusal;
+use canopy_wire::stamp::Stamp;
+use tracing::warn;
+
+use super::{Decider, READER_TIMEOUT};
+use crate::launch::transcripts::{self, Folders, News, Transcript, live};
+use crate::launch::{Plan, config_folder};
+use crate::session::JournalOwner;
+use crate::session::holder_link::CommitOutcome;
+
+/// The agent's transcript as it was when it was last read.
+pub(super) struct Imported {
+    transcript: Transcript,
+    /// Else a turn that had not ended was left for later.
+    is_whole: bool,
+}
+
+impl Imported {
+    /// Whether reading the file that has `stamp` would bring nothing.
+    fn covers(&self, stamp: Stamp, is_live: bool) -> bool {
+        self.transcript.stamp == stamp && (self.is_whole || is_live)
+    }
+}
+
+impl Decider {
+    /// Lets readers see what was said elsewhere since the agent last spoke.
+    pub async fn catch_up(&mut self) -> Result<(), Refusal> {
+        let session = self.refresh(READER_TIMEOUT).await?.0;
+        if !session.phase().is_at_rest() {
+            self.handle.wake_up();
+            return self.check_other_claudes(&session).await.map(drop);
+        }
+        match self.transcript(&session).await {
+            Some(transcript) if transcript.modified() > session.past().left => {
+                let is_live = self.check_alone(&session).await.is_err();
+                // The copy of the transcript is brought up to date after that.
+                self.handle.wake_up();
+                self.import_from(Some(transcript), session, is_live).await.map(drop)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Refuses while a Claude that is not this session's has the conversation.
+    pub(super) async fn check_alone(&self, session: &Session) -> Result<(), Refusal> {
+        if !transcripts::covers(session) || session.terminal().is_some() {
+            return Ok(());
+        }
+        let (folders, ours) = (Folders::of(&self.deps.config), session.processes());
+        let conversation = session.conversation().to_owned();
+        off_thread(move || live::check(&folders, &conversation, &ours)).await
+    }
+
+    /// Has the catalog look where this launch keeps its files.
+    pub(super) async fn note_folder(&self, session: &Session, plan: &Plan) -> Result<(), Refusal> {
+        if !transcripts::covers(session) {
+            return Ok(());
+        }
+        let (folder, folders) = (
+            config_folder(&plan.spawn.cwd, &plan.spawn.environment()),
+            Folders::of(&self.deps.config),
+        );
+        off_thread(move || folders.add(folder)).await.map_err(storage_refusal)
+    }
+
+    /// Copies into the journal the turns that it lacks, and says whether there were any. The session
+    /// must have no agent.
+    pub(super) async fn import(
+        &mut self,
+        session: &Arc<Session>,
+        is_live: bool,
+    ) -> Result<bool, Refusal> {
+        self.import_from(self.transcript(session).await, session.clone(), is_live).await
+    }
+
+    /// As [`Self::import`] of a live conversation, but cheap enough to poll: it looks at one file.
+    pub(super) async fn import_if_changed(
+        &mut self,
+        session: &Arc<Session>,
+    ) -> Result<(), Refusal> {
+        let known = self.imported.as_ref().map(|it| it.transcript.clone());
+        if let Some(known) = known.filter(|it| it.id.to_string() == session.conversation())
+            && !session.past().importing
+            && off_thread(move || known.is_current()).await
+        {
+            return Ok(());
+        }
+        self.import(session, true).await.map(drop)
+    }
+
+    async fn transcript(&self, session: &Session) -> Option<Transcript> {
+        match transcripts::covers(session) {
+            true => transcripts::locate(&self.deps.config, session.conversation()).await,
+            false => None,
+        }
+    }
+
+    async fn import_from(
+        &mut self,
+        transcript: Option<Transcript>,
+        mut session: Arc<Session>,
+        is_live: bool,
+    ) -> Result<bool, Refusal> {
+        let mut title = None;
+        // The last holder may still be leaving.
+        if self.handle.journal_owner(READER_TIMEOUT).await? == JournalOwner::Holder {
+            return Ok(false);
+        }
+        let is_read = |stamp| self.imported.as_ref().is_some_and(|it| it.covers(stamp, is_live));
+        if let Some(transcript) = transcript.filter(|it| !is_read(it.stamp)) {
+            let (source, reader) = (transcript.clone(), session.clone());
+            let opened = off_thread(move || match News::may_exist(&source, reader.past())? {
+                true => {
+                    Ok(Some((source.summary()?, News::for_session(&source, &reader, is_live)?)))
+                }
+                false => Ok(None),
+            });
+            match self.readable(opened.await) {
+                Some(Some((summary, news))) => {
+                    let is_whole = !(is_live && news.is_unfinished());
+                    title = summary.title().map(Into::into);
+                    session = self.copy(news).await?;
+                    self.imported = Some(Imported { transcript, is_whole });
+                }
+                Some(None) => self.imported = Some(Imported { transcript, is_whole: true }),
+                None => {}
+            }
+        }
+        if !session.past().importing {
+            return Ok(false);
+        }
+        self.record(Decision::Imported { title }).await?;
+        self.publisher.fold().await.map(|_| true)
+    }
+
+    async fn copy(&mut self, mut news: News) -> Result<Arc<Session>, Refusal> {
+        loop {
+            let batch;
+            (batch, news) = off_thread(move || {
+                let record = |(at, passage): (u64, _)| {
+                    let payload =
+                        DecisionRecord::from(Decision::Import(Box::new(passage))).payload();
+                    (if at == 0 { now() } else { at.min(now()) }, payload)
+                };
+                let batch = news.next_batch();
+                (batch.map(|it| it.map(|it| Vec::from_iter(it.into_iter().map(record)))), news)
+            })
+            .await;
+            match self.readable(batch).flatten() {
+                Some(records) if records.is_empty() => {}
+                Some(records) => {
+                    if self.handle.import(records).await? != CommitOutcome::Recorded {
+                        return Err(storage_refusal("an agent still has this session's journal"));
+                    }
+                    crash::point("import.recorded");
+                    self.publisher.fold().await?;
+                }
+                None => return self.publisher.fold().await,
+            }
+        }
+    }
+
+    /// A transcript that canopy cannot read is no reason to keep the agent from trying.
+    fn readable<T>(&self, read: io::Result<T>) -> Option<T> {
+        read.inspect_err(
+            |error| warn!(session = %self.handle.key, %error, "cannot read the transcript"),
+        )
+        .ok()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_turn_with_no_end_is_read_again_only_once_its_claude_has_gone() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join(format!("{}.jsonl", uuid::Uuid::nil()));
+        std::fs::write(&file, "{}\n").unwrap();
+        let transcript = Transcript::at(file.clone(), folder.path()).unwrap();
+        let (stamp, imported) = (transcript.stamp, Imported { transcript, is_whole: false });
+        assert!(imported.covers(stamp, true) && !imported.covers(stamp, false));
+        assert!(imported.transcript.is_current());
+        std::fs::write(&file, "{}\n{}\n").unwrap();
+        assert!(!imported.transcript.is_current());
+    }
+}

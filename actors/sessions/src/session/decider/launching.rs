@@ -1,0 +1,113 @@
+//! The launch of a session's agent: checked when it is asked for, and made when it is owed.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use canopy_session::fold::{Decision, Session};
+use canopy_shim::{crash, now};
+use canopy_supervisor::Verdict;
+use canopy_wire::{ErrorCode, Millis, Refusal};
+
+use super::Decider;
+use crate::launch::{self, Plan, Supplied};
+use crate::session::holder_link::CommitOutcome;
+
+/// How a check left the session.
+#[derive(PartialEq)]
+pub(super) enum Checked {
+    Ready,
+    /// Something had to be recorded first, so the proposal must be decided again.
+    Changed,
+}
+
+impl Decider {
+    /// Refuses now what the launches that follow from `decision` would fail on.
+    pub(super) async fn prepare(
+        &mut self,
+        session: &Arc<Session>,
+        decision: &Decision,
+        supplied: &mut Supplied,
+    ) -> Result<Checked, Refusal> {
+        match decision {
+            Decision::Switch { route } => {
+                return self.check_launch(&session.on_route(route.clone()).into(), supplied).await;
+            }
+            Decision::Queue { .. } if !session.wakes(decision) => {
+                return self.check_other_claudes(session).await;
+            }
+            Decision::Change { change } if change.is_bypass() => {
+                launch::plan(&self.deps.launcher, session).await?.bypass_allowed?;
+            }
+            _ => {}
+        }
+        if !session.wakes(decision) {
+            return Ok(Checked::Ready);
+        }
+        if self.check_launch(session, supplied).await? == Checked::Changed {
+            return Ok(Checked::Changed);
+        }
+        self.handle.mark_open(&self.deps.store).await?;
+        self.handle.needs_stop.set(false);
+        // So that what was said meanwhile comes before the prompt that wakes it.
+        let has_news = session.phase().is_at_rest() && self.import(session, false).await?;
+        Ok(if has_news { Checked::Changed } else { Checked::Ready })
+    }
+
+    async fn check_launch(
+        &self,
+        session: &Arc<Session>,
+        supplied: &mut Supplied,
+    ) -> Result<Checked, Refusal> {
+        launch::renew_login(&self.deps.launcher, session, supplied.env.as_ref()).await;
+        if let Some(account) =
+            launch::adopt_environment(&self.deps.launcher, session, supplied).await?
+        {
+            return self.record(Decision::SetAccount { account }).await.map(|_| Checked::Changed);
+        }
+        let planned = launch::plan(&self.deps.launcher, session).await;
+        self.check_plan(session, planned).await.map(|_| Checked::Ready)
+    }
+
+    async fn check_plan(
+        &self,
+        session: &Session,
+        planned: Result<Plan, Refusal>,
+    ) -> Result<Plan, Refusal> {
+        let plan = planned?;
+        self.note_folder(session, &plan).await?;
+        self.check_alone(session).await.map(|()| plan)
+    }
+
+    pub(super) async fn launch(&mut self, session: &Arc<Session>) -> Result<(), Refusal> {
+        let planned = launch::final_plan(&self.deps.launcher, session).await;
+        let plan = match self.check_plan(session, planned).await {
+            Ok(plan) => plan,
+            Err(refusal) if refusal.code == ErrorCode::Storage => return Err(refusal),
+            // It may be back soon, so this counts as a crash and not as a fault of the settings.
+            Err(Refusal { code: ErrorCode::HostUnreachable, message }) => {
+                return self.record(Decision::Lost { reason: message }).await.map(drop);
+            }
+            Err(refusal) => {
+                return self.record(Decision::Park { reason: refusal.message }).await.map(drop);
+            }
+        };
+        if self.import(session, false).await?
+            || self.record(Decision::Launch(plan.launch.into())).await? != CommitOutcome::Recorded
+        {
+            return Ok(());
+        }
+        self.deps.launcher.forget_plan(self.handle.key);
+        crash::point("launch.decided");
+        self.handle.launch(plan.holder, plan.spawn).await
+    }
+
+    /// What follows a crash.
+    pub(super) fn judge(&self, streak: u32, ran_for: Duration, reason: String) -> Decision {
+        match self.deps.config.restart_policy().judge(streak, ran_for) {
+            Verdict::Restart { streak, delay } => {
+                Decision::BackOff { streak, until: now() + delay.as_millis() as Millis }
+            }
+            Verdict::Park => Decision::Park { reason },
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! The session actor's work: fold what is new, then carry out what the fold says.
+
+mod import;
+mod launching;
+mod outside;
+mod terminal;
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use canopy_common::off_thread;
+use canopy_session::fold::{Decision, DecisionRecord, NextAction, Phase, Session, Surroundings};
+use canopy_shim::{crash, process};
+use canopy_wire::stop::StopCause;
+use canopy_wire::{ErrorCode, Refusal};
+use launching::Checked;
+use tracing::warn;
+
+use super::publisher::Publisher;
+use super::{Propose, side_queries};
+use crate::session::holder_link::CommitOutcome;
+use crate::session::{Dependencies, JournalOwner, SessionHandle};
+
+/// How long readers wait for a holder that does not answer, before they get the journal as it is.
+const READER_TIMEOUT: Duration = Duration::from_secs(1);
+const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
+const RETRY: Duration = Duration::from_secs(1);
+const LONGEST_REST: Duration = Duration::from_secs(10);
+const ORPHAN_GRACE: Duration = Duration::from_secs(2);
+
+pub(crate) struct Decider {
+    deps: Rc<Dependencies>,
+    handle: Rc<SessionHandle>,
+    pub publisher: Publisher,
+    imported: Option<import::Imported>,
+    outside: outside::Seen,
+}
+
+impl Decider {
+    pub fn new(deps: Rc<Dependencies>, handle: Rc<SessionHandle>) -> Self {
+        let publisher = Publisher::new(deps.clone(), handle.clone());
+        Self { deps, handle, publisher, imported: None, outside: outside::Seen::default() }
+    }
+
+    pub async fn propose(
+        &mut self,
+        Propose { decision, mut supplied, only_if }: Propose,
+    ) -> Result<Arc<Session>, Refusal> {
+        loop {
+            let session = self.refresh(COMMAND_TIMEOUT).await?.0;
+            let Some(entry) = session.decide(decision.clone())?.filter(|_| only_if(&session))
+            else {
+                return Ok(session);
+            };
+            let starts_running = session.wakes(&decision) && session.phase().is_at_rest();
+            let _permit = if starts_running {
+                Some(self.deps.registry.run_permit(self.handle.key)?)
+            } else {
+                None
+            };
+            if self.prepare(&session, &decision, &mut supplied).await? == Checked::Changed {
+                continue;
+            }
+            self.deps.launcher.env_cache.set_mcp_servers(self.handle.key, &supplied.mcp_servers);
+            if self.send(&session, entry).await? == CommitOutcome::Recorded {
+                crash::point("decision.recorded");
+                // The record went into a file that is gone, so it must not be acknowledged.
+                if self.publisher.journal_was_replaced() {
+                    continue;
+                }
+                self.publisher.fold().await?;
+                return Ok(session);
+            }
+        }
+    }
+
+    /// Does all that is owed, and says when to look again if nothing happens before.
+    pub async fn settle(&mut self) -> Option<Duration> {
+        self.publisher.report_pause();
+        loop {
+            match self.step().await {
+                Ok(Step::Again) => {}
+                Ok(Step::Rest(delay)) => {
+                    self.publisher.sync().await;
+                    return delay;
+                }
+                Err(refusal) => {
+                    let lasting = refusal.code == ErrorCode::SessionDamaged;
+                    self.publisher.report(refusal);
+                    return (!lasting).then_some(RETRY);
+                }
+            }
+        }
+    }
+
+    async fn step(&mut self) -> Result<Step, Refusal> {
+        let (session, journal_owner) = self.refresh(READER_TIMEOUT).await?;
+        let time = self.deps.clock.read();
+        let watched = self.deps.exit.reason().is_none().then(|| self.handle.clients() > 0);
+        let continues_at_reset = self.deps.config.settings().sessions.continue_at_reset;
+        let next_action = match session.next_action(Surroundings {
+            time,
+            watched,
+            continues_at_reset,
+        }) {
+            _ if self.handle.needs_stop.get()
+                && !matches!(session.phase(), Phase::Stopping { .. } | Phase::Stopped { .. }) =>
+            {
+                NextAction::Decision(Decision::Stop { reason: StopCause::User.reason().into() })
+            }
+            next_action => next_action,
+        };
+        let decision = match side_queries::or_side_query(next_action, &self.deps, &session, time)
+            .await
+        {
+            NextAction::Nothing | NextAction::Until(_)
+                if let Some(terminal) = session.terminal() =>
+            {
+                return self.watch_terminal(&session, terminal.clone()).await;
+            }
+            NextAction::Nothing | NextAction::Until(_)
+                if self.look_outside(&session).await? == Checked::Changed =>
+            {
+                return Ok(Step::Again);
+            }
+            NextAction::Nothing => return Ok(Step::Rest(None)),
+            // In steps, because timers stand still while the machine sleeps.
+            NextAction::Until(due) => {
+                let delay = Duration::from_millis(due.saturating_sub(time.now));
+                return Ok(Step::Rest(Some(delay.min(LONGEST_REST))));
+            }
+            NextAction::Terminate => {
+                return self.handle.terminate().await.map(|()| Step::Rest(None));
+            }
+            // The last holder is still leaving. The shim nudges when it has.
+            NextAction::Launch if journal_owner == JournalOwner::Holder => {
+                return Ok(Step::Rest(None));
+            }
+            NextAction::Launch => return self.launch(&session).await.map(|()| Step::Again),
+            NextAction::Verdict { streak, ran_for, reason } => self.judge(streak, ran_for, reason),
+            NextAction::Decision(decision) => decision,
+        };
+        // Such as leaving a mode that bypasses, for an agent that has no other.
+        let give_up = |refusal| {
+            session.decide(Decision::Stop {
+                reason: format!("the agent cannot be kept safe: {refusal}"),
+            })
+        };
+        if let Some(entry) = session.decide(decision).or_else(give_up)? {
+            self.send(&session, entry).await?;
+        }
+        Ok(Step::Again)
+    }
+
+    /// The state with every earlier decision in it, and with no agent that has lost its holder.
+    async fn refresh(
+        &mut self,
+        time_limit: Duration,
+    ) -> Result<(Arc<Session>, JournalOwner), Refusal> {
+        loop {
+            if self.publisher.journal_was_replaced() {
+                warn!(session = %self.handle.key, "the journal was replaced; ending its agent");
+                self.handle.abandon_journal().await?;
+                self.publisher.reopen();
+            }
+            // Asked first: if there is no holder, the fold then sees all that the last one wrote.
+            let journal_owner = self.handle.journal_owner(time_limit).await;
+            let orphaned = |session: &Session| {
+                journal_owner == Ok(JournalOwner::Daemon)
+                    && session.phase().is_held()
+                    && session.terminal().is_none()
+            };
+            let session = self.publisher.fold_showing(|session| !orphaned(session)).await?;
+            if !orphaned(&session) {
+                return Ok((session, journal_owner?));
+            }
+            // Only the holder is known to be dead. An agent can carry on with nobody reading it.
+            let processes = session.processes();
+            warn!(session = %self.handle.key, "the holder is gone; ending its agent");
+            crash::point("orphan.found");
+            if !off_thread(move || process::end_families(&processes, ORPHAN_GRACE)).await {
+                return Err(ErrorCode::Unavailable
+                    .because("the last agent was killed and has not ended yet"));
+            }
+            crash::point("orphan.ended");
+            self.record(Decision::Lost { reason: "the agent's holder process was killed".into() })
+                .await?;
+        }
+    }
+
+    async fn send(
+        &self,
+        session: &Session,
+        entry: DecisionRecord,
+    ) -> Result<CommitOutcome, Refusal> {
+        let servers =
+            || self.deps.launcher.env_cache.get(self.handle.key).unwrap_or_default().mcp_servers();
+        self.handle.commit(entry.payload(), session.input(&entry, servers)).await
+    }
+
+    /// For a decision that says nothing to the agent.
+    async fn record(&self, decision: Decision) -> Result<CommitOutcome, Refusal> {
+        self.handle.commit(DecisionRecord::from(decision).payload(), Default::default()).await
+    }
+}
+
+enum Step {
+    Again,
+    Rest(Option<Duration>),
+}

@@ -1,0 +1,249 @@
+//! The place of one session in the daemon's memory: what its actors and its readers share.
+
+use std::cell::{Cell, RefCell};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use canopy_common::{off_thread, storage_refusal};
+use canopy_config::home::Home;
+use canopy_journal::event_log::Damaged;
+use canopy_session::clock::Reading;
+use canopy_session::fold::{Phase, Session};
+use canopy_supervisor::Handle;
+use canopy_wire::event::Activity;
+use canopy_wire::{ErrorCode, Refusal, Row};
+use tokio::sync::{Mutex, Notify, watch};
+use tracing::debug;
+use uuid::Uuid;
+
+use super::actor::SessionActor;
+use super::holder_link;
+use crate::events::history::{History, View};
+use crate::journal::unreadable_row;
+use crate::store::Store;
+
+/// One session in the daemon's memory. It outlives the session's actors, since a client may stay attached
+/// to a session that has stopped.
+pub struct SessionHandle {
+    pub key: Uuid,
+    pub folder: PathBuf,
+    feed: watch::Sender<Feed>,
+    pub(crate) actor: Handle<SessionActor>,
+    pub(super) holder_link: holder_link::Address,
+    /// Tells the session actor to look again: the journal grew, or the holder or a client came or went.
+    pub(super) wakeups: Notify,
+    /// Held while the session's actors are started or stopped, and while its files are compacted or deleted.
+    pub(crate) transition: Mutex<()>,
+    clients: Cell<usize>,
+    pub(crate) leases: Cell<usize>,
+    /// Set by each lease, so that a compaction on another thread gives way.
+    pub(crate) wanted: Arc<AtomicBool>,
+    /// Whether the session is on the list that a new daemon looks after.
+    pub(crate) marked_open: Cell<bool>,
+    /// A stop could not be recorded, and must be before anything is relaunched.
+    pub(crate) needs_stop: Cell<bool>,
+    /// A reader found the cache of events damaged.
+    needs_rebuild: Cell<bool>,
+    /// Why the holder cannot write the journal, and has paused the agent.
+    pub(super) blocked: RefCell<Option<String>>,
+}
+
+/// The latest that is known of a session. Readers are woken when it changes, and nothing is queued.
+#[derive(Clone, Default)]
+pub struct Feed {
+    pub view: Option<View>,
+    /// Why `view` is missing or has stopped advancing.
+    pub failure: Option<Refusal>,
+}
+
+impl Feed {
+    pub fn is_loaded(&self) -> bool {
+        self.view.is_some() || self.failure.is_some()
+    }
+
+    pub fn phase(&self) -> Option<&Phase> {
+        self.view.as_ref().map(|view| view.session.phase())
+    }
+}
+
+impl SessionHandle {
+    pub(crate) fn new(home: &Home, key: Uuid) -> Self {
+        Self {
+            key,
+            folder: home.session(key),
+            feed: watch::Sender::default(),
+            actor: Handle::new(),
+            holder_link: holder_link::Address::default(),
+            wakeups: Notify::new(),
+            transition: Mutex::new(()),
+            clients: Cell::new(0),
+            leases: Cell::new(0),
+            wanted: Arc::default(),
+            marked_open: Cell::new(false),
+            needs_stop: Cell::new(false),
+            needs_rebuild: Cell::new(false),
+            blocked: RefCell::default(),
+        }
+    }
+
+    /// Has the session actor look at the journal and the world again.
+    pub fn wake_up(&self) {
+        self.wakeups.notify_one();
+    }
+
+    /// How many clients are attached.
+    pub fn clients(&self) -> usize {
+        self.clients.get()
+    }
+
+    pub(crate) fn count_client(&self, change: isize) {
+        self.clients.update(|clients| clients.saturating_add_signed(change));
+        self.wake_up();
+    }
+
+    /// Call this before anything that leads to a launch, or a new daemon would not look for the agent.
+    pub(crate) async fn mark_open(&self, store: &Store) -> Result<(), Refusal> {
+        if !self.marked_open.get() {
+            let (store, key) = (store.clone(), self.key);
+            off_thread(move || store.mark_open(key)).await.map_err(storage_refusal)?;
+            self.marked_open.set(true);
+        }
+        Ok(())
+    }
+
+    /// Has the cache of events built again from the journal.
+    pub(crate) fn request_rebuild(&self) {
+        self.needs_rebuild.set(true);
+        self.wake_up();
+    }
+
+    pub fn feed(&self) -> watch::Ref<'_, Feed> {
+        self.feed.borrow()
+    }
+
+    /// `None` until it has been loaded.
+    pub fn session(&self) -> Option<Arc<Session>> {
+        self.feed().view.as_ref().map(|view| view.session.clone())
+    }
+
+    pub fn follow(&self) -> watch::Receiver<Feed> {
+        self.feed.subscribe()
+    }
+
+    pub(crate) fn publish(&self, feed: Feed) {
+        self.feed.send_replace(feed);
+    }
+
+    pub(crate) fn report(&self, failure: Refusal) {
+        self.feed.send_modify(|feed| feed.failure = Some(failure));
+    }
+
+    /// The session as it is now, once it has been loaded.
+    pub async fn view(&self) -> Result<View, Refusal> {
+        self.feed_where(|feed| feed.view.clone().map(Ok).or_else(|| feed.failure.clone().map(Err)))
+            .await
+    }
+
+    /// Waits until `check` has something to say about the session, or the session is in trouble.
+    pub async fn until<T>(
+        &self,
+        mut check: impl FnMut(&Session) -> Option<T>,
+    ) -> Result<T, Refusal> {
+        self.feed_where(|feed| {
+            let found = feed.view.as_ref().and_then(|view| check(&view.session));
+            found.map(Ok).or_else(|| feed.failure.clone().map(Err))
+        })
+        .await
+    }
+
+    pub async fn feed_where<T>(&self, mut check: impl FnMut(&Feed) -> Option<T>) -> T {
+        let mut feed = self.follow();
+        loop {
+            if let Some(found) = check(&feed.borrow_and_update()) {
+                return found;
+            }
+            // The sender is in `self`, so it cannot have gone.
+            let _ = feed.changed().await;
+        }
+    }
+
+    /// `None` until the session has been loaded.
+    pub fn row(&self, time: Reading, stall_after: Option<Duration>) -> Option<Row> {
+        let feed = self.feed();
+        let mut row = match &feed.view {
+            Some(View { session, .. }) => {
+                let stalled = time.is_past(session.silent_since(), stall_after);
+                Row { clients: self.clients.get(), stalled, ..session.row() }
+            }
+            None => {
+                feed.failure.as_ref().map(|failure| unreadable_row(self.key, &failure.message))?
+            }
+        };
+        // A stopped session has nothing to write, so a full disk is no fault of its own.
+        let matters =
+            |it: &&Refusal| it.code != ErrorCode::Storage || row.state != Activity::Closed;
+        if let Some(cause) = &*self.blocked.borrow() {
+            let reason = format!("the agent is paused until its journal can be written: {cause}");
+            (row.state, row.reason, row.stalled) = (Activity::Error, Some(reason), false);
+        } else if let Some(failure) = feed.failure.as_ref().filter(matters) {
+            (row.state, row.reason) = (Activity::Error, Some(failure.message.clone()));
+        }
+        Some(row.with_needs_you())
+    }
+
+    /// Stopped, or unreadable and not known to have an agent.
+    pub fn is_closed(&self) -> bool {
+        let feed = self.feed();
+        matches!(feed.phase(), Some(Phase::Stopped { .. }))
+            || (feed.failure.is_some() && !self.marked_open.get())
+    }
+
+    pub(crate) fn may_retire(&self) -> bool {
+        let has_an_alarm = self.session().is_some_and(|it| it.continues_at_reset());
+        self.leases.get() == 0 && self.is_closed() && !has_an_alarm
+    }
+}
+
+impl SessionHandle {
+    /// Has the cache behind `damaged` built again from the journal. The caller must hold a lease.
+    pub async fn rebuilt(&self, damaged: &History) -> Result<View, Refusal> {
+        let is_other = |view: &View| view.history.inode != damaged.inode;
+        if !self.feed().view.as_ref().is_some_and(is_other) {
+            debug!(session = %self.key, "building the cache of events again");
+            self.request_rebuild();
+        }
+        // A full disk need not keep it from being built, so that counts only once it has been tried.
+        let counts = |it: &Refusal| it.code != ErrorCode::Storage || !self.needs_rebuild.get();
+        self.feed_where(|feed| {
+            let failure = || feed.failure.clone().filter(counts).map(Err);
+            feed.view.clone().filter(is_other).map(Ok).or_else(failure)
+        })
+        .await
+    }
+
+    /// Whether a rebuild was owed. Its outcome, and no earlier want of room, is what its readers get.
+    pub(crate) fn begin_rebuild(&self) -> bool {
+        let is_owed = self.needs_rebuild.take();
+        if is_owed && self.feed().failure.as_ref().is_some_and(|it| it.code == ErrorCode::Storage) {
+            let view = self.feed().view.clone();
+            self.publish(Feed { view, failure: None });
+        }
+        is_owed
+    }
+
+    /// Reads from the history of `view`, off this thread. The caller must hold a lease.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        view: &View,
+        read: impl Fn(&History) -> Result<T, Damaged> + Copy + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let history = view.history.clone();
+        if let Ok(found) = off_thread(move || read(&history)).await {
+            return Ok(found);
+        }
+        let history = self.rebuilt(&view.history).await?.history;
+        off_thread(move || read(&history)).await.map_err(canopy_common::storage_refusal)
+    }
+}

@@ -1,0 +1,279 @@
+//! The shim's loop: find out who has the journal, serve orders until that changes, and find out again.
+
+use std::fs::File;
+use std::io;
+use std::panic::catch_unwind;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::Duration;
+
+use canopy_common::{failpoint, off_thread, storage_refusal};
+use canopy_config::home::Home;
+use canopy_journal::holder::{FromHolder, Spawn, ToHolder};
+use canopy_session::fold::{Decision, DecisionRecord, Session};
+use canopy_shim::journal::{self, Writer};
+use canopy_shim::provenance::{self, Provenance};
+use canopy_shim::{crash, process};
+use canopy_wire::Refusal;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::time::{Instant, sleep};
+
+use super::link::Link;
+use super::{Command, CommitOutcome};
+use crate::journal::{is_too_new, stored_session};
+use crate::launch::EnvCache;
+use crate::session::{JournalOwner, SessionHandle};
+
+type Commands = UnboundedReceiver<Command>;
+
+enum Found {
+    Holder(Link),
+    Nobody(Writer),
+}
+
+pub async fn serve(
+    handle: Rc<SessionHandle>,
+    home: Home,
+    env_cache: EnvCache,
+    mut commands: Commands,
+) {
+    loop {
+        let found = match seek(&handle, &home, &env_cache).await {
+            Ok(found) => found,
+            Err(error) => {
+                refuse(commands.recv().await, storage_refusal(error));
+                continue;
+            }
+        };
+        handle.wake_up();
+        let link = match found {
+            Found::Holder(link) => Some(link),
+            Found::Nobody(writer) => serve_alone(&handle, writer, &mut commands).await,
+        };
+        if let Some(link) = link {
+            serve_holder(&handle, link, &mut commands).await;
+            handle.blocked.take();
+            handle.wake_up();
+        }
+    }
+}
+
+/// The lock says whether a holder lives. One that has it and does not answer is starting, leaving or
+/// slow, and is waited for however long that takes.
+async fn seek(handle: &SessionHandle, home: &Home, env_cache: &EnvCache) -> io::Result<Found> {
+    let began = Instant::now();
+    loop {
+        let (folder, home, key) = (handle.folder.clone(), home.clone(), handle.key);
+        let locked = off_thread(move || {
+            let writer = Writer::lock(&folder)
+                .and_then(|file| file.map(|file| recover(&folder, file)).transpose());
+            (writer, home.holder_socket(key))
+        });
+        let (locked, socket) = match locked.await {
+            (Ok(Some(writer)), _) => return Ok(Found::Nobody(writer)),
+            other => other,
+        };
+        // Also when the journal is unreadable, so that its agent can still be stopped.
+        if let Ok((link, greeting)) = Link::connect(&socket).await {
+            env_cache.keep_unless_known(handle.key, greeting.env);
+            let path = handle.folder.join(journal::FILE);
+            let _ = off_thread(move || stamp_if_unknown(&path)).await;
+            return Ok(Found::Holder(link));
+        }
+        locked?;
+        sleep((began.elapsed() / 4).clamp(Duration::from_millis(1), Duration::from_secs(1))).await;
+    }
+}
+
+fn recover(folder: &Path, file: File) -> io::Result<Writer> {
+    let path = folder.join(journal::FILE);
+    // The holder of this very file would have its lock, so a holder that lives is another file's.
+    let has_holder = |session: Session| session.agent().is_some_and(process::is_looked_after);
+    if provenance::check(&path, &file)? == Provenance::Unknown
+        && catch_unwind(|| stored_session(folder).is_ok_and(has_holder)).unwrap_or(false)
+    {
+        provenance::mark_as_copy(&path)?;
+    }
+    // What a newer build wrote is not this one's to mend.
+    Writer::recover_if(folder, file, || !is_too_new(folder, true))
+}
+
+/// A journal that a holder of this data folder has locked is the original.
+fn stamp_if_unknown(path: &Path) -> io::Result<()> {
+    let file = File::open(path)?;
+    if provenance::check(path, &file)? == Provenance::Unknown {
+        provenance::stamp(path, &file);
+    }
+    Ok(())
+}
+
+/// A journal that was overwritten in place keeps its inode, so its stamp would not show it to be a copy.
+async fn mark_as_copy(handle: &SessionHandle) {
+    let path = handle.folder.join(journal::FILE);
+    // The folder may be gone altogether, which the next look at the journal reports.
+    let _ = off_thread(move || provenance::mark_as_copy(&path)).await;
+}
+
+/// While this waits, the session learns who owns the journal without having to ask.
+async fn next_command(
+    handle: &SessionHandle,
+    commands: &mut Commands,
+    owner: JournalOwner,
+) -> Option<Command> {
+    struct Idle<'a>(&'a SessionHandle);
+    impl Drop for Idle<'_> {
+        fn drop(&mut self) {
+            self.0.holder_link.idle_with.set(None);
+        }
+    }
+    let idle = Idle(handle);
+    handle.holder_link.idle_with.set(commands.is_empty().then_some(owner));
+    let command = commands.recv().await;
+    drop(idle);
+    failpoint::pass(format_args!("shim:{}", handle.key));
+    command
+}
+
+/// Returns when the link breaks.
+async fn serve_holder(
+    handle: &SessionHandle,
+    mut link: Link,
+    commands: &mut Commands,
+) -> Option<()> {
+    loop {
+        let command = tokio::select! {
+            biased;
+            message = link.receive() => {
+                if let FromHolder::Blocked(cause) = message? {
+                    handle.blocked.replace(cause);
+                }
+                handle.wake_up();
+                // An agent that never pauses must not keep orders waiting.
+                let Ok(command) = commands.try_recv() else { continue };
+                command
+            }
+            command = next_command(handle, commands, JournalOwner::Holder) => command?,
+        };
+        match command {
+            Command::Locate(reply) => drop(reply.send(Ok(JournalOwner::Holder))),
+            Command::Launch { reply, .. } => drop(reply.send(Ok(()))),
+            Command::Import { reply, .. } => drop(reply.send(Ok(CommitOutcome::Unknown))),
+            Command::Terminate(reply) => {
+                link.send(&ToHolder::Terminate).await;
+                let _ = reply.send(Ok(()));
+            }
+            Command::AbandonJournal(reply) => {
+                link.send(&ToHolder::Terminate).await;
+                while link.receive().await.is_some() {}
+                mark_as_copy(handle).await;
+                let _ = reply.send(Ok(()));
+                return None;
+            }
+            // Whoever decided it has given up, and may have decided otherwise since.
+            Command::Commit { reply, .. } if reply.is_closed() => {}
+            Command::Commit { decision, input, reply } => {
+                crash::point("commit.decided");
+                link.send(&ToHolder::Commit { decision, input }).await;
+                crash::point("commit.sent");
+                let outcome = acknowledgement(handle, &mut link).await;
+                let broken = outcome == Ok(CommitOutcome::Unknown);
+                handle.wake_up();
+                let _ = reply.send(outcome);
+                if broken {
+                    return None;
+                }
+            }
+        }
+    }
+}
+
+async fn acknowledgement(
+    handle: &SessionHandle,
+    link: &mut Link,
+) -> Result<CommitOutcome, Refusal> {
+    loop {
+        match link.receive().await {
+            Some(FromHolder::Committed) => return Ok(CommitOutcome::Recorded),
+            Some(FromHolder::Refused(cause)) => return Err(storage_refusal(cause)),
+            Some(FromHolder::Blocked(cause)) => drop(handle.blocked.replace(cause)),
+            Some(FromHolder::Grew | FromHolder::Greeting(_)) => {}
+            None => return Ok(CommitOutcome::Unknown),
+        }
+    }
+}
+
+/// Returns once the lock has been handed on, with the link to whoever took it.
+async fn serve_alone(
+    handle: &SessionHandle,
+    mut writer: Writer,
+    commands: &mut Commands,
+) -> Option<Link> {
+    loop {
+        match next_command(handle, commands, JournalOwner::Daemon).await? {
+            Command::Locate(reply) => drop(reply.send(Ok(JournalOwner::Daemon))),
+            Command::Terminate(reply) => drop(reply.send(Ok(()))),
+            Command::AbandonJournal(reply) => {
+                mark_as_copy(handle).await;
+                let _ = reply.send(Ok(()));
+                return None;
+            }
+            // It was meant for an agent that has ended since.
+            Command::Commit { input, reply, .. } if !input.is_empty() || reply.is_closed() => {
+                let _ = reply.send(Ok(CommitOutcome::Unknown));
+            }
+            Command::Commit { decision, reply, .. } => {
+                let committed;
+                (committed, writer) = off_thread(move || (writer.commit(&decision), writer)).await;
+                let _ = reply
+                    .send(committed.map(|()| CommitOutcome::Recorded).map_err(storage_refusal));
+            }
+            Command::Import { decisions, reply } => {
+                let written;
+                (written, writer) = off_thread(move || (writer.import(&decisions), writer)).await;
+                let _ =
+                    reply.send(written.map(|()| CommitOutcome::Recorded).map_err(storage_refusal));
+            }
+            Command::Launch { holder, spawn, reply } => {
+                let launched = launch(&holder, *spawn, writer).await;
+                let _ = reply.send(launched.as_ref().map(drop).map_err(storage_refusal));
+                return launched.ok().flatten();
+            }
+        }
+    }
+}
+
+/// A holder that fails before it has recorded anything counts as a crash of the agent.
+async fn launch(holder: &Path, spawn: Spawn, writer: Writer) -> io::Result<Option<Link>> {
+    let length = writer.file().metadata()?.len();
+    let cause = match Link::spawn(holder, spawn, writer.file()).await {
+        Ok(link) => return Ok(Some(link)),
+        Err(cause) => cause,
+    };
+    let lost = DecisionRecord::from(Decision::Lost {
+        reason: format!("the agent's holder process did not start: {cause}"),
+    });
+    let record_failure = move || {
+        let mut writer = writer;
+        if writer.file().metadata()?.len() == length {
+            writer.commit(&lost.payload())
+        } else {
+            Ok(())
+        }
+    };
+    off_thread(record_failure).await.map(|()| None)
+}
+
+fn refuse(command: Option<Command>, refusal: Refusal) {
+    match command {
+        Some(Command::Locate(reply)) => drop(reply.send(Err(refusal))),
+        Some(Command::Commit { reply, .. } | Command::Import { reply, .. }) => {
+            drop(reply.send(Err(refusal)))
+        }
+        Some(Command::Launch { reply, .. }) => drop(reply.send(Err(refusal))),
+        // No holder answers, so there is none to tell.
+        Some(Command::Terminate(reply) | Command::AbandonJournal(reply)) => {
+            drop(reply.send(Ok(())))
+        }
+        None => {}
+    }
+}

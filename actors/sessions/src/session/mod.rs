@@ -1,0 +1,86 @@
+//! One session's branch of the supervision tree.
+//!
+//! The session [`actor`] folds the journal and decides, and the [`holder_link`] gets its decisions into
+//! the journal. Both are reached through a [`SessionHandle`], which outlives them.
+
+mod actor;
+mod decider;
+mod handle;
+mod holder_link;
+mod publisher;
+mod side_queries;
+
+use std::any::Any;
+use std::rc::Rc;
+use std::time::Duration;
+
+use canopy_common::clock::Clock;
+use canopy_common::config::Config;
+use canopy_common::exit::ExitSignal;
+use canopy_supervisor::{ChildSpec, Node, Strategy, Supervisor};
+use canopy_wire::Refusal;
+use futures_util::future::LocalBoxFuture;
+use uuid::Uuid;
+
+use crate::events::history::View;
+use crate::launch::Launcher;
+use crate::store::Store;
+
+pub(crate) use self::actor::{CatchUp, Propose};
+pub use self::handle::{Feed, SessionHandle};
+pub(crate) use self::holder_link::JournalOwner;
+
+/// The actors' names in `canopy tree` and in the metrics.
+pub(crate) const SESSION: &str = "session";
+pub(crate) const HOLDER_LINK: &str = "shim";
+
+/// What a session's actors use besides their own handle.
+pub(crate) struct Dependencies {
+    pub config: Config,
+    pub clock: Rc<Clock>,
+    pub exit: ExitSignal,
+    pub launcher: Rc<Launcher>,
+    pub store: Store,
+    pub registry: Box<dyn Registrar>,
+}
+
+/// What a session asks of the registry, which is all that it knows of other sessions.
+pub(crate) trait Registrar {
+    /// The session's row may have changed.
+    fn changed(&self, key: Uuid);
+
+    /// Counts the session as running until the result is dropped, or refuses at the limit.
+    fn run_permit(&self, key: Uuid) -> Result<Box<dyn Any>, Refusal>;
+
+    /// Whether a session has this conversation. An idle agent of that session is stopped, because it would
+    /// miss the turns that are made in the asker's terminal.
+    fn stop_owner_of<'a>(
+        &'a self,
+        conversation: &'a str,
+    ) -> LocalBoxFuture<'a, Result<bool, Refusal>>;
+}
+
+pub(crate) fn branch(deps: &Rc<Dependencies>, handle: &Rc<SessionHandle>) -> Supervisor {
+    let start = {
+        let (deps, handle) = (deps.clone(), handle.clone());
+        move |_: &mut _| actor::SessionActor::new(deps.clone(), handle.clone())
+    };
+    let session =
+        ChildSpec::worker(SESSION, SESSION, start).graceful().deadline(Duration::from_secs(2));
+    let link = holder_link::spec(handle, deps.config.home.clone(), deps.launcher.env_cache.clone());
+    let described = handle.clone();
+    Supervisor::new(Strategy::OneForOne)
+        .child(session.handle(&handle.actor))
+        .child(link.describe(move |node| show_agent(&described, node)))
+}
+
+/// In the tree, a holder link that is well stands for its agent.
+fn show_agent(handle: &SessionHandle, node: &mut Node) {
+    let Some(View { session, .. }) = handle.feed().view.clone().filter(|_| node.state == "running")
+    else {
+        return;
+    };
+    node.restarts += session.relaunches();
+    node.reason = session.phase().reason().map(Into::into).or(node.reason.take());
+    node.state = session.phase().name().into();
+}

@@ -1,0 +1,168 @@
+//! Folds what a session's journal has gained, and shows the outcome to its readers.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use canopy_common::off_thread;
+use canopy_session::fold::Session;
+use canopy_wire::{ErrorCode, Refusal};
+use tracing::{info, warn};
+
+use crate::journal::Fault;
+use crate::journal::{JournalReader, checkpoint};
+use crate::session::{Dependencies, Feed, SessionHandle};
+
+pub(crate) struct Publisher {
+    deps: Rc<Dependencies>,
+    handle: Rc<SessionHandle>,
+    /// Dropped after any fault, so the next attempt starts from the files.
+    reader: Option<JournalReader>,
+    /// As subscribers were last told.
+    blocked: bool,
+}
+
+impl Publisher {
+    pub fn new(deps: Rc<Dependencies>, handle: Rc<SessionHandle>) -> Self {
+        Self { deps, handle, reader: None, blocked: false }
+    }
+
+    /// Whether the journal that is being read has been deleted or cut short, as by restoring a backup.
+    pub fn journal_was_replaced(&self) -> bool {
+        self.reader.as_ref().is_some_and(JournalReader::journal_was_replaced)
+    }
+
+    /// Has the next fold start from the files as they are now.
+    pub fn reopen(&mut self) {
+        self.reader = None;
+    }
+
+    /// Folds to the journal's present end.
+    pub async fn fold(&mut self) -> Result<Arc<Session>, Refusal> {
+        self.fold_showing(|_| true).await
+    }
+
+    /// As [`Self::fold`], but readers get only the states that are `presentable`.
+    pub async fn fold_showing(
+        &mut self,
+        presentable: impl Fn(&Session) -> bool,
+    ) -> Result<Arc<Session>, Refusal> {
+        let _guard = ReportIfUnwinding(self.handle.clone());
+        let rebuild = self.handle.begin_rebuild();
+        let folded = match self.reader.take().filter(|_| !rebuild) {
+            Some(reader) => self.follow(reader, &presentable).await,
+            None => self.replay(rebuild).await,
+        };
+        let reader = folded.map_err(|fault| fault.refusal(&self.handle.folder))?;
+        if presentable(reader.session()) {
+            self.publish(&reader);
+        }
+        Ok(self.reader.insert(reader).session().clone())
+    }
+
+    /// Readers get each stride as it is folded.
+    async fn follow(
+        &self,
+        mut reader: JournalReader,
+        presentable: impl Fn(&Session) -> bool,
+    ) -> Result<JournalReader, Fault> {
+        if reader.keep_up()? {
+            return Ok(reader);
+        }
+        let goal = reader.journal_length()?;
+        loop {
+            let arrived;
+            (arrived, reader) = stride(reader, goal).await?;
+            if arrived {
+                return Ok(reader);
+            } else if presentable(reader.session()) {
+                self.publish(&reader);
+            }
+        }
+    }
+
+    /// Readers get no state on the way, since they may be past it.
+    async fn replay(&self, rebuild: bool) -> Result<JournalReader, Fault> {
+        let folder = self.handle.folder.clone();
+        let opening = off_thread(move || {
+            if rebuild {
+                checkpoint::discard(&folder);
+            }
+            JournalReader::open(&folder)
+        });
+        self.follow(opening.await?, |_| false).await
+    }
+
+    fn publish(&self, reader: &JournalReader) {
+        let feed = self.handle.feed().clone();
+        let (before, after) = (feed.view.as_ref().map(|view| &view.session), reader.session());
+        if feed.failure.is_none() && before.is_some_and(|before| Arc::ptr_eq(before, after)) {
+            return;
+        }
+        if before.is_none_or(|before| before.report() != after.report()) {
+            self.deps.launcher.limits.note(after);
+        }
+        self.handle.publish(Feed { view: Some(reader.view()), failure: None });
+        if before.is_some_and(|before| before.phase().name() != after.phase().name()) {
+            info!(session = %self.handle.key, phase = after.phase().name());
+        }
+        // A second request in one millisecond leaves the row as it was.
+        let outline = |session: &Session| (session.row(), session.requests().count());
+        if feed.failure.is_some() || before.is_none_or(|before| outline(before) != outline(after)) {
+            self.deps.registry.changed(self.handle.key);
+        }
+    }
+
+    pub fn report(&self, failure: Refusal) {
+        // A holder that is slow to answer is no fault of the session's.
+        let passing = failure.code == ErrorCode::Unavailable && self.handle.feed().view.is_some();
+        if passing || self.handle.feed().failure.as_ref() == Some(&failure) {
+            return;
+        }
+        warn!(session = %self.handle.key, %failure);
+        self.handle.report(failure);
+        self.deps.registry.changed(self.handle.key);
+    }
+
+    /// Tells subscribers if the holder has paused the agent, or let it go on.
+    pub fn report_pause(&mut self) {
+        if self.blocked != self.handle.blocked.borrow().is_some() {
+            self.blocked = !self.blocked;
+            info!(session = %self.handle.key, cause = ?self.handle.blocked.borrow(), paused = self.blocked);
+            self.deps.registry.changed(self.handle.key);
+        }
+    }
+
+    pub async fn sync(&mut self) {
+        let Some(mut reader) = self.reader.take_if(|reader| reader.owes_sync()) else { return };
+        let (synced, reader) = off_thread(move || (reader.sync(), reader)).await;
+        self.reader = Some(reader);
+        if let Err(error) = synced {
+            warn!(session = %self.handle.key, %error, "cannot sync the journal");
+        }
+    }
+
+    pub async fn close(&mut self) {
+        if let Some(mut reader) = self.reader.take()
+            && let Err(error) = off_thread(move || reader.checkpoint()).await
+        {
+            warn!(session = %self.handle.key, %error, "cannot write the checkpoint");
+        }
+    }
+}
+
+/// Says whether the ledger has got to `goal`.
+async fn stride(mut reader: JournalReader, goal: u64) -> Result<(bool, JournalReader), Fault> {
+    off_thread(move || Ok((reader.advance(goal)?, reader))).await
+}
+
+/// Keeps readers from waiting for a fold that panics every time.
+struct ReportIfUnwinding(Rc<SessionHandle>);
+
+impl Drop for ReportIfUnwinding {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let message = "canopy failed while reading this session; see `canopy daemon logs`. Its agent is unharmed";
+            self.0.report(ErrorCode::Unavailable.because(message));
+        }
+    }
+}

@@ -1,0 +1,159 @@
+//! Which sessions exist, and which of them have actors. Only the registry's actor writes this table.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::rc::{Rc, Weak};
+use std::time::Duration;
+
+use canopy_common::clock::Clock;
+use canopy_common::config::Config;
+use canopy_supervisor::Supervisor;
+use canopy_wire::Row;
+use canopy_wire::event::Activity;
+use canopy_wire::stop::StopCause;
+use tokio::sync::watch;
+use uuid::Uuid;
+
+use crate::session::SessionHandle;
+
+/// How long a listing waits for sessions that are still being folded, before it leaves them out.
+const LOADING_TIMEOUT: Duration = Duration::from_secs(5);
+
+const STOPPED_IN_ROSTER: usize = 100;
+
+#[derive(Default)]
+pub(crate) struct Contents {
+    /// The sessions that have actors: those that are open, and those that someone holds a lease on.
+    pub resident: HashMap<Uuid, Resident>,
+    /// The rows of the sessions that have lost their actors and, once `is_scanned`, of all the others.
+    pub stored: HashMap<Uuid, Row>,
+    pub is_scanned: bool,
+    /// The sessions that the reaper has stopped, the latest first.
+    pub reaped: Vec<Uuid>,
+    /// Set once every session that an earlier daemon left open has its actors.
+    pub is_recovered: bool,
+}
+
+impl Contents {
+    /// A row that is there already is newer than one from the disk, and stays.
+    pub fn add_stored(&mut self, rows: Vec<Row>) {
+        for row in rows {
+            self.stored.entry(row.key).or_insert(row);
+        }
+    }
+}
+
+pub(crate) struct Resident {
+    pub handle: Rc<SessionHandle>,
+    pub branch: Supervisor,
+}
+
+/// A read-only view of the table.
+#[derive(Clone)]
+pub struct Table {
+    contents: watch::Receiver<Contents>,
+    /// Every handle that anything refers to, so that a session never has two.
+    handles: Rc<RefCell<HashMap<Uuid, Weak<SessionHandle>>>>,
+    config: Config,
+    clock: Rc<Clock>,
+}
+
+impl Table {
+    pub(crate) fn new(config: Config, clock: Rc<Clock>) -> (watch::Sender<Contents>, Self) {
+        let (writer, contents) = watch::channel(Contents::default());
+        (writer, Self { contents, handles: Rc::default(), config, clock })
+    }
+
+    pub(crate) fn contents(&self) -> watch::Ref<'_, Contents> {
+        self.contents.borrow()
+    }
+
+    /// The sessions that have actors.
+    pub fn resident(&self) -> Vec<Rc<SessionHandle>> {
+        self.contents().resident.values().map(|resident| resident.handle.clone()).collect()
+    }
+
+    /// `None` unless the session has actors.
+    pub fn get(&self, key: Uuid) -> Option<Rc<SessionHandle>> {
+        self.contents().resident.get(&key).map(|resident| resident.handle.clone())
+    }
+
+    pub fn is_open(&self, key: Uuid) -> bool {
+        self.get(key).is_some_and(|handle| !handle.is_closed())
+    }
+
+    /// The one handle for this key, whether or not such a session exists.
+    pub(crate) fn handle(&self, key: Uuid) -> Rc<SessionHandle> {
+        let mut handles = self.handles.borrow_mut();
+        if let Some(handle) = handles.get(&key).and_then(Weak::upgrade) {
+            return handle;
+        }
+        if handles.len() == handles.capacity() {
+            handles.retain(|_, handle| handle.strong_count() > 0);
+        }
+        let handle = Rc::new(SessionHandle::new(&self.config.home, key));
+        handles.insert(key, Rc::downgrade(&handle));
+        handle
+    }
+
+    /// Waits until a new daemon knows the sessions that it inherited.
+    pub async fn loaded(&self) {
+        let _ = self.contents.clone().wait_for(|contents| contents.is_recovered).await;
+        let all = async {
+            for handle in self.resident() {
+                handle.feed_where(|feed| feed.is_loaded().then_some(())).await;
+            }
+        };
+        let _ = tokio::time::timeout(LOADING_TIMEOUT, all).await;
+    }
+
+    /// `None` until the session has been loaded.
+    pub fn row(&self, handle: &SessionHandle) -> Option<Row> {
+        handle.row(self.clock.read(), self.config.settings().sessions.stall_after)
+    }
+
+    /// Parked sessions too. The most recently active come first.
+    pub fn open_rows(&self) -> Vec<Row> {
+        let open = self.resident().into_iter().filter(|handle| !handle.is_closed());
+        by_recency(open.filter_map(|handle| self.row(&handle)).collect())
+    }
+
+    /// The open sessions, and the stopped ones that have a turn which nobody has seen.
+    pub fn listed_rows(&self) -> Vec<Row> {
+        let Contents { resident, stored, .. } = &*self.contents();
+        let is_unseen = |row: &Row| row.state == Activity::Closed && row.needs_you;
+        let live = resident.values().filter_map(|it| {
+            self.row(&it.handle).filter(|row| !it.handle.is_closed() || is_unseen(row))
+        });
+        let retired =
+            stored.values().filter(|row| is_unseen(row) && !resident.contains_key(&row.key));
+        by_recency(live.chain(retired.cloned()).collect())
+    }
+
+    /// As [`Self::listed_rows`], but with a limit on the stopped ones, since it is sent on every change.
+    pub fn roster_rows(&self) -> Vec<Row> {
+        let (mut rows, mut stopped) = (self.listed_rows(), 0);
+        rows.retain(|row| {
+            stopped += usize::from(row.state == Activity::Closed);
+            row.state != Activity::Closed || stopped <= STOPPED_IN_ROSTER
+        });
+        rows
+    }
+
+    pub fn reaped_rows(&self) -> Vec<Row> {
+        let row = |key: &Uuid| match self.contents().resident.get(key) {
+            Some(resident) => self.row(&resident.handle),
+            None => self.contents().stored.get(key).cloned(),
+        };
+        let is_reaped = |row: &Row| {
+            row.state == Activity::Closed
+                && StopCause::of(row.reason.as_deref()) == Some(StopCause::Reaped)
+        };
+        self.contents().reaped.iter().filter_map(row).filter(is_reaped).collect()
+    }
+}
+
+pub fn by_recency(mut rows: Vec<Row>) -> Vec<Row> {
+    rows.sort_by_key(|row| (std::cmp::Reverse(row.last_active_ms), row.key));
+    rows
+}

@@ -1,0 +1,142 @@
+//! One run of a program in a [`Place`], bounded in time and in output.
+
+use std::fs::File;
+use std::io;
+use std::process::Stdio;
+use std::time::Duration;
+
+use canopy_common::off_thread;
+use canopy_wire::{ErrorCode, Refusal};
+use rustix::process::{Pid, Signal, kill_process_group};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+
+use crate::Place;
+
+const TIMEOUT: Duration = Duration::from_secs(60);
+pub const MOST_OUTPUT: usize = 32 << 20;
+const MOST_STDERR: usize = 2000;
+
+pub struct Exec<'a> {
+    place: &'a Place,
+    words: Vec<String>,
+    /// `None` takes the variable away.
+    pub variables: Vec<(String, Option<String>)>,
+    pub input: Vec<u8>,
+    /// A lock to hold as stdin, so that it is held for as long as the program outlives the daemon.
+    pub lock: Option<File>,
+    pub time_limit: Duration,
+}
+
+pub struct Output {
+    pub code: Option<i32>,
+    pub stdout: Vec<u8>,
+    /// There was more, and the program was ended.
+    pub cut: bool,
+    /// The end of stderr.
+    pub stderr: String,
+}
+
+impl Output {
+    pub fn succeeded(&self) -> bool {
+        self.code == Some(0)
+    }
+
+    pub fn line(&self) -> String {
+        String::from_utf8_lossy(self.stdout.strip_suffix(b"\n").unwrap_or(&self.stdout)).into()
+    }
+}
+
+impl<'a> Exec<'a> {
+    pub(super) fn new(place: &'a Place, words: Vec<String>) -> Self {
+        Self { place, words, variables: vec![], input: vec![], lock: None, time_limit: TIMEOUT }
+    }
+
+    /// A program that runs and fails is no error here.
+    pub async fn run(self) -> Result<Output, Refusal> {
+        let Self { place, words, variables, input, lock, time_limit } = self;
+        if let Some(host) = &place.host {
+            return host.run_in(place, &variables, &words, input).await;
+        }
+        let folder = place.folder.clone();
+        if !off_thread(move || folder.is_dir()).await {
+            return Err(place.gone());
+        }
+        let mut command = Command::new(&words[0]);
+        command.args(&words[1..]).current_dir(&place.folder).env_clear().envs(&place.env.0);
+        for (name, value) in variables {
+            match value {
+                Some(value) => command.env(name, value),
+                None => command.env_remove(name),
+            };
+        }
+        command.stdin(lock.map_or_else(Stdio::piped, Into::into));
+        capture(&mut command, input, time_limit).await.map_err(|error| {
+            let hint = if error.kind() == io::ErrorKind::NotFound { "; install it" } else { "" };
+            ErrorCode::ProgramFailed.because(format!("cannot run {}: {error}{hint}", words[0]))
+        })
+    }
+}
+
+pub async fn capture(
+    command: &mut Command,
+    input: Vec<u8>,
+    time_limit: Duration,
+) -> io::Result<Output> {
+    let mut group = Group::spawn(command.stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+    let (stdin, stdout, stderr) =
+        (group.0.stdin.take(), group.0.stdout.take(), group.0.stderr.take());
+    let (stdout, stderr) = stdout.zip(stderr).ok_or(io::ErrorKind::BrokenPipe)?;
+    let feed = async {
+        if let Some(mut stdin) = stdin {
+            // A program need not read it all.
+            let _ = stdin.write_all(&input).await;
+        }
+    };
+    let collect = async {
+        let mut kept = Vec::new();
+        stdout.take(MOST_OUTPUT as u64).read_to_end(&mut kept).await?;
+        if kept.len() == MOST_OUTPUT {
+            group.kill();
+        }
+        io::Result::Ok((group.0.wait().await?, kept))
+    };
+    let all = async { tokio::join!(feed, collect, read_tail(stderr, |_| ())) };
+    let ((), collected, stderr) = tokio::time::timeout(time_limit, all).await.map_err(|_| {
+        io::Error::new(io::ErrorKind::TimedOut, format!("it took over {} s", time_limit.as_secs()))
+    })?;
+    let (status, stdout) = collected?;
+    Ok(Output { code: status.code(), cut: stdout.len() == MOST_OUTPUT, stdout, stderr })
+}
+
+/// Reads to the end, and shows `heard` the latest text as it comes.
+pub async fn read_tail(mut pipe: impl AsyncRead + Unpin, mut heard: impl FnMut(&str)) -> String {
+    let (mut kept, mut block) = (Vec::new(), vec![0; 8192]);
+    while let Ok(got @ 1..) = pipe.read(&mut block).await {
+        kept.extend(&block[..got]);
+        kept.drain(..kept.len().saturating_sub(MOST_STDERR));
+        heard(String::from_utf8_lossy(&kept).trim());
+    }
+    String::from_utf8_lossy(&kept).trim().replace("\r\n", "\n")
+}
+
+/// A child and what it starts. They end together if it is dropped while the child runs.
+pub struct Group(pub Child);
+
+impl Group {
+    pub fn spawn(command: &mut Command) -> io::Result<Self> {
+        command.process_group(0).spawn().map(Self)
+    }
+
+    fn kill(&self) {
+        if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id as i32)) {
+            let _ = kill_process_group(leader, Signal::KILL);
+        }
+    }
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        self.kill();
+    }
+}

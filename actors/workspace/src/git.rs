@@ -1,0 +1,227 @@
+//! Running git. A repository's own config can name programs, and they run only if it is trusted.
+
+use canopy_wire::{ErrorCode, Refusal};
+
+use crate::exec::{Exec, Output};
+use crate::{Place, fields};
+
+/// Inherited from a hook or an alias, these would aim git at another repository.
+const REDIRECTING: &[&str] = &[
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_OBJECT_DIRECTORY",
+    "GIT_CONFIG",
+    "GIT_CONFIG_PARAMETERS",
+];
+
+/// The keys that lead to a program when a file's content is read or written.
+const NAMING_PROGRAMS: &str = r"^(filter\..*\.(clean|smudge|process|required)|hook\..*\.(command|event)|lfs\.(extension|customtransfer)\..*|credential\.(.*\.)?helper|core\.(sshcommand|askpass|fsmonitor))$";
+
+/// Without these filters a checkout has ciphertext or pointers in place of its files. So in a repository
+/// that sets them and is not trusted, they get their usual values, which name a program on the user's PATH.
+const WELL_KNOWN_FILTERS: &[(&str, &str)] = &[
+    ("filter.git-crypt.smudge", "git-crypt smudge"),
+    ("filter.git-crypt.clean", "git-crypt clean"),
+    ("filter.git-crypt.required", "true"),
+    ("filter.lfs.smudge", "git-lfs smudge -- %f"),
+    ("filter.lfs.clean", "git-lfs clean -- %f"),
+    ("filter.lfs.process", "git-lfs filter-process"),
+    ("filter.lfs.required", "true"),
+];
+
+/// The repository's main branch, by full ref names, which a tag of the same name cannot shadow.
+#[derive(Default)]
+pub struct MainBranch {
+    pub local: Option<String>,
+    pub remote: Option<String>,
+}
+
+impl MainBranch {
+    pub fn refs(&self) -> impl Iterator<Item = &str> {
+        self.local.iter().chain(&self.remote).map(String::as_str)
+    }
+}
+
+pub struct Git<'a> {
+    place: &'a Place,
+    trusted: bool,
+    overrides: Vec<(String, String)>,
+}
+
+impl<'a> Git<'a> {
+    /// For commands that read no file's content, which need no trust.
+    pub fn for_names(place: &'a Place) -> Self {
+        let overrides = [("core.fsmonitor", ""), ("core.hooksPath", "/dev/null")];
+        let overrides = overrides.map(|(key, value)| (key.into(), value.into())).into();
+        Self { place, trusted: false, overrides }
+    }
+
+    pub async fn for_content(place: &'a Place, trusted: bool) -> Result<Self, Refusal> {
+        if trusted {
+            // A monitor would stay running for each worktree.
+            let overrides = vec![("core.fsmonitor".into(), String::new())];
+            return Ok(Self { place, trusted, overrides });
+        }
+        let mut git = Self::for_names(place);
+        let listing = ["git", "config", "-z", "--show-scope", "--get-regexp", NAMING_PROGRAMS];
+        let listed = git.exec_of(&listing).run().await?;
+        if listed.stderr.contains(".git/worktrees/") {
+            return Err(ErrorCode::NotARepository.because(
+                "this worktree's repository has moved; run `git worktree repair` in the main checkout",
+            ));
+        }
+        // An old git takes no overrides, and then lists none.
+        if !listed.succeeded() || !fields(&listed.stdout).any(|field| field == b"command") {
+            return Err(ErrorCode::ProgramFailed.because(format!(
+                "this needs git 2.31 or later, and a config that it can read. {}",
+                listed.stderr
+            )));
+        }
+        git.overrides.extend(users_own(&listed.stdout).ok_or_else(|| {
+            ErrorCode::ProgramFailed.because("the repository's config is not UTF-8; mend it")
+        })?);
+        Ok(git)
+    }
+
+    /// The names of the repository's filters that do not run on a checkout, because it is not trusted.
+    pub fn disabled_filters(&self) -> impl Iterator<Item = &str> {
+        let disabled = self.overrides.iter().filter(|(_, value)| value.is_empty());
+        disabled.filter_map(|(key, _)| key.strip_prefix("filter.")?.strip_suffix(".smudge"))
+    }
+
+    pub fn exec(&self, args: &[&str]) -> Exec<'a> {
+        // Also as options, since a git before 2.31 takes no config from the environment.
+        let guards = ["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"];
+        let guards: &[&str] = if self.trusted { &[] } else { &guards };
+        self.exec_of(&[&["git"], guards, args].concat())
+    }
+
+    /// For a program that runs git in its turn.
+    pub fn exec_of(&self, words: &[&str]) -> Exec<'a> {
+        let mut exec = self.place.exec(words.iter().copied());
+        exec.variables.extend(REDIRECTING.iter().map(|name| (name.to_string(), None)));
+        let mut set =
+            |name: &str, value: &str| exec.variables.push((name.into(), Some(value.into())));
+        set("LC_ALL", "C");
+        set("GIT_OPTIONAL_LOCKS", "0");
+        set("GIT_TERMINAL_PROMPT", "0");
+        if !self.trusted {
+            // A partial clone fetches what it lacks, by a transport that its config names.
+            set("GIT_ALLOW_PROTOCOL", "none");
+        }
+        // Not `-c`, which cannot carry a key with `=` in it.
+        set("GIT_CONFIG_COUNT", &self.overrides.len().to_string());
+        for (number, (key, value)) in self.overrides.iter().enumerate() {
+            set(&format!("GIT_CONFIG_KEY_{number}"), key);
+            set(&format!("GIT_CONFIG_VALUE_{number}"), value);
+        }
+        exec
+    }
+
+    pub async fn run(&self, args: &[&str]) -> Result<Output, Refusal> {
+        self.finish(self.exec(args)).await
+    }
+
+    pub async fn finish(&self, exec: Exec<'_>) -> Result<Output, Refusal> {
+        let output = exec.run().await?;
+        if output.succeeded() || output.cut { Ok(output) } else { Err(self.failure(&output)) }
+    }
+
+    /// For a command whose failure is an answer.
+    pub async fn ask(&self, args: &[&str]) -> Result<Option<String>, Refusal> {
+        let output = self.exec(args).run().await?;
+        Ok(output.succeeded().then(|| output.line()))
+    }
+
+    pub async fn commit(&self, name: &str) -> Result<Option<String>, Refusal> {
+        let commit = format!("{name}^{{commit}}");
+        self.ask(&["rev-parse", "--quiet", "--verify", "--end-of-options", &commit]).await
+    }
+
+    /// The branch that `origin/HEAD` names, or else the first of the usual names that exists.
+    pub async fn main_branch(&self) -> Result<MainBranch, Refusal> {
+        const ORIGIN: &str = "refs/remotes/origin/";
+        let default = self.ask(&["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]).await?;
+        let default = default.as_deref().and_then(|name| name.strip_prefix(ORIGIN));
+        for name in default.into_iter().chain(["main", "master"]) {
+            let (local, remote) = (format!("refs/heads/{name}"), format!("{ORIGIN}{name}"));
+            let existing =
+                self.run(&["for-each-ref", "--format=%(refname)", &local, &remote]).await?.line();
+            let if_exists = |name: String| existing.lines().any(|it| it == name).then_some(name);
+            let main = MainBranch { local: if_exists(local), remote: if_exists(remote) };
+            if main.refs().next().is_some() {
+                return Ok(main);
+            }
+        }
+        Ok(MainBranch::default())
+    }
+
+    /// How many commits `git rev-list` finds in `range`.
+    pub async fn count_commits(&self, range: &[&str]) -> Result<usize, Refusal> {
+        let args = [&["rev-list", "--count", "--ignore-missing"], range, &["--"]].concat();
+        let count = self.run(&args).await?.line();
+        count
+            .parse()
+            .map_err(|_| ErrorCode::ProgramFailed.because(format!("git counted {count:?} commits")))
+    }
+
+    fn failure(&self, output: &Output) -> Refusal {
+        let address = self.place.address();
+        let address = address.display();
+        if output.stderr.contains("not a git repository: ") && output.stderr.contains("/worktrees/")
+        {
+            return ErrorCode::NotARepository.because(format!(
+                "{address} is a worktree whose repository has moved or is gone; run `git worktree repair` in the main checkout"
+            ));
+        }
+        if output.stderr.contains("not a git repository") {
+            return ErrorCode::NotARepository
+                .because(format!("{address} is not in a git repository; `git init` makes one"));
+        }
+        ErrorCode::ProgramFailed.because(format!("git failed in {address}: {}", output.stderr))
+    }
+}
+
+/// Each key that the repository sets, with the value that it has without the repository.
+fn users_own(listing: &[u8]) -> Option<Vec<(String, String)>> {
+    let fields: Vec<_> =
+        fields(listing).map(|it| str::from_utf8(it).ok()).collect::<Option<_>>()?;
+    let (users, repositorys): (Vec<_>, Vec<_>) = fields
+        .chunks_exact(2)
+        .map(|pair| (pair[0], pair[1].split_once('\n').unwrap_or((pair[1], "true"))))
+        .partition(|(scope, _)| matches!(*scope, "system" | "global"));
+    let restored = repositorys.iter().map(|(_, (key, _))| {
+        // Helpers add up, and only an empty one clears the list.
+        let stays_empty = key.ends_with(".helper") || *key == "core.fsmonitor";
+        let own = users.iter().rfind(|(_, (it, _))| it == key && !stays_empty);
+        let usual = WELL_KNOWN_FILTERS.iter().find(|(it, _)| it == key);
+        let value = own.map(|(_, setting)| setting).or(usual).map_or("", |(_, value)| value);
+        (key.to_string(), value.into())
+    });
+    Some(restored.collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use canopy_wire::environment::Environment;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_git_that_takes_no_config_from_the_environment_runs_no_monitor_either() {
+        let folder = tempfile::tempdir().unwrap();
+        let place = Place::here(folder.path(), Environment::current());
+        let git = Git::for_names(&place);
+        std::fs::write(folder.path().join("file"), "").unwrap();
+        for args in [&["init"][..], &["add", "file"], &["config", "core.fsmonitor", "touch ran #"]]
+        {
+            git.run(args).await.unwrap();
+        }
+        let mut listing = git.exec(&["ls-files", "--others", "--deleted"]);
+        listing.variables.push(("GIT_CONFIG_COUNT".into(), None));
+        git.finish(listing).await.unwrap();
+        assert!(!folder.path().join("ran").exists());
+    }
+}

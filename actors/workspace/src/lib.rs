@@ -1,0 +1,80 @@
+//! Folders on this machine or on an SSH host, with their files, repositories and worktrees.
+//! This crate knows nothing of sessions.
+
+pub mod browse;
+pub mod diff;
+mod exec;
+pub mod find;
+mod git;
+pub mod head;
+pub mod read;
+pub mod ssh;
+pub mod worktree;
+
+use std::path::{Path, PathBuf};
+
+use canopy_wire::environment::Environment;
+use canopy_wire::{ErrorCode, Refusal};
+use exec::Exec;
+use ssh::Host;
+
+/// A folder, and the means to run programs in it.
+#[derive(Clone)]
+pub struct Place {
+    /// With a host, `folder` means nothing on this machine.
+    pub host: Option<Host>,
+    pub folder: PathBuf,
+    /// For what runs on this machine, `ssh` included.
+    pub env: Environment,
+}
+
+impl Place {
+    pub fn here(folder: impl Into<PathBuf>, env: Environment) -> Self {
+        Self { host: None, folder: folder.into(), env }
+    }
+
+    /// With its folder absolute and free of links, as agents and trust see it.
+    pub async fn resolved(self) -> Result<Self, Refusal> {
+        let printed = self.exec(["pwd", "-P"]).run().await?;
+        let folder = PathBuf::from(printed.line());
+        if folder.is_absolute() { Ok(Self { folder, ..self }) } else { Err(self.gone()) }
+    }
+
+    /// As people and the list of trusted folders name it.
+    pub fn address(&self) -> PathBuf {
+        address(self.host.as_ref().map(|host| host.name.as_str()), &self.folder)
+    }
+
+    fn exec(&self, words: impl IntoIterator<Item = impl Into<String>>) -> Exec<'_> {
+        Exec::new(self, words.into_iter().map(Into::into).collect())
+    }
+
+    fn gone(&self) -> Refusal {
+        let address = self.address();
+        ErrorCode::FolderMissing
+            .because(format!("not a folder: {}; create it or name another", address.display()))
+    }
+}
+
+/// `HOST:/folder` is a relative path, so it is never inside a folder of this machine.
+pub fn address(host: Option<&str>, folder: &Path) -> PathBuf {
+    host.map_or_else(|| folder.into(), |host| format!("{host}:{}", folder.display()).into())
+}
+
+/// The fields of a program's output, each of which ends with NUL. One that was cut short is left out.
+pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
+    output.split_inclusive(|byte| *byte == 0).filter_map(|field| field.strip_suffix(b"\0"))
+}
+
+/// With symlinks resolved, as agents and trust see it.
+pub fn existing_folder(path: &Path) -> Result<PathBuf, Refusal> {
+    if !path.is_absolute() {
+        return Err(ErrorCode::InvalidCwd.because("cwd must be absolute"));
+    }
+    let folder =
+        path.canonicalize().ok().filter(|folder| folder.is_dir() && folder.to_str().is_some());
+    folder.ok_or_else(|| {
+        ErrorCode::FolderMissing
+            .because(format!("not a folder: {}; create it or name another", path.display()))
+    })
+}

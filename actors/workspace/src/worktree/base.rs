@@ -1,0 +1,110 @@
+//! Choosing the commit that a worktree's branch starts from.
+
+use canopy_wire::Refusal;
+
+use super::repository::Repository;
+use super::{Wanted, counted, failed};
+use crate::git::Git;
+
+pub struct Base {
+    /// As people would write it.
+    pub name: String,
+    /// The commit from which the branch's changes count.
+    pub commit: String,
+    pub is_new_branch: bool,
+    /// Work that the user might expect the new branch to have, and that it lacks.
+    pub left_out: Vec<String>,
+}
+
+pub async fn choose(
+    repository: &Repository,
+    wanted: &Wanted,
+    trusted: bool,
+) -> Result<Base, Refusal> {
+    let (git, branch) = (Git::for_names(&repository.here), &wanted.branch);
+    let tip = git.commit(&format!("refs/heads/{branch}")).await?;
+    let published = format!("refs/remotes/origin/{branch}");
+    let mut left_out = Vec::new();
+    let start = match &wanted.base {
+        Some(base) => unambiguous(&git, base).await?,
+        None if tip.is_none() && git.commit(&published).await?.is_some() => published,
+        None => usual_start(&git, repository, &mut left_out).await?,
+    };
+    let name = short_name(&start).to_owned();
+    let commit = git.commit(&start).await?.ok_or_else(|| match &wanted.base {
+        Some(base) => {
+            failed(format!("there is no commit {base:?}; name a branch, a tag or a commit"))
+        }
+        None => failed("the repository has no commit to start from; make one"),
+    })?;
+    let Some(tip) = tip else {
+        left_out.extend(uncommitted(repository, trusted).await);
+        return Ok(Base { name, commit, is_new_branch: true, left_out });
+    };
+    let fork = git.ask(&["merge-base", &commit, &tip]).await?.unwrap_or(tip);
+    if wanted.base.is_some() && fork != commit {
+        return Err(failed(format!(
+            "{branch} exists, and does not start from {name}; name another branch, or a base that it does start from"
+        )));
+    }
+    Ok(Base { name, commit: fork, is_new_branch: false, left_out: Vec::new() })
+}
+
+/// The local main branch, unless that is merely behind its copy on the remote.
+async fn usual_start(
+    git: &Git<'_>,
+    repository: &Repository,
+    left_out: &mut Vec<String>,
+) -> Result<String, Refusal> {
+    let only_in =
+        async |one: &str, other: &str| git.count_commits(&[one, &format!("^{other}")]).await;
+    let main = &repository.main_branch;
+    let start = match (&main.local, &main.remote) {
+        (Some(local), Some(remote))
+            if only_in(local, remote).await? == 0 && only_in(remote, local).await? > 0 =>
+        {
+            remote
+        }
+        (Some(start), _) | (None, Some(start)) => start,
+        (None, None) => return Ok("HEAD".into()),
+    };
+    let current = git.ask(&["symbolic-ref", "--quiet", "HEAD"]).await?;
+    for other in main.remote.iter().chain(&current) {
+        if let missing @ 1.. = only_in(other, start).await? {
+            let (start, other, missing) =
+                (short_name(start), short_name(other), counted(missing, "commit"));
+            left_out.push(format!("the branch starts from {start}, without {missing} of {other}; --base {other} starts there"));
+        }
+    }
+    Ok(start.clone())
+}
+
+/// git would silently take the tag where a branch has the same name.
+async fn unambiguous(git: &Git<'_>, name: &str) -> Result<String, Refusal> {
+    let (branch, tag) = (format!("refs/heads/{name}"), format!("refs/tags/{name}"));
+    match (git.commit(&branch).await?, git.commit(&tag).await?) {
+        (Some(one), Some(other)) if one != other => Err(failed(format!(
+            "{name} is both a branch and a tag; name the base as {branch} or {tag}"
+        ))),
+        _ => Ok(name.into()),
+    }
+}
+
+/// This is only a courtesy, so a failure says nothing.
+async fn uncommitted(repository: &Repository, trusted: bool) -> Option<String> {
+    let source = repository.source.as_ref()?;
+    let git = Git::for_content(source, trusted).await.ok()?;
+    let status = git.ask(&[
+        "status",
+        "--porcelain",
+        "--untracked-files=normal",
+        "--ignore-submodules=dirty",
+    ]);
+    let changed = status.await.ok()??.lines().count();
+    let (changes, folder) = (counted(changed, "uncommitted change"), source.folder.display());
+    (changed > 0).then(|| format!("the worktree does not have the {changes} in {folder}"))
+}
+
+fn short_name(name: &str) -> &str {
+    name.strip_prefix("refs/heads/").or(name.strip_prefix("refs/remotes/")).unwrap_or(name)
+}

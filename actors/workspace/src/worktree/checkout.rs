@@ -1,0 +1,96 @@
+//! The part of making a worktree that is git's.
+
+use std::os::unix::fs::symlink;
+use std::time::Duration;
+
+use canopy_common::off_thread;
+use canopy_config::home::Home;
+use canopy_shim::private;
+use canopy_wire::Refusal;
+use tokio::fs;
+
+use super::failed;
+use super::record::{Claim, Record};
+use super::repository::Repository;
+use crate::exec::Exec;
+use crate::git::Git;
+use crate::{Place, head};
+
+/// For what takes as long as the repository is large.
+pub const LONG: Duration = Duration::from_mins(30);
+
+/// `git hook run` came only with 2.36. The output goes by a file, which a program that the hook leaves
+/// running may keep open without being waited for.
+const RUN_HOOK: &str = r#"[ -x "$0" ] || exit 0
+said=$(mktemp) || exit
+"$0" "$@" >"$said" 2>&1
+status=$?
+cat "$said" >&2
+rm "$said"
+exit $status"#;
+
+/// Registers the worktree with git, with no files yet.
+pub async fn register(
+    home: &Home,
+    repository: &Repository,
+    record: &Record,
+    is_new_branch: bool,
+    claim: &Claim,
+) -> Result<(), Refusal> {
+    let git = Git::for_names(&repository.here);
+    let (path, branch) = (record.worktree.path.clone(), record.worktree.branch.as_str());
+    let shown = record.worktree.path.to_string_lossy();
+    // This clears a checkout that never finished, or git's memory of one that was deleted by hand.
+    let unfinished = path.clone();
+    off_thread(move || private::delete(&unfinished)).await.map_err(failed)?;
+    git.ask(&["worktree", "remove", "--force", "--force", &shown]).await?;
+
+    let start = if is_new_branch {
+        vec!["-b", branch, &shown, &record.worktree.base]
+    } else {
+        vec![&shown, branch]
+    };
+    let mut add = git.exec(&[&["worktree", "add", "-q", "--no-checkout"], &start[..]].concat());
+    add.lock = claim.share();
+    git.finish(add).await?;
+    // Only its own copy on a remote: with another upstream, `git push` could go to that.
+    if record.made_branch && record.base_name.split_once('/').is_some_and(|it| it.1 == branch) {
+        let upstream = format!("--set-upstream-to=refs/remotes/{}", record.base_name);
+        git.ask(&["branch", &upstream, branch]).await?;
+    }
+
+    let home = home.clone();
+    let mark = move || {
+        Record::mark_owner(&home, &path)?;
+        // git-crypt looks for its keys in the worktree's own git folder, and not in the repository's.
+        let (link, keys) = (head::git_dir(&path).join("git-crypt"), "../../git-crypt");
+        if head::git_dir(&path).join(keys).is_dir() { symlink(keys, link) } else { Ok(()) }
+    };
+    off_thread(mark).await.map_err(failed)
+}
+
+/// Checks the files out, and returns any warning. The config is read here, where it may differ.
+pub async fn fill(place: &Place, trusted: bool, claim: &Claim) -> Result<Vec<String>, Refusal> {
+    let git = Git::for_content(place, trusted).await?;
+    let run = async |mut exec: Exec<'_>| {
+        (exec.lock, exec.time_limit) = (claim.share(), LONG);
+        git.finish(exec).await
+    };
+    run(git.exec(&["reset", "--quiet", "--hard", "--no-recurse-submodules"])).await?;
+    if !trusted {
+        let warn = |filter| {
+            format!(
+                "the repository's filter `{filter}` did not run, so its files are as git stores them; `canopy trust` lets it run"
+            )
+        };
+        return Ok(git.disabled_filters().map(warn).collect());
+    }
+    let hook = git.run(&["rev-parse", "--git-path", "hooks/post-checkout"]).await?.line();
+    if !fs::try_exists(place.folder.join(&hook)).await.unwrap_or(false) {
+        return Ok(Vec::new());
+    }
+    let head = git.commit("HEAD").await?.unwrap_or_default();
+    let none = "0".repeat(head.len());
+    let ran = run(git.exec_of(&["sh", "-c", RUN_HOOK, &hook, &none, &head, "1"])).await;
+    Ok(Vec::from_iter(ran.err().map(|refusal| format!("the post-checkout hook: {refusal}"))))
+}

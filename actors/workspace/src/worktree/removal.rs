@@ -1,0 +1,259 @@
+//! Removing a worktree that no session uses.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use canopy_common::{off_thread, storage_refusal};
+use canopy_config::home::Home;
+use canopy_journal::worktree::Worktree;
+use canopy_shim::crash;
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::{UnusedWorktree, WorktreeFate};
+use canopy_wire::{Refusal, Row};
+use tokio::fs;
+
+use super::record::{Claim, Record, Removal, Stage};
+use super::{Progress, failed, trash, work};
+use crate::git::Git;
+use crate::{Place, head};
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+/// What must be known of the rest of the daemon before a worktree is removed.
+pub trait Usage {
+    /// Every session, since even a stopped one keeps its worktree.
+    fn rows(&self) -> impl Future<Output = Result<Vec<Row>, Refusal>>;
+
+    /// Whether git may run the programs that the repository's config names.
+    fn is_trusted(&self, place: &Place) -> impl Future<Output = bool>;
+}
+
+/// The work that a worktree holds, each kind as a reason to keep it.
+struct Work {
+    files: Option<String>,
+    commits: Option<String>,
+}
+
+/// With `force`, a worktree that holds work goes to the trash, and its commits stay on their branch.
+/// `None` if canopy has no finished worktree at `path`.
+pub async fn remove(
+    home: &Home,
+    usage: &impl Usage,
+    path: &Path,
+    force: bool,
+) -> Result<Option<WorktreeFate>, Refusal> {
+    let claim = Claim::take(home, path, TIMEOUT, &Progress::default()).await?;
+    let Some(mut record) = claim.record().await else { return Ok(None) };
+    let mut fate = WorktreeFate {
+        path: path.into(),
+        branch: record.worktree.branch.clone(),
+        ..Default::default()
+    };
+    let (mut committed, checked_at) = (HashSet::new(), SystemTime::now());
+    if fs::symlink_metadata(path).await.is_ok() {
+        match Box::pin(move_away(home, usage, &mut record, &claim, force)).await {
+            Ok(files) => committed = files,
+            Err(refusal) => return Ok(Some(WorktreeFate { kept: Some(refusal.message), ..fate })),
+        }
+    } else if record.removal.is_none() && record.stage == Stage::Begun {
+        record.removal = plan_undoing(&record).await.ok();
+    } else if record.removal.is_none() {
+        // It may have been moved, and unregistering it would then break it.
+        claim.forget().await;
+        let why = "its folder is gone; `git worktree prune` frees its branch or, if you moved it, `git worktree repair` there mends it";
+        return Ok(Some(WorktreeFate { kept: Some(why.into()), ..fate }));
+    }
+    crash::point("worktree.moved");
+
+    if let Some(Removal { trash, git_dir, deletes_branch }) = record.removal {
+        let repository = Place::here(git_dir, Environment::current());
+        unregister(&repository, &record.worktree, deletes_branch).await?;
+        let (home, original) = (home.clone(), original_of(&record.worktree).to_owned());
+        let tidy = move || {
+            trash.filter(|it| trash::drop_duplicates(&home, it, &original, &committed, checked_at))
+        };
+        fate.trash = off_thread(tidy).await;
+    }
+    claim.forget().await;
+    Ok(Some(fate))
+}
+
+/// The worktrees that canopy made and that no session uses.
+pub async fn unused(home: &Home, usage: &impl Usage) -> Result<Vec<UnusedWorktree>, Refusal> {
+    let (rows, own_home) = (usage.rows().await?, home.clone());
+    let own = move || {
+        Vec::from_iter(
+            Record::all(&own_home).into_iter().filter(|it| it.other_owner(&own_home).is_none()),
+        )
+    };
+    let mut unused = Vec::new();
+    for record in off_thread(own).await {
+        let Worktree { path, repository, branch, .. } = record.worktree.clone();
+        if user_of(&rows, &path).is_some() {
+            continue;
+        }
+        // A worktree that is claimed is being made or removed.
+        let claim = Claim::take(home, &path, Duration::ZERO, &Progress::default()).await;
+        let Ok(claim) = claim else { continue };
+        let ready = ready_time(&claim).await;
+        let holds = match work_in(home, usage, &record, ready).await {
+            Ok(Work { files, commits }) => files.or(commits),
+            Err(refusal) => Some(refusal.message),
+        };
+        let created_at = ready.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_secs();
+        unused.push(UnusedWorktree { path, repository, branch, created_at, holds });
+    }
+    unused.sort_by_key(|worktree| worktree.created_at);
+    Ok(unused)
+}
+
+/// Moves the worktree's folder to the trash, and returns the files in it that git also has. An error is
+/// the reason to keep it.
+async fn move_away(
+    home: &Home,
+    usage: &impl Usage,
+    record: &mut Record,
+    claim: &Claim,
+    force: bool,
+) -> Result<HashSet<PathBuf>, Refusal> {
+    let path = record.worktree.path.clone();
+    if let Some(user) = user_of(&usage.rows().await?, &path) {
+        return Err(failed(format!("the session {:?} uses it", user.title)));
+    }
+    let (own_home, checked) = (home.clone(), record.clone());
+    off_thread(move || checked.other_owner(&own_home))
+        .await
+        .map_or(Ok(()), |why| Err(failed(why)))?;
+    let ready = ready_time(claim).await;
+    let (removal, committed) = match record.stage {
+        // git's view of a checkout that never finished says nothing, so all of it goes to the trash.
+        Stage::Begun => (plan_undoing(record).await?, HashSet::new()),
+        Stage::Seeded | Stage::Ready => plan_removal(home, usage, record, ready, force).await?,
+    };
+
+    let (home, worktree) = (home.clone(), record.worktree.clone());
+    let trash =
+        off_thread(move || trash::reserve(&home, &worktree)).await.map_err(storage_refusal)?;
+    record.removal = Some(Removal { trash: Some(trash.clone()), ..removal });
+    claim.save_keeping_date(record, ready).await?;
+    if let Err(error) = fs::rename(&path, &trash).await {
+        // The plan would be out of date by the next attempt.
+        record.removal = None;
+        claim.save_keeping_date(record, ready).await?;
+        return Err(failed(format!("it cannot be moved to the trash: {error}")));
+    }
+    Ok(committed)
+}
+
+/// Also returns the worktree's files that git has. An error is the reason to keep the worktree.
+async fn plan_removal(
+    home: &Home,
+    usage: &impl Usage,
+    record: &Record,
+    ready: SystemTime,
+    force: bool,
+) -> Result<(Removal, HashSet<PathBuf>), Refusal> {
+    let place = Place::here(&record.worktree.path, Environment::current());
+    let git = Git::for_names(&place);
+    let root = place.folder.clone();
+    let (is_locked, keeps_submodules_in_git_dir) = off_thread(move || {
+        let own_git_dir = head::git_dir(&root);
+        (own_git_dir.join("locked").exists(), own_git_dir.join("modules").exists())
+    })
+    .await;
+    if is_locked {
+        return Err(failed("it is locked; `git worktree unlock` undoes that"));
+    }
+    let Work { files, commits } = work_in(home, usage, record, ready).await?;
+    let mut committed = HashSet::new();
+    match files.as_ref().or(commits.as_ref()) {
+        None => committed = work::committed_files(&place).await?,
+        // Before it is ready, only the set-up command can have changed its files.
+        Some(_) if record.stage == Stage::Seeded && commits.is_none() => {}
+        Some(work) if !force => return Err(failed(work)),
+        Some(_)
+            if git
+                .count_commits(&["HEAD", "--not", "--branches", "--remotes", "--tags"])
+                .await?
+                > 0 =>
+        {
+            return Err(failed(
+                "it has commits on no branch; `git switch -c NAME` there saves them",
+            ));
+        }
+        Some(_) if files.is_some() && keeps_submodules_in_git_dir => {
+            return Err(failed(
+                "the trash cannot keep what was committed in its submodules; `git worktree remove --force` deletes it for good",
+            ));
+        }
+        Some(_) => {}
+    }
+    let deletes_branch = record.made_branch && commits.is_none();
+    Ok((Removal { trash: None, git_dir: git_dir(&git).await?, deletes_branch }, committed))
+}
+
+/// For a worktree whose checkout never finished.
+async fn plan_undoing(record: &Record) -> Result<Removal, Refusal> {
+    let Worktree { repository, branch, base, .. } = &record.worktree;
+    let place = Place::here(repository, Environment::current());
+    let git = Git::for_names(&place);
+    let is_untouched = git.commit(&format!("refs/heads/{branch}")).await?.as_ref() == Some(base);
+    Ok(Removal {
+        trash: None,
+        git_dir: git_dir(&git).await?,
+        deletes_branch: record.made_branch && is_untouched,
+    })
+}
+
+async fn work_in(
+    home: &Home,
+    usage: &impl Usage,
+    record: &Record,
+    ready: SystemTime,
+) -> Result<Work, Refusal> {
+    let worktree = &record.worktree;
+    let place = Place::here(&worktree.path, Environment::current());
+    let original = Place::here(original_of(worktree), Environment::current());
+    let mut files = work::uncommitted(&place, &original, usage.is_trusted(&place).await).await?;
+    if files.is_none() && record.stage == Stage::Ready {
+        files = work::ignored(&place, &original.folder, ready).await?;
+    }
+    let commits = work::unmerged(&place, worktree, record.passing_branches(home).await).await?;
+    Ok(Work { files, commits })
+}
+
+/// Either step fails harmlessly if it has been done already.
+async fn unregister(
+    repository: &Place,
+    worktree: &Worktree,
+    deletes_branch: bool,
+) -> Result<(), Refusal> {
+    let git = Git::for_names(repository);
+    let path = worktree.path.to_string_lossy();
+    git.ask(&["--git-dir=.", "worktree", "remove", "--force", "--force", &path]).await?;
+    if deletes_branch {
+        git.ask(&["--git-dir=.", "branch", "--delete", "--force", "--", &worktree.branch]).await?;
+    }
+    Ok(())
+}
+
+async fn git_dir(git: &Git<'_>) -> Result<PathBuf, Refusal> {
+    Ok(git.run(&["rev-parse", "--path-format=absolute", "--git-common-dir"]).await?.line().into())
+}
+
+/// When the worktree was handed to its first session, which is when its record was last written.
+async fn ready_time(claim: &Claim) -> SystemTime {
+    let modified = fs::metadata(&claim.record_file).await.and_then(|file| file.modified());
+    modified.unwrap_or(SystemTime::UNIX_EPOCH)
+}
+
+fn user_of<'a>(rows: &'a [Row], worktree: &Path) -> Option<&'a Row> {
+    let mut local = rows.iter().filter(|row| row.ssh_host.is_none());
+    local.find(|row| row.cwd.starts_with(worktree) || row.own_folder().starts_with(worktree))
+}
+
+/// The checkout that the worktree's ignored files and submodules came from.
+fn original_of(worktree: &Worktree) -> &Path {
+    worktree.source.as_deref().unwrap_or(&worktree.repository)
+}
