@@ -55,22 +55,24 @@ fn cpu(pids: &[u32]) -> f64 {
 pub fn idle(_: usize) {
     let world = routes::world();
     let (daemon, peer) = (world.daemon().pid, SandboxAgent::start(&world));
-    row(
-        "idle daemon",
-        format!("{:.1} MiB, {:.4}% of a core", settled_pss(daemon) / MIB, cpu(&[daemon])),
-    );
-    row("idle sandbox-agent", format!("{:.1} MiB", pss(peer.process.id()) / MIB));
+    let memory = |pid| {
+        format!(
+            "{:.1} MiB private, {:.1} MiB PSS",
+            share(pid, "Private_Dirty") / MIB,
+            pss(pid) / MIB
+        )
+    };
+    let busy = cpu(&[daemon]);
+    row("idle daemon", format!("{}, {busy:.4}% of a core", memory(daemon)));
+    row("idle sandbox-agent", memory(peer.process.id()));
 
     let session = routes::open(&world);
     session.ask("100");
     session.tell("stop_session");
-    let shown = || {
-        let (all, own) = (settled_pss(daemon) / MIB, share(daemon, "Pss_Anon") / MIB);
-        format!("{all:.1} MiB, of which {own:.1} is not code")
-    };
-    row("the daemon, just after a session", shown());
+    sleep(Duration::from_secs(3));
+    row("the daemon, just after a session", memory(daemon));
     sleep(Duration::from_secs(60));
-    row("and a minute later", shown());
+    row("and a minute later", memory(daemon));
 }
 
 pub fn sessions(scale: usize) {

@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod agent;
+mod answers;
 mod fleet;
 mod footprint;
 mod reader;
@@ -24,6 +25,7 @@ const PARTS: &[(&str, Part)] = &[
     ("burst", streaming::burst),
     ("delay", streaming::delay),
     ("fan-out", streaming::fan_out),
+    ("answers", answers::answers),
     ("idle", footprint::idle),
     ("sessions", footprint::sessions),
     ("store", store::store),

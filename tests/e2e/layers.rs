@@ -68,18 +68,22 @@ fn no_top_level_module_is_in_an_import_cycle() {
         ["actors", "protocol"].iter().flat_map(|it| repository().join(it).read_dir().unwrap());
     let others = ["client", "dashboards/terminal", "ops", "shim", "supervisor"]
         .map(|it| repository().join(it));
-    for folder in crates.map(|entry| entry.unwrap().path()).chain(others) {
+    let mut imports_seen = 0;
+for folder in crates.map(|entry| entry.unwrap().path()).chain(others) {
         let mut modules = imports(&folder.join("src"));
-        assert!(modules.values().any(|used| !used.is_empty()) || modules.len() < 4, "{folder:?}");
+        imports_seen += modules.values().map(BTreeSet::len).sum::<usize>();
         // Peeling off the modules that use no other leaves exactly those that lead into a cycle.
         while let Some(leaf) =
             modules.iter().find(|(_, used)| used.is_empty()).map(|it| it.0.clone())
         {
             modules.remove(&leaf);
-            modules.values_mut().for_each(|used| drop(used.remove(&leaf)));
+            for used in modules.values_mut() {
+                used.remove(&leaf);
+            }
         }
         assert_eq!(modules, BTreeMap::new(), "{folder:?}");
-    }
+}
+assert!(imports_seen > 100, "only {imports_seen} imports were recognised");
 }
 
 #[test]

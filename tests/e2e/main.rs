@@ -23,6 +23,7 @@ mod fidelity;
 mod fixtures;
 mod fleet;
 mod install;
+mod lanes;
 mod layers;
 mod leaks;
 mod lifecycle;

@@ -17,6 +17,7 @@ use canopy_services::notifier::{self, Notifier};
 use canopy_services::presence::Presence;
 use canopy_services::reaper::Reaper;
 use canopy_services::scrape::Scraper;
+use canopy_services::upgrade::Installed;
 use canopy_services::upgrade::{self, Upgrade};
 use canopy_services::workers::{self, Workers};
 use canopy_services::{awake, sampler};
@@ -34,7 +35,7 @@ const STEADY_AFTER: Duration = Duration::from_mins(1);
 /// What start-up has found, and the parts are made from.
 pub struct Inputs {
     pub config: Config,
-    pub executable: Executable,
+    pub executable: Arc<Executable>,
     pub machine_id: String,
     pub socket: UnixListener,
     pub runner: Option<Runner>,
@@ -61,8 +62,13 @@ pub fn build(inputs: Inputs) -> Rc<Api> {
     let (mirror_port, mirror) = watch::channel(Port::Closed);
 
     let limits = Rc::new(Limits::new(config.clone(), clock.clone()));
-    let launcher =
-        Launcher::new(config.clone(), executable.into(), limits.clone(), login_env, extension_host);
+    let launcher = Launcher::new(
+        config.clone(),
+        executable.clone(),
+        limits.clone(),
+        login_env,
+        extension_host,
+    );
     let (sessions, mut children) = Sessions::new(launcher, clock.clone(), exit.clone());
     let registry = sessions.registry.clone();
     let fleet = Fleet::new(config.clone(), machine_id, runner);
@@ -76,9 +82,15 @@ pub fn build(inputs: Inputs) -> Rc<Api> {
         devices.clone(),
         http.clone(),
     );
+    let installed = Installed {
+        home: config.home.clone(),
+        executable: executable.clone(),
+        registry: registry.clone(),
+        is_runner: fleet.jobs.is_runner(),
+    };
     let api = Rc::new(Api {
         root: Supervisor::new(Strategy::OneForOne).budget(20, Duration::from_secs(60)),
-        upgrade: Rc::new(Upgrade::new(&sessions, exit.clone(), fleet.jobs.is_runner())),
+        upgrade: Rc::new(Upgrade::new(config.clone(), executable.build(), installed, exit.clone())),
         workers: Rc::new(Workers::new(sessions.launcher.clone(), clock.clone())),
         notifier: Rc::new(notifier),
         tokens: Tokens::new(&config.home),
@@ -106,6 +118,14 @@ pub fn build(inputs: Inputs) -> Rc<Api> {
     children.push(awake::spec(config.clone(), registry.clone()).into());
     children.extend(fleet.specs(registry.clone(), api.clone(), clock.clone(), exit));
     children.push(upgrade::spec(&api.upgrade).into());
+    children.push(
+        upgrade::agents::spec(
+            config.clone(),
+            registry.clone(),
+            api.sessions.launcher.env_cache.clone(),
+        )
+        .into(),
+    );
     let scraper =
         Scraper { home: config.home, clock, registry, limits, fleet, sampler: api.sampler.clone() };
     let web = Web { assets, scraper, port: http_port };

@@ -112,3 +112,84 @@ impl IdleSessions for Registry {
         Registry::time_passed(self);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::cell::RefCell;
+
+    use tokio::time::sleep;
+
+    use super::*;
+    use crate::testing::{config, on_paused_clock, supervise};
+
+    /// The sessions that are still running, each with the time since when it is idle.
+    #[derive(Clone, Default)]
+    struct Running(Rc<RefCell<Vec<(Uuid, Millis)>>>);
+
+    impl IdleSessions for Running {
+        fn idle(&self) -> Vec<(Uuid, Millis)> {
+            self.0.borrow().clone()
+        }
+
+        async fn reap(&self, key: Uuid, _: bool) -> Result<(), Refusal> {
+            self.0.borrow_mut().retain(|(running, _)| *running != key);
+            Ok(())
+        }
+
+        fn time_passed(&self) {}
+    }
+
+    /// Starts a reaper with one session, which has just become idle.
+    fn with_reaper(settings: &str, test: impl AsyncFnOnce(Running, Config, Rc<Presence>)) {
+        let (_folder, config) = config(settings);
+        on_paused_clock(async {
+            let (clock, presence, running) =
+                (Rc::new(Clock::simulated()), Rc::<Presence>::default(), Running::default());
+            running.0.borrow_mut().push((Uuid::nil(), clock.read().now));
+            let reaper = Reaper {
+                config: config.clone(),
+                clock,
+                presence: presence.clone(),
+                sessions: running.clone(),
+            };
+            supervise(reaper.spec(), test(running, config, presence)).await;
+        });
+    }
+
+    #[test]
+    fn a_session_is_reaped_after_its_timeout_and_at_most_a_tenth_later() {
+        with_reaper("sessions.idle_timeout = '100m'", async |running, _, _| {
+            sleep(Duration::from_mins(99)).await;
+            assert_eq!(running.idle().len(), 1);
+            sleep(Duration::from_mins(11)).await;
+            assert_eq!(running.idle(), []);
+        });
+    }
+
+    #[test]
+    fn a_reload_takes_effect_without_waiting_for_the_next_check() {
+        with_reaper(
+            "sessions = {idle_timeout = 'never', stall_after = 'never'}",
+            async |running, config, _| {
+                sleep(Duration::from_hours(100)).await;
+                assert_eq!(running.idle().len(), 1);
+                std::fs::write(config.home.config_file(), "").unwrap();
+                config.reload().await.unwrap();
+                sleep(Duration::from_secs(1)).await;
+                assert_eq!(running.idle(), []);
+            },
+        );
+    }
+
+    #[test]
+    fn a_listen_spares_a_session_unless_it_is_passive() {
+        for (passive, left) in [(false, 1), (true, 0)] {
+            with_reaper("", async |running, _, presence| {
+                let client = presence.client_presence();
+                let _listening = client.listen(None, passive);
+                sleep(Duration::from_hours(1)).await;
+                assert_eq!(running.idle().len(), left);
+            });
+        }
+    }
+}

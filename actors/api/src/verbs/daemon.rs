@@ -73,7 +73,7 @@ pub async fn upgrade_status(
 }
 
 pub async fn restart_now(request: &Request<'_>, _: RestartNow) -> Result<Done, Refusal> {
-    canopy_services::upgrade::hand_over_now(&request.api.upgrade).await.map(|()| Done::default())
+    request.api.upgrade.hand_over_now().await.map(|()| Done::default())
 }
 
 async fn stop_sessions(api: &Api, progress: watch::Sender<String>) -> Result<(), Refusal> {

@@ -108,7 +108,7 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
     canopy_supervisor::telemetry::set_prefix("canopy");
 
     let machine_id = machine_id(home).map_err(Failure::at(home.data()))?;
-    let executable = Executable::current(home, claim.binary.clone())?;
+    let executable = Arc::new(Executable::current(home, claim.binary.clone())?);
     canopy_common::metrics::install(executable.build());
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

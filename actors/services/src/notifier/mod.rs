@@ -1,14 +1,16 @@
 //! Tells people when a session needs them.
 //!
-//! The actor follows the chronicle. What might be told waits on the [`pending`], which judges it against
-//! the session and its audience; a [`notice`] puts it in words; and [`delivery`] gets it through each
-//! of the [`channels`]. With no channel set up, none of that runs.
+//! The actor follows the activity log. What might be told waits among the [`pending`] notifications, until
+//! it is clear that it still holds and that nobody is looking. A [`notice`] then puts it in words, and
+//! [`delivery`] sends that through each of the [`channels`]. With no channel set up, none of this runs.
 
 pub mod channels;
 pub mod delivery;
 mod notice;
 mod other_machines;
 mod pending;
+#[cfg(test)]
+mod tests;
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -22,12 +24,15 @@ use canopy_fleet::peers::Peers;
 use canopy_fleet::table::MachineTable;
 use canopy_sessions::Sessions;
 use canopy_sessions::activity::ActivityLog;
+use canopy_sessions::activity::Cursor;
 use canopy_sessions::registry::Registry;
-use canopy_shim::now;
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
+use canopy_wire::ActivityEvent;
 use canopy_wire::{Millis, Refusal};
 use channels::PushIdentity;
 use delivery::Delivery;
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::{self, LocalBoxStream, StreamExt};
 use pending::{PendingNotifications, Review};
 use tokio::sync::{Notify, mpsc, watch};
 use tokio::time::sleep;
@@ -42,15 +47,47 @@ const PENDING_FILE: &str = "notified.json";
 /// A large fleet changes all the time, and each review reads all of it.
 const FLEET_GAP: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(10);
-/// Timers stand still while the machine sleeps.
+/// Timers stand still while the machine sleeps, so a long wait is made in steps of this length.
 const LONGEST_NAP: Millis = 10_000;
+
+/// Each event of the activity log, with the cursor after it.
+type Events<'a> = LocalBoxStream<'a, Result<(ActivityEvent, Cursor), Refusal>>;
+
+/// Where the notifier's events come from. Its tests put their own in place of the activity log.
+trait ActivitySource {
+    /// The cursor that the events begin after, and the events. Without a `cursor`, they begin now.
+    fn follow(
+        &self,
+        cursor: Option<Cursor>,
+    ) -> LocalBoxFuture<'_, Result<(Cursor, Events<'_>), Refusal>>;
+}
+
+impl ActivitySource for Sessions {
+    fn follow(
+        &self,
+        cursor: Option<Cursor>,
+    ) -> LocalBoxFuture<'_, Result<(Cursor, Events<'_>), Refusal>> {
+        Box::pin(async move {
+            self.registry.loaded().await;
+            let start = match cursor {
+                Some(cursor) => cursor,
+                None => self.activity.present().await?,
+            };
+            let events = stream::unfold(self.activity.after(start.clone()), async |mut reader| {
+                let event = reader.next().await;
+                Some((event.map(|event| (event, reader.cursor().clone())), reader))
+            });
+            Ok((start, events.boxed_local()))
+        })
+    }
+}
 
 /// The handle of the notifier, with all that its actor reads.
 pub struct Notifier {
     config: Config,
     clock: Rc<Clock>,
     registry: Registry,
-    activity: ActivityLog,
+    activity: Box<dyn ActivitySource>,
     machines: Rc<MachineTable>,
     peers: Rc<Peers>,
     presence: Rc<Presence>,
@@ -77,7 +114,7 @@ impl Notifier {
             pending: JsonFile::at(config.home.data().join(PENDING_FILE)),
             subscribed: Notify::new(),
             registry: sessions.registry.clone(),
-            activity: sessions.activity.clone(),
+            activity: Box::new(sessions.clone()),
             machines: fleet.machines.clone(),
             peers: fleet.peers.clone(),
             config,
@@ -121,12 +158,12 @@ async fn serve(notifier: &Notifier, outgoing: &mpsc::UnboundedSender<Delivery>) 
     }
 }
 
-/// Returns when the last channel has gone.
+/// Follows the activity log, and returns when the last channel has gone.
 async fn follow(
     notifier: &Notifier,
     outgoing: &mpsc::UnboundedSender<Delivery>,
 ) -> Result<(), Refusal> {
-    let registry = &notifier.registry;
+    let (registry, now) = (&notifier.registry, || notifier.clock.read().now);
     let save = async |pending: &PendingNotifications| {
         notifier.pending.edit(|saved| Ok(std::mem::replace(saved, pending.clone()))).await
     };
@@ -136,27 +173,23 @@ async fn follow(
     }
     let mut settings = notifier.config.subscribe();
     while channels::all(notifier).await.is_empty() {
-        // So that a channel which is added later is not told of the time between.
+        // The cursor is dropped, so that a channel which is added later is not told of the time between.
         save(&PendingNotifications::default()).await?;
         tokio::select! {
             _ = settings.changed() => {}
             () = notifier.subscribed.notified() => {}
         }
     }
-    registry.loaded().await;
     let mut pending = notifier.pending.watch().await?.borrow().clone();
-    let mut reader = notifier.activity.after(match pending.cursor.clone() {
-        Some(cursor) => cursor,
-        None => notifier.activity.present().await?,
-    });
-    pending.cursor = Some(reader.cursor().clone());
+    let (start, mut events) = notifier.activity.follow(pending.cursor.clone()).await?;
+    pending.cursor = Some(start);
     save(&pending).await?;
     let (mut rows, mut fleet) = (registry.changes(), notifier.machines.changes());
     loop {
         rows.mark_unchanged();
         let Review { settled, notices, next } = pending.review(notifier, now());
         if settled {
-            // Saved first: a crash may then cost a notification, and never repeats one.
+            // The file is saved before sending, so a crash may cost a notification but never repeats one.
             save(&pending).await?;
             let channels = channels::all(notifier).await;
             if channels.is_empty() {
@@ -171,9 +204,10 @@ async fn follow(
         }
         let nap = next.map(|time| time.saturating_sub(now()).min(LONGEST_NAP));
         tokio::select! {
-            activity = reader.next() => {
-                pending.take_in(activity?, now());
-                pending.cursor = Some(reader.cursor().clone());
+            Some(next) = events.next() => {
+                let (event, cursor) = next?;
+                pending.take_in(event, now());
+                pending.cursor = Some(cursor);
             }
             () = sleep(Duration::from_millis(nap.unwrap_or(0))), if nap.is_some() => {}
             _ = fleet.changed() => sleep(FLEET_GAP).await,

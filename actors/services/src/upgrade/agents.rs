@@ -4,34 +4,55 @@ use std::collections::{HashMap, HashSet};
 use std::process::Stdio;
 use std::time::Duration;
 
+use canopy_common::config::Config;
 use canopy_common::off_thread;
 use canopy_session::engine;
 use canopy_session::fold::{Decision, Phase};
 use canopy_session::launch::Program;
+use canopy_sessions::launch::EnvCache;
+use canopy_sessions::registry::Registry;
+use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
 use canopy_wire::Refusal;
 use tracing::{info, warn};
 use uuid::Uuid;
 
-use super::Upgrade;
-
 const TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Programs that differ from what a running agent was started from.
-#[derive(Default)]
-pub struct Updates(HashMap<Program, Trial>);
+struct Updater {
+    registry: Registry,
+    env_cache: EnvCache,
+    /// The installed programs that differ from what a running agent was started from.
+    trials: HashMap<Program, Trial>,
+}
+
+pub fn spec(config: Config, registry: Registry, env_cache: EnvCache) -> WorkerSpec<Routine> {
+    ChildSpec::routine("agent_updater", "upgrade_watcher", move || {
+        let config = config.clone();
+        let mut updater = Updater {
+            registry: registry.clone(),
+            env_cache: env_cache.clone(),
+            trials: HashMap::new(),
+        };
+        async move {
+            loop {
+                super::next_check(&config).await;
+                updater.check().await;
+            }
+        }
+    })
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Trial {
-    /// It may still be being written.
+    /// The program may still be being written.
     SeenOnce,
     Works,
     Broken,
 }
 
-impl Updates {
-    pub async fn check(&mut self, upgrade: &Upgrade) {
-        let sessions =
-            upgrade.registry.resident().into_iter().filter_map(|handle| handle.session());
+impl Updater {
+    async fn check(&mut self) {
+        let sessions = self.registry.resident().into_iter().filter_map(|handle| handle.session());
         let running: Vec<_> = sessions
             .filter(|session| *session.phase() == Phase::Running)
             .filter_map(|session| {
@@ -44,7 +65,7 @@ impl Updates {
         let installed: HashMap<_, _> =
             off_thread(move || paths.into_iter().filter_map(stamp).collect()).await;
 
-        let earlier = std::mem::take(&mut self.0);
+        let earlier = std::mem::take(&mut self.trials);
         for (flag, session) in running {
             let (key, launched) = (session.origin().key, session.program());
             let program = Program {
@@ -54,15 +75,17 @@ impl Updates {
             if program.stamp.is_none() || program == *launched {
                 continue;
             }
-            let trial = match (self.0.get(&program), earlier.get(&program)) {
+            let trial = match (self.trials.get(&program), earlier.get(&program)) {
                 (Some(trial), _) | (None, Some(trial @ (Trial::Works | Trial::Broken))) => *trial,
-                (None, Some(Trial::SeenOnce)) => try_out(upgrade, key, &program, flag).await,
+                (None, Some(Trial::SeenOnce)) => {
+                    try_out(&self.env_cache, key, &program, flag).await
+                }
                 (None, None) => Trial::SeenOnce,
             };
-            self.0.insert(program, trial);
+            self.trials.insert(program, trial);
             if trial == Trial::Works
                 && !session.is_busy()
-                && let Err(refusal) = relaunch(upgrade, key).await
+                && let Err(refusal) = relaunch(&self.registry, key).await
             {
                 warn!(session = %key, %refusal, "cannot move to the agent's new version");
             }
@@ -70,8 +93,8 @@ impl Updates {
     }
 }
 
-async fn try_out(upgrade: &Upgrade, key: Uuid, program: &Program, flag: &str) -> Trial {
-    let env = upgrade.env_cache.get(key).unwrap_or_default();
+async fn try_out(env_cache: &EnvCache, key: Uuid, program: &Program, flag: &str) -> Trial {
+    let env = env_cache.get(key).unwrap_or_default();
     let mut command = tokio::process::Command::new(&program.path);
     command
         .arg(flag)
@@ -90,8 +113,8 @@ async fn try_out(upgrade: &Upgrade, key: Uuid, program: &Program, flag: &str) ->
 }
 
 /// One at a time, so that fifty agents do not start at once.
-async fn relaunch(upgrade: &Upgrade, key: Uuid) -> Result<(), Refusal> {
-    let lease = upgrade.registry.lease(key).await?;
+async fn relaunch(registry: &Registry, key: Uuid) -> Result<(), Refusal> {
+    let lease = registry.lease(key).await?;
     if lease
         .propose_if_idle(Decision::Restart { reason: "it is moving to its new version".into() })
         .await?

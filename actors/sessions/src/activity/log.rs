@@ -34,7 +34,8 @@ pub struct Header {
 
 #[derive(Serialize, Deserialize)]
 struct Entry<H> {
-    activity: H,
+    #[serde(rename = "happening")]
+activity: H,
     /// Only on the last of a digest, whose entries count for nothing without it.
     mark: Option<(Uuid, Mark)>,
 }

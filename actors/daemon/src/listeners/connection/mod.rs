@@ -109,7 +109,7 @@ impl Client {
             Opened::Control => None,
             Opened::Session(attachment) => Some(attachment),
             Opened::Elsewhere { machine, attach, line } => {
-                return Box::pin(gateway::attach(self, inbox, &machine, attach, line)).await;
+                return Box::pin(gateway::attach(self, inbox, &machine, *attach, line)).await;
             }
         };
         let events = async {

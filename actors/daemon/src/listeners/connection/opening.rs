@@ -18,7 +18,7 @@ pub enum Opened {
     /// With the line as it came, to be passed on.
     Elsewhere {
         machine: String,
-        attach: Attach,
+        attach: Box<Attach>,
         line: Value,
     },
 }
@@ -48,7 +48,7 @@ pub async fn open(client: &Client, inbox: &mut Inbox, has_room: bool) -> Result<
         Ok(FromClient::Hello(hello)) => welcome(client, hello).await.map(|()| Opened::Control),
         Ok(FromClient::Attach(attach)) => match gateway::machine_for(client, &attach).await? {
             None => Attachment::open(client, attach).await.map(|it| Opened::Session(it.into())),
-            Some(machine) => Ok(Opened::Elsewhere { machine, attach, line }),
+            Some(machine) => Ok(Opened::Elsewhere { machine, attach: attach.into(), line }),
         },
         Ok(FromClient::ListRecents) => {
             let recents = verbs::list_recents(&client.api).await.map_err(End::error)?;

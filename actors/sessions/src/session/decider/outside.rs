@@ -163,10 +163,11 @@ fn reconcile(
     };
     let latest = transcript.branch()?;
     let is_latest = latest.start_of(last).is_some();
-    if is_still_open && is_latest && latest.is_unfinished() {
-        return Ok(None);
-    }
-    let our_last = session.last_begun_prompt().map(|id| session.stored_ids(id));
+    let theirs = transcript.tree()?.branch_to(last);
+if is_still_open && theirs.is_unfinished() {
+return Ok(None);
+}
+let our_last = session.last_begun_prompt().map(|id| session.stored_ids(id));
     let has_ours =
         our_last.as_ref().is_none_or(|ids| ids.iter().any(|id| latest.start_of(*id).is_some()));
     let follows_ours = is_latest && has_ours && first_at > session.past().spoke;
@@ -177,7 +178,7 @@ fn reconcile(
     }
     let (conversation, tree) = (Uuid::new_v4(), transcript.tree()?);
     let our_end = our_last.into_iter().flatten().find_map(|prompt| tree.last_of_turn(prompt));
-    transcript.copy(&tree.branch_to(last), transcript.length, conversation)?;
+    transcript.copy(&theirs, transcript.length, conversation)?;
     Ok(Some(Decision::Diverged {
         prompts: prompts.iter().map(|(id, _)| *id).collect(),
         conversation,

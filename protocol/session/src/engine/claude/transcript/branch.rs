@@ -17,7 +17,6 @@ pub struct Tree {
     latest: Option<usize>,
     /// The turn with the latest message.
     leaf: Option<usize>,
-    unfinished: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -29,7 +28,8 @@ struct Node {
 struct Turn {
     parent: Option<usize>,
     prompt: Uuid,
-    offset: u64,
+offset: u64,
+unfinished: bool,
 }
 
 /// The turns that lead to the latest message.
@@ -50,14 +50,14 @@ impl Tree {
         };
         let turn = match (parent, &part) {
             (None, _) | (_, Part::Prompt | Part::Command(_)) => {
-                self.turns.push(Turn { parent, prompt: id, offset });
+                self.turns.push(Turn { parent, prompt: id, offset, unfinished: false });
                 self.turns.len() - 1
             }
             (Some(turn), _) => turn,
         };
         self.nodes.insert(id, Node { turn, offset });
         self.latest = Some(turn);
-        self.unfinished = match part {
+        self.turns[turn].unfinished = match part {
             Part::Bookkeeping | Part::Compaction => return,
             Part::Prompt | Part::Steer | Part::Nudge | Part::ToolResult => true,
             Part::Reply => record.message["stop_reason"] == "tool_use",
@@ -107,7 +107,7 @@ impl Branch {
 
     /// The last turn has not reached its end.
     pub fn is_unfinished(&self) -> bool {
-        self.tree.unfinished
+        self.tree.leaf.is_some_and(|leaf| self.tree.turns[leaf].unfinished)
     }
 
     /// Where to read from, and where the news begins, for a reader who has the turns of `known`

@@ -1,0 +1,69 @@
+//! What the upgrade watcher looks at: the binary on disk, and the turns that are running.
+
+use std::sync::Arc;
+
+use canopy_common::executable::Executable;
+use canopy_common::off_thread;
+use canopy_config::home::Home;
+use canopy_sessions::registry::Registry;
+use canopy_wire::Hold;
+use canopy_wire::stamp::Stamp;
+use futures_util::future::LocalBoxFuture;
+use tokio::sync::watch;
+
+use super::probe;
+
+/// The watcher's tests put their own in place of [`Installed`].
+pub trait Installation {
+    /// The version of the installed binary, unless it is the one that runs.
+    fn new_binary(&self) -> LocalBoxFuture<'_, Option<Stamp>>;
+
+    /// The installed binary's build, or why it must not take over.
+    fn probe(&self) -> LocalBoxFuture<'_, Result<String, String>>;
+
+    /// Waits until the sessions are known. The receiver wakes whenever a turn may have begun or ended.
+    fn sessions(&self) -> LocalBoxFuture<'_, watch::Receiver<()>>;
+
+    fn running_turns(&self) -> Vec<Hold>;
+}
+
+pub struct Installed {
+    pub home: Home,
+    pub executable: Arc<Executable>,
+    pub registry: Registry,
+    /// A runner ends with its jobs, as the build that it began as.
+    pub is_runner: bool,
+}
+
+impl Installation for Installed {
+    fn new_binary(&self) -> LocalBoxFuture<'_, Option<Stamp>> {
+        let path = self.executable.path.clone();
+        Box::pin(async move {
+            let stamp = off_thread(move || path.metadata().ok().map(Stamp::from)).await;
+            stamp.filter(|stamp| *stamp != self.executable.stamp && !self.is_runner)
+        })
+    }
+
+    fn probe(&self) -> LocalBoxFuture<'_, Result<String, String>> {
+        Box::pin(probe::run(&self.executable.path, &self.home))
+    }
+
+    fn sessions(&self) -> LocalBoxFuture<'_, watch::Receiver<()>> {
+        Box::pin(async {
+            self.registry.loaded().await;
+            self.registry.changes()
+        })
+    }
+
+    fn running_turns(&self) -> Vec<Hold> {
+        let sessions = self.registry.resident().into_iter().filter_map(|handle| handle.session());
+        let mut turns =
+            Vec::from_iter(sessions.filter(|session| session.is_in_turn()).map(|session| Hold {
+                key: session.origin().key,
+                title: session.title(),
+                reason: session.activity().name().into(),
+            }));
+        turns.sort_by_key(|turn| turn.key);
+        turns
+    }
+}
