@@ -6,8 +6,9 @@ use canopy_session::clock::{Reading, SMALLEST_JUMP};
 use canopy_wire::Millis;
 use tokio::time::Instant;
 
-/// `Instant` stands still during sleep and is never set, so comparing the two clocks shows a jump. They
-/// are compared on every reading, so no timeout can be judged before the jump is noticed.
+/// A wall clock that detects its own jumps. `Instant` stands still during sleep and is never set, so
+/// comparing the two clocks shows a jump. Every reading compares them, so no timeout can be checked before a
+/// jump is noticed.
 pub struct Clock {
     last: Cell<(Instant, Reading)>,
     wall: Box<dyn Fn() -> Millis>,
@@ -53,7 +54,8 @@ mod tests {
     const MINUTE: Millis = 60_000;
     const TIMEOUT: Option<Duration> = Some(Duration::from_mins(15));
 
-    /// Whether a timeout that began at the start has passed, after each pair of minutes on the two clocks.
+    /// For each pair of (minutes awake, minutes on the wall clock), returns whether a timeout that began at
+    /// minute 0 has passed.
     fn passed(minutes: &[(u64, i64)]) -> Vec<bool> {
         let clock = Clock::system();
         let (instant, start) = clock.last.get();

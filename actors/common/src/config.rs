@@ -13,7 +13,7 @@ use crate::off_thread;
 
 type Loader = dyn Fn(&Path) -> Result<Settings, BadSettings> + Send + Sync;
 
-/// Clones share the settings, so a reload through one is seen through all.
+/// The daemon's configuration. Clones share the settings, so all of them see a reload.
 #[derive(Clone)]
 pub struct Config {
     pub home: Home,
@@ -22,7 +22,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// Reads `config.toml` with `load`, now and at each reload. This blocks.
+    /// Reads `config.toml` with `load`, which is also used for each later reload. This function blocks.
     pub fn load(
         home: Home,
         load: impl Fn(&Path) -> Result<Settings, BadSettings> + Send + Sync + 'static,
@@ -46,7 +46,7 @@ impl Config {
         Policy { initial, max, fast_fail, park_after: park_after.get() }
     }
 
-    /// Reads `config.toml` again. If it is wrong, the settings stay as they are.
+    /// Reads `config.toml` again. If the file is invalid, the settings stay as they are.
     pub async fn reload(&self) -> Result<(), BadSettings> {
         self.reload_with(|fresh, _| fresh).await
     }

@@ -12,12 +12,12 @@ use canopy_shim::private;
 use canopy_wire::stamp::Stamp;
 
 pub struct Executable {
-    /// Where an upgrade will appear.
+    /// The path at which an upgrade installs the new binary.
     pub path: PathBuf,
     pub stamp: Stamp,
     build: String,
     copy: PathBuf,
-    /// The binary, and whether `copy` was seen to match it.
+    /// The open binary, and whether `copy` has been checked against it.
     source: Mutex<(File, bool)>,
 }
 
@@ -40,7 +40,7 @@ impl Executable {
         &self.build
     }
 
-    /// A private copy of this very build, for holders to run from. Blocks.
+    /// Returns the path of a private copy of this build, which holders run from. This function blocks.
     pub fn stable_path(&self) -> io::Result<PathBuf> {
         let (file, checked) = &mut *self.source.lock().unwrap_or_else(PoisonError::into_inner);
         if *checked && self.copy.exists() {
@@ -62,8 +62,9 @@ impl Executable {
     }
 }
 
-/// Linux runs no file that is open for writing, and a child started meanwhile has this one open until
-/// it runs its own program. It shares the lock too, so that can be waited for.
+/// Copies `source` to `path`, and waits until the copy can be run. Linux refuses to run a file that is open
+/// for writing, and a child process forked during the write keeps the file open until it calls `exec`. Such a
+/// child also shares the file's lock, so waiting for the lock waits for the child.
 fn write_program(source: &mut File, path: &Path) -> io::Result<()> {
     let mut copy = private::file().truncate(true).mode(0o700).open(path)?;
     copy.lock()?;
@@ -72,7 +73,8 @@ fn write_program(source: &mut File, path: &Path) -> io::Result<()> {
     File::open(path)?.lock_shared()
 }
 
-/// A holder keeps a shared lock on the copy that it runs from.
+/// Deletes the copies of other builds that no holder uses. A holder keeps a shared lock on the copy that it
+/// runs from.
 fn remove_unused_copies(current: &Path) {
     let builds =
         current.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();

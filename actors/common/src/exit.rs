@@ -1,29 +1,29 @@
-//! Telling every part of the daemon that it is leaving, and why.
+//! Tells every part of the daemon that the daemon is exiting, and why.
 
 use std::rc::Rc;
 
 use tokio::sync::SetOnce;
 
-/// Why the daemon is leaving.
+/// Why the daemon is exiting.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Stopping,
     Restarting,
-    /// This process becomes the new binary.
+    /// This process replaces itself with the new binary.
     Upgrading,
 }
 
-/// Clones share the signal.
+/// The signal that the daemon is exiting. Clones share the signal.
 #[derive(Clone, Default)]
 pub struct ExitSignal(Rc<SetOnce<Exit>>);
 
 impl ExitSignal {
-    /// Makes the daemon leave. If it is leaving already, the first reason stands.
+    /// Makes the daemon exit. If the daemon is already exiting, the first reason is kept.
     pub fn leave(&self, exit: Exit) {
         let _ = self.0.set(exit);
     }
 
-    /// `None` while the daemon is staying.
+    /// Returns why the daemon is exiting, or `None` if it is not.
     pub fn reason(&self) -> Option<Exit> {
         self.0.get().copied()
     }

@@ -15,7 +15,8 @@ use crate::{off_thread, storage_refusal};
 pub struct JsonFile<T> {
     file: PathBuf,
     content: OnceCell<watch::Sender<T>>,
-    /// Held by the write itself, which goes on when its client has left.
+    /// Serializes edits. The blocking write holds this lock, because the write continues even if the client
+    /// that asked for it disconnects.
     editing: Arc<Mutex<()>>,
 }
 
@@ -31,7 +32,8 @@ where
         Ok(self.content().await?.subscribe())
     }
 
-    /// A change holds once it is on disk, and not before. One that is refused is dropped.
+    /// Applies `change` and saves the result. Readers see the change only once it is on disk. If `change`
+    /// returns an error, its edits are discarded.
     pub async fn edit<R>(
         &self,
         change: impl FnOnce(&mut T) -> Result<R, Refusal>,
@@ -52,7 +54,8 @@ where
         off_thread(write).await.map(|()| result).map_err(storage_refusal)
     }
 
-    /// A file that cannot be read is not overwritten, and is tried again next time.
+    /// Returns the content, loading it on first use. An unreadable file is not overwritten, and the next call
+    /// tries to read it again.
     async fn content(&self) -> Result<&watch::Sender<T>, Refusal> {
         let read = async || {
             let file = self.file.clone();

@@ -1,4 +1,4 @@
-//! What every part of the daemon uses.
+//! Utilities that every part of the daemon uses.
 //!
 //! All actors run on one thread and never block it. Work on disk goes through [`off_thread`].
 
@@ -28,7 +28,7 @@ pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'st
     }
 }
 
-/// What to tell a client when the disk would not do what was asked.
+/// Builds the error that a client gets when a disk operation fails.
 pub fn storage_refusal(error: impl std::fmt::Display) -> Refusal {
     let message = format!(
         "canopy cannot use its files: {error}; check the free space and permissions of its folder"
@@ -36,7 +36,8 @@ pub fn storage_refusal(error: impl std::fmt::Display) -> Refusal {
     ErrorCode::Storage.because(message)
 }
 
-/// What to tell a client when an actor crashed or is parked.
+/// Builds the error that a client gets when an actor has crashed or is parked (no longer restarted, because
+/// it kept failing).
 pub fn unavailable(error: SendError) -> Refusal {
     ErrorCode::Unavailable
         .because(format!("a part of the daemon failed ({error}); try again, or see `canopy tree`"))

@@ -1,4 +1,4 @@
-//! Compressed files beside a session's journal. Everything here blocks.
+//! Compressed files beside a session's journal. Everything in this module blocks.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
@@ -8,15 +8,15 @@ use canopy_shim::private;
 use uuid::Uuid;
 
 const BUFFER: usize = 64 * 1024;
-/// This compresses as fast as a disk writes, and a higher quality gains little on JSON lines.
+/// At this quality Brotli compresses as fast as a disk writes. A higher one gains little on JSON lines.
 const QUALITY: u32 = 2;
 const WINDOW_BITS: u32 = 20;
 
-/// Replaces the file with what `fill` writes. After an error or a crash it has its old content.
+/// Replaces the file with what `fill` writes. After an error or a crash, the file keeps its old content.
 pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let draft = path.with_added_extension(format!("{}.new", Uuid::new_v4().simple()));
     let write = || {
-        // The compressor hides an error in writing its last bytes, so it writes to memory.
+        // Compress into memory first, because the compressor ignores an error in writing its last bytes.
         let mut packed = Vec::new();
         fill(&mut brotli::CompressorWriter::new(&mut packed, BUFFER, QUALITY, WINDOW_BITS))?;
         let mut file = private::file().open(&draft)?;
@@ -27,7 +27,7 @@ pub fn write(path: &Path, fill: impl FnOnce(&mut dyn Write) -> io::Result<()>) -
     write().inspect_err(|_| drop(fs::remove_file(&draft)))
 }
 
-/// The file's first line without its newline, and a reader of the rest.
+/// Returns the file's first line without its newline, and a reader for the rest.
 pub fn read(path: &Path) -> io::Result<(String, impl BufRead + use<>)> {
     let mut reader = BufReader::new(brotli::Decompressor::new(File::open(path)?, BUFFER));
     let mut header = String::new();

@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use canopy_supervisor::Node;
 
-/// What became of a `listen` setting.
+/// The result of applying a `listen` setting.
 #[derive(Clone, Default, PartialEq)]
 pub enum Port {
     #[default]
@@ -12,7 +12,7 @@ pub enum Port {
     Open(SocketAddr),
     Failed {
         reason: String,
-        /// No interface of this machine has it just now.
+        /// Whether the failure is that no network interface of this machine currently has the address.
         lacks_address: bool,
     },
 }
@@ -32,7 +32,7 @@ impl Port {
         Some(format!("http://{address}"))
     }
 
-    /// Shows a port that cannot be opened in its listener's node of the tree.
+    /// If the port could not be opened, shows the reason on its listener's node in the supervision tree.
     pub fn describe(&self, node: &mut Node) {
         if let Self::Failed { reason, .. } = self {
             (node.state, node.reason) = ("restarting".into(), Some(reason.clone()));

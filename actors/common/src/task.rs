@@ -1,4 +1,4 @@
-//! A temporary child of the tree that is one future, such as the carrying of one socket.
+//! Runs a single future, such as one that serves a socket, as a temporary child in the supervision tree.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use tokio::sync::oneshot;
 /// How long a task or a connection has to end by itself, once it has been asked to stop.
 pub const FAREWELL_TIME: Duration = Duration::from_millis(500);
 
-/// Completes when the task is asked to stop. It then has [`FAREWELL_TIME`] to end by itself.
+/// Completes when the task is asked to stop. The task then has [`FAREWELL_TIME`] to end by itself.
 pub type Stopping = oneshot::Receiver<()>;
 
 struct Task(Option<oneshot::Sender<()>>);
@@ -26,7 +26,7 @@ impl Handler<Shutdown> for Task {
     }
 }
 
-/// `name` must be new in `branch`.
+/// Starts `work` as a child of `branch`. No other child of `branch` may have the same `name`.
 pub fn start<F: Future<Output = ()> + 'static>(
     branch: &Supervisor,
     name: String,

@@ -1,4 +1,5 @@
-//! Compresses stopped sessions in the background, one at a time, and steps aside for any client.
+//! Compresses stopped sessions in the background, one at a time. A compression is abandoned as soon as a
+//! client needs the session.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -19,21 +20,24 @@ use crate::launch::transcripts::{Folders, backup};
 use crate::store::Store;
 use crate::table::Table;
 
-/// A session that was only just stopped is often read or woken at once.
+/// How long after a stop the journal is sealed (compressed). A session that has just stopped is often read or
+/// woken right away.
 const SEAL_AFTER: Duration = Duration::from_secs(3);
-/// Someone who reads an old session reads on for a while.
+/// How long to wait before trimming an event cache that was rebuilt for a reader. Someone who opens an old
+/// session usually keeps reading for a while.
 const TRIM_AFTER: Duration = Duration::from_mins(10);
-/// What an earlier daemon left undone can wait until this one has settled.
+/// How long after startup to look for work that an earlier daemon left undone. That work can wait until this
+/// daemon has settled.
 const SWEEP_AFTER: Duration = Duration::from_mins(1);
 
-/// Says that a session has lost its actors.
+/// Says that a session's actors have been stopped.
 pub(crate) struct Stopped(pub Uuid);
 
 impl Message for Stopped {
     type Result = ();
 }
 
-/// Whether a session's folder is worth compacting. It blocks.
+/// A check of whether a session's folder is worth compacting. The check blocks.
 type Test = fn(&Path) -> bool;
 
 pub(crate) struct Compactor {
@@ -117,7 +121,8 @@ fn is_untidy(folder: &Path) -> bool {
     archive::is_worth_sealing(folder) || archive::was_unpacked(folder)
 }
 
-/// Returns whether a reader has unpacked the session's events, which should be trimmed again later.
+/// Compacts the session if it is unused and `is_worth_it` agrees. Returns whether a reader has unpacked the
+/// session's events, which should be trimmed again later.
 async fn compact(table: Table, key: Uuid, is_worth_it: Test) -> bool {
     let handle = table.handle(key);
     let _transition = handle.transition.lock().await;
@@ -139,7 +144,8 @@ async fn compact(table: Table, key: Uuid, is_worth_it: Test) -> bool {
     .await
 }
 
-/// A session copies its transcript as it stops. This is for those that could not, or did not yet do so.
+/// Backs up the transcript of each stopped session that has no backup. A session normally backs up its
+/// transcript when it stops, so this covers the sessions that could not or did not.
 async fn back_up_transcripts(config: Config) {
     let (home, folders) = (&config.home, Folders::of(&config));
     let store = Store::new(home.clone());
@@ -155,7 +161,8 @@ async fn back_up_transcripts(config: Config) {
     }
 }
 
-/// Keeps a long compression from holding up the daemon's exit.
+/// Sets the flag that cancels a compression when dropped, so that a long compression does not delay the
+/// daemon's exit.
 struct RaiseOnDrop(Arc<AtomicBool>);
 
 impl Drop for RaiseOnDrop {

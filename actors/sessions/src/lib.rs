@@ -1,6 +1,6 @@
-//! Sessions: the registry that has them all, each one's two actors, and the launching of agents.
+//! Sessions: the registry of all sessions, each session's two actors, and the launching of agents.
 //!
-//! The rest of the daemon reaches all of it through [`Sessions`].
+//! The rest of the daemon uses this crate through [`Sessions`].
 
 pub mod accounts;
 pub mod activity;
@@ -30,7 +30,7 @@ use crate::session::Dependencies;
 use crate::store::Store;
 use crate::table::Table;
 
-/// The handles of this crate's actors. Clones share everything.
+/// The handles of this crate's actors. Clones share all state.
 #[derive(Clone)]
 pub struct Sessions {
     pub registry: Registry,
@@ -41,7 +41,7 @@ pub struct Sessions {
 }
 
 impl Sessions {
-    /// Also returns the actors, in the order that they must start in.
+    /// Returns the handles, and the actors' specs in the order in which the actors must start.
     pub fn new(launcher: Launcher, clock: Rc<Clock>, exit: ExitSignal) -> (Self, Vec<ChildSpec>) {
         let (config, launcher) = (launcher.config.clone(), Rc::new(launcher));
         let store = Store::new(config.home.clone());

@@ -1,8 +1,8 @@
-//! Sessions' folders. Everything here blocks.
+//! Sessions' folders on disk. Everything in this module blocks.
 //!
-//! `open/` has an empty file for each session that may have an agent, so that a start need not look at
-//! the stopped ones. It is a cache: without the folder, it is made again from the journals. `unread/`
-//! has one for each stopped session with a turn that nobody has seen, for the same reason.
+//! `open/` has an empty file for each session that may have an agent, so that a starting daemon need not read
+//! the stopped sessions. `open/` is a cache: if it is missing, it is rebuilt from the journals. For the same
+//! reason, `unread/` has a file for each stopped session with a turn that nobody has seen.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -30,7 +30,7 @@ impl Store {
         self.0.session(key).exists()
     }
 
-    /// The folder appears whole or not at all.
+    /// Creates the session's folder atomically: it appears complete or not at all.
     pub fn create(&self, key: Uuid, first_record: &[u8]) -> io::Result<()> {
         let folder = self.0.session(key);
         let draft = folder.with_extension("new");
@@ -46,12 +46,13 @@ impl Store {
         private::sync_entry(&folder)
     }
 
-    /// The session disappears at once, and its files are deleted after that. A repeat finishes the work.
+    /// Removes a session. The session disappears at once, and its files are deleted afterward. If the
+    /// deletion is interrupted, a second call finishes it.
     pub fn remove(&self, key: Uuid) -> io::Result<()> {
         let removed = self.0.session(key).with_extension("removed");
         if self.exists(key) {
             delete(&removed)?;
-            // A full disk may have no room even for the new name.
+            // If the rename fails, delete in place. A full disk may have no room even for the new name.
             fs::rename(self.0.session(key), &removed).or_else(|_| delete(&self.0.session(key)))?;
         }
         crash::point("remove.renamed");
@@ -82,7 +83,8 @@ impl Store {
         Ok(keys_in(&marks)?.filter(|key| self.exists(*key)).collect())
     }
 
-    /// Fails for want of descriptors, which says nothing about any session.
+    /// Reads every session's row. Running out of file descriptors fails the whole call, because that error
+    /// says nothing about any one session.
     pub fn rows(&self) -> io::Result<Vec<Row>> {
         match keys_in(&self.0.sessions()) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
@@ -112,7 +114,7 @@ impl Store {
 
     fn row(&self, key: Uuid) -> io::Result<Row> {
         let folder = self.0.session(key);
-        // One journal that the fold cannot take must not hide the others.
+        // Catch panics, so that one journal that the fold cannot handle does not hide the other sessions.
         Ok(match std::panic::catch_unwind(|| stored_row(&folder)) {
             Ok(Err(Fault::Disk(error))) if is_out_of_descriptors(&error) => return Err(error),
             Ok(Ok(row)) => Row { key, ..row },
@@ -124,7 +126,8 @@ impl Store {
         })
     }
 
-    /// A session that is damaged does not count: no build could read it.
+    /// Fails if a session is too new for this build to read. A damaged session does not count, because no
+    /// build could read it.
     pub fn check_readable(&self) -> Result<(), String> {
         let mut keys = keys_in(&self.0.sessions()).into_iter().flatten();
         match keys.find(|key| is_too_new(&self.0.session(*key), self.is_marked_open(*key))) {
@@ -150,7 +153,8 @@ impl Store {
         private::sync_entry(&self.mark(key))
     }
 
-    /// A mark that stays costs the next start a look, and no more.
+    /// Removes the session's file from `open/`. Errors are ignored, because a leftover file only makes the
+    /// next daemon check the session.
     pub fn unmark_open(&self, key: Uuid) {
         let _ = fs::remove_file(self.mark(key));
     }

@@ -25,17 +25,18 @@ const STOPPED_IN_ROSTER: usize = 100;
 pub(crate) struct Contents {
     /// The sessions that have actors: those that are open, and those that someone holds a lease on.
     pub resident: HashMap<Uuid, Resident>,
-    /// The rows of the sessions that have lost their actors and, once `is_scanned`, of all the others.
+    /// The rows of the sessions whose actors were stopped and, once `is_scanned` is set, of all other
+    /// sessions.
     pub stored: HashMap<Uuid, Row>,
     pub is_scanned: bool,
-    /// The sessions that the reaper has stopped, the latest first.
+    /// The sessions that the reaper has stopped for being idle, the latest first.
     pub reaped: Vec<Uuid>,
     /// Set once every session that an earlier daemon left open has its actors.
     pub is_recovered: bool,
 }
 
 impl Contents {
-    /// A row that is there already is newer than one from the disk, and stays.
+    /// Adds rows that were read from disk. A row that is already in the table is newer, and is kept.
     pub fn add_stored(&mut self, rows: Vec<Row>) {
         for row in rows {
             self.stored.entry(row.key).or_insert(row);
@@ -52,7 +53,7 @@ pub(crate) struct Resident {
 #[derive(Clone)]
 pub struct Table {
     contents: watch::Receiver<Contents>,
-    /// Every handle that anything refers to, so that a session never has two.
+    /// Every session handle that is still in use, so that a session never has two.
     handles: Rc<RefCell<HashMap<Uuid, Weak<SessionHandle>>>>,
     config: Config,
     clock: Rc<Clock>,
@@ -73,7 +74,7 @@ impl Table {
         self.contents().resident.values().map(|resident| resident.handle.clone()).collect()
     }
 
-    /// `None` unless the session has actors.
+    /// Returns the session's handle, or `None` unless the session has actors.
     pub fn get(&self, key: Uuid) -> Option<Rc<SessionHandle>> {
         self.contents().resident.get(&key).map(|resident| resident.handle.clone())
     }
@@ -82,7 +83,7 @@ impl Table {
         self.get(key).is_some_and(|handle| !handle.is_closed())
     }
 
-    /// The one handle for this key, whether or not such a session exists.
+    /// Returns the unique handle for `key`, whether or not such a session exists.
     pub(crate) fn handle(&self, key: Uuid) -> Rc<SessionHandle> {
         let mut handles = self.handles.borrow_mut();
         if let Some(handle) = handles.get(&key).and_then(Weak::upgrade) {
@@ -96,7 +97,7 @@ impl Table {
         handle
     }
 
-    /// Waits until a new daemon knows the sessions that it inherited.
+    /// Waits until a new daemon has loaded the sessions that the previous daemon left open.
     pub async fn loaded(&self) {
         let _ = self.contents.clone().wait_for(|contents| contents.is_recovered).await;
         let all = async {
@@ -107,12 +108,12 @@ impl Table {
         let _ = tokio::time::timeout(LOADING_TIMEOUT, all).await;
     }
 
-    /// `None` until the session has been loaded.
+    /// Returns the session's row, or `None` until the session has been loaded.
     pub fn row(&self, handle: &SessionHandle) -> Option<Row> {
         handle.row(self.clock.read(), self.config.settings().sessions.stall_after)
     }
 
-    /// Parked sessions too. The most recently active come first.
+    /// Lists the open sessions, including parked ones, most recently active first.
     pub fn open_rows(&self) -> Vec<Row> {
         let open = self.resident().into_iter().filter(|handle| !handle.is_closed());
         by_recency(open.filter_map(|handle| self.row(&handle)).collect())
@@ -130,7 +131,8 @@ impl Table {
         by_recency(live.chain(retired.cloned()).collect())
     }
 
-    /// As [`Self::listed_rows`], but with a limit on the stopped ones, since it is sent on every change.
+    /// Like [`Self::listed_rows`], but with a limit on stopped sessions, because this list is sent on every
+    /// change.
     pub fn roster_rows(&self) -> Vec<Row> {
         let (mut rows, mut stopped) = (self.listed_rows(), 0);
         rows.retain(|row| {

@@ -1,5 +1,5 @@
-//! What Prometheus is told. Counters follow the journals, and gauges are read when a scrape asks, so
-//! none of this wakes an idle daemon.
+//! Prometheus metrics. Counters are updated from the journals, and gauges are read during a scrape, so
+//! metrics never wake an idle daemon.
 
 pub mod series;
 
@@ -12,7 +12,8 @@ use metrics::{describe_counter, describe_gauge, describe_histogram};
 use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
 use series::{Kind, Line, Series};
 
-/// The exporter keeps every sample until it sorts them into buckets, which a scrape also does.
+/// How many histogram samples are recorded between runs of the exporter's upkeep. The exporter keeps every
+/// sample in memory until upkeep or a scrape sorts the samples into buckets.
 const SAMPLES_PER_UPKEEP: u32 = 1024;
 
 static EXPORTER: OnceLock<Exporter> = OnceLock::new();
@@ -23,7 +24,7 @@ struct Exporter {
     samples: AtomicU32,
 }
 
-/// Makes every series exist, at zero. Call it once, before anything is counted.
+/// Installs the exporter and creates every series at zero. Call this once, before anything is counted.
 pub fn install(build: &str) {
     let with_buckets = |builder: PrometheusBuilder, series: &Series| match series.kind {
         Kind::Histogram(bounds) => builder
@@ -75,7 +76,7 @@ pub fn counting_since() -> Millis {
     EXPORTER.get().map_or(0, |exporter| exporter.since)
 }
 
-/// In Prometheus's text format.
+/// Renders all metrics in Prometheus's text format.
 pub fn render() -> String {
     let text = EXPORTER.get().map(|exporter| exporter.handle.render()).unwrap_or_default();
     let sums = series::ALL.iter().filter(|series| series.kind == Kind::Sum);

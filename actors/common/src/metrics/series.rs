@@ -12,10 +12,11 @@ pub struct Series {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Kind {
     Counter,
-    /// A counter of fractions. Those of `metrics` are whole numbers, so it is kept in a gauge.
+    /// A counter with a fractional value. It is stored in a gauge, because the counters of the `metrics`
+    /// crate hold only integers.
     Sum,
     Gauge,
-    /// With the upper bounds of its buckets.
+    /// A histogram, with the upper bounds of its buckets.
     Histogram(&'static [f64]),
 }
 
@@ -27,7 +28,7 @@ const MODEL: &[f64] = &[0.1, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 20.0, 60.0, 18
 const HUMAN: &[f64] =
     &[1.0, 2.5, 5.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 14_400.0];
 
-/// The supervisor adds the kinds that are in the tree from the start.
+/// The `kind` label. The supervisor adds the kinds of actor that are in the supervision tree from startup.
 const KINDS: Labels =
     Some(("kind", &["agent", "worker", "session", "shim", "connection", "http_connection"]));
 const STATES: Labels =
@@ -174,7 +175,7 @@ table! {
         "1 while canopy keeps the machine from idle sleep.";
 }
 
-/// One line of a [`Series`].
+/// One line of a [`Series`] in the `/metrics` output: the series' name with its label value, if it has one.
 pub struct Line {
     name: &'static str,
     labels: Vec<Label>,

@@ -1,5 +1,6 @@
-//! How much of each account's limits is used. Sessions say what their agents report, and this actor
-//! keeps the latest in a file, since the session that knew may be stopped when a new daemon starts.
+//! Tracks how much of each account's rate limits is used. Sessions pass on what their agents report. This
+//! actor saves the latest reports in a file, because the session that got a report may be stopped when a new
+//! daemon starts.
 
 mod reports;
 
@@ -18,7 +19,8 @@ use reports::Reports;
 use tokio::sync::{SetOnce, watch};
 use tracing::warn;
 
-/// Timers stand still while the machine sleeps, so a reset is waited for in steps.
+/// The longest single wait for a limit to reset, in seconds. Timers stand still while the machine sleeps, so
+/// a long wait is split into steps.
 const LONGEST_STEP: u64 = 60;
 
 pub struct Limits {
@@ -34,7 +36,7 @@ impl Limits {
     }
 
     pub fn note(&self, session: &Session) {
-        // An SSH host has its own login.
+        // Ignore sessions on an SSH host, because the host has its own login.
         let is_here = session.origin().host.is_none();
         if let Some(account) = session.launched_route().account_id().filter(|_| is_here) {
             self.reports.send_if_modified(|reports| reports.note(account, session.report()));
@@ -67,21 +69,22 @@ async fn keep(limits: Rc<Limits>) {
     }
 }
 
-/// Every account in the settings, as it stands now.
+/// Returns the current usage of every account in the settings.
 pub async fn usage(limits: &Limits) -> Vec<AccountUsage> {
     limits.loaded.wait().await;
     let (reports, now) = (limits.reports.borrow(), canopy_shim::now() / 1000);
     limits.config.settings().accounts().map(|(id, name)| reports.usage(id, name, now)).collect()
 }
 
-/// Only among the accounts that the user listed for this; if all are used up, the first of them.
+/// Returns the first account that has quota left, among those that the user listed for automatic selection.
+/// If all are used up, returns the first of them.
 pub async fn first_with_room<'a>(limits: &Limits, settings: &'a Settings) -> &'a str {
     let accounts = usage(limits).await;
     let has_room = |id: &&str| accounts.iter().any(|it| it.id == *id && !it.is_exhausted());
     settings.account_order().find(has_room).unwrap_or(settings.default_account())
 }
 
-/// Follows [`usage`].
+/// Waits for changes in the result of [`usage`].
 pub struct Follower<'a> {
     limits: &'a Limits,
     reports: watch::Receiver<Reports>,
@@ -93,7 +96,7 @@ impl<'a> Follower<'a> {
         Self { limits, reports: limits.reports.subscribe(), settings: limits.config.subscribe() }
     }
 
-    /// Returns when it may differ from `accounts`.
+    /// Returns when the current usage may differ from `accounts`.
     pub async fn outdated(&mut self, accounts: &[AccountUsage]) {
         let resets = accounts.iter().flat_map(|it| &it.limits).filter_map(|limit| limit.resets_at);
         let wait =

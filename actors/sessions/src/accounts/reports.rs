@@ -1,4 +1,5 @@
-//! The latest word on each window of each account, whichever session heard it and in whatever order.
+//! The latest report on each rate-limit window of each account. Reports may come from any session, and in any
+//! order.
 
 use std::collections::BTreeMap;
 
@@ -19,7 +20,7 @@ struct Latest {
 }
 
 impl Reports {
-    /// Returns whether that was news.
+    /// Merges `report` into what is known of `account`, and returns whether anything changed.
     pub fn note(&mut self, account: &str, report: &LimitReport) -> bool {
         if report.limits.is_empty() {
             return false;
@@ -52,7 +53,8 @@ impl Reports {
         }
     }
 
-    /// A window that has reset is empty, as far as anyone here knows. `now` is in Unix seconds.
+    /// Returns an account's usage at `now`, in Unix seconds. A window whose reset time has passed is assumed
+    /// to be unused.
     pub fn usage(&self, id: &str, name: &str, now: u64) -> AccountUsage {
         let latest = self.0.get(id);
         let current = |(_, limit): &(Millis, RateLimit)| match limit.resets_at {

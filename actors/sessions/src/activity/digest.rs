@@ -1,4 +1,4 @@
-//! Picks the happenings out of a session's new events. It blocks.
+//! Extracts activity events from a session's new events. Everything in this module blocks.
 
 use canopy_journal::event_log::{self, Damaged};
 use canopy_session::fold::Span;
@@ -15,18 +15,19 @@ use uuid::Uuid;
 use super::reply::{self, cut};
 use crate::events::history::View;
 
-/// A line with none of these is not parsed, which is nearly every line.
+/// Only lines that contain one of these markers are parsed, which skips nearly every line.
 const MARKERS: [&str; 4] =
     [r#""event":"turn_"#, r#""event":"request""#, r#""event":"agent""#, r#""event":"terminal""#];
 
-/// How far a session's events have been read, and how things stood there.
+/// How far a session's events have been read, and the session's state at that point.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Mark {
     pub through: Seq,
     pub open: bool,
-    /// A turn that no agent of canopy's ran is history, brought in from elsewhere.
+    /// Whether an agent that canopy started is running. A turn that ends without one is imported history and
+    /// is not reported, unless `lent` says otherwise.
     pub running: bool,
-    /// Unless it ended after this time, when a terminal interface got the conversation.
+    /// When a terminal interface took over the conversation. Turns that end from then on are reported.
     pub lent: Option<Millis>,
     /// The cursor just before the latest turn.
     pub turn: Seq,
@@ -38,7 +39,7 @@ pub struct Digest {
     pub mark: Mark,
 }
 
-/// Leaves out what is older than `oldest`.
+/// Extracts the activity events that follow `mark`, leaving out any that are older than `oldest`.
 pub fn digest(view: &View, mut mark: Mark, oldest: Millis) -> Result<Digest, Damaged> {
     let View { session, history } = view;
     let (key, mut activities) = (session.origin().key, Vec::new());
@@ -74,7 +75,8 @@ pub fn digest(view: &View, mut mark: Mark, oldest: Millis) -> Result<Digest, Dam
 }
 
 impl Mark {
-    /// `rest` is the events of the same record, from this one on.
+    /// Advances the mark past `event`, and returns the activity events that result. `rest` holds the events
+    /// of the same record, starting with `event`.
     fn pass(
         &mut self,
         event: &Event,
@@ -86,7 +88,8 @@ impl Mark {
         match event {
             Event::TurnStarted { .. } => self.turn = seq - 1,
             Event::TurnEnded { reply_id, ending } if self.running || is_from_terminal => {
-                // The turn is read before the interface is known to be idle.
+                // Report the session as idle, because the turn is read before the terminal interface is known
+                // to be idle.
                 let state = is_from_terminal.then_some(TurnState::Idle);
                 return [
                     Some(ActivityEvent {
@@ -131,7 +134,8 @@ fn plain(event: Kind) -> ActivityEvent {
 fn ended(ending: &Ending, rest: &[Event]) -> ActivityEvent {
     let message = ending.message.as_deref().map(|message| cut(message).0);
     if ending.stop_reason == StopReason::Interrupted {
-        // An agent that was told to stop exits in a later record than the one that ends its turn.
+        // An exit in the same record means a crash. An agent that was told to stop exits in a later record
+        // than the one that ends its turn.
         let died =
             rest.iter().any(|it| matches!(it, Event::Agent { state: AgentState::Exited, .. }));
         let reason = match why_stopped(message.as_deref()) {
@@ -178,7 +182,8 @@ pub fn asked(request: &Request) -> ActivityEvent {
     }
 }
 
-/// It has no request id, since it can be answered only there.
+/// Builds the event for a request made in the terminal interface. The event has no request id, because the
+/// request can be answered only in that terminal.
 fn asked_in_terminal() -> ActivityEvent {
     let text = Some("the agent waits for an answer in its terminal".into());
     ActivityEvent { state: Some(TurnState::Permission), text, ..plain(Kind::Permission) }

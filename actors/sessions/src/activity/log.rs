@@ -1,4 +1,5 @@
-//! The chronicle's file: a header, then a line for each happening. Everything here blocks.
+//! The activity log's file: a header, then one line for each activity event. Everything in this module
+//! blocks.
 
 use std::collections::{HashMap, VecDeque};
 use std::fs::File;
@@ -20,14 +21,14 @@ use super::Cursor;
 use super::digest::{Digest, Mark};
 use crate::events::history::History;
 
-/// At twice either of these, the log is cut down to within both.
+/// When the log reaches twice `EVENTS_KEPT` or twice `BYTES_KEPT`, it is trimmed to fit both limits.
 const EVENTS_KEPT: u64 = 1000;
 const BYTES_KEPT: u64 = 8 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Header {
     epoch: String,
-    /// What is older was there before the log, and is no news.
+    /// When the log was created. Session events from before this time are not reported as new activity.
     pub begun: Millis,
     pub marks: HashMap<Uuid, Mark>,
 }
@@ -40,7 +41,7 @@ activity: H,
     mark: Option<(Uuid, Mark)>,
 }
 
-/// The log as far as it is synced. A reader may keep it while the log is cut down.
+/// The part of the log that is synced to disk. A reader may keep using it while the log is trimmed.
 #[derive(Clone)]
 pub struct Synced {
     lines: History,
@@ -48,12 +49,12 @@ pub struct Synced {
 }
 
 impl Synced {
-    /// The oldest cursor that can be continued.
+    /// Returns the oldest cursor from which a reader can continue.
     pub fn start(&self) -> u64 {
         self.lines.after
     }
 
-    /// The next few, of which there must be one.
+    /// Returns the next few events after `seq`. The log must have at least one such event.
     pub fn after(&self, seq: u64) -> Result<VecDeque<ActivityEvent>, Damaged> {
         let lines = self.lines.chunk(self.lines.offset_after(seq)?..self.lines.length)?;
         let entries = event_log::parse::<Entry<ActivityEvent>>(&lines)?;
@@ -63,7 +64,7 @@ impl Synced {
 
 pub struct Log {
     path: PathBuf,
-    /// Its marks are the latest.
+    /// The log's header, whose marks are kept up to date in memory.
     pub header: Header,
     pub synced: Synced,
 }
@@ -97,7 +98,7 @@ impl Log {
         Ok(Self { path: path.into(), header, synced })
     }
 
-    /// After an error the log must be opened again.
+    /// Appends the events of `digests` and syncs the file. After an error the log must be opened again.
     pub fn add(&mut self, digests: Vec<Digest>) -> io::Result<()> {
         let mut lines = Vec::new();
         for Digest { key, activities, mark } in digests {
@@ -118,8 +119,8 @@ impl Log {
         Ok(())
     }
 
-    /// Takes the titles, prompts and replies of removed sessions out of the log. Their happenings stay,
-    /// so that cursors and numbers do not change. After an error the log must be opened again.
+    /// Erases the titles, prompts and replies of removed sessions from the log. Their activity events stay,
+    /// so that cursors and sequence numbers do not change. After an error the log must be opened again.
     pub fn erase_removed(&mut self, exists: impl Fn(Uuid) -> bool) -> io::Result<()> {
         let lines = &self.synced.lines;
         let mut content = vec![0; lines.length as usize];
@@ -145,7 +146,7 @@ impl Log {
             || self.synced.lines.length >= 2 * BYTES_KEPT
     }
 
-    /// Drops the oldest happenings. After an error the log must be opened again.
+    /// Drops the oldest activity events. After an error the log must be opened again.
     pub fn cut_down(&mut self) -> io::Result<()> {
         let Synced { lines, end } = &self.synced;
         let offset = |seq| lines.offset_after(seq).map_err(io::Error::other);
@@ -160,7 +161,7 @@ impl Log {
         self.replace(&content, start)
     }
 
-    /// `content` holds the happenings after the cursor `start`.
+    /// Replaces the log's file with `content`, which holds the activity events after the cursor `start`.
     fn replace(&mut self, content: &[u8], start: u64) -> io::Result<()> {
         private::replace(&self.path, content).and_then(|()| private::sync_entry(&self.path))?;
         let file = private::file().open(&self.path)?;
@@ -188,7 +189,7 @@ fn line(seq: u64, kind: Kind, payload: &impl Serialize) -> Vec<u8> {
     line
 }
 
-/// What a file holds, up to the end of its last whole digest.
+/// The contents of a log file, up to the end of its last complete digest.
 #[derive(Default)]
 struct Scan {
     header: Option<Header>,

@@ -1,10 +1,12 @@
-//! What has happened in all sessions, in one order: the feed behind `listen` and notifications.
+//! The activity log: one ordered feed of what has happened in all sessions, which serves `listen` and
+//! notifications.
 //!
-//! When a session's row changes, the [`writer`] reads the events that it has gained ([`digest`]) and
-//! adds what matters to the [`log`], together with how far it has read. So each happening is written
-//! once, whenever the daemon dies, and the fold does nothing for it.
+//! When a session's row changes, the [`writer`] reads the session's new events ([`digest`]) and appends the
+//! notable ones to the [`log`], together with how far it has read. Each activity event is therefore written
+//! exactly once, no matter when the daemon dies, and the session's fold plays no part in this.
 //!
-//! To follow it, take [`ActivityLog::present`] or a [`Cursor`] that you kept, and call [`Reader::next`].
+//! To follow the log, get a [`Cursor`] from [`ActivityLog::present`] or use one that you kept. Pass it to
+//! [`ActivityLog::after`], and call [`Reader::next`].
 
 mod digest;
 mod log;
@@ -26,16 +28,16 @@ pub use digest::asked;
 pub use reader::{Cursor, Reader};
 pub use reply::{addressee, events_of};
 
-/// Clones share everything.
+/// A handle to the activity log. Clones share all state.
 #[derive(Clone)]
 pub struct ActivityLog {
     writer: Handle<ActivityWriter>,
-    /// All that is on disk. It is `None` until the writer has opened the log.
+    /// The part of the log that is on disk, or `None` until the writer has opened the log.
     synced: watch::Receiver<Option<log::Synced>>,
 }
 
 impl ActivityLog {
-    /// Also returns the actor that writes the log.
+    /// Returns the handle, and the spec of the actor that writes the log.
     pub(crate) fn new(home: Home, table: Table) -> (Self, ChildSpec) {
         let (publisher, synced) = watch::channel(None);
         let writer = Handle::new();
@@ -43,7 +45,7 @@ impl ActivityLog {
         (Self { writer, synced }, spec.into())
     }
 
-    /// The cursor after all that any client can have been told of.
+    /// Brings the log up to date and returns its end, which is past anything that a client can have seen.
     pub async fn present(&self) -> Result<Cursor, Refusal> {
         self.writer.send(CatchUp).await.map_err(unavailable)?
     }
@@ -57,12 +59,13 @@ impl ActivityLog {
         self.writer.send(writer::EraseRemoved).await.map_err(unavailable)?
     }
 
-    /// The session may have new events.
+    /// Tells the writer that the session may have new events.
     pub(crate) fn changed(&self, key: Uuid) {
         self.writer.tell(writer::Changed(key));
     }
 
-    /// Returns whether all of a stopped session is written down, so that no later daemon need look at it.
+    /// Logs a stopped session's remaining events. Returns whether all of them are on disk, so that no later
+    /// daemon needs to look at the session.
     pub(crate) async fn retire(&self, key: Uuid) -> bool {
         self.writer.send(Retire(key)).await.unwrap_or(false)
     }

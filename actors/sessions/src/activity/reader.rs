@@ -1,4 +1,4 @@
-//! One follower's place in the chronicle. It reads from the file at its own pace.
+//! One reader's position in the activity log. Each reader reads the file at its own pace.
 
 use std::collections::VecDeque;
 use std::fmt;
@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::ActivityLog;
 use super::log::Synced;
 
-/// On the wire, `EPOCH.SEQ`. The epoch changes only if the chronicle's file is lost.
+/// A position in the activity log, written `EPOCH.SEQ` on the wire. The epoch changes only if the log's file
+/// is lost or damaged.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Cursor {
     pub(super) epoch: String,
@@ -45,12 +46,13 @@ impl<'a> Reader<'a> {
         Self { log, cursor, ahead: VecDeque::new() }
     }
 
-    /// Just after what [`Self::next`] returned last.
+    /// Returns the position just after the event that [`Self::next`] returned last.
     pub fn cursor(&self) -> &Cursor {
         &self.cursor
     }
 
-    /// Waits for the next happening, which is a `gap` if the cursor cannot be continued. Cancel safe.
+    /// Waits for the next activity event, which is a `gap` if the log cannot continue from the cursor. This
+    /// method is cancel safe.
     pub async fn next(&mut self) -> Result<ActivityEvent, Refusal> {
         let mut published = self.log.synced.clone();
         loop {
@@ -73,7 +75,7 @@ impl<'a> Reader<'a> {
             }
             let read = off_thread(move || synced.after(seq)).await;
             if read.is_err() {
-                // Damage is dealt with when the log is opened.
+                // Ask the writer to reopen the log, because opening is what recovers from damage.
                 let _ = self.log.writer.send(super::writer::Reopen).await;
             }
             self.ahead = read.map_err(storage_refusal)?;

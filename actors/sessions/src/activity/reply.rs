@@ -1,4 +1,4 @@
-//! The prompt and the reply of a turn that has ended, as far as a happening has room. It blocks.
+//! Reads the prompt and the reply of a finished turn, truncated to fit an activity event. Reading blocks.
 
 use canopy_journal::event_log::{self, Damaged};
 use canopy_journal::record::Record;
@@ -12,15 +12,16 @@ use memchr::memmem;
 use crate::events::history::History;
 
 const LONGEST_TEXT: usize = 32_000;
-/// How far into a reply a message that names its reader is looked for.
+/// How many bytes of a reply are searched for a message that names its addressee.
 const SEARCHED: usize = 4 * LONGEST_TEXT;
 const LONGEST_NAME: usize = 200;
 const SALUTATIONS: [&str; 3] = ["written for:", "宛先:", "宛先："];
-/// Tools' results are most of a turn, and are not parsed.
+/// Only lines that contain one of these markers are parsed. That skips tool results, which are most of a
+/// turn.
 const MARKERS: [&str; 4] =
     [r#""event":"turn_"#, r#""event":"retracted""#, r#""agent_message_chunk""#, r#""tool_call""#];
 
-/// The text as far as it fits, and whether any is missing.
+/// Truncates `text` to `LONGEST_TEXT` bytes, and also returns whether anything was cut off.
 pub fn cut(text: &str) -> (String, bool) {
     (text[..text.floor_char_boundary(LONGEST_TEXT)].into(), text.len() > LONGEST_TEXT)
 }
@@ -47,7 +48,7 @@ pub fn fill_in(activity: &mut ActivityEvent, history: &History, span: Span) -> R
 #[derive(Default)]
 struct Turn {
     prompt: Option<(String, bool)>,
-    /// `None` until the turn has started.
+    /// The reply so far, or `None` until the turn has started.
     reply: Option<ReplyText>,
 }
 
@@ -88,7 +89,7 @@ impl Turn {
     }
 }
 
-/// The reader that a message names in its first line, under any Markdown emphasis.
+/// Returns the addressee that a message names in its first line, ignoring any Markdown emphasis.
 pub fn addressee(message: &str) -> Option<String> {
     let line = message.trim_start().lines().next()?.trim_start_matches(['#', '>', '*', '_', ' ']);
     let rest = SALUTATIONS.iter().find_map(|salutation| {

@@ -1,4 +1,5 @@
-//! The actor that writes the chronicle: one round at a time, over every session that has news.
+//! The actor that writes the activity log. It runs one round at a time, and each round covers every session
+//! that may have new events.
 
 use std::cell::RefCell;
 use std::collections::HashSet;
@@ -26,7 +27,7 @@ use crate::store::Store;
 use crate::table::Table;
 
 const LOG_FILE: &str = "chronicle";
-/// In a stopped session's folder: its mark, which the log is then free to forget.
+/// The file in a stopped session's folder that stores its [`Mark`], so that the log can drop that mark.
 const MARK_FILE: &str = "chronicled";
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -64,12 +65,12 @@ impl Message for Reopen {
 
 pub struct ActivityWriter {
     parts: Rc<Parts>,
-    /// Opened on first use, and again after an error.
+    /// The log, which is opened on first use and again after an error.
     log: Rc<Mutex<Option<Log>>>,
     retrying: bool,
 }
 
-/// What the actor and its unfinished rounds use. Each run of the actor has its own.
+/// State shared by the actor and its unfinished rounds. Each restart of the actor gets a new one.
 struct Parts {
     home: Home,
     store: Store,
@@ -118,7 +119,7 @@ impl Handler<Reopen> for ActivityWriter {
 impl Actor for ActivityWriter {
     type Context = Context<Self>;
 
-    /// An earlier chronicler may have crashed in the middle of a round.
+    /// Rereads every session that has actors, because an earlier writer may have crashed during a round.
     fn started(&mut self, context: &mut Context<Self>) {
         let parts = &self.parts;
         let mut unread = parts.unread.borrow_mut();
@@ -130,7 +131,7 @@ impl Actor for ActivityWriter {
 }
 
 impl ActivityWriter {
-    /// Runs in this actor's context, so that it goes on if whoever asked has gone.
+    /// Runs `work` on the log in this actor's context, so that the work continues if the caller goes away.
     fn with_log<T: 'static>(
         &self,
         work: impl AsyncFnOnce(&Parts, &mut Option<Log>) -> T + 'static,
@@ -188,7 +189,8 @@ impl Handler<Retire> for ActivityWriter {
             let Some(marks) = log.as_mut().map(|log| &mut log.header.marks) else {
                 return false;
             };
-            // Woken since, or stopped with no record of it: either way its mark is still needed.
+            // A mark that is still open must stay in the log. The session has either been woken since, or
+            // stopped without a record of the stop.
             let Some(mark) = marks.get(&key).copied().filter(|mark| !mark.open) else {
                 return true;
             };
@@ -205,11 +207,12 @@ struct Source {
     key: Uuid,
     folder: PathBuf,
     view: View,
-    /// Else it is stopped, and someone is only reading it.
+    /// Whether the session is marked open. If not, the session is stopped and a client is only reading it.
     marked_open: bool,
 }
 
-/// Returns the chronicle's end, and the sessions that must wait for a later round.
+/// Logs the new events of every changed session. Returns the end of the activity log, and the sessions that
+/// must wait for a later round.
 async fn round(parts: &Parts, open_log: &mut Option<Log>) -> Result<(Cursor, Vec<Uuid>), Refusal> {
     let keys = parts.unread.take();
     let handles = Vec::from_iter(keys.iter().filter_map(|key| parts.table.get(*key)));
@@ -240,7 +243,8 @@ async fn round(parts: &Parts, open_log: &mut Option<Log>) -> Result<(Cursor, Vec
     Ok((synced.end.clone(), skipped))
 }
 
-/// Skips a session whose cache of events is damaged. Blocks.
+/// Appends the new activity of `sources` to the log. Sessions whose event cache is damaged are skipped, and
+/// their keys are returned. This function blocks.
 fn write(
     log: Option<Log>,
     path: &Path,
@@ -251,7 +255,7 @@ fn write(
         Some(log) => log,
         None => {
             let mut log = Log::open(path)?;
-            // The first release left the text of removed sessions here.
+            // A log written by canopy's first release may still hold the text of removed sessions.
             log.erase_removed(|key| store.exists(key))?;
             log
         }

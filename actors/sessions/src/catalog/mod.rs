@@ -1,4 +1,4 @@
-//! Every conversation that Claude Code has on this machine, whoever began it.
+//! The catalog of every conversation that Claude Code has on this machine, whether or not canopy started it.
 //!
 //! Nothing is read until a client asks. The actor then keeps a summary of each transcript for a while,
 //! so that the next listing reads only the files that have changed.
@@ -21,14 +21,14 @@ use crate::launch::transcripts::index::{Entry, Index};
 use crate::registry::Registry;
 use crate::table::by_recency;
 
-/// An idle daemon stays small.
+/// How long the index is kept after its last use. Dropping it keeps an idle daemon's memory small.
 const FORGET_AFTER: Duration = Duration::from_mins(30);
 
 pub struct Catalog {
     actor: Handle<CatalogActor>,
     config: Config,
     registry: Registry,
-    /// Held while a transcript is given a session, so that it gets only one.
+    /// Held while a session is created for a transcript, so that no transcript gets two sessions.
     pub resuming: Mutex<()>,
 }
 
@@ -81,7 +81,7 @@ impl Handler<List> for CatalogActor {
     }
 }
 
-/// canopy's sessions, and the transcripts that are none of theirs. The most recently active come first.
+/// Lists canopy's sessions and the transcripts that belong to no session, most recently active first.
 pub async fn all_rows(catalog: &Catalog) -> Result<Vec<Row>, Refusal> {
     let entries = catalog.actor.send(List).await.map_err(unavailable)?;
     let mut rows = catalog.registry.all_rows().await?;

@@ -1,4 +1,4 @@
-//! Finding the sessions and transcripts that have some text, without regard to case.
+//! Case-insensitive text search over sessions and transcripts.
 
 use std::collections::HashMap;
 use std::io::{self, BufRead};
@@ -16,14 +16,14 @@ use super::{Catalog, List};
 use crate::journal::for_each_event;
 use crate::launch::transcripts::Transcript;
 
-/// In a session's folder: all the text of its journal, so that a search need not fold that again. The
-/// first line is the length that the journal had.
+/// The file in a session's folder that caches all the text of its journal, so that a search need not fold the
+/// journal again. The first line is the journal's length when the cache was written.
 const CACHE_FILE: &str = "text.br";
-/// How much of a matching line is shown before the match, and in all.
+/// How many characters of a matching line are shown before the match, and in total.
 const CHARS_BEFORE: usize = 40;
 const CHARS_SHOWN: usize = 160;
 
-/// Whether the row's own fields have `query`, which is in lower case.
+/// Returns whether the row's own fields match `query`, which must be in lower case.
 pub fn row_has(row: &Row, query: &str) -> bool {
     let folder = row.cwd.to_string_lossy();
     let branch = row.worktree_branch.as_deref().unwrap_or_default();
@@ -31,8 +31,8 @@ pub fn row_has(row: &Row, query: &str) -> bool {
     row.session_id == query || fields.iter().any(|text| text.to_lowercase().contains(query))
 }
 
-/// Keeps the rows that have `query` in their fields or anywhere in their conversation, and gives each
-/// its matching line. `query` is in lower case.
+/// Keeps the rows that contain `query` in their fields or anywhere in their conversation, and sets each row's
+/// matching line. `query` must be in lower case.
 pub async fn search(
     catalog: &Catalog,
     mut rows: Vec<Row>,
@@ -76,18 +76,19 @@ fn in_journal(folder: &Path, query: &str) -> io::Result<Option<String>> {
     let (cache, length) = (folder.join(CACHE_FILE), Contents::open(folder)?.length()?.to_string());
     if let Some((_, cached)) = packed::read(&cache).ok().filter(|(header, _)| *header == length) {
         let mut excerpts = cached.lines().map(|line| line.map(|line| excerpt(&line, query)));
-        // A damaged cache is made again.
+        // If the cache is damaged, fall through and rebuild it.
         if let Ok(found) = excerpts.find_map(Result::transpose).transpose() {
             return Ok(found);
         }
     }
     let text = text_of_journal(folder)?;
-    // A search must work on a full disk too.
+    // Ignore a failure to write the cache, because a search must also work on a full disk.
     let _ = packed::write(&cache, |out| write!(out, "{length}\n{text}"));
     Ok(text.lines().find_map(|line| excerpt(line, query)))
 }
 
-/// Prompts and replies come before what the tools did, so that a match in them is the one shown.
+/// Returns the journal's searchable text. Prompts and replies come before tool calls, so that a match in them
+/// is the one shown.
 fn text_of_journal(folder: &Path) -> io::Result<String> {
     let (mut spoken, mut tools, mut reply) = (Vec::new(), Vec::new(), ReplyText::default());
     let visit = |event: &Event| {
@@ -117,7 +118,7 @@ fn text_of_journal(folder: &Path) -> io::Result<String> {
     Ok(spoken.join("\n"))
 }
 
-/// The part of `line` around `query`, if it has that.
+/// Returns the part of `line` around `query`, or `None` if the line does not contain `query`.
 fn excerpt(line: &str, query: &str) -> Option<String> {
     let lower = line.to_lowercase();
     let skipped = lower[..lower.find(query)?].chars().count().saturating_sub(CHARS_BEFORE);

@@ -1,4 +1,4 @@
-//! One reader's place in a session's events.
+//! One reader's position in a session's events.
 
 use std::fs::File;
 use std::sync::{Arc, Weak};
@@ -11,7 +11,7 @@ use super::history::View;
 
 pub struct Cursor {
     seq: Seq,
-    /// Where `seq` is in the cache; it holds until the cache is opened anew.
+    /// The cache file, and the byte offset of `seq` in it. The offset is valid until the cache is reopened.
     place: Option<(Weak<File>, u64)>,
 }
 

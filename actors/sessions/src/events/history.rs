@@ -1,4 +1,4 @@
-//! Reading a session's cache of events, by `seq`. It blocks, unless it says otherwise.
+//! Reads a session's event cache by `seq`. Functions here block unless their documentation says otherwise.
 
 use std::fs::File;
 use std::io;
@@ -16,26 +16,27 @@ use canopy_wire::limits::WIRE_PAYLOAD;
 use canopy_wire::reply::ReplyText;
 use serde_json::Value;
 
-/// What one reader holds in memory, unless a single line is longer.
+/// How many bytes one reader holds in memory, unless a single line is longer.
 const CHUNK: u64 = 128 * 1024;
-/// How much of the latest events stays in memory, so that a reader who keeps up needs no disk.
+/// How many bytes of the latest events stay in memory, so that a reader that keeps up needs no disk access.
 const USUAL_SPILL: usize = 16 * 1024;
-/// How much may wait in memory for room on the disk.
+/// How many bytes of events may wait in memory while the disk is full.
 const LONGEST_SPILL: usize = 64 << 20;
 
-/// This leaves room in a line for the other fields of a reply.
+/// The limit on a reply's text, which leaves room in a wire line for the reply's other fields.
 const LONGEST_REPLY: usize = WIRE_PAYLOAD - (1 << 20);
 
-/// The first `length` bytes of the cache: whole lines, which never change.
+/// A snapshot of the event cache: its first `length` bytes, which are whole lines and never change.
 #[derive(Clone)]
 pub struct History {
     pub file: Arc<File>,
     pub length: u64,
-    /// It holds the events after this cursor. For older ones it is built again, as if it were damaged.
+    /// The cache holds the events after this cursor. A request for older events rebuilds the cache, as if it
+    /// were damaged.
     pub after: Seq,
-    /// Changes when it is built again.
+    /// The inode of the cache file, which changes when the cache is rebuilt.
     pub inode: u64,
-    /// The last of those bytes, which are not in the file yet.
+    /// The end of the `length` bytes, which is held in memory and not yet written to the file.
     spill: Arc<Vec<u8>>,
 }
 
@@ -46,7 +47,7 @@ pub struct Reply {
     pub ending: Option<Ending>,
 }
 
-/// A cache that cannot be read is as good as damaged: either way it is built again.
+/// Treats an unreadable cache as damaged, because either way the cache is rebuilt.
 fn damaged(_: io::Error) -> Damaged {
     Damaged
 }
@@ -57,24 +58,25 @@ impl History {
         Ok(Self { inode, file: file.into(), length, after, spill: Arc::default() })
     }
 
-    /// Touches no file.
+    /// Appends `lines` in memory only. This method does not block.
     pub fn hold(&mut self, lines: &[u8]) {
         Arc::make_mut(&mut self.spill).extend(lines);
         self.length += lines.len() as u64;
     }
 
-    /// Whether a few more lines may still be held.
+    /// Returns whether a few more lines may be held in memory.
     pub fn has_room(&self) -> bool {
         self.spill.len() < USUAL_SPILL
     }
 
-    /// A full disk is no reason to keep clients from what the journal has already.
+    /// Appends `lines`. If the write fails they are held in memory, because a full disk should not keep
+    /// clients from seeing what the journal already has.
     pub fn append(&mut self, lines: &[u8]) -> io::Result<()> {
         if self.has_room() && lines.len() < USUAL_SPILL {
             self.hold(lines);
             return Ok(());
         }
-        // What lies past `length` is left from an earlier daemon, and is these same bytes.
+        // Overwriting is safe: any bytes past `length` were left by an earlier daemon, and equal these.
         match self.flush().and_then(|()| self.file.write_all_at(lines, self.length)) {
             Err(error) if self.spill.len() + lines.len() > LONGEST_SPILL => return Err(error),
             Err(_) => self.hold(lines),
@@ -83,14 +85,14 @@ impl History {
         Ok(())
     }
 
-    /// The lines from `offset` to the end, if they are few and in memory. Touches no file.
+    /// Returns the lines from `offset` to the end, if they are few and in memory. This method does not block.
     pub fn tail(&self, offset: u64) -> Option<&[u8]> {
         self.spill
             .get(offset.checked_sub(self.filed())? as usize..)
             .filter(|tail| tail.len() < 2 * USUAL_SPILL)
     }
 
-    /// Gets all of it into the file.
+    /// Writes the lines that are held in memory to the file.
     pub fn flush(&mut self) -> io::Result<()> {
         if !self.spill.is_empty() {
             self.file.write_all_at(&self.spill, self.filed())?;
@@ -104,7 +106,7 @@ impl History {
         self.length - self.spill.len() as u64
     }
 
-    /// Where the first line past the cursor `seq` begins.
+    /// Returns the byte offset of the first line after the cursor `seq`.
     pub fn offset_after(&self, seq: Seq) -> Result<u64, Damaged> {
         if seq < self.after {
             return Err(Damaged);
@@ -142,7 +144,7 @@ impl History {
                 range.end.saturating_sub(range.start + had as u64).min(budget.max(had as u64));
             lines.resize(had + more as usize, 0);
             self.fill_at(&mut lines[had..], range.start + had as u64).map_err(damaged)?;
-            // Past the budget, stop with the line that overran it.
+            // If the first read had no whole line, stop at the end of the line that exceeded the budget.
             let end = if had == 0 {
                 memchr::memrchr(b'\n', &lines)
             } else {
@@ -157,7 +159,7 @@ impl History {
         }
     }
 
-    /// What the agent said in the turn that `span` holds, as far as it fits in a line.
+    /// Returns the agent's reply in the turn that the span covers, truncated to fit in a wire line.
     pub fn reply(&self, Span(after, until): Span) -> Result<Reply, Damaged> {
         let mut range = self.offset_after(after)?..self.offset_after(until)?;
         let (mut text, mut ending) = (None, None);
@@ -191,7 +193,8 @@ impl History {
         Ok(Reply { text, truncated, ending })
     }
 
-    /// The latest events of `span` that fit in a line, and the `seq` that all of them are at or past.
+    /// Returns the latest events of the span that fit in a wire line, a `seq` that all of them are at or
+    /// past, and whether older events exist.
     pub fn page(&self, Span(after, until): Span) -> Result<(Vec<Value>, Seq, bool), Damaged> {
         let (mut start, end) = (self.offset_after(after)?, self.offset_after(until)?);
         if end.saturating_sub(start) > WIRE_PAYLOAD as u64 {

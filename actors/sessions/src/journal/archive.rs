@@ -1,4 +1,5 @@
-//! Making a stopped session small: its journal is sealed, and its cache of events cut down. Blocks.
+//! Shrinks a stopped session by sealing (compressing) its journal and trimming its event cache. Everything in
+//! this module blocks.
 
 use std::path::Path;
 
@@ -7,11 +8,13 @@ use canopy_shim::journal::{self, Contents, Writer};
 use super::reader::Fault;
 use super::{JournalReader, checkpoint};
 
-/// Less than a disk block gains nothing.
+/// The smallest journal that is sealed. Compressing less than one disk block saves nothing.
 const WORTH_SEALING: u64 = 4096;
-/// A shorter journal is folded again in a few milliseconds, so none of its events need be kept.
+/// The journal length from which recent events stay cached. A shorter journal is folded again in a few
+/// milliseconds, so none of its events need to be kept.
 const SLOW_TO_FOLD: u64 = 1 << 20;
-/// What a client asks for first is kept, unless it is more than this many bytes.
+/// How many of the latest turns stay cached, since clients ask for those first. They are dropped too if they
+/// exceed `BYTES_KEPT`.
 const TURNS_KEPT: usize = 10;
 const BYTES_KEPT: u64 = 8 << 20;
 
@@ -19,7 +22,7 @@ pub fn is_worth_sealing(folder: &Path) -> bool {
     folder.join(journal::FILE).metadata().is_ok_and(|live| live.len() >= WORTH_SEALING)
 }
 
-/// A reader of a sealed session has had all of its events cached again.
+/// Returns whether a sealed session has had all of its events cached again for a reader.
 pub fn was_unpacked(folder: &Path) -> bool {
     let sealed = Contents::open(folder).ok().filter(|journal| journal.base() > 0);
     sealed.is_some_and(|journal| {
@@ -27,10 +30,11 @@ pub fn was_unpacked(folder: &Path) -> bool {
     })
 }
 
-/// The session must have no actor. Gives up, with nothing lost, when `is_wanted` says so.
+/// Seals the journal and trims the event cache. The session must have no actor. The work is abandoned, with
+/// nothing lost, when `is_wanted` returns true.
 pub fn archive(folder: &Path, is_wanted: impl Fn() -> bool) -> Result<(), Fault> {
     let Some(lock) = Writer::lock(folder)? else { return Ok(()) };
-    // First, so that a journal which this build cannot read is left as it is.
+    // Fold the journal before sealing it, so that a journal which this build cannot read is left unchanged.
     let mut reader = JournalReader::open(folder)?;
     reader.catch_up()?;
     if is_worth_sealing(folder) {
@@ -50,7 +54,8 @@ pub fn archive(folder: &Path, is_wanted: impl Fn() -> bool) -> Result<(), Fault>
     Ok(reader.forget_events(if is_small && view.session.position_of(head) >= SLOW_TO_FOLD {
         recent
     } else {
-        // Not the head, which no client has seen: one that had it all needs nothing folded again.
+        // Use the last event's `seq` instead of the journal's head, which no client has seen. A client that
+        // has every event can then resume without the journal being folded again.
         view.history.last_seq().unwrap_or(head)
     })?)
 }

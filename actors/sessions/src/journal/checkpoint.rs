@@ -1,4 +1,5 @@
-//! A cache of the fold, so that a start need not read a journal from its beginning.
+//! A cache of a session's folded state, so that loading a session need not read its journal from the
+//! beginning.
 //!
 //! The file is two lines of JSON: a header, which is all that a listing reads, and the state.
 
@@ -28,7 +29,7 @@ pub struct Header {
     pub row: Row,
 }
 
-/// The beginning of a file, known by its length and its last bytes.
+/// Identifies a prefix of a file by its length and a hash of its last bytes.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Extent {
     pub length: u64,
@@ -36,7 +37,7 @@ pub struct Extent {
 }
 
 impl Extent {
-    /// Looks at no byte before `floor`.
+    /// Describes the first `length` bytes of `file`, without reading any byte before `floor`.
     fn of(file: &impl ReadAt, floor: u64, length: u64) -> io::Result<Self> {
         let mut tail = vec![
             0;
@@ -53,7 +54,8 @@ impl Extent {
     }
 }
 
-/// Syncs both files first, so that no power cut leaves a checkpoint ahead of them.
+/// Writes the checkpoint. The journal and the event cache are synced first, so that a power cut cannot leave
+/// the checkpoint ahead of them.
 pub fn save(
     folder: &Path,
     session: &Session,
@@ -77,7 +79,8 @@ pub fn save(
     private::replace(&folder.join(FILE), &content)
 }
 
-/// `None` if there is none that `journal` bears out. The reader is left at the state.
+/// Returns the checkpoint's header and a reader positioned at the state, or `None` if there is no checkpoint
+/// that matches `journal`.
 pub fn header(folder: &Path, journal: &Contents) -> Option<(Header, impl Read + use<>)> {
     let mut file = BufReader::new(File::open(folder.join(FILE)).ok()?);
     let mut line = Vec::new();

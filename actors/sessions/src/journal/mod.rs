@@ -1,4 +1,5 @@
-//! Reading a session's journal from disk, and keeping the caches that are made from it. All of it blocks.
+//! Reads a session's journal from disk, and maintains the caches that are derived from it. Everything in this
+//! module blocks.
 
 pub(crate) mod archive;
 pub(crate) mod checkpoint;

@@ -1,4 +1,5 @@
-//! Folds a session's journal from disk, and keeps its two caches. It blocks, but for [`JournalReader::keep_up`].
+//! Folds a session's journal from disk, and maintains its event cache and its checkpoint. File access here
+//! blocks, except in [`JournalReader::keep_up`].
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -20,11 +21,12 @@ use crate::events::history::{History, View};
 use crate::journal::tally::{Tally, Totals};
 
 const EVENTS_FILE: &str = "events";
-/// How much of the journal is folded before readers are told.
+/// How many bytes of the journal are folded before readers are notified.
 pub(super) const STRIDE: usize = 256 * 1024;
-/// So little is folded in less time than it takes to wake another thread.
+/// Up to this many bytes are folded on the actors' thread, because that is faster than waking another thread.
 const TRICKLE: u64 = 4096;
-/// How much of the journal may be left to replay after a turn, in the middle of one, and at the very most.
+/// How many journal bytes may pile up before a new checkpoint is saved. The three limits apply after a turn,
+/// during a pause within a turn, and while output never pauses.
 const CHECKPOINT_AFTER_TURN: u64 = 256 * 1024;
 const CHECKPOINT_IN_TURN: u64 = 64 * 1024 * 1024;
 const CHECKPOINT_IN_FLOOD: u64 = 512 * 1024 * 1024;
@@ -60,7 +62,8 @@ pub struct JournalReader {
 }
 
 impl JournalReader {
-    /// Resumes from the checkpoint if the files bear it out, and else from the first record.
+    /// Resumes from the checkpoint if it matches the journal and the event cache, and otherwise starts from
+    /// the first record.
     pub fn open(folder: &Path) -> Result<Self, Fault> {
         let mut journal = Reader::open(folder)?;
         let path = folder.join(EVENTS_FILE);
@@ -73,7 +76,7 @@ impl JournalReader {
             }
             None => {
                 let session = first_state(&journal)?;
-                // A new file, since readers may be part way through the old one.
+                // Create a new event cache file, because readers may be partway through the old one.
                 fs::remove_file(&path)?;
                 events = private::file().open(&path)?;
                 (session, 0, 0, 0)
@@ -110,8 +113,9 @@ impl JournalReader {
         })
     }
 
-    /// Folds one stride toward the length `goal`, and returns whether it got there. The goal stands
-    /// still, so that an agent that never pauses cannot keep the session from deciding.
+    /// Folds up to [`STRIDE`] bytes toward the journal length `goal`, and returns whether the goal is
+    /// reached. The goal is fixed, so that an agent that never pauses cannot keep the session from making
+    /// decisions.
     pub fn advance(&mut self, goal: u64) -> Result<bool, Fault> {
         let (lines, more) =
             self.fold(goal.saturating_sub(self.journal.reach()).min(STRIDE as u64))?;
@@ -121,7 +125,8 @@ impl JournalReader {
     }
 
     /// Folds a few lines of a streaming turn, and returns whether that left nothing for [`Self::advance`].
-    /// It reads only what was just written, which is in the kernel's memory, and writes to no file.
+    /// This method does not block: it reads only what was just written, which is in the kernel's memory, and
+    /// writes to no file.
     pub fn keep_up(&mut self) -> Result<bool, Fault> {
         let behind = self.journal_length()?.saturating_sub(self.journal.position());
         if behind > TRICKLE || !self.session.is_streaming() || !self.history.has_room() {
@@ -132,7 +137,8 @@ impl JournalReader {
         Ok(!self.tally.has_news())
     }
 
-    /// The events of the next `bytes` of the journal, and whether there were any bytes.
+    /// Folds the next `bytes` of the journal. Returns the resulting event lines, and whether anything was
+    /// read.
     fn fold(&mut self, bytes: u64) -> Result<(Vec<u8>, bool), Fault> {
         failpoint::pass(format_args!("fold:{}", self.session.origin().key));
         let (mut batch, mut events) = (Batch::with_capacity(bytes as usize), Vec::new());
@@ -150,7 +156,8 @@ impl JournalReader {
     }
 
     pub fn owes_sync(&self) -> bool {
-        // A sync takes as long as folding did, so in mid-turn it waits for a lull, if one comes soon enough.
+        // A sync takes as long as the folding did, so during a turn it waits for a pause in the output,
+        // unless `CHECKPOINT_IN_FLOOD` is reached first.
         let is_lull = || self.journal_length().is_ok_and(|length| length == self.journal.reach());
         self.turns_synced != self.session.turns_ended()
             || self.unsaved() >= CHECKPOINT_IN_FLOOD
@@ -164,7 +171,8 @@ impl JournalReader {
         crash::point("turn.ended");
         self.journal.contents().live().sync_data()?;
         series::SYNC_TIME.of("turn").observe(began.elapsed());
-        // The state has a few words on each turn, so saving it as often would take quadratic time.
+        // The state grows a little with each turn, so saving it at a fixed interval would take quadratic
+        // time. The interval therefore grows with the number of turns.
         if self.unsaved() >= CHECKPOINT_AFTER_TURN.max(self.turns_synced as u64 * 1024) {
             self.checkpoint()
         } else {
@@ -174,7 +182,7 @@ impl JournalReader {
 
     pub fn checkpoint(&mut self) -> io::Result<()> {
         if self.unsaved() > 0 {
-            // Set first, so that a full disk is not tried again on every line.
+            // Set this before saving, so that a save that fails on a full disk is not retried on every line.
             self.checkpointed = self.journal.position();
             self.history.flush()?;
             checkpoint::save(
@@ -197,7 +205,7 @@ impl JournalReader {
         Ok(())
     }
 
-    /// Drops the cached events up to `cursor`, and saves the checkpoint that says so.
+    /// Drops the cached events up to `cursor`, and saves a checkpoint that records the cache's new start.
     pub fn forget_events(&mut self, cursor: Seq) -> io::Result<()> {
         let start = self.history.offset_after(cursor).map_err(io::Error::other)?;
         let mut kept = vec![0; (self.history.length - start) as usize];

@@ -1,4 +1,5 @@
-//! Reading a session that has no actor. It blocks and writes nothing, so any process may ask.
+//! Reads a session that has no actor. These functions block. They write nothing, so any process may call
+//! them.
 
 use std::path::Path;
 
@@ -32,7 +33,7 @@ pub fn stored_session(folder: &Path) -> Result<Session, Fault> {
     replay(folder, &mut Reader::open(folder)?)
 }
 
-/// Whether the journal's format or, if `whole`, any of its records is of a newer build.
+/// Returns whether a newer build wrote the journal's format or, if `whole` is set, any of its records.
 pub fn is_too_new(folder: &Path, whole: bool) -> bool {
     let read = |mut journal: Reader| {
         if whole { replay(folder, &mut journal) } else { first_state(&journal) }
@@ -40,7 +41,7 @@ pub fn is_too_new(folder: &Path, whole: bool) -> bool {
     matches!(Reader::open(folder).map(read), Ok(Err(Fault::FoldError(FoldError::Newer))))
 }
 
-/// Folds the whole journal, and shows `visit` every event.
+/// Folds the whole journal, and calls `visit` with every event.
 pub fn for_each_event(folder: &Path, mut visit: impl FnMut(&Event)) -> Result<(), Fault> {
     let mut journal = Reader::open(folder)?;
     let (mut session, mut events) = (first_state(&journal)?, Vec::new());

@@ -1,8 +1,8 @@
-//! Counts what a session's journal tells, once, however often it is folded.
+//! Updates the metrics from a session's journal, counting each record once however often it is folded.
 //!
-//! A small file beside the journal says how far the counting has come. So a replay counts nothing
-//! again, and a turn that ended while no daemon ran is counted by the next. Without the file, only
-//! what has happened since this daemon started is counted.
+//! A small file beside the journal stores how far counting has got. A replay therefore counts nothing twice,
+//! and a turn that ended while no daemon ran is counted by the next daemon. Without the file, only what has
+//! happened since this daemon started is counted.
 
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -23,15 +23,15 @@ const FILE: &str = "counted";
 
 pub struct Tally {
     path: PathBuf,
-    /// Earlier records are not counted.
+    /// Records from before this time are not counted.
     since: Millis,
     mark: Mark,
     unsaved: bool,
-    /// Held back until `mark` is saved.
+    /// Findings that are not added to the metrics until `mark` is saved.
     found: Vec<Finding>,
 }
 
-/// The last record that mattered, and the stopwatches that were running after it.
+/// The last record that affected the tally, and the start times of the durations still being measured.
 #[derive(Default, Serialize, Deserialize)]
 struct Mark {
     seq: Seq,
@@ -40,7 +40,7 @@ struct Mark {
     requests: Vec<(String, Millis)>,
 }
 
-/// What the fold adds up by itself, and no event tells.
+/// Running totals that the fold keeps and that no event reports.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Totals {
     spent: Spending,
@@ -61,7 +61,7 @@ impl Totals {
 }
 
 impl Tally {
-    /// Blocks.
+    /// Loads the tally of the session in `folder`. This function blocks.
     pub fn open(folder: &Path) -> Self {
         let path = folder.join(FILE);
         let saved = fs::read_to_string(&path).unwrap_or_default();
@@ -70,7 +70,7 @@ impl Tally {
         Self { path, since, mark: mark.unwrap_or_default(), unsaved: false, found: Vec::new() }
     }
 
-    /// Takes in a record that was just folded. For streamed text, this is a few comparisons.
+    /// Counts a record that was just folded. For streamed text, this costs only a few comparisons.
     pub fn note(&mut self, record: &Record, events: &[Event], before: Totals, after: Totals) {
         if record.seq <= self.mark.seq || record.at < self.since {
             return;
@@ -91,7 +91,8 @@ impl Tally {
         self.unsaved
     }
 
-    /// Moves what was found into the metrics. On a full disk, that waits for a later call. Blocks.
+    /// Saves the mark and adds the findings to the metrics. On a full disk, both wait for a later call. This
+    /// function blocks.
     pub fn publish(&mut self) {
         if self.unsaved && self.save().is_ok() {
             self.unsaved = false;
@@ -99,7 +100,7 @@ impl Tally {
         }
     }
 
-    /// Returns whether the event matters.
+    /// Counts one event, and returns whether the mark must be saved because of it.
     fn note_event(&mut self, event: &Event, at: Millis) -> bool {
         let (mark, since) =
             (&mut self.mark, |began| Duration::from_millis(at.saturating_sub(began)));
@@ -128,14 +129,16 @@ impl Tally {
                 let answered = asked.filter(|_| option_id.is_some());
                 self.found.extend(answered.map(|(_, asked)| Finding::Answer(since(asked))));
             }
-            // So that the file exists before a first turn can end unseen.
+            // Save the mark on these events too, so that its file exists before a first turn can end while no
+            // daemon runs.
             Event::Queued { .. } | Event::Agent { .. } => {}
             _ => return false,
         }
         true
     }
 
-    /// In place and unsynced: what follows the first line means nothing, and a loss costs no work.
+    /// Overwrites the file in place, without a sync. That is safe because anything after the first line is
+    /// ignored, and losing the file loses none of the user's work.
     fn save(&self) -> io::Result<()> {
         let mut line = json::to_vec(&self.mark);
         line.push(b'\n');

@@ -1,5 +1,4 @@
-//! Asking an agent's program for its version and whether it is signed in. The login itself is never
-//! read.
+//! Asks an agent's program for its version and whether it is signed in. The credentials are never read.
 
 use std::path::Path;
 use std::process::Stdio;
@@ -18,7 +17,7 @@ use super::program::{agent, find_program};
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 
-/// How the default agent would fare in a session with `env`.
+/// Reports whether the default agent would work in a session with the environment `env`.
 pub async fn check_agent(
     home: &Home,
     settings: &Settings,
@@ -55,7 +54,7 @@ pub async fn check_agent(
     Ok(report)
 }
 
-/// Whether it succeeded, and its stdout.
+/// Runs `program`, and returns whether it succeeded and its stdout.
 async fn ask(
     program: &Path,
     args: &[String],
@@ -63,7 +62,7 @@ async fn ask(
     env: &Environment,
 ) -> Result<(bool, String), String> {
     let mut command = Command::new(program);
-    // In no project, so that no project's settings are loaded.
+    // Run in `/`, so that no project's settings are loaded.
     command.args(args).args(words).env_clear().envs(&env.0).current_dir("/");
     let output = command.stdin(Stdio::null()).kill_on_drop(true).output();
     match tokio::time::timeout(TIMEOUT, output).await {

@@ -1,4 +1,4 @@
-//! Sessions' environments, which exist nowhere but here and in their holders.
+//! Sessions' environments, which are kept only in this in-memory cache and in the sessions' holders.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -9,13 +9,14 @@ use canopy_wire::json;
 use canopy_wire::limits::RUNNING_SESSIONS;
 use uuid::Uuid;
 
-/// Past this many, the longest unused is forgotten, as all those of stopped sessions are on a restart.
+/// Beyond this many environments, the least recently used is dropped. A daemon restart likewise drops those
+/// of all stopped sessions.
 const CAPACITY: usize = 2 * RUNNING_SESSIONS;
 
 /// An environment as JSON, which is far smaller than its map.
 type Packed = Box<[u8]>;
 
-/// The most recently used last.
+/// Each session's environment, with the most recently used last.
 #[derive(Clone, Default)]
 pub struct EnvCache(Rc<RefCell<VecDeque<(Uuid, Packed)>>>);
 
@@ -43,7 +44,8 @@ impl EnvCache {
         kept.push_back((key, json::to_vec(&env).into()));
     }
 
-    /// For what a holder gives back, which a client may have replaced since.
+    /// Stores `env` only if the session has none cached. Use this for the environment that a holder reports,
+    /// because a client may have replaced it since.
     pub fn keep_unless_known(&self, key: Uuid, env: Environment) {
         if !self.has(key) {
             self.keep(key, env);

@@ -13,12 +13,12 @@ use super::login_shell;
 use super::token::token_variable;
 use crate::launch::Launcher;
 
-/// What came with a command for the agent's next launch.
+/// What a client sent with a command, for the agent's next launch.
 #[derive(Default)]
 pub struct Supplied {
-    /// Used if the session's own environment is no longer in memory.
+    /// The client's environment, which is used if the session's own is no longer in memory.
     pub env: Option<Environment>,
-    /// Use `env` in any case, and take the account from it too.
+    /// Whether to use `env` even if the session has an environment, and to take the account from it too.
     pub replace: bool,
     pub mcp_servers: Vec<serde_json::Value>,
 }
@@ -29,12 +29,12 @@ impl From<Option<Environment>> for Supplied {
     }
 }
 
-/// For a session that brought none.
+/// Returns the environment for a session whose client supplied none.
 pub async fn own_environment(launcher: &Launcher, cwd: &Path) -> Environment {
     own_environment_checked(launcher, cwd).await.0
 }
 
-/// The same, with what went wrong if the login shell had to be asked in another way.
+/// Like [`own_environment`], but also returns the problem if the first way of asking the login shell failed.
 pub async fn own_environment_checked(
     launcher: &Launcher,
     cwd: &Path,
@@ -46,8 +46,8 @@ pub async fn own_environment_checked(
     }
 }
 
-/// Makes sure that the vault has an environment for `session`, on its own account. Returns the new
-/// account if a client has changed that.
+/// Makes sure that the environment cache has an environment for `session` that uses the session's account.
+/// Returns the new account if a client has changed it.
 pub async fn adopt_environment(
     launcher: &Launcher,
     session: &Session,
@@ -78,7 +78,7 @@ pub async fn adopt_environment(
     Ok((account.differs_from(kept) && !is_signed_out).then_some(account))
 }
 
-/// Makes `env`, which may come from another shell, fit for `session`.
+/// Adapts `env`, which may come from another shell, to the account that `session` uses.
 pub(super) fn restore(
     settings: &Settings,
     session: &Session,

@@ -16,7 +16,7 @@ use super::program::agent;
 use super::{own_environment, trust};
 use crate::launch::Launcher;
 
-/// Whether `path` is trusted for an agent, and what hangs on that.
+/// Reports whether `path` is trusted for an agent, and which files load only if it is.
 pub async fn folder_trust(
     launcher: &Launcher,
     path: PathBuf,
@@ -52,7 +52,7 @@ pub async fn is_trusted(launcher: &Launcher, place: &Place) -> bool {
 }
 
 impl Launcher {
-    /// A folder on `host` or, without one, on this machine.
+    /// Returns the [`Place`] for `folder` on `host`, or on this machine if there is no host.
     pub async fn place(
         &self,
         host: Option<&str>,
@@ -62,7 +62,7 @@ impl Launcher {
         let host = host.map(|name| Host::new(name, &self.config.settings())).transpose()?;
         let env = match env {
             Some(env) => env,
-            // A service's own environment may not lead to the user's SSH agent.
+            // When the daemon runs as a service, its environment may not point to the user's SSH agent.
             None if host.is_some() => own_environment(self, Path::new("/")).await,
             None => Environment::current(),
         };
@@ -74,7 +74,7 @@ impl Launcher {
         self.place(origin.host.as_deref(), origin.cwd.clone(), self.env_cache.get(origin.key)).await
     }
 
-    /// The folder that the session's agent works in now.
+    /// The folder that the session's agent is currently working in.
     pub async fn place_of_agent(&self, session: &Session) -> Result<Place, Refusal> {
         Ok(Place { folder: session.folder().into(), ..self.place_of(session.origin()).await? })
     }

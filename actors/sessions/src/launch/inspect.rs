@@ -1,4 +1,4 @@
-//! What an agent's own files say. This is the half of an engine that needs the disk.
+//! Inspects an agent's own files. This is the part of an engine that needs the disk.
 
 use std::path::{Path, PathBuf};
 
@@ -12,13 +12,13 @@ use super::claude;
 #[derive(Default)]
 pub struct Inspection {
     pub transcript: Transcript,
-    /// The user has trusted the folder in the agent's own interface.
+    /// Whether the user has trusted the folder in the agent's own interface.
     pub trusted: bool,
     pub guarded: Vec<PathBuf>,
     pub rules: Rules,
     pub opted_in_to_bypass: bool,
     pub bypasses_by_default: bool,
-    /// The id of the user that the agent runs as, where that is not the daemon's.
+    /// The id of the user that the agent runs as, if that is not the daemon's user.
     pub user: Option<u32>,
 }
 
@@ -26,10 +26,10 @@ pub struct Inspection {
 pub enum Transcript {
     #[default]
     Absent,
-    /// It takes up the conversation's id, and holds nothing to resume.
+    /// The transcript exists, so the conversation's id is taken, but it holds nothing to resume.
     Empty,
     Resumable,
-    /// Only the agent can tell, once it runs.
+    /// Only the agent can tell whether it has a transcript, once it runs.
     Unknown,
 }
 
@@ -45,7 +45,7 @@ pub fn inspect(
     }
 }
 
-/// Adds the same survey to a script for an SSH host. [`answer`] reads what it prints.
+/// Adds the checks of [`inspect()`] to a script for an SSH host. [`answer`] parses the script's output.
 pub fn ask(protocol: Protocol, script: Script, conversation: &str) -> Script {
     match protocol {
         Protocol::Claude | Protocol::Vscode => claude::remote::ask(script, conversation),
@@ -64,7 +64,7 @@ pub fn answer<'a>(
 }
 
 impl Inspection {
-    /// For an agent whose files canopy does not know.
+    /// The result for an agent whose files canopy does not know.
     fn of_nothing() -> Self {
         Self { transcript: Transcript::Unknown, ..Self::default() }
     }

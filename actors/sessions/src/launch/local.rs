@@ -1,4 +1,4 @@
-//! Launching on this machine.
+//! Plans a launch on this machine.
 
 use std::path::PathBuf;
 
@@ -20,7 +20,8 @@ use super::token::Token;
 use super::{Plan, config_folder, login_sockets, route, trust, variables};
 use crate::launch::transcripts::backup;
 
-/// `holder` is the binary that will hold the agent. Blocks.
+/// Plans the launch of the session's agent. `holder` is the binary that runs as the agent's holder. This
+/// function blocks.
 pub fn plan(
     home: &Home,
     settings: &Settings,
@@ -42,7 +43,7 @@ pub fn plan(
     let seen_by_agent = env.clone().with(&agent.env);
     let Found { path: program, needs } = find_program(home, &origin.agent, &agent, &seen_by_agent)?;
     let routing = route::prepare((home, settings), session, &agent, &seen_by_agent, token.clone())?;
-    // What the user has trusted in Claude holds on each of their accounts.
+    // A folder that the user has trusted in Claude is trusted on each of their accounts.
     let trusted = trust::covers(home, &origin.cwd)
         || (matches!(session.route(), Route::Account(_))
             && inspect(origin.protocol, &origin.cwd, &seen_by_agent, None).trusted);

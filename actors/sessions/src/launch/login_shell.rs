@@ -1,4 +1,5 @@
-//! The environment that the user would have in a folder, for a daemon that no shell of theirs started.
+//! Gets the environment that the user's login shell would have in a folder. This is for a daemon that was not
+//! started from the user's shell.
 
 use std::io::{self, Write};
 use std::path::Path;
@@ -14,9 +15,9 @@ use tracing::warn;
 
 use crate::launch::Launcher;
 
-/// Tells our line from whatever a profile prints.
+/// The prefix that distinguishes the line of `canopy print-env` from whatever a shell profile prints.
 const MARK: &[u8] = b"canopy-environment ";
-/// Carries the binary's path to the shell, so that no path is ever quoted into a command.
+/// The variable that passes the binary's path to the shell, so that no path has to be quoted in a command.
 const PROGRAM: &str = "CANOPY_PRINT_ENV";
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_OUTPUT: u64 = 8 << 20;
@@ -31,12 +32,13 @@ pub fn print_env() -> ExitCode {
 struct Attempt {
     flags: &'static [&'static str],
     variables: &'static [(&'static str, &'static str)],
-    /// What it means if this attempt is the first to work.
+    /// The problem to report if this attempt is the first to work.
     problem: Option<&'static str>,
 }
 
-/// The shell is interactive if it can be, since version managers put themselves on PATH in `.zshrc` and
-/// `.bashrc`. But those files may replace the shell with tmux, and never come to canopy's command.
+/// The ways to start the shell, in order. An interactive shell is preferred, because version managers add
+/// themselves to PATH in `.zshrc` and `.bashrc`. However, those files may replace the shell with tmux, and
+/// then canopy's command never runs.
 const ATTEMPTS: [Attempt; 3] = [
     Attempt { flags: &["-l", "-i"], variables: &[], problem: None },
     Attempt {
@@ -55,8 +57,8 @@ const ATTEMPTS: [Attempt; 3] = [
     },
 ];
 
-/// Also returns what went wrong, if anything did. A shell that fails in every way gives the daemon's own
-/// environment, which holds nothing of any project's.
+/// Returns the login shell's environment in `cwd`, and what went wrong, if anything. If every attempt fails,
+/// returns the daemon's own environment, which holds no project's variables.
 pub async fn environment(launcher: &Launcher, cwd: &Path) -> (Environment, Option<String>) {
     let (mut env, problem) = ask_shell(launcher, cwd).await.unwrap_or_else(|error| {
         (
@@ -67,7 +69,7 @@ pub async fn environment(launcher: &Launcher, cwd: &Path) -> (Environment, Optio
         )
     });
     problem.iter().for_each(|problem| warn!(problem));
-    // Or a daemon that an agent starts would take itself for the service.
+    // Remove the service's marker, or a daemon that an agent starts would take itself for the service.
     env.0.remove(canopy_client::service::VARIABLE);
     (env, problem)
 }
@@ -78,7 +80,8 @@ async fn ask_shell(launcher: &Launcher, cwd: &Path) -> io::Result<(Environment, 
     let own = Environment::current();
     let mut failure = io::Error::other("it was not asked");
     for Attempt { flags, variables, problem } in ATTEMPTS {
-        // tmux fails at once with no terminal, so a shell that hangs has another cause.
+        // Skip the tmux workaround after a timeout. Without a terminal tmux fails at once, so a hang has
+        // another cause.
         if failure.kind() == io::ErrorKind::TimedOut && !variables.is_empty() {
             continue;
         }
@@ -97,7 +100,8 @@ async fn ask_shell(launcher: &Launcher, cwd: &Path) -> io::Result<(Environment, 
     Err(failure)
 }
 
-/// direnv acts when a prompt is drawn, which never happens here. It refuses a folder not yet allowed.
+/// Applies direnv to `env`. direnv normally acts when a shell draws its prompt, which never happens here.
+/// direnv refuses a folder that the user has not allowed.
 async fn through_direnv(env: &Environment, canopy: &Path, cwd: &Path) -> Option<Environment> {
     let (path, folder) = (env.get("PATH")?.to_owned(), cwd.to_owned());
     let direnv = off_thread(move || {
@@ -126,7 +130,7 @@ async fn ask(command: &mut Command) -> io::Result<Environment> {
         .kill_on_drop(true)
         .spawn()?;
     let stdout = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
-    // Not to the end of the output: a profile may start something that keeps it open.
+    // Stop at the marked line, because a profile may start a process that keeps the output open.
     let marked_line = async {
         let mut lines = BufReader::new(stdout.take(MOST_OUTPUT)).split(b'\n');
         while let Some(line) = lines.next_segment().await? {

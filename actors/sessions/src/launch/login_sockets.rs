@@ -34,8 +34,9 @@ pub(super) const VARIABLES: &[&str] = &[
     "VSCODE_GIT_IPC_HANDLE",
 ];
 
-/// Gives the session's environment the values of the shell that wakes it. A client such as the console
-/// has no shell, so the daemon's own values are used if the session's login has ended.
+/// Updates the session's login variables from `waker`, the environment of the shell that wakes it. A client
+/// such as the web console has no shell, so the daemon's own values are used if the session's login has
+/// ended.
 pub async fn renew_login(launcher: &Launcher, session: &Session, waker: Option<&Environment>) {
     let (key, env_cache) = (session.origin().key, &launcher.env_cache);
     let Some(mut env) = env_cache.get(key) else { return };
@@ -48,7 +49,7 @@ pub async fn renew_login(launcher: &Launcher, session: &Session, waker: Option<&
     env_cache.keep(key, env);
 }
 
-/// What to tell the user at a launch, if the environment still names a login that has ended. Blocks.
+/// Returns a warning to show at launch if `env` still refers to a login that has ended. This function blocks.
 pub(super) fn warning(env: &Environment) -> Option<String> {
     let socket = env.get(SSH_AGENT).filter(|socket| UnixStream::connect(socket).is_err())?;
     Some(format!(

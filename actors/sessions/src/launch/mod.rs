@@ -1,7 +1,7 @@
-//! Working out how to launch a session's agent: its environment, its program, and on what terms.
+//! Works out how to launch a session's agent: its environment, its program, and its trust and permissions.
 //!
-//! A launch is [planned](plan) before it is decided, so that what it would fail on is refused at once.
-//! Only [`inspect`] and [`claude`] know one engine from another.
+//! A launch is [planned](plan) before the decision to launch is recorded, so that a request which would fail
+//! is refused at once. Only [`inspect`] and [`claude`] distinguish between engines.
 
 pub mod checkup;
 mod claude;
@@ -48,14 +48,14 @@ pub use folder::{folder_trust, is_trusted};
 pub use login_sockets::renew_login;
 pub use origin::first_record;
 
-/// All that it takes to plan the launch of an agent.
+/// Everything that is needed to plan the launch of an agent.
 pub struct Launcher {
     pub config: Config,
     /// Holders run from a copy of this binary.
     pub executable: Arc<Executable>,
     pub limits: Rc<Limits>,
     pub env_cache: EnvCache,
-    /// Sessions that bring no environment get the login shell's, and not this process's.
+    /// Whether a session with no supplied environment gets the login shell's instead of this process's.
     pub login_env: bool,
     /// The script that hosts the VS Code extension.
     extension_host: &'static [u8],
@@ -85,14 +85,14 @@ pub struct Plan {
     pub launch: Launch,
     pub holder: PathBuf,
     pub spawn: Spawn,
-    /// What of `spawn` picks the account or provider.
+    /// The arguments and variables of `spawn` that select the account or provider.
     routing: Invocation,
     token: Option<token::Token>,
-    /// Why this session could not bypass permissions if it asked.
+    /// Whether this session may bypass permissions if it asks to, and if not, why.
     pub bypass_allowed: Result<(), Refusal>,
 }
 
-/// Looks at everything anew, and leaves the plan among the [`LaunchPlans`].
+/// Plans the launch from scratch, and caches the plan in [`LaunchPlans`].
 pub async fn plan(launcher: &Launcher, session: &Arc<Session>) -> Result<Plan, Refusal> {
     adopt_environment(launcher, session, &mut Supplied::default()).await?;
     let settings = launcher.config.settings();
@@ -119,7 +119,8 @@ pub async fn plan(launcher: &Launcher, session: &Arc<Session>) -> Result<Plan, R
     Ok(plan)
 }
 
-/// For the launch itself: the plan that was made to check it, if that still holds.
+/// Returns the plan to launch with. The plan that was made to check the launch is reused if it is still
+/// valid.
 pub async fn final_plan(launcher: &Launcher, session: &Arc<Session>) -> Result<Plan, Refusal> {
     let env = launcher.env_cache.get(session.origin().key).unwrap_or_default();
     match launcher.plans.plan(session, &launcher.config.settings(), &env) {

@@ -1,4 +1,4 @@
-//! From a request to open a session to the first record of its journal.
+//! Turns a request to open a session into the first record of its journal.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -22,7 +22,8 @@ use super::program::agent;
 use super::{own_environment, plan, remote, variables};
 use crate::launch::Launcher;
 
-/// Refuses whatever the first launch would fail on, so that no session is left behind for it.
+/// Builds a new session's first record. A request whose first launch would fail is refused here, so that it
+/// leaves no session behind.
 pub async fn first_record(
     launcher: &Launcher,
     key: Uuid,
@@ -110,7 +111,7 @@ async fn locate(
     Ok(Place::here(cwd, env))
 }
 
-/// Arguments are stored, to be given at every launch.
+/// Refuses arguments that contain a secret, because arguments are stored on disk for use at every launch.
 fn refuse_secrets(args: &[String], env: &Environment) -> Result<(), Refusal> {
     for (place, arg) in args.iter().enumerate() {
         let inline_json =

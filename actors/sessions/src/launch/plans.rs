@@ -1,6 +1,6 @@
-//! Each session's latest plan, from the check of a launch to the launch.
+//! Caches each session's latest launch plan between the check of a launch and the launch itself.
 //!
-//! Planning may reach a host, start Node, or have the user unlock a password manager.
+//! Planning is costly: it may contact an SSH host, start Node, or have the user unlock a password manager.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -42,7 +42,7 @@ impl LaunchPlans {
         self.0.borrow_mut().remove(&key);
     }
 
-    /// `None` unless planning again would give the same.
+    /// Returns the cached plan, but only if planning again would give the same result.
     pub(super) fn plan(
         &self,
         session: &Session,
@@ -50,7 +50,7 @@ impl LaunchPlans {
         env: &Environment,
     ) -> Option<Plan> {
         self.look(session, settings, env, |CachedPlan { plan, session: then, .. }| {
-            // An agent that still ran may have stored its conversation since.
+            // An agent that was still running at planning time may have saved its conversation since.
             let had_no_agent = then.phase().is_at_rest() || *then.phase() == Phase::Due;
             let is_same = then.origin() == session.origin()
                 && then.choices() == session.choices()
@@ -60,7 +60,7 @@ impl LaunchPlans {
         })
     }
 
-    /// The provider's token, which holds even where the rest of the plan does not.
+    /// Returns the cached provider token, which can be valid even when the rest of the plan is not.
     pub(super) fn token(
         &self,
         session: &Session,

@@ -1,4 +1,4 @@
-//! Finding an agent in the settings, and the program that a command there names.
+//! Looks up an agent in the settings, and finds the program that a configured command names.
 
 use std::path::{Path, PathBuf};
 
@@ -26,18 +26,20 @@ const SHARED_PLACES: &[&str] = &["/opt/homebrew/bin", "/usr/local/bin"];
 
 pub struct Found {
     pub path: PathBuf,
-    /// Variables to set for it. A script from npm looks on PATH for the `node` that is beside it.
+    /// Variables that the program needs. A script from npm looks on PATH for the `node` that is beside it.
     pub needs: Environment,
 }
 
-/// A relative path starts at `base`. Blocks.
+/// Finds the program `written` on PATH or in the usual install folders. A relative path is resolved against
+/// `base`. This function blocks.
 pub fn find(written: &str, env: &Environment, base: &Path) -> Option<Found> {
     if let Ok(path) = which::which_in(env.expand_home(written), env.get("PATH"), base) {
         return Some(Found { path, needs: Environment::default() });
     }
     let usual = USUAL_PLACES.iter().map(|place| env.expand_home(place));
     let places = usual.chain(nvm_places(env)).chain(SHARED_PLACES.iter().map(PathBuf::from));
-    // Without a home, `~` is still there, and would name a folder of the project's.
+    // Skip relative folders. Without a home folder `~` stays unexpanded, and would name a folder in the
+    // project.
     places.filter(|place| place.is_absolute() && !written.contains('/')).find_map(|place| {
         let path = which::which_in(written, Some(&place), base).ok()?;
         let wider = [env.get("PATH").unwrap_or("/usr/bin:/bin"), place.to_str()?].join(":");
@@ -45,7 +47,7 @@ pub fn find(written: &str, env: &Environment, base: &Path) -> Option<Found> {
     })
 }
 
-/// What to say of a program that was not found.
+/// Returns the part of an error message that says where a missing program was looked for.
 pub fn absence(written: &str, env: &Environment) -> String {
     if written.contains('/') {
         return "is no executable file".into();
@@ -54,7 +56,7 @@ pub fn absence(written: &str, env: &Environment) -> String {
     format!("is not on PATH ({path}), nor where installers put it, such as ~/.local/bin")
 }
 
-/// The newest Node first.
+/// Lists the `bin` folders of nvm's Node versions, newest first.
 fn nvm_places(env: &Environment) -> impl Iterator<Item = PathBuf> {
     let mut versions: Vec<_> =
         env.expand_home(NVM_VERSIONS).read_dir().into_iter().flatten().flatten().collect();
@@ -69,7 +71,7 @@ pub(super) fn agent(settings: &Settings, name: &str) -> Result<Agent, Refusal> {
     settings.agent(name).map_err(|problem| ErrorCode::UnknownAgent.because(problem))
 }
 
-/// The session's agent as the settings have it now.
+/// Returns the session's agent as the current settings define it.
 pub(super) fn agent_of(settings: &Settings, origin: &Origin) -> Result<Agent, Refusal> {
     let agent = agent(settings, &origin.agent)?;
     if agent.protocol != origin.protocol {
@@ -89,7 +91,8 @@ pub(super) fn find_program(
     env: &Environment,
 ) -> Result<Found, Refusal> {
     let written = &agent.command.program;
-    // From the settings' folder, so that no project can stand in its own program for a relative path.
+    // Resolve a relative path against the settings' folder, so that a project cannot substitute its own
+    // program.
     let config = home.config_file();
     find(written, env, config.parent().unwrap_or(&config)).ok_or_else(|| {
         let install = profile(agent.protocol).how_to_install;

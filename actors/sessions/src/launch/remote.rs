@@ -1,4 +1,5 @@
-//! Launching on an SSH host. The holder stays here, and its agent is the near end of the link.
+//! Plans a launch on an SSH host. The holder stays on this machine, and the process that it runs in place of
+//! the agent is the local end of the SSH link.
 
 use std::path::PathBuf;
 
@@ -22,7 +23,7 @@ use crate::launch::Launcher;
 
 const NO_PROGRAM: i32 = 96;
 
-/// An agent as a host runs it.
+/// An agent as it runs on an SSH host.
 struct RemoteAgent<'a> {
     place: &'a Place,
     host: &'a Host,
@@ -44,7 +45,8 @@ pub async fn plan(
         return Err(super::route::claude_only());
     }
     let mut script = remote.enter_folder()?;
-    // First, since an agent that lost its link may still be writing its transcript.
+    // End earlier agents before inspecting, because one that lost its link may still be writing its
+    // transcript.
     if !session.phase().is_held() {
         script = script.end_agents(&super::remote_agent::id_of(session));
     }
@@ -89,7 +91,8 @@ impl RemoteAgent<'_> {
         own.filter(|_| self.agent.protocol.runs_claude()).unwrap_or(&self.agent.command)
     }
 
-    /// Gets as far as the folder. The program is found before, so that no project can stand in for it.
+    /// Builds a script that sets the environment, finds the program and enters the folder. The program is
+    /// found first, so that a project cannot substitute its own.
     fn enter_folder(&self) -> Result<Script, Refusal> {
         let settings = &self.host.settings;
         let mut sent = self.place.env.clone().with(&self.agent.env);
@@ -100,7 +103,8 @@ impl RemoteAgent<'_> {
         script.code(&format!("[ $? = 0 ] || exit {NO_PROGRAM}")).enter(&self.place.folder)
     }
 
-    /// With the little of the host's environment that the terms hang on.
+    /// Inspects the agent's files on the host. Also returns the part of the host's environment that the
+    /// launch terms depend on.
     async fn inspect(
         &self,
         script: Script,
@@ -147,7 +151,8 @@ pub async fn folder_trust(
     Ok(Trust { trusted: is_trusted(launcher, place).await, guarded, path: place.folder.clone() })
 }
 
-/// So that no relaunch waits for a key which the host is not to have.
+/// Removes the credentials that are not sent to the host, so that a relaunch never waits for a key that the
+/// host would not get.
 pub fn drop_unsent_keys(place: &mut Place, variables: AccountVariables) {
     if let Some(Host { settings, .. }) = &place.host {
         let is_key = |name: &str| variables.credentials.contains(&name);

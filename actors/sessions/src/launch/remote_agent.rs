@@ -9,20 +9,22 @@ use canopy_workspace::ssh::{Host, Script};
 
 use super::Launcher;
 
-/// A launch is numbered by the journal's head when it was planned.
+/// Identifies the session's next launch on its host. A launch's number is the journal's head at the time of
+/// planning.
 pub(super) fn id_of(session: &Session) -> AgentId {
-    // A copy of the journal must not end the agent that the original runs.
+    // A copied journal gets its own tag, so that it cannot end the agent of the original session.
     let copy = session.copied_at().map_or(String::new(), |seq| format!("-{seq:x}"));
     AgentId { tag: format!("canopy-{}{copy}", session.origin().key), launch: session.head() }
 }
 
-/// Marks the command line of the session's next launch.
+/// Returns the label that marks the command line of the session's next launch.
 pub(super) fn label(session: &Session) -> String {
     let AgentId { tag, launch } = id_of(session);
     format!("{tag} {launch}")
 }
 
-/// Ends the agent of a session that has stopped. If the link had failed, the host has heard nothing of that.
+/// Ends the remote agent of a stopped session. If the SSH link had failed, the host does not know of the
+/// stop.
 pub async fn end(launcher: &Launcher, session: Option<Arc<Session>>) -> Result<(), Refusal> {
     let Some(session) = &session else { return Ok(()) };
     let Some(name) = &session.origin().host else { return Ok(()) };

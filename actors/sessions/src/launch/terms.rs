@@ -1,4 +1,5 @@
-//! The terms of a launch: which conversation, how far the folder is trusted, and whether it may bypass.
+//! The terms of a launch: which conversation it opens, how far the folder is trusted, and whether the agent
+//! may bypass permissions.
 
 use canopy_config::settings::Settings;
 use canopy_session::fold::Session;
@@ -35,7 +36,7 @@ pub fn terms(
         rules: match (inspect.trusted, trusted_here) {
             (true, _) => Rules::default(),
             (false, true) => Rules { allow: inspect.rules.allow, ..Rules::default() },
-            // These can only restrict, so they need no trust.
+            // The `ask` and `deny` rules can only restrict, so they apply even in an untrusted folder.
             (false, false) => Rules { allow: Vec::new(), ..inspect.rules },
         },
         resume_at: session.past().resume_at,
@@ -75,7 +76,8 @@ pub fn terms(
     Ok(launch)
 }
 
-/// Two of the three things that bypassing needs. The third is a request for it.
+/// Checks two of the three conditions for bypassing permissions: the user has enabled it, and the agent is
+/// not root outside a sandbox. The third condition is that the session asks for it.
 pub fn bypass_allowed(
     settings: &Settings,
     env: &Environment,

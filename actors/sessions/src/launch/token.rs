@@ -1,4 +1,4 @@
-//! A provider's token, which is fetched anew for each launch and goes nowhere but to its agent.
+//! A provider's token, which is fetched anew for each launch and is given only to the agent.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -14,11 +14,11 @@ use tokio::process::Command;
 
 use super::program;
 
-/// Long enough to unlock a password manager.
+/// How long `token_command` may run. This is long enough to unlock a password manager.
 const TIMEOUT: Duration = Duration::from_secs(25);
 const LONGEST: u64 = 16 * 1024;
 
-/// Has no `Debug` or `Display`, so that no message can hold one.
+/// A secret token. It implements neither `Debug` nor `Display`, so that it cannot end up in a message.
 #[derive(Clone)]
 pub struct Token(String);
 
@@ -34,12 +34,12 @@ impl Token {
     }
 }
 
-/// The variable that a session on `route` must have.
+/// Returns the name of the variable that must hold the token for `route`, if there is one.
 pub fn token_variable<'a>(settings: &'a Settings, route: &Route) -> Option<&'a str> {
     Some(settings.provider(route.provider_id()?).ok()?.token_env.as_ref()?.as_str())
 }
 
-/// `None` unless `route` is a provider that takes one.
+/// Fetches the token for `route`. Returns `None` unless `route` is a provider that takes a token.
 pub async fn fetch(
     home: &Home,
     settings: &Settings,
@@ -59,14 +59,15 @@ pub async fn fetch(
             .ok_or_else(|| failed(format!("set {name} to it, and to nothing more")));
     }
     let Some(command) = &provider.token_command else { return Ok(None) };
-    // What it prints is never quoted, on stderr either: that may be the token.
+    // The error never quotes the command's stdout or stderr, because either may contain the token.
     run(home, command, env).await.map(Some).map_err(|problem| {
         failed(format!("its token_command {problem}; run it yourself to see why"))
     })
 }
 
 async fn run(home: &Home, line: &CommandLine, env: &Environment) -> Result<Token, String> {
-    // From the settings' folder, so that no project can stand in its own program.
+    // Resolve and run the command in the settings' folder, so that a project cannot substitute its own
+    // program.
     let folder = home.config_file().with_file_name("");
     let (written, seen, base) = (line.program.clone(), env.clone(), folder.clone());
     let found = off_thread(move || program::find(&written, &seen, &base)).await;
@@ -87,7 +88,7 @@ async fn run(home: &Home, line: &CommandLine, env: &Environment) -> Result<Token
         Ok(Err(error)) => Err(format!("cannot be run: {error}")),
         Ok(Ok((_, said))) if said.len() as u64 == LONGEST => Err("printed too much".into()),
         Ok(Ok((status, _))) if !status.success() => Err(format!("failed ({status})")),
-        // `pass show` prints notes below the secret.
+        // Take only the first line, because `pass show` prints notes below the secret.
         Ok(Ok((_, said))) => String::from_utf8_lossy(&said)
             .lines()
             .next()

@@ -1,4 +1,5 @@
-//! The folders that the user has trusted through canopy. Trust reaches all folders below. Blocks.
+//! The folders that the user has trusted through canopy. Trust extends to all subfolders. Everything in this
+//! module blocks.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -22,10 +23,10 @@ fn load(home: &Home) -> io::Result<BTreeSet<PathBuf>> {
     }
 }
 
-/// The trusted folder that `folder` is in, if any. A list that cannot be read trusts nothing.
+/// Returns the trusted folder that contains `folder`, if any. If the list is unreadable, nothing is trusted.
 pub fn granted_by(home: &Home, folder: &Path) -> Option<PathBuf> {
     let trusted = load(home).ok()?;
-    // A folder on a host is named by a relative path.
+    // A relative path names a folder on an SSH host, so it has no local worktrees to check.
     let twins = if folder.is_absolute() { twins(folder) } else { Vec::new() };
     trusted
         .into_iter()
@@ -50,8 +51,8 @@ pub fn git_root(folder: &Path) -> Option<&Path> {
     folder.ancestors().find(|above| above.join(".git").exists())
 }
 
-/// For a folder in a linked worktree, the same folder in the checkouts whose trust it shares. That is the
-/// main checkout or, since a bare repository has none, the repository itself and all its worktrees.
+/// For a folder in a linked git worktree, returns the same folder in each checkout whose trust it shares.
+/// That is the main checkout or, for a bare repository, the repository itself and all its worktrees.
 pub fn twins(folder: &Path) -> Vec<PathBuf> {
     let Some(root) = git_root(folder) else { return Vec::new() };
     let Some(repository) = repository_of(root) else { return Vec::new() };
@@ -61,7 +62,8 @@ pub fn twins(folder: &Path) -> Vec<PathBuf> {
             let records = repository.join("worktrees").read_dir().into_iter().flatten().flatten();
             let roots =
                 records.filter_map(|it| Some(registered_link(&it.path())?.parent()?.into()));
-            // A repository could name any trusted folder as its worktree, so each must name it in return.
+            // A repository could claim any trusted folder as its worktree, so each worktree must point back
+            // to the repository.
             let roots =
                 roots.filter(|root: &PathBuf| repository_of(root).as_ref() == Some(&repository));
             roots.chain([repository.clone()]).collect::<Vec<PathBuf>>()

@@ -1,5 +1,5 @@
-//! Naming the variables that a session was opened with and no longer has. Their values are never stored,
-//! so they go when the daemon restarts while the session is stopped.
+//! Warns about variables that a session was opened with and no longer has. Their values are never stored, so
+//! they are lost when the daemon restarts while the session is stopped.
 
 use canopy_session::engine::profile;
 use canopy_session::launch::Origin;
@@ -53,7 +53,8 @@ pub(super) fn lasting_names(env: &Environment) -> Vec<String> {
     env.0.keys().filter(|name| !is_passing(name)).cloned().collect()
 }
 
-/// What to tell the user at a launch with `env`. The account's variables have a check of their own.
+/// Returns a warning to show at launch if `env` lacks variables that the session was opened with. The
+/// account's variables are checked separately.
 pub(super) fn warning(origin: &Origin, env: &Environment) -> Option<String> {
     let account = profile(origin.protocol).account;
     let is_lost = |name: &&str| {

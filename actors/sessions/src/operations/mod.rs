@@ -1,9 +1,9 @@
-//! Work of several steps, which is written down before it starts so that it is always finished.
+//! Multi-step work, which is recorded on disk before it starts so that it is always finished.
 //!
-//! A request records an [`Operation`] and then runs it. If the request is dropped half way, this
-//! module's actor runs the operation again, and if the daemon dies, the next daemon does. So every step
-//! must be safe to repeat. Work that should be undone and not finished records its own undoing, and
-//! cancels that once it has succeeded.
+//! A request records an [`Operation`] and then runs it. If the request is dropped halfway, this module's
+//! actor runs the operation again, and if the daemon dies, the next daemon does. Every step must therefore be
+//! safe to repeat. Work that should be rolled back after an interruption records the operation that undoes
+//! it, and cancels that operation on success.
 
 mod steps;
 pub mod worktrees;
@@ -32,22 +32,24 @@ use crate::registry::Registry;
 
 pub use self::steps::await_end;
 
-/// How long to wait before trying again an operation that met a full disk or a busy worktree.
+/// How long to wait before retrying an operation that failed on a full disk or a busy worktree.
 const RETRY: Duration = Duration::from_secs(5);
 
-/// These are stored, so every later release must read them.
+/// A piece of multi-step work. Operations are stored on disk, so every later release must be able to read
+/// them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "operation", rename_all = "snake_case")]
 pub enum Operation {
-    /// Deletes a session that has been told to stop, and then its worktree unless that holds work.
+    /// Deletes a session that has been told to stop, and then its worktree unless the worktree holds work.
     RemoveSession {
         key: Uuid,
         /// The folder that the session was opened in, if that is on this machine.
         folder: Option<PathBuf>,
-        /// With a time, only if the session was last active then. That is for `prune`.
+        /// If set, the session is removed only if this is still the time of its last activity. `prune` sets
+        /// it.
         last_active_ms: Option<u64>,
     },
-    /// Removes a worktree that no session uses. This also undoes one that was never finished.
+    /// Removes a worktree that no session uses. This also cleans up a worktree that was only partly created.
     RemoveWorktree { path: PathBuf, force: bool },
 }
 
@@ -55,7 +57,7 @@ pub struct Operations {
     launcher: Rc<Launcher>,
     registry: Registry,
     activity: ActivityLog,
-    /// The files of the operations that something in this daemon is looking after.
+    /// The files of the operations that a request or the actor is handling in this daemon.
     claimed: RefCell<HashSet<PathBuf>>,
     abandoned: Notify,
 }
@@ -66,12 +68,13 @@ impl Operations {
     }
 }
 
-/// An operation that is on disk. If this is dropped, the actor runs the operation.
+/// An operation that is recorded on disk. If this value is dropped unfinished, the actor runs the operation.
 pub struct Recorded<'a> {
     operations: &'a Operations,
     operation: Operation,
     file: PathBuf,
-    /// Whether the actor should be told at once. It looks again by itself after a failure of its own.
+    /// Whether dropping this value wakes the actor. This is false for the actor's own runs, which it retries
+    /// on a timer.
     wakes_actor: bool,
 }
 
@@ -84,7 +87,8 @@ impl Operation {
             Recorded { operations, operation: self, file: file.clone(), wakes_actor: true };
         match off_thread(move || write(&file, &content)).await {
             Ok(()) => crash::point("operation.recorded"),
-            // Removing is how room is made, so it goes ahead on a full disk.
+            // Continue without the record on a full disk, because removing things is how the user frees
+            // space.
             Err(error) if is_disk_full(&error) => {}
             Err(error) => return Err(storage_refusal(error)),
         }
@@ -129,7 +133,8 @@ async fn finish_abandoned(operations: Rc<Operations>) {
     loop {
         let folder = folder(&operations);
         let mut unclaimed = off_thread(move || read_all(&folder)).await;
-        // One that was cancelled during the read has lost its file and its claim since.
+        // Check that each file still exists. An operation that was cancelled during the read has lost both
+        // its file and its claim.
         unclaimed.retain(|(file, _)| file.exists() && claimed.borrow_mut().insert(file.clone()));
         let recorded = unclaimed.into_iter().map(|(file, operation)| Recorded {
             operations: &operations,
@@ -158,7 +163,7 @@ fn write(file: &Path, content: &[u8]) -> io::Result<()> {
     private::sync_entry(file)
 }
 
-/// An operation of a newer release is left for that release.
+/// Reads the recorded operations. An operation that only a newer release can parse is left for that release.
 fn read_all(folder: &Path) -> Vec<(PathBuf, Operation)> {
     let files = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
     let files = files.filter(|file| file.extension().is_some_and(|it| it == "json"));

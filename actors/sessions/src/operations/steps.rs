@@ -1,4 +1,4 @@
-//! The steps of each operation. Any of them may have been done already.
+//! The steps of each operation. An earlier, interrupted run may already have done any of them.
 
 use canopy_shim::crash;
 use canopy_wire::verbs::Removed;
@@ -34,7 +34,8 @@ pub(super) async fn run(
                 )
                 .await?;
             }
-            // This comes last, because it needs the room that the other steps have made.
+            // Rewrite the activity log last, because that needs the disk space that the other steps have
+            // freed.
             operations.activity.erase_removed().await?;
         }
         Operation::RemoveWorktree { path, force } => {
@@ -46,7 +47,8 @@ pub(super) async fn run(
     Ok(removed)
 }
 
-/// Returns a warning if the agent may live on, on its SSH host.
+/// Removes the session once its agent has ended. Returns a warning if the agent may still be running on its
+/// SSH host.
 async fn remove_once_stopped(
     operations: &Operations,
     key: Uuid,
@@ -59,7 +61,8 @@ async fn remove_once_stopped(
     operations.registry.remove(key).await.map(|()| warning)
 }
 
-/// Waits for an agent that was told to stop. Returns why it may live on, if its host could not be told.
+/// Waits for an agent that was told to stop. If its SSH host could not be told, returns an error that says
+/// why the agent may still be running.
 pub async fn await_end(operations: &Operations, lease: Lease) -> Result<Option<Refusal>, Refusal> {
     let session = lease.session();
     lease.stopped().await?;

@@ -1,4 +1,4 @@
-//! Making a worktree for a session, in such a way that one which is left half made is removed again.
+//! Creates a git worktree for a session, and makes sure that a partly created worktree is removed again.
 
 use std::path::PathBuf;
 
@@ -10,8 +10,8 @@ use canopy_workspace::worktree::{self, Progress, Site, Usage, Wanted};
 use super::{Operation, Operations, Recorded};
 use crate::launch;
 
-/// A worktree that is ready for its session. Call [`Self::keep`] once the session exists, or a new
-/// worktree is removed again.
+/// A worktree that is ready for its session. Call [`Self::keep`] once the session exists. Otherwise a newly
+/// created worktree is removed again.
 pub struct Prepared<'a> {
     /// The folder in the worktree that the session is to work in.
     pub cwd: PathBuf,
@@ -28,7 +28,7 @@ impl Prepared<'_> {
 }
 
 impl Operations {
-    /// Makes the branch's worktree, finishes one that was begun, or finds it ready.
+    /// Creates the branch's worktree, completes a partly created one, or reuses one that is ready.
     pub async fn prepare_worktree(
         &self,
         wanted: Wanted,

@@ -1,4 +1,5 @@
-//! The registry's actor: starts, retires and removes sessions' branches, and keeps the roster current.
+//! The registry's actor. It starts and retires each session's branch of the supervision tree, removes
+//! sessions, and keeps the roster (the list of sessions that subscribers get) up to date.
 
 use std::rc::Rc;
 
@@ -25,9 +26,9 @@ pub struct Wake {
     pub first_record: Option<Bytes>,
 }
 
-/// Retires the session if nothing needs it, and tells subscribers what changed.
+/// Retires the session (stops its actors) if nothing needs it, and tells subscribers what changed.
 pub struct Review(pub Uuid);
-/// With a time, only if the session is stopped, unused, and was last active then.
+/// Removes a session. If a time is given, the session must be stopped, unused, and last active at that time.
 pub struct Remove(pub Uuid, pub Option<Millis>);
 /// Brings the roster up to date.
 pub struct Announce;
@@ -48,14 +49,14 @@ impl Message for Announce {
     type Result = ();
 }
 
-/// Reads the row of every stopped session into the table, unless that has been done.
+/// Reads the row of every session from disk into the table. Rows that the table already has are kept.
 pub struct Scan;
 
 impl Message for Scan {
     type Result = Result<(), Refusal>;
 }
 
-/// Says that the reaper has stopped this session.
+/// Says that the reaper, which stops idle agents, has stopped this session.
 pub struct Reaped(pub Uuid);
 
 impl Message for Reaped {
@@ -70,10 +71,10 @@ pub struct RegistryActor {
     announcing: bool,
 }
 
-/// What the actor and its unfinished transitions use.
+/// State shared by the actor and its unfinished transitions.
 struct Parts {
     registry: Registry,
-    /// The one way to write the table.
+    /// The only sender that writes the table.
     table: watch::Sender<Contents>,
     branches: Supervisor,
     deps: Rc<Dependencies>,
@@ -110,14 +111,14 @@ impl Actor for RegistryActor {
 }
 
 impl RegistryActor {
-    /// Runs `work` in this actor's context, so that it goes on if whoever asked has gone.
+    /// Runs `work` in this actor's context, so that the work continues if the caller goes away.
     fn transition<T: 'static>(
         &self,
         work: impl Future<Output = T> + 'static,
     ) -> ResponseActFuture<Self, T> {
         failpoint::pass("registry");
         Box::pin(work.into_actor(self).map(|outcome, actor, context| {
-            // Many changes at once make one roster.
+            // Queue at most one `Announce`, so that a burst of changes produces a single roster.
             if actor.parts.registry.roster.receiver_count() > 0
                 && !std::mem::replace(&mut actor.announcing, true)
             {
@@ -198,7 +199,8 @@ impl Handler<Announce> for RegistryActor {
     }
 }
 
-/// Every start is a recovery: each session that was open gets its branch, which finds its holder.
+/// Starts the actors of each session that was open, which then find the session's holder. Every start of the
+/// registry is treated as a recovery.
 async fn recover(parts: Rc<Parts>) {
     let (registry, store) = (&parts.registry, parts.registry.store.clone());
     let open = off_thread(move || store.open_sessions()).await.unwrap_or_else(|error| {
@@ -242,7 +244,7 @@ async fn start_branch(parts: &Rc<Parts>, handle: &Rc<SessionHandle>) {
     if registry.get(handle.key).is_some() {
         return;
     }
-    // An earlier registry may have crashed while it was retiring this one.
+    // An earlier registry actor may have crashed while retiring this session, and left its branch running.
     parts.branches.stop_child(&name).await;
     if handle.feed().failure.is_some() {
         handle.publish(Feed::default());
@@ -263,7 +265,7 @@ async fn review(parts: Rc<Parts>, key: Uuid) {
     }
     let head = || handle.session().map(|session| session.head());
     let (before, is_logged) = (head(), registry.activity.retire(key).await);
-    // A client may have come meanwhile. Its leaving brings another review.
+    // A client may have taken a lease during the await. Dropping that lease triggers another review.
     if !handle.may_retire() || head() != before {
         return;
     }
@@ -279,7 +281,8 @@ async fn review(parts: Rc<Parts>, key: Uuid) {
     let store = registry.store.clone();
     handle.marked_open.set(false);
     off_thread(move || {
-        // If either is not written down, the mark stays, so that the next daemon does what this one could not.
+        // If the unread marker or the activity log could not be written, the session stays marked open, so
+        // that the next daemon tries again.
         if store.mark_unread(key, is_unread).is_ok() && is_logged {
             store.unmark_open(key);
         }
@@ -288,7 +291,8 @@ async fn review(parts: Rc<Parts>, key: Uuid) {
     parts.compactor.tell(Stopped(key));
 }
 
-/// Nothing may be awaited between this and the session's leaving the residents.
+/// Fails if the session is in use, or has been active since the time `seen`. The caller must not await
+/// anything between this check and removing the session from `resident`.
 async fn check_untouched(
     registry: &Registry,
     handle: &SessionHandle,
@@ -296,7 +300,7 @@ async fn check_untouched(
 ) -> Result<(), Refusal> {
     let folder = handle.folder.clone();
     let stored = off_thread(move || folder.exists().then(|| stored_row(&folder).ok())).await;
-    // The request was sent again, and the first did the work.
+    // If the folder is gone, this request is a repeat, and the first one removed the session.
     let Some(stored) = stored else { return Ok(()) };
     let is_resident = registry.get(handle.key).is_some();
     let row = if is_resident { registry.row(handle) } else { stored };
@@ -314,7 +318,8 @@ async fn remove(parts: Rc<Parts>, key: Uuid, seen: Option<Millis>) -> Result<(),
     if let Some(seen) = seen {
         check_untouched(registry, &handle, seen).await?;
     }
-    // On a full disk the stop cannot be recorded, and removing is what makes room.
+    // Allow removal when `needs_stop` is set. On a full disk the stop cannot be recorded, and removing the
+    // session is what frees space.
     if registry.get(key).is_some() && !handle.is_closed() && !handle.needs_stop.get() {
         return Err(ErrorCode::Busy
             .because("another client has just woken this session, so it was not removed"));

@@ -1,4 +1,4 @@
-//! A hold on a session's actors, and the commands that go through it.
+//! Leases, which keep a session's actors running, and the commands that are sent through a lease.
 
 use std::ops::Deref;
 use std::rc::Rc;
@@ -16,7 +16,7 @@ use super::actor::{RegistryActor, Review};
 use crate::launch::Supplied;
 use crate::session::{CatchUp, JournalOwner, Propose, Registrar, SessionHandle};
 
-/// Well past the holder's own deadlines for TERM and KILL.
+/// How long to wait for an agent to stop. This is well past the holder's own deadlines for TERM and KILL.
 const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Keeps a session's actors alive.
@@ -32,12 +32,13 @@ impl Lease {
         Self { handle, registry }
     }
 
-    /// A reference that keeps the feed, and not the actors.
+    /// Returns the session's handle, which keeps its feed available but does not keep its actors alive.
     pub fn handle(&self) -> Rc<SessionHandle> {
         self.handle.clone()
     }
 
-    /// Returns the state that the decision was made on, once the decision is on disk and in the feed.
+    /// Proposes `decision`. Once the decision is on disk and in the feed, returns the state that it was made
+    /// on.
     pub async fn propose(
         &self,
         decision: Decision,
@@ -49,7 +50,8 @@ impl Lease {
             .map_err(unavailable)?
     }
 
-    /// As [`Self::propose`], or `None` if `grounds` no longer hold by the time that its turn comes.
+    /// Like [`Self::propose`], but records nothing and returns `None` if `grounds` is false by the time that
+    /// the actor handles the proposal.
     pub async fn propose_if(
         &self,
         decision: Decision,
@@ -61,7 +63,7 @@ impl Lease {
             .filter(|before| grounds(before)))
     }
 
-    /// Proposes `decision` unless the session has found work meanwhile. Says which.
+    /// Proposes `decision` only if the session is still idle, and returns whether it was.
     pub async fn propose_if_idle(&self, decision: Decision) -> Result<bool, Refusal> {
         Ok(self
             .propose_if(decision, |session| session.phase().listens() && !session.is_busy())
@@ -69,13 +71,13 @@ impl Lease {
             .is_some())
     }
 
-    /// Records the stop. If that fails, as when the fold panics or the disk is full, the holder is told
-    /// directly. Follow it with [`Self::stopped`].
+    /// Records the decision to stop. If that fails, as when the fold panics or the disk is full, the holder
+    /// is told directly. Call [`Self::stopped`] afterward.
     pub async fn stop(&self, reason: &str) -> Result<(), Refusal> {
         self.stop_if(reason, |_| true).await.map(drop)
     }
 
-    /// As [`Self::stop`], but only while `condition` holds. Returns whether it did.
+    /// Like [`Self::stop`], but only if `condition` holds. Returns whether the session was told to stop.
     pub async fn stop_if(
         &self,
         reason: &str,
@@ -84,7 +86,7 @@ impl Lease {
         if self.session().is_some_and(|session| !condition(&session)) {
             return Ok(false);
         }
-        // A holder that someone froze could not be told.
+        // Send SIGCONT first, because a suspended holder could not receive the stop.
         if let Some(holder) = self.session().and_then(|session| session.holder().cloned()) {
             canopy_common::off_thread(move || canopy_shim::process::signal(&holder, Signal::CONT))
                 .await;
@@ -96,7 +98,7 @@ impl Lease {
             };
         self.needs_stop.set(true);
         self.terminate().await?;
-        // With only the disk at fault, the session stays open so that it can record the stop later.
+        // If only the disk failed, the session stays open so that it can record the stop later.
         let recordable = refusal.code == ErrorCode::Storage && self.feed().view.is_some();
         self.marked_open.update(|open| open && recordable);
         self.report(refusal);
@@ -126,8 +128,8 @@ impl Lease {
         Ok(())
     }
 
-    /// Has a session that is not in a turn take in what was said outside canopy. If that fails, it stays
-    /// as it was.
+    /// Imports the turns that were made outside canopy, unless the session is in a turn. If the import fails,
+    /// the session stays as it was.
     pub async fn catch_up(&self) {
         let is_between_turns =
             |it: &Session| it.phase().is_at_rest() || (it.remembered() && !it.is_in_turn());
@@ -139,7 +141,7 @@ impl Lease {
         }
     }
 
-    /// Returns once the launch that is owed has been made or given up.
+    /// Returns once the pending launch has been made or given up.
     pub async fn launched(&self) -> Result<(), Refusal> {
         let pending =
             |phase: &Phase| matches!(phase, Phase::Due | Phase::Launching | Phase::Stopping { .. });

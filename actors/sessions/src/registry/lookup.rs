@@ -14,7 +14,7 @@ use crate::table::by_recency;
 const CANDIDATES_SHOWN: usize = 5;
 
 impl Registry {
-    /// The first call reads a line from every session's folder.
+    /// Lists all sessions, including stopped ones. The first call reads a line from every session's folder.
     pub async fn all_rows(&self) -> Result<Vec<Row>, Refusal> {
         self.loaded().await;
         if !self.contents().is_scanned {
@@ -27,7 +27,7 @@ impl Registry {
         Ok(by_recency(rows.into_values().collect()))
     }
 
-    /// The session that a request names.
+    /// Returns a lease on the session that a request names.
     pub async fn resolve(&self, named: &SessionRef) -> Result<Lease, Refusal> {
         if let Some(key) = named.key.as_deref().and_then(|key| Uuid::try_parse(key).ok()) {
             match self.lease(key).await {
@@ -55,14 +55,14 @@ impl Registry {
         Ok(row.key)
     }
 
-    /// The session that has this request open, or had until lately.
+    /// Returns the key of the session in which this request is open, or was open recently.
     pub async fn asker_of(&self, request_id: &str) -> Option<Uuid> {
         self.loaded().await;
         let mut sessions = self.resident().into_iter().filter_map(|handle| handle.session());
         sessions.find(|it| it.has_asked(request_id)).map(|it| it.origin().key)
     }
 
-    /// The session that a person typed.
+    /// Finds the session that `query` names, where `query` is what a user typed.
     pub async fn find(&self, query: &str) -> Result<Row, Refusal> {
         if let Ok(key) = Uuid::try_parse(query)
             && let Ok(lease) = self.lease(key).await
@@ -74,17 +74,17 @@ impl Registry {
     }
 }
 
-/// An exact id or title comes before a prefix.
+/// Picks the one row that `query` names. An exact id or title takes precedence over a prefix.
 pub fn pick(rows: &[Row], query: &str) -> Result<Row, Refusal> {
     let lower = query.to_lowercase();
-    // A title that nobody chose never gets in the way of one that somebody did.
+    // A title that a user chose takes precedence over an automatic title that also matches.
     let is_chosen = rows.iter().any(|row| row.named && row.title.to_lowercase() == lower);
     let counts = |row: &Row| row.named || !is_chosen;
     let tiers: [&dyn Fn(&Row) -> bool; 4] = [
         &|row| row.session_id == query || (row.title == query && counts(row)),
         &|row| row.handle().starts_with(&lower) || row.session_id.starts_with(&lower),
         &|row| row.title.to_lowercase() == lower && counts(row),
-        // Its title until one was generated.
+        // The start of the first prompt is a session's title until a title is generated.
         &|row| !row.named && row.first_prompt.chars().take(TITLE_CHARS).eq(query.chars()),
     ];
     let mut matches = tiers

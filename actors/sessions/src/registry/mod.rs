@@ -1,7 +1,7 @@
 //! The registry starts, stops and removes sessions' actors, and is how the rest of the daemon finds them.
 //!
-//! A session has actors while it is open, or while someone holds a [`Lease`] on it. Others change that
-//! only by a message to the registry's [`actor`], and read the outcome from the [`Table`].
+//! A session has actors while it is open, or while someone holds a [`Lease`] on it. Other code starts or
+//! stops them only by sending a message to the registry's [`actor`], and reads the result from the [`Table`].
 
 mod actor;
 mod lease;
@@ -34,7 +34,7 @@ pub(crate) use self::actor::specs;
 pub use self::lease::{Attached, Lease};
 pub use self::lookup::pick;
 
-/// Clones share everything. The methods of [`Table`] are this handle's too.
+/// A handle to the registry, which derefs to [`Table`]. Clones share all state.
 #[derive(Clone)]
 pub struct Registry {
     actor: Handle<actor::RegistryActor>,
@@ -70,12 +70,13 @@ impl Registry {
         }
     }
 
-    /// Waits until the session is loaded, starting its actors if it has none. That starts no agent.
+    /// Takes a lease and waits until the session is loaded, starting its actors if it has none. This does not
+    /// start an agent.
     pub async fn lease(&self, key: Uuid) -> Result<Lease, Refusal> {
         self.lease_or_create(key, None).await
     }
 
-    /// Creates the session from `first_record` unless it exists.
+    /// Like [`Self::lease`], but first creates the session from `first_record` if it does not exist.
     pub async fn lease_or_create(
         &self,
         key: Uuid,
@@ -89,7 +90,7 @@ impl Registry {
         Ok(lease)
     }
 
-    /// Deletes a session that has been stopped. A repeat does no harm.
+    /// Deletes a session that has been stopped. Repeating the call does no harm.
     pub async fn remove(&self, key: Uuid) -> Result<(), Refusal> {
         self.delete(key, None).await
     }
@@ -105,7 +106,7 @@ impl Registry {
         self.actor.send(actor::Remove(key, seen)).await.map_err(unavailable)?
     }
 
-    /// Gives a session's actors another try, if they were parked for panicking.
+    /// Restarts a session's actors if they were parked (no longer restarted) after repeated panics.
     pub fn revive(&self, key: Uuid) {
         if let Some(resident) = self.contents().resident.get(&key) {
             resident.branch.revive(SESSION);
@@ -113,7 +114,8 @@ impl Registry {
         }
     }
 
-    /// The receiver wakes when any row may have changed. Unlike [`Self::subscribe`], it serializes nothing.
+    /// Returns a receiver that wakes when any row may have changed. Unlike [`Self::subscribe`], this
+    /// serializes nothing.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.changes.subscribe()
     }
@@ -125,12 +127,12 @@ impl Registry {
         }
     }
 
-    /// Adds a session to those that subscribers are told the reaper has stopped.
+    /// Adds a session to the list, sent to subscribers, of sessions that the reaper stopped for being idle.
     pub fn note_reaped(&self, key: Uuid) {
         self.actor.tell(actor::Reaped(key));
     }
 
-    /// The `session_state` frame, now and whenever it changes.
+    /// Returns a receiver that yields the current `session_state` frame, and then each change to it.
     pub async fn subscribe(&self) -> Result<watch::Receiver<Bytes>, Refusal> {
         let mut roster = self.roster.subscribe();
         self.loaded().await;
@@ -139,7 +141,7 @@ impl Registry {
         Ok(roster)
     }
 
-    /// Has the next daemon look after the session, even if it is stopped.
+    /// Marks the session as open, so that the next daemon loads it even if it is stopped.
     pub async fn mark_open(&self, handle: &SessionHandle) -> Result<(), Refusal> {
         handle.mark_open(&self.store).await
     }

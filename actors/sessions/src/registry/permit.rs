@@ -10,7 +10,8 @@ use uuid::Uuid;
 use super::Registry;
 use crate::session::SessionHandle;
 
-/// Counts a session as running until this is dropped, by when the session's own state must say so.
+/// Counts a session as running until the permit is dropped. By then the session's own state must show that it
+/// is running.
 pub struct RunPermit {
     granted: Rc<RefCell<Vec<Uuid>>>,
     key: Uuid,

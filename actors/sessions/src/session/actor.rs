@@ -16,12 +16,13 @@ use super::decider::Decider;
 use crate::launch::Supplied;
 use crate::session::Dependencies;
 
-/// Asks for a decision. The answer comes once it is on disk and folded, and is the state that it was
-/// decided on.
+/// Asks the actor to record a decision. The reply comes once the decision is on disk and folded, and holds
+/// the state that the decision was made on.
 pub(crate) struct Propose {
     pub decision: Decision,
     pub supplied: Supplied,
-    /// For proposals whose grounds may have gone while they waited.
+    /// The decision is recorded only if this returns true. The state may have changed while the proposal
+    /// waited in the mailbox.
     pub only_if: Box<dyn Fn(&Session) -> bool + Send>,
 }
 
@@ -44,7 +45,7 @@ impl Message for WakeUp {
 
 pub(crate) struct SessionActor {
     handle: Rc<SessionHandle>,
-    /// Away while it works, during which the mailbox waits.
+    /// The decider, or `None` while a piece of work is using it. The mailbox is not read during that time.
     decider: Option<Decider>,
     alarm: Option<SpawnHandle>,
 }
@@ -54,7 +55,8 @@ impl SessionActor {
         Self { decider: Some(Decider::new(deps, handle.clone())), handle, alarm: None }
     }
 
-    /// The future must be run exclusively: by `Context::wait`, or as an `AtomicResponse`.
+    /// Lends the decider to `work`. The returned future must run exclusively, either through `Context::wait`
+    /// or as an `AtomicResponse`.
     fn with_decider<T: 'static>(
         &mut self,
         work: impl AsyncFnOnce(&mut Decider) -> T + 'static,
@@ -88,7 +90,8 @@ impl Actor for SessionActor {
 }
 
 impl StreamHandler<WakeUp> for SessionActor {
-    /// actix may poll a stream just after a handler began to wait. Only the mailbox holds back then.
+    /// Forwards the wake-up to the mailbox. actix may poll a stream just after a handler has begun to wait,
+    /// and only the mailbox is held back at that point.
     fn handle(&mut self, wake_up: WakeUp, context: &mut Context<Self>) {
         context.address().do_send(wake_up);
     }

@@ -1,4 +1,4 @@
-//! The place of one session in the daemon's memory: what its actors and its readers share.
+//! The in-memory state of one session that its actors and its readers share.
 
 use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
@@ -32,25 +32,25 @@ pub struct SessionHandle {
     feed: watch::Sender<Feed>,
     pub(crate) actor: Handle<SessionActor>,
     pub(super) holder_link: holder_link::Address,
-    /// Tells the session actor to look again: the journal grew, or the holder or a client came or went.
+    /// Wakes the session actor when the journal has grown, or the holder or a client has come or gone.
     pub(super) wakeups: Notify,
     /// Held while the session's actors are started or stopped, and while its files are compacted or deleted.
     pub(crate) transition: Mutex<()>,
     clients: Cell<usize>,
     pub(crate) leases: Cell<usize>,
-    /// Set by each lease, so that a compaction on another thread gives way.
+    /// Set whenever a lease is taken, so that a compaction on another thread gives up.
     pub(crate) wanted: Arc<AtomicBool>,
-    /// Whether the session is on the list that a new daemon looks after.
+    /// Whether the session is on the list of open sessions, which a new daemon loads at startup.
     pub(crate) marked_open: Cell<bool>,
-    /// A stop could not be recorded, and must be before anything is relaunched.
+    /// Set when a stop could not be recorded. The stop must be recorded before any relaunch.
     pub(crate) needs_stop: Cell<bool>,
-    /// A reader found the cache of events damaged.
+    /// Set when a reader finds the event cache damaged.
     needs_rebuild: Cell<bool>,
-    /// Why the holder cannot write the journal, and has paused the agent.
+    /// While the holder has paused the agent because it cannot write the journal, this holds the cause.
     pub(super) blocked: RefCell<Option<String>>,
 }
 
-/// The latest that is known of a session. Readers are woken when it changes, and nothing is queued.
+/// The latest known state of a session. Readers are woken when it changes, and nothing is queued for them.
 #[derive(Clone, Default)]
 pub struct Feed {
     pub view: Option<View>,
@@ -88,7 +88,7 @@ impl SessionHandle {
         }
     }
 
-    /// Has the session actor look at the journal and the world again.
+    /// Wakes the session actor, so that it checks the journal and the outside state again.
     pub fn wake_up(&self) {
         self.wakeups.notify_one();
     }
@@ -103,7 +103,8 @@ impl SessionHandle {
         self.wake_up();
     }
 
-    /// Call this before anything that leads to a launch, or a new daemon would not look for the agent.
+    /// Marks the session as open on disk. Call this before anything that leads to a launch, or a new daemon
+    /// would not look for the agent.
     pub(crate) async fn mark_open(&self, store: &Store) -> Result<(), Refusal> {
         if !self.marked_open.get() {
             let (store, key) = (store.clone(), self.key);
@@ -113,7 +114,7 @@ impl SessionHandle {
         Ok(())
     }
 
-    /// Has the cache of events built again from the journal.
+    /// Asks the session actor to rebuild the event cache from the journal.
     pub(crate) fn request_rebuild(&self) {
         self.needs_rebuild.set(true);
         self.wake_up();
@@ -123,7 +124,7 @@ impl SessionHandle {
         self.feed.borrow()
     }
 
-    /// `None` until it has been loaded.
+    /// Returns the session's state, or `None` until the session has been loaded.
     pub fn session(&self) -> Option<Arc<Session>> {
         self.feed().view.as_ref().map(|view| view.session.clone())
     }
@@ -140,13 +141,13 @@ impl SessionHandle {
         self.feed.send_modify(|feed| feed.failure = Some(failure));
     }
 
-    /// The session as it is now, once it has been loaded.
+    /// Waits until the session has been loaded, and returns its current view.
     pub async fn view(&self) -> Result<View, Refusal> {
         self.feed_where(|feed| feed.view.clone().map(Ok).or_else(|| feed.failure.clone().map(Err)))
             .await
     }
 
-    /// Waits until `check` has something to say about the session, or the session is in trouble.
+    /// Waits until `check` returns `Some` for the session, or until the feed reports a failure.
     pub async fn until<T>(
         &self,
         mut check: impl FnMut(&Session) -> Option<T>,
@@ -164,12 +165,12 @@ impl SessionHandle {
             if let Some(found) = check(&feed.borrow_and_update()) {
                 return found;
             }
-            // The sender is in `self`, so it cannot have gone.
+            // This cannot fail, because `self` owns the sender.
             let _ = feed.changed().await;
         }
     }
 
-    /// `None` until the session has been loaded.
+    /// Returns the session's row in listings, or `None` until the session has been loaded.
     pub fn row(&self, time: Reading, stall_after: Option<Duration>) -> Option<Row> {
         let feed = self.feed();
         let mut row = match &feed.view {
@@ -181,7 +182,7 @@ impl SessionHandle {
                 feed.failure.as_ref().map(|failure| unreadable_row(self.key, &failure.message))?
             }
         };
-        // A stopped session has nothing to write, so a full disk is no fault of its own.
+        // Don't show a storage error on a stopped session, which has nothing to write.
         let matters =
             |it: &&Refusal| it.code != ErrorCode::Storage || row.state != Activity::Closed;
         if let Some(cause) = &*self.blocked.borrow() {
@@ -193,7 +194,7 @@ impl SessionHandle {
         Some(row.with_needs_you())
     }
 
-    /// Stopped, or unreadable and not known to have an agent.
+    /// Returns whether the session is stopped, or is unreadable and not known to have an agent.
     pub fn is_closed(&self) -> bool {
         let feed = self.feed();
         matches!(feed.phase(), Some(Phase::Stopped { .. }))
@@ -207,14 +208,16 @@ impl SessionHandle {
 }
 
 impl SessionHandle {
-    /// Has the cache behind `damaged` built again from the journal. The caller must hold a lease.
+    /// Rebuilds the event cache behind `damaged` from the journal, and returns the new view. The caller must
+    /// hold a lease.
     pub async fn rebuilt(&self, damaged: &History) -> Result<View, Refusal> {
         let is_other = |view: &View| view.history.inode != damaged.inode;
         if !self.feed().view.as_ref().is_some_and(is_other) {
             debug!(session = %self.key, "building the cache of events again");
             self.request_rebuild();
         }
-        // A full disk need not keep it from being built, so that counts only once it has been tried.
+        // A rebuild may succeed even on a full disk, so ignore a storage error until the rebuild has been
+        // tried.
         let counts = |it: &Refusal| it.code != ErrorCode::Storage || !self.needs_rebuild.get();
         self.feed_where(|feed| {
             let failure = || feed.failure.clone().filter(counts).map(Err);
@@ -223,7 +226,8 @@ impl SessionHandle {
         .await
     }
 
-    /// Whether a rebuild was owed. Its outcome, and no earlier want of room, is what its readers get.
+    /// Takes the request for a rebuild, and returns whether there was one. If so, an earlier storage error is
+    /// cleared, so that readers get the rebuild's own outcome.
     pub(crate) fn begin_rebuild(&self) -> bool {
         let is_owed = self.needs_rebuild.take();
         if is_owed && self.feed().failure.as_ref().is_some_and(|it| it.code == ErrorCode::Storage) {

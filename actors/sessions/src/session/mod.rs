@@ -44,16 +44,16 @@ pub(crate) struct Dependencies {
     pub registry: Box<dyn Registrar>,
 }
 
-/// What a session asks of the registry, which is all that it knows of other sessions.
+/// What a session needs from the registry. This trait is a session's only view of other sessions.
 pub(crate) trait Registrar {
-    /// The session's row may have changed.
+    /// Reports that the session's row may have changed.
     fn changed(&self, key: Uuid);
 
     /// Counts the session as running until the result is dropped, or refuses at the limit.
     fn run_permit(&self, key: Uuid) -> Result<Box<dyn Any>, Refusal>;
 
-    /// Whether a session has this conversation. An idle agent of that session is stopped, because it would
-    /// miss the turns that are made in the asker's terminal.
+    /// Returns whether any session has this conversation. If that session's agent is idle it is stopped,
+    /// because it would miss the turns that are made in the calling session's terminal.
     fn stop_owner_of<'a>(
         &'a self,
         conversation: &'a str,
@@ -74,7 +74,7 @@ pub(crate) fn branch(deps: &Rc<Dependencies>, handle: &Rc<SessionHandle>) -> Sup
         .child(link.describe(move |node| show_agent(&described, node)))
 }
 
-/// In the tree, a holder link that is well stands for its agent.
+/// Shows the agent's state on the holder link's node in `canopy tree`, as long as the link itself is running.
 fn show_agent(handle: &SessionHandle, node: &mut Node) {
     let Some(View { session, .. }) = handle.feed().view.clone().filter(|_| node.state == "running")
     else {

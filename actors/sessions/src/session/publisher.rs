@@ -1,4 +1,4 @@
-//! Folds what a session's journal has gained, and shows the outcome to its readers.
+//! Folds the new records of a session's journal, and publishes the result to the session's readers.
 
 use std::rc::Rc;
 use std::sync::Arc;
@@ -15,9 +15,9 @@ use crate::session::{Dependencies, Feed, SessionHandle};
 pub(crate) struct Publisher {
     deps: Rc<Dependencies>,
     handle: Rc<SessionHandle>,
-    /// Dropped after any fault, so the next attempt starts from the files.
+    /// The journal reader. It is dropped after any failure, so that the next attempt starts from the files.
     reader: Option<JournalReader>,
-    /// As subscribers were last told.
+    /// Whether the agent is paused, as subscribers were last told.
     blocked: bool,
 }
 
@@ -31,7 +31,7 @@ impl Publisher {
         self.reader.as_ref().is_some_and(JournalReader::journal_was_replaced)
     }
 
-    /// Has the next fold start from the files as they are now.
+    /// Makes the next fold reopen the files.
     pub fn reopen(&mut self) {
         self.reader = None;
     }
@@ -59,7 +59,7 @@ impl Publisher {
         Ok(self.reader.insert(reader).session().clone())
     }
 
-    /// Readers get each stride as it is folded.
+    /// Folds to the journal's current end, publishing each presentable state on the way.
     async fn follow(
         &self,
         mut reader: JournalReader,
@@ -80,7 +80,8 @@ impl Publisher {
         }
     }
 
-    /// Readers get no state on the way, since they may be past it.
+    /// Reopens the journal and folds it. Intermediate states are not published, because readers may already
+    /// have seen later ones.
     async fn replay(&self, rebuild: bool) -> Result<JournalReader, Fault> {
         let folder = self.handle.folder.clone();
         let opening = off_thread(move || {
@@ -105,7 +106,8 @@ impl Publisher {
         if before.is_some_and(|before| before.phase().name() != after.phase().name()) {
             info!(session = %self.handle.key, phase = after.phase().name());
         }
-        // A second request in one millisecond leaves the row as it was.
+        // Compare the number of requests too, because a second request in the same millisecond leaves the row
+        // unchanged.
         let outline = |session: &Session| (session.row(), session.requests().count());
         if feed.failure.is_some() || before.is_none_or(|before| outline(before) != outline(after)) {
             self.deps.registry.changed(self.handle.key);
@@ -113,7 +115,7 @@ impl Publisher {
     }
 
     pub fn report(&self, failure: Refusal) {
-        // A holder that is slow to answer is no fault of the session's.
+        // Don't show a holder that is slow to answer as a failure of the session.
         let passing = failure.code == ErrorCode::Unavailable && self.handle.feed().view.is_some();
         if passing || self.handle.feed().failure.as_ref() == Some(&failure) {
             return;
@@ -123,7 +125,7 @@ impl Publisher {
         self.deps.registry.changed(self.handle.key);
     }
 
-    /// Tells subscribers if the holder has paused the agent, or let it go on.
+    /// Tells subscribers if the holder has paused or resumed the agent.
     pub fn report_pause(&mut self) {
         if self.blocked != self.handle.blocked.borrow().is_some() {
             self.blocked = !self.blocked;
@@ -150,12 +152,13 @@ impl Publisher {
     }
 }
 
-/// Says whether the ledger has got to `goal`.
+/// Folds one stride on the blocking pool, and returns whether the journal reader has reached `goal`.
 async fn stride(mut reader: JournalReader, goal: u64) -> Result<(bool, JournalReader), Fault> {
     off_thread(move || Ok((reader.advance(goal)?, reader))).await
 }
 
-/// Keeps readers from waiting for a fold that panics every time.
+/// Reports a failure when dropped during a panic, so that readers do not wait forever for a fold that always
+/// panics.
 struct ReportIfUnwinding(Rc<SessionHandle>);
 
 impl Drop for ReportIfUnwinding {

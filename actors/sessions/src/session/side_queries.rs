@@ -1,4 +1,5 @@
-//! What a session needs from outside to decide on a title, a recap or a keep-alive.
+//! Gathers the settings and usage that a session needs to decide on a side query: a title, a recap or a
+//! keep-alive.
 
 use canopy_session::clock::Reading;
 use canopy_session::engine::SideQuery;
@@ -7,10 +8,10 @@ use canopy_session::fold::{Decision, NextAction, Session, SideQueryPolicy};
 use crate::accounts;
 use crate::session::Dependencies;
 
-/// From this share of the five-hour limit on, in percent, what is left is for real work.
+/// The percentage of the five-hour limit at which keep-alives stop, to save the rest for real work.
 const SCARCE: f64 = 80.0;
 
-/// `next_action`, unless that leaves time for an aside.
+/// Returns `next_action`, unless that is only to wait and a side query is due sooner.
 pub async fn or_side_query(
     next_action: NextAction,
     deps: &Dependencies,
@@ -40,7 +41,8 @@ pub async fn or_side_query(
     }
 }
 
-/// By what any session on the same account has heard. A provider reports no limits.
+/// Returns whether the session's account has quota for a keep-alive, going by the reports of all sessions on
+/// that account. A provider reports no limits, so it always has quota.
 async fn has_quota(deps: &Dependencies, session: &Session) -> bool {
     let usage = accounts::usage(&deps.launcher.limits).await;
     let account = usage.iter().find(|it| Some(&*it.id) == session.launched_route().account_id());

@@ -1,4 +1,5 @@
-//! An account's config folder: what it shares with the user's usual one. Everything here blocks.
+//! Sets up an account's config folder, which shares some files with the user's usual Claude config folder.
+//! Everything in this module blocks.
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Read};
@@ -10,7 +11,8 @@ use canopy_shim::private;
 use canopy_wire::{ErrorCode, Refusal};
 
 const TRANSCRIPTS: &str = "projects";
-/// Named one by one, so that no file in which Claude keeps a login is ever among them.
+/// The entries that accounts share. They are listed one by one, so that a file in which Claude keeps a login
+/// is never shared.
 const SHARED: &[&str] = &[
     "CLAUDE.md",
     "agents",
@@ -23,10 +25,12 @@ const SHARED: &[&str] = &[
     "settings.json",
     "skills",
 ];
-/// What belongs to conversations. These are made first, or Claude would make the account its own.
+/// The shared folders that hold conversation data. They are created before linking, because Claude would
+/// otherwise create separate ones for the account.
 const CONVERSATIONS: &[&str] = &[TRANSCRIPTS, "file-history", "plans", "tasks"];
 
-/// A folder of the user's own is left as it is.
+/// Prepares the account's folder. If the user chose the folder with `dir`, it is only checked and not
+/// changed.
 pub fn ready(account: &AccountTable, folder: &Path, usual: &Path) -> Result<(), Refusal> {
     let outcome = match account.dir {
         Some(_) => folder.read_dir().map(drop),
@@ -47,7 +51,8 @@ fn share(folder: &Path, usual: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// Makes a conversation's transcript appear in `to`, where the two folders do not share theirs.
+/// Links or copies a conversation's transcript from the config folder `from` to `to`, for folders that do not
+/// share their transcripts.
 pub fn carry(conversation: &str, from: &Path, to: &Path) -> Result<(), Refusal> {
     let name = format!("{conversation}.jsonl");
     let mut projects = from.join(TRANSCRIPTS).read_dir().into_iter().flatten().flatten();
@@ -59,7 +64,8 @@ pub fn carry(conversation: &str, from: &Path, to: &Path) -> Result<(), Refusal> 
 fn link(source: &Path, target: &Path) -> io::Result<()> {
     let identity = |path: &Path| path.metadata().map(|file| (file.dev(), file.ino()));
     let is_same = identity(target).ok() == Some(identity(source)?);
-    // Across file systems it is a copy, in which the conversation may have gone on since.
+    // Across file systems the target is a copy, in which the conversation may have continued. Keep a target
+    // that already has everything in the source.
     if is_same || begins_with(target, source).unwrap_or(false) {
         return Ok(());
     }
@@ -67,7 +73,7 @@ fn link(source: &Path, target: &Path) -> io::Result<()> {
     let draft = target.with_added_extension("new");
     let _ = fs::remove_file(&draft);
     fs::hard_link(source, &draft).or_else(|_| fs::copy(source, &draft).map(drop))?;
-    // Someone may have gone on with an earlier copy.
+    // Keep the file that is being replaced, because someone may have continued the conversation in it.
     let kept = target.with_added_extension("before-switch");
     if target.exists() && !kept.exists() {
         fs::rename(target, kept)?;

@@ -1,7 +1,7 @@
-//! The variables and flags that leave Claude Code one endpoint and one credential.
+//! The variables and flags that restrict Claude Code to one endpoint and one credential.
 //!
-//! It takes both from its environment and from `env` and `apiKeyHelper` in its settings files, which
-//! outrank the environment. So each of those ways in is closed.
+//! Claude Code reads both from its environment, and from `env` and `apiKeyHelper` in its settings files,
+//! which take precedence over the environment. This module overrides each of those sources.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -19,10 +19,11 @@ use super::files::{read, state_file};
 use crate::launch::token::Token;
 
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
-/// With this set, Claude takes no endpoint, credential or model from its files, and uses no login.
+/// When this variable is set, Claude takes no endpoint, credential or model from its files, and uses no
+/// login.
 const MANAGED: &str = "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST";
 
-/// What could send a request elsewhere, or with another credential.
+/// Variables that could send a request to another endpoint, or with another credential.
 const REDIRECTS: &[&str] = &[
     BASE_URL,
     MANAGED,
@@ -37,13 +38,13 @@ const REDIRECTS: &[&str] = &[
     "CLAUDE_CODE_OAUTH_TOKEN_FILE_DESCRIPTOR",
 ];
 
-/// Those, and the switches that pick a cloud's API.
+/// Returns [`REDIRECTS`] and the variables that select a cloud provider's API.
 fn redirects() -> impl Iterator<Item = &'static str> {
     let clouds = PROFILE.account.selectors.iter().filter(|it| it.starts_with("CLAUDE_CODE_USE_"));
     REDIRECTS.iter().chain(clouds).copied()
 }
 
-/// Takes away all in `env` that is meant for another endpoint.
+/// Returns overrides that unset every variable in `env` that is meant for another endpoint.
 fn cleared(env: &Environment, keeps_models: bool) -> Vec<(String, Option<String>)> {
     let is_foreign = |name: &&String| match name.as_str() {
         "CLAUDE_SECURESTORAGE_CONFIG_DIR" => true,
@@ -58,7 +59,7 @@ pub fn for_provider(provider: &Provider, token: Option<Token>, env: &Environment
     let models = &provider.models;
     let or_default = |model: &Option<String>| model.clone().or(models.default.clone());
     let mut env = cleared(env, false);
-    // The rest of Claude's traffic goes to Anthropic, whatever the base URL.
+    // Turn off Claude's other traffic, which goes to Anthropic whatever the base URL is.
     env.push(("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC".into(), Some("1".into())));
     let chosen = [
         ("ANTHROPIC_MODEL", models.default.clone()),
@@ -66,7 +67,7 @@ pub fn for_provider(provider: &Provider, token: Option<Token>, env: &Environment
         ("ANTHROPIC_DEFAULT_SONNET_MODEL", or_default(&models.sonnet)),
         ("ANTHROPIC_DEFAULT_HAIKU_MODEL", or_default(&models.haiku)),
         ("CLAUDE_CODE_SUBAGENT_MODEL", models.subagent.clone()),
-        // Claude makes no request without one, even to a server that wants none.
+        // Claude makes no request without a token, even to a server that needs none.
         ("ANTHROPIC_AUTH_TOKEN", Some(token.map_or("none".into(), Token::reveal))),
     ];
     env.extend(chosen.map(|(name, value)| (name.into(), value)));
@@ -83,7 +84,8 @@ pub fn for_account(account: &AccountTable, folder: &Path, env: &Environment) -> 
     Invocation { args: Vec::new(), env }
 }
 
-/// An account needs its login, so [`MANAGED`] will not do; settings given by flag outrank the files.
+/// Returns the flags that keep Claude's settings files from redirecting an account. [`MANAGED`] cannot be
+/// used, because an account needs its login. `--settings` works because it takes precedence over the files.
 pub fn account_flags(
     account: &AccountTable,
     args: &[String],
@@ -101,7 +103,8 @@ pub fn account_flags(
         .extend(account.base_url.as_ref().map(|url| (BASE_URL.into(), Value::from(url.as_str()))));
     let mut flags = vec![format!("--settings={}", json!({"apiKeyHelper": "", "env": blanks}))];
 
-    // The user's servers are in a file that cannot be shared, since it says who is signed in.
+    // Pass the user's MCP servers by flag. Their file cannot be shared, because it also says who is signed
+    // in.
     let state = state_file(cwd, env);
     let shares = account.dir.is_none() && !has("--strict-mcp-config");
     if shares && !read::<Servers>(&state).mcp_servers.is_empty() {
@@ -123,7 +126,7 @@ mod tests {
     #[test]
     fn a_relaunch_keeps_each_variable_that_picks_an_account_or_is_refused() {
         let kept = [PROFILE.account.selectors, PROFILE.account.credentials].concat();
-        // No descriptor reaches an agent.
+        // Skip the `_FILE_DESCRIPTOR` variables, because an agent inherits no such descriptor.
         let matters = |name: &&&str| **name != MANAGED && !name.ends_with("_FILE_DESCRIPTOR");
         assert_eq!(REDIRECTS.iter().filter(matters).find(|name| !kept.contains(name)), None);
     }

@@ -1,4 +1,5 @@
-//! Launching Claude inside its VS Code extension, by way of the shim that is built into the binary.
+//! Launches Claude inside its VS Code extension. The extension is hosted by a Node script, the shim, which is
+//! built into canopy's binary.
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -24,15 +25,15 @@ use crate::launch::{Launcher, Plan};
 
 const HOW_TO_GET: &str = "install Claude Code in VS Code or Cursor, or download its .vsix from Open VSX or the Marketplace and run `canopy extension install FILE.vsix`";
 
-/// Node and the shim, for one agent. All its methods block.
+/// Node and the shim script, set up for one agent. All methods of this type block.
 pub struct ExtensionHost {
     agent: Agent,
     node: Found,
     env: Environment,
     script: PathBuf,
-    /// Holds the adopted versions and their state.
+    /// The folder that holds the adopted versions of the extension and their state.
     store: PathBuf,
-    /// The folder that the settings name, which is used as it is.
+    /// The extension folder that the settings name, if any, which is used as it is.
     named: Option<PathBuf>,
 }
 
@@ -51,7 +52,7 @@ pub struct Rejected {
 #[derive(Deserialize)]
 pub struct Choice {
     chosen: Option<Version>,
-    /// Newer than the chosen one.
+    /// The rejected versions that are newer than the chosen one.
     pub rejected: Vec<Rejected>,
     /// Older versions that sessions still run.
     pub running: Vec<String>,
@@ -96,7 +97,7 @@ impl ExtensionHost {
         Ok(Self { env: env.with(&node.needs), agent, node, script, store, named })
     }
 
-    /// The shim in one of its roles, which `shim/vscode/src/main.ts` lists.
+    /// Builds the command that runs the shim in one of the roles that `shim/vscode/src/main.ts` lists.
     pub fn command(&self, role: &str) -> Command {
         let mut command = Command::new(&self.node.path);
         command.args(&self.agent.command.args).arg(&self.script).arg(role);
@@ -104,7 +105,7 @@ impl ExtensionHost {
         command
     }
 
-    /// What a launch would run now. A version that is new is tried and adopted first.
+    /// Returns the extension version that a launch would run. A new version is first tested and adopted.
     pub fn choose(&self) -> Result<Choice, Refusal> {
         answer(self.command("choose").arg(&self.store).args(&self.named))
     }
@@ -125,12 +126,13 @@ fn answer<T: DeserializeOwned>(shim: &mut Command) -> Result<T, Refusal> {
     })
 }
 
-/// Each build's shim has a folder of its own, since an older one may still be running.
+/// Writes the shim script to disk and returns its path. Each build's script has its own folder, because an
+/// older script may still be running.
 fn unpack(shim: &[u8], store: &Path) -> io::Result<PathBuf> {
     let folder = store.join(format!("shim-{:016x}", xxh3_64(shim)));
     let script = folder.join("shim.cjs");
     if !script.is_file() {
-        // Several launches may get here at once.
+        // Use a unique temporary name, because several launches may get here at once.
         let draft = folder.join(Uuid::new_v4().to_string());
         private::create_folder(&folder)?;
         private::replace(&draft, shim)?;
@@ -139,7 +141,7 @@ fn unpack(shim: &[u8], store: &Path) -> io::Result<PathBuf> {
     Ok(script)
 }
 
-/// The agent for where no extension runs: on an SSH host, or in Claude's own terminal interface.
+/// Returns the agent to use where no extension runs: on an SSH host, or in Claude's own terminal interface.
 pub fn bare_agent(settings: &Settings, name: &str) -> Result<Agent, Refusal> {
     let named = agent(settings, name)?;
     if named.protocol != Protocol::Vscode {
@@ -148,7 +150,8 @@ pub fn bare_agent(settings: &Settings, name: &str) -> Result<Agent, Refusal> {
     Ok(Agent { env: named.env, ..agent(settings, settings.claude_agent())? })
 }
 
-/// Takes the plan for Claude alone, and has the extension start that Claude, if the session has one.
+/// If the session uses the extension, changes a plan that starts Claude directly into one in which the
+/// extension starts that Claude.
 pub async fn wrap(launcher: &Launcher, session: Arc<Session>, plan: Plan) -> Result<Plan, Refusal> {
     if session.origin().protocol != Protocol::Vscode {
         return Ok(plan);
@@ -164,7 +167,8 @@ pub async fn wrap(launcher: &Launcher, session: Arc<Session>, plan: Plan) -> Res
 
         let node_args = &host.agent.command.args;
         let (link, folder, args) = match origin.host {
-            // The extension reads its folder, and a namesake here is not the session's.
+            // For an SSH session, give the extension a placeholder folder. The extension reads its folder,
+            // and a local folder with the same path is not the session's.
             Some(_) => (Some(&spawn.program), &host.store.join("elsewhere"), &spawn.args[..]),
             None => {
                 (None, &origin.cwd, spawn.args.strip_prefix(&node_args[..]).unwrap_or(&spawn.args))

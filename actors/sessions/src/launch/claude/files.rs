@@ -1,4 +1,4 @@
-//! What Claude Code's own files say about a folder and a conversation. They are only ever read.
+//! Reads what Claude Code's own files say about a folder and a conversation. The files are never changed.
 
 use std::collections::HashMap;
 use std::fs::File;
@@ -14,7 +14,7 @@ use serde::de::DeserializeOwned;
 use crate::launch::inspect::{Inspection, Transcript};
 use crate::launch::trust::{git_root, twins};
 
-/// What loads from the folder and from each one above it, up to the top of its repository.
+/// The files that Claude loads from the working folder and from each parent, up to the repository's root.
 pub(super) const PROJECT_FILES: &[&str] = &[
     ".claude/settings.json",
     ".claude/settings.local.json",
@@ -43,7 +43,7 @@ impl SettingsFile {
         self.permissions.default_mode == BYPASS_MODE
     }
 
-    /// A folder's rules. Its `local` files can only restrict.
+    /// Merges a folder's permission rules with those of its `local` settings files, which can only restrict.
     pub fn rules_with(self, local: impl IntoIterator<Item = Self>) -> Rules {
         let mut rules = self.permissions.rules;
         for Self { permissions, .. } in local {
@@ -54,7 +54,7 @@ impl SettingsFile {
     }
 }
 
-/// `.claude.json` holds the login too; no field but these is taken from it.
+/// The part of `.claude.json` that canopy reads. That file also holds the login, so no other field is taken.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct StateFile {
@@ -104,9 +104,9 @@ pub fn inspect(cwd: &Path, env: &Environment, conversation: Option<&str>) -> Ins
     }
 }
 
-/// A file that is missing or malformed grants nothing.
+/// Parses a JSON file. A missing or malformed file yields the default value, which grants nothing.
 pub(super) fn read<T: DeserializeOwned + Default>(path: &Path) -> T {
-    // Not a pipe or a device, which a hostile folder could put there.
+    // Read only regular files, because a hostile folder could put a pipe or a device at this path.
     parse(&path.is_file().then(|| std::fs::read(path).ok()).flatten().unwrap_or_default())
 }
 
@@ -115,7 +115,7 @@ pub(super) fn parse<T: DeserializeOwned + Default>(content: &[u8]) -> T {
     serde_json::from_str(content.trim_start_matches('\u{feff}')).unwrap_or_default()
 }
 
-/// What Claude would load here and does not while the folder is untrusted.
+/// Lists the files that Claude would load in `cwd` but skips while the folder is untrusted.
 fn guarded(cwd: &Path, home: &Path) -> Vec<PathBuf> {
     let top = git_root(cwd).unwrap_or(cwd);
     let in_project =
@@ -127,7 +127,8 @@ fn guarded(cwd: &Path, home: &Path) -> Vec<PathBuf> {
     project_files.chain(servers).chain(instructions).filter(|path| path.exists()).collect()
 }
 
-/// Folder names are a lossy form of the working folder, so every one is tried.
+/// Looks for the conversation's transcript in every project folder, because a project folder's name is a
+/// lossy encoding of the working folder.
 fn transcript(config: &Path, conversation: &str) -> Transcript {
     let projects = config.join("projects").read_dir().into_iter().flatten().flatten();
     let files = projects.filter_map(|project| {

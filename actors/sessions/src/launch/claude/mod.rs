@@ -1,4 +1,5 @@
-//! What launching needs to know of Claude Code: its files, its accounts, and its two other faces.
+//! What a launch needs to know about Claude Code: its files, its accounts, its VS Code extension and its
+//! terminal interface.
 
 mod account_folder;
 mod endpoint;

@@ -1,4 +1,4 @@
-//! The same survey, of the files on an SSH host.
+//! Inspects Claude Code's files on an SSH host, as [`super::files`] does on this machine.
 
 use canopy_workspace::ssh::Script;
 
@@ -23,7 +23,7 @@ pub fn answer<'a>(mut fields: impl Iterator<Item = &'a [u8]>) -> Option<Inspecti
         transcript,
         rules,
         guarded: fields.map(|path| String::from_utf8_lossy(path).into_owned().into()).collect(),
-        // A host has no say in bypassing: that takes this machine's `allow_bypass`.
+        // The host's settings cannot opt in to bypassing permissions. Only this machine's `allow_bypass` can.
         bypasses_by_default: users.bypasses_by_default(),
         ..Inspection::default()
     })

@@ -1,4 +1,4 @@
-//! Pointing an agent at the account or provider that its session chose, and at nothing else.
+//! Points an agent at its session's route (the account or provider that the session chose), and at no other.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -18,7 +18,7 @@ use crate::launch::Launcher;
 use crate::launch::program::{agent, find_program};
 use crate::launch::token::Token;
 
-/// The route of a session that is being opened.
+/// Chooses the route for a session that is being opened.
 pub async fn choose(launcher: &Launcher, open: &OpenSession) -> Result<Route, Refusal> {
     let settings = launcher.config.settings();
     let agent = agent(&settings, open.agent.as_deref().unwrap_or(settings.default_agent()))?;
@@ -38,7 +38,8 @@ pub fn claude_only() -> Refusal {
     )
 }
 
-/// Readies the session's account, and says what to add to its launch, after all else. Blocks.
+/// Prepares the session's account, and returns the arguments and variables to add to the launch after all
+/// others. This function blocks.
 pub fn prepare(
     (home, settings): (&Home, &Settings),
     session: &Session,
@@ -67,7 +68,8 @@ pub fn prepare(
         }
     };
     if !session.route().is_default() {
-        // Or a tool that prints its environment would show the model every provider's token.
+        // Unset the token variables, or a tool that prints its environment would show the model every
+        // provider's token.
         let variables = settings.providers().filter_map(|(_, it)| it.token_env.as_ref());
         routing.env.splice(..0, variables.map(|name| (name.as_str().into(), None)));
     }
@@ -77,7 +79,8 @@ pub fn prepare(
     Ok(routing)
 }
 
-/// Always spelled the same, since on a Mac the login is filed under this path.
+/// Returns an account's config folder. The path is normalized, because macOS stores the login under this
+/// exact string.
 pub fn account_folder(home: &Home, id: &str, account: &AccountTable, env: &Environment) -> PathBuf {
     let folder = match &account.dir {
         Some(dir) => home.config_file().with_file_name("").join(env.expand_home(dir)),
@@ -86,7 +89,7 @@ pub fn account_folder(home: &Home, id: &str, account: &AccountTable, env: &Envir
     folder.components().collect()
 }
 
-/// Readies an account's folder, and gives Claude's own command for signing in there. Blocks.
+/// Prepares an account's folder, and returns Claude's own command for signing in there. This function blocks.
 pub fn sign_in_command(
     home: &Home,
     settings: &Settings,
@@ -102,7 +105,7 @@ pub fn sign_in_command(
     account_folder::ready(account, &folder, &config_folder(&here, &env))?;
     let routing = endpoint::for_account(account, &folder, &env);
     let mut command = Command::new(found.path);
-    // In no project, so that no project's settings are loaded.
+    // Run in `/`, so that no project's settings are loaded.
     command.args(agent.command.args).args(["auth", "login"]).current_dir("/");
     command.env_clear().envs(env.with(&found.needs).overridden(&routing.env).0);
     Ok(command)

@@ -1,7 +1,7 @@
 //! The command that opens a session in Claude's own terminal interface.
 //!
-//! It is worked out in the process that becomes that interface, from the journal and from that
-//! process's own environment, so no credential has to leave the daemon.
+//! The command is built in the process that becomes that interface, from the journal and from that process's
+//! own environment, so no credential has to leave the daemon.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -19,7 +19,8 @@ use crate::launch::environment::restore;
 use crate::launch::program::find_program;
 use crate::launch::{Plan, local, token};
 
-/// With `instead`, those arguments pick the conversation, and the session's own is not opened.
+/// Builds the command for the session `key`. If `instead` is given, those arguments choose the conversation,
+/// and the session's own conversation is not opened.
 pub async fn terminal_command(
     home: &Home,
     key: Uuid,

@@ -1,4 +1,4 @@
-//! Keeping a session in step with its conversation's life outside canopy.
+//! Imports the turns that were added to a session's conversation outside canopy.
 
 use std::io;
 use std::sync::Arc;
@@ -19,19 +19,19 @@ use crate::session::holder_link::CommitOutcome;
 /// The agent's transcript as it was when it was last read.
 pub(super) struct Imported {
     transcript: Transcript,
-    /// Else a turn that had not ended was left for later.
+    /// Whether the whole transcript was imported. If not, an unfinished turn was left for later.
     is_whole: bool,
 }
 
 impl Imported {
-    /// Whether reading the file that has `stamp` would bring nothing.
+    /// Returns whether reading the transcript again, given its current `stamp`, would find nothing new.
     fn covers(&self, stamp: Stamp, is_live: bool) -> bool {
         self.transcript.stamp == stamp && (self.is_whole || is_live)
     }
 }
 
 impl Decider {
-    /// Lets readers see what was said elsewhere since the agent last spoke.
+    /// Imports the turns that were made outside canopy since the agent last spoke, so that readers see them.
     pub async fn catch_up(&mut self) -> Result<(), Refusal> {
         let session = self.refresh(READER_TIMEOUT).await?.0;
         if !session.phase().is_at_rest() {
@@ -41,7 +41,7 @@ impl Decider {
         match self.transcript(&session).await {
             Some(transcript) if transcript.modified() > session.past().left => {
                 let is_live = self.check_alone(&session).await.is_err();
-                // The copy of the transcript is brought up to date after that.
+                // Wake the actor, so that it updates the transcript's backup after the import.
                 self.handle.wake_up();
                 self.import_from(Some(transcript), session, is_live).await.map(drop)
             }
@@ -49,7 +49,7 @@ impl Decider {
         }
     }
 
-    /// Refuses while a Claude that is not this session's has the conversation.
+    /// Fails if the conversation is open in a Claude process that does not belong to this session.
     pub(super) async fn check_alone(&self, session: &Session) -> Result<(), Refusal> {
         if !transcripts::covers(session) || session.terminal().is_some() {
             return Ok(());
@@ -59,7 +59,7 @@ impl Decider {
         off_thread(move || live::check(&folders, &conversation, &ours)).await
     }
 
-    /// Has the catalog look where this launch keeps its files.
+    /// Registers the Claude config folder that this launch uses, so that the catalog looks there too.
     pub(super) async fn note_folder(&self, session: &Session, plan: &Plan) -> Result<(), Refusal> {
         if !transcripts::covers(session) {
             return Ok(());
@@ -71,8 +71,8 @@ impl Decider {
         off_thread(move || folders.add(folder)).await.map_err(storage_refusal)
     }
 
-    /// Copies into the journal the turns that it lacks, and says whether there were any. The session
-    /// must have no agent.
+    /// Copies the turns that the journal lacks from the transcript, and returns whether there were any. The
+    /// session must have no agent.
     pub(super) async fn import(
         &mut self,
         session: &Arc<Session>,
@@ -81,7 +81,7 @@ impl Decider {
         self.import_from(self.transcript(session).await, session.clone(), is_live).await
     }
 
-    /// As [`Self::import`] of a live conversation, but cheap enough to poll: it looks at one file.
+    /// Like [`Self::import`] for a live conversation, but cheap enough to poll, because it checks one file.
     pub(super) async fn import_if_changed(
         &mut self,
         session: &Arc<Session>,
@@ -110,7 +110,7 @@ impl Decider {
         is_live: bool,
     ) -> Result<bool, Refusal> {
         let mut title = None;
-        // The last holder may still be leaving.
+        // The last holder may still be exiting, and nothing can be imported while it owns the journal.
         if self.handle.journal_owner(READER_TIMEOUT).await? == JournalOwner::Holder {
             return Ok(false);
         }
@@ -168,7 +168,8 @@ impl Decider {
         }
     }
 
-    /// A transcript that canopy cannot read is no reason to keep the agent from trying.
+    /// Logs a read error and returns `None`. A transcript that canopy cannot read should not keep the agent
+    /// from trying.
     fn readable<T>(&self, read: io::Result<T>) -> Option<T> {
         read.inspect_err(
             |error| warn!(session = %self.handle.key, %error, "cannot read the transcript"),

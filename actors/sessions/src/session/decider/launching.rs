@@ -1,4 +1,4 @@
-//! The launch of a session's agent: checked when it is asked for, and made when it is owed.
+//! Checks the launch of a session's agent when it is requested, and performs it when it is the next action.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -12,7 +12,7 @@ use super::Decider;
 use crate::launch::{self, Plan, Supplied};
 use crate::session::holder_link::CommitOutcome;
 
-/// How a check left the session.
+/// Whether a check changed the session.
 #[derive(PartialEq)]
 pub(super) enum Checked {
     Ready,
@@ -21,7 +21,8 @@ pub(super) enum Checked {
 }
 
 impl Decider {
-    /// Refuses now what the launches that follow from `decision` would fail on.
+    /// Checks any launch that `decision` leads to, so that a decision whose launch would fail is refused at
+    /// once.
     pub(super) async fn prepare(
         &mut self,
         session: &Arc<Session>,
@@ -48,7 +49,7 @@ impl Decider {
         }
         self.handle.mark_open(&self.deps.store).await?;
         self.handle.needs_stop.set(false);
-        // So that what was said meanwhile comes before the prompt that wakes it.
+        // Import first, so that turns made outside canopy come before the prompt that wakes the session.
         let has_news = session.phase().is_at_rest() && self.import(session, false).await?;
         Ok(if has_news { Checked::Changed } else { Checked::Ready })
     }
@@ -83,7 +84,7 @@ impl Decider {
         let plan = match self.check_plan(session, planned).await {
             Ok(plan) => plan,
             Err(refusal) if refusal.code == ErrorCode::Storage => return Err(refusal),
-            // It may be back soon, so this counts as a crash and not as a fault of the settings.
+            // The host may be back soon, so this counts as a crash and not as an error in the settings.
             Err(Refusal { code: ErrorCode::HostUnreachable, message }) => {
                 return self.record(Decision::Lost { reason: message }).await.map(drop);
             }
@@ -101,7 +102,7 @@ impl Decider {
         self.handle.launch(plan.holder, plan.spawn).await
     }
 
-    /// What follows a crash.
+    /// Decides whether to restart the agent after a crash, or to give up and park the session.
     pub(super) fn judge(&self, streak: u32, ran_for: Duration, reason: String) -> Decision {
         match self.deps.config.restart_policy().judge(streak, ran_for) {
             Verdict::Restart { streak, delay } => {

@@ -1,4 +1,5 @@
-//! The session actor's work: fold what is new, then carry out what the fold says.
+//! The session actor's work: fold new journal records, then carry out the next action that the state calls
+//! for.
 
 mod import;
 mod launching;
@@ -65,7 +66,8 @@ impl Decider {
             self.deps.launcher.env_cache.set_mcp_servers(self.handle.key, &supplied.mcp_servers);
             if self.send(&session, entry).await? == CommitOutcome::Recorded {
                 crash::point("decision.recorded");
-                // The record went into a file that is gone, so it must not be acknowledged.
+                // The record went into a journal file that has been replaced, so decide again instead of
+                // acknowledging it.
                 if self.publisher.journal_was_replaced() {
                     continue;
                 }
@@ -75,7 +77,8 @@ impl Decider {
         }
     }
 
-    /// Does all that is owed, and says when to look again if nothing happens before.
+    /// Carries out next actions until none is left. Returns the delay after which to run again if nothing
+    /// else wakes the actor.
     pub async fn settle(&mut self) -> Option<Duration> {
         self.publisher.report_pause();
         loop {
@@ -125,7 +128,7 @@ impl Decider {
                 return Ok(Step::Again);
             }
             NextAction::Nothing => return Ok(Step::Rest(None)),
-            // In steps, because timers stand still while the machine sleeps.
+            // Wait in short steps, because timers stand still while the machine sleeps.
             NextAction::Until(due) => {
                 let delay = Duration::from_millis(due.saturating_sub(time.now));
                 return Ok(Step::Rest(Some(delay.min(LONGEST_REST))));
@@ -133,7 +136,7 @@ impl Decider {
             NextAction::Terminate => {
                 return self.handle.terminate().await.map(|()| Step::Rest(None));
             }
-            // The last holder is still leaving. The shim nudges when it has.
+            // The last holder is still exiting. The holder link wakes this actor when it has exited.
             NextAction::Launch if journal_owner == JournalOwner::Holder => {
                 return Ok(Step::Rest(None));
             }
@@ -141,7 +144,8 @@ impl Decider {
             NextAction::Verdict { streak, ran_for, reason } => self.judge(streak, ran_for, reason),
             NextAction::Decision(decision) => decision,
         };
-        // Such as leaving a mode that bypasses, for an agent that has no other.
+        // If the next action's decision is refused, stop the session. For example, the agent may have to
+        // leave a mode that bypasses permissions, but have no other mode.
         let give_up = |refusal| {
             session.decide(Decision::Stop {
                 reason: format!("the agent cannot be kept safe: {refusal}"),
@@ -153,7 +157,8 @@ impl Decider {
         Ok(Step::Again)
     }
 
-    /// The state with every earlier decision in it, and with no agent that has lost its holder.
+    /// Returns the state with every earlier decision folded in, and who owns the journal. An agent whose
+    /// holder has died is ended first.
     async fn refresh(
         &mut self,
         time_limit: Duration,
@@ -164,7 +169,8 @@ impl Decider {
                 self.handle.abandon_journal().await?;
                 self.publisher.reopen();
             }
-            // Asked first: if there is no holder, the fold then sees all that the last one wrote.
+            // Ask for the owner before folding. If there is no holder, the fold then sees all that the last
+            // holder wrote.
             let journal_owner = self.handle.journal_owner(time_limit).await;
             let orphaned = |session: &Session| {
                 journal_owner == Ok(JournalOwner::Daemon)
@@ -175,7 +181,7 @@ impl Decider {
             if !orphaned(&session) {
                 return Ok((session, journal_owner?));
             }
-            // Only the holder is known to be dead. An agent can carry on with nobody reading it.
+            // Only the holder is known to be dead. Its agent may keep running with nobody reading its output.
             let processes = session.processes();
             warn!(session = %self.handle.key, "the holder is gone; ending its agent");
             crash::point("orphan.found");
@@ -199,7 +205,7 @@ impl Decider {
         self.handle.commit(entry.payload(), session.input(&entry, servers)).await
     }
 
-    /// For a decision that says nothing to the agent.
+    /// Records a decision that sends no input to the agent.
     async fn record(&self, decision: Decision) -> Result<CommitOutcome, Refusal> {
         self.handle.commit(DecisionRecord::from(decision).payload(), Default::default()).await
     }

@@ -1,4 +1,5 @@
-//! What a session looks at outside its journal between turns: its worktree's branch, and its transcript.
+//! Between turns, checks the state that lives outside a session's journal: its worktree's branch and its
+//! transcript.
 
 use std::io;
 use std::sync::Arc;
@@ -15,17 +16,17 @@ use super::launching::Checked;
 use super::{Decider, READER_TIMEOUT};
 use crate::launch::transcripts::{self, Transcript, backup};
 
-/// How far the session has looked. A new actor starts again, which costs only time.
+/// What has been checked so far. A restarted actor checks again from scratch, which costs only time.
 #[derive(Default)]
 pub(super) struct Seen {
-    /// The number of ended turns and whether the session was at rest, when it last looked.
+    /// The number of ended turns, and whether the session was at rest, at the last check.
     state: Option<(usize, bool)>,
     /// The transcript, and how much of it has been searched for another process's prompts.
     transcript: Option<(Transcript, u64)>,
 }
 
 impl Decider {
-    /// Looks once after each turn, and once when the session comes to rest.
+    /// Runs the checks once after each turn, and backs up the transcript once when the session comes to rest.
     pub(super) async fn look_outside(
         &mut self,
         session: &Arc<Session>,
@@ -40,7 +41,8 @@ impl Decider {
             self.back_up_transcript(session).await;
             return Ok(Checked::Ready);
         }
-        // A new daemon has many sessions to find, and the next prompt or client makes each one look.
+        // Skip the first check, because a new daemon has many sessions to load. The next prompt or client
+        // triggers the check anyway.
         if is_first_look {
             return Ok(Checked::Ready);
         }
@@ -77,14 +79,16 @@ impl Decider {
         }
     }
 
-    /// Nothing stops plain `claude --resume` from adding turns to the conversation of a running agent,
-    /// which would go on without them. If those turns follow ours, the agent is restarted, and resumes
-    /// after them. Otherwise the conversation has forked, and the other branch is saved by itself.
+    /// Handles turns that a plain `claude --resume` has added to the conversation of a running agent. Nothing
+    /// prevents such turns, and the agent would continue without them. If they follow this session's turns,
+    /// the agent is restarted and resumes after them. Otherwise the conversation has forked, and the other
+    /// branch is saved as a separate conversation.
     pub(super) async fn check_other_claudes(
         &mut self,
         session: &Arc<Session>,
     ) -> Result<Checked, Refusal> {
-        // The extension's page sends prompts of its own, which look the same as another Claude's.
+        // Skip sessions of the VS Code extension, whose page sends prompts that look the same as another
+        // Claude's.
         let applies = transcripts::covers(session) && session.origin().protocol == Protocol::Claude;
         if !applies
             || *session.phase() != Phase::Running
@@ -125,7 +129,8 @@ impl Decider {
         Ok(checked)
     }
 
-    /// The transcript, the prompts that it has gained since it was last searched, and the new end.
+    /// Returns the transcript, the prompts added since the last search, and the offset where this search
+    /// ended.
     async fn new_prompts(
         &self,
         session: &Session,
@@ -137,7 +142,7 @@ impl Decider {
             let present = Transcript::at(known.file, &known.config)?;
             (present.length >= searched).then_some((present, searched))
         };
-        // Claude moves the file when it enters a worktree.
+        // If the file is not where it was, locate it again. Claude moves the file when it enters a worktree.
         let (transcript, searched) = match off_thread(look_again).await {
             Some((transcript, searched)) if transcript.length == searched => return None,
             Some(found) => found,
@@ -151,7 +156,8 @@ impl Decider {
     }
 }
 
-/// What to do about another process's `prompts`. `None` while its turn is still running. Blocks.
+/// Decides what to do about another process's `prompts`. Returns `None` while that process's turn is still
+/// running. This function blocks.
 fn reconcile(
     transcript: &Transcript,
     session: &Session,

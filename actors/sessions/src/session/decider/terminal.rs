@@ -1,4 +1,5 @@
-//! Watching the terminal interface that has a session's conversation, and taking it back.
+//! Watches the terminal interface that has taken over a session's conversation, and takes the conversation
+//! back.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,9 +14,9 @@ use super::{Decider, Step};
 use crate::launch;
 use crate::launch::transcripts::{self, Folders, live};
 
-/// The interface is no child of the daemon's, and tells nobody what it does.
+/// How often the terminal interface is polled. It is not a child of the daemon, and sends no notifications.
 const LOOK_EVERY: Duration = Duration::from_millis(400);
-/// Time for it to save the conversation and restore the terminal.
+/// How long the terminal interface gets to save the conversation and restore the terminal when it is ended.
 const EXIT_GRACE: Duration = Duration::from_secs(5);
 
 impl Decider {
@@ -32,7 +33,8 @@ impl Decider {
             let has_moved = presence.conversation != session.conversation()
                 && self.may_follow_to(&presence.conversation).await?;
             if has_moved || presence.state != state {
-                // First, so that whoever hears that a turn is over can read it.
+                // Import before recording the state, so that a client that hears that a turn is over can read
+                // the turn.
                 self.import(session, !has_moved).await?;
                 let conversation =
                     if has_moved { &presence.conversation } else { session.conversation() }.into();
@@ -47,12 +49,14 @@ impl Decider {
                 );
             }
             self.import(session, false).await?;
-            // With its environment lost it rests, which is no fault.
+            // If no launch can be planned, as when the environment is lost, the session rests. That is not an
+            // error.
             let relaunch = launch::plan(&self.deps.launcher, session).await.is_ok();
             self.record(Decision::TakeBack { relaunch }).await?;
             return Ok(Step::Again);
         }
-        // One that has not said that it is idle may be in the middle of a turn.
+        // Wait for the interface's status file, because an interface that has not reported being idle may be
+        // in the middle of a turn.
         if presence.is_some() && session.is_wanted_back() {
             self.record(Decision::Restart { reason: "a message came for it".into() }).await?;
             return Ok(Step::Again);
@@ -63,9 +67,9 @@ impl Decider {
         Ok(Step::Rest(Some(LOOK_EVERY)))
     }
 
-    /// Whether the conversation that the interface has gone on to can become this session's.
+    /// Returns whether this session can adopt the conversation that the terminal interface has switched to.
     async fn may_follow_to(&self, conversation: &str) -> Result<bool, Refusal> {
-        // While the interface starts, it may name a conversation that never comes to be.
+        // Require a transcript, because a starting interface may report a conversation that is never created.
         Ok(!self.deps.registry.stop_owner_of(conversation).await?
             && transcripts::locate(&self.deps.config, conversation).await.is_some())
     }

@@ -19,7 +19,7 @@ pub struct Link {
 }
 
 impl Link {
-    /// Returns once the holder has finished with whichever daemon it served before.
+    /// Connects to a holder. Returns once the holder has finished with the daemon that it served before.
     pub async fn connect(socket: &Path) -> io::Result<(Self, Greeting)> {
         let stream = UnixStream::connect(socket).await?;
         if stream.peer_cred()?.uid() != rustix::process::geteuid().as_raw() {
@@ -31,8 +31,8 @@ impl Link {
         Ok((link, greeting))
     }
 
-    /// Starts a holder, which shares the lock on `journal`, so the lock is never free. On an error, that
-    /// holder has exited.
+    /// Starts a holder. The holder shares the lock on `journal`, so the lock is never free during the
+    /// handover. If this returns an error, the holder has exited.
     pub async fn spawn(program: &Path, spawn: Spawn, journal: &File) -> io::Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
@@ -70,14 +70,14 @@ impl Link {
         }
     }
 
-    /// A broken link shows in [`Self::receive`].
+    /// Sends `message`, ignoring errors. [`Self::receive`] reports a broken link.
     pub async fn send(&mut self, message: &ToHolder) {
         let mut frame = BytesMut::new();
         message.encode(&mut frame);
         let _ = self.stream.write_all(&frame).await;
     }
 
-    /// `None` once the link is broken. Cancel safe.
+    /// Returns the next message, or `None` once the link is broken. This method is cancel safe.
     pub async fn receive(&mut self) -> Option<FromHolder> {
         loop {
             if let Some(message) = FromHolder::decode(&mut self.inbox).ok()? {

@@ -1,7 +1,7 @@
-//! The holder link: the actor that is the one way into a session's journal.
+//! The holder link: the actor through which the daemon makes every write to a session's journal.
 //!
-//! While a holder lives, this actor talks to it. Otherwise it holds the journal's lock itself, and hands
-//! that to the next holder. It carries out one command at a time.
+//! While a holder is alive, this actor talks to it. Otherwise this actor holds the journal's lock itself, and
+//! hands the lock to the next holder. The actor carries out one command at a time.
 
 mod link;
 mod serving;
@@ -22,7 +22,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use super::SessionHandle;
 use crate::launch::EnvCache;
 
-/// Long enough for a sync on a busy disk.
+/// How long a command may take. This is long enough for a sync on a busy disk.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Who writes the journal.
@@ -35,7 +35,7 @@ pub(crate) enum JournalOwner {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum CommitOutcome {
     Recorded,
-    /// The holder went away. Fold again to see whether the decision landed, and decide anew.
+    /// The holder went away. Fold again to see whether the decision was recorded, and decide anew.
     Unknown,
 }
 
@@ -50,12 +50,13 @@ pub(crate) enum Command {
     AbandonJournal(Reply<()>),
 }
 
-/// How to reach whichever run of the actor is current.
+/// The address of the holder link actor, which stays valid across the actor's restarts.
 #[derive(Default)]
 pub(super) struct Address {
-    /// `None` until the actor first starts. The channel is closed while the actor is down.
+    /// The actor's command channel: `None` until the actor first starts, and closed while the actor is down.
     commands: watch::Sender<Option<mpsc::UnboundedSender<Command>>>,
-    /// Who writes the journal. This is set only while the actor is idle, so that nothing is on its way there.
+    /// Who writes the journal. This is set only while the actor is idle, so a value also means that no write
+    /// is in flight.
     idle_with: Cell<Option<JournalOwner>>,
 }
 
@@ -74,7 +75,7 @@ pub(super) fn spec(
 }
 
 impl SessionHandle {
-    /// Once this returns, every earlier decision is in the journal or never will be.
+    /// Returns who writes the journal. By then, every earlier decision is in the journal or never will be.
     pub(crate) async fn journal_owner(
         &self,
         time_limit: Duration,
@@ -83,7 +84,8 @@ impl SessionHandle {
             return Ok(owner);
         }
         match self.command(Command::Locate, time_limit).await {
-            // The actor met this error before it was asked, and looks again once it has reported it.
+            // The actor met this error before it got the command, and tries again after reporting it, so ask
+            // once more.
             Err(refusal) if refusal.code == ErrorCode::Storage => {
                 self.command(Command::Locate, time_limit).await
             }
@@ -103,7 +105,8 @@ impl SessionHandle {
         outcome
     }
 
-    /// Records many decisions with one sync, each under its own time. A holder cannot.
+    /// Records many decisions with one sync, each with its own timestamp. This works only while there is no
+    /// holder.
     pub(crate) async fn import(
         &self,
         decisions: Vec<(Millis, Bytes)>,
@@ -111,18 +114,19 @@ impl SessionHandle {
         self.command(|reply| Command::Import { decisions, reply }, TIMEOUT).await
     }
 
-    /// Returns once the journal says how the launch went.
+    /// Starts a holder for the agent. Returns once the journal records how the launch went.
     pub(crate) async fn launch(&self, holder: PathBuf, spawn: Spawn) -> Result<(), Refusal> {
         self.command(|reply| Command::Launch { holder, spawn: spawn.into(), reply }, TIMEOUT).await
     }
 
-    /// Has the holder end its agent. This needs no fold, so it works when all else has failed.
+    /// Tells the holder to end its agent. This needs no fold, so it works even when everything else has
+    /// failed.
     pub(crate) async fn terminate(&self) -> Result<(), Refusal> {
         self.command(Command::Terminate, TIMEOUT).await
     }
 
-    /// Lets go of a journal that another file has replaced. Its agent is ended, and the new file is
-    /// opened as a copy.
+    /// Releases a journal that another file has replaced. The agent is ended, and the new file is opened as a
+    /// copy.
     pub(crate) async fn abandon_journal(&self) -> Result<(), Refusal> {
         self.command(Command::AbandonJournal, TIMEOUT).await
     }

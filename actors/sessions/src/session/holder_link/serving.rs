@@ -1,4 +1,4 @@
-//! The shim's loop: find out who has the journal, serve orders until that changes, and find out again.
+//! The holder link's loop: find out who owns the journal, serve commands until that changes, and repeat.
 
 use std::fs::File;
 use std::io;
@@ -58,8 +58,9 @@ pub async fn serve(
     }
 }
 
-/// The lock says whether a holder lives. One that has it and does not answer is starting, leaving or
-/// slow, and is waited for however long that takes.
+/// Takes the journal's lock, or connects to the holder that has it. The lock shows whether a holder is alive.
+/// A holder that has the lock and does not answer is starting, exiting or slow, so this function waits for it
+/// without a time limit.
 async fn seek(handle: &SessionHandle, home: &Home, env_cache: &EnvCache) -> io::Result<Found> {
     let began = Instant::now();
     loop {
@@ -73,7 +74,7 @@ async fn seek(handle: &SessionHandle, home: &Home, env_cache: &EnvCache) -> io::
             (Ok(Some(writer)), _) => return Ok(Found::Nobody(writer)),
             other => other,
         };
-        // Also when the journal is unreadable, so that its agent can still be stopped.
+        // Try the holder even if the journal is unreadable, so that its agent can still be stopped.
         if let Ok((link, greeting)) = Link::connect(&socket).await {
             env_cache.keep_unless_known(handle.key, greeting.env);
             let path = handle.folder.join(journal::FILE);
@@ -87,18 +88,20 @@ async fn seek(handle: &SessionHandle, home: &Home, env_cache: &EnvCache) -> io::
 
 fn recover(folder: &Path, file: File) -> io::Result<Writer> {
     let path = folder.join(journal::FILE);
-    // The holder of this very file would have its lock, so a holder that lives is another file's.
+    // This file's own holder would have its lock. If the recorded agent still has a live holder, that holder
+    // belongs to another file, and this file is a copy.
     let has_holder = |session: Session| session.agent().is_some_and(process::is_looked_after);
     if provenance::check(&path, &file)? == Provenance::Unknown
         && catch_unwind(|| stored_session(folder).is_ok_and(has_holder)).unwrap_or(false)
     {
         provenance::mark_as_copy(&path)?;
     }
-    // What a newer build wrote is not this one's to mend.
+    // Don't repair a journal that a newer build wrote.
     Writer::recover_if(folder, file, || !is_too_new(folder, true))
 }
 
-/// A journal that a holder of this data folder has locked is the original.
+/// Stamps a journal of unknown provenance as the original. A journal that a holder of this data folder has
+/// locked cannot be a copy.
 fn stamp_if_unknown(path: &Path) -> io::Result<()> {
     let file = File::open(path)?;
     if provenance::check(path, &file)? == Provenance::Unknown {
@@ -107,14 +110,16 @@ fn stamp_if_unknown(path: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// A journal that was overwritten in place keeps its inode, so its stamp would not show it to be a copy.
+/// Marks the journal as a copy. A journal that was overwritten in place keeps its inode, so its stamp alone
+/// would not show that it is a copy.
 async fn mark_as_copy(handle: &SessionHandle) {
     let path = handle.folder.join(journal::FILE);
-    // The folder may be gone altogether, which the next look at the journal reports.
+    // Ignore errors. The whole folder may be gone, which the next read of the journal reports.
     let _ = off_thread(move || provenance::mark_as_copy(&path)).await;
 }
 
-/// While this waits, the session learns who owns the journal without having to ask.
+/// Waits for the next command. Meanwhile `idle_with` is set, so that the session can learn who owns the
+/// journal without sending a command.
 async fn next_command(
     handle: &SessionHandle,
     commands: &mut Commands,
@@ -134,7 +139,7 @@ async fn next_command(
     command
 }
 
-/// Returns when the link breaks.
+/// Serves commands through a live holder, and returns when the link breaks.
 async fn serve_holder(
     handle: &SessionHandle,
     mut link: Link,
@@ -148,7 +153,8 @@ async fn serve_holder(
                     handle.blocked.replace(cause);
                 }
                 handle.wake_up();
-                // An agent that never pauses must not keep orders waiting.
+                // Check for a command after each message, so that an agent that never pauses cannot starve
+                // commands.
                 let Ok(command) = commands.try_recv() else { continue };
                 command
             }
@@ -169,7 +175,7 @@ async fn serve_holder(
                 let _ = reply.send(Ok(()));
                 return None;
             }
-            // Whoever decided it has given up, and may have decided otherwise since.
+            // Drop a commit whose sender has given up, because the sender may have decided otherwise since.
             Command::Commit { reply, .. } if reply.is_closed() => {}
             Command::Commit { decision, input, reply } => {
                 crash::point("commit.decided");
@@ -202,7 +208,8 @@ async fn acknowledgement(
     }
 }
 
-/// Returns once the lock has been handed on, with the link to whoever took it.
+/// Serves commands while there is no holder. Returns once the journal's lock has been given up, with the link
+/// to the new holder if one was started.
 async fn serve_alone(
     handle: &SessionHandle,
     mut writer: Writer,
@@ -217,7 +224,8 @@ async fn serve_alone(
                 let _ = reply.send(Ok(()));
                 return None;
             }
-            // It was meant for an agent that has ended since.
+            // Don't record a decision whose input was meant for an agent that has since ended, or whose
+            // sender has given up.
             Command::Commit { input, reply, .. } if !input.is_empty() || reply.is_closed() => {
                 let _ = reply.send(Ok(CommitOutcome::Unknown));
             }
@@ -242,7 +250,7 @@ async fn serve_alone(
     }
 }
 
-/// A holder that fails before it has recorded anything counts as a crash of the agent.
+/// Starts a holder. A holder that fails before it has recorded anything counts as a crash of the agent.
 async fn launch(holder: &Path, spawn: Spawn, writer: Writer) -> io::Result<Option<Link>> {
     let length = writer.file().metadata()?.len();
     let cause = match Link::spawn(holder, spawn, writer.file()).await {
@@ -270,7 +278,7 @@ fn refuse(command: Option<Command>, refusal: Refusal) {
             drop(reply.send(Err(refusal)))
         }
         Some(Command::Launch { reply, .. }) => drop(reply.send(Err(refusal))),
-        // No holder answers, so there is none to tell.
+        // No holder answers, so there is no holder to stop and these commands succeed.
         Some(Command::Terminate(reply) | Command::AbandonJournal(reply)) => {
             drop(reply.send(Ok(())))
         }

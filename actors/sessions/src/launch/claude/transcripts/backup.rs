@@ -1,4 +1,5 @@
-//! A copy of a stopped session's transcript, for when Claude has deleted its own. Everything here blocks.
+//! A backup of a stopped session's transcript, for when Claude has deleted the original. Everything in this
+//! module blocks.
 //!
 //! Claude deletes transcripts after 30 days by default, and cannot resume without one. The copy's first
 //! line is the transcript's path below `projects/`.

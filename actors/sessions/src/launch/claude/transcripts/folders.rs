@@ -1,4 +1,5 @@
-//! Claude's config folders that are in use on this machine. Blocks, but for [`Folders::of`].
+//! Claude's config folders that are in use on this machine. File access here blocks, but [`Folders::of`] does
+//! not.
 
 use std::collections::{BTreeSet, HashSet};
 use std::path::{Path, PathBuf};
@@ -16,9 +17,9 @@ use crate::launch::transcripts::Transcript;
 
 #[derive(Clone)]
 pub struct Folders {
-    /// By the daemon's environment and the settings.
+    /// The folders that the daemon's environment and the settings point to.
     standing: Vec<PathBuf>,
-    /// Lists those that sessions and clients have used besides.
+    /// The file that lists the other folders that sessions and clients have used.
     others: PathBuf,
 }
 
@@ -58,11 +59,13 @@ impl Folders {
         private::replace(&self.others, &serde_json::to_vec_pretty(&others)?)
     }
 
-    /// Each project's folder, with its config folder. Those that several share come once.
+    /// Returns each project's folder with its config folder. A project that several config folders share is
+    /// listed once.
     pub fn projects(&self) -> Vec<(PathBuf, PathBuf)> {
         let (mut seen, mut projects) = (HashSet::new(), Vec::new());
         let mut configs = self.all();
-        // They belong to the folder that holds them, and not to an account that links to it.
+        // Sort symlinks last, so that a project belongs to the config folder that holds it and not to an
+        // account that links to it.
         configs.sort_by_cached_key(|config| config.join("projects").is_symlink());
         for config in configs {
             let real = config.join("projects").canonicalize().ok();
@@ -73,17 +76,19 @@ impl Folders {
         projects
     }
 
-    /// A project's name is a lossy form of its working folder, so every one is tried.
+    /// Finds a conversation's transcript. Every project folder is tried, because a project folder's name is a
+    /// lossy encoding of the working folder.
     pub fn locate(&self, id: Uuid) -> Option<Transcript> {
         let candidates = self.projects().into_iter().filter_map(|(project, config)| {
             Transcript::at(project.join(format!("{id}.jsonl")), &config)
         });
-        // A start in another folder leaves an empty twin.
+        // Skip empty transcripts, because starting Claude in another folder leaves one with the same id.
         let begun = candidates.filter(|it| it.summary().is_ok_and(|it| it.has_begun()));
         begun.max_by_key(|transcript| transcript.stamp.modified)
     }
 
-    /// It is only a list of places to look, so one that cannot be read is begun again.
+    /// Reads the list of other folders. The list only says where to look, so an unreadable one counts as
+    /// empty.
     fn others(&self) -> BTreeSet<PathBuf> {
         serde_json::from_slice(&fs::read(&self.others).unwrap_or_default()).unwrap_or_default()
     }

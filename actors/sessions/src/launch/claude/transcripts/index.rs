@@ -22,7 +22,8 @@ pub struct Entry {
 }
 
 impl Index {
-    /// Blocks. A file that cannot be read is left out, and tried again the next time.
+    /// Updates the index from disk. An unreadable file is left out, and tried again the next time. This
+    /// function blocks.
     pub fn refreshed(mut self, folders: &Folders) -> Self {
         let mut fresh = HashMap::with_capacity(self.0.len());
         for (project, config) in folders.projects() {
@@ -40,7 +41,7 @@ impl Index {
         Self(fresh)
     }
 
-    /// Those that hold a conversation, the latest first.
+    /// Returns the entries whose transcripts hold a conversation, most recently modified first.
     pub fn entries(&self) -> Vec<Arc<Entry>> {
         let mut entries: Vec<_> =
             self.0.values().filter(|it| it.summary.has_begun()).cloned().collect();

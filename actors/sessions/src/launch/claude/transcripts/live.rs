@@ -1,7 +1,7 @@
-//! Which conversations are open in a running Claude. Everything here blocks.
+//! Finds out which conversations are open in a running Claude. Everything in this module blocks.
 //!
-//! Claude takes no lock on a conversation, and two of them on one would each lose the other's turns.
-//! But each keeps a file that names its process, its conversation and what it is doing.
+//! Claude takes no lock on a conversation, and two Claude processes on one conversation would each lose the
+//! other's turns. However, each process keeps a file that names its pid, its conversation and its status.
 
 use std::fs;
 
@@ -19,7 +19,7 @@ pub struct Presence {
     pub state: Activity,
 }
 
-/// Refuses if any Claude but those that `ours` are or have started is on `conversation`.
+/// Fails if `conversation` is open in a Claude that is neither one of `ours` nor a descendant of one.
 pub fn check(folders: &Folders, conversation: &str, ours: &[Process]) -> Result<(), Refusal> {
     let mut others = all(folders).filter(|it| it.conversation == conversation);
     match others.find(|it| !process::families(ours).contains(&it.process)) {
@@ -32,10 +32,11 @@ pub fn check(folders: &Folders, conversation: &str, ours: &[Process]) -> Result<
     }
 }
 
-/// The Claude that `root` is, or is a wrapper of. `None` until that has said what it is doing.
+/// Finds the Claude that is the process `root`, or that `root` wraps. Returns `None` until that Claude has
+/// written its status file.
 pub fn of(folders: &Folders, root: &Process) -> Option<Presence> {
     let family = process::families(std::slice::from_ref(root));
-    // The eldest, since a tool may run a Claude too.
+    // Pick the eldest Claude in the process tree, because a tool may run another Claude.
     let rank = |it: &Presence| family.iter().position(|member| *member == it.process);
     all(folders).filter(|it| rank(it).is_some()).min_by_key(rank)
 }
@@ -48,12 +49,13 @@ fn all(folders: &Folders) -> impl Iterator<Item = Presence> {
         .filter_map(|file| presence(&json::parse(&fs::read(file).ok()?).ok()?))
 }
 
-/// A file outlives a Claude that was killed, and its pid may be another process's by now.
+/// Parses a status file, and checks that its process still runs. The file outlives a Claude that was killed,
+/// and another process may have reused the pid.
 fn presence(file: &Value) -> Option<Presence> {
     let process = process::identify(file["pid"].as_u64()?.try_into().ok()?)?;
     let is_same = match file["procStart"].as_str().map(str::parse::<u64>) {
         Some(Ok(ticks)) => ticks == process.started,
-        // On a Mac that is a date, and the kernel's unit is microseconds since the epoch.
+        // On macOS `procStart` is a date, and the kernel gives start times in microseconds since the epoch.
         _ => process.started / 1000 <= file["startedAt"].as_u64()?,
     };
     let state = match file["status"].as_str() {

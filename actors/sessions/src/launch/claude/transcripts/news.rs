@@ -1,4 +1,5 @@
-//! The turns of a transcript that a reader does not have, a few at a time. Everything here blocks.
+//! Reads, in batches, the turns of a transcript that the caller does not have yet. Everything in this module
+//! blocks.
 
 use std::io;
 use std::path::Path;
@@ -11,15 +12,15 @@ use canopy_wire::Millis;
 use super::transcript::Lines;
 use crate::launch::transcripts::Transcript;
 
-/// How much of the transcript makes one batch.
+/// How many bytes of the transcript make one batch.
 const BATCH: usize = 1 << 20;
 
 pub struct News {
     branch: Branch,
-    /// `None` once all has been read.
+    /// The lines that are left to read, or `None` once all have been read.
     lines: Option<Lines>,
     replay: Replay,
-    /// Records before this place, or up to this time, are not new.
+    /// Records before this byte offset, or at or before this time, are not new.
     from: (u64, Option<Millis>),
 }
 
@@ -31,7 +32,8 @@ impl News {
         Ok(past.importing || transcript.last_message()?.is_some_and(is_new))
     }
 
-    /// While the conversation `is_live`, a turn that has not ended is left for later.
+    /// Prepares to read the turns that `session` lacks. If `is_live` says that the conversation is still open
+    /// in a Claude, an unfinished turn is left for later.
     pub fn for_session(
         transcript: &Transcript,
         session: &Session,
@@ -55,7 +57,7 @@ impl News {
         self.branch.is_unfinished()
     }
 
-    /// Each passage with the time that it began; `None` after the last.
+    /// Returns the next batch of turns, each with its start time, or `None` after the last batch.
     pub fn next_batch(&mut self) -> io::Result<Option<Vec<(Millis, ImportedTurn)>>> {
         let Some(lines) = &mut self.lines else { return Ok(None) };
         let mut read = 0;

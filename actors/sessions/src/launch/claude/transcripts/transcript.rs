@@ -14,17 +14,18 @@ use canopy_wire::stamp::Stamp;
 use memchr::memmem;
 use uuid::Uuid;
 
-/// How much of the end is read for a summary. Claude repeats a title so that it stays near there.
+/// How many bytes at the end of the file are read for a summary. Claude repeats the title so that it stays
+/// near the end.
 const TAIL: u64 = 128 * 1024;
-/// A longer line of that tail is read only if it is a reply: most are bookkeeping or tools' output.
+/// A longer line in the tail is parsed only if it is a reply, because most are bookkeeping or tool output.
 const SHORT_LINE: usize = 4096;
 
-/// As it was when it was found: what has been added since is not read.
+/// A transcript file as it was when it was found. Anything appended since is not read.
 #[derive(Clone)]
 pub struct Transcript {
     pub id: Uuid,
     pub file: PathBuf,
-    /// The config folder that it is in.
+    /// The Claude config folder that contains the transcript.
     pub config: PathBuf,
     pub stamp: Stamp,
     pub length: u64,
@@ -38,7 +39,7 @@ pub struct Lines {
 }
 
 impl Transcript {
-    /// `None` unless it is a plain file with a conversation's name.
+    /// Returns `None` unless `file` is a regular file named `<conversation id>.jsonl`.
     pub fn at(file: PathBuf, config: &Path) -> Option<Self> {
         let id = Uuid::try_parse(file.file_name()?.to_str()?.strip_suffix(".jsonl")?).ok()?;
         let found = fs::metadata(&file).ok().filter(fs::Metadata::is_file)?;
@@ -85,7 +86,7 @@ impl Transcript {
         Ok(summary)
     }
 
-    /// Reads back from the end, about as far as it must.
+    /// Finds the last message by reading backward from the end, not much further than needed.
     pub fn last_message(&self) -> io::Result<Option<Record>> {
         let (mut end, mut reach) = (self.length, TAIL);
         while end > 0 {
@@ -126,9 +127,11 @@ impl Transcript {
         Ok((prompts, end))
     }
 
-    /// Writes what `branch` has before `end` beside this file, as the conversation `id`.
+    /// Copies the records of `branch` before the byte `end` to a file beside this one, as the conversation
+    /// `id`.
     ///
-    /// Claude's own fork copies nothing until its first turn, by when this one may have moved on.
+    /// Claude's own fork copies nothing until its first turn, and by then the original conversation may have
+    /// moved on.
     pub fn copy(&self, branch: &Branch, end: u64, id: Uuid) -> io::Result<PathBuf> {
         let copy = self.file.with_file_name(format!("{id}.jsonl"));
         let draft = copy.with_extension("new");
@@ -150,7 +153,8 @@ impl Transcript {
 }
 
 impl Lines {
-    /// With where it begins. One that is too long comes cut, and so reads as torn.
+    /// Returns the next line with its byte offset. An overlong line is truncated, so it looks like a partly
+    /// written record.
     pub fn next(&mut self) -> io::Result<Option<(u64, &[u8])>> {
         let offset = self.left.start;
         self.line.clear();
