@@ -1,7 +1,7 @@
-//! Keeping agents from answering requests, and from granting rights to themselves or to one another.
+//! Keeps agents from answering requests, and from granting rights to themselves or to one another.
 //!
-//! An agent's tools run as the user, so they reach the Unix socket like any local client. This stops an
-//! agent that tries the obvious, such as a test file that calls `canopy allow`. It is no sandbox.
+//! An agent's tools run as the user, so they reach the Unix socket like any local client. These checks stop
+//! an agent that tries the obvious, such as a test file that calls `canopy allow`. They are not a sandbox.
 
 use canopy_common::off_thread;
 use canopy_services::access::Identity;
@@ -21,11 +21,12 @@ use uuid::Uuid;
 
 use crate::Api;
 
-/// The session whose agent the client belongs to, if it is one of this daemon's.
+/// Returns the key of this daemon's session that the client process runs inside, if there is one.
 async fn session_of(api: &Api, client: &Identity) -> Option<Uuid> {
     let &Identity::Local { pid: Some(pid) } = client else { return None };
     let home = api.config.home.clone();
-    // A process that has detached itself has no ancestors to tell by, but still has the variable.
+    // A process that has detached itself cannot be recognized by its ancestors, but it still has
+    // the environment variable that names its session.
     let (ancestors, named) = off_thread(move || {
         (process::ancestors(pid), session_variable(pid).filter(|key| home.session(*key).exists()))
     })
@@ -48,7 +49,7 @@ fn session_variable(pid: u32) -> Option<Uuid> {
     variables.find_map(|it| it.strip_prefix(Environment::SESSION)?.strip_prefix('=')?.parse().ok())
 }
 
-/// How the history names a client that answers a request.
+/// Returns how a session's history identifies `client` when that client answers a request.
 pub async fn answerer(api: &Api, client: &Identity) -> Answerer {
     let (kind, name) = match client.clone() {
         Identity::Local { .. } => match session_of(api, client).await {
@@ -62,8 +63,8 @@ pub async fn answerer(api: &Api, client: &Identity) -> Answerer {
     Answerer { kind, name }
 }
 
-/// Refuses a request that would grant a right, if an agent makes it. Call it before the request is
-/// passed to another machine, which cannot tell who made it.
+/// Refuses a request that would grant a right, if an agent makes it. Call this before the request
+/// is forwarded to another machine, because that machine cannot tell who made it.
 pub async fn check_request(
     api: &Api,
     client: &Identity,
@@ -78,7 +79,8 @@ pub async fn check_request(
     let is_new = verb == SubmitJob::NAME
         || (verb == OpenSession::NAME && params["resumeSessionId"].is_null());
     let limits = if is_new {
-        // A new session may do what the agent that opens it may, and no more.
+        // A new session may have the mode of the agent that opens it, or the default mode, but no
+        // mode that is more permissive than both.
         vec![mode_of(api, agent), Some(DEFAULT_MODE.into())]
     } else {
         let target = params["key"].as_str().and_then(|key| key.parse().ok());
@@ -94,7 +96,7 @@ pub async fn check_request(
     Err(refusal("widen a permission mode"))
 }
 
-/// Refuses if an agent is the one that would take this `action`.
+/// Refuses `action` if the client is an agent, unless the setting `agents_may_answer` is on.
 pub async fn check_action(api: &Api, client: &Identity, action: &str) -> Result<(), Refusal> {
     restricted_agent(api, client).await.map_or(Ok(()), |_| Err(refusal(action)))
 }
@@ -116,7 +118,7 @@ fn forbidden_action(verb: &str, params: &Value) -> Option<&'static str> {
         AddPeer::NAME => "add a peer",
         HandOff::NAME => "open Claude's own interface",
         RestartSession::NAME if params["replaceEnv"] == true => "replace a session's environment",
-        // serde would fill the same fields from an array, by position.
+        // serde also fills a struct from an array, by position, which would bypass the checks by field name.
         OpenSession::NAME | SetMode::NAME | SubmitJob::NAME if params.is_array() => {
             "send its params as an array"
         }

@@ -1,4 +1,4 @@
-//! Whoever makes requests: a client's connection, another machine on the relay, or a job.
+//! The source of requests: a client's connection, another machine on the relay, or a job.
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -16,15 +16,15 @@ use uuid::Uuid;
 use crate::Api;
 use crate::lanes::Lanes;
 
-/// What one caller's requests have in common.
+/// The state that all of one caller's requests share.
 pub struct Caller {
     pub identity: Identity,
     pub lanes: Lanes,
-    /// The session that a request means when it names none.
+    /// The session that the caller is attached to. A request that names no session refers to this one.
     pub attached: Cell<Option<Uuid>>,
-    /// The other machine that has the attached session.
+    /// The machine that has the attached session, if that is not this machine.
     pub attached_on: RefCell<Option<String>>,
-    /// The caller is another machine's daemon, so nothing of its is passed on again.
+    /// Whether the caller is another machine's daemon. Its requests are never forwarded a second time.
     pub is_forwarded: Cell<bool>,
     pub peer_channels: PeerChannels,
     pub subscription: SetOnce<Subscription>,
@@ -33,7 +33,7 @@ pub struct Caller {
     progress: Option<Rc<dyn ProgressSink>>,
 }
 
-/// Takes the frames that tell how a long request is getting on.
+/// Receives the frames that report the progress of a long request.
 pub trait ProgressSink {
     fn report<'a>(&'a self, frame: &'a FromDaemon) -> LocalBoxFuture<'a, ()>;
 }
@@ -61,22 +61,23 @@ impl Caller {
     }
 }
 
-/// A caller's wish to hear of every change to the list of sessions.
+/// A caller's subscription to every change in the list of sessions.
 pub struct Subscription {
     pub roster: watch::Receiver<Bytes>,
     pub all_machines: bool,
 }
 
-/// Whose limits the client wants.
+/// The accounts whose usage limits the client wants to be sent.
 pub enum Usage {
-    /// `usage_state`.
+    /// Every account, sent in `usage_state` frames.
     AllAccounts,
-    /// `usage`, for whichever account the session is on.
+    /// The account that this session is currently on, sent in `usage` frames.
     Session(Rc<SessionHandle>),
 }
 
 impl Usage {
-    /// The one account that is wanted, if it is a session's.
+    /// Returns the id of the session's account. Returns `None` for `AllAccounts`, and for a session
+    /// that has no account or runs on an SSH host.
     pub fn account(&self) -> Option<String> {
         match self {
             Self::AllAccounts => None,
@@ -87,7 +88,7 @@ impl Usage {
         }
     }
 
-    /// Returns once the session is on another account than this.
+    /// Waits until the session's account differs from `account`. For `AllAccounts`, this never returns.
     pub async fn leaves(&self, account: &Option<String>) {
         let Self::Session(handle) = self else { return std::future::pending().await };
         let mut feed = handle.follow();

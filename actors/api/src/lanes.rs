@@ -1,4 +1,4 @@
-//! The order of one caller's requests. Only those in the same lane wait for each other.
+//! Orders one caller's requests. A lane is a queue, and only requests in the same lane wait for each other.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -7,20 +7,21 @@ use std::sync::{Arc, Weak};
 use tokio::sync::{Mutex, OwnedMutexGuard, RwLock, RwLockReadGuard};
 use uuid::Uuid;
 
-/// Requests go through each lane one at a time, in the order that they came. A request keeps its lane
-/// until its answer is sent, so a client that does not read is owed one answer for each lane.
+/// A queue that requests pass through one at a time, in the order that they arrived. A request holds its lane
+/// until its answer is sent, so a client that does not read has at most one unsent answer per lane.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Lane {
-    /// Where a client's request waits until it is known which lane it belongs in. No line is read meanwhile.
+    /// A client's request waits here until its proper lane is known. Meanwhile, no further line is
+    /// read from the client.
     Entry,
-    /// The same for the requests that an agent's page makes.
+    /// Like `Entry`, but for the requests that an agent's own web page makes.
     PageEntry,
     Session(Uuid),
-    /// For requests that name no session.
+    /// The lane for requests that name no session.
     General,
-    /// The files of an SSH host, or of this machine.
+    /// The lane for file access on the named SSH host, or on this machine if `None`.
     Files(Option<String>),
-    /// For requests that have finished waiting, which many may do at once.
+    /// The lane in which a request sends its answer after a wait. Many requests may finish waiting at once.
     Reply,
 }
 
@@ -35,7 +36,7 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    /// Returns once the requests that are left may be dropped.
+    /// Waits until no request is left that must outlive its client. The remaining requests may be dropped.
     pub async fn settled(&self) {
         drop(self.commitments.write().await);
     }
@@ -48,7 +49,7 @@ impl Lanes {
         self.queue_of(lane).lock_owned().await
     }
 
-    /// `None` if another request is in the lane.
+    /// Enters `lane` without waiting. Returns `None` if another request is in the lane.
     pub(crate) fn try_enter(&self, lane: &Lane) -> Option<Place> {
         self.queue_of(lane).try_lock_owned().ok()
     }

@@ -1,7 +1,7 @@
-//! The verbs of the wire, as functions of a caller and typed parameters.
+//! Implements the verbs (request types) of the wire protocol, as functions of a caller and typed parameters.
 //!
-//! A [`request::Request`] of a [`caller::Caller`] goes through [`routing`], which sends it to another
-//! machine or on to [`verbs`]. Nothing here knows how the request arrived.
+//! Each [`request::Request`] of a [`caller::Caller`] goes through [`routing`], which sends it to
+//! another machine or on to [`verbs`]. Nothing in this crate knows how the request arrived.
 
 pub mod agents;
 pub mod caller;
@@ -35,7 +35,7 @@ use crate::caller::Caller;
 use crate::lanes::Lane;
 use crate::request::Request;
 
-/// The handles that verbs act through. This has no state of its own.
+/// The handles to the parts of the daemon that verbs act on. `Api` has no state of its own.
 pub struct Api {
     pub config: Config,
     pub exit: ExitSignal,

@@ -1,4 +1,4 @@
-//! One request, and its place in line among its caller's others.
+//! One request, and its position in the order of its caller's requests.
 
 use std::cell::RefCell;
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::Api;
 use crate::caller::Caller;
 use crate::lanes::{Lane, Place};
 
-/// How long a verb that waits does so before it answers with things as they are.
+/// The longest that a waiting verb waits before it answers with the current state.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(60);
 const BETWEEN_REPORTS: Duration = Duration::from_millis(100);
 
@@ -25,13 +25,13 @@ pub struct Request<'a> {
     pub caller: &'a Caller,
     pub api: &'a Api,
     lane: RefCell<Option<(Lane, Place)>>,
-    /// A fork also holds the lane of the session that it opens.
+    /// The lane of the new session that a fork opens. A fork holds this in addition to its source's lane.
     new_sessions_lane: RefCell<Option<Place>>,
     commitment: RefCell<Option<RwLockReadGuard<'a, ()>>>,
 }
 
 impl<'a> Request<'a> {
-    /// Returns once the requests ahead of this one have left `entry`.
+    /// Starts a request in the lane `entry`, after waiting for the earlier requests to leave that lane.
     pub async fn begin(api: &'a Api, caller: &'a Caller, entry: Lane) -> Self {
         let place = caller.lanes.enter(&entry).await;
         let commitment = caller.lanes.commit().into();
@@ -44,7 +44,8 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// Moves to the lane of the session that the params are about, so that no other session's requests wait.
+    /// Moves this request to the lane of the session that `params` refer to, so that it does not
+    /// delay requests for other sessions.
     pub(crate) async fn join_lane(&self, verb: &str, params: &Value) {
         let registry = &self.api.sessions.registry;
         let id_in = |field: &str| params[field].as_str().and_then(|id| Uuid::try_parse(id).ok());
@@ -52,7 +53,7 @@ impl<'a> Request<'a> {
         if key.is_none()
             && let Some(id) = params["sessionId"].as_str().or(params["resumeSessionId"].as_str())
         {
-            // A conversation that is no session yet has its own id for a lane.
+            // A conversation that is not yet a session has no key, so its own id names its lane.
             key = registry.key_of(id).await.ok().or(Uuid::try_parse(id).ok());
         }
         let new_key = id_in("newKey");
@@ -79,24 +80,27 @@ impl<'a> Request<'a> {
         }
     }
 
-    /// For a request that changes nothing, and so need not outlive its client.
+    /// Moves a read-only request to `lane`. Since the request changes nothing, it is dropped if its
+    /// client leaves.
     pub async fn move_to_read(&self, lane: Lane) {
         self.end_with_client();
         self.move_to(lane).await;
     }
 
-    /// From here on this request only waits, so it holds up no other.
+    /// Leaves the current lane, so that this request delays no other, and lets the request be
+    /// dropped if its client leaves. Call this when the request has nothing left to do but wait.
     pub fn step_aside(&self) {
         self.lane.take();
         self.end_with_client();
     }
 
-    /// From here on this request is dropped if its client leaves.
+    /// Lets this request be dropped if its client leaves. By default, a request runs to its end.
     pub fn end_with_client(&self) {
         self.commitment.take();
     }
 
-    /// Running out of time is no error: the caller answers with things as they are.
+    /// Waits until `reached` is true of the session, for at most [`LONGEST_WAIT`]. A timeout is not
+    /// an error, because the verb then answers with the current state.
     pub async fn wait_for(
         &self,
         lease: &Lease,
@@ -109,7 +113,7 @@ impl<'a> Request<'a> {
         outcome.unwrap_or(Ok(()))
     }
 
-    /// Passes on to the client the latest that `work` says of how it is getting on.
+    /// Runs `work`, and meanwhile sends its latest progress message to the client.
     pub async fn reporting<F: Future>(
         &self,
         key: Option<Uuid>,
@@ -126,18 +130,19 @@ impl<'a> Request<'a> {
         tokio::join!(work(progress), report).0
     }
 
-    /// The id of the logged-in browser that asks, if one does.
+    /// Returns the device id of the caller, if the caller is a logged-in browser.
     pub fn device(&self) -> Option<&str> {
         self.caller.identity.device_id()
     }
 
-    /// Someone who has just edited the settings expects them to hold for the next session. A fault in them is logged.
+    /// Reloads and returns the settings, because a user who has just edited them expects them to apply to the
+    /// next session. If the file is invalid, the error is logged and the old settings stay.
     pub async fn fresh_settings(&self) -> Arc<Settings> {
         let _ = self.api.config.reload_with(Settings::keeping_services_of).await;
         self.api.config.settings()
     }
 
-    /// On a session connection, a request that names no session means the attached one.
+    /// Returns `named` if it names a session. Otherwise returns the session that the caller is attached to.
     pub fn named_session(&self, named: &SessionRef) -> Option<SessionRef> {
         let is_named = named.key.is_some() || named.session_id.is_some();
         is_named.then(|| named.clone()).or(self.caller.attached.get().map(Into::into))
@@ -147,7 +152,7 @@ impl<'a> Request<'a> {
         self.api.sessions.registry.resolve(&self.named_session(named).unwrap_or_default()).await
     }
 
-    /// For a verb that is one decision, and no more.
+    /// Proposes `decision` to the named session. This is the whole handler of a verb that does nothing else.
     pub async fn decide(&self, named: &SessionRef, decision: Decision) -> Result<Done, Refusal> {
         self.session(named).await?.propose(decision, None).await.map(|_| Done::default())
     }

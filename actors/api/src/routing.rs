@@ -1,4 +1,4 @@
-//! Sending a request to whichever machine has its session.
+//! Sends each request to the machine that has its session.
 
 use std::time::Duration;
 
@@ -12,10 +12,11 @@ use crate::caller::Caller;
 use crate::request::Request;
 use crate::{Api, agents, verbs};
 
-/// Less of a key could be a slip for a local title.
+/// The shortest prefix of a key that is looked up on other machines. A shorter query could be a
+/// mistyped title of a local session.
 const SHORTEST_PREFIX: usize = 4;
 
-/// How long a key that no machine lists waits for the peers to say whether it is a stopped one of theirs.
+/// How long to wait for peers to say whether a key that no machine lists is one of their stopped sessions.
 const INQUIRY_TIME: Duration = Duration::from_secs(2);
 
 /// Runs a request on whichever machine has its session.
@@ -37,7 +38,8 @@ pub async fn run(request: &Request<'_>, verb: &str, mut params: Value) -> Result
     }
 }
 
-/// The other machine that a request is for, if any. It may also gain the key that it lacked.
+/// Returns the other machine that a request is for, if any. If the request names no session, this
+/// may add the session's key to `params`.
 async fn destination(
     api: &Api,
     caller: &Caller,
@@ -82,7 +84,8 @@ async fn destination(
     }
 }
 
-/// `None` if the session is here, or nowhere.
+/// Returns the other machine that has the session `key`. Returns `None` if this machine has the
+/// session, or if no machine does.
 pub async fn machine_of(api: &Api, caller: &Caller, key: Uuid) -> Result<Option<String>, Refusal> {
     let folder = api.config.home.session(key);
     if api.fleet.machines.is_empty()
@@ -97,7 +100,7 @@ pub async fn machine_of(api: &Api, caller: &Caller, key: Uuid) -> Result<Option<
         let asked = peers.iter().filter(|peer| peer.is_up());
         let mut answers: FuturesUnordered<_> =
             asked.map(|peer| api.fleet.find(&caller.peer_channels, &peer.name, &query)).collect();
-        // All are heard, or the quickest could claim another's session.
+        // Wait for every peer's answer. Otherwise the quickest peer could claim another peer's session.
         let mut claims = 0;
         let all = async {
             while let Some(answer) = answers.next().await {
@@ -114,7 +117,7 @@ pub async fn machine_of(api: &Api, caller: &Caller, key: Uuid) -> Result<Option<
     api.fleet.machines.owner(key)
 }
 
-/// For a query that fits no session here: `MACHINE:SESSION`, or the start of a key.
+/// Resolves a query that matches no local session, as `MACHINE:SESSION` or as a key or a key's prefix.
 async fn find_elsewhere(
     api: &Api,
     caller: &Caller,
@@ -150,7 +153,8 @@ async fn find_elsewhere(
         {
             api.fleet.find(channels, &machine, &key.to_string()).await
         }
-        // A title alone never leaves the machine, or `rm docs` could delete another's.
+        // A bare title never selects a session on another machine. Otherwise `rm docs` could delete
+        // one there by accident.
         [] => Err(rows.iter().find(|row| row.title == query).map_or(not_here, |row| {
             let message = format!("no such session here; did you mean {}:{query}?", machine(row));
             ErrorCode::NoSuchSession.because(message)
@@ -158,7 +162,7 @@ async fn find_elsewhere(
     }
 }
 
-/// Whether this is the name that the relay knows this machine by.
+/// Whether `name` is the name that the relay knows this machine by.
 pub fn is_this_machine(api: &Api, name: &str) -> bool {
     api.fleet.relay.state().is_some_and(|relay| relay.machine == name)
 }

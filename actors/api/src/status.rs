@@ -1,4 +1,5 @@
-//! The `status` frames of a session connection. Only the session's own news makes it look again.
+//! Builds the `status` frames of a session connection. The status is recomputed only when the
+//! session itself changes.
 
 use std::path::Path;
 
@@ -15,7 +16,7 @@ pub struct Status {
 }
 
 impl Status {
-    /// The line, if it is not the one that the client has.
+    /// Returns the session's status line if it differs from the one last sent to the client.
     pub async fn news(&mut self, session: &Session) -> Option<StatusLine> {
         let grounds = (session.gauge(), session.footprint());
         if self.grounds.replace(grounds) == Some(grounds) {
@@ -35,7 +36,8 @@ pub async fn of(session: &Session) -> StatusLine {
     StatusLine { vcs: vcs.into(), branch, remote_host: row.ssh_host, ..session.gauge().into() }
 }
 
-/// The version control system that has `folder`, and its branch or else its commit.
+/// Returns the version control system that manages `folder`, and the current branch, or the commit
+/// if there is no branch.
 fn checkout(folder: &Path) -> (&'static str, String) {
     let in_root = |root: &Path| {
         let vcs =

@@ -1,4 +1,5 @@
-//! Making every part of the daemon, giving each its handles, and hanging them in one supervision tree.
+//! Creates every part of the daemon, gives each the handles that it needs, and puts all in one
+//! supervision tree.
 
 use std::os::unix::net::UnixListener;
 use std::rc::Rc;
@@ -29,10 +30,11 @@ use tokio::sync::watch;
 
 use crate::listeners::{self, Asset, Web};
 
-/// An actor that cannot stay up for this long, five times in a row, is parked.
+/// An actor that fails sooner than this after its start, five times in a row, is parked: its
+/// supervisor stops restarting it.
 const STEADY_AFTER: Duration = Duration::from_mins(1);
 
-/// What start-up has found, and the parts are made from.
+/// The values from start-up that the daemon's parts are built from.
 pub struct Inputs {
     pub config: Config,
     pub executable: Arc<Executable>,
@@ -44,7 +46,8 @@ pub struct Inputs {
     pub extension_host: &'static [u8],
 }
 
-/// The tree is the result's `root`. Children start in order, and stop in the reverse: clients are told first.
+/// Builds the daemon's parts. The supervision tree is the result's `root`. Children start in order
+/// and stop in reverse order, so clients are the first to be told of a shutdown.
 pub fn build(inputs: Inputs) -> Rc<Api> {
     let Inputs {
         config,

@@ -1,4 +1,4 @@
-//! Picking a folder: listing one, and making one.
+//! Lists and creates folders, for a client that lets the user pick one.
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -9,7 +9,7 @@ use canopy_wire::{ErrorCode, Refusal};
 
 use crate::{Place, fields};
 
-/// So that the answer fits a line, however long the names.
+/// The most entries in a listing, so that the answer fits in one line on the wire however long the names are.
 const MOST_ENTRIES: usize = 10_000;
 
 const LIST: &str = r#"[ -r . ] || exit 1

@@ -1,4 +1,4 @@
-//! What has changed in a folder since a commit, new files included.
+//! Finds what has changed in a folder since a commit, including untracked files.
 
 use std::path::PathBuf;
 
@@ -13,10 +13,12 @@ use crate::{Place, fields};
 
 const MOST_FILES: usize = 10_000;
 const LONGEST_PATCH: usize = 1 << 20;
-/// As JSON. With the names, this fits a line.
+/// The most bytes of all patches together, encoded as JSON. With the file names, they fit in one
+/// line on the wire.
 const ALL_PATCHES: usize = 8 << 20;
 
-/// New files are entered in a copy of the index, which keeps its date: git judges staleness by it.
+/// The script that runs `git diff`. It adds untracked files to a temporary copy of the index. The copy keeps
+/// the index's modification time, because git uses that time to judge which entries are stale.
 const COMPARE: &str = r#"scratch=$(mktemp -d) || exit
 trap 'rm -rf "$scratch"' EXIT
 index=$(git rev-parse --git-path index) || exit
@@ -31,9 +33,10 @@ git -c diff.autoRefreshIndex=true -c core.quotePath=false -c diff.suppressBlankE
 /// What a folder is compared with.
 #[derive(Clone, Copy)]
 pub enum Base<'a> {
-    /// Its last commit.
+    /// The folder's last commit.
     Head,
-    /// The commit at which a worktree left the main branch. It started from this one, if that is known.
+    /// The commit at which a worktree diverged from the main branch. The value is the commit that
+    /// the worktree started from, if that is known.
     ForkPoint(Option<&'a str>),
 }
 
@@ -58,14 +61,14 @@ pub async fn changes(place: Place, trusted: bool, base: Base<'_>) -> Result<Chan
     Ok(Changes { base, root: place.folder, files })
 }
 
-/// The same changes as one patch. It is exact and has them all, or this fails.
+/// Returns the same changes as [`changes`], as one patch. This fails unless the patch is exact and complete.
 pub async fn patch(place: Place, trusted: bool, base: Base<'_>) -> Result<Vec<u8>, Refusal> {
     let refuse = |cause: String| {
         Err(ErrorCode::FileRefused.because(format!("there is no whole patch: {cause}")))
     };
     let git = Git::for_content(&place, trusted).await?;
     let new = new_files(&git).await?;
-    // git lists a folder, and not its files, when that has a repository of its own.
+    // git lists a folder, instead of its files, when the folder is a repository of its own.
     let nested = Vec::from_iter(fields(&new).filter_map(|path| path.strip_suffix(b"/")));
     if !nested.is_empty() {
         let worktrees = git.run(&["worktree", "list", "--porcelain"]).await?.line();
@@ -103,7 +106,7 @@ async fn new_files(git: &Git<'_>) -> Result<Vec<u8>, Refusal> {
     if listed.cut { Err(too_many()) } else { Ok(listed.stdout) }
 }
 
-/// Runs `git diff` with these `options`. Also returns the base, as clients are told it.
+/// Runs `git diff` with `options`. Returns the name of the base to show to clients, and git's output.
 async fn compare(
     git: &Git<'_>,
     trusted: bool,
@@ -121,10 +124,11 @@ async fn compare(
             (point.clone(), point)
         }
     };
-    // Looking into a submodule runs the programs that its own config names.
+    // Looking into a submodule runs the programs that the submodule's config names, so it needs trust.
     let submodules = if trusted { "--ignore-submodules=none" } else { "--ignore-submodules=dirty" };
     let mut compare = git.exec_of(&[&["sh", "-c", COMPARE, &commit, submodules], options].concat());
-    // An entry with no date is read from the folder, so any id will do and no object is written.
+    // git reads an index entry that has no timestamp from the working tree. So any object id will
+    // do, and no object is written.
     let entry = format!("100644 {}\t", "1".repeat(commit.len()));
     for path in fields(new_files).filter(|path| !path.ends_with(b"/")) {
         compare.input.extend([entry.as_bytes(), path, b"\0"].concat());
@@ -132,8 +136,8 @@ async fn compare(
     Ok((shown, git.finish(compare).await?))
 }
 
-/// The latest commit that `HEAD` shares with where it started or with the main branch. It is found anew
-/// each time, because a rebase, a merge or a switch of branch moves it.
+/// Returns the latest commit that `HEAD` shares with `start` or with the main branch. This is
+/// computed each time, because a rebase, a merge or a switch of branch changes it.
 async fn fork_point(git: &Git<'_>, start: Option<&str>) -> Result<Option<String>, Refusal> {
     let main = git.main_branch().await?;
     let mut point: Option<String> = None;
@@ -158,7 +162,8 @@ fn too_many() -> Refusal {
     ))
 }
 
-/// git goes through the files three times: for their status, their counts and their patches.
+/// Parses the output of `git diff`, which lists the files three times: with their status, with
+/// their line counts, and with their patches. `cut` means that the output was truncated.
 fn parse(mut output: &[u8], cut: bool) -> Option<Vec<ChangedFile>> {
     let rest = &mut output;
     let mut files = Vec::new();
@@ -175,7 +180,8 @@ fn parse(mut output: &[u8], cut: bool) -> Option<Vec<ChangedFile>> {
     if files.len() > MOST_FILES {
         return None;
     }
-    // A file that differs only before its line ends are converted has a status and nothing else.
+    // A file whose difference disappears when its line endings are converted has a status, but no
+    // counts and no patch. Such files are skipped.
     let mut listed = files.into_iter();
     let mut files = Vec::new();
     while let Some(counts) = take(rest).filter(|counts| !counts.is_empty()) {
@@ -214,19 +220,20 @@ fn take(rest: &mut &[u8]) -> Option<String> {
 fn patches(text: &[u8]) -> Vec<&[u8]> {
     let later = memchr::memmem::find_iter(text, b"\ndiff --git ").map(|newline| newline + 1);
     let mut starts: Vec<_> = [0].into_iter().chain(later).collect();
-    // A file that became a link has two parts, under the same heading.
+    // A file that became a symlink has two patches with the same heading. Keep them together.
     starts.dedup_by_key(|start| text[*start..].split(|byte| *byte == b'\n').next());
     starts.push(text.len());
     starts.windows(2).map(|span| &text[span[0]..span[1]]).collect()
 }
 
-/// In a repository that is not trusted, git is not allowed to look into submodules, whose config could
-/// name programs. So each is asked by itself, under the same guards.
+/// Returns the submodules that have uncommitted changes, for an untrusted repository. There git may
+/// not look into submodules, because their config could name programs. So git is run in each
+/// submodule separately, with the same restrictions.
 async fn changed_submodules(place: &Place) -> Result<Vec<PathBuf>, Refusal> {
     let mut changed = Vec::new();
     for (path, _) in submodules::list(place).await? {
         let submodule = Place { folder: place.folder.join(&path), ..place.clone() };
-        // A submodule that is not checked out has no top of its own, and may have no folder.
+        // Skip a submodule that is not checked out. It is not the root of a checkout, and may have no folder.
         let prefix = Git::for_names(&submodule).ask(&["rev-parse", "--show-prefix"]).await;
         if !prefix.is_ok_and(|prefix| prefix.as_deref() == Some("")) {
             continue;

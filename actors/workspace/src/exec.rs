@@ -1,4 +1,4 @@
-//! One run of a program in a [`Place`], bounded in time and in output.
+//! Runs a program in a [`Place`], with limits on its time and its output.
 
 use std::fs::File;
 use std::io;
@@ -20,10 +20,11 @@ const MOST_STDERR: usize = 2000;
 pub struct Exec<'a> {
     place: &'a Place,
     words: Vec<String>,
-    /// `None` takes the variable away.
+    /// Changes to the program's environment. A value of `None` unsets the variable.
     pub variables: Vec<(String, Option<String>)>,
     pub input: Vec<u8>,
-    /// A lock to hold as stdin, so that it is held for as long as the program outlives the daemon.
+    /// A locked file to pass as stdin, so that the lock stays held while the program runs, even if
+    /// the daemon dies.
     pub lock: Option<File>,
     pub time_limit: Duration,
 }
@@ -31,7 +32,7 @@ pub struct Exec<'a> {
 pub struct Output {
     pub code: Option<i32>,
     pub stdout: Vec<u8>,
-    /// There was more, and the program was ended.
+    /// Whether stdout reached [`MOST_OUTPUT`], so that it was truncated and the program was killed.
     pub cut: bool,
     /// The end of stderr.
     pub stderr: String,
@@ -52,7 +53,7 @@ impl<'a> Exec<'a> {
         Self { place, words, variables: vec![], input: vec![], lock: None, time_limit: TIMEOUT }
     }
 
-    /// A program that runs and fails is no error here.
+    /// Runs the program. A non-zero exit is not an error: it is reported in the [`Output`].
     pub async fn run(self) -> Result<Output, Refusal> {
         let Self { place, words, variables, input, lock, time_limit } = self;
         if let Some(host) = &place.host {
@@ -89,7 +90,7 @@ pub async fn capture(
     let (stdout, stderr) = stdout.zip(stderr).ok_or(io::ErrorKind::BrokenPipe)?;
     let feed = async {
         if let Some(mut stdin) = stdin {
-            // A program need not read it all.
+            // Ignore a write error, because a program need not read all of its input.
             let _ = stdin.write_all(&input).await;
         }
     };
@@ -109,7 +110,8 @@ pub async fn capture(
     Ok(Output { code: status.code(), cut: stdout.len() == MOST_OUTPUT, stdout, stderr })
 }
 
-/// Reads to the end, and shows `heard` the latest text as it comes.
+/// Reads `pipe` to its end, and returns the last [`MOST_STDERR`] bytes as text. After each read,
+/// calls `heard` with the latest text.
 pub async fn read_tail(mut pipe: impl AsyncRead + Unpin, mut heard: impl FnMut(&str)) -> String {
     let (mut kept, mut block) = (Vec::new(), vec![0; 8192]);
     while let Ok(got @ 1..) = pipe.read(&mut block).await {
@@ -120,7 +122,7 @@ pub async fn read_tail(mut pipe: impl AsyncRead + Unpin, mut heard: impl FnMut(&
     String::from_utf8_lossy(&kept).trim().replace("\r\n", "\n")
 }
 
-/// A child and what it starts. They end together if it is dropped while the child runs.
+/// A child in its own process group. Dropping this while the child runs kills the whole group.
 pub struct Group(pub Child);
 
 impl Group {

@@ -1,4 +1,4 @@
-//! Finding a session's files by a few letters of their names.
+//! Finds a session's files by a fuzzy match on their paths.
 
 use std::collections::HashSet;
 
@@ -8,7 +8,7 @@ use canopy_wire::Refusal;
 use crate::git::Git;
 use crate::{Place, fields};
 
-/// Outside a repository, where nothing says what to ignore.
+/// The script that lists files outside a git repository, where no ignore rules apply.
 const WALK: &str = r"find . -maxdepth 12 \( -name '.?*' -o -name node_modules \) -type d -prune -o -type f -print0 | head -c 8000000";
 
 pub async fn files(place: Place, query: String, limit: usize) -> Result<Vec<String>, Refusal> {
@@ -21,7 +21,8 @@ pub async fn files(place: Place, query: String, limit: usize) -> Result<Vec<Stri
     Ok(off_thread(move || best(&listed.stdout, &query, limit)).await)
 }
 
-/// Each path follows two bytes: git's tag and a space, or `./`.
+/// Returns the `limit` best matches for `query`. Each path in `listing` has a two-byte prefix:
+/// either git's status tag and a space, or `./`.
 fn best(listing: &[u8], query: &str, limit: usize) -> Vec<String> {
     let paths = || fields(listing).filter_map(|it| str::from_utf8(it).ok()?.split_at_checked(2));
     let deleted: HashSet<_> = paths().filter(|(tag, _)| *tag == "R ").map(|it| it.1).collect();
@@ -35,7 +36,7 @@ fn best(listing: &[u8], query: &str, limit: usize) -> Vec<String> {
     ranked.into_iter().take(limit).map(|(.., path)| path.into()).collect()
 }
 
-/// The lower, the better.
+/// Ranks how well `path` matches `query`. A lower rank is better, and `None` means no match.
 fn rank(path: &str, query: &str) -> Option<usize> {
     let name = path.rsplit('/').next()?;
     let spells = |text: &str| {

@@ -1,11 +1,12 @@
-//! Running git. A repository's own config can name programs, and they run only if it is trusted.
+//! Runs git. A repository's own config can name programs, which run only if the repository is trusted.
 
 use canopy_wire::{ErrorCode, Refusal};
 
 use crate::exec::{Exec, Output};
 use crate::{Place, fields};
 
-/// Inherited from a hook or an alias, these would aim git at another repository.
+/// Environment variables to unset. If inherited from a git hook or alias, they would point git at
+/// another repository.
 const REDIRECTING: &[&str] = &[
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -16,11 +17,12 @@ const REDIRECTING: &[&str] = &[
     "GIT_CONFIG_PARAMETERS",
 ];
 
-/// The keys that lead to a program when a file's content is read or written.
+/// Matches the config keys that can make git run a program when it reads or writes a file's content.
 const NAMING_PROGRAMS: &str = r"^(filter\..*\.(clean|smudge|process|required)|hook\..*\.(command|event)|lfs\.(extension|customtransfer)\..*|credential\.(.*\.)?helper|core\.(sshcommand|askpass|fsmonitor))$";
 
-/// Without these filters a checkout has ciphertext or pointers in place of its files. So in a repository
-/// that sets them and is not trusted, they get their usual values, which name a program on the user's PATH.
+/// The usual values of the git-crypt and git-lfs filters, which name programs on the user's PATH.
+/// Without these filters a checkout has ciphertext or pointers in place of its files. So an
+/// untrusted repository that sets them gets these values in place of its own.
 const WELL_KNOWN_FILTERS: &[(&str, &str)] = &[
     ("filter.git-crypt.smudge", "git-crypt smudge"),
     ("filter.git-crypt.clean", "git-crypt clean"),
@@ -31,7 +33,7 @@ const WELL_KNOWN_FILTERS: &[(&str, &str)] = &[
     ("filter.lfs.required", "true"),
 ];
 
-/// The repository's main branch, by full ref names, which a tag of the same name cannot shadow.
+/// The repository's main branch, as full ref names, so that a tag of the same name cannot shadow it.
 #[derive(Default)]
 pub struct MainBranch {
     pub local: Option<String>,
@@ -51,7 +53,8 @@ pub struct Git<'a> {
 }
 
 impl<'a> Git<'a> {
-    /// For commands that read no file's content, which need no trust.
+    /// Prepares git for commands that read no file's content, and so do not need the repository to
+    /// be trusted.
     pub fn for_names(place: &'a Place) -> Self {
         let overrides = [("core.fsmonitor", ""), ("core.hooksPath", "/dev/null")];
         let overrides = overrides.map(|(key, value)| (key.into(), value.into())).into();
@@ -60,7 +63,7 @@ impl<'a> Git<'a> {
 
     pub async fn for_content(place: &'a Place, trusted: bool) -> Result<Self, Refusal> {
         if trusted {
-            // A monitor would stay running for each worktree.
+            // Turn off fsmonitor, which would leave a process running for each worktree.
             let overrides = vec![("core.fsmonitor".into(), String::new())];
             return Ok(Self { place, trusted, overrides });
         }
@@ -72,7 +75,7 @@ impl<'a> Git<'a> {
                 "this worktree's repository has moved; run `git worktree repair` in the main checkout",
             ));
         }
-        // An old git takes no overrides, and then lists none.
+        // An old git ignores overrides in the environment, so it lists no key in the `command` scope.
         if !listed.succeeded() || !fields(&listed.stdout).any(|field| field == b"command") {
             return Err(ErrorCode::ProgramFailed.because(format!(
                 "this needs git 2.31 or later, and a config that it can read. {}",
@@ -85,20 +88,21 @@ impl<'a> Git<'a> {
         Ok(git)
     }
 
-    /// The names of the repository's filters that do not run on a checkout, because it is not trusted.
+    /// Returns the names of the filters that do not run during a checkout because the repository is
+    /// untrusted.
     pub fn disabled_filters(&self) -> impl Iterator<Item = &str> {
         let disabled = self.overrides.iter().filter(|(_, value)| value.is_empty());
         disabled.filter_map(|(key, _)| key.strip_prefix("filter.")?.strip_suffix(".smudge"))
     }
 
     pub fn exec(&self, args: &[&str]) -> Exec<'a> {
-        // Also as options, since a git before 2.31 takes no config from the environment.
+        // Pass these overrides as options too, since git before 2.31 takes no config from the environment.
         let guards = ["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"];
         let guards: &[&str] = if self.trusted { &[] } else { &guards };
         self.exec_of(&[&["git"], guards, args].concat())
     }
 
-    /// For a program that runs git in its turn.
+    /// Like [`Self::exec`], but `words` is the whole command line, such as a script that itself runs git.
     pub fn exec_of(&self, words: &[&str]) -> Exec<'a> {
         let mut exec = self.place.exec(words.iter().copied());
         exec.variables.extend(REDIRECTING.iter().map(|name| (name.to_string(), None)));
@@ -108,10 +112,11 @@ impl<'a> Git<'a> {
         set("GIT_OPTIONAL_LOCKS", "0");
         set("GIT_TERMINAL_PROMPT", "0");
         if !self.trusted {
-            // A partial clone fetches what it lacks, by a transport that its config names.
+            // Forbid all transports. A partial clone fetches missing objects through one that its
+            // config names.
             set("GIT_ALLOW_PROTOCOL", "none");
         }
-        // Not `-c`, which cannot carry a key with `=` in it.
+        // Pass the overrides in the environment, because `-c` cannot carry a key that contains `=`.
         set("GIT_CONFIG_COUNT", &self.overrides.len().to_string());
         for (number, (key, value)) in self.overrides.iter().enumerate() {
             set(&format!("GIT_CONFIG_KEY_{number}"), key);
@@ -129,7 +134,7 @@ impl<'a> Git<'a> {
         if output.succeeded() || output.cut { Ok(output) } else { Err(self.failure(&output)) }
     }
 
-    /// For a command whose failure is an answer.
+    /// Runs a git command whose failure is a valid answer. Returns its output, or `None` if it failed.
     pub async fn ask(&self, args: &[&str]) -> Result<Option<String>, Refusal> {
         let output = self.exec(args).run().await?;
         Ok(output.succeeded().then(|| output.line()))
@@ -140,7 +145,7 @@ impl<'a> Git<'a> {
         self.ask(&["rev-parse", "--quiet", "--verify", "--end-of-options", &commit]).await
     }
 
-    /// The branch that `origin/HEAD` names, or else the first of the usual names that exists.
+    /// Finds the first branch that exists among the one that `origin/HEAD` names, `main` and `master`.
     pub async fn main_branch(&self) -> Result<MainBranch, Refusal> {
         const ORIGIN: &str = "refs/remotes/origin/";
         let default = self.ask(&["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]).await?;
@@ -184,7 +189,8 @@ impl<'a> Git<'a> {
     }
 }
 
-/// Each key that the repository sets, with the value that it has without the repository.
+/// Returns each key that the repository sets in `listing`, with a safe value to override it: the
+/// user's own value, a value from [`WELL_KNOWN_FILTERS`], or an empty one.
 fn users_own(listing: &[u8]) -> Option<Vec<(String, String)>> {
     let fields: Vec<_> =
         fields(listing).map(|it| str::from_utf8(it).ok()).collect::<Option<_>>()?;
@@ -193,7 +199,7 @@ fn users_own(listing: &[u8]) -> Option<Vec<(String, String)>> {
         .map(|pair| (pair[0], pair[1].split_once('\n').unwrap_or((pair[1], "true"))))
         .partition(|(scope, _)| matches!(*scope, "system" | "global"));
     let restored = repositorys.iter().map(|(_, (key, _))| {
-        // Helpers add up, and only an empty one clears the list.
+        // Credential helpers accumulate, and only an empty value clears the list.
         let stays_empty = key.ends_with(".helper") || *key == "core.fsmonitor";
         let own = users.iter().rfind(|(_, (it, _))| it == key && !stays_empty);
         let usual = WELL_KNOWN_FILTERS.iter().find(|(it, _)| it == key);

@@ -1,11 +1,11 @@
-//! Reading a checkout's `HEAD` from its files, which is quicker than running git. Everything here blocks.
+//! Reads a checkout's `HEAD` from its files, which is quicker than running git. Every function here blocks.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 const SHORT_HASH: usize = 8;
-/// None of the files that are read here is longer.
+/// The most bytes that [`read_small`] reads. No valid file that it is used for is longer.
 const LONGEST_FILE: u64 = 4096;
 
 /// The branch of the checkout at `root`. `None` if its `HEAD` is detached.
@@ -22,7 +22,8 @@ pub fn branch_or_commit(root: &Path) -> Option<String> {
     branch(root).or_else(commit)
 }
 
-/// git's folder for the checkout at `root`. In a worktree or a submodule, `.git` is a file that names it.
+/// Returns the git folder of the checkout at `root`. In a worktree or a submodule, `.git` is a file
+/// that names that folder.
 pub fn git_dir(root: &Path) -> PathBuf {
     let link = read_small(&root.join(".git")).unwrap_or_default();
     root.join(link.strip_prefix("gitdir:").map_or(".git", str::trim))
@@ -34,7 +35,7 @@ pub fn read_small(file: &Path) -> Option<String> {
     fs::read_to_string(file).ok()
 }
 
-/// Such a repository keeps its `HEAD` in a binary table.
+/// Asks git for the branch of a reftable repository, which keeps its `HEAD` in a binary table.
 fn branch_in_reftable(git_dir: &Path) -> Option<String> {
     let mut git = Command::new("git");
     git.arg("--git-dir").arg(git_dir).args(["symbolic-ref", "HEAD"]).stdin(Stdio::null());

@@ -21,10 +21,10 @@ use ssh::Host;
 /// A folder, and the means to run programs in it.
 #[derive(Clone)]
 pub struct Place {
-    /// With a host, `folder` means nothing on this machine.
+    /// The SSH host that the folder is on, if any. With a host, `folder` is not a path on this machine.
     pub host: Option<Host>,
     pub folder: PathBuf,
-    /// For what runs on this machine, `ssh` included.
+    /// The environment of the programs that run on this machine, including `ssh`.
     pub env: Environment,
 }
 
@@ -33,14 +33,14 @@ impl Place {
         Self { host: None, folder: folder.into(), env }
     }
 
-    /// With its folder absolute and free of links, as agents and trust see it.
+    /// Makes the folder's path absolute and resolves its symlinks. Agents and trust checks use this form.
     pub async fn resolved(self) -> Result<Self, Refusal> {
         let printed = self.exec(["pwd", "-P"]).run().await?;
         let folder = PathBuf::from(printed.line());
         if folder.is_absolute() { Ok(Self { folder, ..self }) } else { Err(self.gone()) }
     }
 
-    /// As people and the list of trusted folders name it.
+    /// Returns the folder's name as it is shown to users and stored in the list of trusted folders.
     pub fn address(&self) -> PathBuf {
         address(self.host.as_ref().map(|host| host.name.as_str()), &self.folder)
     }
@@ -56,17 +56,19 @@ impl Place {
     }
 }
 
-/// `HOST:/folder` is a relative path, so it is never inside a folder of this machine.
+/// Returns `folder`, or `HOST:/folder` for a folder on an SSH host. The latter is a relative path,
+/// so it never counts as being inside a folder of this machine.
 pub fn address(host: Option<&str>, folder: &Path) -> PathBuf {
     host.map_or_else(|| folder.into(), |host| format!("{host}:{}", folder.display()).into())
 }
 
-/// The fields of a program's output, each of which ends with NUL. One that was cut short is left out.
+/// Splits a program's output into NUL-terminated fields. A last field that was cut short is left out.
 pub fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split_inclusive(|byte| *byte == 0).filter_map(|field| field.strip_suffix(b"\0"))
 }
 
-/// With symlinks resolved, as agents and trust see it.
+/// Checks that `path` is an absolute path to a folder, and resolves its symlinks. Agents and trust
+/// checks use this form.
 pub fn existing_folder(path: &Path) -> Result<PathBuf, Refusal> {
     if !path.is_absolute() {
         return Err(ErrorCode::InvalidCwd.because("cwd must be absolute"));

@@ -1,4 +1,4 @@
-//! Reading a file that is inside a session's folder, and no other.
+//! Reads files inside a session's folder, and refuses any file outside it.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -16,7 +16,7 @@ const PIECE: u64 = 1 << 20;
 const OUTSIDE: &str = "it is outside the session's folder";
 const IRREGULAR: &str = "it is not a regular file";
 
-/// Prints the size on a line, and then the piece.
+/// The script that reads a file on an SSH host. It prints the file's size on one line, and then the piece.
 const READ: &str = r#"root=$(pwd -P)
 case $1 in /*) file=$1 ;; *) file=./$1 ;; esac
 [ -e "$file" ] || exit 10
@@ -28,7 +28,8 @@ file=./${file##*/}
 [ -f "$file" ] && [ ! -L "$file" ] || exit 12
 wc -c <"$file" && tail -c "+$2" <"$file" | head -c "$3""#;
 
-/// `place` is the folder that the file must be in, and that a relative `path` starts from.
+/// Reads a piece of a file from `offset`. The file must be inside `place`, and a relative `path`
+/// starts there.
 pub async fn piece(place: Place, path: PathBuf, offset: u64) -> Result<FilePiece, Refusal> {
     let read = match place.host {
         Some(_) => read_there(&place, &path, offset).await?,
@@ -50,7 +51,7 @@ pub async fn piece(place: Place, path: PathBuf, offset: u64) -> Result<FilePiece
 fn read_here(root: &Path, path: &Path, offset: u64) -> io::Result<(u64, Vec<u8>)> {
     let real = root.join(path).canonicalize()?;
     let inside = real.strip_prefix(root).map_err(|_| io::Error::other(OUTSIDE))?;
-    // Opening a device can have effects.
+    // Check the type before opening the file, because opening a device can have side effects.
     if !real.is_file() {
         return Err(io::Error::other(IRREGULAR));
     }
@@ -61,7 +62,8 @@ fn read_here(root: &Path, path: &Path, offset: u64) -> io::Result<(u64, Vec<u8>)
     Ok((size, bytes))
 }
 
-/// A step at a time and through no link, since an agent may swap any part after it was resolved.
+/// Opens a regular file under `root`, one path component at a time and following no symlink,
+/// because an agent may replace any component after the path was resolved.
 fn open_beneath(root: &Path, inside: &Path) -> io::Result<File> {
     let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::NOCTTY | OFlags::CLOEXEC;
     let mut reached = rustix::fs::open(root, flags, Mode::empty())?;

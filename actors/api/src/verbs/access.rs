@@ -1,4 +1,4 @@
-//! Who may connect from the network: tokens, and browsers that have logged in.
+//! Verbs that manage who may connect from the network: tokens, and browsers that have logged in.
 
 use canopy_common::port::Port;
 use canopy_wire::verbs::{

@@ -1,4 +1,4 @@
-//! What a session can be opened with, moving it to another account, and limits.
+//! Verbs that list agents, accounts and providers, switch a session's account, and deal with usage limits.
 
 use canopy_session::engine;
 use canopy_session::fold::Decision;
@@ -69,7 +69,7 @@ pub async fn continue_at_reset(
 ) -> Result<Done, Refusal> {
     let lease = request.session(&session).await?;
     if !cancel {
-        // A new daemon must look after the session, even if it is stopped.
+        // Mark the session as open, so that a restarted daemon loads it even if it is stopped.
         request.api.sessions.registry.mark_open(&lease).await?;
     }
     let decision = Decision::ContinueAtReset { wanted: !cancel };

@@ -1,4 +1,4 @@
-//! Prompts, answers and changes of mode: each is one decision of the session.
+//! Verbs for prompts, answers and changes of mode. Each proposes one decision to the session.
 
 use canopy_session::fold::{Decision, Phase, RecapState, Session};
 use canopy_sessions::launch::Supplied;
@@ -114,7 +114,7 @@ pub async fn answer_request(
         }
     };
     let lease = request.session(&session).await?;
-    // With an id, a second look tells this answer's win from another's.
+    // Give the answer an id, so that the check below can tell whether this answer or another one won.
     let answer_id = answer_id.or_else(|| Some(Uuid::new_v4().to_string()));
     let by = Some(agents::answerer(request.api, &request.caller.identity).await);
     let decision = Decision::Answer {
@@ -124,7 +124,7 @@ pub async fn answer_request(
         by,
     };
     lease.propose(decision.clone(), None).await?;
-    // The agent may have taken the request back just before the answer was recorded.
+    // Check again, because the agent may have withdrawn the request just before the answer was recorded.
     lease.view().await?.session.decide(decision).map(|_| Answered::default())
 }
 
@@ -145,7 +145,7 @@ pub async fn set_effort(request: &Request<'_>, set: SetEffort) -> Result<Done, R
     change(request, &set.session, Change::Effort(set.effort)).await
 }
 
-/// Answers once the agent has taken the change or refused it.
+/// Proposes a change of mode, model or effort, and waits until the agent has accepted or refused it.
 async fn change(
     request: &Request<'_>,
     session: &SessionRef,

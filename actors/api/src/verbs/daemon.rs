@@ -1,4 +1,4 @@
-//! The daemon itself: its tree, its upkeep and its upgrades.
+//! Verbs about the daemon itself: its supervision tree, its maintenance and its upgrades.
 
 use std::time::Duration;
 
@@ -81,7 +81,7 @@ async fn stop_sessions(api: &Api, progress: watch::Sender<String>) -> Result<(),
     let stop = async |key| {
         let lease = api.sessions.registry.lease(key).await?;
         lease.stop(StopCause::User.reason()).await?;
-        // A host that is away must not keep the daemon running.
+        // Only log the failure, because an unreachable SSH host must not keep the daemon running.
         if let Some(refusal) = await_end(&api.sessions.operations, lease).await? {
             warn!(session = %key, %refusal);
         }
@@ -127,7 +127,7 @@ pub async fn restart_worker(
         settings.workers.extend(table);
         settings
     };
-    // A fault in the settings is logged.
+    // The result can be ignored, because `reload_with` logs any error in the settings.
     let _ = request.api.config.reload_with(take_its_table).await;
     request.step_aside();
     request.api.workers.restart(&name).await?;
@@ -153,7 +153,8 @@ pub async fn check_agent(
     }
 }
 
-/// A child that is not parked is left as it is, so a repeat ends no turn.
+/// Restarts a parked child, which is one that its supervisor has stopped restarting. Any other
+/// child is left as it is, so repeating the request never interrupts a turn.
 pub async fn restart_child(
     request: &Request<'_>,
     RestartChild { path }: RestartChild,
@@ -180,12 +181,14 @@ pub async fn restart_child(
     Ok(Done::default())
 }
 
-/// Its actors may be parked while its agent works, and then the agent is not touched.
+/// Restarts a session's parked actors, and then its agent if that is parked too. The actors can be
+/// parked while the agent still works, and in that case the agent is left alone.
 async fn revive_session(request: &Request<'_>, key: Uuid) -> Result<(), Refusal> {
     let is_parked = |session: &Session| matches!(session.phase(), Phase::Parked { .. });
     request.api.sessions.registry.revive(key);
     let lease = request.session(&key.into()).await?;
-    // Until the fresh actor has read the journal, its predecessor's panic would refuse the next request.
+    // Wait until the new actor has read the journal. Until then, the failure left by the old
+    // actor's panic would make the next request fail.
     let has_failed =
         |feed: &Feed| feed.failure.as_ref().is_some_and(|it| it.code == ErrorCode::Unavailable);
     if has_failed(&lease.feed()) {

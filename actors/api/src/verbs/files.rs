@@ -1,4 +1,4 @@
-//! The folders of this machine and of SSH hosts, and the files in a session's.
+//! Verbs for browsing folders on this machine and on SSH hosts, and for reading a session's files.
 
 use std::path::{Path, PathBuf};
 
@@ -19,7 +19,7 @@ use super::{Lane, Request};
 
 const USUAL_MATCHES: usize = 20;
 const MOST_MATCHES: usize = 1000;
-/// In base64, this still fits in a line.
+/// The most bytes of a patch in one answer. Encoded as base64, they still fit in one line on the wire.
 const PATCH_PIECE: usize = 10 << 20;
 pub async fn browse_dir(request: &Request<'_>, ask: BrowseDir) -> Result<Directory, Refusal> {
     let path = ask.path.filter(|path| !path.as_os_str().is_empty()).unwrap_or("~".into());
@@ -77,7 +77,7 @@ pub async fn read_patch(request: &Request<'_>, ask: ReadPatch) -> Result<PatchPi
     Ok(off_thread(cut).await)
 }
 
-/// Also says whether the repository there is trusted.
+/// Returns the checkout to diff for `session`, and whether its repository is trusted.
 async fn place_to_compare(
     request: &Request<'_>,
     session: &Session,
@@ -88,7 +88,8 @@ async fn place_to_compare(
     Ok((place, trusted))
 }
 
-/// All of the session's worktree, even if the agent works in a subfolder. With none, its folder.
+/// Returns the root of the session's worktree, even if the agent works in a subfolder. For a
+/// session without a worktree, returns the session's folder.
 async fn whole_checkout(request: &Request<'_>, session: &Session) -> Result<Place, Refusal> {
     let place = request.api.sessions.launcher.place_of_agent(session).await?;
     Ok(Place { folder: session.worktree_root().unwrap_or(session.folder()).into(), ..place })
@@ -119,7 +120,8 @@ async fn place_of(request: &Request<'_>, named: &SessionRef) -> Result<Place, Re
         .await
 }
 
-/// On a session connection, a path is on the session's machine.
+/// Locates `folder` on `host`. If no host is given and the caller is attached to a session, the
+/// folder is on the machine where that session's agent runs.
 async fn folder(
     request: &Request<'_>,
     host: Option<String>,

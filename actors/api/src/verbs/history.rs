@@ -1,4 +1,4 @@
-//! Reading a session: where its turn stands, what it replied, and what happened earlier.
+//! Verbs that read a session: the state of its turn, its replies, and its earlier events.
 
 use canopy_common::{off_thread, storage_refusal};
 use canopy_journal::record::Record;

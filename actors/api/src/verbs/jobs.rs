@@ -1,4 +1,4 @@
-//! The fleet's queue, as whoever submits sees it.
+//! Verbs for submitting, watching and cancelling jobs in the queue that the machines on a relay share.
 
 use canopy_fleet::jobs::log::{self, Log};
 use canopy_wire::relay::job::{Entry, JobId, Order};
@@ -10,7 +10,7 @@ use canopy_wire::{ErrorCode, Refusal};
 use super::{LONGEST_WAIT, Request};
 
 const USUAL_LIMIT: usize = 50;
-/// As many as fit in a line.
+/// The most jobs in one listing, chosen so that the answer fits in one line on the wire.
 const LARGEST_LIMIT: usize = 10_000;
 
 pub async fn submit_job(request: &Request<'_>, job: SubmitJob) -> Result<SubmittedJob, Refusal> {

@@ -1,4 +1,4 @@
-//! Stopping, restarting, renaming and deleting sessions.
+//! Verbs for stopping, restarting, renaming and deleting sessions.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -63,7 +63,7 @@ pub async fn remove_session(
         Operation::RemoveSession { key, folder: local_folder(&row), last_active_ms: None };
     let removal = removal.record(&request.api.sessions.operations).await?;
     let mut removed = removal.run().await?;
-    // canopy's record of a worktree goes by its path, so it has none for one that was moved.
+    // canopy finds a worktree's record by its path, so it has no record of a worktree that was moved.
     let moved = worktree.filter(|worktree| removed.worktree.is_none() && worktree.path.exists());
     removed.worktree =
         removed.worktree.or(moved.map(|Worktree { path, branch, .. }| WorktreeFate {
@@ -77,7 +77,7 @@ pub async fn remove_session(
     Ok(removed)
 }
 
-/// What removing the session would destroy, as the end of a sentence.
+/// Describes the work that removing the session would destroy, as a phrase to follow the session's title.
 fn unfinished_work(session: &Session) -> String {
     let activity = match session.activity() {
         Activity::Asking => Some("is waiting for an answer"),
@@ -105,7 +105,7 @@ pub async fn stored_sizes(request: &Request<'_>, ask: StoredSizes) -> Result<Siz
     Ok(Sizes { bytes: off_thread(measure).await })
 }
 
-/// Takes no lease, so it needs no room on the disk.
+/// Deletes a stored session. This takes no lease on the session, so it works even when the disk is full.
 pub async fn prune_session(request: &Request<'_>, prune: PruneSession) -> Result<Removed, Refusal> {
     let folder = request.api.config.home.session(prune.key);
     let (row, remote) = off_thread(move || {
@@ -114,7 +114,8 @@ pub async fn prune_session(request: &Request<'_>, prune: PruneSession) -> Result
         (row, remote.filter(|it| matches!(it.phase(), Phase::Stopped { .. })).map(Arc::new))
     })
     .await;
-    // While the session's environment is still known. It spares any launch made since the read.
+    // End the remote agent before the removal, while the session's environment is still known. An
+    // agent that was launched after the read above is not affected.
     let warning = launch::remote_agent::end(&request.api.sessions.launcher, remote)
         .await
         .err()

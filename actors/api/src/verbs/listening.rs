@@ -1,4 +1,4 @@
-//! Waiting for something to happen, in any session.
+//! Verbs that wait for an activity event in any session.
 
 use std::time::Duration;
 
@@ -36,7 +36,7 @@ pub async fn listen(request: &Request<'_>, listen: Listen) -> Result<Heard, Refu
     if let Some(named) = request.named_session(&listen.session) {
         filter.key = Some(match request.session(&named).await {
             Ok(lease) => lease.key,
-            // It may have been removed since the cursor, and the chronicle still tells of it.
+            // The session may have been removed since the cursor, but the activity log still has its events.
             Err(refusal) if refusal.code == ErrorCode::NoSuchSession && since.is_some() => {
                 filter.session_id = named.session_id;
                 named.key.and_then(|key| key.parse().ok()).unwrap_or_default()
@@ -64,7 +64,7 @@ pub async fn listen(request: &Request<'_>, listen: Listen) -> Result<Heard, Refu
             found = &mut search => break found,
             () = sleep(request.api.config.settings().http.ping_every * 2) => {}
         }
-        // Outside the `select`, which could drop it with half a line sent.
+        // Send the heartbeat outside the `select`, which could cancel the send halfway through a line.
         let at = canopy_shim::now() as f64 / 1000.0;
         request.caller.report(FromDaemon::Heartbeat { at }).await;
     };
@@ -74,7 +74,8 @@ pub async fn listen(request: &Request<'_>, listen: Listen) -> Result<Heard, Refu
     Ok(Heard { timed_out: event.is_none(), cursor: reader.cursor().to_string(), event })
 }
 
-/// What happened while no daemon ran comes before it.
+/// Returns a cursor at the end of the activity log. This first waits for the sessions to load, so
+/// that whatever happened while no daemon ran comes before the cursor.
 async fn present(request: &Request<'_>) -> Result<Cursor, Refusal> {
     request.api.sessions.registry.loaded().await;
     request.api.sessions.activity.present().await
@@ -86,9 +87,10 @@ fn invalid(message: impl Into<String>) -> Refusal {
 
 #[derive(Default)]
 struct Filter {
-    /// `None` for all.
+    /// The kinds of event to accept. `None` accepts every kind.
     kinds: Option<Vec<ActivityKind>>,
-    /// In lower case. An empty one is part of every name.
+    /// Also accept events whose addressee contains this lower-case text. An empty string matches
+    /// every addressee.
     reader: Option<String>,
     key: Option<Uuid>,
     session_id: Option<String>,

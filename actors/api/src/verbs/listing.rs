@@ -1,4 +1,4 @@
-//! Which sessions there are.
+//! Verbs that list, find and subscribe to sessions.
 
 use std::path::Path;
 
@@ -40,7 +40,7 @@ pub async fn list_sessions(request: &Request<'_>, list: ListSessions) -> Result<
         }
         _ => return Err(ErrorCode::InvalidParams.because("unknown scope")),
     };
-    // Rows have the branch as of the last turn, and a person may have switched or renamed it since.
+    // A row has the branch as of the last turn, but the user may have switched or renamed the branch since.
     if sessions.iter().any(|row| row.worktree_branch.is_some()) {
         sessions =
             off_thread(move || sessions.into_iter().map(with_present_branch).collect()).await;

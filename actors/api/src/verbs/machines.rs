@@ -1,4 +1,4 @@
-//! The other machines that this daemon knows.
+//! The verb that lists the other machines that this daemon knows.
 
 use canopy_wire::Refusal;
 use canopy_wire::verbs::{ListMachines, Machines};

@@ -1,5 +1,5 @@
-//! What each verb does. The files are named after the topics of [`all_verbs!`], and the functions
-//! after its verbs, so a verb that lacks its handler does not compile.
+//! The handler of each verb. The files are named after the topics in [`all_verbs!`] and the
+//! functions after its verbs, so a verb without a handler is a compile error.
 
 mod access;
 mod accounts;
@@ -30,7 +30,7 @@ use crate::request::{LONGEST_WAIT, Request};
 
 pub use recents::list_recents;
 
-/// On this machine, whatever the params name.
+/// Runs a verb on this machine, even if `params` name another machine.
 pub async fn run(request: &Request<'_>, verb: &str, params: Value) -> Result<Value, Refusal> {
     macro_rules! route {
         ($($topic:ident { $($name:ident($params:ident) -> $result:ident: $reach:ident;)* })*) => {

@@ -1,4 +1,4 @@
-//! Being told when a session needs someone.
+//! Verbs that set up the notifications which tell a user that a session needs attention.
 
 use canopy_services::notifier::channels::{self, Subscription};
 use canopy_services::notifier::{Notice, delivery};

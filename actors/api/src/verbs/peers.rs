@@ -1,4 +1,4 @@
-//! Direct links, out and in.
+//! Verbs for direct links between machines: outgoing links to peers, and the mirror port for incoming ones.
 
 use canopy_common::port::Port;
 use canopy_fleet::peers::{self, pairing};

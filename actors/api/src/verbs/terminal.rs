@@ -1,4 +1,4 @@
-//! Giving a conversation to Claude's own terminal interface, and waiting to have it back.
+//! Verbs that hand a conversation to Claude's own terminal interface, and wait for it to come back.
 
 use canopy_common::off_thread;
 use canopy_session::fold::{Decision, Phase, Session};
@@ -32,7 +32,8 @@ pub async fn hand_off(request: &Request<'_>, ask: HandOff) -> Result<Done, Refus
     }
 }
 
-/// Its caller stands in for a holder: it gives the session's environment to each new daemon.
+/// Waits until the terminal process has exited and the session is back with canopy. Meanwhile the
+/// client does a holder's job of giving the session's environment to each new daemon.
 pub async fn wait_take_back(
     request: &Request<'_>,
     wait: WaitTakeBack,
@@ -40,7 +41,8 @@ pub async fn wait_take_back(
     let (lease, pid) = (request.session(&wait.session).await?, wait.pid);
     let (session, env_cache) =
         (lease.view().await?.session, &request.api.sessions.launcher.env_cache);
-    // Waiting changes no account: another key is left to a message that brings it.
+    // Waiting must not change the session's account. If this environment has a different
+    // credential, forget it: a later message can supply it and make the change.
     if let Ok(Some(_)) =
         adopt_environment(&request.api.sessions.launcher, &session, &mut wait.env.into()).await
     {

@@ -1,4 +1,4 @@
-//! Whether a folder's own hooks, servers and settings may load.
+//! Verbs for folder trust, which decides whether a folder's own hooks, servers and settings may load.
 
 use canopy_common::{off_thread, storage_refusal};
 use canopy_sessions::launch::{self, trust};

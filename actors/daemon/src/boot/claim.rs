@@ -1,4 +1,4 @@
-//! Becoming the one daemon of a home.
+//! Takes the lock and the socket that make this process the only daemon of its data folder.
 
 use std::fs::{File, Metadata, TryLockError};
 use std::io::{self, Read, Write};
@@ -12,19 +12,19 @@ use canopy_shim::private;
 
 use super::Failure;
 
-/// How long to wait for a daemon that has the lock and does not serve: it is starting or leaving.
+/// How long to wait for a daemon that has the lock but does not answer, because it is starting or exiting.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// A daemon keeps this through an upgrade.
+/// The daemon's lock and listening socket. Both stay open through an upgrade.
 pub struct Claim {
     pub lock: File,
     pub socket: UnixListener,
-    /// The path to watch for upgrades.
+    /// The path of the executable, which is watched for upgrades.
     pub binary: PathBuf,
 }
 
 impl Claim {
-    /// `None` if another daemon has it.
+    /// Takes the lock and binds the socket. Returns `None` if another daemon has the lock.
     pub fn take(home: &Home) -> Result<Option<Self>, Failure> {
         private::create_folder(home.data()).map_err(Failure::at(home.data()))?;
         let Some(lock) = take_lock(home).map_err(Failure::at(&home.daemon_lock()))? else {
@@ -60,7 +60,8 @@ impl Claim {
     }
 }
 
-/// The file's content means nothing, so an empty or stale one cannot mislead.
+/// Locks the lock file, or returns `None` if another daemon has it. Only the lock matters and the
+/// content is never read, so an empty or stale file cannot mislead.
 fn take_lock(home: &Home) -> io::Result<Option<File>> {
     let file = private::file().open(home.daemon_lock())?;
     let deadline = Instant::now() + LOCK_TIMEOUT;
@@ -77,7 +78,8 @@ fn take_lock(home: &Home) -> io::Result<Option<File>> {
     }
 }
 
-/// To connect proves nothing: a child that a killed daemon had just forked has its lock and its socket.
+/// Checks that a daemon answers a `hello`. Connecting alone proves nothing, because a child that a
+/// killed daemon had just forked still has that daemon's lock and socket.
 fn greet(home: &Home) -> io::Result<()> {
     let mut daemon = UnixStream::connect(&*home.daemon_socket())?;
     daemon.set_read_timeout(Some(LOCK_TIMEOUT))?;

@@ -1,31 +1,33 @@
-//! Parting from the command that started the daemon.
+//! Detaches the daemon from the command that started it.
 
 use std::fs::File;
 use std::io;
 
 use canopy_wire::environment::Environment;
 
-/// Leaves the session of whoever started this process, and lets go of the descriptors it leaked:
-/// a pipe held open here would keep a script waiting for months.
+/// Starts a new Unix session, and closes the descriptors that the parent process leaked. A pipe
+/// that the daemon held open could keep a script waiting for months.
 #[allow(unsafe_code)]
 pub fn leave_starter() -> io::Result<()> {
     // SAFETY: this process has one thread so far, and has opened nothing.
     unsafe { close_fds::close_open_fds(3, &[]) };
     match rustix::process::setsid() {
-        // It leads a group already.
+        // `EPERM` means that this process already leads a process group.
         Ok(_) | Err(rustix::io::Errno::PERM) => Ok(()),
         Err(error) => Err(error.into()),
     }
 }
 
-/// Until now, the starter read stderr for a reason why the daemon might fail.
+/// Redirects stdout and stderr to `/dev/null`. Up to this call, the command that started the daemon
+/// reads stderr to learn why the start failed.
 pub fn silence_stdio() -> io::Result<()> {
     let null = File::options().write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdout(&null)?;
     Ok(rustix::stdio::dup2_stderr(&null)?)
 }
 
-/// An agent's command may have started this daemon. What the daemon runs is not that agent's.
+/// Removes the variable that marks a process as part of a session. An agent's command may have
+/// started this daemon, but the programs that the daemon runs do not belong to that agent.
 #[allow(unsafe_code)]
 pub fn forget_starting_session() {
     // SAFETY: this process has one thread so far.

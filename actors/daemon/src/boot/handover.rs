@@ -1,5 +1,5 @@
-//! Becoming a new binary by `exec`. The pid stays, so a service manager sees nothing. The lock and the
-//! socket stay open, so no rival can start, and clients wait in the backlog.
+//! Replaces the daemon with a new binary through `exec`. The pid stays the same, so a service manager notices
+//! nothing. The lock and the socket stay open, so no other daemon can start, and clients wait in the backlog.
 
 use std::fs::File;
 use std::io;
@@ -15,11 +15,13 @@ use signal_hook_tokio::Signals;
 
 use super::claim::Claim;
 
-/// Says that stdin is the lock and stdout the socket. Its value is the path to watch for upgrades.
+/// This environment variable tells the new binary that stdin is the lock and stdout is the socket.
+/// Its value is the path to watch for upgrades.
 const VARIABLE: &str = "CANOPY_HANDOVER";
 
 impl Claim {
-    /// What the daemon before the `exec` left. Call it before any thread is started.
+    /// Takes over the lock and the socket that the previous daemon passed through `exec`, if it
+    /// did. Call this before any thread is started.
     #[allow(unsafe_code)]
     pub fn inherit() -> io::Result<Option<Self>> {
         let Some(binary) = std::env::var_os(VARIABLE) else { return Ok(None) };
@@ -33,7 +35,7 @@ impl Claim {
         Ok(Some(Self { lock: lock.into(), socket: socket.into(), binary: binary.into() }))
     }
 
-    /// Returns only if `program` could not be run.
+    /// Executes `program` in place of this process, passing it the claim. Returns only if that fails.
     pub fn hand_to(&self, program: &Path) -> io::Result<std::convert::Infallible> {
         Err(Command::new(program)
             .arg0(&self.binary)
@@ -45,8 +47,9 @@ impl Claim {
     }
 }
 
-/// Holders are still this process's children after an `exec`, and the new runtime knows nothing of them.
-/// This actor collects their exit statuses, and then leaves the tree. Call this before anything is spawned.
+/// Returns the actor that reaps inherited holders. Holders are still this process's children after
+/// an `exec`, but the new runtime knows nothing of them. The actor collects their exit statuses,
+/// and then leaves the tree. Call this before any process is spawned.
 pub fn spec() -> ChildSpec {
     let children = canopy_shim::process::own_children();
     let collect = move || reap(children.clone()).map(drop);

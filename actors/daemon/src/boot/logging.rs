@@ -28,7 +28,7 @@ pub fn start(path: &Path, to_stderr: bool) -> io::Result<()> {
     ));
     let writer =
         if to_stderr { BoxMakeWriter::new(file.and(io::stderr)) } else { BoxMakeWriter::new(file) };
-    // The relay says what matters, and the library's own lines quote whole messages.
+    // Drop the NATS library's log lines, which quote whole messages. canopy's relay code logs what matters.
     let writer = writer.with_filter(|line| !line.target().starts_with("async_nats"));
     let level = std::env::var("CANOPY_LOG")
         .ok()

@@ -1,4 +1,4 @@
-//! From `canopy daemon run` to a running tree, and back out.
+//! The daemon's start-up and shutdown: from `canopy daemon run` to a running supervision tree, and back.
 
 mod claim;
 mod detach;
@@ -34,15 +34,16 @@ use crate::listeners::Asset;
 use crate::tree::{self, Inputs};
 
 const CLAIM_CHECK: Duration = Duration::from_secs(5);
-/// Room for every connection and session that the limits allow.
+/// The limit on open files to ask for. It is enough for every connection and session that canopy allows.
 const OPEN_FILES: u64 = 16_384;
 
 #[derive(Clone, Debug)]
 pub struct Options {
     pub home: Home,
-    /// Leave the terminal, and log only to the file. Finding a daemon already there is then no error.
+    /// Whether to detach from the terminal and log only to the file. If so, it is not an error to
+    /// find that a daemon is already running.
     pub detach: bool,
-    /// Ask the login shell for the environment of sessions that bring none.
+    /// Whether to ask the login shell for the environment of a session whose client supplies none.
     pub login_env: bool,
     /// The web console's files.
     pub assets: &'static [Asset],
@@ -74,12 +75,12 @@ impl Failure {
     }
 }
 
-/// Serves until told to stop. Call it first thing, outside any runtime.
+/// Runs the daemon until it is told to stop. Call this first in the process, outside any async runtime.
 pub fn run(options: Options) -> Result<(), Failure> {
     run_as(options, None).map(drop)
 }
 
-/// As [`run`], until the runner has drained. Returns how its last job ended.
+/// Like [`run`], but stops once the job runner has finished its work. Returns how the last job ended.
 pub fn run_jobs(options: Options, runner: Runner) -> Result<Option<JobState>, Failure> {
     run_as(options, Some(runner))
 }
@@ -99,7 +100,8 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
     let Some(claim) = inherited.map_or_else(|| Claim::take(home), |claim| Ok(Some(claim)))? else {
         return if detach { Ok(None) } else { Err(Failure::AlreadyRunning(home.data().into())) };
     };
-    // A service manager's copy of stderr would not be rotated, and a pipe might never be read.
+    // Except in a job runner, log to stderr only if it is a terminal. A service manager would not
+    // rotate its copy of stderr, and a pipe might never be read.
     let to_stderr = runner.is_some() || (!detach && io::IsTerminal::is_terminal(&io::stderr()));
     logging::start(&home.log_file(), to_stderr).map_err(Failure::at(&home.log_file()))?;
     if let Err(error) = rlimit::increase_nofile_limit(OPEN_FILES) {
@@ -146,7 +148,7 @@ async fn serve(api: &Api, mut claim: Claim, detach: bool) -> Result<(), Failure>
     let handle_signals = async {
         while let Some(signal) = signals.next().await {
             if signal == SIGHUP {
-                // A fault in the settings is logged.
+                // The result can be ignored, because `reload` logs any error in the settings.
                 let _ = api.config.reload().await;
             } else if api.fleet.jobs.is_runner() {
                 api.fleet.jobs.drain();
@@ -168,7 +170,7 @@ async fn serve(api: &Api, mut claim: Claim, detach: bool) -> Result<(), Failure>
     if outcome.is_ok() && is_upgrading && claim.renew(&api.config.home)? {
         upgrade(api, &claim)?;
     }
-    // Otherwise the socket there may be another daemon's by now.
+    // Remove the socket only while holding the lock. Without the lock, the socket may be another daemon's.
     if claim.has_lock(&api.config.home) {
         let _ = fs::remove_file(&*socket);
     }
@@ -176,9 +178,11 @@ async fn serve(api: &Api, mut claim: Claim, detach: bool) -> Result<(), Failure>
     Ok(outcome?)
 }
 
-/// Without its socket nobody can reach the daemon, and without its lock a second one can start. A backup
-/// that is restored over the data folder replaces the lock, and every file that the daemon has read.
-/// So it starts over, or leaves if the folder is gone.
+/// Waits until the socket or the lock file is deleted or replaced, and returns how the daemon should exit.
+///
+/// Without its socket nobody can reach the daemon, and without its lock a second daemon can start.
+/// Restoring a backup over the data folder replaces the lock, and every file that the daemon has
+/// read. So the daemon starts over, or stops if the data folder is gone.
 async fn claim_is_lost(home: &Home, claim: &Claim) -> Exit {
     while home.daemon_socket().exists() && claim.has_lock(home) {
         tokio::time::sleep(CLAIM_CHECK).await;
@@ -187,7 +191,8 @@ async fn claim_is_lost(home: &Home, claim: &Claim) -> Exit {
     if home.daemon_lock().exists() { Exit::Upgrading } else { Exit::Stopping }
 }
 
-/// If the new binary has changed since its probe or cannot be run, this build starts over.
+/// Executes the installed binary. If that binary has changed since it was probed, or cannot be run,
+/// the current build is executed again instead.
 fn upgrade(api: &Api, claim: &Claim) -> io::Result<std::convert::Infallible> {
     info!("handing over");
     let installed = claim.binary.metadata().ok().map(Into::into);
@@ -199,7 +204,8 @@ fn upgrade(api: &Api, claim: &Claim) -> io::Result<std::convert::Infallible> {
     claim.hand_to(&api.sessions.launcher.executable.stable_path()?)
 }
 
-/// A copy of the data folder gets an id of its own, so that no peer or relay takes it for the original.
+/// Reads this machine's id, or creates one. A copy of the data folder gets a new id, so that no
+/// peer or relay mistakes it for the original.
 fn machine_id(home: &Home) -> io::Result<String> {
     let path = home.data().join("machine-id");
     let stored = File::open(&path).ok().filter(|file| {

@@ -1,4 +1,5 @@
-//! Canopy's plain TCP port, where the token is in the first line. It is closed unless `[mirror]` opens it.
+//! The mirror: a plain TCP port whose clients send their token in the first line. The port is
+//! closed unless the `[mirror]` settings open it.
 
 use std::rc::Rc;
 
@@ -26,10 +27,12 @@ pub(super) fn spec(
     port: watch::Sender<Port>,
 ) -> WorkerSpec<Routine> {
     LISTENER.spec(clients.api.config.clone(), port, move |stranger| {
-        // An address of the tailnet can be reached through the machine's other networks too.
+        // Check the peer's address, because a Tailscale address can also be reached through the
+        // machine's other networks.
         if is_private(stranger.peer.ip()) {
             let (name, clients) = (clients.new_name("tcp"), clients.clone());
-            // Its connection closes it, once that has said its farewell.
+            // The task ignores the stop signal. Its connection actor closes the socket, after it
+            // has told the client that the daemon is stopping.
             task::start(&sockets, name, "tcp_socket", |_| serve(clients, stranger));
         }
     })
@@ -53,19 +56,20 @@ async fn serve(clients: Rc<Clients>, Stranger { stream, evicted, .. }: Stranger)
         return mirror.refuse(json::to_vec(&refusal)).await;
     };
     let (near, far) = Pipe::pair();
-    // A new pipe has room for a line.
+    // This cannot fail, because a new pipe has room for a line.
     let _ = far.outbox.try_send(Ok(json::to_vec(&opening)));
     clients.admit(Transport::network(near, grant.identity()));
     tokio::select! {
         biased;
         () = grant.revoked() => {}
         () = LISTENER.moved(&clients.api.config, address) => {}
-        // TCP cannot tell a client that has left from one that only listens, and the first must not count.
+        // TCP cannot tell a client that has left from one that has only stopped sending. A client that has
+        // left must not count as attached, so a session connection ends when its input does.
         () = mirror.serve(far, opening["type"] != "attach") => {}
     }
 }
 
-/// Takes the token out of the line, which may be passed on to another machine.
+/// Checks the token in the first line, and removes it, because the line may be forwarded to another machine.
 async fn check_token(api: &Api, opening: &mut Value) -> Option<Grant> {
     let token = Token::parse(opening.as_object_mut()?.remove("token")?.as_str()?)?;
     api.tokens.check(&token).await.ok()?

@@ -1,4 +1,4 @@
-//! Where clients come in: a listener for each kind of socket, and an actor for each connection.
+//! Accepts clients, with a listener for each kind of socket and an actor for each connection.
 
 mod connection;
 mod http;
@@ -23,7 +23,7 @@ use tracing::warn;
 
 pub use http::{Asset, Web};
 
-/// Connections past the limit are told so; past this many more, they are only closed.
+/// This many connections beyond the limit are told why they are refused. Any more are closed without a reply.
 const REFUSALS_AT_ONCE: usize = 64;
 
 pub fn spec(
@@ -35,7 +35,7 @@ pub fn spec(
     let [local, network, websockets, tcp_sockets, http_connections] =
         [(); 5].map(|()| Supervisor::new(Strategy::OneForOne).stop_together());
     let clients = Rc::new(Clients { api: api.clone(), local, network, named: Cell::new(0) });
-    // The sockets stop last, since they carry their connections' farewells.
+    // Children stop in reverse order. The sockets stop last, since they carry their connections' last frames.
     let listeners = Supervisor::new(Strategy::OneForOne)
         .child(ChildSpec::supervisor("websockets", "supervisor", &websockets))
         .child(ChildSpec::supervisor("tcp_sockets", "supervisor", &tcp_sockets))
@@ -61,13 +61,13 @@ impl Clients {
         self.local.len() + self.network.len()
     }
 
-    /// One that no child has had, so starting a child by it cannot fail.
+    /// Returns a name that no child in the tree has had, so starting a child under that name cannot fail.
     fn new_name(&self, stem: &str) -> String {
         self.named.update(|count| count + 1);
         format!("{stem}-{}", self.named.get())
     }
 
-    /// Gives a client its actor.
+    /// Starts a connection actor for a new client.
     fn admit(&self, transport: Transport) {
         let (count, api) = (self.count(), self.api.clone());
         let branch = if transport.identity.is_local() { &self.local } else { &self.network };
@@ -81,7 +81,8 @@ impl Clients {
     }
 }
 
-/// Most likely the descriptors have run out, which passes; the client waits in the backlog.
+/// Logs a failed `accept` and pauses. The likely cause is a temporary lack of file descriptors, and meanwhile
+/// the client waits in the backlog. An aborted connection needs neither the log nor the pause.
 async fn after_failed_accept(error: io::Error) {
     if error.kind() != io::ErrorKind::ConnectionAborted {
         warn!(%error, "cannot accept a connection");

@@ -1,5 +1,5 @@
-//! A TCP port that follows the settings. The daemon serves without it, so one that cannot be had is
-//! reported and tried again.
+//! A TCP port whose address follows the settings. The daemon can serve without the port, so a
+//! failure to bind is reported and retried.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -19,7 +19,8 @@ use tracing::{info, warn};
 
 use super::after_failed_accept;
 
-/// Past this the oldest is closed, so that strangers who say nothing cannot keep a token out.
+/// The most connections that have not yet shown a token. Beyond this the oldest is closed, so that
+/// silent connections cannot keep out a client that has a token.
 const STRANGERS: usize = 128;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
@@ -28,19 +29,20 @@ const LONGEST_RETRY: Duration = Duration::from_secs(30);
 pub struct Stranger {
     pub stream: TcpStream,
     pub peer: SocketAddr,
-    /// Completes when it must make room. Drop it once the client is known.
+    /// Completes when this connection must close to make room. Drop it once the client has authenticated.
     pub evicted: oneshot::Receiver<()>,
 }
 
 #[derive(Clone, Copy)]
 pub struct Listener {
-    /// Its name in the tree, and its table in the settings.
+    /// The listener's name in the supervision tree, which is also the name of its table in the settings.
     pub name: &'static str,
     pub address: fn(&Settings) -> Option<SocketAddr>,
 }
 
 impl Listener {
-    /// The first bind is made as the actor starts, so its later siblings see the outcome.
+    /// Returns the listener's actor. The actor first tries to bind as it starts, so the siblings
+    /// that start after it see the outcome.
     pub fn spec(
         self,
         config: Config,
@@ -54,7 +56,7 @@ impl Listener {
         .describe(move |node| described.borrow().describe(node))
     }
 
-    /// Returns once the settings name another address than `from`.
+    /// Waits until the address in the settings differs from `from`.
     pub async fn moved(self, config: &Config, from: Option<SocketAddr>) {
         let _ = config.subscribe().wait_for(|it| (self.address)(it) != from).await;
     }
@@ -117,7 +119,8 @@ async fn accept(listener: TcpListener, admit: &dyn Fn(Stranger)) -> Infallible {
                 strangers.truncate(STRANGERS - 1);
                 strangers.push_front(place);
                 admit(Stranger { stream, peer, evicted });
-                // Or a burst could evict those at its front before they had been read.
+                // Yield, because otherwise a burst of connections could evict its earliest ones
+                // before they had been read.
                 tokio::task::yield_now().await;
             }
             Err(error) => after_failed_accept(error).await,

@@ -17,7 +17,8 @@ impl Actor for Listener {
     type Context = Context<Self>;
 }
 
-/// The socket outlives the actor, so clients wait in its backlog during a restart.
+/// Returns the listener's actor. The socket outlives the actor, so clients wait in its backlog
+/// during a restart.
 pub(super) fn spec(
     clients: Rc<Clients>,
     socket: std::os::unix::net::UnixListener,
@@ -52,7 +53,8 @@ async fn accept(
     }
 }
 
-/// macOS cannot name a peer that has written and left. Only the owner can reach the socket's folder.
+/// Whether the peer of `stream` is the user `owner`. macOS cannot identify a peer that has written and then
+/// disconnected. Such a peer is accepted, because only the owner can reach the socket's folder.
 fn is_from(owner: u32, stream: &tokio::net::UnixStream) -> bool {
     stream.peer_cred().map_or_else(
         |error| error.kind() == io::ErrorKind::NotConnected,

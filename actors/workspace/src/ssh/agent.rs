@@ -4,14 +4,14 @@ use super::Script;
 
 /// Names one launch of an agent on a host, so that a later connection can find and end it.
 pub struct AgentId {
-    /// The same for every launch of one session's agent.
+    /// Identifies the session. The tag is the same for every launch of that session's agent.
     pub tag: String,
-    /// A later launch has a higher number.
+    /// The number of this launch. A later launch has a higher number.
     pub launch: u64,
 }
 
 impl Script {
-    /// Defines `locate`, too.
+    /// Starts a script that imports the login shell's environment and defines the shell function `locate`.
     pub fn logged_in() -> Self {
         Self::default().code(include_str!("login.sh"))
     }
@@ -24,7 +24,7 @@ impl Script {
         self.with_agent_functions(agent).code(&format!("end_through {}", agent.launch))
     }
 
-    /// Runs the program that `locate` found.
+    /// Appends code that runs, as the agent, the program that the shell function `locate` found.
     pub fn run_agent(self, agent: &AgentId, args: &[String]) -> Self {
         let script = self.with_agent_functions(agent).call("set --", args);
         script.code(&format!(r#"supervise {} "$program" "$@""#, agent.launch))

@@ -1,9 +1,9 @@
-//! The hosts that the user's SSH config names. Blocks.
+//! Lists the hosts in the user's SSH config. The functions here block.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-/// In the order that they are written. Patterns name no host, and are left out.
+/// Returns the hosts in the order that the config has them. Patterns name no single host, and are left out.
 pub fn hosts(home: &Path) -> Vec<String> {
     let mut reader = Reader { home, read: HashSet::new(), hosts: Vec::new() };
     reader.read(&home.join(".ssh/config"));

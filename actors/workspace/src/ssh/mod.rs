@@ -1,7 +1,7 @@
-//! Running scripts on a host, through the user's own `ssh`.
+//! Runs scripts on an SSH host, through the user's own `ssh`.
 //!
-//! The command line is the same for every script, and reads alike in sh, csh and fish. The script
-//! follows on stdin, so no login shell ever parses a folder, an argument or a secret.
+//! The command line is the same for every script, and means the same in sh, csh and fish. The
+//! script follows on stdin, so no login shell ever parses a folder, an argument or a secret.
 
 pub mod agent;
 pub mod config;
@@ -19,7 +19,8 @@ use tokio::process::Command;
 use crate::Place;
 use crate::exec::{Output, capture};
 
-/// Reads a length, and then no more than that: the rest of stdin is the script's.
+/// The remote command. It reads a length from stdin, and then runs exactly that many bytes as a
+/// script. The rest of stdin is left as the script's input.
 const RECEIVER: &str = r#"exec sh -c 'read -r n && eval "$(dd bs=1 count="$n" 2>/dev/null)"'"#;
 const TIMEOUT: Duration = Duration::from_secs(60);
 const NO_FOLDER: i32 = 97;
@@ -30,11 +31,13 @@ const OPTIONS: &[&str] = &[
     "ServerAliveCountMax=2",
     "RemoteCommand=none",
     "ExitOnForwardFailure=no",
-    // A master that the user has opened is used. One of ours would be ended with its session.
+    // Use a master connection that the user has opened, but never start one, because it would be
+    // ended together with the session that started it.
     "ControlMaster=no",
 ];
 
-/// `BatchMode` does not reach the `ssh` of a jump host, and these do.
+/// Environment variables that stop `ssh` from prompting. Unlike `BatchMode`, they also reach the
+/// `ssh` that connects to a jump host.
 pub const NEVER_ASK: [(&str, &str); 2] =
     [("SSH_ASKPASS_REQUIRE", "force"), ("SSH_ASKPASS", "false")];
 
@@ -46,7 +49,7 @@ pub struct Host {
 
 impl Host {
     pub fn new(name: &str, settings: &Settings) -> Result<Self, Refusal> {
-        // ssh may put the name into a ProxyCommand, which a shell reads.
+        // Allow only plain characters, because ssh may put the name into a ProxyCommand, which a shell reads.
         let is_plain = |it: char| it.is_ascii_alphanumeric() || "._-@:+".contains(it);
         let is_name = |part: &str| !part.is_empty() && !part.starts_with('-');
         if name.len() > 255 || !name.chars().all(is_plain) || !name.split('@').all(is_name) {
@@ -60,7 +63,7 @@ impl Host {
         })
     }
 
-    /// The arguments of `ssh`. `label` shows in the host's list of processes, and must need no quotes.
+    /// Returns the arguments for `ssh`. `label` shows in the host's process list, and must not need quoting.
     pub fn arguments(&self, label: &str) -> Vec<String> {
         let interval = (self.settings.lost_after.as_secs() / 3).max(1);
         let options = OPTIONS.iter().map(|option| format!("-o{option}"));
@@ -95,7 +98,7 @@ impl Host {
         let mut output = capture(&mut self.command(&place.env), input, TIMEOUT)
             .await
             .map_err(|error| self.unreachable(&format!("cannot run ssh: {error}")))?;
-        // What comes before the mark, the user's rc files have printed.
+        // The script's output starts after the mark. Anything before the mark came from the user's rc files.
         let mark = memchr::memmem::find(&output.stdout, MARK.as_bytes());
         let Some(mark) = mark.filter(|_| output.code != Some(LINK_FAILED.into())) else {
             return Err(self.unreachable(&output.stderr));
@@ -140,7 +143,7 @@ impl Script {
         self.code(&format!("{code} {}", words.join(" ")))
     }
 
-    /// `None` takes a variable away.
+    /// Appends code that exports `variables`. A value of `None` unsets the variable.
     pub fn export(self, variables: &[(String, Option<String>)]) -> Self {
         variables.iter().fold(self, |script, (name, value)| match value {
             Some(value) => script.call("export", &[format!("{name}={value}")]),
@@ -148,7 +151,7 @@ impl Script {
         })
     }
 
-    /// A leading `~` is the home folder there.
+    /// Appends code that changes to `folder`. A leading `~` means the home folder on the host.
     pub fn enter(self, folder: &Path) -> Result<Self, Refusal> {
         let folder = match folder.strip_prefix("~") {
             Ok(rest) => format!(r#""$HOME"/{}"#, quote(&rest.to_string_lossy())),
@@ -158,12 +161,12 @@ impl Script {
         Ok(self.code(&format!("cd -P {folder} || exit {NO_FOLDER}")))
     }
 
-    /// As [`RECEIVER`] reads it.
+    /// Returns the script preceded by its length, which is the format that [`RECEIVER`] reads.
     pub fn framed(self) -> Result<String, Refusal> {
         if self.0.contains('\0') {
             return Err(ErrorCode::InvalidParams.because("a path or an argument holds a NUL"));
         }
-        // In braces, so that a script which a lost link cut short does not run at all.
+        // Wrap the script in braces, so that none of it runs if a lost connection cuts it short.
         let script = format!("{{\nprintf %s {}\n{}}}", quote(MARK), self.0);
         Ok(format!("{}\n{script}", script.len()))
     }

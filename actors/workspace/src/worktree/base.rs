@@ -1,4 +1,4 @@
-//! Choosing the commit that a worktree's branch starts from.
+//! Chooses the commit that a worktree's branch starts from.
 
 use canopy_wire::Refusal;
 
@@ -7,12 +7,12 @@ use super::{Wanted, counted, failed};
 use crate::git::Git;
 
 pub struct Base {
-    /// As people would write it.
+    /// The base's name as a user would write it, such as `main` or `origin/main`.
     pub name: String,
-    /// The commit from which the branch's changes count.
+    /// The commit that the branch's changes are measured from.
     pub commit: String,
     pub is_new_branch: bool,
-    /// Work that the user might expect the new branch to have, and that it lacks.
+    /// Warnings about work that the user might expect the new branch to have, but that it lacks.
     pub left_out: Vec<String>,
 }
 
@@ -50,7 +50,8 @@ pub async fn choose(
     Ok(Base { name, commit: fork, is_new_branch: false, left_out: Vec::new() })
 }
 
-/// The local main branch, unless that is merely behind its copy on the remote.
+/// Returns the default base: the local main branch, or its remote copy if the local one is missing or
+/// strictly behind. Without a main branch, returns `HEAD`. Adds warnings about omitted commits to `left_out`.
 async fn usual_start(
     git: &Git<'_>,
     repository: &Repository,
@@ -79,7 +80,7 @@ async fn usual_start(
     Ok(start.clone())
 }
 
-/// git would silently take the tag where a branch has the same name.
+/// Refuses a name shared by a branch and a tag at different commits, because git would silently take the tag.
 async fn unambiguous(git: &Git<'_>, name: &str) -> Result<String, Refusal> {
     let (branch, tag) = (format!("refs/heads/{name}"), format!("refs/tags/{name}"));
     match (git.commit(&branch).await?, git.commit(&tag).await?) {
@@ -90,7 +91,8 @@ async fn unambiguous(git: &Git<'_>, name: &str) -> Result<String, Refusal> {
     }
 }
 
-/// This is only a courtesy, so a failure says nothing.
+/// Returns a warning if the source checkout has uncommitted changes, which the worktree will lack.
+/// The warning is only a courtesy, so errors are ignored.
 async fn uncommitted(repository: &Repository, trusted: bool) -> Option<String> {
     let source = repository.source.as_ref()?;
     let git = Git::for_content(source, trusted).await.ok()?;

@@ -1,4 +1,4 @@
-//! The part of making a worktree that is git's.
+//! The steps of making a worktree that git performs.
 
 use std::os::unix::fs::symlink;
 use std::time::Duration;
@@ -16,11 +16,11 @@ use crate::exec::Exec;
 use crate::git::Git;
 use crate::{Place, head};
 
-/// For what takes as long as the repository is large.
+/// The time limit for git commands whose duration grows with the size of the repository.
 pub const LONG: Duration = Duration::from_mins(30);
 
-/// `git hook run` came only with 2.36. The output goes by a file, which a program that the hook leaves
-/// running may keep open without being waited for.
+/// The script that runs a git hook, since `git hook run` needs git 2.36. The hook's output goes through a
+/// file, so a program that the hook leaves running can keep it open without being waited for.
 const RUN_HOOK: &str = r#"[ -x "$0" ] || exit 0
 said=$(mktemp) || exit
 "$0" "$@" >"$said" 2>&1
@@ -40,7 +40,7 @@ pub async fn register(
     let git = Git::for_names(&repository.here);
     let (path, branch) = (record.worktree.path.clone(), record.worktree.branch.as_str());
     let shown = record.worktree.path.to_string_lossy();
-    // This clears a checkout that never finished, or git's memory of one that was deleted by hand.
+    // Clear any checkout that never finished, and git's registration of one that was deleted by hand.
     let unfinished = path.clone();
     off_thread(move || private::delete(&unfinished)).await.map_err(failed)?;
     git.ask(&["worktree", "remove", "--force", "--force", &shown]).await?;
@@ -53,7 +53,8 @@ pub async fn register(
     let mut add = git.exec(&[&["worktree", "add", "-q", "--no-checkout"], &start[..]].concat());
     add.lock = claim.share();
     git.finish(add).await?;
-    // Only its own copy on a remote: with another upstream, `git push` could go to that.
+    // Set an upstream only if the base is this same branch on a remote. With any other upstream,
+    // `git push` could push to the wrong branch.
     if record.made_branch && record.base_name.split_once('/').is_some_and(|it| it.1 == branch) {
         let upstream = format!("--set-upstream-to=refs/remotes/{}", record.base_name);
         git.ask(&["branch", &upstream, branch]).await?;
@@ -69,7 +70,8 @@ pub async fn register(
     off_thread(mark).await.map_err(failed)
 }
 
-/// Checks the files out, and returns any warning. The config is read here, where it may differ.
+/// Checks out the files, and returns any warnings. git's config is read in the worktree itself,
+/// because it may differ from the main checkout's.
 pub async fn fill(place: &Place, trusted: bool, claim: &Claim) -> Result<Vec<String>, Refusal> {
     let git = Git::for_content(place, trusted).await?;
     let run = async |mut exec: Exec<'_>| {

@@ -1,7 +1,8 @@
-//! Worktrees: a checkout of its own for a session, on a branch of its own.
+//! Worktrees, which give a session its own checkout on its own branch.
 //!
-//! A [`Site`] makes one, and a session whose folder is in it belongs to it. [`remove`] takes it away
-//! once no session does, unless that would lose work. Both can be cut off anywhere and run again.
+//! A [`Site`] makes a worktree, and every session whose folder is inside the worktree uses it.
+//! [`remove`] removes the worktree once no session uses it, unless that would lose work. Both
+//! operations can be interrupted at any point and run again.
 
 mod base;
 mod checkout;
@@ -35,11 +36,11 @@ pub use self::record::Record;
 pub use self::removal::{Usage, remove, unused};
 pub use self::retarget::Retarget;
 
-/// What is being done now, for people.
+/// Carries a message that tells the user which step is in progress.
 pub type Progress = watch::Sender<String>;
 
 pub struct Wanted {
-    /// The session that it is for.
+    /// The session that the worktree is for.
     pub key: Uuid,
     /// Any folder of the repository.
     pub from: Place,
@@ -47,19 +48,20 @@ pub struct Wanted {
     pub base: Option<String>,
 }
 
-/// The place of a branch's worktree, which nothing else changes or removes while this is held.
+/// The locked location of a branch's worktree. Nothing else changes or removes the worktree while
+/// this is held.
 pub struct Site {
     wanted: Wanted,
     repository: Repository,
-    /// The top of the worktree.
+    /// The root folder of the worktree.
     place: Place,
     claim: Arc<Claim>,
-    /// The record of the worktree that is there, or of an attempt to make it.
+    /// The record of the existing worktree, or of an earlier attempt to make it.
     earlier: Option<Record>,
 }
 
 impl Site {
-    /// Finds the branch's worktree, or a free path for one.
+    /// Finds the branch's worktree, or a free path for one, and locks it.
     pub async fn claim(
         config: &Config,
         wanted: Wanted,
@@ -71,7 +73,7 @@ impl Site {
             repository.claim_place(config, &wanted.branch, progress).await?;
         let site = Self { wanted, repository, place, claim: Arc::new(claim), earlier };
         if site.is_ready() {
-            // A base that the branch does not start from is refused even so.
+            // Even though the worktree exists, refuse a base that its branch does not start from.
             base::choose(&site.repository, &site.wanted, false).await?;
         }
         Ok(site)
@@ -98,12 +100,12 @@ impl Site {
             .await
     }
 
-    /// The folder in the worktree that matches the one that it was asked for from.
+    /// Returns the worktree's counterpart of the folder that the request came from.
     pub async fn working_folder(&self) -> PathBuf {
         let inside = self.wanted.from.folder.strip_prefix(&self.repository.here.folder);
         let (twin, top) =
             (self.path().join(inside.unwrap_or(Path::new(""))), self.path().to_owned());
-        // The base may lack that folder.
+        // The base commit may lack that folder. In that case, use the worktree's root.
         off_thread(move || {
             existing_folder(&twin).ok().filter(|it| it.starts_with(&top)).unwrap_or(top)
         })
@@ -114,7 +116,7 @@ impl Site {
 struct Builder<'a> {
     config: &'a Config,
     repository: &'a Repository,
-    /// The top of the worktree.
+    /// The root folder of the worktree.
     place: &'a Place,
     claim: &'a Arc<Claim>,
     trusted: bool,
@@ -122,7 +124,7 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    /// Goes on from the stage that an `earlier` attempt reached.
+    /// Builds the worktree, continuing from the stage that an `earlier` attempt reached.
     async fn build(&self, wanted: &Wanted, earlier: Option<Record>) -> Result<(), Refusal> {
         let Self { config, place, claim, trusted, ref progress, .. } = *self;
         let mut record = match earlier {
@@ -179,7 +181,7 @@ impl Builder<'_> {
     }
 }
 
-/// The worktree that a session is in once its folder has moved to `place`.
+/// Returns the worktree, if any, that a session is in after its folder has moved to `place`.
 pub async fn after_move(
     config: &Config,
     place: &Place,
@@ -201,7 +203,7 @@ fn failed(cause: impl ToString) -> Refusal {
     ErrorCode::WorktreeFailed.because(cause.to_string())
 }
 
-/// `1 commit`, `2 commits`.
+/// Formats a count with its noun, as in `1 commit` and `2 commits`.
 fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

@@ -1,4 +1,5 @@
-//! What canopy remembers of a worktree that it made, and the lock that guards both.
+//! The record that canopy stores for each worktree that it made, and the lock that guards record
+//! and worktree.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -19,29 +20,30 @@ use uuid::Uuid;
 use super::Progress;
 use crate::head;
 
-/// In git's folder for a worktree. A copy of the data folder has the same records as the original, and
-/// only this tells which of the two the worktree belongs to.
+/// The file, in a worktree's git folder, that names the data folder which owns the worktree. A copy of the
+/// data folder has the same records as the original, so only this file tells which of the two is the owner.
 const OWNER_FILE: &str = "canopy-owner";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Record {
     pub worktree: Worktree,
     pub(super) base_name: String,
-    /// The branch did not exist before, so it is canopy's to delete.
+    /// Whether canopy created the branch, and so may delete it.
     pub(super) made_branch: bool,
     pub(super) stage: Stage,
     /// The session that `warnings` are for.
     pub(super) opener: Uuid,
     pub(super) warnings: Vec<String>,
-    /// Set once the worktree has been found fit to remove.
+    /// The plan for removing the worktree, set once the checks have found that it may be removed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(super) removal: Option<Removal>,
 }
 
-/// What is left to do once the worktree's folder has been moved away, when git can no longer be asked.
+/// The steps that remain after the worktree's folder has been moved away. They are stored
+/// beforehand, because git cannot be asked about the worktree after the move.
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Removal {
-    /// `None` for a worktree that was never finished, and is simply deleted.
+    /// Where the folder goes in the trash. `None` for an unfinished worktree that has no folder to move.
     pub trash: Option<PathBuf>,
     /// The repository's git folder.
     pub git_dir: PathBuf,
@@ -57,20 +59,20 @@ pub(super) enum Stage {
 }
 
 impl Record {
-    /// Of the worktree that `folder` is in.
+    /// Returns the record of the worktree that contains `folder`.
     pub async fn around(home: &Home, folder: &Path) -> Option<Self> {
         let files: Vec<_> = folder.ancestors().map(|path| file(home, path)).collect();
         off_thread(move || files.iter().find_map(|file| Self::read(file))).await
     }
 
-    /// Those of the worktrees that exist. Blocks.
+    /// Returns the records of all worktrees that still exist. This function blocks.
     pub(super) fn all(home: &Home) -> Vec<Self> {
         let files = folder(home).read_dir().into_iter().flatten().flatten();
         let records = files.filter_map(|file| Self::read(&file.path()));
         records.filter(|record| record.worktree.path.exists()).collect()
     }
 
-    /// The branches that canopy made in this repository, and may delete with their worktrees.
+    /// Returns the branches that canopy made in this repository, and may delete with their worktrees.
     pub(super) async fn passing_branches(&self, home: &Home) -> Vec<String> {
         let (home, repository) = (home.clone(), &self.worktree.repository);
         let mut records = off_thread(move || Self::all(&home)).await;
@@ -78,16 +80,18 @@ impl Record {
         records.into_iter().map(|record| record.worktree.branch).collect()
     }
 
-    /// Writes into git's folder for the worktree which data folder it belongs to. Blocks.
+    /// Writes [`OWNER_FILE`], to mark the worktree as belonging to `home`. This function blocks.
     pub(super) fn mark_owner(home: &Home, worktree: &Path) -> io::Result<()> {
         fs::write(head::git_dir(worktree).join(OWNER_FILE), home.data().as_os_str().as_bytes())
     }
 
-    /// Why the worktree at this record's path is not this daemon's to remove, if it is not. Blocks.
+    /// Returns the reason, if any, why the worktree at this record's path does not belong to this
+    /// daemon and must not be removed by it. This function blocks.
     pub(super) fn other_owner(&self, home: &Home) -> Option<String> {
         let path = &self.worktree.path;
         let marked = head::read_small(&head::git_dir(path).join(OWNER_FILE)).map(PathBuf::from);
-        // The first release marked no worktree, recorded no source, and kept worktrees in its data folder.
+        // A worktree from canopy's first release has no owner file and no `source`. It is inside
+        // its data folder, so the ancestors of its path show the owner.
         if marked.is_none() && self.worktree.source.is_some() && self.stage != Stage::Begun {
             return Some(
                 "it is not the worktree that canopy made there, or its repository has moved".into(),
@@ -118,8 +122,8 @@ fn file(home: &Home, worktree: &Path) -> PathBuf {
     folder(home).join(format!("{name:016x}.json"))
 }
 
-/// The sole right to change one worktree. Programs are given a share of the lock, so a new daemon
-/// waits for those that the last one left running.
+/// The exclusive lock on one worktree. Child programs inherit the lock, so a new daemon waits for
+/// the programs that the previous daemon left running.
 pub(super) struct Claim {
     lock: File,
     pub record_file: PathBuf,
@@ -159,7 +163,7 @@ impl Claim {
             Err(TryLockError::WouldBlock) => return Ok(None),
             locked => locked?,
         }
-        // Its last holder may have deleted it since it was opened.
+        // The lock's previous owner may have deleted the file since it was opened here.
         let is_current = path.metadata().map(|it| it.ino()).ok() == Some(lock.metadata()?.ino());
         Ok(is_current.then(|| Self { lock, record_file }))
     }
@@ -183,7 +187,8 @@ impl Claim {
         .map_err(storage_refusal)
     }
 
-    /// Saves the record with the date `ready`, which tells the files that were written later.
+    /// Saves the record and sets its file's modification time to `ready`. That time is how files
+    /// written after the worktree became ready are recognized.
     pub async fn save_keeping_date(
         &self,
         record: &mut Record,
@@ -200,7 +205,8 @@ impl Claim {
 }
 
 impl Drop for Claim {
-    /// By deleting, since a server that a set-up command started may keep its share for good.
+    /// Releases the lock by deleting its file. Closing the file is not enough, because a server
+    /// that a set-up command started may keep its inherited copy open forever.
     fn drop(&mut self) {
         let _ = fs::remove_file(self.record_file.with_extension("lock"));
     }

@@ -1,4 +1,4 @@
-//! Removing a worktree that no session uses.
+//! Removes a worktree that no session uses.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -20,23 +20,24 @@ use crate::{Place, head};
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What must be known of the rest of the daemon before a worktree is removed.
+/// The information that removing a worktree needs from the rest of the daemon.
 pub trait Usage {
-    /// Every session, since even a stopped one keeps its worktree.
+    /// Returns every session, since even a stopped session keeps its worktree in use.
     fn rows(&self) -> impl Future<Output = Result<Vec<Row>, Refusal>>;
 
     /// Whether git may run the programs that the repository's config names.
     fn is_trusted(&self, place: &Place) -> impl Future<Output = bool>;
 }
 
-/// The work that a worktree holds, each kind as a reason to keep it.
+/// The work that exists only in a worktree. Each field describes one kind, as a reason to keep the worktree.
 struct Work {
     files: Option<String>,
     commits: Option<String>,
 }
 
-/// With `force`, a worktree that holds work goes to the trash, and its commits stay on their branch.
-/// `None` if canopy has no finished worktree at `path`.
+/// Removes the worktree at `path`, or reports why it was kept. With `force`, even a worktree that
+/// holds work goes to the trash, and its commits stay on their branch. Returns `None` if canopy has
+/// no record for `path`.
 pub async fn remove(
     home: &Home,
     usage: &impl Usage,
@@ -59,7 +60,7 @@ pub async fn remove(
     } else if record.removal.is_none() && record.stage == Stage::Begun {
         record.removal = plan_undoing(&record).await.ok();
     } else if record.removal.is_none() {
-        // It may have been moved, and unregistering it would then break it.
+        // The folder may have been moved, and unregistering the worktree from git would then break it.
         claim.forget().await;
         let why = "its folder is gone; `git worktree prune` frees its branch or, if you moved it, `git worktree repair` there mends it";
         return Ok(Some(WorktreeFate { kept: Some(why.into()), ..fate }));
@@ -93,7 +94,7 @@ pub async fn unused(home: &Home, usage: &impl Usage) -> Result<Vec<UnusedWorktre
         if user_of(&rows, &path).is_some() {
             continue;
         }
-        // A worktree that is claimed is being made or removed.
+        // Skip a worktree that is locked, because it is being made or removed.
         let claim = Claim::take(home, &path, Duration::ZERO, &Progress::default()).await;
         let Ok(claim) = claim else { continue };
         let ready = ready_time(&claim).await;
@@ -108,8 +109,8 @@ pub async fn unused(home: &Home, usage: &impl Usage) -> Result<Vec<UnusedWorktre
     Ok(unused)
 }
 
-/// Moves the worktree's folder to the trash, and returns the files in it that git also has. An error is
-/// the reason to keep it.
+/// Moves the worktree's folder to the trash, and returns the files in it that git also has. An
+/// error gives the reason why the worktree is kept.
 async fn move_away(
     home: &Home,
     usage: &impl Usage,
@@ -127,7 +128,8 @@ async fn move_away(
         .map_or(Ok(()), |why| Err(failed(why)))?;
     let ready = ready_time(claim).await;
     let (removal, committed) = match record.stage {
-        // git's view of a checkout that never finished says nothing, so all of it goes to the trash.
+        // git cannot tell what is committed in a checkout that never finished, so no file counts as
+        // committed and the whole folder goes to the trash.
         Stage::Begun => (plan_undoing(record).await?, HashSet::new()),
         Stage::Seeded | Stage::Ready => plan_removal(home, usage, record, ready, force).await?,
     };
@@ -138,7 +140,7 @@ async fn move_away(
     record.removal = Some(Removal { trash: Some(trash.clone()), ..removal });
     claim.save_keeping_date(record, ready).await?;
     if let Err(error) = fs::rename(&path, &trash).await {
-        // The plan would be out of date by the next attempt.
+        // Discard the removal plan, because it would be out of date by the next attempt.
         record.removal = None;
         claim.save_keeping_date(record, ready).await?;
         return Err(failed(format!("it cannot be moved to the trash: {error}")));
@@ -146,7 +148,8 @@ async fn move_away(
     Ok(committed)
 }
 
-/// Also returns the worktree's files that git has. An error is the reason to keep the worktree.
+/// Checks that a worktree may be removed. Returns the plan, and the worktree's files that git also
+/// has. An error gives the reason why the worktree is kept.
 async fn plan_removal(
     home: &Home,
     usage: &impl Usage,
@@ -169,7 +172,8 @@ async fn plan_removal(
     let mut committed = HashSet::new();
     match files.as_ref().or(commits.as_ref()) {
         None => committed = work::committed_files(&place).await?,
-        // Before it is ready, only the set-up command can have changed its files.
+        // Before the worktree is ready, only the set-up command can have changed its files, so they
+        // are not work.
         Some(_) if record.stage == Stage::Seeded && commits.is_none() => {}
         Some(work) if !force => return Err(failed(work)),
         Some(_)
@@ -193,7 +197,7 @@ async fn plan_removal(
     Ok((Removal { trash: None, git_dir: git_dir(&git).await?, deletes_branch }, committed))
 }
 
-/// For a worktree whose checkout never finished.
+/// Plans the removal of a worktree whose checkout never finished.
 async fn plan_undoing(record: &Record) -> Result<Removal, Refusal> {
     let Worktree { repository, branch, base, .. } = &record.worktree;
     let place = Place::here(repository, Environment::current());
@@ -223,7 +227,8 @@ async fn work_in(
     Ok(Work { files, commits })
 }
 
-/// Either step fails harmlessly if it has been done already.
+/// Removes git's registration of the worktree, and its branch if `deletes_branch`. Either step
+/// fails harmlessly if it has been done already.
 async fn unregister(
     repository: &Place,
     worktree: &Worktree,
@@ -242,7 +247,7 @@ async fn git_dir(git: &Git<'_>) -> Result<PathBuf, Refusal> {
     Ok(git.run(&["rev-parse", "--path-format=absolute", "--git-common-dir"]).await?.line().into())
 }
 
-/// When the worktree was handed to its first session, which is when its record was last written.
+/// Returns when the worktree was handed to its first session, which is its record's modification time.
 async fn ready_time(claim: &Claim) -> SystemTime {
     let modified = fs::metadata(&claim.record_file).await.and_then(|file| file.modified());
     modified.unwrap_or(SystemTime::UNIX_EPOCH)

@@ -1,4 +1,4 @@
-//! The repository that a worktree is made in, and where beside it the worktree goes.
+//! Inspects the repository that a worktree is made in, and chooses the worktree's path.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -15,8 +15,8 @@ use crate::git::{Git, MainBranch};
 use crate::{Place, head};
 
 pub struct Repository {
-    /// The top of the checkout that the request named, which may be a worktree itself. For a bare
-    /// repository, it may be the folder that was named.
+    /// The root of the checkout that the request named, which may itself be a worktree. For a bare
+    /// repository, this may be the folder that the request named.
     pub here: Place,
     /// The checkout to copy ignored files and submodules from. A bare repository may have none.
     pub source: Option<Place>,
@@ -38,7 +38,7 @@ impl Repository {
             ))
         };
         let common = ask_path("--git-common-dir").await?;
-        // An older git prints the option that it does not know.
+        // An older git does not know `--path-format`, and prints that option back in front of the path.
         if !common.is_absolute() {
             return Err(failed("this needs git 2.31 or later"));
         }
@@ -77,7 +77,7 @@ impl Repository {
     }
 
     pub async fn check_name(&self, branch: &str) -> Result<(), Refusal> {
-        // git would take `@{-1}` for the name of another branch.
+        // Compare git's output with the name, because git would expand `@{-1}` to the name of another branch.
         let checked =
             Git::for_names(&self.here).ask(&["check-ref-format", "--branch", branch]).await;
         if !branch.contains('\0') && branch != "@" && checked?.as_deref() == Some(branch) {
@@ -86,8 +86,8 @@ impl Repository {
         Err(failed(format!("{branch:?} cannot be a branch's name; try one such as fix/login")))
     }
 
-    /// Finds the worktree that canopy has for `branch`, or a free path for a new one, and claims it.
-    /// The record is that of the worktree which is there, or of an attempt to make it.
+    /// Finds the worktree that canopy has for `branch`, or a free path for a new one, and locks it.
+    /// Also returns the record of the existing worktree, or of an earlier attempt to make it.
     pub async fn claim_place(
         &self,
         config: &Config,
@@ -119,7 +119,8 @@ impl Repository {
                 Some(record) if its_branch.as_deref() == Some(branch) => Some(record),
                 // Someone deleted the worktree by hand.
                 Some(_) if !exists => None,
-                // git refuses the branch, and says which checkout of the user's has it.
+                // The path is free. If one of the user's own checkouts has the branch, git will
+                // refuse to add the worktree, and will name that checkout.
                 None if !exists && Some(&path) != present.as_ref() => None,
                 Some(_) | None => continue,
             };
@@ -127,7 +128,8 @@ impl Repository {
         }
     }
 
-    /// `CHECKOUT.BRANCH`, so that relative paths out of the checkout lead to the same places from there.
+    /// Returns the preferred path for a new worktree. By default this is `CHECKOUT.BRANCH`, beside the
+    /// checkout, so that relative paths out of the checkout lead to the same places from the worktree.
     async fn usual_path(&self, config: &Config, branch: &str) -> Result<PathBuf, Refusal> {
         let (env, flat_branch) = (&self.here.env, branch.replace('/', "+"));
         let all = match &config.settings().worktrees.folder {
@@ -135,13 +137,14 @@ impl Repository {
             None if self.has_room_beside().await? => {
                 return Ok(format!("{}.{flat_branch}", self.namesake.display()).into());
             }
-            // make, node-gyp and others fail in a path that has a space, as the data folder's does on a Mac.
+            // make, node-gyp and other tools fail in a path with a space, which the data folder's
+            // has on a Mac.
             None if config.home.data().as_os_str().as_bytes().contains(&b' ') => {
                 env.expand_home("~/.canopy/worktrees")
             }
             None => config.home.data().join("worktrees"),
         };
-        // Two repositories may have one name, so a little of a hash follows it.
+        // Two repositories may have the same name, so append a short hash of the path.
         let hash = xxhash_rust::xxh3::xxh3_64(self.main.as_os_str().as_bytes()) >> 40;
         let name = self.main.file_name().unwrap_or_default().to_string_lossy().replace(' ', "-");
         let parent = all.join(format!("{name}-{hash:06x}"));
@@ -152,7 +155,8 @@ impl Repository {
         Ok(parent.join(flat_branch))
     }
 
-    /// Inside another repository's checkout, a worktree would show up among its new files.
+    /// Whether a worktree can go beside the checkout. The parent folder must be writable, and must not be
+    /// inside another repository's checkout, where the worktree would show up as untracked files.
     async fn has_room_beside(&self) -> Result<bool, Refusal> {
         let Some(parent) = self.namesake.parent().map(Path::to_owned) else { return Ok(false) };
         let place = Place::here(&parent, self.here.env.clone());

@@ -1,8 +1,8 @@
-//! Pointing paths at a worktree that pointed at the checkout it was made from.
+//! Rewrites paths into the original checkout so that they point into the worktree.
 //!
-//! A Python virtual environment, pnpm's scripts and CMake's cache all hold the absolute path of their
-//! checkout, and so does the `PATH` of a shell in which an environment is active. Left as they are, they
-//! would have the agent run, test and install into the user's own checkout.
+//! A Python virtual environment, pnpm's scripts and CMake's cache all hold the absolute path of
+//! their checkout, and so does the `PATH` of a shell in which an environment is active. Unless
+//! those paths are rewritten, the agent would run, test and install into the user's own checkout.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
@@ -13,7 +13,8 @@ use canopy_wire::environment::Environment;
 use memchr::memmem;
 use url::Url;
 
-/// Variables with these prefixes locate things that exist only where they are now, or choose an account.
+/// Variables with these prefixes are never rewritten. They locate things that exist only at their
+/// current path, or they choose an account.
 const FIXED_VARIABLES: &[&str] = &[
     "CANOPY_",
     "XDG_",
@@ -39,15 +40,16 @@ impl Retarget {
     pub fn new(worktree: &Worktree, env: &Environment) -> Self {
         let home = Path::new(env.get("HOME").unwrap_or("/"));
         let checkouts = worktree.source.iter().chain([&worktree.repository]);
-        // In a repository of dotfiles, a path into the checkout is just a path into the home folder.
-        // A bare repository's folder may hold the worktree itself.
+        // Skip a checkout that contains the home folder, such as a repository of dotfiles, because
+        // a path into it is just a path into the home folder. Also skip one that contains the
+        // worktree, as a bare repository's folder may.
         let checkouts =
             checkouts.filter(|it| !home.starts_with(it) && !worktree.path.starts_with(it));
         Self { checkouts: checkouts.cloned().collect(), worktree: worktree.path.clone() }
     }
 
-    /// A path as short as `/app` is in many files by chance, so it is changed only in those that
-    /// installers write it into.
+    /// Whether the paths in `file` should be rewritten. A checkout path as short as `/app` appears
+    /// in many files by chance, so it is rewritten only in the files that installers write it into.
     pub fn applies_to(&self, file: &Path) -> bool {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         self.checkouts.iter().all(|checkout| checkout.components().count() > 2)
@@ -60,13 +62,13 @@ impl Retarget {
                 .any(|end| name.ends_with(end))
     }
 
-    /// `None` if the text names no path in a checkout.
+    /// Returns `text` with its paths rewritten, or `None` if it has no path into a checkout.
     pub fn text(&self, text: &[u8]) -> Option<Vec<u8>> {
         let mut changed: Option<Vec<u8>> = None;
         for checkout in &self.checkouts {
             let latest = changed.as_deref().unwrap_or(text);
             changed = replace_path(latest, checkout, &self.worktree).or(changed);
-            // In a URL, as pip writes one, a space in the path is escaped.
+            // Also rewrite the path's URL form, which pip writes, and in which a space is escaped.
             if let (Ok(old), Ok(new)) =
                 (Url::from_file_path(checkout), Url::from_file_path(&self.worktree))
                 && Path::new(old.path()) != checkout
@@ -79,7 +81,7 @@ impl Retarget {
         changed
     }
 
-    /// The variables of `env` that change, with their new values.
+    /// Returns only the variables of `env` that rewriting changes, with their new values.
     pub fn variables(&self, env: &Environment) -> Environment {
         let is_fixed = |name: &str| FIXED_VARIABLES.iter().any(|prefix| name.starts_with(prefix));
         let changed =
@@ -90,7 +92,8 @@ impl Retarget {
     }
 }
 
-/// Replaces only the whole path, so `/src/app` is not found in `/src/app2` or `/mnt/src/app`.
+/// Replaces the path `old` with `new` in `text`, or returns `None` if it is absent. Only the whole
+/// path matches, so `/src/app` is not found in `/src/app2` or `/mnt/src/app`.
 fn replace_path(text: &[u8], old: &Path, new: &Path) -> Option<Vec<u8>> {
     let old = old.as_os_str().as_bytes();
     let is_in_name =
@@ -98,7 +101,8 @@ fn replace_path(text: &[u8], old: &Path, new: &Path) -> Option<Vec<u8>> {
     let (mut replaced, mut copied) = (Vec::new(), 0);
     for start in memmem::find_iter(text, old) {
         let (before, end) = (&text[..start], start + old.len());
-        // A compiler's flag, such as `-I`, is joined to its path.
+        // A compiler flag such as `-I` is joined to its path, and must not be mistaken for part of
+        // a longer path.
         let word =
             before.rsplit(|byte| !is_in_name(byte) && *byte != b'/').next().unwrap_or_default();
         let continues_path = word.last().is_some_and(is_in_name) && !word.starts_with(b"-");
@@ -113,7 +117,8 @@ fn replace_path(text: &[u8], old: &Path, new: &Path) -> Option<Vec<u8>> {
     (copied > 0).then(|| [&replaced, &text[copied..]].concat())
 }
 
-/// Whether the path at the start of `text` goes on after a space, as `app copy` does beside `app`.
+/// Whether the path in the first `length` bytes of `text` continues after a space to name something
+/// else that exists, such as `app copy` beside `app`.
 fn names_sibling(text: &[u8], length: usize) -> bool {
     let rest = text[length..].split(|byte| b"/\"'\n:".contains(byte)).next().unwrap_or_default();
     rest.starts_with(b" ") && Path::new(OsStr::from_bytes(&text[..length + rest.len()])).exists()

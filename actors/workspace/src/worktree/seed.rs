@@ -1,4 +1,4 @@
-//! Copying a checkout's ignored files into a new worktree, so that it builds and runs at once.
+//! Seeds a new worktree: copies a checkout's git-ignored files into it, so that it builds and runs at once.
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
@@ -20,19 +20,19 @@ use crate::git::Git;
 use crate::{Place, fields};
 
 const NEVER: &[&str] = &[".jj", ".DS_Store", ".claude/worktrees", ".worktrees"];
-/// Where the file system cannot share blocks, no more than this is copied.
+/// The most GiB that are copied on a file system without copy-on-write.
 const MOST_GIB: u64 = 4;
 const MOST_WARNINGS: usize = 10;
 /// Scripts and settings are smaller than this, so a larger file is not searched for paths.
 const LARGEST_SCRIPT: u64 = 1 << 20;
-/// In the worktree, while an entry is being copied.
+/// The temporary name, in the worktree, of the entry that is being copied.
 const DRAFT: &str = ".canopy-copying";
 
-/// The ignored files, and the folders that are ignored whole.
+/// The git arguments that list ignored files. A folder that is ignored as a whole is listed as one entry.
 pub const LIST: &[&str] =
     &["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"];
 
-/// Returns what could not be copied.
+/// Copies the ignored files of `from` into `to`. Returns warnings about what was left out or changed.
 pub async fn copy(
     from: &Place,
     to: &Place,
@@ -54,7 +54,7 @@ pub async fn copy(
         progress: progress.clone(),
     };
     off_thread(move || {
-        // Files before folders, so that a large folder does not take the room of `.env`.
+        // Copy files before folders, so that a large folder cannot use up the size limit before `.env`.
         let (folders, files): (Vec<_>, Vec<_>) =
             entries.iter().partition(|it| seeder.from.join(it).is_dir());
         let mut warnings = Vec::from_iter(files.into_iter().chain(folders).filter_map(|entry| {
@@ -70,20 +70,21 @@ pub async fn copy(
     .await
 }
 
-/// A file that the new branch does not ignore would be committed there, secrets and all.
+/// Returns the entries that are ignored in both checkouts. A copied file that the new branch does
+/// not ignore would be committed there, with any secrets in it.
 async fn ignored_in_both(from: &Place, to: &Place) -> Result<Vec<PathBuf>, Refusal> {
     let listed = Git::for_names(from).run(LIST).await?.stdout;
     let root = to.folder.clone();
     let mut check = Git::for_names(to).exec(&["check-ignore", "-z", "--stdin"]);
     check.input = off_thread(move || {
-        // A link on the branch could lead out of the worktree.
+        // Skip an entry whose path in the worktree has a symlink, which could lead out of the worktree.
         let is_clear =
             |entry: &&[u8]| !as_path(entry).ancestors().any(|it| root.join(it).is_symlink());
         fields(&listed).filter(is_clear).flat_map(|entry| [b"./", entry, b"\0"].concat()).collect()
     })
     .await;
     let checked = check.run().await?;
-    // 1 is for none.
+    // `git check-ignore` exits with 1 when none of the paths is ignored.
     if !matches!(checked.code, Some(0 | 1)) {
         return Err(super::failed(checked.stderr));
     }
@@ -92,7 +93,7 @@ async fn ignored_in_both(from: &Place, to: &Place) -> Result<Vec<PathBuf>, Refus
         .collect())
 }
 
-/// Without a folder's last slash.
+/// Converts an entry of git's output to a path, dropping a folder's trailing slash.
 pub fn as_path(entry: &[u8]) -> PathBuf {
     Path::new(OsStr::from_bytes(entry)).components().collect()
 }
@@ -102,14 +103,15 @@ struct Seeder {
     to: PathBuf,
     retarget: Retarget,
     room: u64,
-    /// What was changed or left out within the entries that were copied.
+    /// Warnings about what was changed or left out within the entries that were copied.
     notes: Vec<String>,
     claim: Arc<Claim>,
     progress: Progress,
 }
 
 impl Seeder {
-    /// An entry appears whole or not at all, so that a second attempt can skip those that are there.
+    /// Copies one entry. The entry appears whole or not at all, so a second attempt can skip those
+    /// that exist.
     fn seed(&mut self, entry: &Path) -> io::Result<()> {
         let (source, target) = (self.from.join(entry), self.to.join(entry));
         if target.symlink_metadata().is_ok() || self.walk(&source).next().is_none() {
@@ -123,7 +125,7 @@ impl Seeder {
         let draft = self.to.join(DRAFT);
         private::delete(&draft)?;
         let seeded = self.duplicate(entry, &source, &draft).and_then(|()| {
-            // A socket is left out, and so leaves no draft.
+            // A socket is not copied, so the temporary copy may not exist.
             if draft.symlink_metadata().is_ok() {
                 fs::create_dir_all(target.parent().unwrap_or(&target))?;
                 fs::rename(&draft, &target)?;
@@ -156,7 +158,8 @@ impl Seeder {
             } else if kind.is_symlink() {
                 symlink(self.link_target(from)?, &to)?;
             } else if kind.is_fifo() {
-                // A password manager serves `.env` through a pipe, and what is behind that cannot be copied.
+                // Link to a FIFO, whose content cannot be copied. A password manager may serve
+                // `.env` through one.
                 symlink(from, &to)?;
             } else if !kind.is_file() {
                 let name = from.strip_prefix(&self.from).unwrap_or(from).display();
@@ -182,23 +185,26 @@ impl Seeder {
                     }
                 }
                 fs::set_permissions(&to, metadata.permissions())?;
-                // Build tools go by dates.
+                // Keep the modification time, because build tools use it to decide what to rebuild.
                 File::open(&to)?.set_modified(metadata.modified()?)?;
             }
         }
         Ok(())
     }
 
-    /// The text of a file that names the main checkout, changed to name the worktree.
+    /// Returns the content of `file` with its paths rewritten for the worktree, or `None` to copy
+    /// it unchanged.
     fn retargeted(&self, file: &Path, size: u64) -> io::Result<Option<Vec<u8>>> {
         if size > LARGEST_SCRIPT || !self.retarget.applies_to(file) {
             return Ok(None);
         }
-        // A longer path would break the offsets in a binary file, where it is mostly debug information.
+        // Leave binary files alone. A longer path would break their offsets, and the paths in them
+        // are mostly debug information.
         Ok(self.retarget.text(&fs::read(file)?).filter(|text| !text.contains(&0)))
     }
 
-    /// A link into the main checkout leads to the same place in the worktree, and any other to where it did.
+    /// Returns the target for the copy of a symlink. A link into the main checkout leads to the
+    /// same place in the worktree, and any other link keeps its destination.
     fn link_target(&self, link: &Path) -> io::Result<PathBuf> {
         let target = fs::read_link(link)?;
         let mut resolved = link.parent().unwrap_or(link).to_owned();
@@ -225,13 +231,13 @@ impl Seeder {
         Ok(())
     }
 
-    /// Leaves out other worktrees, and this one.
+    /// Walks the files to copy under `source`, leaving out worktrees, pid files and the names in [`NEVER`].
     fn walk(&self, source: &Path) -> impl Iterator<Item = walkdir::Result<DirEntry>> + use<> {
         let to = self.to.clone();
         WalkDir::new(source).follow_root_links(false).into_iter().filter_entry(move |item| {
             let path = item.path();
             let is_worktree = || item.file_type().is_dir() && path.join(".git").is_file();
-            // A server in the worktree would signal the process that the main checkout's file names.
+            // With a copied pid file, a server in the worktree would signal the main checkout's process.
             let is_pid_file =
                 item.file_type().is_file() && path.extension().is_some_and(|it| it == "pid");
             !is_pid_file

@@ -1,4 +1,4 @@
-//! The user's command for a new worktree, such as `npm ci`.
+//! Runs the user's set-up command for a new worktree, such as `npm ci`.
 
 use std::cell::RefCell;
 use std::io;
@@ -17,10 +17,12 @@ use super::record::{Claim, Record};
 use crate::Place;
 use crate::exec::{Group, read_tail};
 
-/// A server that the command started may keep its output open.
+/// How long to keep reading output after the command exits. A server that the command started may
+/// keep the pipe open.
 const LAST_OUTPUT: Duration = Duration::from_millis(500);
 
-/// An error is only a warning: the agent may well mend what went wrong.
+/// Runs the set-up command that the settings have for this repository, if any. An error is only a
+/// warning, because the agent may well fix what went wrong.
 pub async fn run(
     settings: &Worktrees,
     record: &Record,
@@ -41,7 +43,8 @@ pub async fn run(
     let Some((folder, line)) = fitting.max_by_key(|(folder, _)| folder.iter().count()) else {
         return Ok(());
     };
-    // Such a command runs the repository's own scripts.
+    // A set-up command runs the repository's own scripts. So it needs trust, unless the user
+    // configured it for exactly this repository.
     if !trusted && folder != *repository {
         let repository = repository.display();
         return Err(format!(

@@ -1,4 +1,4 @@
-//! A worktree's submodules, which are cloned from the main checkout's so that nothing is fetched.
+//! Checks out a worktree's submodules by cloning the main checkout's, so that nothing is fetched.
 
 use std::path::{Path, PathBuf};
 
@@ -24,14 +24,15 @@ pub async fn list(place: &Place) -> Result<Vec<(PathBuf, String)>, Refusal> {
     Ok(fields(&index).filter_map(submodule).collect())
 }
 
-/// The submodule at `path`, if it is checked out.
+/// Returns the submodule at `path`, if it is checked out.
 pub async fn checked_out(parent: &Place, path: &Path) -> Option<Place> {
     let folder = parent.folder.join(path);
     fs::symlink_metadata(folder.join(".git")).await.ok()?;
     Some(Place::here(folder, parent.env.clone()))
 }
 
-/// Returns a warning for each submodule that stays empty.
+/// Clones the submodules of `source` into `worktree`, recursively. Returns a warning for each that
+/// stays empty.
 pub(super) async fn fill(
     source: &Place,
     worktree: &Place,
@@ -49,7 +50,7 @@ pub(super) async fn fill(
             None => format!("{} does not have it", source.folder.display()),
             Some(original) => match clone(&original, &target, &commit, trusted, claim).await {
                 Ok(()) => {
-                    // Without this, git takes a submodule of a submodule for one that is not checked out.
+                    // Without `submodule init`, git treats a nested submodule as not checked out.
                     let _ = Git::for_names(worktree)
                         .ask(&["submodule", "init", "--", &path.to_string_lossy()])
                         .await;
@@ -90,7 +91,8 @@ async fn clone(
     clone.variables.push(("GIT_ALLOW_PROTOCOL".into(), Some("file".into())));
     (clone.lock, clone.time_limit) = (claim.share(), LONG);
     git.finish(clone).await?;
-    // Otherwise a push from the worktree would go to the main checkout.
+    // Give the clone the original's `origin`. Otherwise a push from the worktree would go to the
+    // main checkout.
     match Git::for_names(original).ask(&["config", "--get", "remote.origin.url"]).await? {
         Some(url) => git.run(&["config", "--", "remote.origin.url", &url]).await?,
         None => git.run(&["remote", "remove", "origin"]).await?,

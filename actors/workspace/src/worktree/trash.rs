@@ -1,7 +1,9 @@
-//! Where the files of a removed worktree wait until `canopy prune` deletes them. Everything here blocks.
+//! The trash keeps the files of a removed worktree until `canopy prune` deletes them. Every
+//! function here blocks.
 //!
-//! The worktree's folder is moved there whole, which is one step and loses nothing. Then whatever git or
-//! the main checkout also has is deleted from it. Each entry has a note in `trash/` of the data folder.
+//! The worktree's folder is moved to the trash whole, which takes one step and loses nothing. Then
+//! every file that git or the main checkout also has is deleted from it. Each entry is described by
+//! a note, which is a JSON file in `trash/` of the data folder.
 
 use std::collections::HashSet;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -19,7 +21,8 @@ use walkdir::WalkDir;
 
 use super::work::{changed_since, is_copy};
 
-/// Begins the name of an entry that stays beside its worktree, because the data folder is on another disk.
+/// The name prefix of a trash entry that stays in the worktree's parent folder, because the data
+/// folder is on another file system.
 const OUTSIDE_PREFIX: &str = ".canopy-trash-";
 
 fn folder(home: &Home) -> PathBuf {
@@ -54,8 +57,9 @@ pub(super) fn reserve(home: &Home, worktree: &Worktree) -> io::Result<PathBuf> {
     private::sync_entry(&note_of(home, &entry.path)).map(|()| entry.path)
 }
 
-/// Deletes from an entry the unchanged copies of the files in the checkout `original`, and the files and
-/// folders that were `committed` at the time `checked_at`. Returns whether anything is left.
+/// Deletes the files of a trash entry that exist elsewhere: unchanged copies of files in the
+/// checkout `original`, and files in `committed` that have not changed since `checked_at`. Returns
+/// whether anything is left.
 pub(super) fn drop_duplicates(
     home: &Home,
     entry: &Path,
@@ -63,7 +67,7 @@ pub(super) fn drop_duplicates(
     committed: &HashSet<PathBuf>,
     checked_at: SystemTime,
 ) -> bool {
-    // git wrote this link when it made the worktree, before anything was copied.
+    // The `.git` file dates the worktree's creation, because git wrote it before anything was copied.
     if let Ok(created) = entry.join(".git").metadata().and_then(|link| link.modified()) {
         for item in WalkDir::new(entry).min_depth(1).contents_first(true).into_iter().flatten() {
             let (path, Ok(metadata)) = (item.path(), item.metadata()) else { continue };
@@ -91,7 +95,7 @@ pub(super) fn drop_duplicates(
     is_kept
 }
 
-/// The oldest first.
+/// Returns the entries in the trash, oldest first.
 pub fn entries(home: &Home) -> Vec<TrashEntry> {
     let notes = folder(home).read_dir().into_iter().flatten().flatten();
     let read = |note: fs::DirEntry| {
@@ -106,12 +110,12 @@ pub fn entries(home: &Home) -> Vec<TrashEntry> {
     entries
 }
 
-/// Deletes an entry for good. Any other path is left alone.
+/// Permanently deletes a trash entry. A path that is not a trash entry is left alone.
 pub fn delete(home: &Home, entry: &Path) -> io::Result<()> {
     let note = note_of(home, entry);
     let noted = fs::read(&note).ok().and_then(|it| json::parse_own::<TrashEntry>(&it).ok());
     if noted.is_some_and(|noted| own_path(home, &noted.path) == entry) {
-        // Go's module cache, for one, has folders that cannot be written.
+        // Make the folders writable first. Some are read-only, such as those in Go's module cache.
         for folder in WalkDir::new(entry).into_iter().flatten().filter(|it| it.file_type().is_dir())
         {
             let _ = fs::set_permissions(folder.path(), fs::Permissions::from_mode(0o700));
@@ -122,7 +126,8 @@ pub fn delete(home: &Home, entry: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// In a copy of the data folder, a note still names the entry in the original.
+/// Returns the path of a noted entry in this data folder's trash. In a copy of the data folder, the
+/// path in a note still points into the original.
 fn own_path(home: &Home, noted: &Path) -> PathBuf {
     let name = noted.file_name().unwrap_or_default();
     if name.to_string_lossy().starts_with(OUTSIDE_PREFIX) {

@@ -1,4 +1,4 @@
-//! Finding out whether a worktree holds work that exists nowhere else. On any doubt, it does.
+//! Finds out whether a worktree holds work that exists nowhere else. In case of doubt, the answer is yes.
 
 use std::collections::HashSet;
 use std::fs::{self, Metadata};
@@ -15,8 +15,8 @@ use super::{counted, seed, submodules};
 use crate::git::Git;
 use crate::{Place, fields};
 
-/// Ignored, and usually made by a tool. What is written there goes to the trash, and is no reason to
-/// keep the worktree.
+/// Names of ignored files and folders that tools usually generate. Whatever is written there goes
+/// to the trash, and is no reason to keep the worktree.
 const GENERATED: &[&str] = &[
     ".DS_Store",
     ".cache",
@@ -31,12 +31,12 @@ const GENERATED: &[&str] = &[
     "node_modules",
     "target",
 ];
-/// Files up to this size are compared byte for byte, and larger ones only by their dates.
+/// Files up to this size can be compared byte for byte. Larger ones are compared only by modification time.
 const LARGEST_COMPARED: u64 = 1 << 20;
 
-/// Succeeds if `$1` has the changes of the commit `$0` as a single commit, or has each of its commits
-/// under another id. That is what a squash or a rebase leaves. Without `--verbatim`, which came with git
-/// 2.39, a change of indentation would not count as a change.
+/// A script that succeeds if the branch `$1` has the changes of the commit `$0`, either as a single
+/// commit or as the same commits under other ids. A squash or a rebase has that result. Without
+/// `--verbatim`, which needs git 2.39, a change of indentation would not count as a change.
 const HAS_SAME_CHANGES: &str = r#"fork=$(git merge-base "$0" "$1") || exit
 options='-p -U1 --binary --no-renames --no-color --no-ext-diff --no-textconv'
 ids() { git diff-tree $options "$@" | git patch-id --verbatim | cut -d ' ' -f 1; }
@@ -45,8 +45,8 @@ has_all() { [ -n "$1" ] && [ -n "$theirs" ] && ! echo "$1" | grep -Fqvx "$theirs
 has_all "$(ids "$fork" "$0")" && exit
 [ -z "$(git rev-list --merges "$fork..$0")" ] && has_all "$(git rev-list "$fork..$0" | ids --stdin)""#;
 
-/// The files that git has as they are, in a checkout with no uncommitted work. A submodule's own `.git`
-/// folder is among them.
+/// Returns the files whose content git has, in a checkout with no uncommitted work. Each
+/// submodule's own `.git` folder is included.
 pub async fn committed_files(place: &Place) -> Result<HashSet<PathBuf>, Refusal> {
     let index = Git::for_names(place).run(&["ls-files", "-z", "-v"]).await?.stdout;
     let watched = fields(&index).filter_map(|entry| entry.strip_prefix(b"H "));
@@ -62,7 +62,8 @@ pub async fn committed_files(place: &Place) -> Result<HashSet<PathBuf>, Refusal>
     Ok(files)
 }
 
-/// Describes what is not committed in the checkout, or in a submodule that `original` also has.
+/// Describes any uncommitted changes in the checkout, or any work in its submodules that the
+/// checkout `original` lacks.
 pub async fn uncommitted(
     place: &Place,
     original: &Place,
@@ -88,7 +89,8 @@ pub async fn uncommitted(
     Ok(None)
 }
 
-/// A submodule is a repository of its own, so its commits go when the worktree does.
+/// Whether a submodule has unpushed commits that `original` lacks. A submodule is a repository of
+/// its own, so those commits would be lost with the worktree.
 async fn has_commits_of_its_own(submodule: &Place, original: &Place) -> Result<bool, Refusal> {
     let unpushed = [
         "rev-list",
@@ -110,7 +112,7 @@ async fn has_commits_of_its_own(submodule: &Place, original: &Place) -> Result<b
     Ok(false)
 }
 
-/// Describes a file that git does not watch, and that was written after the time `ready`.
+/// Describes a file, if there is one, that `git status` does not report and that was written after `ready`.
 pub async fn ignored(
     place: &Place,
     original: &Path,
@@ -121,7 +123,7 @@ pub async fn ignored(
         (git.run(seed::LIST).await?, git.run(&["ls-files", "-z", "-v"]).await?);
     let (root, original) = (place.folder.clone(), original.to_owned());
     let find = move || {
-        // `status` also passes over the files that git was told to assume unchanged.
+        // Besides ignored files, `git status` skips the files that git was told to assume unchanged.
         let unwatched = fields(&tracked.stdout).filter(|it| !it.starts_with(b"H"));
         let entries = fields(&ignored.stdout).chain(unwatched.filter_map(|it| it.get(2..)));
         entries.map(seed::as_path).find_map(|entry| written_since(&root, &original, &entry, ready))
@@ -144,21 +146,23 @@ fn written_since(root: &Path, original: &Path, entry: &Path, time: SystemTime) -
     })
 }
 
-/// This does not go by the date of modification, which a file keeps when it is moved in.
+/// Whether the file changed after `time`. This uses ctime, because a file keeps its modification
+/// time when it is moved into the worktree.
 pub fn changed_since(file: &Metadata, time: SystemTime) -> bool {
     let since = time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
     (file.ctime(), file.ctime_nsec())
         > (since.as_secs().cast_signed(), i64::from(since.subsec_nanos()))
 }
 
-/// Whether `file` is still the copy of `original` that was made at or after the time `copied`. Blocks.
+/// Whether `file` is still the unchanged copy of `original` that was made at or after the time
+/// `copied`. This function blocks.
 pub fn is_copy(file: &Path, metadata: &Metadata, original: &Path, copied: SystemTime) -> bool {
     let Ok(theirs) = original.symlink_metadata() else { return false };
     if !metadata.is_file() {
-        // A link or a pipe holds no text of anyone's.
+        // A symlink or a pipe has no content that could be lost.
         return true;
     }
-    // A copy has its original's date, and any later write changes that.
+    // A copy has its original's modification time, and any later write changes that time.
     let modified = metadata.modified().ok().filter(|time| *time < copied);
     let has_same_bytes = || {
         let is_comparable = theirs.is_file()
@@ -170,11 +174,12 @@ pub fn is_copy(file: &Path, metadata: &Metadata, original: &Path, copied: System
     modified.is_some_and(|time| theirs.modified().is_ok_and(|it| it == time)) || has_same_bytes()
 }
 
-/// Describes the commits of the worktree and its branch that no other branch has. The branch's own copy
-/// on a remote is not another.
+/// Describes the commits of the worktree and its branch that no other branch has. The branch's own
+/// copy on a remote does not count as another branch.
 ///
-/// For what was committed here, nor is a `passing` one: a fork has its source's commits from the start,
-/// and two worktrees that were removed together would each count on the other.
+/// `passing` lists the branches that canopy may delete with their worktrees. For commits made in
+/// this worktree, those do not count either: a fork has its source's commits from the start, so two
+/// worktrees that were removed together would each rely on the other to keep them.
 pub async fn unmerged(
     place: &Place,
     worktree: &Worktree,
@@ -196,7 +201,7 @@ pub async fn unmerged(
     Ok((most > 0).then(|| format!("it has {}", counted(most, "unmerged commit"))))
 }
 
-/// How many commits of `range` are on no branch but `branches`.
+/// Counts the commits in `range` that are on no branch other than `branches` and their remote copies.
 async fn count_only_on(
     git: &Git<'_>,
     range: &[&str],
@@ -211,7 +216,8 @@ async fn count_only_on(
     git.count_commits(&[range, &["--not"], &others].concat()).await
 }
 
-/// A merge into one of the branches in `ignored` does not count.
+/// Whether `tip` was squashed or rebased into the main branch, or into the main checkout's current
+/// branch. A merge into one of the branches in `ignored` does not count.
 async fn is_merged_under_other_ids(
     git: &Git<'_>,
     tip: &str,

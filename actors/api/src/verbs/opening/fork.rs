@@ -1,4 +1,4 @@
-//! `fork_session`: a new session on a copy of a conversation, which may be in use meanwhile.
+//! `fork_session` opens a new session on a copy of a conversation. The original may be in use meanwhile.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -29,7 +29,8 @@ pub async fn fork_session(request: &Request<'_>, fork: ForkSession) -> Result<Op
         new_key,
     } = fork;
     let (api, key) = (request.api, new_key.unwrap_or_else(Uuid::new_v4));
-    // The conversation is about the code that its source has.
+    // A new worktree starts from `HEAD` by default, because the conversation is about the code in
+    // the source's checkout.
     let worktree_base = worktree_base.or(worktree_branch.as_ref().map(|_| "HEAD".into()));
     let mut open = OpenSession {
         title,
@@ -54,7 +55,8 @@ pub async fn fork_session(request: &Request<'_>, fork: ForkSession) -> Result<Op
     if is_repeat {
         return create(request, open).await;
     }
-    // The same for a repeat, which so leaves no second copy, and never the id of another's file.
+    // Derive the copy's id from a hash of the key. A repeated request then makes no second copy,
+    // and the id is never that of another conversation's file.
     let id = xxhash_rust::xxh3::xxh3_128(key.as_bytes()).to_le_bytes();
     let id = uuid::Builder::from_random_bytes(id).into_uuid();
     let copy = off_thread(move || copy(&transcript, before, id)).await?;
@@ -73,7 +75,8 @@ pub async fn fork_session(request: &Request<'_>, fork: ForkSession) -> Result<Op
     opened
 }
 
-/// A fork runs as its source does, on the same account.
+/// Fills in `open` so that the fork runs with the same options and account as `source`. Returns the
+/// transcript of `source`.
 async fn inherit(
     api: &Api,
     source: &Arc<Session>,
@@ -92,7 +95,8 @@ async fn inherit(
             .await?;
     let planned = plan(&api.sessions.launcher, source).await;
     open.env = env_cache.get(origin.key);
-    // The source changes its account only by a decision of its own.
+    // Don't cache an environment that has another account, because only a decision of the source
+    // session itself may change its account.
     if reaccount.is_some() && !was_kept {
         env_cache.forget(origin.key);
     }
@@ -103,13 +107,15 @@ async fn inherit(
         (row.account_id.or(Some(Route::DEFAULT_ID.into())), row.provider_id);
     open.permission_mode =
         choices.mode.filter(|mode| !is_bypass(mode) || source.asked_for_bypass());
-    // After a switch of accounts several folders have it, and the copy must be in this one.
+    // After a switch of accounts, several config folders have the transcript. The copy must go in
+    // the folder that the source currently uses.
     let folders = Folders::only(config_folder(&origin.cwd, &planned?.spawn.environment()));
     let id = source.conversation().parse().map_err(|_| no_transcript())?;
     off_thread(move || folders.locate(id)).await.ok_or_else(no_transcript)
 }
 
-/// `None` if nothing comes before the prompt that has one of the ids `before`. Blocks.
+/// Copies the transcript under the new `id`. With `before`, the copy ends before the prompt that has one of
+/// those ids. Returns the new file, or `None` if the copy would have no turn. This function blocks.
 fn copy(
     source: &Transcript,
     before: Option<Vec<Uuid>>,

@@ -40,7 +40,8 @@ async fn create(request: &Request<'_>, mut open: OpenSession) -> Result<Opened, 
             }
             lease
         }
-        // A repeat. The daemon that took the first may have died with the environment.
+        // The session exists, so this request is a repeat. Supply the environment again, because
+        // the daemon that handled the first request may have died and lost it.
         repeat => {
             let lease = repeat?;
             let supplied =
@@ -63,7 +64,8 @@ async fn create(request: &Request<'_>, mut open: OpenSession) -> Result<Opened, 
     })
 }
 
-/// Returns the prompt's id. That comes from `new_key`, so that a repeat queues no second one.
+/// Queues the initial prompt, if any, and returns its id. The id is derived from `new_key`, so a
+/// repeated request does not queue the prompt twice.
 async fn queue_first(
     lease: &Lease,
     new_key: Uuid,

@@ -1,4 +1,4 @@
-//! The resume form of `open_session`: going on with a conversation of Claude's, wherever it began.
+//! The form of `open_session` that resumes a Claude conversation, whether or not it began in canopy.
 
 use std::path::{Path, PathBuf};
 
@@ -27,7 +27,7 @@ pub async fn resume(
     mut open: OpenSession,
 ) -> Result<Opened, Refusal> {
     let api = request.api;
-    // The id of a conversation that is already a session need not be one of Claude's.
+    // Don't refuse an invalid id yet. An existing session's conversation id need not be in Claude's format.
     let checked_id = session_id(id);
     let id = checked_id.clone().unwrap_or(id.into());
     if open.worktree_branch.is_some() {
@@ -66,7 +66,7 @@ pub async fn resume(
     Ok(Opened { model, ..resumed(opened, row, false) })
 }
 
-/// Checked, since it becomes a file's name and an argument.
+/// Checks that `id` is a UUID and normalizes it, because it becomes a file name and a command-line argument.
 fn session_id(id: &str) -> Result<String, Refusal> {
     Uuid::try_parse(id).map(|id| id.to_string()).map_err(|_| {
         ErrorCode::InvalidSessionId
@@ -80,7 +80,8 @@ pub fn no_transcript() -> Refusal {
     )
 }
 
-/// Fills in what `open` leaves to the transcript: its folder, its mode, and Claude's config folder.
+/// Fills in `open` from the transcript: the working folder, the permission mode unless one was
+/// asked for, and Claude's config folder.
 pub async fn continue_from(
     api: &Api,
     transcript: &Transcript,
@@ -100,13 +101,14 @@ pub async fn continue_from(
         Ok::<_, Refusal>((folder(&summary.cwd, asked)?, summary))
     })
     .await?;
-    // Bypassing is never inherited from a file: it must be asked for.
+    // A mode that bypasses permissions is never inherited from a transcript. The client must ask for it.
     let mode = summary.mode.clone().filter(|mode| PROFILE.mode(mode).is_ok() && !is_bypass(mode));
     open.permission_mode = open.permission_mode.take().or(mode);
     run_beside(api, transcript, &agent.env, open).await.map(|()| summary)
 }
 
-/// Has the session run with a config folder in which Claude finds the transcript.
+/// Sets the account or environment in `open` so that Claude runs with a config folder that has the
+/// transcript.
 async fn run_beside(
     api: &Api,
     transcript: &Transcript,
@@ -128,7 +130,8 @@ async fn run_beside(
         let own = route::account_folder(&api.config.home, id, account, &seen);
         let folders = match account.dir {
             Some(_) => vec![own],
-            // It links to the folder that was the usual one at its first launch, which may be this one.
+            // At its first launch, an account's folder is linked to the usual config folder. If
+            // that launch is still to come, the link will lead to `usual`.
             None if id == chosen_id => vec![own, usual.clone()],
             None if own == transcript.config => vec![own],
             None => return None,
@@ -146,7 +149,8 @@ async fn run_beside(
         settings.route(open.account_id.as_deref(), open.provider_id.as_deref())?.is_some();
     match owner {
         Some((id, _)) if id == chosen_id || !is_named => open.account_id = Some(id),
-        // In an account's folder, `default` would send that account's login to this shell's endpoint.
+        // Refuse the named account. Running `default` in another account's folder would send that
+        // account's login to the endpoint that this shell names.
         _ if is_named
             && chosen.provider_id().is_none()
             && (owner.is_some() || !chosen.is_default()) =>
@@ -156,7 +160,8 @@ async fn run_beside(
             )));
         }
         _ => {
-            // Claude looks for its login elsewhere once the variable is set, even to the usual folder.
+            // Set the variable only if it is needed. Once it is set, even to the usual folder,
+            // Claude looks for its login in a different place.
             env.0.remove("CLAUDE_CONFIG_DIR");
             if config_folder(&open.cwd, &env) != transcript.config {
                 env.0.insert("CLAUDE_CONFIG_DIR".into(), transcript.config.display().to_string());
@@ -167,7 +172,8 @@ async fn run_beside(
     Ok(())
 }
 
-/// The conversation's own folder. Another may stand in only for one that is gone. Blocks.
+/// Chooses the folder in which to resume. `asked` may differ from the conversation's `own` folder
+/// only if that folder is gone. This function blocks.
 fn folder(own: &Path, asked: PathBuf) -> Result<PathBuf, Refusal> {
     match (existing_folder(own), asked.as_os_str().is_empty()) {
         (Ok(own), true) => Ok(own),
@@ -190,7 +196,7 @@ fn same_folder(own: &Path, asked: &Path) -> Result<(), Refusal> {
     )))
 }
 
-/// For a conversation that is one of canopy's sessions already.
+/// Resumes a conversation that is already one of canopy's sessions.
 async fn reopen(api: &Api, row: Row, open: OpenSession) -> Result<Opened, Refusal> {
     let is_repeat = open.new_key == Some(row.key);
     let already_open = row.state != Activity::Closed && !is_repeat;
@@ -222,14 +228,14 @@ async fn reopen(api: &Api, row: Row, open: OpenSession) -> Result<Opened, Refusa
     Ok(resumed(Opened { reply_id, ..Opened::default() }, row, already_open))
 }
 
-/// Has a session whose folder is gone go on in `cwd`.
+/// Moves a session whose folder is gone to `cwd`. Any other session must already be in `cwd`.
 async fn move_session(api: &Api, lease: &Lease, cwd: PathBuf) -> Result<(), Refusal> {
     let session = lease.view().await?.session;
     let (origin, own) = (session.origin(), session.origin().cwd.clone());
     if origin.host.is_some() || off_thread(move || own.is_dir() && !own.is_symlink()).await {
         return same_folder(&origin.cwd, &cwd);
     }
-    // An agent that still runs has the old path, so it is stopped, and then woken in the new folder.
+    // A running agent still has the old path, so stop it. The caller then wakes it in the new folder.
     if !lease.stop_if("its folder has moved", |it| !it.is_busy()).await? {
         return Err(ErrorCode::Busy.because(
             "this session is working; `canopy wait` for it or `canopy stop` it, and then move it",

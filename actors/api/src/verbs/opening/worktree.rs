@@ -1,4 +1,4 @@
-//! Opening a session in a worktree, while telling the client how that goes.
+//! Opens a session in a worktree, and reports the progress to the client.
 
 use canopy_common::off_thread;
 use canopy_sessions::launch;
@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::Request;
 
-/// Moves `open` into the worktree that it asks for, if any.
+/// Prepares the worktree that `open` asks for, if any, and points `open.cwd` into it.
 pub async fn enter<'a>(
     request: &Request<'a>,
     key: Uuid,
@@ -29,7 +29,7 @@ pub async fn enter<'a>(
         }
         (Some(branch), base) => (branch, base),
     };
-    // So that a request which is refused anyway leaves no worktree behind.
+    // Validate the request first, so that one which would be refused anyway leaves no worktree behind.
     launch::first_record(&request.api.sessions.launcher, key, open.clone()).await?;
     let folder = open.cwd.clone();
     let folder = off_thread(move || existing_folder(&folder)).await?;
@@ -39,7 +39,7 @@ pub async fn enter<'a>(
     };
     let wanted = Wanted { key, from: Place::here(folder, env), branch, base };
     let forget_environment = |_: &Refusal| request.api.sessions.launcher.env_cache.forget(key);
-    // Ctrl-C stops a long set-up.
+    // Drop the request if the client leaves, so that Ctrl-C stops a long set-up.
     request.end_with_client();
     let prepare = |progress| request.api.sessions.operations.prepare_worktree(wanted, progress);
     let prepared = request.reporting(Some(key), prepare).await.inspect_err(forget_environment)?;

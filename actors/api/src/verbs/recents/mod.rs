@@ -1,4 +1,5 @@
-//! Reading conversations and their folders, whether or not canopy has taken them up.
+//! Verbs that read conversations and list their folders, whether or not the conversations are
+//! canopy sessions.
 
 mod turns;
 
@@ -22,7 +23,7 @@ use crate::Api;
 const USUAL_TURNS: usize = 10;
 const MOST_TURNS: usize = 50;
 const USUAL_FOLDERS: usize = 20;
-/// What `list_recents` gives.
+/// How many sessions and folders `list_recents` returns.
 const RECENT_SESSIONS: usize = 20;
 const RECENT_FOLDERS: usize = 10;
 
@@ -76,7 +77,8 @@ pub async fn list_folders(request: &Request<'_>, list: ListFolders) -> Result<Fo
 
 pub async fn add_config_dir(request: &Request<'_>, add: AddConfigDir) -> Result<Done, Refusal> {
     let folders = transcripts::Folders::of(&request.api.config);
-    // As it was named, since on a Mac the login goes by that.
+    // Store the path as it was given, not resolved, because on a Mac the login is filed under that
+    // exact path.
     let add = move || {
         existing_folder(&add.path).and_then(|_| folders.add(add.path).map_err(storage_refusal))
     };
@@ -98,10 +100,10 @@ pub async fn list_recents(api: &Api) -> Result<FromDaemon, Refusal> {
     })
 }
 
-/// Those on this machine that still exist.
+/// Returns up to `limit` distinct folders of `rows` that are on this machine and still exist.
 async fn folders(rows: Vec<Row>, limit: usize) -> Vec<PathBuf> {
     off_thread(move || {
-        // Not the worktrees: a second agent in one would undo its purpose.
+        // Leave out worktrees, because a second agent in a worktree would defeat its purpose.
         let worktrees = rows.iter().filter(|row| row.worktree_branch.is_some());
         let mut seen: HashSet<_> = worktrees.map(|row| row.cwd.clone()).collect();
         let folders = rows.into_iter().filter(|row| row.ssh_host.is_none()).map(|row| row.cwd);

@@ -1,4 +1,4 @@
-//! A conversation's last turns as text, from its events or from a transcript. Blocks.
+//! Reads a conversation's last turns as text, from its events or from a transcript. These functions block.
 
 use std::collections::VecDeque;
 use std::time::{Duration, UNIX_EPOCH};
@@ -13,7 +13,7 @@ use canopy_wire::reply::ReplyText;
 use canopy_wire::verbs::PastTurn;
 use canopy_wire::{Millis, Seq};
 
-/// Of one prompt or reply, so that the most turns fit a line.
+/// The most bytes kept of one prompt or reply, so that even `MOST_TURNS` turns fit in one line on the wire.
 const TURN_TEXT: usize = 64 * 1024;
 
 pub fn of_events(history: &History, after: Seq, limit: usize) -> Result<Vec<PastTurn>, Damaged> {
@@ -91,7 +91,7 @@ impl Turns {
     }
 }
 
-/// Says whether it was too long.
+/// Truncates `text` to [`TURN_TEXT`] bytes, and returns whether it was longer.
 fn shorten(text: &mut String) -> bool {
     let is_long = text.len() > TURN_TEXT;
     text.truncate(text.floor_char_boundary(TURN_TEXT));

@@ -1,4 +1,4 @@
-//! Giving back the memory that a moment's work needed.
+//! Returns memory to the system after a burst of work.
 
 #[cfg_attr(all(target_os = "linux", target_env = "gnu"), path = "glibc.rs")]
 #[cfg_attr(not(all(target_os = "linux", target_env = "gnu")), path = "other.rs")]

@@ -1,4 +1,4 @@
-//! Other systems' allocators are left to themselves.
+//! On systems without glibc, the allocator keeps its default behavior.
 
 pub fn keep_little() {}
 

@@ -1,4 +1,5 @@
-//! A session connection's stream of events: a cursor that reads at the client's pace.
+//! Streams a session's events to an attached client, through a cursor that advances as fast as the
+//! client reads.
 
 use std::convert::Infallible;
 use std::rc::Rc;
@@ -20,17 +21,18 @@ use canopy_api::caller::Usage;
 
 const MARKING_TIME: Duration = Duration::from_secs(2);
 
-/// Counts as one of the session's clients until it is dropped. It keeps no actor alive.
+/// A client's attachment to a session. It counts as one of the session's clients until it is
+/// dropped, but it does not keep the session's actors alive.
 pub struct Attachment {
     api: Rc<Api>,
     handle: Rc<SessionHandle>,
     _attached: Attached,
     cursor: Cursor,
-    /// If the client asked for it.
+    /// The state behind `status` frames, if the client asked for them.
     status: Option<Status>,
     /// Whether the client asked for `state` frames.
     wants_state: bool,
-    /// In place of the events.
+    /// The connection to the agent's own web page, if the client asked for that instead of events.
     page: Option<Page>,
 }
 
@@ -89,8 +91,8 @@ impl Attachment {
             page: None,
         };
 
-        // A stopped session has its actors only while the lease lasts, and they must record that it
-        // has been seen. If they cannot, it stays unread.
+        // A stopped session has actors only while the lease lasts, so wait for them to record that
+        // the session has been seen. If they cannot do so in time, the session stays unread.
         if view.session.is_unread() && view.session.phase().is_at_rest() {
             let seen = lease.until(|session| (!session.is_unread()).then_some(()));
             let _ = tokio::time::timeout(MARKING_TIME, seen).await;
@@ -144,7 +146,8 @@ impl Attachment {
                 }
             }
             self.send_status(client, view).await?;
-            // Other troubles pass, and the events then go on.
+            // Only a damaged session ends the stream. Other failures are temporary, and the events
+            // resume after them.
             if let Some(lasting) =
                 feed.borrow().failure.clone().filter(|it| it.code == ErrorCode::SessionDamaged)
             {
@@ -163,7 +166,7 @@ impl Attachment {
         Ok(())
     }
 
-    /// Returns the view whose events have all been sent, and none after them.
+    /// Sends all unsent events. Returns the view of the session that ends exactly at the last event sent.
     async fn send_up_to_now(&mut self, client: &Client) -> Result<View, End> {
         let mut view = self.handle.view().await.map_err(End::attach_error)?;
         let mut rebuilt = false;

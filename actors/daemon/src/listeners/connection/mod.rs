@@ -1,8 +1,8 @@
 //! The actor of one client's connection.
 //!
-//! After its [`opening`] line, three things go on side by side: [`serving`] reads requests and runs
-//! their verbs, an [`attachment`] streams a session's events, and [`pushes`] sends what the client
-//! has subscribed to. Whatever names a session on another machine goes through the [`gateway`].
+//! After the connection's first line ([`opening`]), three things run concurrently: [`serving`] reads requests
+//! and runs their verbs, an [`attachment`] streams a session's events, and [`pushes`] sends what the client
+//! has subscribed to. A connection to a session on another machine goes through the [`gateway`].
 
 mod attachment;
 mod gateway;
@@ -74,12 +74,13 @@ impl Handler<Shutdown> for Connection {
     }
 }
 
-/// What all that happens on a connection has in common.
+/// The state that all the concurrent work on one connection shares.
 struct Client {
     api: Rc<Api>,
     outbox: Rc<Outbox>,
     as_caller: canopy_api::caller::Caller,
-    /// Where the lines that are not requests go, on a page's connection.
+    /// The socket of the agent's web page, if the client has joined one. The client's lines that
+    /// are not requests are written to it.
     page: SetOnce<Mutex<OwnedWriteHalf>>,
 }
 
@@ -125,15 +126,15 @@ impl Client {
                 Gone = pushes::push(self) => End::Gone,
             }
         };
-        // Boxed, or every connection would keep room for it twice.
+        // Box the future, because otherwise every connection would reserve memory for it twice.
         serving::serve(self, inbox, Box::pin(streams)).await
     }
 }
 
-/// Why a conversation is over.
+/// The reason that a connection ends.
 enum End {
     Gone,
-    /// The client is sent this first.
+    /// Send this frame to the client, and then close the connection.
     With(Box<FromDaemon>),
 }
 

@@ -1,4 +1,4 @@
-//! A connection's first line, which makes it a control or a session connection.
+//! Handles a connection's first line, which decides whether it is a control or a session connection.
 
 use canopy_api::{agents, verbs};
 use canopy_wire::json::{self, Unreadable};
@@ -15,7 +15,7 @@ use super::{Client, End, gateway};
 pub enum Opened {
     Control,
     Session(Box<Attachment>),
-    /// With the line as it came, to be passed on.
+    /// The session is on another machine. `line` is the first line as it arrived, to be forwarded there.
     Elsewhere {
         machine: String,
         attach: Box<Attach>,
@@ -39,7 +39,7 @@ pub async fn open(client: &Client, inbox: &mut Inbox, has_room: bool) -> Result<
         return Err(refuse(ErrorCode::TooManyConnections.because(message)));
     }
     client.is_forwarded.set(line["forwarded"] == true);
-    // The extension's page can answer requests and change the mode.
+    // An agent may not join the extension's page, because the page can answer requests and change the mode.
     if line["type"] == "attach" && line["events"] != true {
         let action = "join a session's page";
         agents::check_action(&client.api, &client.identity, action).await.map_err(refuse)?;
@@ -59,7 +59,7 @@ pub async fn open(client: &Client, inbox: &mut Inbox, has_room: bool) -> Result<
     }
 }
 
-/// The first line that is JSON.
+/// Returns the first line that is valid JSON, skipping malformed lines.
 async fn first_line(inbox: &mut Inbox) -> Result<Value, End> {
     loop {
         match json::parse(&inbox.next().await.ok_or(End::Gone)??) {
@@ -86,7 +86,8 @@ async fn welcome(client: &Client, hello: Hello) -> Result<(), End> {
         stamp: client.api.sessions.launcher.executable.stamp,
         compress: client.outbox.agree_on(hello.compress),
     };
-    // Requests that were sent along with it count, even if the client has left.
+    // Ignore a failure to send. Requests that came along with the `hello` must run even if the
+    // client has left.
     let _ = client.outbox.send(&FromDaemon::HelloOk(welcome)).await;
     Ok(())
 }

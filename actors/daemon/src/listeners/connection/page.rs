@@ -1,7 +1,9 @@
-//! A session connection without `events`: the client is joined to the agent's own page socket.
+//! Serves a session connection without `events`, by joining the client to the socket of the agent's
+//! own web page.
 //!
-//! Lines pass both ways unread. The one exception is a request from the agent's side, which is how a
-//! page prompts, answers or changes a mode: it runs as this client's, under the usual guards.
+//! Lines pass both ways without being parsed. The one exception is a request from the agent's side,
+//! which is how a page prompts, answers or changes a mode. Such a request runs as this client's,
+//! with the usual checks.
 
 use bytes::Bytes;
 use canopy_api::lanes::Lane;
@@ -26,7 +28,8 @@ const REQUEST: &[u8] = br#"{"type":"request","#;
 pub struct Page(FramedRead<OwnedReadHalf, Lines>);
 
 impl Page {
-    /// Waits for an agent that is starting. Sends its `attach_ok`.
+    /// Connects to the page's socket, after waiting for an agent that is still starting. Forwards
+    /// the page's `attach_ok` to the client.
     pub async fn join(
         client: &Client,
         handle: &SessionHandle,
@@ -85,7 +88,8 @@ async fn run(client: &Client, line: Bytes) {
     client.pass_to_page(&json::to_vec(&response)).await;
 }
 
-/// `None` while an agent runs or is on its way.
+/// Returns the refusal that explains why the session is not running, or `None` while its agent is
+/// running or about to run.
 fn why_over(session: &Session) -> Option<Refusal> {
     let phase = session.phase();
     let is_ending =
@@ -96,10 +100,11 @@ fn why_over(session: &Session) -> Option<Refusal> {
 }
 
 impl Client {
-    /// Does nothing on any other connection. A socket that has closed shows in [`Page::relay`].
+    /// Writes `message` to the agent's page, or does nothing if the client has joined none. Errors
+    /// are ignored, because [`Page::relay`] notices a closed socket.
     pub(super) async fn pass_to_page(&self, message: &[u8]) {
         let Some(page) = self.page.get() else { return };
-        // A WebSocket's message may span lines.
+        // A WebSocket message may contain newlines, but the page's socket takes one message per line.
         let on_one_line = message.iter().map(|&byte| if byte == b'\n' { b' ' } else { byte });
         let line = Vec::from_iter(on_one_line.chain([b'\n']));
         let _ = page.lock().await.write_all(&line).await;

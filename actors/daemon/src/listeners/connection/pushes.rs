@@ -1,4 +1,5 @@
-//! What a client has subscribed to. Each push is a whole snapshot, so a slow client skips to the latest.
+//! Pushes the updates that a client has subscribed to. Each push is a whole snapshot, so a slow
+//! client skips to the latest.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -14,7 +15,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Client;
 use super::transport::Gone;
 
-/// A large fleet changes all the time, and each push lists all of it.
+/// The delay before pushing a change on another machine. A large fleet changes all the time, and
+/// each push lists the whole fleet.
 const FLEET_GAP: Duration = Duration::from_millis(100);
 
 type UntilGone = Result<Infallible, Gone>;
@@ -98,14 +100,14 @@ async fn limits(client: &Client) -> UntilGone {
     }
 }
 
-/// How this client's requests to peers are getting on.
+/// Forwards the progress reports of the requests that this client has made to peers.
 async fn progress_of_peers(client: &Client) -> UntilGone {
     loop {
         client.outbox.send(&client.peer_channels.next_progress().await.ok_or(Gone)?).await?;
     }
 }
 
-/// `sent` is the hash of the last of its kind.
+/// Sends `frame` unless its hash equals `sent`, which holds the hash of the last frame of the same kind.
 async fn send_if_new(client: &Client, frame: &FromDaemon, sent: &mut u64) -> Result<(), Gone> {
     let line = json::fit(frame, WIRE_PAYLOAD);
     let hash = xxh3_64(&line);

@@ -1,4 +1,4 @@
-//! Reading a client's requests, and answering each.
+//! Reads a client's requests, and answers each.
 
 use std::cell::Cell;
 
@@ -14,10 +14,12 @@ use serde::Deserialize;
 use super::transport::{Inbox, parse, too_deep};
 use super::{Client, End};
 
-/// With this many requests waiting on one connection, or more than a line's worth of bytes, no more are read from it.
+/// Reading from a connection pauses while this many of its requests are unanswered, or while they
+/// add up to more than [`WIRE_LINE`] bytes.
 pub const WAITING_REQUESTS: usize = 1024;
 
-/// Returns once the client has stopped sending and is owed nothing more, or `streams` has ended.
+/// Answers the client's requests while running `streams`. Returns once the client has stopped
+/// sending and nothing more is to be sent to it, or once `streams` has ended.
 pub async fn serve(
     client: &Client,
     inbox: &mut Inbox,
@@ -64,7 +66,7 @@ pub async fn serve(
         outcome = read_and_answer => outcome,
         end = streams => Err(end),
     };
-    // However it ended, what the client asked to be done is done.
+    // However the connection ended, finish the requests that must be carried out even without their client.
     tokio::select! {
         () = answering.for_each(|()| std::future::ready(())) => {}
         () = client.lanes.settled() => {}
@@ -87,7 +89,8 @@ async fn answer(client: &Client, request: Request<'_>, line: Bytes) {
     let _ = client.outbox.send(&frame).await;
 }
 
-/// `None` for a line that gets no answer: not JSON, not a request, or without an id.
+/// Parses a request, or returns the error frame to send. Returns `None` for a line that gets no
+/// answer: one that is not JSON, is not a request, or has no id.
 fn read_call(line: &[u8]) -> Result<Option<Call>, Box<FromDaemon>> {
     #[derive(Deserialize)]
     struct Envelope {
@@ -106,7 +109,8 @@ fn read_call(line: &[u8]) -> Result<Option<Call>, Box<FromDaemon>> {
             ErrorCode::BadRequest.because(format!("the request is wrong: {error}"))
         }
     };
-    // Skipping a field takes no stack, however deep it is.
+    // Parse only the id. This is safe at any nesting depth, because serde skips other fields
+    // without recursion.
     match serde_json::from_slice(line) {
         Ok(Envelope { id }) if (1..=NAME).contains(&id.len()) => {
             Err(FromDaemon::Response(Response::new(id, Err(refusal))).into())

@@ -1,4 +1,4 @@
-//! A connection's two directions. Nothing is queued: whoever sends waits for the client to read.
+//! The reading and writing halves of a connection. Nothing is queued: a sender waits for the client to read.
 
 use std::cell::Cell;
 use std::time::Duration;
@@ -19,9 +19,9 @@ use tokio_util::codec::FramedRead;
 
 use super::End;
 
-/// Longer lines are parsed off the actors' thread.
+/// Lines of at least this many bytes are parsed off the actors' thread.
 const PARSE_IN_PLACE: usize = 1 << 16;
-/// Longer lines are compressed off the actors' thread.
+/// Lines of at least this many bytes are compressed, off the actors' thread, if the client accepts that.
 const PACK_IN_PLACE: usize = 4096;
 
 pub struct Transport {
@@ -46,7 +46,7 @@ pub struct Outbox {
     compress: Cell<bool>,
 }
 
-/// The client no longer reads.
+/// The error for a client that has stopped reading.
 pub struct Gone;
 
 impl Transport {
@@ -74,7 +74,7 @@ impl Transport {
 }
 
 impl Inbox {
-    /// `None` once the client has stopped sending.
+    /// Returns the client's next line, or `None` once the client has stopped sending.
     pub(super) async fn next(&mut self) -> Option<Result<Bytes, End>> {
         let line = match self {
             Self::Socket(lines) => lines.next().await?.map(Into::into),
@@ -100,7 +100,8 @@ impl Inbox {
         }
     }
 
-    /// Takes what a refused client is still sending, so that it gets as far as reading why.
+    /// Briefly reads and discards what a refused client is still sending, so that the client can
+    /// finish writing and read why it was refused.
     pub async fn discard_rest(self) {
         let Self::Socket(lines) = self else { return };
         let (mut reader, mut nowhere) = (lines.into_inner(), tokio::io::sink());
@@ -113,13 +114,13 @@ impl Inbox {
 }
 
 impl Outbox {
-    /// Returns the compression that is used from now on.
+    /// Accepts the client's offer of compression if it is Brotli. Returns the compression for later frames.
     pub fn agree_on(&self, offer: Option<Compression>) -> Option<Compression> {
         self.compress.set(offer == Some(Compression::Brotli));
         offer.filter(|_| self.compress.get())
     }
 
-    /// Long strings in a frame that would overflow a line are cut.
+    /// Sends `frame` as one line. If the line would be too long, long strings in the frame are truncated.
     pub async fn send(&self, frame: &FromDaemon) -> Result<(), Gone> {
         self.send_line(json::fit(frame, WIRE_LINE - 1)).await
     }
@@ -143,14 +144,14 @@ impl Outbox {
         }
     }
 
-    /// Sends nothing more.
+    /// Closes the sending direction of the connection.
     pub async fn finish(&self) {
-        // Dropping either kind closes its direction.
+        // Dropping the old writer closes it, whether it is a socket or a pipe.
         *self.writer.lock().await = Writer::Finished;
     }
 
-    /// For a client that has stopped sending: returns once it has stopped reading too. `nc` does the
-    /// first long before the second, and only a write tells them apart.
+    /// Waits until a client that has stopped sending has also stopped reading. `nc` stops sending
+    /// long before it stops reading, and only a write can tell the two states apart.
     pub async fn closed(&self) {
         while self.is_read().await {
             tokio::time::sleep(Duration::from_secs(1)).await;

@@ -1,4 +1,4 @@
-//! The web console's files. They hold no secret, so they need no token.
+//! Serves the web console's files. They hold no secret, so a request for them needs no token.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -20,15 +20,16 @@ use super::routes::{Response, text, with};
 /// A file of the web console, built into the binary.
 #[derive(Debug)]
 pub struct Asset {
-    /// With its leading slash.
+    /// The file's URL path, with its leading slash.
     pub path: &'static str,
     pub mime: &'static str,
     pub brotli: &'static [u8],
 }
 
-/// The document that an agent's own page is written into.
+/// The path of the HTML document that the console loads an agent's own web page into.
 const FRAME: &str = "/frame.html";
-/// It has an origin of its own however it is opened, and no way to the network.
+/// The content security policy of [`FRAME`]. It gives that document an origin of its own however it
+/// is opened, and no access to the network.
 const FRAME_POLICY: &str = "sandbox allow-scripts allow-forms; default-src 'none'; \
     script-src 'unsafe-inline' blob:; style-src 'unsafe-inline' blob:; worker-src blob:; \
     img-src data: blob:; media-src data: blob:; font-src data: blob:; frame-ancestors 'self'; \
@@ -38,7 +39,8 @@ type Unpacking = Shared<LocalBoxFuture<'static, Option<Bytes>>>;
 
 pub struct Assets {
     all: &'static [Asset],
-    /// Each is unpacked once, even if whoever first asked for it has left.
+    /// The decompressed files. Each is decompressed only once, even if the client that first asked
+    /// for it has left.
     plain: RefCell<HashMap<&'static str, Unpacking>>,
 }
 
@@ -58,7 +60,7 @@ impl Assets {
         request: &HeaderMap,
         public_url: Option<&PublicUrl>,
     ) -> Response {
-        // Weak, since it stands for both encodings.
+        // The ETag is weak, because the compressed and the plain encoding share it.
         let tag = format!("W/\"{:016x}\"", xxh3_64(asset.brotli));
         let is_cached = |known: &str| known == "*" || known.trim_start_matches("W/") == &tag[2..];
         let mut response = if items(request, IF_NONE_MATCH).any(is_cached) {
@@ -100,7 +102,7 @@ impl Assets {
     }
 }
 
-/// Of a header that is a list.
+/// Returns the items of a header whose value is a comma-separated list.
 fn items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
     let lists = headers.get_all(name).into_iter().filter_map(|list| list.to_str().ok());
     lists.flat_map(|list| list.split(',')).map(str::trim)
@@ -112,7 +114,8 @@ fn accepts_brotli(item: &str) -> bool {
     coding.trim().eq_ignore_ascii_case("br") && weight.is_none_or(|it| it > 0.0)
 }
 
-/// Safari does not count a WebSocket as `'self'`, and a proxy may have rewritten `Host`.
+/// Builds the console's content security policy. It lists the WebSocket origins, because Safari does not
+/// count a WebSocket as `'self'`. It includes the public URL, because a proxy may have rewritten `Host`.
 fn policy(request: &HeaderMap, public_url: Option<&PublicUrl>) -> String {
     let is_plain =
         |host: &&str| host.chars().all(|it| it.is_ascii_alphanumeric() || ".-_:[]".contains(it));
@@ -133,7 +136,7 @@ mod tests {
 
     use super::*;
 
-    /// `hi`, stored uncompressed.
+    /// A Brotli stream that stores `hi` uncompressed.
     const PACKED: &[u8] = b"\x8b\x00\x80hi\x03";
     static ALL: &[Asset] = &[Asset { path: "/index.html", mime: "text/html", brotli: PACKED }];
 

@@ -1,4 +1,4 @@
-//! The token in a request.
+//! Finds and checks the token in an HTTP request.
 
 use std::net::IpAddr;
 use std::time::Instant;
@@ -15,11 +15,13 @@ use tracing::warn;
 use super::guard::Denial;
 use super::{Server, failures};
 
-/// A browser cannot set a header on a WebSocket, but it can name a subprotocol.
+/// The prefix of a subprotocol name that carries a token. A browser cannot set a header on a
+/// WebSocket, but it can name a subprotocol.
 const SUBPROTOCOL: &str = "rcs.auth.";
 
-/// The token is looked at before the count of failures, so that a stranger who shares an address with
-/// its owner, as everyone does behind a proxy, cannot lock them out.
+/// Checks the request's token, and counts a failure against `peer` if it is not valid. A valid
+/// token is accepted whatever the count. So a stranger who shares an address with the token's
+/// owner, as everyone does behind a proxy, cannot lock the owner out.
 pub async fn check(server: &Server, peer: IpAddr, headers: &HeaderMap) -> Result<Grant, Denial> {
     if let Some(token) = bearer(headers).or_else(|| decode(subprotocol(headers)?))
         && let Some(grant) = look_up(&server.clients.api, &token, origin(headers)).await?
@@ -33,7 +35,8 @@ pub async fn check(server: &Server, peer: IpAddr, headers: &HeaderMap) -> Result
     Err(if count > failures::ALLOWED { Denial::TooManyFailures } else { Denial::NoToken })
 }
 
-/// A damaged file admits none of its own, and keeps out none of the other's.
+/// Looks `token` up among the named tokens and among the logged-in devices. If one of the two files
+/// is damaged, its tokens are refused, but those in the other file still work.
 async fn look_up(
     api: &Api,
     token: &Token,
@@ -51,12 +54,12 @@ async fn look_up(
     }
 }
 
-/// The guard has refused any that is foreign.
+/// Returns the `Origin` header in lower case. `guard::check` has already refused any foreign origin.
 pub fn origin(headers: &HeaderMap) -> Option<String> {
     Some(headers.get(ORIGIN)?.to_str().ok()?.to_ascii_lowercase())
 }
 
-/// The one that carries a token. A handshake's answer must repeat it.
+/// Returns the offered subprotocol that carries a token. The answer to the handshake must repeat it.
 pub fn subprotocol(headers: &HeaderMap) -> Option<&str> {
     let lists = headers.get_all(SEC_WEBSOCKET_PROTOCOL).into_iter();
     let offered = lists.flat_map(|list| list.to_str().unwrap_or_default().split(','));

@@ -1,4 +1,4 @@
-//! Counts each address's failed attempts to get in.
+//! Counts each address's failed attempts to authenticate.
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv6Addr};
@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 const WINDOW: Duration = Duration::from_mins(1);
 pub const ALLOWED: u32 = 10;
-/// With this many addresses failing in one window, all further ones share a count.
+/// Once this many addresses have failed in one window, all further addresses share one count.
 const ADDRESSES: usize = 1024;
 
 #[derive(Default)]
@@ -16,13 +16,13 @@ pub struct Failures {
 }
 
 impl Failures {
-    /// Returns how many the peer has in this window, with this one.
+    /// Records a failure, and returns how many failures `peer` has in the current window, including this one.
     pub fn add(&mut self, peer: IpAddr, now: Instant) -> u32 {
         if self.since.is_none_or(|since| now - since >= WINDOW) {
             *self = Self { since: Some(now), counts: HashMap::new() };
         }
         let address = Some(match peer.to_canonical() {
-            // One machine has a whole /64 to choose from.
+            // Count by /64 network, because one machine can choose any address in its /64.
             IpAddr::V6(v6) => Ipv6Addr::from_bits(v6.to_bits() >> 64 << 64).into(),
             v4 => v4,
         });

@@ -1,5 +1,5 @@
-//! Who may speak to the port. Any web page can make a browser call loopback, and can point a name of
-//! its own there, so the peer's address alone proves nothing.
+//! Checks the `Host` and `Origin` of each HTTP request. Any web page can make a browser call
+//! loopback, and can point a DNS name of its own there, so the peer's address alone proves nothing.
 
 use std::net::IpAddr;
 
@@ -17,7 +17,7 @@ pub enum Denial {
     TokensUnreadable,
 }
 
-/// Where a request comes from, as far as anything shows.
+/// Where a request comes from, as far as its address and headers show.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     ThisMachine,
@@ -57,25 +57,26 @@ pub fn check<B>(
     if has(ORIGIN.as_str()) && !sole(request, ORIGIN).is_some_and(is_welcome) {
         return Err(Denial::ForeignOrigin);
     }
-    // A proxy on this machine is a loopback peer, and may well put its target in `Host`.
+    // A proxy on this machine connects from loopback and may put its loopback target in `Host`, so
+    // only its forwarding headers show that the request comes from elsewhere.
     let is_relayed = has(FORWARDED.as_str()) || has("x-forwarded-for");
     let is_near = names_loopback && is_loopback(addresses.peer) && !is_relayed;
     Ok(if is_near { Source::ThisMachine } else { Source::Elsewhere })
 }
 
-/// `None` unless the header comes exactly once.
+/// Returns the value of the header `name`, or `None` unless the header appears exactly once.
 fn sole<B>(request: &Request<B>, name: HeaderName) -> Option<&str> {
     let mut values = request.headers().get_all(name).into_iter();
     values.next().filter(|_| values.next().is_none())?.to_str().ok()
 }
 
-/// Without the port, since a tunnel changes that.
+/// Returns the lower-case name in a `Host` header. The port is left out, since a tunnel changes it.
 fn name_in(host: &str) -> Option<String> {
     let authority = host.parse::<Authority>().ok().filter(|_| !host.contains('@'))?;
     Some(authority.host().trim_matches(['[', ']']).to_ascii_lowercase())
 }
 
-/// By its host name, the first label of that, or its mDNS name.
+/// Whether `name` is this machine's host name, the first label of that name, or its mDNS name.
 fn names_this_machine(name: &str) -> bool {
     let full = rustix::system::uname().nodename().to_string_lossy().to_ascii_lowercase();
     let short = full.split('.').next().unwrap_or_default();

@@ -1,4 +1,4 @@
-//! From an HTTP request with a live token to a WebSocket.
+//! Upgrades an HTTP request that has a valid token to a WebSocket.
 
 use canopy_common::task;
 use canopy_services::access::Grant;
@@ -39,7 +39,7 @@ pub fn upgrade(
     response
 }
 
-/// `None` unless `request` opens a WebSocket.
+/// Builds the response that accepts a WebSocket handshake, or returns `None` if `request` is not one.
 fn acceptance(request: &Request<Incoming>) -> Option<Response> {
     let headers = request.headers();
     let lists = |name: HeaderName, word: &str| {

@@ -1,8 +1,8 @@
-//! `/login`, where a browser trades a code for a token. There is no cookie, since one would reach
-//! every port of the host.
+//! Serves `/login`, where a browser trades a code for a token. No cookie is used, since a browser
+//! would send it to every port of the host.
 //!
-//! Failures here are not counted against an address: a console whose login is stale asks again and
-//! again, and a typed code counts its own wrong guesses.
+//! Failures here are not counted against an address, because a console whose login is stale asks
+//! again and again. A code that the user types has its own count of wrong guesses.
 
 use canopy_services::access::{Applicant, Devices};
 use canopy_wire::limits::OPENING_TIME;
@@ -40,14 +40,15 @@ async fn log_in(devices: &Devices, request: Request<Incoming>) -> Result<LoggedI
     let body = body.ok().and_then(Result::ok).ok_or_else(|| {
         bad(&format!("the body must come at once, and be at most {LONGEST_BODY} bytes"))
     })?;
-    // serde's own message could quote the code.
+    // Use a fixed message, because serde's own message could quote the login code.
     let LogIn { code, name } = json::parse(&body.to_bytes())
         .map_err(|_| bad(r#"the body must be JSON such as {"code": "…", "name": "My phone"}"#))?;
     let token = bearer(&head.headers);
     devices.log_in(Applicant { code: &code, name: &name, origin: &origin, token }).await
 }
 
-/// A page cannot see why a WebSocket was refused, so it asks here. Its GETs carry no `Origin`.
+/// Checks that a browser's token is still valid. A page cannot see why a WebSocket was refused, so
+/// it asks here. `Origin` is optional, because a page's GET requests do not carry it.
 async fn verify(devices: &Devices, headers: &HeaderMap) -> Result<(), Refusal> {
     let stale = || {
         ErrorCode::Unauthorized

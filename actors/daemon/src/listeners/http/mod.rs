@@ -36,11 +36,11 @@ use super::port::{Listener, Stranger};
 pub use assets::Asset;
 
 const LISTENER: Listener = Listener { name: "http", address: |it| Some(it.http.listen) };
-/// After this, the answer that is under way is a connection's last. It also ends a peer that never
-/// reads. A WebSocket has a task of its own, and is not held to it.
+/// After this long, an HTTP connection closes once its current response is sent. This also disconnects a peer
+/// that never reads. A WebSocket runs in a task of its own, so the limit does not apply to it.
 const LIFETIME: Duration = Duration::from_mins(1);
 
-/// What the HTTP port serves besides the wire, and where it tells of its state.
+/// What the HTTP port serves besides the wire protocol, and the channel on which it reports its state.
 pub struct Web {
     /// The web console's files.
     pub assets: &'static [Asset],
@@ -48,7 +48,7 @@ pub struct Web {
     pub port: watch::Sender<Port>,
 }
 
-/// What the port's connections share.
+/// The state that all connections to the HTTP port share.
 struct Server {
     clients: Rc<Clients>,
     assets: Assets,
@@ -82,7 +82,7 @@ pub(super) fn spec(
     })
 }
 
-/// Nobody is known yet, so memory and time are bounded.
+/// Serves one HTTP connection. The peer has not authenticated yet, so its memory and time are bounded.
 async fn serve(server: Rc<Server>, stream: TcpStream, addresses: Addresses) {
     let _ = stream.set_nodelay(true);
     let service = service_fn(|request| async {
@@ -96,7 +96,8 @@ async fn serve(server: Rc<Server>, stream: TcpStream, addresses: Addresses) {
         .serve_connection(TokioIo::new(stream), service)
         .with_upgrades();
     let mut connection = pin!(connection);
-    // hyper answers a bad request itself, and a peer's faults are not worth a line in the log.
+    // Connection errors are ignored: hyper answers a bad request itself, and a peer's mistakes are
+    // not worth logging.
     if timeout(LIFETIME, &mut connection).await.is_err() {
         connection.as_mut().graceful_shutdown();
         let _ = timeout(OPENING_TIME, connection).await;

@@ -1,4 +1,4 @@
-//! What each path answers.
+//! Routes each HTTP request by its path.
 
 use bytes::Bytes;
 use canopy_common::metrics::series;
@@ -70,7 +70,7 @@ async fn scrape(server: &Server) -> Response {
     with(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8", response)
 }
 
-/// All actors share this thread, so any answer shows that none of them blocks it.
+/// Answers `/healthz`. All actors share this thread, so any answer shows that none of them is blocking it.
 fn health(server: &Server) -> Response {
     match server.clients.api.exit.reason() {
         None => text(StatusCode::OK, "ok\n"),

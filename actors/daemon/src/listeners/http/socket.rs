@@ -1,5 +1,5 @@
-//! One WebSocket. It carries lines for a connection actor, or for an ACP bridge whose own connections
-//! are admitted as any other network client's are.
+//! Serves one WebSocket. The socket carries lines for a connection actor or for an ACP bridge. The
+//! bridge's own connections to the daemon are admitted like those of any other network client.
 
 use std::rc::Rc;
 
@@ -50,11 +50,13 @@ pub(super) async fn serve(
         tokio::select! {
             biased;
             () = grant.revoked() => Dismissal::Revoked,
-            // A connection closes its socket itself, once it has said its farewell.
+            // Only an ACP socket is closed here at shutdown. A connection actor closes its socket
+            // itself, after it has told the client that the daemon is stopping.
             _ = stopping, if protocol == Protocol::Acp => Dismissal::Leaving,
         }
     };
-    // This outlasts the socket, for what an editor sent just before it closed.
+    // Keep admitting the bridge's connections after the socket closes, so that what an editor sent
+    // just before closing is still handled.
     let admit = async {
         while let Some(pipe) = dialed.recv().await
             && grant.is_live()

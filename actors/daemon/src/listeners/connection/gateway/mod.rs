@@ -12,7 +12,8 @@ use serde_json::Value;
 use super::transport::Inbox;
 use super::{Client, End};
 
-/// Serves a session connection for a session on `machine`, by the best way that there is.
+/// Serves a session connection for a session on `machine`. It is piped over a direct link if one is
+/// up. Otherwise a client that accepts a summary gets that.
 pub async fn attach(
     client: &Client,
     inbox: &mut Inbox,
@@ -39,7 +40,7 @@ pub async fn attach(
     }
 }
 
-/// The other machine that has the session, if any.
+/// Returns the other machine that has the session in `attach`, or `None` to serve it on this machine.
 pub async fn machine_for(client: &Client, attach: &Attach) -> Result<Option<String>, End> {
     match (&attach.machine, attach.session.key.as_ref().and_then(|key| key.parse().ok())) {
         _ if client.is_forwarded.get() => Ok(None),

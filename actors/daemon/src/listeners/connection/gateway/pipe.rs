@@ -1,5 +1,5 @@
-//! A session connection that is piped to a peer, a line at a time. The cursor is the peer's, and a
-//! client that does not read holds back only its own connection to it.
+//! Pipes a session connection to a peer, a line at a time. The peer keeps the event cursor, so a
+//! client that does not read stalls only its own connection to the peer.
 
 use canopy_api::agents;
 use canopy_fleet::peers::{Peer, Wire, unpacked};
@@ -47,7 +47,8 @@ pub async fn carry(
             first.remove("compress");
         }
         client.outbox.send_line(json::to_vec(&first)).await?;
-        // The peer's farewell is not this daemon's. The client finds out why when it attaches again.
+        // Don't forward the peer's notice that it is stopping or restarting, which would seem to be
+        // about this daemon. The client learns why the stream ended when it attaches again.
         while let Some(line) = unpacked(down.recv().await).await.filter(|it| !is_farewell(it)) {
             client.outbox.send_line(line).await?;
         }
@@ -60,7 +61,7 @@ pub async fn carry(
     }
 }
 
-/// The answer to a request that the client may not make because it is an agent.
+/// Returns the refusal to send if the client is an agent and `frame` is a request that agents may not make.
 async fn refusal_of(client: &Client, frame: &Value) -> Option<FromDaemon> {
     let (id, verb) = (frame["id"].as_str()?, frame["verb"].as_str()?);
     let checked = agents::check_request(&client.api, &client.identity, verb, &frame["params"]);
@@ -72,7 +73,8 @@ fn cleaned(line: &[u8]) -> Result<Value, Unreadable> {
     if frame["type"] == "request"
         && let Some(params) = frame.get_mut("params")
     {
-        // This connection leads to one machine, which refuses a request for another.
+        // Keep the `machine` parameter. This connection leads to one machine, which must see the
+        // parameter in order to refuse a request for another.
         let machine = params.get("machine").cloned();
         strip_local_params(params);
         machine.into_iter().for_each(|machine| params["machine"] = machine);

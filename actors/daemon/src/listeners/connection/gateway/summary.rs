@@ -1,6 +1,8 @@
-//! What can be shown of a session whose machine no direct link reaches: its last reply and its requests.
+//! Serves a summary of a session whose machine no direct link reaches: its last reply and its
+//! pending requests.
 //!
-//! It comes as a session's stream does, so that a screen needs no second way to draw a session.
+//! The summary uses the same frames as a session's event stream, so clients need no second way to
+//! draw a session.
 
 use std::convert::Infallible;
 
@@ -15,10 +17,11 @@ use uuid::Uuid;
 use super::{Client, End, Inbox};
 use crate::listeners::connection::serving;
 
-/// Of every frame, since none has a place in the session's journal.
+/// The sequence number of every summary frame, since none of them has a position in the session's journal.
 pub const SEQ: Seq = 0;
 
-/// A summary and a stream cannot continue each other.
+/// Tells the client to attach again from the start, because a summary cannot continue an event
+/// stream, nor a stream a summary.
 pub fn start_over() -> End {
     let why = "the way to this session's machine has changed; attach without `after`";
     End::attach_error(ErrorCode::UnknownCursor.because(why))
@@ -91,12 +94,13 @@ async fn follow(client: &Client, machine: &str, key: Uuid) -> Result<Infallible,
             sent = state.clone();
             client.outbox.send(&FromDaemon::CaughtUp { seq: SEQ, state: state.into() }).await?;
         }
-        // The sender is in the daemon, which outlives this.
+        // This cannot fail, because the daemon owns the sender and outlives this connection.
         let _ = changes.changed().await;
     }
 }
 
-/// The fleet's table has only a reply's beginning.
+/// Fetches the full text of a truncated reply from `machine`, since the fleet's table has only its
+/// beginning. If that fails, returns `reply` as it is.
 async fn whole(client: &Client, machine: &str, key: Uuid, reply: Reply) -> Reply {
     if !reply.text_truncated {
         return reply;
