@@ -1,8 +1,9 @@
-//! Points between the steps of a write or a hand-over, at which a test can end the process. In a
-//! release build they are nothing.
+//! Crash points: places between the steps of a write or a hand-over at which a test can kill the
+//! process. They do nothing in a release build.
 //!
-//! `CANOPY_CRASH_POINTS` names a folder. A file in it, named after a point, says how many passes to let
-//! through. At the next, the process writes its id to `reached` and freezes, for the test to kill.
+//! `CANOPY_CRASH_POINTS` names a folder. A file in that folder, named after a crash point, says how
+//! many times the point may be passed. The next time, the process writes its pid to the file
+//! `reached` and freezes, so that the test can kill it.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -12,7 +13,7 @@ use rustix::process::{Signal, getpid, kill_process};
 
 const VARIABLE: &str = "CANOPY_CRASH_POINTS";
 
-/// The variable, for a holder to inherit.
+/// Returns the name and value of `CANOPY_CRASH_POINTS`, so that it can be passed on to a holder.
 #[inline(always)]
 pub fn variable() -> Option<(&'static str, OsString)> {
     if cfg!(debug_assertions) { Some((VARIABLE, env::var_os(VARIABLE)?)) } else { None }
@@ -25,7 +26,8 @@ pub fn point(name: &str) {
     }
 }
 
-/// The milliseconds in the file `clock`, by which a test moves the wall clock.
+/// Returns how many milliseconds a test has moved the wall clock by, from the file `clock` in the
+/// crash points' folder.
 #[inline(always)]
 pub fn clock_offset() -> i64 {
     let read = |folder| fs::read_to_string(Path::new(&folder).join("clock")).ok()?.parse().ok();
@@ -40,7 +42,7 @@ fn pass(folder: &Path, name: &str) -> Option<()> {
     fs::remove_file(armed).ok()?;
     fs::write(folder.join("reached"), format!("{}\n", process::id())).ok()?;
     kill_process(getpid(), Signal::STOP).ok()?;
-    // The signal may reach another thread first.
+    // The STOP signal may reach another thread first, so keep this thread from going any further.
     loop {
         thread::park();
     }

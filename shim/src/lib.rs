@@ -1,5 +1,5 @@
-//! What runs beside an agent, with no async runtime: the [`holder`] that owns its stdio, and the
-//! [`journal`] file that records it. A worker has a [`minder`] instead.
+//! The code that runs beside an agent, with no async runtime: the [`holder`] that owns the agent's
+//! stdio, and the [`journal`] file that records it. A worker has a [worker holder](minder) instead.
 
 pub mod crash;
 pub mod holder;
@@ -15,7 +15,7 @@ use std::time::SystemTime;
 
 use canopy_wire::Millis;
 
-/// The wall clock, as records carry it.
+/// The wall-clock time in milliseconds since the Unix epoch, as journal records store it.
 pub fn now() -> Millis {
     let now = SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as Millis);
     now.saturating_add_signed(crash::clock_offset())

@@ -1,5 +1,5 @@
-//! Files, folders and sockets that only their owner can reach. Each states its mode, because a
-//! tighter umask would pass to agents and so to the files of the user's projects.
+//! Files, folders and sockets that only their owner can access. Each is given an explicit mode, because a
+//! tighter umask would be inherited by agents and would affect the files in the user's projects.
 
 use std::fs::{self, DirBuilder, File, OpenOptions, Permissions};
 use std::io::{self, Write};
@@ -15,14 +15,15 @@ pub fn create_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// Options for a file that is created if it is missing.
+/// Returns options that open a file for reading and writing, and create it with mode 0600 if it is missing.
 pub fn file() -> OpenOptions {
     let mut options = File::options();
     options.read(true).write(true).create(true).truncate(false).mode(0o600);
     options
 }
 
-/// After a crash or on a full disk, the file has its old content or the new, never a part.
+/// Replaces a file atomically. After a crash or on a full disk, the file has either its old or its
+/// new content, never a part.
 pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     let draft = path.with_added_extension("new");
     let mut file = file().truncate(true).open(&draft)?;
@@ -33,7 +34,7 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
     fs::rename(draft, path)
 }
 
-/// Deletes a file, or a folder with all that is in it. One that is missing is no error.
+/// Deletes a file, or a folder with everything in it. A missing path is not an error.
 pub fn delete(path: &Path) -> io::Result<()> {
     match path.symlink_metadata() {
         Ok(found) if found.is_dir() => fs::remove_dir_all(path),
@@ -48,11 +49,11 @@ pub fn sync_entry(path: &Path) -> io::Result<()> {
     File::open(path.parent().unwrap_or(path))?.sync_all()
 }
 
-/// Displaces whatever is at `socket`, so the caller must hold the lock that guards it.
+/// Listens on `socket`, replacing whatever is at that path. The caller must hold the lock that guards it.
 pub fn listen(socket: &SocketPath) -> io::Result<UnixListener> {
     let folder = socket.parent().unwrap_or(socket);
     create_folder(folder)?;
-    // The folder may be in /tmp, where anyone could have put it first.
+    // Check the owner: the folder may be in /tmp, where another user could have created it first.
     let user = rustix::process::geteuid().as_raw();
     if fs::symlink_metadata(folder)?.uid() != user || fs::metadata(folder)?.uid() != user {
         let message = format!("{} belongs to another user", folder.display());

@@ -1,8 +1,8 @@
-//! Telling a file from a copy of it, or from a backup that was restored in its place.
+//! Distinguishes a file from a copy of it, or from a backup that was restored in its place.
 //!
-//! Journals and workers' files name processes. In a copy of the data folder those processes belong to
-//! the original, and must not be signalled. So each such file has a stamp beside it, `NAME.id`, with the
-//! inode and the creation time that the file system gave it. No copy gets the same.
+//! Journals and workers' files name processes. In a copy of the data folder those processes belong
+//! to the original, and must not be signalled. So each such file has a stamp beside it, `NAME.id`,
+//! which holds the file's inode and creation time. No copy gets the same pair.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -20,7 +20,8 @@ pub enum Provenance {
     Unknown,
 }
 
-/// `file` must have been opened at `path`.
+/// Compares `file` with its stamp, to tell whether it is the original. `file` must have been opened
+/// at `path`.
 pub fn check(path: &Path, file: &File) -> io::Result<Provenance> {
     Ok(match fs::read_to_string(stamp_path(path)) {
         Ok(stamp) if stamp.is_empty() => Provenance::Unknown,
@@ -43,7 +44,8 @@ pub fn mark_as_copy(path: &Path) -> io::Result<()> {
     write(path, "a copy")
 }
 
-/// Call this before replacing the file, so that a crash does not leave the new one looking like a copy.
+/// Removes a file's stamp. Call this before replacing the file, so that a crash does not leave the
+/// new file looking like a copy.
 pub fn remove_stamp(path: &Path) {
     let _ = fs::remove_file(stamp_path(path));
 }
@@ -52,7 +54,7 @@ fn write(path: &Path, stamp: &str) -> io::Result<()> {
     private::file().truncate(true).open(stamp_path(path))?.write_all(stamp.as_bytes())
 }
 
-/// The device's number is left out, because it can change when the machine restarts.
+/// Returns the text of a file's stamp. The device number is left out, because it can change at a reboot.
 fn identity(file: &File) -> io::Result<String> {
     let metadata = file.metadata()?;
     let created = metadata.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());

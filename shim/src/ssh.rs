@@ -1,20 +1,22 @@
-//! The near end of an agent that runs on an SSH host. To its holder, this is the agent.
+//! The local end of an agent that runs on an SSH host. The holder treats this process as the agent.
 //!
-//! It runs `ssh`, sends the script that starts the real one, and from then on only passes bytes.
+//! This process runs `ssh`, sends the script that starts the real agent, and from then on only
+//! forwards bytes.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Command, ExitCode, Stdio};
 use std::{env, thread};
 
-/// What a script prints first on a host. All before it comes from the user's rc files.
+/// The marker that a script prints first on a host. Any output before it comes from the user's rc files.
 pub const MARK: &str = "\ncanopy-begins\n";
 
-/// The role's name. The arguments that follow it are for `ssh`.
+/// The `canopy` subcommand that runs this module. The arguments that follow it are passed to `ssh`.
 pub const SUBCOMMAND: &str = "ssh-link";
-/// Holds what goes to the host first. It may have secrets, so it is not an argument.
+/// The environment variable that holds the script to send to the host first. The script may contain
+/// secrets, so it is not passed as an argument.
 pub const SCRIPT: &str = "CANOPY_SSH_SCRIPT";
 
-/// The status of `ssh` when the fault is its own.
+/// The exit status of `ssh` when `ssh` itself fails, as opposed to the remote command.
 pub const LINK_FAILED: u8 = 255;
 
 pub fn main() -> ExitCode {
@@ -47,7 +49,8 @@ fn relay() -> io::Result<u8> {
     Ok(ssh.wait()?.code().map_or(LINK_FAILED, |code| code as u8))
 }
 
-/// Not `io::copy`, which may hold bytes back until it has more.
+/// Copies bytes and flushes after every read. `io::copy` is not used, because it may hold bytes
+/// back until it has more.
 fn pass_on(mut from: impl BufRead, mut to: impl Write) -> io::Result<()> {
     while let piece @ [_, ..] = from.fill_buf()? {
         let length = piece.len();

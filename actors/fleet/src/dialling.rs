@@ -1,4 +1,5 @@
-//! What both kinds of link need in order to dial: their files, and a pace.
+//! Helpers for both kinds of link (direct peers and the relay): reading the files that their
+//! settings name, and pacing their reconnects.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -7,7 +8,7 @@ use canopy_config::home::Home;
 use canopy_supervisor::{Policy, Verdict};
 use canopy_wire::environment::Environment;
 
-/// The pauses between a link's connections. It never gives up.
+/// The backoff between a link's connection attempts. A link never stops retrying.
 pub struct Redial {
     policy: Policy,
     streak: u32,
@@ -21,7 +22,8 @@ impl Redial {
         Self { policy, streak: 0, logged: Vec::new() }
     }
 
-    /// After a connection that was up for so long. One that breaks at once counts as none.
+    /// Returns how long to wait after a connection that lasted `up_for`. A connection that breaks
+    /// at once counts as a failed attempt.
     pub fn pause(&mut self, up_for: Duration) -> Duration {
         let Verdict::Restart { streak, delay } = self.policy.judge(self.streak, up_for) else {
             return self.policy.max;
@@ -33,7 +35,7 @@ impl Redial {
         delay
     }
 
-    /// True once for each reason in an outage.
+    /// Returns true only the first time that `reason` occurs in an outage, so that it is logged once.
     pub fn is_news(&mut self, reason: &str) -> bool {
         let is_news = !self.logged.iter().any(|it| it == reason);
         self.logged.extend(is_news.then(|| reason.into()));
@@ -41,12 +43,13 @@ impl Redial {
     }
 }
 
-/// A path as the settings write it: from `~`, or from their own folder.
+/// Resolves a path from the settings, which may start with `~` or be relative to the settings' folder.
 pub fn resolve(home: &Home, path: &str) -> PathBuf {
     home.config_file().with_file_name("").join(Environment::current().expand_home(path))
 }
 
-/// Without what an editor adds to a secret: a BOM, carriage returns, a last newline.
+/// Reads a text file and removes what an editor may add to a secret: a BOM, carriage returns and
+/// surrounding whitespace.
 pub async fn read_text(file: &Path) -> Result<String, String> {
     let text = tokio::fs::read_to_string(file).await;
     let text = text.map_err(|error| format!("cannot read {}: {error}", file.display()))?;

@@ -1,4 +1,4 @@
-//! The gauges of other machines and of jobs, read when a scrape asks.
+//! Updates the gauges about other machines and jobs when the metrics are scraped.
 
 use std::time::Duration;
 
@@ -7,7 +7,7 @@ use canopy_common::metrics::series;
 use crate::Fleet;
 use crate::relay::Queue;
 
-/// A relay that is slow must not make the daemon look down.
+/// How long a scrape waits for the relay. A slow relay must not make the daemon look down.
 const TIMEOUT: Duration = Duration::from_secs(1);
 
 pub async fn gauge(fleet: &Fleet) {

@@ -1,4 +1,5 @@
-//! Which jobs run on this machine, and whether it takes more. The relay tells other machines of that.
+//! Tracks which jobs run on this machine, and whether it accepts more. The relay publishes both to
+//! other machines.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,8 +12,8 @@ use tokio::sync::watch;
 use tracing::info;
 use uuid::Uuid;
 
-/// Makes a daemon `canopy runner`, which lives for its jobs. It keeps these two tables of the settings as
-/// they were at its start, with its flags applied.
+/// The options of `canopy runner`, a daemon that exists only to run jobs. A runner keeps the `[relay]` and
+/// `[jobs]` settings as they were when it started, with its command-line flags applied.
 #[derive(Clone, Debug)]
 pub struct Runner {
     pub relay: settings::Relay,
@@ -22,7 +23,7 @@ pub struct Runner {
 }
 
 impl Runner {
-    /// This blocks.
+    /// Loads the settings, with `[relay]` and `[jobs]` replaced by the runner's own. This function blocks.
     pub fn load_settings(&self, file: &Path) -> Result<Settings, BadSettings> {
         let settings = Settings::load_for_runner(file)?;
         Ok(settings.with_relay_and_jobs(self.relay.clone(), self.jobs.clone()))
@@ -37,9 +38,9 @@ pub struct JobStatus {
 
 #[derive(Default)]
 pub(crate) struct State {
-    /// Every record on disk has its run.
+    /// Whether a run has been started for every job record found on disk.
     pub recovered: bool,
-    /// By the key of its session.
+    /// The jobs that are running here, by the key of each job's session.
     pub runs: BTreeMap<Uuid, JobId>,
     pub intake: Intake,
     /// How the last job that started here ended.
@@ -73,13 +74,13 @@ impl JobStatus {
         self.state.borrow().outcome
     }
 
-    /// How many jobs this machine would run at once, as things stand.
+    /// How many jobs this machine is currently willing to run at once.
     pub fn capacity(&self) -> usize {
         let wants_more = self.wants_more(&self.state.borrow());
         self.config.settings().jobs().filter(|_| wants_more).map_or(0, |jobs| jobs.capacity.get())
     }
 
-    /// The first call stops the taking of jobs, and a second one stops those that run.
+    /// The first call stops this machine from taking new jobs. A second call also stops the running jobs.
     pub fn drain(&self) {
         self.state.send_modify(|state| match state.intake {
             Intake::Taking => {
@@ -101,7 +102,7 @@ impl JobStatus {
     }
 
     pub(crate) async fn until(&self, reached: impl FnMut(&State) -> bool) {
-        // The sender is in `self`, so it cannot have gone.
+        // Waiting cannot fail, because `self` owns the channel's sender.
         let _ = self.state.subscribe().wait_for(reached).await;
     }
 

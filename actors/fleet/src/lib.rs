@@ -1,5 +1,6 @@
-//! Other machines: direct [`peers`], the [`relay`], the [`jobs`] that come through it, and the table of
-//! what each machine has open. The rest of the daemon reaches all of it through [`Fleet`].
+//! Everything about other machines: direct [`peers`], the [`relay`], the [`jobs`] that arrive
+//! through the relay, and the machine table, which lists each machine's open sessions. The rest of
+//! the daemon reaches all of this through [`Fleet`].
 
 mod dialling;
 pub mod gauges;
@@ -32,7 +33,7 @@ pub struct Fleet {
     pub peers: Rc<Peers>,
     pub relay: Rc<Relay>,
     pub jobs: Rc<JobStatus>,
-    /// Tells this machine from any other, whatever they are named.
+    /// An id that distinguishes this machine from every other, even one with the same name.
     pub machine_id: String,
     config: Config,
 }
@@ -50,7 +51,7 @@ impl Fleet {
         }
     }
 
-    /// The actors, in the order that they must start in.
+    /// Returns the specs of this crate's actors, in the order in which they must start.
     pub fn specs(
         &self,
         registry: Registry,
@@ -72,7 +73,8 @@ impl Fleet {
         specs
     }
 
-    /// How many machines are online and take jobs, if this one can know.
+    /// How many machines are online and accept jobs. Returns `None` if this machine is not watching
+    /// the relay.
     pub fn takers(&self) -> Option<usize> {
         Some(self.relay.other_takers()? + usize::from(self.jobs.capacity() > 0))
     }

@@ -5,10 +5,12 @@ use canopy_wire::{ErrorCode, Refusal, json};
 use futures_util::future::LocalBoxFuture;
 use serde_json::Value;
 
-/// Runs verbs with the rights of a named token, so that every guard holds for them. The crate that has the
-/// verbs implements this, since it also needs this crate for the verbs about other machines.
+/// Runs verbs with the rights of a named token, so that every check on network clients applies.
+/// This is a trait to avoid a dependency cycle: the crate that implements the verbs depends on this
+/// crate for the verbs about other machines.
 pub trait LocalVerbs {
-    /// Runs the verb here, whatever its params name. `machine` is the one that asked, if one did.
+    /// Runs the verb on this machine, even if `params` names another. `machine` is the machine that
+    /// sent the request, if any.
     fn run<'a>(
         &'a self,
         machine: Option<String>,

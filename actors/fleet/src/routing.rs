@@ -13,7 +13,7 @@ use crate::table::{key_in, placed, recall, strip_local_params, unknown};
 use crate::{Fleet, relay};
 
 impl Fleet {
-    /// What cannot be asked of an offline machine is answered from the table, if it can be.
+    /// Runs a verb on `machine`. If that machine is offline, answers from the machine table where possible.
     pub async fn call(
         &self,
 
@@ -42,7 +42,8 @@ impl Fleet {
         if [FindSession::NAME, OpenSession::NAME, ForkSession::NAME].contains(&verb)
             && let Some(key) = key_in(&result).filter(|key| !key.is_nil())
         {
-            // The client goes on by the key alone, which would then mean the session here.
+            // Refuse a key that also exists on this machine. The client's later requests carry only
+            // the key, and would reach the local session instead.
             let folder = self.config.home.session(key);
             if canopy_common::off_thread(move || folder.exists()).await {
                 return Err(ErrorCode::AmbiguousSession.because(format!(
@@ -67,7 +68,8 @@ impl Fleet {
             && result["held"] != true
             && self.machines.knows(machine)
         {
-            // The link will say so too, but later than the caller's next listing.
+            // Remove the answered request at once. The link reports the change too, but not in time
+            // for the caller's next listing.
             self.machines.report(machine, via, |seen| {
                 seen.requests.retain(|it| about["requestId"] != it.request.request_id);
             });
@@ -85,7 +87,8 @@ impl Fleet {
         self.call(caller, machine, FindSession::NAME, json!({"query": query})).await
     }
 
-    /// Tells peers which of their sessions are being looked at here, so that they do not notify of those.
+    /// Tells peers which of their sessions are being viewed here, so that they send no
+    /// notifications for those.
     pub fn pass_on_presence(&self, caller: &PeerChannels, report: &ReportPresence) {
         let Self { machines, peers, .. } = self;
         for peer in peers.all().into_iter().filter(|it| it.is_up()) {

@@ -1,6 +1,7 @@
-//! Who is paying attention to which session: people, for the notifier, and scripts, for the reaper.
+//! Tracks who is paying attention to each session. The notifier asks about people, and the reaper
+//! asks about scripts.
 //!
-//! None of it is stored. After a restart, clients say it again.
+//! Nothing here is stored on disk. After a restart, clients report their presence again.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet, VecDeque};
@@ -12,22 +13,25 @@ use canopy_wire::Millis;
 use canopy_wire::verbs::ReportPresence;
 use uuid::Uuid;
 
-/// A script is between two listens while it deals with what it heard.
+/// How long a script still counts as listening after its `listen` request ends. A script has no
+/// `listen` open while it handles the events from the previous one.
 const LISTEN_GRACE: Duration = Duration::from_mins(2);
 const DEPARTURES_KEPT: usize = 256;
 
 #[derive(Default)]
 pub struct Presence {
     clients: RefCell<Vec<Weak<ClientPresence>>>,
-    /// Prompts that a client has stopped waiting for, and when. It leaves as soon as it has the reply.
+    /// The prompts that clients have stopped waiting for, and when they stopped. These are
+    /// remembered because a client leaves as soon as it has its reply.
     departures: RefCell<VecDeque<(Awaited, Millis)>>,
-    /// By session, or `None` for all: how many listens are open, and when the last one ended.
+    /// How many `listen` requests are open, and when the last one ended, for each session. The key
+    /// `None` is for requests that cover all sessions.
     listens: RefCell<HashMap<Option<Uuid>, (usize, Millis)>>,
 }
 
 type Awaited = (Uuid, String);
 
-/// One connection's attention, which lasts until it is dropped.
+/// The presence of one client connection, which lasts until this value is dropped.
 #[derive(Default)]
 pub struct ClientPresence {
     presence: Rc<Presence>,
@@ -38,7 +42,7 @@ pub struct ClientPresence {
     listens: Cell<usize>,
 }
 
-/// An open `listen`.
+/// A guard that represents an open `listen` request.
 pub struct Listening<'a> {
     client_presence: &'a ClientPresence,
     covers: Option<Option<Uuid>>,
@@ -51,19 +55,19 @@ impl Presence {
         client_presence.into()
     }
 
-    /// Someone has the session in sight, and has typed or clicked `within` this long.
+    /// Whether someone has the session on screen, and has typed or clicked in the last `within`.
     pub fn is_watching(&self, key: Uuid, within: Duration) -> bool {
         self.any(|it| is_recent(it.reported.get(), within) && it.visible.borrow().contains(&key))
     }
 
-    /// A client was waiting for this prompt's turn when it `ended`.
+    /// Whether a client was waiting for this prompt's turn at the time `ended`.
     pub fn was_awaiting(&self, key: Uuid, reply_id: &str, ended: Millis) -> bool {
         let is_it = |awaited: &Awaited| awaited.0 == key && awaited.1 == reply_id;
         self.any(|it| it.awaited.borrow().as_ref().is_some_and(is_it))
             || self.departures.borrow().iter().any(|(it, left)| is_it(it) && *left >= ended)
     }
 
-    /// A listen is open for the session, or was until just now.
+    /// Whether a `listen` request covers the session, or did until a moment ago.
     pub fn is_listening(&self, key: Uuid, idle_timeout: Duration) -> bool {
         let grace = LISTEN_GRACE.min(idle_timeout);
         let listens = self.listens.borrow();
@@ -99,7 +103,8 @@ impl ClientPresence {
         self.listens.get()
     }
 
-    /// Unless it is `passive`, it keeps the reaper from one session or, with no key, from all.
+    /// Registers a `listen` request. Unless it is `passive`, the request stops the reaper from
+    /// stopping the session `key`, or any session if `key` is `None`.
     pub fn listen(&self, key: Option<Uuid>, passive: bool) -> Listening<'_> {
         self.listens.update(|open| open + 1);
         if !passive {
@@ -127,7 +132,8 @@ impl Drop for Listening<'_> {
     }
 }
 
-/// By the wall clock, since whoever was here before the machine slept has gone.
+/// Whether `time` is less than `within` from now. This uses the wall clock, which keeps running
+/// while the machine sleeps, because whoever was present before the sleep has probably left.
 fn is_recent(time: Millis, within: Duration) -> bool {
     Duration::from_millis(now().abs_diff(time)) < within
 }

@@ -1,6 +1,8 @@
-//! Stops agents that nobody has needed for `idle_timeout`. Their sessions resume on the next prompt.
+//! The reaper stops agents that nobody has needed for `idle_timeout`. Their sessions resume on the
+//! next prompt.
 //!
-//! The idle clock is part of the fold, so the reaper keeps nothing and a restart changes nothing.
+//! A session's idle time is derived from its journal, so the reaper keeps no state and a restart
+//! changes nothing.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -20,18 +22,20 @@ use uuid::Uuid;
 
 use crate::presence::Presence;
 
-/// Checking this often makes a session late by at most a tenth of its timeout, with room to spare.
+/// Check 20 times per idle timeout, so that a session is reaped at most 10% late, with room to spare.
 const CHECKS_PER_TIMEOUT: u32 = 20;
 
-/// What the reaper asks of the sessions. Its tests put their own in place of the registry.
+/// What the reaper needs from the sessions. Tests can implement this in place of the registry.
 pub trait IdleSessions: 'static {
-    /// Each session that is idle and has no client, with the time since when.
+    /// Returns each session that is idle and has no client, with the time at which it became idle.
     fn idle(&self) -> Vec<(Uuid, Millis)>;
 
-    /// Stops the session unless it has found work. With `recap`, an unseen turn gets its recap first.
+    /// Stops the session unless it has become busy. If `recap` is set, a turn that nobody has seen
+    /// gets its recap first.
     fn reap(&self, key: Uuid, recap: bool) -> impl Future<Output = Result<(), Refusal>>;
 
-    /// A turn that has stalled is only flagged, and subscribers should hear of that.
+    /// Refreshes what subscribers are shown. A stalled turn is only flagged, not stopped, and
+    /// subscribers should see the flag.
     fn time_passed(&self);
 }
 
@@ -93,7 +97,7 @@ impl IdleSessions for Registry {
                 .propose_if(recap, |it| it.phase().listens() && it.needs_recap_before_stop())
                 .await?;
         }
-        // The next check comes back for a session whose recap is being written.
+        // Leave a session whose recap is being written. The next check comes back to it.
         if lease.session().is_some_and(|session| session.is_writing_recap()) {
             return Ok(());
         }

@@ -15,7 +15,7 @@ use rustix::process::{Pid, Signal};
 use super::lines::Lines;
 use crate::process;
 
-/// How long the agent has to exit once asked, and again after TERM.
+/// How long the agent has to exit after being asked to, and again after TERM.
 const GRACE: Duration = Duration::from_secs(3);
 
 pub struct Agent {
@@ -29,7 +29,7 @@ pub struct Agent {
     ending: Ending,
 }
 
-/// How far the ending of the agent has come.
+/// How far the holder has got in stopping the agent.
 #[derive(Clone, Copy, PartialEq)]
 enum Ending {
     No,
@@ -55,7 +55,7 @@ impl Agent {
         let boot = process::boot()?.into();
         let child = command.stdin(agent_in).stdout(agent_out).stderr(agent_err).spawn()?;
         Ok(Self {
-            // One that has exited already has no start to read, and needs none.
+            // An agent that has already exited has no start time to read, and does not need one.
             process: process::identify(child.id()).unwrap_or(Process {
                 pid: child.id(),
                 started: 0,
@@ -74,7 +74,8 @@ impl Agent {
     pub fn exit_status(&mut self) -> io::Result<Option<ExitStatus>> {
         let status = self.child.try_wait()?;
         if status.is_some() {
-            // A group's id is not reused while it has members, so this reaches only the agent's own.
+            // End whatever is left in the agent's process group. A group's id is not reused while
+            // it has members, so these signals reach only the agent's own processes.
             self.signal(Signal::TERM);
             self.signal(Signal::CONT);
         }
@@ -106,7 +107,7 @@ impl Agent {
     }
 
     pub fn set_paused(&mut self, paused: bool) {
-        // A stopped process cannot heed TERM.
+        // Don't keep the agent paused once TERM is sent, because a stopped process cannot handle TERM.
         let paused = paused && matches!(self.ending, Ending::No | Ending::Asked { .. });
         if std::mem::replace(&mut self.paused, paused) != paused {
             self.signal(if paused { Signal::STOP } else { Signal::CONT });
@@ -117,7 +118,7 @@ impl Agent {
         self.ending != Ending::No
     }
 
-    /// Closes stdin once all is written, and sets the clock for TERM.
+    /// Asks the agent to exit. Its stdin is closed once all input is written, and TERM follows after `GRACE`.
     pub fn end(&mut self) {
         self.ending = Ending::Asked { term_at: Instant::now() + GRACE };
     }
@@ -137,7 +138,7 @@ impl Agent {
             }
             Ending::Termed { kill_at } if kill_at <= now => {
                 self.signal(Signal::KILL);
-                // In case it has left its group.
+                // Also kill the agent directly, in case it has left its process group.
                 let _ = self.child.kill();
                 self.ending = Ending::Killed;
             }
@@ -145,7 +146,7 @@ impl Agent {
         }
     }
 
-    /// To the agent's group, so that a wrapper script cannot shield what it wraps.
+    /// Signals the agent's whole process group, so that a wrapper script cannot shield the program it runs.
     fn signal(&self, signal: Signal) {
         let _ = rustix::process::kill_process_group(Pid::from_child(&self.child), signal);
     }

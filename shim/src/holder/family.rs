@@ -1,4 +1,4 @@
-//! Keeping track of the agent's descendants, since its death cuts the chain that leads to them.
+//! Keeps track of the agent's descendants. Once the agent dies they can no longer be found through it.
 
 use std::time::{Duration, Instant};
 
@@ -7,7 +7,8 @@ use canopy_journal::record::{Fact, Process};
 use crate::journal::Writer;
 use crate::process;
 
-/// A tool starts just after a line to or from the agent, so look soon after one, then ever more rarely.
+/// The shortest interval between scans for descendants. Tools start just after a line to or from
+/// the agent, so the holder scans soon after each line, and then less and less often.
 const SOONEST: Duration = Duration::from_millis(100);
 const RAREST: Duration = Duration::from_millis(1900);
 const GRACE: Duration = Duration::from_millis(500);
@@ -43,7 +44,7 @@ impl Family {
         (self.last_look, self.interval) = (Instant::now(), RAREST.min(self.interval * 3 / 2));
         let children = process::children(&self.agent);
         let descendants = process::families(&children);
-        // A look that raced with the agent's death would forget them all.
+        // If the agent died during the scan, the result may be empty. Keep the descendants already known.
         if !process::is_alive(&self.agent) {
             return;
         }

@@ -1,4 +1,4 @@
-//! One of the agent's output pipes, cut into records.
+//! Reads one of the agent's output pipes, and records each line in the journal.
 
 use std::io::{self, PipeReader, Read};
 use std::os::fd::{AsFd, BorrowedFd};
@@ -10,14 +10,14 @@ use canopy_wire::limits::AGENT_LINE;
 use crate::journal::Writer;
 
 const READ_SIZE: usize = 64 * 1024;
-/// How much of a line past the limit is kept.
+/// How many bytes are kept from the start of a line that exceeds the length limit.
 const HEAD: usize = 4096;
 
 pub struct Lines {
     pipe: Option<PipeReader>,
     kind: Kind,
     unfinished: Vec<u8>,
-    /// The current line is past the limit, and the rest of it is dropped.
+    /// Whether the current line has exceeded the length limit, so that the rest of it is being dropped.
     skipping: bool,
 }
 
@@ -30,7 +30,7 @@ impl Lines {
         self.pipe.as_ref().map(AsFd::as_fd)
     }
 
-    /// Reads once, and returns how many bytes came.
+    /// Reads from the pipe once, records each complete line, and returns how many bytes were read.
     pub fn read(&mut self, journal: &mut Writer) -> usize {
         let Some(pipe) = &mut self.pipe else { return 0 };
         let mut block = [0; READ_SIZE];
@@ -51,7 +51,8 @@ impl Lines {
         got
     }
 
-    /// Records what an agent that has exited left in the pipe. A child of its may write on for ever.
+    /// Records what an exited agent left in the pipe. This does not read to the end of the pipe,
+    /// because a child of the agent may keep writing forever.
     pub fn drain(&mut self, journal: &mut Writer) {
         let mut left =
             self.fd().and_then(|fd| rustix::io::ioctl_fionread(fd).ok()).unwrap_or(0) as usize;

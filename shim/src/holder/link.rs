@@ -12,9 +12,9 @@ pub struct Link {
     stream: UnixStream,
     inbox: BytesMut,
     outbox: BytesMut,
-    /// The outbox ends in a nudge, so another would say nothing new.
+    /// Whether the outbox ends in a nudge (a `Grew` message), in which case another would add nothing.
     nudged: bool,
-    /// What this daemon was last told is in the journal's way.
+    /// The error that is blocking journal writes, as last reported to this daemon.
     blocked: Option<String>,
 }
 
@@ -30,7 +30,7 @@ impl Link {
         }
     }
 
-    /// Blocks for the first message. From then on the link never blocks.
+    /// Blocks until the daemon's `Spawn` message arrives, and then makes the link non-blocking.
     pub fn await_spawn(&mut self) -> io::Result<Spawn> {
         loop {
             if let Some(ToHolder::Spawn(spawn)) = ToHolder::decode(&mut self.inbox)? {
@@ -45,7 +45,7 @@ impl Link {
         self.stream.as_fd()
     }
 
-    /// Every whole message that has arrived, and whether the link is still open.
+    /// Returns every complete message that has arrived, and whether the link is still open.
     pub fn receive(&mut self) -> (Vec<ToHolder>, bool) {
         let open = loop {
             if let Err(error) = self.read() {
@@ -88,7 +88,8 @@ impl Link {
         !self.outbox.is_empty()
     }
 
-    /// A broken link shows when it is read, after its last messages.
+    /// Writes as much of the outbox as the socket accepts. Errors are ignored: a broken link is
+    /// detected when it is read, after its last messages have been received.
     pub fn flush(&mut self) {
         if self.has_unsent()
             && let Ok(written) = self.stream.write(&self.outbox)

@@ -1,8 +1,8 @@
-//! The holder: the process that owns an agent's stdio, so that the daemon need not.
+//! The holder: the process that owns an agent's stdio, so that the agent does not depend on the daemon.
 //!
-//! The daemon starts it with a socket as stdin and the locked journal as stdout. From then on it is
-//! one loop around `poll`, in which nothing blocks but a write to the journal; syncs have a thread.
-//! It records lines and never looks inside them.
+//! The daemon starts the holder with a socket as stdin and the locked journal as stdout. From then
+//! on the holder is one loop around `poll`, in which only writes to the journal block. Syncs run on
+//! a separate thread. The holder records lines and never parses them.
 
 mod agent;
 mod family;
@@ -36,7 +36,7 @@ use crate::{crash, private};
 
 pub use start::main;
 
-/// How often to try a full disk again.
+/// How often to retry writing the journal when the disk is full.
 const DISK_RETRY: Duration = Duration::from_millis(250);
 
 struct Holder {
@@ -44,7 +44,7 @@ struct Holder {
     agent: Agent,
     family: Family,
     syncer: Syncer,
-    /// For each decision that awaits its sync, the lines that go to the agent afterwards.
+    /// For each decision that is waiting to be synced, the lines to send to the agent after the sync.
     unsynced: VecDeque<Bytes>,
     link: Option<Link>,
     greeting: Greeting,
@@ -88,11 +88,12 @@ impl Holder {
         }
     }
 
-    /// Writes what was recorded, and only then tells the daemon.
+    /// Writes pending records to the journal, and only then tells the daemon about them.
     fn publish(&mut self) {
         let grew = self.journal.has_pending();
         let blocked = self.journal.flush().err().map(|error| error.to_string());
-        // An agent feels no back-pressure, and would work on unrecorded.
+        // Pause the agent while the journal cannot be written. An agent ignores back-pressure on
+        // its output, and would keep working with nothing recorded.
         self.agent.set_paused(blocked.is_some());
         let Some(link) = &mut self.link else { return };
         if link.greeted && grew {
@@ -121,7 +122,8 @@ impl Holder {
         }
     }
 
-    /// The old daemon's last whole messages count; the new one is greeted once they are on disk.
+    /// Accepts a connection from a new daemon. The old daemon's last complete messages are still
+    /// handled, and the new daemon is greeted once they are on disk.
     fn accept(&mut self) {
         let Ok((stream, _)) = self.listener.accept() else { return };
         crash::point("holder.accepted");
@@ -143,7 +145,7 @@ impl Holder {
     fn take_syncs(&mut self) {
         for outcome in self.syncer.finished() {
             crash::point("holder.synced");
-            // Even after a failed sync: the journal says that these lines were sent.
+            // Send the lines even if the sync failed, because the journal already says that they were sent.
             self.agent.give(self.unsynced.pop_front().unwrap_or_default());
             self.family.look_soon();
             self.answer(outcome);
@@ -178,11 +180,11 @@ impl Holder {
         if self.folder_is_gone() {
             self.terminate();
         } else if !self.socket.exists()
- // If the whole data folder was moved, the socket went along and still works.
+ // Don't rebind if the whole data folder was moved: the socket moved with it and still works.
  && self.socket.ancestors().nth(2).is_some_and(Path::exists)
  && let Ok(listener) = private::listen(&self.socket)
         {
-            // Something cleaned it away, and no daemon could find this agent again.
+            // Something deleted the socket. Without a new one, no daemon could find this agent again.
             self.listener = listener;
         }
     }
@@ -196,7 +198,7 @@ impl Holder {
         crash::point("holder.reaped");
         self.agent.stdout.drain(&mut self.journal);
         self.agent.stderr.drain(&mut self.journal);
-        // Before the record, so that whoever sees the exit finds nothing left.
+        // End the descendants before recording the exit, so that whoever sees the record finds none running.
         self.family.end();
         self.journal.record(&Fact::Exited { code: status.code(), signal: status.signal() });
         while self.journal.flush().is_err()

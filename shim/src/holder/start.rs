@@ -1,4 +1,4 @@
-//! From a new process to a holder with a running agent.
+//! The holder's startup: from a new process to a holder with a running agent.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -15,7 +15,7 @@ use crate::journal::Writer;
 use crate::signals::SignalPipe;
 use crate::{crash, private};
 
-/// The whole life of a holder process.
+/// The entry point of a holder process.
 pub fn main() -> ExitCode {
     match hold() {
         Ok(()) => ExitCode::SUCCESS,
@@ -28,14 +28,15 @@ pub fn main() -> ExitCode {
 
 fn hold() -> io::Result<()> {
     rustix::process::setsid()?;
-    // The copies close on exec, so the agent inherits neither the link nor the lock.
+    // These duplicates close on exec, so the agent inherits neither the link nor the journal's lock.
     let mut link = Link::new(io::stdin().as_fd().try_clone_to_owned()?.into());
     let mut journal = Writer::inherit(io::stdout().as_fd().try_clone_to_owned()?.into())?;
     let null = File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&null)?;
     rustix::stdio::dup2_stdout(&null)?;
 
-    // Tells a later daemon that this copy of the binary is in use: macOS ties permissions to it.
+    // A shared lock tells a later daemon that this copy of the binary is in use. The copy matters
+    // because macOS ties permissions to it.
     let own_binary = std::env::current_exe().and_then(File::open);
     let _ = own_binary.as_ref().map(File::try_lock_shared);
 

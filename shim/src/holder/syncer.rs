@@ -5,7 +5,8 @@ use std::io::{self, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
-/// A byte goes out for each sync, and one comes back: zero, or the error's number.
+/// A socket to the sync thread. The holder sends one byte to request a sync, and the thread answers
+/// with one byte: zero for success, or the error number.
 pub struct Syncer(UnixStream);
 
 impl Syncer {
@@ -31,7 +32,7 @@ impl Syncer {
     }
 
     pub fn request(&mut self) {
-        // A daemon has one commit out at a time, so the socket always has room.
+        // A daemon has only one commit in flight at a time, so the socket always has room for this byte.
         let _ = self.0.write(&[0]);
     }
 

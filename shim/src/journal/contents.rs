@@ -14,10 +14,10 @@ use super::{FILE, ReadAt, SEALED_FILE};
 
 pub struct Contents {
     live: File,
-    /// The position of the live file's first byte.
+    /// The position in the journal of the live file's first byte.
     base: u64,
     sealed_path: PathBuf,
-    /// Opened on first use, and closed when reading moves on to the live file.
+    /// The sealed file. It is opened on first use, and closed when reading moves on to the live file.
     sealed: RefCell<Option<Sealed>>,
 }
 
@@ -30,7 +30,7 @@ struct Sealed {
 impl Contents {
     pub fn open(folder: &Path) -> io::Result<Self> {
         let mut options = File::options();
-        // Noting each read would wait for the file system's own journal.
+        // Don't update the access time, because that would make reads wait for the file system's own journal.
         #[cfg(target_os = "linux")]
         std::os::unix::fs::OpenOptionsExt::custom_flags(
             &mut options,
@@ -100,7 +100,7 @@ impl ReadAt for Contents {
                 let (_, plain) = unpacked.insert((*block, plain));
                 io::Read::read(&mut &plain[(position - block.position) as usize..], buffer)
             }
-            // A block that is lost reads as blank lines.
+            // A lost block reads as blank lines, which readers skip.
             next => {
                 let lost = (next.map_or(self.base, |block| block.position) - position)
                     .min(buffer.len() as u64) as usize;

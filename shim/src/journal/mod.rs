@@ -1,6 +1,6 @@
-//! A session's journal on disk: the [`Writer`] that has its lock, and any number of [`Reader`]s.
-//! No byte is ever changed or taken back, though [`seal`] may compress them; what is torn or damaged
-//! stays, and readers step over it.
+//! A session's journal on disk: the [`Writer`] that holds its lock, and any number of [`Reader`]s.
+//! No byte is ever changed or removed, though [`seal`] may compress them. Torn or damaged lines
+//! stay in the file, and readers skip them.
 
 mod contents;
 mod reader;
@@ -22,10 +22,10 @@ pub const FILE: &str = "journal";
 
 pub const SEALED_FILE: &str = "journal.sealed";
 
-/// No record is longer; a longer line is damage.
+/// An upper bound on a record's length. A longer line is treated as damage.
 const LONGEST_LINE: usize = 2 * canopy_wire::limits::AGENT_LINE;
 
-/// A file, or the [`Contents`] of a journal.
+/// Something that can be read at any position: a file, or the [`Contents`] of a journal.
 pub trait ReadAt {
     fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<usize>;
 

@@ -9,7 +9,7 @@ use super::{Contents, LONGEST_LINE, ReadAt};
 
 pub struct Reader {
     contents: Contents,
-    /// Where `unread` begins in the journal: the start of a line.
+    /// The position in the journal at which `unread` begins. This is always the start of a line.
     position: u64,
     unread: Vec<u8>,
 }
@@ -28,18 +28,18 @@ impl Reader {
         self.position
     }
 
-    /// How far the journal has been read, with any unfinished line.
+    /// How far the journal has been read, including any unfinished line.
     pub fn reach(&self) -> u64 {
         self.position + self.unread.len() as u64
     }
 
-    /// `position` must be the start of a line.
+    /// Moves the reader to `position`, which must be the start of a line.
     pub fn seek(&mut self, position: u64) {
         (self.position, self.unread) = (position, Vec::new());
     }
 
-    /// Reads up to `budget` bytes and visits each record that they complete. Returns whether there were
-    /// any bytes. After an error from `visit`, the reader is spent.
+    /// Reads up to `budget` bytes and calls `visit` for each record that they complete. Returns whether any
+    /// bytes were read. After `visit` returns an error, the reader must not be used again.
     pub fn read<E: From<io::Error>>(
         &mut self,
         budget: usize,

@@ -1,8 +1,9 @@
-//! Compressing a stopped session's journal.
+//! Sealing: compressing a stopped session's journal.
 //!
-//! Blocks are added to the sealed file and synced; then one rename replaces the live file by a new one
-//! that says how much is sealed. Before the rename the new blocks count for nothing, so a crash at any
-//! point leaves the journal whole. Positions and numbers do not change, so neither does any cursor.
+//! Compressed blocks are appended to the sealed file and synced. Then one rename replaces the live
+//! file with a new one that records how many bytes are sealed. Until that rename the new blocks are
+//! ignored, so a crash at any point leaves the journal intact. Positions and sequence numbers do
+//! not change, so every cursor stays valid.
 
 use std::fs::File;
 use std::io;
@@ -15,7 +16,8 @@ use super::sealed::{self, BLOCK, Block};
 use super::{Contents, FILE, ReadAt, SEALED_FILE, Writer, line_around};
 use crate::{crash, now, private, provenance};
 
-/// Gives up, changing nothing, as soon as `is_wanted` says that someone needs the session.
+/// Seals the journal in `folder`. Gives up, leaving the journal's contents unchanged, as soon as
+/// `is_wanted` says that someone needs the session.
 pub fn seal(folder: &Path, writer: Writer, is_wanted: impl Fn() -> bool) -> io::Result<()> {
     let contents = Contents::open(folder)?;
     let (mut position, end) = (contents.base(), contents.length()?);
@@ -26,7 +28,7 @@ pub fn seal(folder: &Path, writer: Writer, is_wanted: impl Fn() -> bool) -> io::
         if is_wanted() {
             return Ok(());
         }
-        // The first record has a block to itself: nothing can be folded without it.
+        // The first record gets its own block, because the session cannot be replayed if that record is lost.
         let size = if position == 0 {
             line_around(&contents, 0)?.len() as u64 + 1
         } else {
@@ -34,7 +36,7 @@ pub fn seal(folder: &Path, writer: Writer, is_wanted: impl Fn() -> bool) -> io::
         };
         let mut plain = vec![0; size.min(BLOCK as u64) as usize];
         contents.fill_at(&mut plain, position)?;
-        // On a full disk, blocks that count for nothing must not keep the last of the room.
+        // If the disk is full, remove the new blocks, so that they do not waste the remaining space.
         let block = Block::write(&file, offset, position, &plain)
             .inspect_err(|_| drop(file.set_len(kept)))?;
         (position, offset) = (block.end_position(), block.end_offset());
@@ -45,7 +47,8 @@ pub fn seal(folder: &Path, writer: Writer, is_wanted: impl Fn() -> bool) -> io::
     private::sync_entry(&folder.join(SEALED_FILE))?;
     crash::point("seal.synced");
 
-    // Twice, so that no one damaged byte can cut the live file off from its past.
+    // Write the `Sealed` fact twice, so that one damaged byte cannot cut the live file off from the
+    // sealed part.
     let (mut live, fact) = (Vec::new(), json::to_vec(&Fact::Sealed { bytes: end }));
     for _ in 0..2 {
         Record {

@@ -1,7 +1,7 @@
-//! The compressed beginning of a journal: blocks of Brotli, each of which can be read alone.
+//! The sealed file, which holds the compressed beginning of a journal as independent blocks of Brotli.
 //!
-//! A block's header is its place in the journal (`u64`), its plain and its packed size (`u32` each), and
-//! a CRC-32 of those, all big-endian. The records inside have checksums of their own.
+//! A block's header holds its position in the journal (`u64`), its uncompressed and compressed sizes (`u32`
+//! each), and a CRC-32 of those fields, all big-endian. The records inside have checksums of their own.
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -9,9 +9,10 @@ use std::os::unix::fs::FileExt;
 
 use bytes::{Buf, BufMut};
 
-/// Larger blocks pack little better, and damage to one would cost more.
+/// The most uncompressed bytes in a block. Larger blocks barely compress better, and damage to one
+/// would lose more records.
 pub const BLOCK: usize = 256 * 1024;
-/// The best ratio that still packs tens of megabytes a second.
+/// The Brotli quality with the best ratio that still compresses tens of megabytes a second.
 const QUALITY: i32 = 5;
 const HEADER: usize = 20;
 
@@ -20,12 +21,12 @@ pub struct Block {
     pub position: u64,
     plain: u32,
     packed: u32,
-    /// Where the packed bytes are in the file.
+    /// Where the block's compressed bytes start in the sealed file.
     offset: u64,
 }
 
 impl Block {
-    /// Packs `plain`, proves that it unpacks again, and writes it at `offset`.
+    /// Compresses `plain`, writes the block at `offset`, and checks that it reads back correctly.
     pub fn write(file: &File, offset: u64, position: u64, plain: &[u8]) -> io::Result<Self> {
         let params = brotli::enc::BrotliEncoderParams {
             quality: QUALITY,
@@ -54,7 +55,8 @@ impl Block {
         Ok(block)
     }
 
-    /// Always gives the block's plain size. What will not unpack is blank lines, which readers skip.
+    /// Decompresses the block. The result always has the block's full uncompressed size: any part
+    /// that cannot be decompressed becomes blank lines, which readers skip.
     pub fn read(&self, file: &File) -> io::Result<Vec<u8>> {
         let (mut packed, mut plain) =
             (vec![0; self.packed as usize], Vec::with_capacity(self.plain as usize));
@@ -88,8 +90,9 @@ impl Block {
     }
 }
 
-/// The blocks that hold the journal up to `end`, in order. Later ones are left from a sealing that was
-/// cut short. A damaged header costs its own block: the next is found by its checksum.
+/// Lists, in order, the blocks that hold the journal up to `end`. Any later blocks are left over
+/// from an interrupted sealing. A damaged header loses only its own block, because the next header
+/// is found by its checksum.
 pub fn index(file: &File, end: u64) -> io::Result<Vec<Block>> {
     let (length, mut offset) = (file.metadata()?.len(), 0);
     let mut blocks: Vec<Block> = Vec::new();

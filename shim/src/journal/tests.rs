@@ -23,7 +23,7 @@ fn journal_of(payloads: &[Vec<u8>]) -> tempfile::TempDir {
     folder
 }
 
-/// Each record's last number and payload.
+/// Reads to the end of the journal, and returns each record's last sequence number and its payload.
 fn read_on(reader: &mut Reader, budget: usize) -> Vec<(Seq, Vec<u8>)> {
     let mut records = Vec::new();
     let mut keep = |record: &canopy_journal::record::Record| {
@@ -121,7 +121,7 @@ fn a_journal_sealed_again_and_again_reads_the_same_and_goes_on() {
     let size = fs::metadata(folder.join(FILE)).unwrap().len();
     let mut expected = read_all(folder);
     for _ in 0..2 {
-        // One sealing is cut short, and leaves blocks that the next must not trip over.
+        // Interrupt one sealing. The blocks that it leaves behind must not confuse the next one.
         let blocks = std::cell::Cell::new(0);
         seal(folder, writer(folder), || blocks.replace(blocks.get() + 1) == 2).unwrap();
         seal(folder, writer(folder), || false).unwrap();

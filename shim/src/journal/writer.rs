@@ -1,4 +1,4 @@
-//! Appending records, and mending what a crash or a reboot left.
+//! Appends records to a journal, and repairs what a crash or a reboot left behind.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -11,17 +11,18 @@ use super::{FILE, line_around, line_start};
 use crate::provenance::{self, Provenance};
 use crate::{crash, now, private, process};
 
-/// Names the boot in which the journal was last written.
+/// The file that holds the id of the boot in which the journal was last written.
 const BOOT_FILE: &str = "boot";
-/// Ends a torn line. The extra byte spoils the checksum of one that lacked only its newline.
+/// The bytes that end a torn (partly written) line. The `~` spoils the checksum of a record that
+/// lacked only its newline.
 const TORN_END: &[u8] = b"~\n";
 
-/// Holds the journal's lock until it is dropped.
+/// Appends to a journal. A writer holds the journal's lock until it is dropped.
 pub struct Writer {
     file: File,
-    /// The number of the first byte of `pending`.
+    /// The sequence number of the first byte of `pending`.
     next: Seq,
-    /// Numbered, and not written yet.
+    /// Records that have sequence numbers but are not written yet.
     pending: Vec<u8>,
 }
 
@@ -32,12 +33,12 @@ impl Writer {
         let file = private::file().create_new(true).open(&path)?;
         provenance::stamp(&path, &file);
         Self { file, next: 0, pending: Vec::new() }.commit(decision)?;
-        // Only a reboot can lose this, so it needs no sync.
+        // The boot file needs no sync: only a reboot can lose it, and a missing file is read as a reboot.
         private::file().open(folder.join(BOOT_FILE))?.write_all(process::boot()?.as_bytes())?;
         private::sync_entry(&path)
     }
 
-    /// Takes the lock; `None` means that a holder has it. Nothing is written yet.
+    /// Takes the journal's lock, without writing anything. Returns `None` if a holder has the lock.
     pub fn lock(folder: &Path) -> io::Result<Option<File>> {
         let file = File::options().read(true).append(true).open(folder.join(FILE))?;
         match file.try_lock() {
@@ -52,7 +53,8 @@ impl Writer {
         Self::recover_if(folder, file, || true)
     }
 
-    /// Asks before it writes anything, and fails if it may not.
+    /// Like [`Self::recover`], but calls `may_mend` before repairing the journal, and fails if it
+    /// returns false.
     pub fn recover_if(
         folder: &Path,
         file: File,
@@ -75,7 +77,8 @@ impl Writer {
                 writer.flush()?;
             }
             crash::point("recover.closed");
-            // Clients may have seen numbers that the file no longer holds. They are never used again.
+            // Skip ahead, so that sequence numbers that clients may have seen, but that the file
+            // has lost, are never reused.
             writer.next += JUMP;
             writer.record(&Fact::Jump { rebooted, copied });
             writer.flush()?;
@@ -92,7 +95,7 @@ impl Writer {
         Ok(writer)
     }
 
-    /// Takes over a locked journal that was handed on whole.
+    /// Takes over a locked journal that the previous writer handed over intact, so that it needs no repair.
     pub fn inherit(file: File) -> io::Result<Self> {
         Ok(Self::after_last_record(file)?.0)
     }
@@ -120,12 +123,12 @@ impl Writer {
         &self.file
     }
 
-    /// The number that the next record will have.
+    /// The sequence number that the next record will have.
     pub fn next_seq(&self) -> Seq {
         self.next + self.pending.len() as Seq
     }
 
-    /// Numbers a record, for the next [`Self::flush`] to write.
+    /// Gives a record its sequence number and queues it for the next [`Self::flush`].
     pub fn push(&mut self, at: Millis, kind: Kind, payload: &[u8]) {
         Record { seq: self.next_seq(), at, kind, payload }.encode(&mut self.pending);
     }
@@ -138,7 +141,7 @@ impl Writer {
         !self.pending.is_empty()
     }
 
-    /// What could not be written stays pending, so a later call loses nothing.
+    /// Writes the pending records. Whatever cannot be written stays pending, so a later call loses nothing.
     pub fn flush(&mut self) -> io::Result<()> {
         while self.has_pending() {
             let written = self.file.write(&self.pending)?;
@@ -149,12 +152,13 @@ impl Writer {
         Ok(())
     }
 
-    /// Writes a decision now or never: one that was refused must not turn up when space returns.
+    /// Writes a decision immediately or not at all. A decision that failed on a full disk must not
+    /// appear later, when there is space again.
     pub fn append(&mut self, decision: &[u8]) -> io::Result<()> {
         self.append_at(now(), decision)
     }
 
-    /// Appends decisions that tell of other times, and syncs them together.
+    /// Appends decisions that carry their own timestamps, and syncs them together.
     pub fn import(&mut self, decisions: &[(Millis, impl AsRef<[u8]>)]) -> io::Result<()> {
         decisions.iter().try_for_each(|(at, decision)| self.append_at(*at, decision.as_ref()))?;
         self.file.sync_data()
@@ -184,8 +188,8 @@ impl Writer {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Tail {
     Whole,
-    /// The last line has no end.
+    /// The last line has no newline.
     Torn,
-    /// The last line has an end, and is no record.
+    /// The last line ends in a newline, but is not a valid record.
     Damaged,
 }

@@ -13,16 +13,17 @@ use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 use super::log::Log;
 use crate::process;
 
-/// From TERM to KILL.
+/// How long the command has to exit after TERM, before it is sent KILL.
 const GRACE: Duration = Duration::from_secs(3);
 const KILL_TIME: Duration = Duration::from_secs(5);
-/// More than a pipe holds, and a bound on one that left the family and writes on.
+/// The most reads of leftover output after the command has ended. This is enough to empty the pipe,
+/// but stops an escaped process that keeps writing from holding up the exit.
 const LAST_READS: usize = 64;
 
 pub struct Job {
     child: Child,
     began: Instant,
-    /// Its stdout and stderr, until all writers have closed them.
+    /// The pipe for the command's stdout and stderr, or `None` once all writers have closed it.
     output: Option<PipeReader>,
     root: Option<Process>,
     family: Vec<Process>,
@@ -62,7 +63,7 @@ impl Job {
         self.output.as_ref().map(AsFd::as_fd)
     }
 
-    /// One read. Returns whether there was anything.
+    /// Reads the command's output once and appends it to `log`. Returns whether there was any output.
     pub fn copy_output(&mut self, log: &mut Log) -> bool {
         let mut block = [0; 64 * 1024];
         match self.output.as_mut().map(|output| output.read(&mut block)) {
@@ -80,11 +81,11 @@ impl Job {
         self.child.try_wait().ok().flatten()
     }
 
-    /// Notes who descends from the command, since its death cuts the chain that leads to them.
-    /// Returns whether anyone is new.
+    /// Updates the list of the command's descendants, which cannot be found through the command
+    /// once it has died. Returns whether there are any new ones.
     pub fn look(&mut self) -> bool {
         let family = process::families(self.root.as_slice());
-        // A look that raced with the command's death would forget them all.
+        // If the command died during the scan, the result may be empty. Keep the descendants already known.
         if !self.root.as_ref().is_some_and(process::is_alive) {
             return false;
         }
@@ -93,11 +94,13 @@ impl Job {
         grew
     }
 
-    /// Ends the family and the process group, which has the children that no look was in time for.
-    /// Output is copied meanwhile, so that none blocks on its way out.
+    /// Ends the command, its known descendants and its process group. The group covers children
+    /// that started after the last scan. Output is still copied meanwhile, so that no process
+    /// blocks on a write as it exits.
     pub fn end(&mut self, log: &mut Log) {
         self.look();
-        // A group's id is not reused while it has members, and it is forgotten once it has none.
+        // Signalling the group is safe: its id is not reused while it has members, and `group` is
+        // cleared once it has none.
         let mut group = Some(Pid::from_child(&self.child));
         for (signals, time_limit) in
             [(&[Signal::TERM, Signal::CONT][..], GRACE), (&[Signal::KILL], KILL_TIME)]
@@ -110,7 +113,8 @@ impl Job {
                 }
                 self.exit_status();
                 self.family = process::families(&self.family);
-                // After KILL only zombies are left in it, which are not ours to collect.
+                // After KILL the group holds only zombies that this process cannot reap, so stop
+                // waiting for it.
                 group.take_if(|group| {
                     signals == [Signal::KILL] || test_kill_process_group(*group).is_err()
                 });
@@ -119,7 +123,7 @@ impl Job {
         let _ = (0..LAST_READS).all(|_| self.copy_output(log));
     }
 
-    /// Once to each, since a second TERM often means "skip the cleanup".
+    /// Sends `signal` to each process exactly once, because a second TERM often means "skip the cleanup".
     fn signal(&self, group: Option<Pid>, signal: Signal) {
         let outside = self.family.iter().filter(|member| process::group_of(member) != group);
         outside.for_each(|member| process::signal(member, signal));

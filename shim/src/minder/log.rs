@@ -32,14 +32,14 @@ impl Log {
         Ok(log)
     }
 
-    /// On a full disk the output is lost, and the command goes on.
+    /// Appends the command's output. If the disk is full, the output is lost and the command keeps running.
     pub fn append(&mut self, output: &[u8]) {
         let _ = self.file.write_all(output);
         self.tail.extend(&output[output.len().saturating_sub(LAST_BYTES)..]);
         self.tail.drain(..self.tail.len().saturating_sub(LAST_BYTES));
     }
 
-    /// A line of our own, which tells one run from the next.
+    /// Writes a timestamped line from canopy itself. These lines separate one run from the next.
     pub fn remark(&mut self, text: &str) {
         let open_line = if self.tail.last().is_some_and(|byte| *byte != b'\n') { "\n" } else { "" };
         let time = humantime::format_rfc3339_seconds(SystemTime::now());

@@ -1,8 +1,9 @@
-//! The minder: the process that owns one run of a worker's command, so that the daemon need not.
+//! The worker holder: the process that owns one run of a worker's command, so that the command does
+//! not depend on the daemon.
 //!
-//! The daemon starts it with a socket as stdin and the worker's lock as stdout. It keeps the log,
-//! ends the command's family with it, writes down how the run ended, and exits. Whether there is
-//! another run is for the daemon to say.
+//! The daemon starts the worker holder with a socket as stdin and the worker's lock as stdout. The
+//! holder writes the log, ends the command's descendants along with the command, records how the
+//! run ended, and exits. The daemon decides whether there is another run.
 
 mod job;
 mod log;
@@ -25,16 +26,17 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use crate::private;
 use crate::signals::SignalPipe;
 
-/// A command starts most of its children early, so look soon and then ever more rarely.
+/// The first interval between scans for descendants. A command starts most of its children early,
+/// so the holder scans soon at first, and then less and less often.
 const SOONEST_LOOK: Duration = Duration::from_millis(20);
 const RAREST_LOOK: Duration = Duration::from_millis(1900);
 
-/// The whole life of a minder process.
+/// The entry point of a worker holder process.
 pub fn main() -> ExitCode {
     match mind() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            // The daemon that reads this may be long gone.
+            // Ignore a failed write, because the daemon that reads stderr may have exited long ago.
             let _ = writeln!(io::stderr(), "{error}");
             ExitCode::FAILURE
         }
@@ -43,14 +45,14 @@ pub fn main() -> ExitCode {
 
 fn mind() -> io::Result<()> {
     rustix::process::setsid()?;
-    // The copies close on exec, so the command inherits neither the link nor the lock.
+    // These duplicates close on exec, so the command inherits neither the link nor the worker's lock.
     let mut link = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     let lock = File::from(io::stdout().as_fd().try_clone_to_owned()?);
     let null = File::options().read(true).write(true).open("/dev/null")?;
     rustix::stdio::dup2_stdin(&null)?;
     rustix::stdio::dup2_stdout(&null)?;
 
-    // Tells a later daemon that this copy of the binary is in use.
+    // A shared lock tells a later daemon that this copy of the binary is in use.
     let own_binary = std::env::current_exe().and_then(File::open);
     let _ = own_binary.as_ref().map(File::try_lock_shared);
 
@@ -62,7 +64,7 @@ fn mind() -> io::Result<()> {
     let (listener, log) = (private::listen(&order.place.socket)?, Log::open(&order.place.log())?);
     let job =
         Job::spawn(&order).inspect_err(|_| drop(std::fs::remove_file(&*order.place.socket)))?;
-    // Says that the command runs.
+    // Tell the daemon that the command is running.
     let _ = link.write_all(b"\n");
 
     let mut minder =
@@ -84,7 +86,7 @@ struct Minder {
 }
 
 impl Minder {
-    /// Returns when the command exits, or with `None` when it is to be stopped.
+    /// Returns the command's status when it exits, or `None` when the command must be stopped.
     fn run(&mut self) -> Option<ExitStatus> {
         let (mut interval, mut next_look) = (SOONEST_LOOK, Instant::now() + SOONEST_LOOK);
         loop {
@@ -115,7 +117,8 @@ impl Minder {
         }
     }
 
-    /// Which of the output, the link, the listener and the two signalss are ready.
+    /// Waits until a descriptor is ready or `until` has passed. Returns which of the output, the
+    /// link, the listener and the two signal pipes are ready.
     fn wait(&self, until: Instant) -> io::Result<[bool; 5]> {
         let watched = [
             self.job.output(),
@@ -149,7 +152,7 @@ impl Minder {
         if self.job.look() {
             self.record(None);
         }
-        // Something cleaned it away, and no daemon could stop this worker.
+        // If something deleted the socket, listen again. Otherwise no daemon could stop this worker.
         if !self.place.socket.exists()
             && let Ok(listener) = private::listen(&self.place.socket)
         {
@@ -157,7 +160,8 @@ impl Minder {
         }
     }
 
-    /// Unsynced, since no run outlives a power cut. A full disk is no reason to end the command.
+    /// Saves the run's processes and its ending. The file is not synced, because no run outlives a
+    /// power cut. Errors are ignored, because a full disk is no reason to end the command.
     fn record(&self, ending: Option<Ending>) {
         let run = json::to_vec(&Run { processes: self.job.family().into(), ending });
         let draft = self.place.run().with_added_extension("new");
@@ -170,7 +174,7 @@ impl Minder {
 
     fn finish(mut self, status: Option<ExitStatus>) -> io::Result<()> {
         let ran_for = self.job.age();
-        // Before the record, so that whoever sees the ending finds nothing left.
+        // End the processes before recording the ending, so that whoever sees the record finds none running.
         self.job.end(&mut self.log);
         let how = status.map_or("it was stopped".into(), |status| format!("it ended ({status})"));
         let reason = match self.log.last_words() {

@@ -1,4 +1,4 @@
-//! Processes, from `/proc`.
+//! Process information on Linux, read from `/proc`.
 
 use std::{fs, io};
 
@@ -13,7 +13,7 @@ pub fn children(pid: u32) -> Vec<u32> {
         let entries = fs::read_dir(folder).into_iter().flatten().flatten();
         entries.filter_map(|entry| entry.file_name().to_str()?.parse::<u32>().ok())
     };
-    // Only kernels built with CONFIG_PROC_CHILDREN list them; others must be asked about every process.
+    // Only kernels built with CONFIG_PROC_CHILDREN list children. On others, check every process's parent.
     if !fs::exists("/proc/thread-self/children").unwrap_or(false) {
         return numbered("/proc")
             .filter(|other| vitals(*other).is_some_and(|it| it.parent == pid))
@@ -28,12 +28,12 @@ pub fn children(pid: u32) -> Vec<u32> {
 pub fn vitals(pid: u32) -> Option<Vitals> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
-    // The name is in parentheses, and may hold any itself.
+    // The name is in parentheses, and may itself contain parentheses.
     let (name, rest) = stat.split_once('(')?.1.rsplit_once(')')?;
     let fields: Vec<&str> = rest.split_whitespace().collect();
     let [state, parent, group, session] = fields.first_chunk()?;
     let (threads, started) = (fields.get(17)?, fields.get(19)?);
-    // A zombie with threads left is still at work.
+    // A zombie that still has other threads is still running.
     let exited = matches!(*state, "Z" | "X") && *threads == "1";
     let vitals = Vitals {
         started: started.parse().ok()?,

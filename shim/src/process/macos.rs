@@ -1,4 +1,5 @@
-//! Processes, from libproc and sysctl. sysinfo would read every process to find one's children.
+//! Process information on macOS, from libproc and sysctl. The sysinfo crate is not used, because it
+//! would read every process to find the children of one.
 
 #![allow(unsafe_code)]
 

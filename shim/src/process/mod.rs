@@ -1,7 +1,8 @@
-//! Telling processes apart for good, and ending an agent's whole family.
+//! Identifies processes in a way that survives pid reuse, and ends an agent's whole family (the
+//! agent and all its descendants).
 //!
-//! An agent's tools and servers have process groups of their own, so no one signal reaches them.
-//! They are found by following parents and children.
+//! An agent's tools and servers have process groups of their own, so no single signal reaches them
+//! all. They are found by following the links between parents and children.
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -19,12 +20,13 @@ struct Vitals {
     started: u64,
     name: String,
     parent: u32,
-    /// Zero in a container or under a bare init, where the group's leader is out of sight.
+    /// The process group's id. This is zero in a container or under a bare init, where the group's
+    /// leader is not visible.
     group: u32,
     leads_session: bool,
 }
 
-/// Names this boot of the machine.
+/// Returns an id that is unique to this boot of the machine.
 pub fn boot() -> io::Result<&'static str> {
     static BOOT: OnceLock<String> = OnceLock::new();
     if let Some(boot) = BOOT.get() {
@@ -34,7 +36,7 @@ pub fn boot() -> io::Result<&'static str> {
     Ok(BOOT.get_or_init(|| boot))
 }
 
-/// `None` if no such process runs.
+/// Identifies the process `pid` by its start time and boot. Returns `None` if no such process is running.
 pub fn identify(pid: u32) -> Option<Process> {
     Some(Process { pid, started: platform::vitals(pid)?.started, boot: boot().ok()?.into() })
 }
@@ -47,14 +49,14 @@ pub fn group_of(process: &Process) -> Option<Pid> {
     as_pid(platform::vitals(process.pid)?.group)
 }
 
-/// Does nothing if the pid is now another process's.
+/// Sends `signal` to `process`, unless it has exited or its pid has been reused by another process.
 pub fn signal(process: &Process, signal: Signal) {
     if let Some(pid) = as_pid(process.pid).filter(|_| is_alive(process)) {
         let _ = rustix::process::kill_process(pid, signal);
     }
 }
 
-/// The live children of `parent`, but for a daemon or holder that it happened to start.
+/// Returns the live children of `parent`, except for any canopy daemon or holder that it happened to start.
 pub fn children(parent: &Process) -> Vec<Process> {
     if !is_alive(parent) {
         return Vec::new();
@@ -66,26 +68,26 @@ pub fn children(parent: &Process) -> Vec<Process> {
         .collect()
 }
 
-/// The process `pid`, its parent, and so on up to but without this process.
+/// Returns the process `pid`, its parent, and so on, up to but not including the current process.
 pub fn ancestors(pid: u32) -> Vec<Process> {
     let parent = |pid: &u32| Some(platform::vitals(*pid)?.parent);
     let pids = std::iter::successors(Some(pid), parent);
     pids.take_while(|pid| *pid != std::process::id()).map_while(identify).collect()
 }
 
-/// Whether a living holder or minder has `process` as its child.
+/// Whether `process` is the child of a live holder or worker holder.
 pub fn is_looked_after(process: &Process) -> bool {
     let parent = platform::vitals(process.pid).map(|vitals| vitals.parent);
     is_alive(process)
         && parent.is_some_and(|pid| pid != std::process::id() && is_detached_canopy(pid))
 }
 
-/// The children of this process, those that have exited too.
+/// Returns the children of the current process, including those that have exited but are not yet reaped.
 pub fn own_children() -> Vec<u32> {
     platform::children(std::process::id())
 }
 
-/// Those of `roots` that live, and all their descendants.
+/// Returns the processes in `roots` that are alive, and all their descendants.
 pub fn families(roots: &[Process]) -> Vec<Process> {
     let mut seen = std::collections::HashSet::new();
     let mut found: Vec<Process> =
@@ -98,8 +100,8 @@ pub fn families(roots: &[Process]) -> Vec<Process> {
     found
 }
 
-/// Ends `roots` and their descendants: TERM, then KILL after `grace`. Blocks, and returns whether all
-/// are gone.
+/// Ends `roots` and their descendants with TERM, and then with KILL after `grace`. Returns whether
+/// all of them have exited. This function blocks.
 pub fn end_families(roots: &[Process], grace: Duration) -> bool {
     let mut left = families(roots);
     for (signals, time_limit) in
@@ -107,7 +109,7 @@ pub fn end_families(roots: &[Process], grace: Duration) -> bool {
     {
         left.iter().for_each(|process| signals.iter().for_each(|it| signal(process, *it)));
         let deadline = Instant::now() + time_limit;
-        // Only a parent is told of an exit, so this has to look.
+        // Poll, because only a process's parent is notified when it exits.
         while !left.is_empty() && Instant::now() < deadline {
             std::thread::sleep(Duration::from_millis(10));
             left = families(&left);

@@ -1,4 +1,4 @@
-//! Whether this machine's own settings let a job in.
+//! Checks whether this machine's own settings allow a job to run here.
 
 use std::path::{Path, PathBuf};
 
@@ -8,17 +8,19 @@ use canopy_wire::relay::job::Order;
 
 use crate::jobs::JobHost;
 
-/// The folder to run in, or else why not.
+/// Returns the folder to run the job in, or the reason why the job is refused.
 pub(super) async fn admit(host: &JobHost, jobs: &Jobs, order: &Order) -> Result<PathBuf, String> {
     let settings = host.config.settings();
     order.agent.iter().try_for_each(|agent| settings.agent(agent).map(drop))?;
     let (dirs, cwd) = (jobs.dirs.clone(), order.cwd.clone());
-    // In the same words whether or not it exists, so that the queue is no way to look around.
+    // The message is the same whether or not the folder exists, so that submitters cannot use jobs
+    // to explore this machine's files.
     let outside = || format!("{} is not a folder in or below its [jobs] dirs", order.cwd);
     canopy_common::off_thread(move || within(&dirs, &cwd)).await.ok_or_else(outside)
 }
 
-/// Both sides are resolved first, so neither `..` nor a symlink leads out. Blocks.
+/// Returns the real path of `cwd` if it is inside one of `dirs`. All paths are canonicalized first,
+/// so neither `..` nor a symlink can escape. This function blocks.
 fn within(dirs: &[JobDir], cwd: &str) -> Option<PathBuf> {
     let env = Environment::current();
     let real = |path: &str| {

@@ -1,7 +1,7 @@
-//! Pulls from the fleet's queue while this machine has room.
+//! The job consumer, which pulls jobs from the queue that all machines share while this one has capacity.
 //!
-//! A submission stays in the queue until its job has ended, and comes round to some machine now and
-//! then. That is how a job whose lease has run out is noticed, and taken again if it may be.
+//! A submission stays in the queue until its job has ended, and is redelivered to some machine from
+//! time to time. That is how a job whose lease has expired is noticed and, if allowed, taken again.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -22,10 +22,10 @@ use super::run::{self, Record};
 use crate::jobs::JobHost;
 use crate::relay::{Bus, Delivery, Queue};
 
-/// How long a job that nobody takes needs to go once round all who decline it.
+/// How long a job that nobody takes should need to pass once through all the machines that decline it.
 const ROUND: Duration = Duration::from_secs(2);
 const DECLINES_KEPT: usize = 10_000;
-/// Only the first few machines that decline a job say why.
+/// How many of the machines that decline a job record their reason in its log.
 const REASONS: usize = 8;
 
 pub(super) fn spec(host: &Rc<JobHost>) -> WorkerSpec<Routine> {
@@ -77,7 +77,8 @@ async fn take_jobs(host: &Rc<JobHost>, bus: &Bus) -> Result<Infallible, Refusal>
     }
 }
 
-/// `declined` has each job's count of deliveries when this machine last passed it on.
+/// Handles one delivery from the job queue: starts the job, hands it back, or removes it from the queue.
+/// `declined` holds each job's delivery count from the last time that this machine handed it back.
 async fn consider(
     host: &Rc<JobHost>,
     bus: &Bus,
@@ -90,14 +91,14 @@ async fn consider(
     };
     let mut log = Log::submitted_at(id.clone(), delivery.seq);
     match log.read(bus).await {
-        // What is no order was put there by something other than canopy.
+        // A message that is not a valid job order did not come from canopy, so drop it from the queue.
         Err(it) if it.code == ErrorCode::NoSuchJob && !delivery.is_order() => {
             return bus.acknowledge(receipt).await;
         }
         read => read?,
     };
     let lease_left = match &log.job()?.run {
-        // However late its heartbeats are, this machine knows that it is there.
+        // Don't audit a job that runs here: this machine knows it is alive, even if its heartbeats are late.
         Some(run) if host.status.runs().contains(&run.key) => Duration::from_millis(run.lease),
         _ => log.audit(bus).await?,
     };
@@ -131,7 +132,8 @@ async fn consider(
     bus.hand_back(receipt, share).await
 }
 
-/// The error has a reason if the submitter should hear of it.
+/// Builds the record for running `job` here. If this machine declines the job, the error holds a
+/// reason only when the submitter should be told.
 async fn record_for(
     host: &JobHost,
     bus: &Bus,

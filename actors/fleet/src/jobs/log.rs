@@ -1,4 +1,4 @@
-//! Reading and appending to jobs' entries on the server.
+//! Reads and appends to each job's log, which is a series of entries on the relay's server.
 
 use std::collections::HashMap;
 use std::time::Duration;
@@ -16,14 +16,16 @@ use tracing::warn;
 use crate::relay::bus::{Bus, Stored, down};
 
 const READS_AT_ONCE: usize = 32;
-/// An entry is heard a moment before it can be read.
+/// How soon to read the log again after a new entry is announced. A subscriber hears of an entry a
+/// moment before the entry can be read from the stream.
 const FIRST_LOOK: Duration = Duration::from_millis(5);
 const LISTED_PROMPT: usize = 1024;
 
-/// One job, as far as it has been read.
+/// One job's log, as far as it has been read.
 pub struct Log {
     id: JobId,
-    /// Where it may begin. Searching from the start takes the server a look at every job that it has.
+    /// The sequence number at which the job's log probably begins. Without this hint the server
+    /// searches from the start of the stream, past every job that it has.
     hint: Option<u64>,
     seq: u64,
     job: Option<Job>,
@@ -38,7 +40,7 @@ impl Log {
         Self { hint: Some(seq), ..Self::of(id) }
     }
 
-    /// Returns the job that has the id, which may be an earlier one.
+    /// Submits `order` and returns the job. If a job with this id already exists, returns that job instead.
     pub async fn submit(&mut self, bus: &Bus, order: &Order) -> Result<&Job, Refusal> {
         if !order.is_first {
             self.read_to(bus, u64::MAX).await?;
@@ -65,12 +67,13 @@ impl Log {
         self.job()
     }
 
-    /// Returns the job with the entry in it, which may or may not have counted.
+    /// Appends `entry` and returns the updated job. The job may have ignored the entry, so check its state.
     pub async fn append(&mut self, bus: &Bus, entry: &Entry) -> Result<&Job, Refusal> {
         let subject = subject::job_entry(&self.id, &bus.me, entry.right());
         let seq = bus.store(subject, json::to_vec(entry)).await?;
         if seq <= self.seq {
-            // The server has lost the end of its stream, and with it some of what was read.
+            // The server has lost the end of its stream, including entries that were already read.
+            // Start over.
             (self.seq, self.job) = (0, None);
         }
         self.read_to(bus, seq).await?;
@@ -99,8 +102,8 @@ impl Log {
         Ok(())
     }
 
-    /// Writes down what time alone has done to the job, since no one machine is in charge of that.
-    /// Returns how long its lease has left.
+    /// Records in the log that the job is overdue or that its lease has expired, if either is so. Any machine
+    /// may do this, because no single machine is in charge of it. Returns the time left on the lease.
     pub async fn audit(&mut self, bus: &Bus) -> Result<Duration, Refusal> {
         let job = self.job()?;
         if job.is_overdue(bus.now()) {
@@ -110,7 +113,7 @@ impl Log {
         let Some(run) = job.run.clone().filter(|_| job.state == JobState::Running) else {
             return Ok(Duration::ZERO);
         };
-        // Taken first, so that a slow read is not counted as silence.
+        // Take the time before reading the heartbeat, so that a slow read does not count against the lease.
         let (now, lease) = (bus.now(), Duration::from_millis(run.lease));
         let ends = match bus.last(HEARTBEATS, &subject::heartbeat(&run.machine)).await? {
             Some(stored) => match json::parse::<Heartbeat>(&stored.payload) {
@@ -119,7 +122,7 @@ impl Log {
             },
             None => run.lease_ends(None),
         };
-        // After an outage, every machine has had no way to renew, and gets a whole lease to do so.
+        // No machine can renew its lease during an outage, so allow a full lease period after reconnecting.
         let left = Duration::from_millis(ends.saturating_sub(now))
             .max(lease.saturating_sub(bus.steady_for()));
         if left.is_zero() {
@@ -178,7 +181,7 @@ pub async fn reply(bus: &Bus, job: &Job) -> Result<String, Refusal> {
     Ok(String::from_utf8_lossy(&text).into_owned())
 }
 
-/// Reads the stream backward until it has passed the submissions of `limit` jobs.
+/// Lists the latest `limit` jobs, by reading the stream backward until it has seen that many submissions.
 pub async fn latest(bus: &Bus, limit: usize) -> Result<Vec<JobRow>, Refusal> {
     let backward = stream::iter(bus.span(JOBS).await?.rev()).map(|seq| bus.at(JOBS, seq));
     let mut backward = std::pin::pin!(backward.buffered(READS_AT_ONCE));

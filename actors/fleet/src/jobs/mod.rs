@@ -1,8 +1,8 @@
-//! Jobs: prompts from the fleet's queue, each run as an ordinary session.
+//! Jobs: prompts from a queue that all machines share, each run as an ordinary session.
 //!
-//! The [`consumer`] pulls while there is room, and gives each job that it may take a [`run`] actor.
-//! What became of a job is in its [`log`] on the server; a [`Record`] on this machine's disk tells the
-//! next daemon which runs to go on with.
+//! The [`consumer`] pulls jobs while this machine has capacity, and starts a [`run`] actor for each
+//! job that it may take. A job's progress is in its [`log`] on the relay's server. A [`Record`] on
+//! this machine's disk tells the next daemon which runs to resume.
 
 mod admission;
 pub mod log;
@@ -22,7 +22,7 @@ use crate::job_status::JobStatus;
 use crate::local::LocalVerbs;
 use crate::relay::{Member, Relay, Spool};
 
-/// What the actors that take and run jobs use.
+/// The handles shared by the job consumer and the actors that run jobs.
 pub(crate) struct JobHost {
     config: Config,
     clock: Rc<Clock>,
@@ -47,7 +47,8 @@ pub(crate) fn spec(member: &Member, config: Config, clock: Rc<Clock>) -> ChildSp
         status: member.jobs.clone(),
         branch: Supervisor::new(Strategy::OneForOne).stop_together(),
     });
-    // The consumer gives the runs' supervisor its children, so it restarts whenever that does.
+    // The job consumer starts the children of the runs' supervisor, so it must restart whenever
+    // that supervisor does.
     let jobs = Supervisor::new(Strategy::RestForOne)
         .child(ChildSpec::supervisor("runs", "supervisor", &host.branch))
         .child(consumer::spec(&host));

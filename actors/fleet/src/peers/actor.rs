@@ -1,4 +1,4 @@
-//! One peer's actor: dials it, follows it for as long as it answers, and dials again.
+//! The actor for one peer. It dials the peer, follows its sessions for as long as it answers, and redials.
 
 use std::convert::Infallible;
 use std::rc::Rc;
@@ -20,7 +20,7 @@ use crate::dialling::{Redial, read_text, resolve};
 use crate::peers::Peers;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
-/// However often it is asked for, a peer that stays down is dialled no more often than this.
+/// The shortest pause between attempts to dial a peer that is down, however often clients ask for it.
 const SHORTEST_GAP: Duration = Duration::from_millis(500);
 const GREETING_TIME: Duration = Duration::from_secs(20);
 
@@ -63,7 +63,7 @@ async fn stay_connected(peers: Rc<Peers>, peer: Rc<Peer>) {
     }
 }
 
-/// One connection, from its dialling to its failure.
+/// Runs one connection to the peer, from dialling until it fails.
 async fn live(peers: &Peers, peer: &Peer) -> Result<Infallible, Refusal> {
     canopy_common::failpoint::pass("peer");
     let remote =
@@ -135,7 +135,7 @@ async fn token(home: &Home, Peer { name, settings, .. }: &Peer) -> Result<Token,
     })
 }
 
-/// However a connection ends, a panic included, nothing goes on waiting for it.
+/// Marks the peer as down when its connection ends, even by a panic, so that nothing keeps waiting for it.
 struct Teardown<'a>(&'a Peers, &'a Peer);
 
 impl Drop for Teardown<'_> {

@@ -1,6 +1,7 @@
-//! A peer's rows on disk, so that one which is down still shows them after a restart here.
+//! Saves a peer's session rows on disk, so that they are still listed if this daemon restarts while
+//! the peer is down.
 //!
-//! It is a cache: losing it costs only that.
+//! The file is only a cache: losing it loses nothing but that listing.
 
 use std::fs;
 
@@ -19,7 +20,7 @@ pub const EXTENSION: &str = "json";
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Cached {
-    /// The name may have been given to another machine since.
+    /// The peer's URL when the rows were saved. The peer's name may since have been given to another machine.
     url: String,
     last_seen: Option<Millis>,
     sessions: Vec<Row>,

@@ -1,5 +1,5 @@
-//! A client's requests to peers. It gets one connection to each, so that they keep their order there,
-//! end when it leaves, and hold up nobody else's.
+//! Carries a client's requests to peers. Each client gets its own connection to each peer, so that its
+//! requests stay in order, end when the client leaves, and never delay another client's requests.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -25,7 +25,7 @@ struct Call {
     answer: oneshot::Sender<Outcome>,
 }
 
-/// One client, as its peers know it. Dropping it closes its connections, after what it has sent.
+/// One client's connections to peers. Dropping this closes them once the queued requests have been sent.
 pub struct PeerChannels {
     channels: RefCell<HashMap<String, mpsc::UnboundedSender<Call>>>,
     progress: mpsc::Sender<FromDaemon>,
@@ -40,7 +40,7 @@ impl Default for PeerChannels {
 }
 
 impl PeerChannels {
-    /// What peers say of requests that are under way. A client that is slow misses some.
+    /// Returns a peer's next progress report on a running request. A slow client misses some reports.
     pub async fn next_progress(&self) -> Option<FromDaemon> {
         self.progress_reports.lock().await.recv().await
     }
@@ -58,7 +58,8 @@ impl PeerChannels {
         })
     }
 
-    /// The request is on its way, in its turn, whether or not its answer is awaited.
+    /// Queues a request behind this client's earlier ones. The request is sent even if nobody
+    /// awaits its answer.
     pub fn send(
         &self,
         peers: &Peers,
@@ -78,7 +79,7 @@ impl PeerChannels {
             channel
         });
         series::PEER_CALLS.only().counter().increment(1);
-        // The task has not had a turn since it was found to be there.
+        // Sending cannot fail: the channel was open just above, and its task has not run since.
         let _ = channel.send(Call { verb: verb.into(), params, answer });
         answered
     }

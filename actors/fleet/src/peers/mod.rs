@@ -1,8 +1,8 @@
-//! Direct peers: the machines under `[peers]`, which this one dials with a token.
+//! Direct peers: the machines listed under `[peers]` in the settings, which this machine dials with a token.
 //!
-//! Each has an [`actor`] that follows its roster and says whether it is up. A client's requests
-//! travel on a [`channel`] of that client's own, and a session's stream on a [`Wire`] of its own, so
-//! that the peer sees one ordinary network client for each of ours.
+//! Each peer has an [`actor`] that follows its roster (its list of open sessions) and tracks whether it is
+//! up. Each client's requests travel on a separate [`channel`], and each session stream on a separate
+//! [`Wire`], so that the peer sees one ordinary network client for each client of this daemon.
 
 mod actor;
 mod cache;
@@ -36,7 +36,8 @@ pub use channel::PeerChannels;
 pub use wire::{Wire, unpacked};
 
 const KIND: &str = "peer";
-/// A daemon that restarts or upgrades is back within this, so requests for it wait that long.
+/// How long requests wait for a peer that has just gone down. A daemon that restarts or upgrades is
+/// back within this time.
 const BLIP: Duration = Duration::from_secs(3);
 
 pub struct Peers {
@@ -48,20 +49,20 @@ pub struct Peers {
     /// The supervisor of the connections that carry clients' requests to peers.
     channels: Supervisor,
     all: RefCell<BTreeMap<String, Rc<Peer>>>,
-    /// How many clients here are attached to each of their sessions.
+    /// For each session on a peer, how many clients of this daemon are attached to it.
     piped: RefCell<HashMap<Uuid, usize>>,
-    /// Held while the settings' peers, or their actors, are being changed.
+    /// Held while the peers in the settings, or their actors, are being changed.
     changing: Mutex<()>,
 }
 
-/// What outlives a peer's actor.
+/// A peer's state. It is kept outside the peer's actor so that it survives the actor's restarts.
 pub struct Peer {
     pub name: String,
     settings: settings::Peer,
     status: watch::Sender<Status>,
-    /// Someone has asked for it, so it is worth dialling now.
+    /// Notified when someone needs the peer, so that its actor redials without waiting out the backoff.
     wanted: Notify,
-    /// Holds listings back until its first dial is over.
+    /// A guard that makes session listings wait until the first attempt to dial this peer has finished.
     joining: RefCell<Option<Box<dyn Any>>>,
 }
 
@@ -69,7 +70,7 @@ enum Status {
     Down {
         lost_at: Option<Instant>,
     },
-    /// It answers, and dialling again will not help: the token or the address is wrong.
+    /// The token or the address is wrong, so dialling again will not help.
     Refused,
     Up {
         remote: Rc<Remote>,
@@ -111,7 +112,7 @@ impl Peers {
     }
 }
 
-/// One of [`Peers::clients_from_here`], until it is dropped.
+/// A guard that counts one client in [`Peers::clients_from_here`] until it is dropped.
 pub struct Counted<'a>(&'a Peers, Uuid);
 
 impl Drop for Counted<'_> {
@@ -124,7 +125,7 @@ impl Drop for Counted<'_> {
 }
 
 impl Peer {
-    /// As the metrics name it.
+    /// The peer's state, as a metrics label.
     pub fn state(&self) -> &'static str {
         match *self.status.borrow() {
             Status::Down { .. } => "offline",
@@ -137,7 +138,8 @@ impl Peer {
         matches!(*self.status.borrow(), Status::Up { .. })
     }
 
-    /// A new connection, which begins with `opening`. One that is known to be down is not dialled.
+    /// Opens a new connection to the peer and sends `opening` first. A peer that is known to be
+    /// down is not dialled.
     pub async fn connect(&self, opening: Value) -> Result<Wire, Refusal> {
         let (remote, offline) = (self.remote().await, || table::offline(&self.name));
         let remote = remote.ok_or_else(offline)?;
@@ -147,7 +149,8 @@ impl Peer {
         }
     }
 
-    /// Returns once its actor has found it gone, and so has ended every other connection to it.
+    /// Returns once the peer's actor has found the peer to be down. Every other connection to the
+    /// peer waits on this, and so ends at the same time.
     pub async fn lost(&self) {
         let _ = self.status.subscribe().wait_for(|it| !matches!(it, Status::Up { .. })).await;
     }
@@ -178,7 +181,7 @@ pub fn status(peers: &Peers) -> Vec<PeerRow> {
     peers.all().into_iter().filter_map(row).collect()
 }
 
-/// Keeps an actor in the tree for each peer that the settings name.
+/// Returns the supervisors for peers, and a reconciler that keeps one actor for each peer in the settings.
 pub(crate) fn specs(peers: &Rc<Peers>) -> [ChildSpec; 3] {
     telemetry::declare(KIND);
     let followed = peers.clone();
@@ -222,12 +225,12 @@ async fn reconcile(peers: &Rc<Peers>) {
         });
         peer.report(peers, |seen| seen.reason = Some("it is being dialled".into()));
         peers.all.borrow_mut().insert(peer.name.clone(), peer.clone());
-        // No other child has the name, so this cannot fail.
+        // No other child has this name, so starting the child cannot fail.
         let _ = peers.branch.start_child(actor::spec(peers, &peer));
     }
 }
 
-/// A peer's name is always fit for a file.
+/// The path of one of a peer's files. A peer's name is always a valid file name.
 fn file(home: &Home, name: &str, extension: &str) -> PathBuf {
     home.data().join("peers").join(format!("{name}.{extension}"))
 }

@@ -15,7 +15,8 @@ use canopy_wire::{ErrorCode, Refusal};
 use super::{Status, actor, cache, reconcile};
 use crate::peers::Peers;
 
-/// It has just answered, so its actor should find it at once.
+/// How long `add` waits for the new peer to come online. The peer has just answered, so its actor
+/// should connect at once.
 const JOINING_TIME: Duration = Duration::from_secs(10);
 
 pub async fn add(peers: &Rc<Peers>, add: AddPeer) -> Result<(), Refusal> {
@@ -95,7 +96,7 @@ async fn reload(peers: &Peers) -> Result<(), Refusal> {
         .map_err(|error| ErrorCode::BadSettings.because(error.to_string()))
 }
 
-/// A symlink to the file stays a symlink.
+/// Applies `change` to the text of the settings file. If the file is a symlink, it stays a symlink.
 fn edit(
     file: &Path,
     name: &str,

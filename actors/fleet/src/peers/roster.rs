@@ -1,4 +1,5 @@
-//! Follows a peer's open sessions, with their requests and last replies, and notices its silence.
+//! Follows a peer's roster (its open sessions), along with their pending requests and latest
+//! replies, and notices when the peer stops answering.
 
 use std::cell::Cell;
 use std::collections::HashMap;
@@ -24,14 +25,15 @@ use crate::table::{MOST_ROWS, abridged, vetted};
 
 /// A peer that leaves this many pings in a row unanswered is offline.
 const MISSED_PINGS: u32 = 2;
-/// The id of the requests whose answers someone waits for. They come one at a time.
+/// The id of every request whose answer is awaited. One id is enough, because they are sent one at a time.
 const ASKED: &str = "asked";
-/// How stale the time that it was last seen may be on disk.
+/// How often the peer's cache file is saved, which limits how stale its last-seen time can be.
 const KEEP_EVERY: Duration = Duration::from_mins(5);
 
 type Outcome = Result<Value, Refusal>;
 
-/// Calls `go_up` once the fleet's table has the first roster.
+/// Copies the peer's rosters into the machine table until the connection fails. Calls `go_up` once
+/// the machine table has the first roster.
 pub async fn follow(
     peers: &Peers,
     peer: &Peer,
@@ -95,7 +97,8 @@ struct Follower<'a> {
 }
 
 impl Follower<'_> {
-    /// A row is reported together with its requests and its reply, so that nobody sees it without them.
+    /// Copies each roster into the machine table. A session's row is reported together with its
+    /// requests and its reply, so that nobody sees the row without them.
     async fn copy(
         mut self,
         mut rosters: watch::Receiver<Vec<Row>>,
@@ -104,7 +107,7 @@ impl Follower<'_> {
         self.ask(&Subscribe::default()).await?;
         let mut go_up = Some(go_up);
         loop {
-            // The sender outlives this.
+            // Waiting cannot fail, because the sender outlives this loop.
             let _ = rosters.changed().await;
             let listed = rosters.borrow_and_update().clone();
             let sessions = vetted(&self.peers.config.home, listed).await;
@@ -137,7 +140,8 @@ impl Follower<'_> {
             if self.turns.get(&row.key).copied().unwrap_or(0) == row.turns_ended {
                 continue;
             }
-            // It may be gone by now. If its next turn has begun, the end of that will come here too.
+            // The session may be gone by now. If its next turn has begun, skip the reply: the end
+            // of that turn will be handled here too.
             let latest = self.ask(&LatestReply { session: row.key.into(), reply_id: None }).await;
             let ended = latest.ok().filter(|reply| reply.ending.is_some());
             replies.extend(ended.map(|reply| (row.key, abridged(reply))));
@@ -146,7 +150,7 @@ impl Follower<'_> {
     }
 
     async fn ask<V: Verb>(&mut self, params: &V) -> Result<V::Result, Refusal> {
-        // The reader notices a connection that has ended.
+        // Ignore a failed send: the read loop in `follow` notices when the connection has ended.
         let _ = self.up.send(Ok(wire::request(ASKED, V::NAME, json::to_value(params)))).await;
         let result = self.answers.recv().await.unwrap_or(Ok(Value::Null))?;
         serde_json::from_value(result).map_err(garbled)

@@ -8,7 +8,7 @@ use canopy_wire::{
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-/// Longer lines are parsed off the actors' thread.
+/// The line length from which parsing moves off the actors' thread.
 const PARSE_IN_PLACE: usize = 1 << 16;
 
 pub struct Wire {
@@ -17,7 +17,8 @@ pub struct Wire {
 }
 
 impl Wire {
-    /// The peer is told to pass nothing on, so that no two machines can hand a request back and forth.
+    /// Dials the peer and sends `opening`. The peer is told not to forward requests, so that two
+    /// machines cannot pass a request back and forth.
     pub(super) async fn open(remote: &Remote, mut opening: Value) -> Result<Self, Refusal> {
         opening["forwarded"] = true.into();
         opening["compress"] = json::to_value(&Compression::Brotli);
@@ -44,7 +45,8 @@ pub fn request(id: impl ToString, verb: &str, params: Value) -> Vec<u8> {
     json::to_vec(&FromClient::Request(Call { id: id.to_string(), verb: verb.into(), params }))
 }
 
-/// The next frame. An error is the end of the connection, and says why. Not cancel safe.
+/// Receives the next frame. An error means that the connection has ended, and says why. This
+/// function is not cancel safe.
 pub async fn receive(down: &mut mpsc::Receiver<Piece>) -> Result<FromDaemon, Refusal> {
     let gone = |why: &str| ErrorCode::MachineOffline.because(why);
     let line = unpacked(down.recv().await).await.ok_or_else(|| gone("the connection was lost"))?;
@@ -61,7 +63,7 @@ pub async fn receive(down: &mut mpsc::Receiver<Piece>) -> Result<FromDaemon, Ref
     }
 }
 
-/// `None` if the connection is over.
+/// Returns the line in `piece`, decompressed if necessary, or `None` if the connection has ended.
 pub async fn unpacked(piece: Option<Piece>) -> Option<Vec<u8>> {
     match piece?.ok()? {
         packed if packed.starts_with(b"Z ") => {

@@ -1,4 +1,4 @@
-//! Keeps this machine connected for as long as the settings ask for that.
+//! The relay actor, which keeps this machine connected to the relay for as long as the settings name one.
 
 use std::convert::Infallible;
 use std::rc::Rc;
@@ -52,7 +52,7 @@ impl Handler<Shutdown> for RelayActor {
                 let _ = presence::beat(&member, &bus, Some(departure)).await;
             }
         };
-        // Waiting, so that no heartbeat follows the last.
+        // `wait` suspends the actor's other futures, so that no ordinary heartbeat follows this final one.
         context.wait(part.into_actor(self).map(|(), _, context| context.stop()));
     }
 }
@@ -101,7 +101,7 @@ async fn stay_connected(member: &Rc<Member>, settings: &settings::Relay) {
     }
 }
 
-/// One connection, from its dialling to its failure.
+/// Runs one connection to the relay's server, from dialling until it fails.
 async fn live(
     member: &Rc<Member>,
     settings: &settings::Relay,
@@ -113,7 +113,7 @@ async fn live(
     let bus = Rc::new(connect::connect(&member.relay.config.home, settings, me, server).await?);
     let _teardown = Teardown(member, &bus);
     streams::ensure(&bus).await?;
-    // Others call as soon as they hear the first heartbeat.
+    // Subscribe before announcing, because other machines call as soon as they hear the first heartbeat.
     let calls = bus.subscribe(subject::calls_to(me) + "*").await?;
     let replies = bus.subscribe(subject::replies_to(me) + ">").await?;
     let presence = Presence::announce(member, &bus).await?;
@@ -142,7 +142,8 @@ async fn live(
     }
 }
 
-/// However a connection ends, a panic included, nothing goes on waiting for it.
+/// Closes the bus and marks the relay as down when a connection ends, even by a panic, so that
+/// nothing keeps waiting for the connection.
 struct Teardown<'a>(&'a Member, &'a Bus);
 
 impl Drop for Teardown<'_> {

@@ -1,5 +1,5 @@
-//! One connection to the server. Every use of it ends soon: in time, with the connection, or when
-//! the server denies it.
+//! One connection to the relay's NATS server. No operation on it hangs: each ends when it times
+//! out, when the connection is lost, or when the server denies permission.
 
 use std::cell::Cell;
 use std::error::Error;
@@ -29,16 +29,17 @@ pub struct Bus {
     pub(super) jetstream: jetstream::Context,
     client: Client,
     signals: Signals,
-    /// The server's clock, less this machine's.
+    /// The server's clock minus this machine's clock, in milliseconds.
     skew: Cell<i64>,
     since: Instant,
 }
 
-/// What the client library reports aside from any call.
+/// Events that the NATS client library reports separately from any call.
 #[derive(Clone)]
 pub struct Signals {
     pub closed: CancellationToken,
-    /// The server's words, which quote the subject. It never answers the call itself.
+    /// The text of each permission error from the server, which quotes the denied subject. The
+    /// server never answers the denied call itself.
     pub denials: broadcast::Sender<String>,
 }
 
@@ -62,7 +63,7 @@ impl Bus {
         Self { me, settings, id, jetstream, client, signals, skew, since }
     }
 
-    /// By the server's clock, which is the one that all machines share.
+    /// The current time by the server's clock, which is the one clock that all machines share.
     pub fn now(&self) -> Millis {
         canopy_shim::now().saturating_add_signed(self.skew.get())
     }
@@ -71,12 +72,13 @@ impl Bus {
         self.skew.set(there.cast_signed() - here.cast_signed());
     }
 
-    /// Every heartbeat of this machine has been stored for so long.
+    /// How long this connection has been up. All of this machine's heartbeats in that time were stored.
     pub fn steady_for(&self) -> Duration {
         self.since.elapsed()
     }
 
-    /// The largest message. One that is read back from a stream has grown by a third.
+    /// The largest payload that may be sent, in bytes. This is half of the server's limit, because
+    /// a message grows by a third when it is read back from a stream.
     pub fn room(&self) -> usize {
         self.client.max_payload() / 2
     }
@@ -94,14 +96,14 @@ impl Bus {
         down("the connection was lost")
     }
 
-    /// Returns once a stream has it. After `relay_down` it may have it or not, and after any other
-    /// error it has not.
+    /// Publishes a message, and returns its sequence number once a stream has stored it. After a `relay_down`
+    /// error the message may or may not be stored. After any other error it is not stored.
     pub async fn store(&self, subject: String, payload: Vec<u8>) -> Result<u64, Refusal> {
         let stored = self.store_as(PublishMessage::build(), subject, payload).await?;
         stored.ok_or_else(|| down("the server took the message for a conditional one"))
     }
 
-    /// `None` if the subject has a message already.
+    /// Like [`Self::store`], but stores nothing and returns `None` if the subject already has a message.
     pub async fn store_once(
         &self,
         subject: String,
@@ -135,12 +137,13 @@ impl Bus {
         self.guard(&subject, stored).await?
     }
 
-    /// To whoever listens now.
+    /// Publishes a message to the current subscribers, without waiting for a stream to store it.
     pub async fn publish(&self, subject: String, payload: Vec<u8>) -> Result<(), Refusal> {
         self.guard(&subject, self.client.publish(subject.clone(), payload.into())).await
     }
 
-    /// Publishes, and returns only if that fails, or with `Ok` if nobody listens.
+    /// Publishes a message, and returns `Ok` if nobody is subscribed to it or an error if publishing fails.
+    /// If the message reaches a subscriber, this function stays pending while the connection lasts.
     pub(super) async fn unheard(&self, subject: String, payload: Vec<u8>) -> Result<(), Refusal> {
         self.check_size(&payload)?;
         let request = Request::new().payload(payload.into());
@@ -163,7 +166,7 @@ impl Bus {
         self.get(stream, |get| get.last_by_subject(subject)).await
     }
 
-    /// The first message after `seq` that fits `filter`.
+    /// Returns the first message after `seq` whose subject matches `filter`.
     pub async fn next(
         &self,
         stream: &str,
@@ -177,7 +180,7 @@ impl Bus {
         self.get(stream, |get| get.sequence(seq)).await
     }
 
-    /// The numbers of a stream's messages.
+    /// Returns the range of sequence numbers in a stream.
     pub async fn span(&self, stream: &str) -> Result<std::ops::RangeInclusive<u64>, Refusal> {
         let state = self.guard(stream, self.stream(stream).await?.get_info()).await?.state;
         Ok(state.first_sequence.max(1)..=state.last_sequence)
@@ -190,7 +193,7 @@ impl Bus {
         self.guard(stream, all).await
     }
 
-    /// By way of the stream's leader: a direct get could be stale.
+    /// Reads one message through the stream's leader, because a direct get could return stale data.
     async fn get(
         &self,
         stream: &str,
@@ -226,7 +229,8 @@ impl Bus {
         )))
     }
 
-    /// `about` is a part of the subject that `work` publishes to.
+    /// Awaits `work`, but fails on a timeout, a lost connection or a permission error. `about` is a part of
+    /// the subject that `work` publishes to, and is used to recognize permission errors about it.
     pub(super) async fn guard<T>(
         &self,
         about: &str,
@@ -244,7 +248,7 @@ impl Bus {
         let mut denials = self.signals.denials.subscribe();
         let denied = async {
             loop {
-                // Without its inbox, a machine gets no answer to anything.
+                // A denied inbox affects every call, because all answers arrive through the inbox.
                 let is_ours = |it: &String| it.contains(about) || it.contains("_INBOX.");
                 if let Some(denial) = denials.recv().await.ok().filter(is_ours) {
                     return denial;
@@ -270,7 +274,7 @@ pub fn down(cause: impl Display) -> Refusal {
     ErrorCode::RelayDown.because(format!("{DOWN}{cause}"))
 }
 
-/// Without the preamble of [`down`].
+/// Returns the refusal's message without the prefix that [`down`] adds.
 pub(super) fn cause(refusal: &Refusal) -> &str {
     refusal.message.strip_prefix(DOWN).unwrap_or(&refusal.message)
 }

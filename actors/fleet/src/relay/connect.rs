@@ -1,4 +1,4 @@
-//! Dialling a server, with the credentials that the settings name.
+//! Connects to a NATS server, with the credentials that the settings name.
 
 use std::time::Duration;
 
@@ -27,9 +27,9 @@ pub async fn connect(
         .name(format!("canopy {}", me.token()))
         .custom_inbox_prefix(subject::inbox(me))
         .require_tls(to.has_tls)
-        // Heartbeats show sooner than pings that a connection is dead.
+        // Pings can be rare, because heartbeats reveal a dead connection sooner.
         .ping_interval(Duration::from_mins(2))
-        // The actor reconnects, and only to the servers that the settings have vetted.
+        // The relay actor does the reconnecting, and only to servers that are listed in the settings.
         .ignore_discovered_servers()
         .max_reconnects(1)
         .event_callback(move |event| {
@@ -50,8 +50,9 @@ pub async fn connect(
     Ok(Bus::new(client, signals, me.clone(), settings.clone()))
 }
 
-/// Only trying it shows. A server whose only users are the system account's says that it wants a
-/// login, and then takes none for one; and none says whether it wants a certificate.
+/// Checks that the server refuses anonymous clients, by trying to connect as one. Nothing else is
+/// reliable: a server whose only users belong to the system account claims to require a login but
+/// accepts clients without one, and no server says whether it requires a certificate.
 async fn check_keeps_strangers_out(
     home: &Home,
     settings: &Relay,
@@ -67,7 +68,7 @@ async fn check_keeps_strangers_out(
     };
     match error.kind() {
         ConnectErrorKind::AuthorizationViolation => Ok(()),
-        // A handshake that lacks a certificate is simply broken off.
+        // A server that requires a client certificate just breaks off a handshake that has none.
         ConnectErrorKind::Io | ConnectErrorKind::Tls if settings.cert_file.is_some() => Ok(()),
         _ => Err(down(format!("cannot tell whether {url} needs a login: {error}"))),
     }
@@ -93,7 +94,8 @@ fn on_event(event: Event, signals: &Signals) {
     }
 }
 
-/// The files are read for each connection, so a secret can be replaced without a restart.
+/// Builds the connection options with this machine's credentials. The credential files are read for
+/// each connection, so a secret can be replaced without a restart.
 async fn login(home: &Home, settings: &Relay, me: &Name) -> Result<ConnectOptions, Refusal> {
     let secret = async |file: &str| read_text(&resolve(home, file)).await.map_err(down);
     let mut options = anonymous(home, settings);

@@ -1,4 +1,4 @@
-//! Serves other machines' requests, as those of any client on the network.
+//! Serves the requests that other machines send through the relay, as if from any network client.
 
 use std::convert::Infallible;
 use std::rc::Rc;
@@ -20,12 +20,16 @@ use super::{Bus, Member, Queue, presence};
 
 const CALLS_AT_ONCE: usize = 1024;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
-/// Mail that an earlier daemon took comes again within this.
+/// The longest that calls wait for the mail backlog to be handled. Mail that an earlier daemon
+/// received but did not acknowledge is redelivered within this time.
 const BACKLOG_TIME: Duration = Duration::from_secs(8);
-/// After this, whoever waits for a turn behind that mail is told to ask again.
+/// How long a request to wait for a turn is held behind the mail backlog, before its caller is told
+/// to ask again.
 const WAITING_TIME: Duration = Duration::from_secs(2);
 
-/// A message is acknowledged once its effect is in a journal. If it comes again, its id is known.
+/// Applies this machine's mail (prompts and answers that the server holds for it), and sets `read`
+/// once the backlog is handled. A message is acknowledged only after its effect is in a journal. A
+/// redelivered message is recognized by its id.
 pub async fn mail(
     member: &Rc<Member>,
     bus: &Bus,
@@ -39,7 +43,7 @@ pub async fn mail(
         }
         let Some(letter) = queue.next().await? else {
             if backlog > 0 {
-                // The server may have dropped some of it since.
+                // Count the backlog again, because the server may have dropped some of it.
                 queue = Queue::mail(bus).await?;
                 backlog = queue.backlog();
             }
@@ -57,7 +61,7 @@ pub async fn mail(
     }
 }
 
-/// False if it should come again.
+/// Runs one mail message and replies to its sender. Returns false if the message should be redelivered.
 async fn apply(
     member: &Rc<Member>,
     bus: &Bus,
@@ -87,7 +91,8 @@ async fn apply(
     reply(bus, &from, envelope.id, outcome).await.map(|()| true)
 }
 
-/// A late repeat of a prompt that has run must not be called expired, or someone sends it anew.
+/// Whether the envelope holds a prompt that its session has already received. A late redelivery of
+/// such a prompt must not be reported as expired, or someone would send the prompt again.
 async fn was_applied(member: &Rc<Member>, Envelope { verb, params, .. }: &Envelope) -> bool {
     let prompt = serde_json::json!({"key": params["key"], "replyId": params["replyId"]});
     verb == SendMessage::NAME && member.verbs.run(None, SessionStatus::NAME, prompt).await.is_ok()
@@ -109,7 +114,8 @@ pub async fn calls(
             let _ = timeout_at(held_until, mail_read.wait()).await;
             return run(member, bus, from, envelope).await;
         }
-        // It would find a session idle, or a prompt unknown, that is about to arrive.
+        // Handle the mail backlog first. Otherwise the wait could find a session idle, or a prompt
+        // unknown, when that prompt is about to arrive.
         timeout(WAITING_TIME, mail_read.wait()).await.map_err(|_| mail_is_due())?;
         match run(member, bus, from, envelope.clone()).await {
             Err(it) if it.code == ErrorCode::UnknownReplyId => {
@@ -148,7 +154,7 @@ async fn run(
             ErrorCode::MachineOffline.because(format!("it expired before {} was back", bus.me))
         );
     }
-    // What this machine knows of others is not the caller's to see.
+    // The caller may not see what this machine knows about other machines.
     envelope.params.as_object_mut().and_then(|params| params.remove("machines"));
     member.verbs.run(Some(from.to_string()), &envelope.verb, envelope.params).await
 }

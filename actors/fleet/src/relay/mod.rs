@@ -1,8 +1,10 @@
-//! The relay: this machine on a NATS server, which it dials, so that it needs no open port.
+//! The relay: a NATS server that this machine dials, so that other machines can reach it without an
+//! open port.
 //!
-//! The [`actor`] keeps one connection, the [`Bus`], and makes a new one after any failure. Over it
-//! [`presence`] says what is here and [`watch`] hears what is elsewhere. Requests are [`outgoing`] or
-//! [`incoming`]; those that are mail wait in the [`outbox`] until the server has them.
+//! The [`actor`] keeps one connection, the [`Bus`], and makes a new one after any failure. Over that
+//! connection, [`presence`] publishes this machine's state and [`watch`] follows the other machines. Requests
+//! are [`outgoing`] or [`incoming`]. Prompts and answers are sent as *mail*, which the server holds for an
+//! offline machine. Mail waits in the [`outbox`] until the server has stored it.
 
 mod actor;
 pub mod bus;
@@ -39,10 +41,10 @@ pub use outgoing::call;
 pub use queue::{Delivery, Queue};
 pub use spool::Spool;
 
-/// How long a request waits for a connection that is being made again.
+/// How long a client's request waits for the relay to reconnect.
 const TIMEOUT: Duration = Duration::from_secs(5);
 
-/// What outlives the actor.
+/// The relay's state. It is kept outside the relay actor so that it survives the actor's restarts.
 pub struct Relay {
     config: Config,
     machines: Rc<MachineTable>,
@@ -53,7 +55,7 @@ pub struct Relay {
     outbox: outbox::Outbox,
 }
 
-/// What the relay's actor uses to speak for this machine.
+/// The handles that the relay actor needs to publish this machine's state and to serve requests.
 pub(crate) struct Member {
     pub relay: Rc<Relay>,
     pub machine_id: String,
@@ -91,7 +93,8 @@ impl Relay {
         self.known.borrow().get(machine).is_some_and(watch::Known::is_online)
     }
 
-    /// How many other machines are online and take jobs, if this one follows them.
+    /// How many other machines are online and accept jobs. Returns `None` if this machine is not
+    /// watching them.
     pub(crate) fn other_takers(&self) -> Option<usize> {
         self.current().filter(|bus| bus.settings.watch)?;
         Some(self.known.borrow().values().filter(|it| it.takes_jobs()).count())
@@ -113,7 +116,7 @@ impl Relay {
         }
     }
 
-    /// For a client's request, which waits only briefly.
+    /// Returns the connection for a client's request, waiting only briefly if the relay is down.
     pub async fn bus(&self) -> Result<Rc<Bus>, Refusal> {
         if self.state().is_none() {
             let message = "this machine is on no relay; set url under [relay] in config.toml";
@@ -124,14 +127,14 @@ impl Relay {
         })
     }
 
-    /// However long that takes.
+    /// Returns the connection, waiting for as long as it takes to connect.
     pub async fn connected(&self) -> Rc<Bus> {
         let mut status = self.status.subscribe();
         loop {
             if let Some(bus) = self.current() {
                 return bus;
             }
-            // The sender is in `self`, so it cannot have gone.
+            // Waiting cannot fail, because `self` owns the channel's sender.
             let _ = status.changed().await;
         }
     }

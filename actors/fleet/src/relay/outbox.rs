@@ -1,8 +1,9 @@
-//! Mail that the server has not acknowledged yet, in the order that it was sent.
+//! Mail that the server has not acknowledged yet, in the order in which it was sent.
 //!
-//! When a connection fails, nobody can say whether the server has the last letter. Calling that an
-//! error would have its prompt sent again under a new id, and run twice. So the same letter goes out
-//! on the next connection, or from the next daemon, and its receiver knows a repeat by its id.
+//! When a connection fails, there is no way to know whether the server stored the last letter. If
+//! that were reported as an error, the client would resend its prompt under a new id, and the
+//! prompt could run twice. So the same letter is resent on the next connection, or by the next
+//! daemon, and the receiver recognizes a duplicate by its id.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -22,7 +23,7 @@ use super::{Bus, Member, Spool, presence, watch};
 pub struct Outbox {
     waiting: RefCell<VecDeque<Waiting>>,
     added: Notify,
-    /// The letters whose clients have been told that they are held.
+    /// The copies on disk of the letters whose clients were told that their mail is held.
     spool: Spool<Letter>,
 }
 
@@ -34,7 +35,8 @@ pub struct Letter {
 
 struct Waiting {
     letter: Letter,
-    /// `None`, or closed, once no client waits for it.
+    /// Tells the client whether the server stored the letter. This is `None`, or closed, once no
+    /// client waits.
     stored: Option<oneshot::Sender<Result<(), Refusal>>>,
 }
 
@@ -50,7 +52,7 @@ impl Outbox {
         Self { waiting: RefCell::default(), added: Notify::new(), spool }
     }
 
-    /// Takes up what an earlier daemon left.
+    /// Loads the letters that an earlier daemon left on disk.
     pub async fn recover(&self) {
         let mut left = self.spool.all().await;
         left.sort_by_key(|letter| letter.envelope.expires_at);
@@ -69,14 +71,14 @@ impl Outbox {
         if let Ok(Ok(stored)) = timeout(ANSWER_TIME, &mut outcome).await {
             return stored.map(|()| Posted::OnServer);
         }
-        // Their headers may be credentials.
+        // Don't write MCP servers to disk, because their headers may hold credentials.
         letter.envelope.params.as_object_mut().and_then(|params| params.remove("mcpServers"));
         let saved = self.spool.save(id, &letter).await;
         if let Ok(stored) = outcome.try_recv() {
             self.spool.discard(id).await;
             return stored.map(|()| Posted::OnServer);
         }
-        // It still goes out, unless this daemon dies first.
+        // A letter that could not be saved is still sent, unless this daemon dies first.
         let _ = saved.inspect_err(|error| warn!(%error, "mail for the relay is only in memory"));
         Ok(Posted::OnDisk)
     }

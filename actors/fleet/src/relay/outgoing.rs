@@ -28,8 +28,8 @@ const REFUSALS_KEPT: usize = 256;
 
 type Outcome = Result<Value, Refusal>;
 
-/// Has `machine` run a verb as it would for any client on the network. If it is offline, mail is
-/// held and all else is refused.
+/// Has `machine` run a verb as it would for any client on the network. If the machine is offline,
+/// mail (a prompt or an answer) is held for it, and every other verb is refused.
 pub async fn call(relay: &Relay, machine: &str, verb: &str, params: Value) -> Outcome {
     let route =
         Route::of(verb).ok_or_else(|| table::needs_direct_link(machine, &format!("`{verb}`")))?;
@@ -69,7 +69,8 @@ async fn request(relay: &Relay, to: &Name, envelope: Envelope, time_limit: Durat
     }
 }
 
-/// Through the queue even to a machine that is online, so that nothing overtakes what was held.
+/// Sends a request as mail. Mail goes through the server's queue even if the machine is online, so
+/// that it cannot overtake mail that was held earlier.
 async fn mail(relay: &Relay, to: &Name, mut envelope: Envelope, id: &str) -> Outcome {
     let params = envelope.params.as_object_mut();
     let params =
@@ -116,7 +117,7 @@ pub async fn hear_replies(
 #[derive(Default)]
 pub struct Awaited {
     open: RefCell<HashMap<Uuid, Answer>>,
-    /// The latest whose refusal has reached their client.
+    /// The ids of the most recent requests whose refusal was delivered to their client.
     refused: RefCell<VecDeque<Uuid>>,
 }
 
@@ -127,7 +128,7 @@ struct Answer {
 }
 
 impl Awaited {
-    /// `None` if the answer can no longer come.
+    /// Registers a request. The returned future gives its answer, or `None` if the answer can no longer come.
     fn expect(&self, from: &Name, id: Uuid) -> impl Future<Output = Option<Outcome>> + use<> {
         let (client, answered) = oneshot::channel();
         let mut open = self.open.borrow_mut();
@@ -158,7 +159,7 @@ impl Awaited {
         }
     }
 
-    /// Whether a refusal of that envelope has gone to its client, or is about to.
+    /// Whether the client that sent envelope `id` has received its refusal, or is still waiting and so will.
     pub fn client_hears_of(&self, id: Uuid) -> bool {
         self.refused.borrow().contains(&id)
             || self.open.borrow().get(&id).is_some_and(|it| !it.client.is_closed())

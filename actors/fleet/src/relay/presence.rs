@@ -1,4 +1,5 @@
-//! What this machine publishes of itself: a heartbeat, and its roster whenever that changes.
+//! Publishes this machine's state on the relay: a regular heartbeat, and its roster (its open
+//! sessions) whenever that changes.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -18,15 +19,15 @@ use super::Member;
 use super::bus::{Bus, down};
 use crate::table::abridged;
 
-/// Between two rosters, so that a busy machine cannot flood the others.
+/// The pause after publishing a changed roster, so that a busy machine cannot flood the others.
 const GAP: Duration = Duration::from_millis(100);
-/// An unchanged roster is sent again long before its stream would drop it.
+/// How often an unchanged roster is sent again. This is long before the stream would expire it.
 const REFRESH: Duration = Duration::from_hours(1);
 
 const DROPPED_KEPT: usize = 16;
 const DROPPED_SHOWN_FOR: Duration = Duration::from_hours(24);
 
-/// What every heartbeat repeats.
+/// The state that is repeated in every heartbeat.
 #[derive(Default)]
 pub struct Published {
     /// The hash of the last roster.
@@ -38,10 +39,10 @@ pub struct Presence<'a> {
     member: &'a Rc<Member>,
     bus: &'a Bus,
     changes: watch::Receiver<()>,
-    /// With the number of turns that had ended when it was read.
+    /// Each session's latest reply, with the number of turns that had ended when the reply was read.
     replies: HashMap<Uuid, (usize, Option<Reply>)>,
     sent_at: Instant,
-    /// A hash of the last roster without its times, which change with every word of an agent.
+    /// A hash of the last roster without its activity times, which change whenever an agent writes anything.
     gist: u64,
 }
 
@@ -59,7 +60,7 @@ impl<'a> Presence<'a> {
                     "another machine is on it as {me}; set machine under [relay]"
                 )));
             }
-            // A new daemon goes on telling of what the last one dropped.
+            // Keep reporting the mail that the previous daemon dropped.
             let mut dropped = member.relay.published.dropped.borrow_mut();
             if dropped.is_empty() {
                 *dropped = heartbeat.dropped;
@@ -69,7 +70,7 @@ impl<'a> Presence<'a> {
         let (changes, replies) = (member.registry.changes(), HashMap::new());
         let mut this = Self { member, bus, changes, replies, sent_at: Instant::now(), gist: 0 };
         this.publish_roster(true).await?;
-        // A heartbeat that left out a job would end its lease.
+        // Wait for jobs to be recovered first: a heartbeat that omitted a running job would end its lease.
         member.jobs.recovered().await;
         let before = canopy_shim::now();
         beat(member, bus, None).await?;
@@ -126,7 +127,7 @@ impl<'a> Presence<'a> {
             if std::mem::replace(read_at, ended) == ended {
                 continue;
             }
-            // By its id, since the next turn may have begun.
+            // Ask for the reply by its id, because the next turn may already have begun.
             let reply_id = handle.session().and_then(|it| it.last_ended_prompt().map(Into::into));
             let latest = LatestReply { session: handle.key.into(), reply_id };
             let reply = self.member.verbs.ask(&latest).await.ok().filter(|it| it.ending.is_some());
@@ -135,7 +136,8 @@ impl<'a> Presence<'a> {
     }
 }
 
-/// Returns once the server has the news, for whenever the sender next listens.
+/// Reports dropped mail in a heartbeat. Returns once the server has stored the heartbeat, so that
+/// the mail's sender finds out whenever it next listens.
 pub async fn tell_of(member: &Member, bus: &Bus, dropped: Dropped) -> Result<(), Refusal> {
     member.relay.published.dropped.replace_with(|earlier| {
         earlier.retain(|it| it.id != dropped.id);

@@ -1,4 +1,4 @@
-//! A durable consumer, pulled one message at a time. What is not acknowledged comes again.
+//! A durable JetStream consumer, pulled one message at a time. Unacknowledged messages are redelivered.
 
 use std::time::Duration;
 
@@ -11,9 +11,9 @@ use futures_util::TryStreamExt;
 use super::Bus;
 use super::bus::ANSWER_TIME;
 
-/// After this, what a machine took and said nothing of goes out again.
+/// How long the server waits for a message to be acknowledged or handed back before redelivering it.
 const ACK_TIME: Duration = Duration::from_secs(5);
-/// An absent machine's consumer is dropped after this. Its mail is not.
+/// How long the server keeps the mail consumer of an absent machine. The mail itself outlasts the consumer.
 const UNUSED_TIME: Duration = Duration::from_hours(1);
 
 pub struct Queue<'a> {
@@ -26,14 +26,14 @@ pub struct Delivery {
     pub subject: String,
     pub payload: Bytes,
     pub seq: u64,
-    /// How often it has been delivered, to any machine.
+    /// How many times the message has been delivered, to any machine.
     pub count: u64,
-    /// The subject that acknowledges it, also from a later connection.
+    /// The subject to publish to in order to acknowledge the message. It also works from a later connection.
     pub receipt: String,
 }
 
 impl<'a> Queue<'a> {
-    /// This machine's mail, in order.
+    /// Opens the queue of this machine's mail, which is delivered in order.
     pub(super) async fn mail(bus: &'a Bus) -> Result<Self, Refusal> {
         let config = pull::Config {
             filter_subject: subject::mail_to(&bus.me) + "*",
@@ -44,7 +44,7 @@ impl<'a> Queue<'a> {
         Self::open(bus, MAIL, &bus.me.token(), config).await
     }
 
-    /// The submissions of jobs that have not ended, shared by all machines.
+    /// Opens the queue that all machines share, which holds the submissions of jobs that have not ended.
     pub async fn jobs(bus: &'a Bus) -> Result<Self, Refusal> {
         let config = pull::Config {
             filter_subject: SUBMISSIONS.into(),
@@ -67,13 +67,15 @@ impl<'a> Queue<'a> {
         Ok(Self { bus, consumer, label })
     }
 
-    /// As it was when the queue was opened.
+    /// How many messages were undelivered or unacknowledged when the queue was opened.
     pub fn backlog(&self) -> u64 {
         let info = self.consumer.cached_info();
         info.num_pending + info.num_ack_pending as u64
     }
 
-    /// `None` after a heartbeat's time: a server that has just taken over knows of no earlier pull.
+    /// Pulls the next message, or returns `None` if none comes within a heartbeat interval (at
+    /// least a second). Pulls must be renewed, because a server that has just taken over knows
+    /// nothing of earlier pulls.
     pub async fn next(&self) -> Result<Option<Delivery>, Refusal> {
         let time_limit = self.bus.settings.heartbeat.max(Duration::from_secs(1));
         let pulled = async {

@@ -1,4 +1,4 @@
-//! A folder of work that is not yet done, a file for each piece, for the next daemon to go on with.
+//! A folder of unfinished work, with one file per item, so that the next daemon can resume the work.
 
 use std::marker::PhantomData;
 use std::path::PathBuf;
@@ -22,7 +22,7 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Spool<T> {
         Self { folder, of: PhantomData }
     }
 
-    /// Returns once it would survive a power cut.
+    /// Saves an item, and returns once the file would survive a power cut.
     pub async fn save(&self, id: Uuid, piece: &T) -> io::Result<()> {
         let (folder, file, content) = (self.folder.clone(), self.file(id), json::to_vec(piece));
         off_thread(move || {
@@ -36,7 +36,8 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Spool<T> {
         .await
     }
 
-    /// A piece that stays is gone through again, so that must be harmless.
+    /// Deletes an item's file, ignoring errors. An item that stays on disk is processed again, so
+    /// repeating it must be harmless.
     pub async fn discard(&self, id: Uuid) {
         let file = self.file(id);
         let _ = off_thread(move || fs::remove_file(file)).await;

@@ -1,4 +1,5 @@
-//! The streams. The first machine makes them, and none changes one, so an operator may.
+//! The relay's JetStream streams. The first machine to connect creates them. No machine changes an
+//! existing stream, so an operator is free to reconfigure them.
 
 use std::time::Duration;
 
@@ -13,7 +14,7 @@ use super::Bus;
 
 pub const MACHINES_KEPT: Duration = Duration::from_hours(7 * 24);
 const JOBS_KEPT: Duration = Duration::from_hours(30 * 24);
-/// From one machine to one other.
+/// The most mail messages that the server holds from one machine to one other machine.
 const HELD_AT_ONCE: i64 = 1000;
 
 pub async fn ensure(bus: &Bus) -> Result<(), Refusal> {
@@ -44,7 +45,7 @@ pub async fn ensure(bus: &Bus) -> Result<(), Refusal> {
     Ok(())
 }
 
-/// On three servers in a cluster, and else on the one.
+/// Creates a stream if it is missing, with three replicas on a cluster or one on a single server.
 async fn create(bus: &Bus, config: Config) -> Result<(), String> {
     let is_alone = |kind| {
         matches!(kind, CreateStreamErrorKind::JetStream(error)

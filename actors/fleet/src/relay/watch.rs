@@ -1,4 +1,4 @@
-//! Hears the other machines' heartbeats and rosters, and keeps the fleet's table up to date.
+//! Listens to the other machines' heartbeats and rosters, and keeps the machine table up to date.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -18,9 +18,10 @@ const READS_AT_ONCE: usize = 64;
 
 pub struct Known {
     heartbeat: Heartbeat,
-    /// By this machine's clock.
+    /// When the last heartbeat was heard, by this machine's clock.
     heard_at: Millis,
-    /// `None` while it is offline. An `Instant` stands still while this machine sleeps.
+    /// When the last heartbeat expires, or `None` while the machine is offline. This is an
+    /// `Instant` because that clock stops while this machine sleeps.
     online_until: Option<Instant>,
     roster: u64,
 }
@@ -52,7 +53,8 @@ pub async fn watch(
     let mut looks = tokio::time::interval(bus.settings.heartbeat);
     looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
-        // Messages first: a backlog here is no silence there.
+        // Handle messages before checking deadlines, so that a backlog here does not make another
+        // machine look silent.
         tokio::select! {
             biased;
             Some(it) = rosters.next() => {
@@ -115,7 +117,8 @@ async fn hear(
     Ok(())
 }
 
-/// Mail from here to `name` that either end has given up, unless its client was told.
+/// Updates the machine table with the mail from this machine to `name` that either end has dropped.
+/// Mail whose client was already told of the refusal is left out.
 pub fn show_dropped(relay: &Relay, bus: &Bus, name: &Name) {
     let Relay { known, published, awaited, .. } = relay;
     let Some(mut dropped) = known.borrow().get(name).map(|it| it.heartbeat.dropped.clone()) else {
@@ -131,7 +134,7 @@ pub fn show_dropped(relay: &Relay, bus: &Bus, name: &Name) {
 }
 
 async fn take_roster(relay: &Relay, name: &Name, payload: &[u8]) {
-    // That of a machine which is not known yet is fetched at its first heartbeat.
+    // Ignore the roster of an unknown machine. It is fetched when that machine's first heartbeat arrives.
     match relay.known.borrow_mut().get_mut(name) {
         Some(known) => known.roster = hash(payload),
         None => return,
@@ -176,14 +179,15 @@ pub fn mark_offline(relay: &Relay, name: &Name, reason: Option<&str>) {
     relay.awaited.give_up_on(name);
 }
 
-/// This machine's own connection has ended.
+/// Marks every machine on the relay as offline, because this machine's own connection has ended.
 pub fn lose_sight(relay: &Relay) {
     for name in names(relay, Known::is_online) {
         mark_offline(relay, &name, Some("this machine cannot reach the relay"));
     }
 }
 
-/// As the server does, or every runner that was ever killed would stay listed.
+/// Forgets machines that have been offline for `MACHINES_KEPT`, as the server does. Otherwise every
+/// runner that was ever killed would stay listed.
 fn forget_the_long_gone(relay: &Relay) {
     let horizon = canopy_shim::now().saturating_sub(MACHINES_KEPT.as_millis() as Millis);
     for name in names(relay, |known| !known.is_online() && known.heard_at < horizon) {

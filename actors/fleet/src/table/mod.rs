@@ -1,7 +1,7 @@
-//! The other machines: what each was last heard to have open, and the way to it.
+//! The machine table: the sessions that each other machine last reported as open, and how to reach it.
 //!
-//! The two kinds of link, [`peers`](crate::peers) and the [`relay`](crate::relay), fill the table in
-//! with [`MachineTable::report`], and carry the calls that routing hands them.
+//! The two kinds of link, [`peers`](crate::peers) and the [`relay`](crate::relay), fill in the
+//! table with [`MachineTable::report`], and carry the calls that the `routing` module hands them.
 
 mod owners;
 mod recall;
@@ -24,24 +24,24 @@ pub(crate) use owners::key_in;
 pub use owners::{needs_direct_link, offline, strip_local_params, unknown};
 pub(crate) use recall::recall;
 
-/// Of one machine: more than a daemon runs at once.
+/// The most session rows that are kept for one machine. This is more than a daemon can run at once.
 pub const MOST_ROWS: usize = 2 * RUNNING_SESSIONS;
-/// How long after its start a daemon lets listings wait for the first word from its links.
+/// For how long after the daemon starts a listing may wait for the links' first reports.
 const JOINING_TIME: Duration = Duration::from_secs(2);
 const REPLY_BYTES: usize = 2048;
 
-/// What one link knows of one machine. Its sessions stay while it is offline.
+/// What one link knows about one machine. The machine's sessions stay listed while it is offline.
 #[derive(Default)]
 pub struct Sighting {
     pub online: bool,
     pub last_seen: Option<Millis>,
     pub reason: Option<String>,
-    /// Its own open sessions, as it lists them.
+    /// The machine's own open sessions, as the machine lists them.
     pub sessions: Vec<Row>,
     pub requests: Vec<PendingRequest>,
-    /// How each session's last turn ended, with the beginning of its text.
+    /// How each session's last turn ended, with the beginning of the reply's text.
     pub replies: HashMap<Uuid, Reply>,
-    /// What this machine mailed it in vain, the latest last.
+    /// The mail from this machine to that one that was dropped, oldest first.
     pub dropped: Vec<Dropped>,
 }
 
@@ -49,7 +49,8 @@ type Sightings = BTreeMap<Via, Sighting>;
 
 pub struct MachineTable {
     machines: RefCell<BTreeMap<String, Sightings>>,
-    /// Sessions that a client has lately asked a machine for, which covers the stopped ones.
+    /// The machine of each session that a client recently found, opened or forked elsewhere. Unlike
+    /// the rosters, this also covers stopped sessions.
     found: RefCell<VecDeque<(Uuid, String)>>,
     changes: watch::Sender<()>,
     joining: watch::Sender<()>,
@@ -67,13 +68,13 @@ impl MachineTable {
         }
     }
 
-    /// Enters the machine if it is new.
+    /// Updates what the link `via` knows about a machine, adding the machine to the table if it is new.
     pub(crate) fn report(&self, name: &str, via: Via, amend: impl FnOnce(&mut Sighting)) {
         amend(self.machines.borrow_mut().entry(name.into()).or_default().entry(via).or_default());
         self.changes.send_replace(());
     }
 
-    /// Drops the machines that were reached `via`, but for those to `keep`.
+    /// Forgets what the link `via` knows about every machine for which `keep` returns false.
     pub(crate) fn retain(&self, via: Via, keep: impl Fn(&str) -> bool) {
         self.machines.borrow_mut().retain(|name, sightings| {
             sightings.retain(|way, _| *way != via || keep(name));
@@ -83,8 +84,8 @@ impl MachineTable {
         self.changes.send_replace(());
     }
 
-    /// A link holds this until it has first reported or failed, so that the command which started
-    /// the daemon does not list half of the fleet.
+    /// Returns a guard that a link holds until it has first reported or failed. Listings wait for these
+    /// guards, so that the command that started the daemon does not list only some of the machines.
     pub(crate) fn joining(&self) -> impl Sized + use<> {
         self.joining.subscribe()
     }
@@ -106,7 +107,7 @@ impl MachineTable {
         machines
     }
 
-    /// As one link sees it, whether or not that is the best.
+    /// Describes a machine as the link `via` sees it, even if that is not the best link to the machine.
     pub fn machine(&self, name: &str, via: Via) -> Option<Machine> {
         self.look_via(name, via, |seen| described(name, via, seen))
     }
@@ -120,7 +121,8 @@ impl MachineTable {
         Some(look(self.machines.borrow().get(name)?.get(&via)?))
     }
 
-    /// Each session once, under the machine that calls for it go to.
+    /// Lists the other machines' open sessions. Each appears under the machine to which calls for
+    /// it are routed.
     pub fn rows(&self, here: &Registry) -> Vec<Row> {
         let (claims, mut rows) = (self.claims(), Vec::new());
         self.each(|name, via, seen| {
@@ -138,8 +140,8 @@ impl MachineTable {
         rows
     }
 
-    /// A machine can word only its own requests: one about a session that another machine has too,
-    /// or has instead, is left out.
+    /// Lists the other machines' pending requests. A machine is trusted only to describe requests of its own
+    /// sessions, so a request is left out if another machine has its session too, or has it instead.
     pub fn requests(&self, here: &Registry) -> Vec<PendingRequest> {
         let (claims, mut requests) = (self.claims(), Vec::new());
         self.each(|name, via, seen| {
@@ -154,7 +156,8 @@ impl MachineTable {
         requests
     }
 
-    /// For each key, the best way by which it is listed, and how many machines list it so.
+    /// For each session key, returns the best kind of link that lists it, and how many machines
+    /// list it over that kind of link.
     fn claims(&self) -> HashMap<Uuid, (Via, usize)> {
         let mut claims = HashMap::new();
         self.each(|_, via, seen| {
@@ -169,7 +172,7 @@ impl MachineTable {
         claims
     }
 
-    /// Every machine, as its best link sees it.
+    /// Calls `look` for every machine, with what the best link to that machine knows.
     fn each(&self, mut look: impl FnMut(&str, Via, &Sighting)) {
         for (name, sightings) in &*self.machines.borrow() {
             if let Some((via, seen)) = best(sightings) {
@@ -179,14 +182,15 @@ impl MachineTable {
     }
 }
 
-/// A direct link if it is up. With both down the relay is the better, since it can hold a prompt.
+/// Picks the best link to a machine, which is the direct link if that is up. If both links are
+/// down, the relay is better, because it can hold a prompt until the machine returns.
 fn best(sightings: &Sightings) -> Option<(Via, &Sighting)> {
     let chosen = sightings.iter().find(|(_, seen)| seen.online).or(sightings.last_key_value());
     chosen.map(|(via, seen)| (*via, seen))
 }
 
-/// The rows of a roster that can be its machine's own. A key that this machine has, even of a
-/// stopped session, means the session here, whatever another says.
+/// Keeps only the rows of a roster that can belong to the machine that sent it. A key that exists on this
+/// machine, even for a stopped session, always means the local session, whatever another machine claims.
 pub async fn vetted(home: &Home, mut rows: Vec<Row>) -> Vec<Row> {
     rows.truncate(MOST_ROWS);
     let home = home.clone();
@@ -209,7 +213,7 @@ fn described(name: &str, via: Via, seen: &Sighting) -> Machine {
     }
 }
 
-/// As much of a reply as the table keeps.
+/// Shortens a reply to the part that the machine table keeps.
 pub fn abridged(mut reply: Reply) -> Reply {
     reply.text_truncated |= reply.text.len() > REPLY_BYTES;
     reply.text = reply.text[..reply.text.floor_char_boundary(REPLY_BYTES)].into();

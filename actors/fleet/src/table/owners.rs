@@ -10,12 +10,12 @@ use super::{MachineTable, Sighting, best};
 const FOUND_KEPT: usize = 1024;
 
 impl MachineTable {
-    /// The best way to a machine, or `None` if it is unknown.
+    /// Returns the best link to a machine, or `None` if the machine is unknown.
     pub(crate) fn way_to(&self, machine: &str) -> Option<Via> {
         self.machines.borrow().get(machine).and_then(best).map(|(via, _)| via)
     }
 
-    /// No link is set up, so every call is for this machine.
+    /// Whether no link is set up, in which case every call is for this machine.
     pub fn is_empty(&self) -> bool {
         self.machines.borrow().is_empty() && self.joining.receiver_count() == 0
     }
@@ -24,7 +24,8 @@ impl MachineTable {
         self.machines.borrow().contains_key(machine)
     }
 
-    /// Ask only of a key that this machine lacks: no other may take over one of its sessions.
+    /// Returns the machine that has the session `key`. Call this only for a key that does not exist
+    /// locally, because no other machine may take over a local session.
     pub fn owner(&self, key: Uuid) -> Result<Option<String>, Refusal> {
         if let Some((_, name)) = self.found.borrow().iter().find(|(found, _)| *found == key) {
             return Ok(Some(name.clone()));
@@ -54,7 +55,8 @@ impl MachineTable {
         Some(look(best(self.machines.borrow().get(machine)?)?.1))
     }
 
-    /// The one session that a client has lately asked a machine for, and whose key begins so.
+    /// Returns the key and machine of the recently found session whose key starts with `prefix`, if
+    /// there is exactly one.
     pub fn lately_found(&self, prefix: &str) -> Option<(Uuid, String)> {
         let found = self.found.borrow();
         let mut fitting = found.iter().filter(|(key, _)| key.to_string().starts_with(prefix));
@@ -73,11 +75,13 @@ impl MachineTable {
     }
 }
 
-/// Takes out what must not leave this machine: its secrets, and what would make a call hop again.
+/// Removes the parameters that must not leave this machine: secrets, and those that would make the
+/// receiver forward the call again.
 pub fn strip_local_params(params: &mut Value) {
     let Some(params) = params.as_object_mut() else { return };
     params.retain(|name, _| !["env", "token", "machine", "machines"].contains(&name.as_str()));
-    // One that is a program will be refused there, and has variables of its own.
+    // Blank out MCP servers that run as programs. The other machine refuses them anyway, and they
+    // carry environment variables of their own.
     if let Some(Value::Array(servers)) = params.get_mut("mcpServers") {
         servers.iter_mut().filter(|it| !is_served_by_url(it)).for_each(|it| *it = json!({}));
     }

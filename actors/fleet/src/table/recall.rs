@@ -1,4 +1,4 @@
-//! Answering for an offline machine, from what was last heard of it.
+//! Answers requests on behalf of an offline machine, from what it last reported.
 
 use canopy_wire::verbs::{FindSession, LatestReply, PendingRequests, Verb};
 use canopy_wire::{ErrorCode, Refusal, Row, json};
@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{Sighting, key_in};
 
-/// `None` if the table cannot say.
+/// Answers `verb` from the machine table. Returns `None` if the table does not have the answer.
 pub fn recall(seen: &Sighting, verb: &str, about: &Value) -> Option<Result<Value, Refusal>> {
     let recalled = match verb {
         FindSession::NAME => return recall_row(&seen.sessions, about["query"].as_str()?),

@@ -1,7 +1,7 @@
-//! The browsers that have logged in to the console, and the one-use codes that let another in.
+//! The devices (browsers that have logged in to the console), and the single-use codes that log in new ones.
 //!
-//! Both are in one file, so a code is spent and its device is made in one write. Only hashes of
-//! codes and tokens are kept.
+//! Both are kept in one file, so that a single write spends a code and creates its device. Only
+//! hashes of codes and tokens are stored.
 
 use canopy_client::{LoginCode, Token};
 use canopy_common::json_file::JsonFile;
@@ -23,7 +23,8 @@ pub struct Applicant<'a> {
     pub code: &'a str,
     pub name: &'a str,
     pub origin: &'a str,
-    /// If this is a live device's token, the browser stays that device.
+    /// The token that the browser already has. If it belongs to a valid device, the browser stays
+    /// that device.
     pub token: Option<Token>,
 }
 
@@ -39,7 +40,8 @@ impl Devices {
         Self(JsonFile::at(home.data().join("devices.json")))
     }
 
-    /// `fits` judges the origin that the token is bound to.
+    /// Returns a grant if `token` belongs to a device and `fits` accepts the origin that the token
+    /// is bound to.
     pub async fn check(
         &self,
         token: &Token,
@@ -67,7 +69,8 @@ impl Devices {
         Ok(self.0.watch().await?.borrow().devices.iter().map(row).collect())
     }
 
-    /// One that is gone already is no error, so that a repeat does no harm.
+    /// Revokes a device. Revoking a device that is already gone is not an error, so the call is
+    /// safe to repeat.
     pub async fn revoke(&self, id: &str) -> Result<(), Refusal> {
         let revoked =
             self.0.edit(|logins| Ok(logins.devices.extract_if(.., |it| it.id == id).count()));
@@ -77,13 +80,15 @@ impl Devices {
         Ok(())
     }
 
-    /// A subscription is part of its device, and so goes when that is revoked.
+    /// Sets or clears a device's push subscription. The subscription is stored with the device, so
+    /// revoking the device removes it.
     pub async fn set_push(&self, id: &str, push: Option<SubscribePush>) -> Result<(), Refusal> {
         let gone = || ErrorCode::Unauthorized.because("this device was revoked; log in again");
         self.0
             .edit(|logins| {
                 let push = push.map(Into::into);
-                // A browser that logs in again is a new device, with the old one's subscription.
+                // A browser that logs in again becomes a new device but keeps its subscription, so
+                // remove the subscription from the old device.
                 push.iter().for_each(|push| logins.forget_push(push));
                 logins.devices.iter_mut().find(|it| it.id == id).ok_or_else(gone)?.push = push;
                 Ok(())
@@ -91,7 +96,7 @@ impl Devices {
             .await
     }
 
-    /// Leaves a device that has subscribed anew as it is.
+    /// Removes this exact subscription. A device that has since subscribed again keeps its new subscription.
     pub async fn forget_push(&self, push: SubscribePush) -> Result<(), Refusal> {
         let forget = |logins: &mut Logins| {
             logins.forget_push(&push.into());
@@ -147,7 +152,7 @@ impl Devices {
             created_at: now(),
             push: None,
         };
-        // A wrong guess is on disk before it is answered, so no restart gives it back.
+        // A wrong guess is saved before it is answered, so that a restart cannot reset the count of guesses.
         let (device_id, paired) =
             self.0.edit(|logins| Ok(logins.redeem(&code, newcomer))).await??;
         info!(id = device_id, origin, "device logged in");
@@ -155,7 +160,7 @@ impl Devices {
     }
 }
 
-/// One short line.
+/// Reduces a device's name to one short line.
 fn tidy(name: &str) -> String {
     let words = name.split(|it: char| it.is_whitespace() || it.is_control());
     let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");

@@ -2,7 +2,8 @@
 
 #[derive(Clone, Debug)]
 pub enum Identity {
-    /// A process of the daemon's own user, on the Unix socket. macOS cannot name one that has left.
+    /// A process of the daemon's own user, on the Unix socket. On macOS the pid is unknown if the
+    /// process has already disconnected.
     Local {
         pid: Option<u32>,
     },
@@ -14,7 +15,7 @@ pub enum Identity {
     Token {
         name: String,
     },
-    /// Another machine on the relay or, with no name, the daemon on behalf of them all.
+    /// Another machine on the relay. If `machine` is `None`, this daemon is acting on behalf of all of them.
     Relay {
         machine: Option<String>,
     },
@@ -25,7 +26,7 @@ impl Identity {
         matches!(self, Self::Local { .. })
     }
 
-    /// The machine's owner, as opposed to whoever was given a named token.
+    /// Whether the client is the machine's owner, as opposed to someone who was given a named token.
     pub fn is_owner(&self) -> bool {
         matches!(self, Self::Local { .. } | Self::Device { .. })
     }

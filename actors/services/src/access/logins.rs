@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::same_hash;
 
 const DEVICES: usize = 100;
-/// Past this the oldest is forgotten.
+/// The most login codes that are kept. Beyond this number the oldest is forgotten.
 const CODES: usize = 32;
-/// In all, from any address: a typed code has only 40 bits.
+/// How many wrong guesses void a typed code. Guesses from all addresses count together, because a
+/// typed code has only 40 bits.
 const WRONG_GUESSES: u32 = 5;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -25,7 +26,7 @@ pub struct Logins {
 pub struct Entry {
     pub id: String,
     pub name: String,
-    /// The only one that its token is good from.
+    /// The only origin from which the device's token is accepted.
     pub origin: String,
     pub sha256: String,
     pub created_at: u64,
@@ -62,7 +63,7 @@ struct Code {
 }
 
 impl Code {
-    /// The clock has been set back since the code was made, which must not lengthen its life.
+    /// Whether the clock has been set back since the code was made. That must not extend the code's life.
     fn predates_clock_change(&self, now: u64) -> bool {
         self.expires_at > now + self.kind.lifetime().as_secs() + SMALLEST_JUMP / 1000
     }
@@ -89,7 +90,7 @@ impl Logins {
         self.devices.iter_mut().for_each(|it| drop(it.push.take_if(|held| held == push)));
     }
 
-    /// A repeat neither lengthens a code's life nor brings it back.
+    /// Registers a login code. Registering the same code again neither extends its life nor revives it.
     pub fn invite(&mut self, InviteDevice { sha256, kind }: InviteDevice, now: u64) -> Invitation {
         if self.codes.iter().all(|it| it.sha256 != sha256) {
             self.codes.drain(..self.codes.len().saturating_sub(CODES - 1));
@@ -111,8 +112,8 @@ impl Logins {
         self.codes.iter_mut().filter(|it| it.sha256 == sha256).for_each(|it| it.expires_at = 0);
     }
 
-    /// Returns the device's id, and whether the code came from `canopy pair`. A refusal may have
-    /// changed this too.
+    /// Spends a login code. Returns the device's id, and whether the code came from `canopy pair`.
+    /// Even a refusal may change `self`, because wrong guesses are counted.
     pub fn redeem(&mut self, code: &LoginCode, newcomer: Entry) -> Result<(String, bool), Refusal> {
         let (sha256, now) = (code.sha256(), newcomer.created_at);
         let refuse = |why: &str| {

@@ -15,23 +15,24 @@ pub use tokens::Tokens;
 use tokio::sync::watch;
 use tokio::task::coop::unconstrained;
 
-/// A token that was live when it was shown, be it a named one or a device's.
+/// The access granted to a named token or a device's token that was valid when the client presented it.
 pub struct Grant {
     pub name: String,
-    /// The id of the device whose token it is.
+    /// The id of the device that owns the token, or `None` for a named token.
     pub device: Option<String>,
     revocation: Shared<LocalBoxFuture<'static, ()>>,
 }
 
 impl Grant {
-    /// It is live for as long as `list` satisfies `has_it`.
+    /// Creates a grant that stays valid for as long as `has_it` is true of `list`.
     fn new<T: 'static>(
         name: String,
         device: Option<String>,
         mut list: watch::Receiver<T>,
         has_it: impl Fn(&T) -> bool + 'static,
     ) -> Self {
-        // Unconstrained, or a busy task would be told to wait and take that for a live token.
+        // Opt out of Tokio's cooperative scheduling. Otherwise a busy task could get `Pending` for
+        // a revoked token, and `is_live` would take that to mean that the token is valid.
         let revocation = unconstrained(async move { drop(list.wait_for(|it| !has_it(it)).await) });
         Self { name, device, revocation: revocation.boxed_local().shared() }
     }
@@ -53,7 +54,7 @@ impl Grant {
     }
 }
 
-/// In constant time.
+/// Compares two hashes in constant time.
 fn same_hash(one: &str, other: &str) -> bool {
     one.as_bytes().ct_eq(other.as_bytes()).into()
 }

@@ -1,4 +1,5 @@
-//! The tokens that let a client in from the network. Clients mint them, so only their hashes ever get here.
+//! The named tokens that let a client connect from the network. Clients generate the tokens, so
+//! only their hashes are ever stored here.
 
 use canopy_client::Token;
 use canopy_common::json_file::JsonFile;

@@ -1,7 +1,8 @@
 //! The process that keeps the machine awake.
 //!
-//! Each platform's program does so for as long as a command runs. Ours is `cat`, reading a pipe whose
-//! other end only the daemon has, so it ends with the daemon whether that exits, execs or is killed.
+//! Each platform has a program that prevents sleep for as long as a given command runs. The command
+//! used here is `cat`, reading a pipe whose other end only the daemon holds. So the command ends
+//! with the daemon, whether the daemon exits, execs or is killed.
 
 use std::io;
 use std::process::Stdio;
@@ -18,7 +19,7 @@ const LONGEST_COMPLAINT: u64 = 1024;
 
 pub struct Inhibitor {
     child: Child,
-    /// Not in `child`, which would close it before waiting.
+    /// The pipe to `cat`. It is kept outside `child`, because `Child::wait` would close it before waiting.
     lifeline: Option<ChildStdin>,
 }
 
@@ -38,13 +39,13 @@ impl Inhibitor {
         Ok(Self { lifeline: child.stdin.take(), child })
     }
 
-    /// Returns if the program ends by itself, with what it said.
+    /// Waits for the program to exit by itself, and returns an error that quotes its stderr.
     pub async fn failure(&mut self) -> io::Error {
         let status = match self.child.wait().await {
             Ok(status) => status,
             Err(error) => return error,
         };
-        // `cat` may still hold stderr open.
+        // End `cat` before reading stderr, because `cat` may still hold stderr open.
         self.lifeline = None;
         let mut said = String::new();
         if let Some(stderr) = self.child.stderr.take() {

@@ -1,5 +1,5 @@
-//! Keeps the machine from idle sleep while a turn runs. A turn that waits for an answer may wait all
-//! night, so it does not count.
+//! Prevents idle sleep while a turn is running. A turn that is waiting for the user's answer does
+//! not count, because it may wait all night.
 
 mod inhibitor;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
@@ -17,7 +17,8 @@ use canopy_wire::event::Activity;
 use inhibitor::Inhibitor;
 use tracing::warn;
 
-/// A program that is missing or refuses will most likely do so again.
+/// The pause before running the inhibitor again after a failure. The pause is long, because a
+/// program that is missing or refuses will most likely fail again.
 const RETRY: Duration = Duration::from_mins(1);
 
 pub fn spec(config: Config, registry: Registry) -> WorkerSpec<Routine> {
@@ -25,7 +26,7 @@ pub fn spec(config: Config, registry: Registry) -> WorkerSpec<Routine> {
     ChildSpec::routine("keep_awake", "keep_awake", move || keep(sources.clone()))
 }
 
-/// What says whether the machine must stay awake.
+/// The handles that are needed to decide whether the machine must stay awake.
 struct Sources {
     config: Config,
     registry: Registry,

@@ -1,5 +1,5 @@
-//! Getting notices through their channels. Each channel goes at its own pace, so a dead one holds up
-//! no other.
+//! Delivers notices through their channels. Each channel has its own queue, so a dead channel
+//! delays no other.
 
 use std::collections::HashMap;
 use std::rc::Rc;
@@ -14,10 +14,10 @@ use super::Notice;
 use super::channels::{self, Channel, Failure};
 use crate::notifier::Notifier;
 
-/// Of one channel: deliveries under way, and those that may wait behind them.
+/// How many deliveries one channel may have in progress. `BACKLOG` limits how many it may have queued.
 const SENT_AT_ONCE: usize = 4;
 const BACKLOG: usize = 256;
-/// Between attempts, unless the receiver asks for longer.
+/// The pauses between delivery attempts, unless the receiver asks for a longer one.
 const PAUSES: [Duration; 3] =
     [Duration::from_secs(1), Duration::from_secs(10), Duration::from_mins(1)];
 const LONGEST_PAUSE: Duration = Duration::from_mins(5);
@@ -57,7 +57,7 @@ pub async fn try_once(
     outcome
 }
 
-/// Tries again while that can help, and while the channel and the notice's grounds last.
+/// Sends a notice, and retries temporary failures while the channel exists and the notice still applies.
 async fn deliver(notifier: &Notifier, id: &str, notice: &Notice) {
     let mut pauses = PAUSES.into_iter();
     loop {

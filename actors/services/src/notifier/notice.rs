@@ -1,4 +1,4 @@
-//! A notification in words, with what anyone may read kept apart from what only the owner may.
+//! The text of a notification. What anyone may read is kept apart from what only the owner may read.
 
 use canopy_config::settings::Occasion;
 use canopy_wire::acp::OptionKind;
@@ -9,15 +9,15 @@ use uuid::Uuid;
 use super::pending::Item;
 use crate::notifier::Notifier;
 
-/// In characters. With these, a push is always within its 4,096 bytes.
+/// Length limits, in characters. They keep a push message within its limit of 4,096 bytes.
 const LONGEST_TITLE: usize = 80;
 const LONGEST_DETAIL: usize = 400;
 const LONGEST_OPTION_ID: usize = 64;
-/// What a notification shows without being opened.
+/// How many characters a notification shows without being opened.
 const AT_A_GLANCE: usize = 120;
 
 pub struct Notice {
-    /// `None` for a test.
+    /// The reason for the notification, or `None` for a test notification.
     pub occasion: Option<Occasion>,
     pub headline: &'static str,
     pub key: Option<Uuid>,
@@ -28,7 +28,7 @@ pub struct Notice {
     pub private: Private,
 }
 
-/// Made from prompts, commands and replies.
+/// The parts of a notice that only the owner may read, because they come from prompts, commands and replies.
 #[derive(Default)]
 pub struct Private {
     pub title: String,
@@ -86,12 +86,12 @@ impl Notice {
         }
     }
 
-    /// Someone's work stands still until they see it.
+    /// Whether the notice is urgent: an agent is blocked until someone sees it. A test counts as urgent too.
     pub fn is_urgent(&self) -> bool {
         matches!(self.occasion, None | Some(Occasion::Asking))
     }
 
-    /// Names the session, and says nothing of it.
+    /// A name for the session that reveals nothing about its content.
     pub fn subject(&self) -> String {
         self.key.map_or("canopy".into(), |key| format!("Session {:08x}", key.as_fields().0))
     }
@@ -100,7 +100,7 @@ impl Notice {
         format!("{}: {}", self.headline, self.private.title)
     }
 
-    /// Whether it still asks for what it did.
+    /// Whether the notice still applies. A notice about a request applies only while that request is open.
     pub(super) fn holds(&self, notifier: &Notifier) -> bool {
         let Some(id) = &self.request_id else { return true };
         if self.is_from_elsewhere {
@@ -124,7 +124,7 @@ fn base(notifier: &Notifier) -> String {
     public.or(notifier.http.borrow().url()).unwrap_or_else(|| format!("http://{}", http.listen))
 }
 
-/// The few words of a happening that say most.
+/// Returns the most informative short excerpt of an activity event.
 pub fn gist(activity: &ActivityEvent) -> String {
     let text = activity.message.as_ref().or(activity.text.as_ref()).map_or("", |it| it.trim());
     match (activity.event, &activity.tool_name) {
@@ -142,12 +142,13 @@ fn option(request: &Request, kind: OptionKind) -> Option<String> {
     (option.option_id.len() <= LONGEST_OPTION_ID).then(|| option.option_id.clone())
 }
 
-/// All that allowing the request would allow, if that is one short line in which nothing can hide.
+/// Describes everything that approving the request would allow. Returns `None` unless the
+/// description is one short, plain line in which nothing can be hidden.
 fn in_full(request: &Request) -> Option<String> {
     let call = &request.tool_call;
     let input = call.raw_input.as_ref()?.as_object().filter(|input| !input.is_empty())?;
     let command = input.get("command").and_then(|command| command.as_str());
-    // A command's description is the agent's own account of it, and changes nothing.
+    // Leave out a command's description: it is only the agent's own account, and does not affect what runs.
     let is_rest = |name: &str| command.is_none() || !matches!(name, "command" | "description");
     let rest =
         input.iter().filter(|(name, _)| is_rest(name)).map(|(name, it)| format!("{name}={it}"));
@@ -158,7 +159,7 @@ fn in_full(request: &Request) -> Option<String> {
     (fits && call.content.is_empty() && parts.iter().all(is_plain)).then_some(line)
 }
 
-/// Without what would command a display or reorder what it shows.
+/// Cuts `text` to `longest` characters, and strips control characters and marks that reorder displayed text.
 fn tidy(text: &str, longest: usize) -> String {
     let reorders = |it| matches!(it, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let shown = |it: char| if it.is_control() && it != '\n' { ' ' } else { it };

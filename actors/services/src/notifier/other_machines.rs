@@ -1,7 +1,8 @@
-//! What other machines' sessions have to tell.
+//! Decides which notifications to send about other machines' sessions.
 //!
-//! It is read from the fleet's table, by key, and only counts up. So nothing is told twice when the
-//! way to a machine changes to one that lags, or when either daemon restarts.
+//! The sessions are read from the machine table, and what has been notified is tracked by session
+//! key and only moves forward. So nothing is notified twice when a machine's link changes to one
+//! that lags behind, or when either daemon restarts.
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
@@ -19,16 +20,16 @@ use super::notice::{self, Notice};
 use super::pending::{GRACE, Item, REQUESTS_TOLD, Review};
 use crate::notifier::Notifier;
 
-/// Past these, what is no longer listed is forgotten.
+/// How many sessions or machines are remembered beyond those listed, before the unlisted ones are forgotten.
 const REMEMBERED: usize = 4096;
 const REQUESTS_REMEMBERED: usize = 16;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct OtherMachines {
-    /// When each machine was first listed. A turn that ended before is no news.
+    /// When each machine was first listed. Turns that ended before then cause no notification.
     met: BTreeMap<String, Millis>,
     told: BTreeMap<Uuid, Told>,
-    /// When each matter that is not settled was first seen.
+    /// When each subject that still awaits a decision was first seen.
     #[serde(skip)]
     noticed: HashMap<(Uuid, Subject), Millis>,
 }
@@ -36,7 +37,7 @@ pub struct OtherMachines {
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 struct Told {
     turns: usize,
-    /// The row's time when it was found parked, and whether it has run since.
+    /// The session's last-active time when it was found parked. `is_parked` stays true until it runs again.
     parked: Millis,
     is_parked: bool,
     requests: VecDeque<String>,
@@ -130,7 +131,7 @@ impl OtherMachines {
         }
         let was_awaited =
             reply_id.as_ref().is_some_and(|id| notifier.presence.was_awaiting(key, id, 0));
-        // A turn that ends with nobody attached leaves its session unread.
+        // A turn that ends with no client attached leaves its session unread, so an idle session was seen.
         let was_seen = row.state == Activity::Idle && notifier.peers.clients_from_here(key) == 0;
         if request.is_none()
             && (is_watched(notifier, row)
@@ -147,7 +148,8 @@ impl OtherMachines {
     }
 }
 
-/// Only this machine's clients say whether a person is there. Any other is taken for one.
+/// Whether someone is watching the session. Only this machine's clients report whether a person is
+/// present, so any other attached client is assumed to be a person.
 fn is_watched(notifier: &Notifier, row: &Row) -> bool {
     row.clients > notifier.peers.clients_from_here(row.key)
         || notifier.presence.is_watching(row.key, notifier.config.settings().notify.away_after)
@@ -174,7 +176,8 @@ impl Told {
     }
 }
 
-/// `None` if it was cancelled, or the session has gone on. A roster that is short of room has no reply.
+/// Returns the occasion and the detail for a turn that has ended, or `None` if the turn was
+/// cancelled or the session is busy again. `reply` is missing if the roster had no room for it.
 fn ended(row: &Row, reply: Option<Reply>) -> Option<(Occasion, String)> {
     let Reply { text, text_truncated, ending, .. } = reply.unwrap_or_default();
     let occasion = match ending.as_ref().map(|it| it.stop_reason) {

@@ -1,4 +1,4 @@
-//! What may be worth a notification, until it is clear whether it is.
+//! Pending notifications: events that may deserve a notification, kept until that can be decided.
 
 use std::collections::HashMap;
 
@@ -16,14 +16,15 @@ use super::notice::{self, Notice};
 use super::other_machines::OtherMachines;
 use crate::notifier::Notifier;
 
-/// Time for a script to answer, the next prompt to start, or a client to say that it is there.
+/// How long a notification is delayed, so that a script can answer, the next prompt can start, or a
+/// client can report that someone is watching.
 pub const GRACE: Millis = 1000;
-/// A session's further requests are told of as these are answered.
+/// How many of a session's open requests are notified at once. Later ones follow as these are answered.
 pub const REQUESTS_TOLD: usize = 3;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct PendingNotifications {
-    /// All before it has been dealt with, or is in `items`.
+    /// A position in the activity log. Every event before it has been handled or is in `items`.
     pub cursor: Option<Cursor>,
     items: Vec<Item>,
     other_machines: OtherMachines,
@@ -38,24 +39,25 @@ pub struct Item {
     pub request_id: Option<String>,
     pub reply_id: Option<String>,
     pub at: Millis,
-    /// When it was put on the agenda, which is later if no daemon ran.
+    /// When the item became pending. This is later than `at` if no daemon was running when the
+    /// event happened.
     pub noted: Millis,
 }
 
 #[derive(Default)]
 pub struct Review {
-    /// Something has left the agenda, told or not.
+    /// Whether any pending notification was resolved, either by sending it or by discarding it.
     pub settled: bool,
     pub notices: Vec<Notice>,
-    /// When to look again, if no session changes before.
+    /// When to review again, unless a session changes first.
     pub next: Option<Millis>,
 }
 
 enum Action {
     Tell(Box<Notice>),
-    /// Someone is looking at it.
+    /// Send nothing, because someone is watching the session or waiting for its reply.
     Withhold,
-    /// It is no longer so.
+    /// Send nothing, because the notification no longer applies or is turned off.
     Drop,
     Wait(Option<Millis>),
 }
@@ -92,7 +94,7 @@ impl PendingNotifications {
             at: (activity.at * 1000.0) as Millis,
             noted: now,
         };
-        // Of several turns that ended in a row, the last one speaks for all.
+        // If several turns end in a row, notify only about the last one.
         self.items.retain(|it| it.key != key || it.request_id.is_some() || it.occasion != occasion);
         self.items.push(item);
     }

@@ -1,4 +1,5 @@
-//! The sampler: memory and CPU of the daemon and of each session's processes. It looks only when asked.
+//! The sampler measures the memory and CPU use of the daemon and of each session's processes, only
+//! on request.
 
 mod sample;
 
@@ -14,7 +15,8 @@ use canopy_wire::Refusal;
 use canopy_wire::verbs::{Usage, Usages};
 use sample::{Load, Role, Sample};
 
-/// Linux counts CPU time in steps of 10 ms, so this tells 2% from 4%.
+/// The time between the two samples that give CPU use. Linux counts CPU time in steps of 10 ms, so
+/// this window can tell 2% from 4%.
 const CPU_WINDOW: Duration = Duration::from_millis(500);
 
 pub struct Sampler {
@@ -65,7 +67,7 @@ fn export(sample: &Sample, earlier: &Sample) {
     }
 }
 
-/// Takes [`CPU_WINDOW`] to answer.
+/// Measures the current memory and CPU use of the daemon and of each session. This takes [`CPU_WINDOW`].
 pub async fn usage(sampler: &Handle<Sampler>) -> Result<Usages, Refusal> {
     let earlier = sampler.send(Measure).await.map_err(unavailable)?;
     tokio::time::sleep(CPU_WINDOW).await;

@@ -1,4 +1,4 @@
-//! One look at the memory and CPU time of canopy's own processes.
+//! One sample of the memory and CPU time of canopy's own processes.
 
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
@@ -32,36 +32,36 @@ impl Role {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Reading {
-    /// `None` for the daemon.
+    /// The session that the process belongs to, or `None` for the daemon.
     pub session: Option<Uuid>,
     pub role: Role,
     pub memory: u64,
-    /// Since the process started.
+    /// The CPU time used since the process started.
     cpu: Duration,
 }
 
-/// What some of a sample's processes add up to.
+/// The totals for a group of processes in a sample.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Load {
     pub processes: usize,
     pub memory: u64,
-    /// Since an earlier sample.
+    /// The CPU time used since an earlier sample.
     pub cpu: Duration,
 }
 
 pub struct Sample {
     pub at: Instant,
-    /// By pid and start, so that a reused pid inherits nothing.
+    /// The readings by pid and start time, so that a process with a reused pid inherits nothing.
     readings: HashMap<(u32, u64), Reading>,
 }
 
 impl Sample {
-    /// Looks at no process but the daemon and those of `sessions`. Blocks.
+    /// Samples the daemon and the processes of `sessions`, and no others. This function blocks.
     pub fn take<'a>(sessions: impl Iterator<Item = &'a Session>) -> Self {
         let daemon = process::identify(std::process::id()).map(|it| (it, None, Role::Daemon));
         let members: Vec<_> = daemon.into_iter().chain(sessions.flat_map(members_of)).collect();
         let pids: Vec<_> = members.iter().map(|(it, ..)| Pid::from_u32(it.pid)).collect();
-        // A new one each time, so that nothing is kept of processes that have gone.
+        // Use a new `System` each time, so that no data is kept about processes that have exited.
         let Ok(mut system) = System::new() else {
             return Self { at: Instant::now(), readings: HashMap::new() };
         };
@@ -76,8 +76,8 @@ impl Sample {
         Self { at: Instant::now(), readings: members.into_iter().filter_map(read).collect() }
     }
 
-    /// Adds up the processes that `group` gives the same key. One that `earlier` lacks has started
-    /// since, so all of its CPU time counts.
+    /// Adds up the processes for which `group` returns the same key. A process that is missing from
+    /// `earlier` has started since then, so all of its CPU time counts.
     pub fn loads<K: Eq + std::hash::Hash>(
         &self,
         earlier: &Self,
@@ -98,7 +98,8 @@ impl Sample {
 fn members_of(session: &Session) -> Vec<(Process, Option<Uuid>, Role)> {
     let Some(agent) = session.agent() else { return Vec::new() };
     let family = process::families(&session.processes());
-    // Only the holder's pid is known. While its agent lives, that is very likely still its own.
+    // Only the holder's pid is known, not its start time. While the agent is alive, that pid very
+    // likely still belongs to the holder.
     let holder = session.row().holder_pid.filter(|_| family.contains(agent));
     let holder = holder.and_then(process::identify).map(|it| (it, Role::Holder));
     let family = family.into_iter().map(|member| {
@@ -112,7 +113,7 @@ fn members_of(session: &Session) -> Vec<(Process, Option<Uuid>, Role)> {
 mod tests {
     use super::*;
 
-    /// Of processes given as pid, start and seconds of CPU time.
+    /// Builds a sample from each process's pid, start time and seconds of CPU time.
     fn sample(processes: &[(u32, u64, u64)]) -> Sample {
         let reading = |&(pid, started, cpu)| {
             let cpu = Duration::from_secs(cpu);

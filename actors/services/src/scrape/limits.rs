@@ -1,11 +1,11 @@
-//! Accounts' limits. They are written out at each scrape, so that an account which has left the
-//! settings leaves no line behind.
+//! The metrics for accounts' usage limits. They are rendered afresh for each scrape, so that an
+//! account that is removed from the settings leaves no stale series.
 
 use std::fmt::Write;
 
 use canopy_wire::{AccountUsage, RateLimit};
 
-/// An agent could name a window anything, so only these become labels.
+/// The limit windows that may become labels. The list is fixed because an agent could report any name.
 const WINDOWS: [&str; 6] = [
     "five_hour",
     "seven_day",
@@ -29,7 +29,8 @@ const GAUGES: [Gauge; 3] = [
     }),
 ];
 
-/// An account goes by its number, since its name may be a person's.
+/// Renders the limit gauges. Accounts are labelled by number, because an account's name may
+/// identify a person.
 pub fn render(accounts: &[AccountUsage]) -> String {
     let mut text = String::new();
     for (name, help, read) in GAUGES {

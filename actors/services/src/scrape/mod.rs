@@ -1,4 +1,4 @@
-//! Reads the gauges off the daemon as it is now.
+//! Answers a metrics scrape, first setting the gauges from the daemon's current state.
 
 mod limits;
 
@@ -69,7 +69,7 @@ fn gauge_sessions(scraper: &Scraper, stored: usize) {
     series::OLDEST_REQUEST.only().gauge().set(Duration::from_millis(waited));
 }
 
-/// Returns how many sessions are stored. Blocks.
+/// Updates the storage gauges, and returns how many sessions are stored. This function blocks.
 fn gauge_storage(home: &Home) -> usize {
     if let Ok(disk) = rustix::fs::statvfs(home.data()) {
         let bytes = |blocks: u64| blocks as f64 * disk.f_frsize as f64;

@@ -1,5 +1,6 @@
-//! Trying a new binary out on the present settings and sessions before it takes over. Both sides of
-//! the exchange are here, and they are different builds: the arguments and the mark never change.
+//! Tests a new binary against the current settings and sessions before it takes over. Both sides of
+//! the exchange are in this file, but they run in different builds, so the arguments and `MARK`
+//! must never change.
 
 use std::path::Path;
 use std::process::{ExitCode, Stdio};
@@ -12,13 +13,14 @@ use tokio::process::Command;
 
 /// The argument that makes the `canopy` binary run [`self_check`].
 pub const SELF_CHECK: &str = "self-check";
-/// Exiting 0 proves too little: an empty file does that.
+/// The prefix of a successful check's output. Exit status 0 is not enough, because running an empty
+/// file also gives that.
 const MARK: &str = "canopy-build ";
-/// A new fold may have to replay every open journal.
+/// The time limit for the check. A build with a new fold version may have to replay every open journal.
 const TIMEOUT: Duration = Duration::from_mins(1);
 const QUOTED_CHARS: usize = 500;
 
-/// The new binary's side. It writes no file.
+/// Runs the check inside the new binary. The check writes no files.
 pub fn self_check() -> ExitCode {
     let check = || -> Result<String, Box<dyn std::error::Error>> {
         let home = Home::locate()?;
@@ -36,7 +38,7 @@ pub fn self_check() -> ExitCode {
     ExitCode::SUCCESS
 }
 
-/// The running daemon's side. Gives the binary's build, or why it is refused.
+/// Runs the check from the current daemon. Returns the new binary's build, or the reason why it is refused.
 pub(super) async fn run(binary: &Path, home: &Home) -> Result<String, String> {
     let mut command = Command::new(binary);
     command

@@ -1,4 +1,5 @@
-//! A worker's actor: watches the minder while there is one, and else decides when the next starts.
+//! The actor for one worker. It watches the worker holder while one is running, and otherwise
+//! decides when to start the next.
 
 use std::fs::{self, File};
 use std::io;
@@ -19,7 +20,8 @@ use super::state::{Phase, State, fingerprint};
 use super::{Entry, KIND};
 use crate::workers::Workers;
 
-/// Also the longest step of a backoff, because timers stand still while the machine sleeps.
+/// The pause after an error. It is also the longest single sleep in a backoff, because timers stop
+/// while the machine sleeps.
 const RETRY: Duration = Duration::from_secs(5);
 
 pub(super) fn spec(workers: &Rc<Workers>, entry: &Rc<Entry>) -> WorkerSpec<Routine> {
@@ -31,7 +33,8 @@ pub(super) fn spec(workers: &Rc<Workers>, entry: &Rc<Entry>) -> WorkerSpec<Routi
     ChildSpec::routine(&entry.name, KIND, work).describe(move |node| show(&described, node))
 }
 
-/// In the tree, an actor that is well stands for its command.
+/// Fills in the worker's node in `canopy tree`. While the actor is healthy, the node shows the
+/// state of the worker's command.
 fn show(entry: &Entry, node: &mut Node) {
     if node.state != "running" {
         return;
@@ -64,7 +67,8 @@ impl Keeper {
             };
             if let Err(error) = served {
                 warn!(worker = self.entry.name, %error, "cannot look after the worker");
-                // For the tree only. What is on disk stands, and is read again.
+                // This phase is only for display in the tree. The state on disk is unchanged, and
+                // is read again.
                 let phase = Phase::Backoff { until: 0, reason: error.to_string() };
                 self.entry.state.borrow_mut().phase = phase;
                 tokio::time::sleep(RETRY).await;
@@ -72,14 +76,16 @@ impl Keeper {
         }
     }
 
-    /// Returns when the minder has gone.
+    /// Watches a running worker holder, telling it to stop if necessary. Returns when the holder has exited.
     async fn watch(&mut self, mut link: Link) -> io::Result<()> {
         self.load().await;
         let mut told = false;
         loop {
-            // An earlier daemon may have decided to stop it, and died before it said so.
+            // Check the phase too: an earlier daemon may have decided to stop the worker, and died
+            // before telling the worker holder.
             if !told && (self.is_outdated() || self.state().phase != Phase::Running) {
-                // First, so that no daemon takes this ending for a failure. A full disk stops no stop.
+                // Save the phase first, so that no daemon mistakes this exit for a failure. Ignore
+                // errors, because a full disk must not prevent the stop.
                 let _ = self.save(State { phase: Phase::Due, ..self.state() }).await;
                 link.stop().await;
                 told = true;
@@ -91,7 +97,8 @@ impl Keeper {
         }
     }
 
-    /// Returns when a launch has been tried, or the worker is retired.
+    /// Cleans up after the last run and starts the next one when it is due. Returns once a launch
+    /// has been attempted or the worker is retired.
     async fn replace(&mut self, lock: File) -> io::Result<()> {
         let place = self.entry.place.clone();
         let run = off_thread(move || holder::clean_up(&place)).await?;
@@ -130,7 +137,8 @@ impl Keeper {
         (due > time.now).then(|| Duration::from_millis(due - time.now))
     }
 
-    /// `None` if the command is not to blame: it never ran, or the machine went down.
+    /// Returns how the run ended, or `None` if the command is not to blame because it never ran or
+    /// the machine went down.
     fn ending_of(&self, run: Run) -> Option<Ending> {
         run.ending.or_else(|| {
             run.processes.first().filter(|it| process::boot().is_ok_and(|boot| it.boot == boot))?;
@@ -172,13 +180,14 @@ impl Keeper {
     async fn judge(&mut self, ending: Ending) -> io::Result<()> {
         let code = ending.code;
         let state = self.state().after(ending, self.workers.config.restart_policy(), now());
-        // Not the reason: that quotes the command's output, which may hold anything.
+        // Don't log the reason, because it quotes the command's output, which may contain anything.
         let parked = matches!(state.phase, Phase::Parked { .. });
         warn!(worker = self.entry.name, code, parked, "ended");
         self.save(state).await
     }
 
-    /// The worker's logs stay, since they may be all that is left of its work.
+    /// Deletes the files of a worker that was removed from the settings. Its logs are kept, because
+    /// they may be all that is left of its work.
     async fn retire(&self) {
         let place = self.entry.place.clone();
         let forget = move || {
@@ -199,7 +208,8 @@ impl Keeper {
         self.workers.config.settings().workers.get(&self.entry.name).cloned()
     }
 
-    /// Whether the last launch is no longer the one that is wanted.
+    /// Whether the last launch should end: the daemon is closing, a restart was requested, or the
+    /// worker's settings were changed or removed.
     fn is_outdated(&self) -> bool {
         self.workers.closing.get()
             || self.entry.restart_owed.get()

@@ -1,4 +1,4 @@
-//! The daemon's side of a minder: finding one, starting one, and clearing up after one.
+//! The daemon's side of a worker holder: finding one, starting one, and cleaning up after one.
 
 use std::fs::{self, File, TryLockError};
 use std::io;
@@ -23,7 +23,7 @@ const ORPHAN_GRACE: Duration = Duration::from_secs(2);
 
 pub enum Found {
     Minder(Link),
-    /// With the lock.
+    /// No worker holder is running. The file is the worker's lock, which the caller has acquired.
     Nobody(File),
 }
 
@@ -34,13 +34,14 @@ impl Link {
         let _ = self.0.write_all(b"\n").await;
     }
 
-    /// Cancel safe.
+    /// Returns when the worker holder closes the connection. This function is cancel safe.
     pub async fn closed(&mut self) {
         while let Ok(1..) = self.0.read(&mut [0]).await {}
     }
 }
 
-/// The lock says whether a minder lives. One that has it and does not listen is starting or leaving.
+/// Connects to the worker holder, or takes the worker's lock if no holder is alive. A holder that has the
+/// lock but is not listening is starting or exiting, so this function waits and tries again.
 pub async fn find(place: &WorkerFiles) -> io::Result<Found> {
     let began = Instant::now();
     loop {
@@ -68,7 +69,8 @@ fn try_lock(place: &WorkerFiles) -> io::Result<Option<File>> {
     }
 }
 
-/// Reads the last run, and ends what a killed minder left of it. Blocks, and needs the lock.
+/// Reads the record of the last run, and ends any processes that a killed worker holder left
+/// behind. The caller must hold the worker's lock. This function blocks.
 pub fn clean_up(place: &WorkerFiles) -> io::Result<Run> {
     let mut run: Run =
         json::parse_own(&fs::read(place.run()).unwrap_or_default()).unwrap_or_default();
@@ -78,7 +80,7 @@ pub fn clean_up(place: &WorkerFiles) -> io::Result<Run> {
         Provenance::Copy => true,
         Provenance::Unknown => run.processes.first().is_some_and(process::is_looked_after),
     };
-    // In a copy of the data folder, the run is the original's.
+    // In a copy of the data folder, the recorded processes belong to the original, so leave them alone.
     if is_copy {
         run = Run::default();
         let _ = fs::remove_file(place.run());
@@ -91,7 +93,8 @@ pub fn clean_up(place: &WorkerFiles) -> io::Result<Run> {
     Ok(run)
 }
 
-/// Starts a minder, which shares `lock`, so the lock is never free. Returns once the command runs.
+/// Starts a worker holder, and returns once the command is running. The holder inherits `lock`, so
+/// the lock is never free in between.
 pub async fn start(
     launcher: &Launcher,
     worker: Worker,

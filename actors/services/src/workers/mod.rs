@@ -1,7 +1,7 @@
-//! Workers: commands from the settings, kept running.
+//! Workers: commands from the settings that the daemon keeps running.
 //!
-//! A minder process owns each run, so a worker outlives the daemon as an agent does. The
-//! [`reconciler`] gives every worker an [`actor`], which decides when it runs.
+//! A worker holder process owns each run, so a worker outlives the daemon just as an agent does.
+//! The [`reconciler`] gives every worker an [`actor`], which decides when the worker runs.
 
 mod actor;
 mod holder;
@@ -25,7 +25,8 @@ use tokio::sync::watch;
 pub use reconciler::specs;
 
 const KIND: &str = "worker";
-/// Long enough for a command that ignores TERM, and then for a slow login shell.
+/// How long to wait for a restart or a stop. This allows for a command that ignores TERM, followed
+/// by a slow login shell.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Workers {
@@ -34,24 +35,24 @@ pub struct Workers {
     launcher: Rc<Launcher>,
     branch: Supervisor,
     entries: RefCell<BTreeMap<String, Rc<Entry>>>,
-    /// Every worker has its entry, those that an earlier daemon left too.
+    /// Whether every worker has an entry, including the workers that an earlier daemon left.
     recovered: Cell<bool>,
-    /// The daemon is about to leave, and is to leave nothing running.
+    /// Whether the daemon is about to exit and must leave no worker running.
     closing: Cell<bool>,
-    /// Sent whenever anything here or in an entry has changed.
+    /// Signalled whenever anything in this struct or in an entry has changed.
     news: watch::Sender<()>,
 }
 
-/// What outlives a worker's actor.
+/// A worker's state. It is kept outside the worker's actor so that it survives the actor's restarts.
 struct Entry {
     name: String,
     place: WorkerFiles,
-    /// As it was last read or written.
+    /// The worker's state file, as it was last read or written.
     state: RefCell<State>,
-    /// It is certain that nothing of this worker runs.
+    /// Whether it is certain that none of this worker's processes are running.
     gone: Cell<bool>,
     restart_owed: Cell<bool>,
-    /// It has left the settings, and its processes are gone.
+    /// Whether the worker has been removed from the settings and its processes have ended.
     retired: Cell<bool>,
 }
 
@@ -69,7 +70,7 @@ impl Workers {
         }
     }
 
-    /// Ends the present run, if any, and forgets past failures. Returns once the next has begun.
+    /// Ends the worker's current run, if any, and forgets past failures. Returns once the next run has begun.
     pub async fn restart(&self, name: &str) -> Result<(), Refusal> {
         if !self.config.settings().workers.contains_key(name) {
             let message = format!("there is no [workers.{name}] in config.toml");

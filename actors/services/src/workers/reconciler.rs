@@ -1,4 +1,4 @@
-//! Keeps an actor in the tree for each worker that the settings name or that has files left.
+//! Keeps one actor running for each worker that is named in the settings or still has files on disk.
 
 use std::rc::Rc;
 
@@ -11,7 +11,7 @@ use super::state::State;
 use super::{Entry, KIND, actor};
 use crate::workers::Workers;
 
-/// The workers' supervisor, and the actor that gives it its children.
+/// Returns the specs of the workers' supervisor, and of the reconciler that starts its children.
 pub fn specs(workers: &Rc<Workers>) -> [ChildSpec; 2] {
     telemetry::declare(KIND);
     let reconciled = workers.clone();
@@ -27,7 +27,7 @@ pub fn specs(workers: &Rc<Workers>) -> [ChildSpec; 2] {
 async fn reconcile(workers: Rc<Workers>) {
     let home = workers.config.home.clone();
     let (mut reloads, mut news) = (workers.config.subscribe(), workers.news.subscribe());
-    // One that has left the settings needs an actor too, to end it.
+    // A worker that was removed from the settings also needs an actor, which stops it.
     let mut known = off_thread(move || on_disk(&home)).await;
     loop {
         let retired: Vec<_> =
@@ -53,7 +53,7 @@ async fn reconcile(workers: Rc<Workers>) {
     }
 }
 
-/// Does nothing if that place has its entry already.
+/// Adds an entry and an actor for a worker, unless an entry with the same files already exists.
 fn add(workers: &Rc<Workers>, name: String, place: WorkerFiles, state: State) {
     let mut entries = workers.entries.borrow_mut();
     if entries.values().any(|entry| entry.place == place) {
@@ -72,13 +72,14 @@ fn add(workers: &Rc<Workers>, name: String, place: WorkerFiles, state: State) {
     }
 }
 
-/// A folder that does not say whose it is goes by its id, which no settings name, and so is cleared.
+/// Lists the workers that have files on disk. If a folder does not record its worker's name, the
+/// folder's id is used instead. No settings have that name, so the worker gets cleaned up.
 fn on_disk(home: &Home) -> Vec<(String, WorkerFiles, State)> {
     let folders = home.workers().read_dir().into_iter().flatten().flatten();
     let found = folders.filter(|folder| folder.path().is_dir()).filter_map(|folder| {
         let id = folder.file_name().into_string().ok()?;
         let place = home.worker_with_id(&id);
-        // A worker that was removed has only its logs left.
+        // Skip a folder with no lock file: its worker was removed, and only the logs are left.
         place.lock().exists().then_some(())?;
         let state = State::read(&place);
         let name = if home.worker(&state.name) == place { state.name.clone() } else { id };

@@ -1,4 +1,5 @@
-//! What the daemon has decided about a worker. It is on disk, so that the next daemon agrees.
+//! What the daemon has decided about a worker. This is saved on disk, so that the next daemon
+//! carries on from the same decisions.
 
 use std::io;
 
@@ -13,14 +14,14 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 pub struct State {
     pub name: String,
-    /// The [`fingerprint`] of the settings that it was last launched with.
+    /// The [`fingerprint`] of the settings that the worker was last launched with.
     pub settings: u64,
     pub phase: Phase,
     pub launches: u64,
     pub launched_at: Millis,
     /// When the present back-off began.
     pub failed_at: Millis,
-    /// Fast failures in a row.
+    /// How many runs in a row have failed quickly.
     pub streak: u32,
 }
 
@@ -40,7 +41,7 @@ pub enum Phase {
 }
 
 impl State {
-    /// A file that is missing or damaged makes a fresh start.
+    /// Reads the worker's state. A missing or damaged file gives the default state.
     pub fn read(place: &WorkerFiles) -> Self {
         let content = std::fs::read(place.state()).unwrap_or_default();
         json::parse_own(&content).unwrap_or_default()
@@ -50,7 +51,8 @@ impl State {
         private::replace(&place.state(), &json::to_vec(self))
     }
 
-    /// Any ending is a failure, since a worker is meant to run for good.
+    /// Returns the state after a run has ended. Every ending is a failure, because a worker should
+    /// run forever.
     pub fn after(self, ending: Ending, policy: Policy, now: Millis) -> Self {
         let Ending { code, ran_for, reason } = ending;
         match policy.judge(self.streak, ran_for) {
@@ -65,7 +67,7 @@ impl State {
     }
 }
 
-/// Tells changed settings from the same, without storing what `env` holds.
+/// Hashes a worker's settings, so that a change can be detected without storing the values in `env`.
 pub fn fingerprint(Worker { command, env, cwd }: &Worker) -> u64 {
     xxhash_rust::xxh3::xxh3_64(&json::to_vec(&(&command.program, &command.args, env, cwd)))
 }

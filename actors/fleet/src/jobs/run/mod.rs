@@ -1,7 +1,7 @@
-//! One job on this machine, from its claim to its result.
+//! Runs one job on this machine, from claiming it to reporting its result.
 //!
-//! Every step can be done twice, so a new actor or a new daemon simply begins at the top: the log
-//! ignores a repeated entry, and the session's key and its prompt's id are the same each time.
+//! Every step is safe to repeat, so a restarted actor or daemon simply begins again from the first step: the
+//! job's log ignores a repeated entry, and the session's key and the prompt's id are the same each time.
 
 mod record;
 mod turn;
@@ -34,7 +34,7 @@ pub const KIND: &str = "job";
 const RETRY_AFTER: Duration = Duration::from_millis(500);
 const REASON_BYTES: usize = 2048;
 
-/// Does nothing if the run has its actor.
+/// Starts an actor for the run in `record`, unless that run already has one.
 pub(super) fn start(host: &Rc<JobHost>, record: Record) {
     let (key, id) = (record.key, record.id.clone());
     if host.status.state.borrow().runs.contains_key(&key) {
@@ -44,7 +44,7 @@ pub(super) fn start(host: &Rc<JobHost>, record: Record) {
     host.status.state.send_modify(|state| drop(state.runs.insert(key, id)));
     let run = Rc::new(Run { host: host.clone(), key, name: name.clone(), record: record.into() });
     let spec = ChildSpec::routine(name, KIND, move || run.clone().see_through());
-    // The name is new, so this cannot fail.
+    // No other child has this name, so starting the child cannot fail.
     let _ = host.branch.start_child(spec);
 }
 
@@ -73,7 +73,7 @@ impl Run {
         actix::spawn(async move { branch.stop_child(&name).await });
     }
 
-    /// `None` if the job did not start here.
+    /// Runs the job and reports its result. Returns the final state, or `None` if the job did not start here.
     async fn carry_out(&self, log: &mut Log) -> Option<JobState> {
         let (state, reason) = match self.record().ending {
             Some(ending) => ending,
@@ -109,14 +109,16 @@ impl Run {
         Some(self.persist(report).await.unwrap_or(JobState::Lost))
     }
 
-    /// A session that was removed after its start must not be opened again.
+    /// Whether the job's prompt still has to be sent. This is false for a session that was removed
+    /// after the job started, because such a session must not be opened again.
     async fn is_unprompted(&self) -> bool {
         let status = SessionStatus { session: self.key.into(), reply_id: self.reply_id() };
         self.record().started_at.is_none()
             || self.ask(status).await.is_err_and(|it| it.code == ErrorCode::UnknownReplyId)
     }
 
-    /// Whether the job is this run's, with an agent ready and the start on record.
+    /// Claims the job, opens its session and logs the start. Returns whether this run holds the job
+    /// afterwards.
     async fn begin(&self, log: &mut Log) -> bool {
         let run = self.key;
         if !self.holds_after(log, Entry::Claimed { run, lease: self.record().lease }).await {
@@ -168,7 +170,8 @@ impl Run {
             .await
     }
 
-    /// Takes the submission out of the queue, or has it go to the next machine at once.
+    /// Removes the submission from the queue if the job is over. Otherwise hands it back, so that
+    /// the next machine gets it at once.
     async fn settle(&self, bus: &Bus, is_over: bool) -> Result<(), Refusal> {
         let receipt = self.record().receipt;
         if is_over {
@@ -184,7 +187,8 @@ impl Run {
         self.persist(append).await.unwrap_or(false)
     }
 
-    /// Through any outage. `None` if the server has forgotten the job, or a runner must leave.
+    /// Retries `step` through any relay outage until it succeeds. Returns `None` if the server no longer has
+    /// the job, or if this runner was told to stop its jobs and the step does not succeed soon after.
     async fn persist<T>(&self, mut step: impl AsyncFnMut(&Bus) -> Result<T, Refusal>) -> Option<T> {
         let done = async {
             loop {

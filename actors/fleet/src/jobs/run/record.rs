@@ -1,4 +1,4 @@
-//! What this machine must remember of a run. It is on disk before the job is claimed.
+//! What this machine must remember about a run of a job. The record is on disk before the job is claimed.
 
 use std::path::PathBuf;
 
@@ -12,19 +12,22 @@ use uuid::Uuid;
 #[serde(rename_all = "camelCase")]
 pub struct Record {
     pub id: JobId,
-    /// Chosen here and at random, so no submitter can aim a job at a session that exists.
+    /// The key of the job's session. This machine picks it at random, so that a submitter cannot
+    /// aim a job at an existing session.
     pub key: Uuid,
     pub order: Order,
-    /// As it was admitted.
+    /// The folder to run in, as it was resolved when the job was admitted.
     pub folder: PathBuf,
     pub branch: Option<String>,
     pub lease: Millis,
-    /// Its submission: where that is in the stream, and what acknowledges it.
+    /// The submission's position in the job stream. `receipt` is the subject that acknowledges the
+    /// submission.
     pub seq: u64,
     pub receipt: String,
-    /// From then on the session may have had its prompt.
+    /// When the agent became ready. Once this is set, the session may already have received its prompt.
     pub started_at: Option<Millis>,
-    /// Kept before the session is stopped, which would make any ending look like that.
+    /// How the run ended. This is saved before the session is stopped, because afterwards every
+    /// ending would look like a stop.
     pub ending: Option<Ending>,
 }
 

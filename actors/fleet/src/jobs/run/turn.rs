@@ -1,4 +1,4 @@
-//! A run's turn: giving the prompt, and every way in which it can end.
+//! The turn that a job runs: sending the prompt, and every way in which the turn can end.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use super::{RETRY_AFTER, Run, brief};
 use crate::jobs::log::Log;
 
 impl Run {
-    /// Gives the prompt, unless the session has it, and returns when the run is over.
+    /// Sends the prompt, unless the session already has it, and returns when the run is over.
     pub(super) async fn follow(&self, log: &mut Log) -> Ending {
         let Record { id, order, started_at, .. } = self.record();
         let turn = async {
@@ -43,7 +43,8 @@ impl Run {
         });
         let time = self.host.clock.read();
         let spent = started_at.map_or(0, |since| time.now.saturating_sub(time.corrected(since)));
-        // A turn that ended while no daemon ran is found before its time is called up.
+        // Always allow a little time, so that a turn that ended while no daemon was running is
+        // noticed before the job is declared timed out.
         let left = Duration::from_millis(order.timeout.saturating_sub(spent)).max(RETRY_AFTER * 2);
         let (state, reason) = tokio::select! {
             biased;
@@ -59,7 +60,8 @@ impl Run {
         (state, Some(reason))
     }
 
-    /// After a turn that ended by itself, the agent stays only if someone has given it more to do.
+    /// Stops the job's session. If the turn ended by itself and someone has given the agent more to
+    /// do, the session keeps running, except on a runner.
     pub(super) async fn wind_down(&self, state: JobState) {
         let is_over = matches!(state, JobState::Done | JobState::Failed);
         let stays_if_busy = is_over && !self.host.status.is_runner();
@@ -68,7 +70,7 @@ impl Run {
             let _ = self.ask(StopSession { session: self.key.into() }).await;
         }
         let Ok(lease) = self.host.registry.lease(self.key).await else { return };
-        // The outcome goes to whoever submitted the job, so the session needs nobody here.
+        // Mark the session as seen: the outcome goes to the job's submitter, so nobody here needs to look.
         let _ = lease.propose(Decision::Seen, None).await;
         if stays_if_busy {
             let _ =
@@ -77,7 +79,7 @@ impl Run {
     }
 }
 
-/// `None` while the turn goes on.
+/// Works out from the session's reply how the job ended. Returns `None` while the turn is still going on.
 fn ending_of(Reply { status, ending, .. }: Reply) -> Option<Ending> {
     let Some(ending) = ending else {
         let is_stranded = status.parked || status.queue_paused || status.state == TurnState::Idle;

@@ -1,4 +1,5 @@
-//! One POST. Each has a client of its own, so that nothing stays open or loaded between notifications.
+//! Sends a notification as an HTTP POST. Each request builds its own client, so that no connection
+//! or certificate stays in memory between notifications.
 
 use std::error::Error;
 use std::time::{Duration, SystemTime};
@@ -36,9 +37,9 @@ pub async fn post_json(receiver: &Receiver, url: Url, body: &Value) -> Result<()
 
 pub async fn post(url: Url) -> Result<RequestBuilder, Failure> {
     let (is_plain, is_near) = (url.scheme() == "http", is_loopback(&url));
-    // Reading the system's certificates blocks.
+    // Build the client off the actors' thread, because reading the system's certificates blocks.
     let client = off_thread(move || {
-        // The other provider has post-quantum key exchange, and takes minutes to compile.
+        // Use `ring`. The other crypto provider has post-quantum key exchange, but takes minutes to compile.
         #[expect(deprecated)]
         let _ = ring::default_provider().install_default();
         let mut client = Client::builder()
@@ -59,7 +60,7 @@ pub async fn finish(request: RequestBuilder) -> Result<(), Failure> {
         _ if error.is_connect() => {
             Failure::Passing(format!("cannot connect: {}", root_cause(error)), Duration::ZERO)
         }
-        // It may have arrived, so it is not sent again.
+        // The request may have arrived, so don't send it again.
         _ => Failure::Final(format!("no answer came: {}", root_cause(error))),
     })?;
     let status = response.status();
@@ -79,13 +80,14 @@ pub async fn finish(request: RequestBuilder) -> Result<(), Failure> {
     })
 }
 
-/// `Retry-After` is either seconds or a date.
+/// Parses a `Retry-After` header, which holds either a number of seconds or a date.
 fn pause(retry_after: &str, now: SystemTime) -> Option<Duration> {
     let until = || httpdate::parse_http_date(retry_after).ok()?.duration_since(now).ok();
     retry_after.parse().map(Duration::from_secs).ok().or_else(until)
 }
 
-/// Apple names its grounds in one word. No more of a body is passed on, whoever chose the URL.
+/// Extracts the one-word reason that Apple's push service gives for an error. Nothing else from a
+/// response body is passed on, no matter who chose the URL.
 async fn reason(mut response: Response) -> Option<String> {
     let body: Value = json::parse(&response.chunk().await.ok()??).ok()?;
     let is_word = |it: &&str| it.len() <= 40 && it.chars().all(|it| it.is_ascii_alphabetic());

@@ -20,20 +20,20 @@ pub use vapid::PushIdentity;
 pub use web_push::Subscription;
 
 pub trait Channel {
-    /// For metrics.
+    /// The kind of channel, used as a metrics label.
     fn kind(&self) -> &'static str;
 
-    /// Tells it from others of its kind.
+    /// An id that distinguishes this channel from others of the same kind.
     fn id(&self) -> &str {
         self.kind()
     }
 
-    /// For people.
+    /// The name that is shown to people.
     fn name(&self) -> &str {
         self.kind()
     }
 
-    /// Whether it is told of other machines' sessions too.
+    /// Whether this channel also receives notifications about other machines' sessions.
     fn takes_other_machines(&self) -> bool {
         true
     }
@@ -43,11 +43,11 @@ pub trait Channel {
 
 pub type Sending<'a> = LocalBoxFuture<'a, Result<(), Failure>>;
 
-/// Why a notice did not arrive. It names no URL, since those are secrets.
+/// Why a notice was not delivered. The message never includes a URL, because the URLs are secrets.
 pub enum Failure {
-    /// It surely did not, and may if it is sent again, no sooner than this.
+    /// The notice certainly did not arrive, and a retry may succeed after at least this delay.
     Passing(String, Duration),
-    /// The address is no more.
+    /// The address no longer exists.
     Gone(String),
     Final(String),
 }
@@ -59,7 +59,7 @@ impl Failure {
     }
 }
 
-/// Those that are set up now.
+/// Returns every channel that is currently set up.
 pub async fn all(notifier: &Notifier) -> Vec<Rc<dyn Channel>> {
     fn shared(channel: impl Channel + 'static) -> Rc<dyn Channel> {
         Rc::new(channel)

@@ -22,7 +22,7 @@ impl Channel for Ntfy {
     }
 }
 
-/// As JSON to the server's root, so that no text goes into a header.
+/// Posts the notice as JSON to the server's root URL, so that no text has to go into a header.
 async fn send(receiver: &Receiver, notice: &Notice) -> Result<(), Failure> {
     let (title, message) = match &notice.private.detail {
         _ if !receiver.details => (notice.headline.into(), notice.subject()),

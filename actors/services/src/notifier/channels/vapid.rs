@@ -1,4 +1,4 @@
-//! The key by which push services know this daemon (RFC 8292). It is made on first use.
+//! The VAPID key that identifies this daemon to push services (RFC 8292). The key is created on first use.
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD as BASE64;
@@ -12,7 +12,8 @@ use web_push_native::p256::ecdsa::{Signature, SigningKey};
 use web_push_native::p256::elliptic_curve::rand_core::OsRng;
 
 const FILE: &str = "push-key.json";
-/// A token stays the same for this many seconds, since Apple wants few, and lasts as long again.
+/// For how many seconds the same token is reused, because Apple wants tokens to change rarely. A
+/// token stays valid for one more period after that.
 const PERIOD: u64 = 6 * 3600;
 
 pub struct PushIdentity(JsonFile<String>);

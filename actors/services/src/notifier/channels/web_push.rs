@@ -1,4 +1,5 @@
-//! A browser's push service (RFC 8030). Only the browser can read what it carries (RFC 8291).
+//! The Web Push channel, which sends through a browser's push service (RFC 8030). Messages are
+//! encrypted so that only the browser can read them (RFC 8291).
 
 use std::ops::Range;
 
@@ -20,7 +21,8 @@ use crate::notifier::Notifier;
 const LONGEST_ENDPOINT: usize = 4096;
 /// Seconds for which the service keeps a push for a device that is off.
 const TTL: u32 = 12 * 3600;
-/// Apple refuses a token that has no contact, or one under a name that the internet cannot have.
+/// The fallback contact. Apple refuses a token that has no contact, or whose contact is under a
+/// domain that cannot exist on the public internet.
 const NOBODY: &str = "mailto:canopy@example.com";
 const PRIVATE_DOMAINS: &[&str] = &[
     "arpa",
@@ -35,10 +37,10 @@ const PRIVATE_DOMAINS: &[&str] = &[
     "localhost",
     "test",
 ];
-/// Where in an encrypted body its record size is.
+/// The bytes of an encrypted body that hold its record size.
 const RECORD_SIZE: Range<usize> = 16..20;
 
-/// Invariant: the daemon may post to its endpoint.
+/// A validated push subscription. Invariant: the daemon is allowed to post to `endpoint`.
 pub struct Subscription {
     endpoint: Url,
     public: PublicKey,
@@ -61,7 +63,8 @@ impl Subscription {
     }
 }
 
-/// A client chose it. Off this machine, only a host with a trusted certificate for a name is sent anything.
+/// Whether the daemon may post to a URL that a client chose. Apart from loopback, only HTTPS to a
+/// host name is allowed, so the receiver must have a trusted certificate for that name.
 fn may_post_to(url: &Url) -> bool {
     let has_name = url.domain().is_some_and(|name| name.trim_end_matches('.').contains('.'));
     let is_reachable = match url.scheme() {
@@ -111,11 +114,12 @@ async fn send(notifier: &Notifier, to: &SubscribePush, notice: &Notice) -> Resul
         .header(CONTENT_TYPE, "application/octet-stream")
         .header("ttl", TTL)
         .header("urgency", if notice.is_urgent() { "high" } else { "normal" })
-        // The service reads this. Apple also decodes it, so it must be true base64url.
+        // The push service can read the topic, so send a hash. Apple also decodes the topic, so it
+        // must be valid base64url.
         .header("topic", BASE64.encode(xxh3_128(message.tag.as_bytes()).to_be_bytes()));
     match http::finish(request.body(body)).await {
         Err(Failure::Gone(cause)) => {
-            // If that cannot be saved, the next push finds the same.
+            // If the removal cannot be saved, the next push gets the same answer and tries again.
             let _ = notifier.devices.forget_push(to.clone()).await;
             Err(Failure::Final(format!(
                 "{cause}: the subscription has ended; turn notifications on again there"

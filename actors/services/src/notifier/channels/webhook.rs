@@ -1,4 +1,4 @@
-//! JSON to a URL of the user's.
+//! The webhook channel, which posts JSON to a URL that the user configured.
 
 use canopy_config::settings::Receiver;
 use serde_json::json;
@@ -29,7 +29,7 @@ async fn send(receiver: &Receiver, notice: &Notice) -> Result<(), Failure> {
         "requestId": notice.request_id,
         "link": notice.link,
         "at": notice.at as f64 / 1000.0,
-        // Chat services show this field as markup, so it never has an agent's words.
+        // Chat services render this field as markup, so it never includes text from an agent.
         "text": format!("{}: {} {}", notice.headline, notice.subject(), notice.link),
     });
     if receiver.details {

@@ -1,4 +1,4 @@
-//! The screen of the machine that the daemon runs on.
+//! The channel that shows notifications on the desktop of the machine that the daemon runs on.
 
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
@@ -29,7 +29,7 @@ impl Channel for Desktop {
     }
 }
 
-/// Without the command or the reply, since other users can read a program's arguments.
+/// Shows a notice without the agent's command or reply, because other users can read a program's arguments.
 async fn send(notice: &Notice) -> Result<(), Failure> {
     let mut command = Command::new(PROGRAM);
     command
