@@ -18,7 +18,7 @@ pub struct Home {
 impl Home {
     pub const VARIABLE: &str = "CANOPY_HOME";
 
-    /// `CANOPY_HOME`, or else the platform's usual folders.
+    /// Uses `CANOPY_HOME` if it is set, and the platform's usual folders otherwise.
     pub fn locate() -> io::Result<Self> {
         if let Some(root) = std::env::var_os(Self::VARIABLE).filter(|root| !root.is_empty()) {
             return Ok(Self::at(&std::path::absolute(root)?));
@@ -34,7 +34,7 @@ impl Home {
     }
 
     pub fn at(root: &Path) -> Self {
-        // Two spellings of one folder must name the same sockets.
+        // Normalize the path, because two spellings of one folder must give the same sockets.
         let root: PathBuf = root.components().collect();
         Self { config: root.clone(), data: root, chosen: true }
     }
@@ -56,7 +56,7 @@ impl Home {
         self.data.join("logs/daemon.log")
     }
 
-    /// Locked for as long as a daemon runs.
+    /// The file that a daemon keeps locked for as long as it runs.
     pub fn daemon_lock(&self) -> PathBuf {
         self.data.join("daemon.lock")
     }
@@ -73,12 +73,13 @@ impl Home {
         self.sessions().join(key.to_string())
     }
 
-    /// Outside the session's folder, whose path is too long for a socket on a Mac.
+    /// The socket of a session's holder. It is outside the session's folder, whose path is too long for a
+    /// socket on a Mac.
     pub fn holder_socket(&self, key: Uuid) -> SocketPath {
         self.socket(&format!("run/{}", short_name(key.as_bytes())))
     }
 
-    /// Where an agent that has a page takes its clients. It is beside the holder's.
+    /// The socket on which an agent serves its web page, if it has one. It is beside the holder's socket.
     pub fn page_socket(&self, key: Uuid) -> SocketPath {
         self.socket(&format!("run/{}", short_name(format!("page {key}").as_bytes())))
     }
@@ -91,7 +92,7 @@ impl Home {
         self.data.join("workers")
     }
 
-    /// A name may be any text, so it is never part of a path.
+    /// The files of the worker called `name`. A name may be any text, so paths use a hash of it.
     pub fn worker(&self, name: &str) -> WorkerFiles {
         self.worker_with_id(&short_name(name.as_bytes()))
     }
@@ -100,12 +101,12 @@ impl Home {
         WorkerFiles { folder: self.workers().join(id), socket: self.socket(&format!("run/w{id}")) }
     }
 
-    /// Tells this home from any other on the machine.
+    /// An id that distinguishes this home from any other on the machine.
     pub fn id(&self) -> String {
         short_name(self.real_data().components().collect::<PathBuf>().as_os_str().as_bytes())
     }
 
-    /// Through symlinks, so that every way of naming the home agrees.
+    /// The data folder with symlinks resolved, so that every way of naming the home gives the same path.
     fn real_data(&self) -> PathBuf {
         let data = self.data.ancestors().find_map(|above| {
             Some(above.canonicalize().ok()?.join(self.data.strip_prefix(above).ok()?))

@@ -1,9 +1,9 @@
-//! Events as they are cached for clients: serialized once, a line per record that has any.
+//! The cache of events for clients. Events are serialized once, with a line for each record that has any.
 //!
-//! A line is a [`Record`] whose payload is events joined by commas and whose `seq` is the cursor after
-//! them. A journal record whose events would overflow a wire line takes several lines, numbered from
-//! its first `seq`. Its last line always has its last number, so that cursor means the same to every
-//! version of the fold.
+//! A line is a [`Record`] whose payload is events joined by commas, and whose `seq` is the cursor after them.
+//! A journal record whose events would overflow a wire line takes several lines, numbered from its first
+//! `seq`. The last of those lines always has the record's last number, so that this cursor means the same to
+//! every version of the fold.
 
 use canopy_wire::acp::{Chunk, Content, Update, Verbatim};
 use canopy_wire::event::Event;
@@ -13,14 +13,14 @@ use serde_json::json;
 
 use crate::record::{Kind, Record};
 
-/// Lines on their way to the log.
+/// A batch of lines to append to the event log.
 #[derive(Default)]
 pub struct Batch {
     lines: Vec<u8>,
     events: Vec<u8>,
 }
 
-/// A line of the log is not what was written.
+/// The error for a line of the event log that differs from what was written.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("the cache of events is damaged")]
 pub struct Damaged;
@@ -54,7 +54,7 @@ impl Batch {
         let before = self.events.len();
         self.events.extend((before > 0).then_some(b','));
         match event {
-            // serde would read it all again to be sure of it.
+            // Copy the update directly, because serde would parse it all again to validate it.
             Event::Update { update: Update::Verbatim(Verbatim(update)) } => {
                 [r#"{"event":"update","update":"#, update, "}"]
                     .iter()
@@ -86,7 +86,7 @@ impl Batch {
     }
 }
 
-/// A chunk of too much text, as several.
+/// Splits a text chunk that is too long into several. Returns `None` for any other update.
 fn split_text(update: &Update) -> Option<impl Iterator<Item = Update>> {
     let (chunk, wrap): (_, fn(Chunk) -> Update) = match update {
         Update::UserMessageChunk(chunk) => (chunk, Update::UserMessageChunk),
@@ -103,7 +103,7 @@ fn split_text(update: &Update) -> Option<impl Iterator<Item = Update>> {
     }))
 }
 
-/// Reads whole lines.
+/// Decodes each complete line of `log`.
 pub fn lines(log: &[u8]) -> impl Iterator<Item = Result<Record<'_>, Damaged>> {
     let mut start = 0;
     memchr::memchr_iter(b'\n', log).map(move |end| {
@@ -111,14 +111,15 @@ pub fn lines(log: &[u8]) -> impl Iterator<Item = Result<Record<'_>, Damaged>> {
     })
 }
 
-/// The events of whole lines.
+/// Parses the events in the complete lines of `log`.
 pub fn parse<T: serde::de::DeserializeOwned>(log: &[u8]) -> Result<Vec<T>, Damaged> {
     let mut array = Vec::new();
     join(log, &mut array)?;
     json::parse_own(&array).map_err(|_| Damaged)
 }
 
-/// One `events` frame, and its `seq`, from one or more whole lines that together fit a wire line.
+/// Builds one `events` frame from one or more complete lines, which together must fit a wire line. Returns
+/// the frame's `seq` and its bytes.
 pub fn frame(log: &[u8]) -> Result<(Seq, Vec<u8>), Damaged> {
     let mut frame = Vec::with_capacity(log.len() + 64);
     frame.extend(br#"{"type":"events","events":"#);

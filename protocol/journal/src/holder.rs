@@ -1,5 +1,5 @@
-//! What the daemon and a holder say to each other. Old holders outlive upgrades, so a message never
-//! changes; a new one gets a new tag, and [`Greeting::version`] tells who knows it.
+//! The messages between the daemon and a holder. Old holders outlive upgrades, so a message never changes. A
+//! new message gets a new tag, and [`Greeting::version`] says whether a holder knows it.
 //!
 //! A frame is a tag byte, the body's length as a big-endian `u32`, and the body.
 
@@ -26,13 +26,13 @@ pub struct Spawn {
     pub cwd: PathBuf,
     /// The session's environment, which the holder gives back to each new daemon.
     pub env: Environment,
-    /// What the agent gets on top of that; `None` takes a variable away.
+    /// Variables to set for the agent on top of `env`. `None` removes a variable.
     pub overrides: Vec<(String, Option<String>)>,
     pub socket: SocketPath,
 }
 
 impl Spawn {
-    /// All that the agent gets.
+    /// The agent's complete environment: `env` with the `overrides` applied.
     pub fn environment(&self) -> Environment {
         self.env.clone().overridden(&self.overrides)
     }
@@ -40,17 +40,17 @@ impl Spawn {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ToHolder {
-    /// The first message to a new holder, and only that.
+    /// Start the agent. This is the first message to a new holder, and is never sent again.
     Spawn(Box<Spawn>),
     /// Append a decision, sync it, and then write `input`, which is whole lines, to the agent.
     Commit { decision: Bytes, input: Bytes },
-    /// Close the agent's stdin; after a grace send TERM, and after another, KILL.
+    /// Close the agent's stdin. Send TERM after a grace period, and KILL after another.
     Terminate,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum FromHolder {
-    /// The first message. Whatever an earlier daemon sent is in the journal by now.
+    /// The first message on a connection. By then, whatever an earlier daemon sent is in the journal.
     Greeting(Greeting),
     /// The journal has grown.
     Grew,
@@ -58,7 +58,8 @@ pub enum FromHolder {
     Committed,
     /// The oldest unanswered commit was refused, for this reason.
     Refused(String),
-    /// Why the journal cannot be written, for which the agent is paused. `None` once it can again.
+    /// The agent is paused because the journal cannot be written, for this reason. `None` means that the
+    /// journal can be written again.
     Blocked(Option<String>),
 }
 
@@ -71,7 +72,7 @@ pub struct Greeting {
 pub trait Message: Sized {
     fn encode(&self, out: &mut BytesMut);
 
-    /// `None` is a message of a newer build.
+    /// Decodes one frame. Returns `None` for an unknown tag, which a newer build must have sent.
     fn from_frame(tag: u8, body: Bytes) -> io::Result<Option<Self>>;
 
     /// Takes the next whole message off the front of `buffer`.

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 
 /// The version of the journal's format, stated in its first record.
 pub const FORMAT: u32 = 1;
-/// How far numbering skips when a tail may have been lost.
+/// How far sequence numbers skip ahead when the end of the journal may have been lost.
 pub const JUMP: Seq = 1 << 32;
-/// Hex digits that hold any [`Seq`].
+/// The number of hex digits that can hold any [`Seq`].
 const SEQ_DIGITS: usize = 14;
 
 const CHECKSUM: std::ops::Range<usize> = 0..8;
@@ -30,18 +30,19 @@ pub enum Kind {
     Fact = b'*',
 }
 
-/// One line of a journal. It owns a number for each of its bytes, from `seq` on.
+/// One line of a journal. Each of its bytes has a sequence number, starting at `seq`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Record<'a> {
     pub seq: Seq,
     pub at: Millis,
     pub kind: Kind,
-    /// Holds no newline.
+    /// The record's content, which never contains a newline.
     pub payload: &'a [u8],
 }
 
 impl<'a> Record<'a> {
-    /// The number of its newline: the cursor of a client that has all of this record's events.
+    /// The sequence number of the record's newline. This is the cursor of a client that has all of the
+    /// record's events.
     pub fn last(&self) -> Seq {
         self.seq + (HEADER + self.payload.len()) as Seq
     }
@@ -59,7 +60,7 @@ impl<'a> Record<'a> {
         out.push(b'\n');
     }
 
-    /// Reads a line, without its newline. A torn or damaged one is `None`.
+    /// Decodes a line, given without its newline. Returns `None` if it is incomplete or damaged.
     pub fn decode(line: &'a [u8]) -> Option<Self> {
         let payload = line.get(HEADER..)?;
         let mut checksum = [0; CHECKSUM.end];
@@ -80,7 +81,8 @@ fn write_hex(digits: &mut [u8], mut value: u64) {
     }
 }
 
-/// Has no branch for each digit, since every record is read twice. The checksum vouches for the digits.
+/// Parses hex without a branch per digit, for speed: every record is read twice. The digits need no
+/// validation, because the checksum covers them.
 fn read_hex(digits: &[u8]) -> u64 {
     digits
         .iter()
@@ -91,16 +93,16 @@ fn read_hex(digits: &[u8]) -> u64 {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "fact", rename_all = "snake_case")]
 pub enum Fact {
-    /// Numbering skipped, after a torn tail, a reboot or a restore.
+    /// Sequence numbers skipped ahead, after an incomplete last record, a reboot or a restore.
     Jump {
         rebooted: bool,
         /// The journal is a copy of another file, so the processes that it names are not its own.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         copied: bool,
     },
-    /// The bytes just before this were a decision that could not be written whole, and was refused.
+    /// The bytes just before this record are a decision that was only partly written, and was refused.
     Void,
-    /// The journal's first `bytes` are compressed in another file, and this one goes on from there.
+    /// The journal's first `bytes` are compressed in another file, and this file continues from there.
     Sealed {
         bytes: u64,
     },
@@ -113,11 +115,12 @@ pub enum Fact {
     SpawnFailed {
         error: String,
     },
-    /// The agent wrote a line past the limit. Only its beginning is kept.
+    /// The agent wrote a line that was over the size limit. Only its beginning is kept.
     Overlong {
         head: String,
     },
-    /// The agent's children, as of now: pid and start. They are ended with it if the holder cannot.
+    /// The pid and start time of each of the agent's current children. They are recorded so that they can be
+    /// ended along with the agent if the holder cannot do that.
     Children {
         children: Vec<(u32, u64)>,
     },
@@ -131,11 +134,11 @@ pub enum Fact {
     Unknown,
 }
 
-/// Names one process for good: pids are reused, but not with the same start in the same boot.
+/// Identifies one process uniquely. Pids are reused, but not with the same start time in the same boot.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Process {
     pub pid: u32,
-    /// In the kernel's own unit.
+    /// The process's start time, in the kernel's own unit.
     pub started: u64,
     pub boot: String,
 }

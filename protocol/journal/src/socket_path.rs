@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 /// The longest path that `sun_path` holds on both macOS and Linux.
 pub const LONGEST_SOCKET_PATH: usize = 103;
 
-/// Invariant: fits `sun_path`.
+/// A path for a Unix socket. Invariant: it fits `sun_path`.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct SocketPath(PathBuf);
 
 impl SocketPath {
-    /// `None` if the path is too long.
+    /// Returns `None` if the path is too long for a socket.
     pub fn new(path: PathBuf) -> Option<Self> {
         (path.as_os_str().len() <= LONGEST_SOCKET_PATH).then_some(Self(path))
     }

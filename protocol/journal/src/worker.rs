@@ -1,7 +1,8 @@
-//! What the daemon and a worker's minder share. Minders outlive upgrades, so fields are only added.
+//! The formats that the daemon shares with a worker holder, the process that runs a worker's command. Worker
+//! holders outlive upgrades, so fields are only ever added.
 //!
-//! The daemon sends a new minder one line, an [`Order`]. After that, any byte on the minder's socket
-//! tells it to stop, and the socket closes when it has.
+//! The daemon sends a new worker holder one line, an [`Order`]. After that, any byte on the holder's socket
+//! tells it to stop, and the socket closes when it has stopped.
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::record::Process;
 use crate::socket_path::SocketPath;
 
-/// The first argument that makes the `canopy` binary a minder.
+/// The first argument that makes the `canopy` binary a worker holder.
 pub const SUBCOMMAND: &str = "mind";
 
 /// Where one worker's files are.
@@ -23,7 +24,7 @@ pub struct WorkerFiles {
 }
 
 impl WorkerFiles {
-    /// Held by the minder while one lives, and else by the daemon.
+    /// The lock file. The worker holder locks it while one is alive, and the daemon does otherwise.
     pub fn lock(&self) -> PathBuf {
         self.folder.join("lock")
     }
@@ -32,12 +33,12 @@ impl WorkerFiles {
         self.folder.join("log")
     }
 
-    /// The minder's [`Run`].
+    /// The file in which the worker holder stores its [`Run`].
     pub fn run(&self) -> PathBuf {
         self.folder.join("run.json")
     }
 
-    /// What the daemon has decided.
+    /// The file in which the daemon stores what it has decided about the worker.
     pub fn state(&self) -> PathBuf {
         self.folder.join("state.json")
     }
@@ -56,7 +57,7 @@ pub struct Order {
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Run {
-    /// The command and its descendants, for the daemon to end if the minder is killed.
+    /// The command and its descendants, for the daemon to end if the worker holder is killed.
     pub processes: Vec<Process>,
     pub ending: Option<Ending>,
 }
@@ -66,6 +67,6 @@ pub struct Run {
 pub struct Ending {
     pub code: Option<i32>,
     pub ran_for: Duration,
-    /// How it ended, and the last of what it printed.
+    /// How the command ended, and the last of its output.
     pub reason: String,
 }

@@ -10,10 +10,10 @@ pub struct Worktree {
     pub path: PathBuf,
     /// The main checkout.
     pub repository: PathBuf,
-    /// The checkout that its ignored files were copied from.
+    /// The checkout from which the worktree's ignored files were copied.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<PathBuf>,
     pub branch: String,
-    /// The commit from which its changes count.
+    /// The commit that the worktree's changes are measured against.
     pub base: String,
 }

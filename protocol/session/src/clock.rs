@@ -25,7 +25,7 @@ impl Reading {
         Self { now, ..Self::default() }
     }
 
-    /// A recorded time, moved into the past if the clock has been set back since it was recorded.
+    /// Returns `recorded`, moved into the past if the clock has been set back since it was recorded.
     pub fn corrected(self, recorded: Millis) -> Millis {
         if recorded <= self.now.saturating_add(SMALLEST_JUMP) {
             recorded
@@ -36,12 +36,12 @@ impl Reading {
         }
     }
 
-    /// When a timeout that began at `recorded` counts from, given that time asleep does not count.
+    /// The time from which to count a timeout that began at `recorded`. Time asleep does not count.
     pub fn awake_since(self, recorded: Millis) -> Millis {
         self.corrected(recorded).max(self.jumped)
     }
 
-    /// Whether the machine has been awake for `limit` since `since`. Never, if either is absent.
+    /// Whether the machine has been awake for `limit` since `since`. False if either is `None`.
     pub fn is_past(self, since: Option<Millis>, limit: Option<Duration>) -> bool {
         let (Some(since), Some(limit)) = (since, limit) else { return false };
         Duration::from_millis(self.now.saturating_sub(self.awake_since(since))) >= limit

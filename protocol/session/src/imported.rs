@@ -13,18 +13,18 @@ const FIRST_PROMPT_CHARS: usize = 200;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct ImportedTurn {
-    /// Without one it goes on with the open turn, or is a turn that the agent began.
+    /// The prompt that begins the turn. `None` continues the open turn, or is a turn that the agent began.
     pub prompt: Option<ImportedPrompt>,
     pub updates: Vec<Update>,
     pub notices: Vec<String>,
     pub ending: Option<Ending>,
-    /// The last of the agent's records that went into it.
+    /// The id of the last of the agent's records that this turn includes.
     pub through: Uuid,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct ImportedPrompt {
-    /// The agent's own id for it.
+    /// The agent's own id for the prompt.
     pub reply_id: String,
     pub content: Arc<[Content]>,
 }

@@ -1,4 +1,4 @@
-//! What a session is opened with, and the terms on which each of its agent processes starts.
+//! The settings that a session is opened with, and those that each of its agent processes starts with.
 
 use std::path::{Path, PathBuf};
 
@@ -24,25 +24,26 @@ pub struct Origin {
     pub protocol: Protocol,
     pub args: Vec<String>,
     pub title: Option<String>,
-    /// Stands until the agent names its own.
+    /// The conversation's id, which is used until the agent reports its own.
     pub conversation: String,
     pub choices: Choices,
     pub account: Account,
     #[serde(default, skip_serializing_if = "Route::is_default")]
     pub route: Route,
-    /// The names of the variables that its client gave it, so that one that is lost can be named.
+    /// The names of the variables that the client gave the session, so that a lost one can be reported.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub variables: Vec<String>,
 }
 
 impl Origin {
-    /// Where to run what this machine does for the session. A host's path means nothing here.
+    /// The local folder in which to run commands for the session. This is `/` for a session on an SSH host,
+    /// because its `cwd` is not a path on this machine.
     pub fn folder_here(&self) -> &Path {
         if self.host.is_some() { Path::new("/") } else { &self.cwd }
     }
 }
 
-/// What the user picked. `None` leaves it to the agent.
+/// The mode, model and effort that the user picked. `None` leaves the choice to the agent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Choices {
     pub mode: Option<String>,
@@ -50,7 +51,7 @@ pub struct Choices {
     pub effort: Option<String>,
 }
 
-/// The terms on which one agent process starts.
+/// The settings that one agent process starts with.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Launch {
     pub program: Program,
@@ -62,22 +63,22 @@ pub struct Launch {
     pub choices: Choices,
     /// The folder's own hooks, servers and permission settings may load.
     pub trusted: bool,
-    /// The folder's permission rules that hold, and that the agent would not load by itself.
+    /// The folder's permission rules that apply, but that the agent would not load by itself.
     pub rules: Rules,
     /// The names of the editor's MCP servers. Their settings are kept in memory only.
     pub mcp_servers: Vec<String>,
     /// Bypassing permissions is allowed here, so the user may be offered it.
     #[serde(default)]
     pub offers_bypass: bool,
-    /// It is allowed, and was asked for.
+    /// Whether bypassing permissions is both allowed and requested.
     pub bypass: bool,
-    /// The record to resume from, if the conversation's latest is on another Claude's branch.
+    /// The record to resume from, if the conversation's latest record is on another Claude's branch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resume_at: Option<Uuid>,
     /// Before a request to overwrite a file is shown, the agent is asked for the file's present text.
     #[serde(default)]
     pub previews_writes: bool,
-    /// What the user should know about these terms.
+    /// Warnings to show the user about this launch.
     pub notices: Vec<String>,
 }
 
@@ -92,7 +93,7 @@ pub struct Rules {
 /// An agent's program as it was at launch, to tell when it has been updated.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Program {
-    /// As found on PATH: an update may repoint a symlink.
+    /// The path as found on PATH. Symlinks are not resolved, because an update may repoint one.
     pub path: PathBuf,
     pub stamp: Option<Stamp>,
 }

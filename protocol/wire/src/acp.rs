@@ -20,7 +20,7 @@ impl Content {
         Self::Text { text: text.into() }
     }
 
-    /// About what it takes in memory.
+    /// The approximate number of bytes that this block takes in memory.
     pub fn size(&self) -> usize {
         let held = match self {
             Self::Text { text } => text.len(),
@@ -41,7 +41,7 @@ impl Content {
     }
 }
 
-/// The text blocks of `content`, a line apart.
+/// The text blocks of `content`, joined by newlines.
 pub fn text_of(content: &[Content]) -> String {
     content.iter().filter_map(Content::as_text).collect::<Vec<_>>().join("\n")
 }
@@ -61,7 +61,7 @@ pub struct Resource {
 }
 
 impl Resource {
-    /// A text file as part of a prompt, for an agent that takes no files.
+    /// Formats a text file as part of a prompt, for an agent that accepts no files. `None` if it is not text.
     pub fn as_context(&self) -> Option<String> {
         Some(format!("<context ref={:?}>\n{}\n</context>", self.uri, self.text.as_ref()?))
     }
@@ -103,13 +103,14 @@ pub enum Update {
     #[serde(untagged)]
     #[cfg_attr(test, ts(skip))]
     Other(Value),
-    /// On its way to clients as the agent wrote it. They read it as one of the others.
+    /// An update that is forwarded exactly as the agent wrote it. Clients read it as one of the other
+    /// variants.
     #[serde(untagged, skip_deserializing)]
     #[cfg_attr(test, ts(skip))]
     Verbatim(Verbatim),
 }
 
-/// Invariant: JSON that is valid, and fit for a line.
+/// An update as raw JSON. Invariant: the JSON is valid, and can be sent within one line.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Verbatim(pub String);
 
@@ -122,7 +123,7 @@ impl Serialize for Verbatim {
 }
 
 impl Update {
-    /// The tool call that this begins (`true`) or ends.
+    /// If this update begins or ends a tool call, returns the call's id, and `true` if it begins.
     pub fn tool_boundary(&self) -> Option<(&str, bool)> {
         let (id, is_new, status) = match self {
             Self::ToolCall(call) => (call.tool_call_id.as_str(), true, call.status),
@@ -156,7 +157,7 @@ pub struct Chunk {
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct Meta {
-    /// The tool call that started the subagent which this comes from.
+    /// The tool call that started the subagent which sent this update.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub parent_tool_call_id: Option<String>,
 }

@@ -1,4 +1,5 @@
-//! The events of `listen`: the few things in any session that someone elsewhere may wait for.
+//! Activity events, which `listen` returns: the few things in any session that an outside client may wait
+//! for.
 
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -11,7 +12,7 @@ use crate::verbs::TurnState;
 #[serde(default, rename_all = "camelCase")]
 pub struct ActivityEvent {
     pub event: ActivityKind,
-    /// Counts the happenings of all sessions. A `gap` has none, and names no session.
+    /// The event's number, counted across all sessions. A `gap` has no number, and names no session.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seq: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -20,7 +21,7 @@ pub struct ActivityEvent {
     pub session_id: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub title: Option<String>,
-    /// Unix seconds, with a fraction.
+    /// The event's time in Unix seconds, with a fraction.
     pub at: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub state: Option<TurnState>,
@@ -41,7 +42,7 @@ pub struct ActivityEvent {
     pub stop_reason: Option<StopReason>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub is_error: Option<bool>,
-    /// As in `turn_ended`, or `max_turns`.
+    /// The `errorKind` of the `turn_ended` event, or `max_turns`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error_kind: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -61,7 +62,7 @@ pub struct ActivityEvent {
 pub enum ActivityKind {
     TurnDone,
     TurnInterrupted,
-    /// A tool or a plan waits for leave.
+    /// A tool call or a plan is waiting for approval.
     Permission,
     /// A question waits for its answer.
     Asking,
@@ -70,7 +71,7 @@ pub enum ActivityKind {
     SessionParked,
     /// The cursor could not be continued, so something may have been missed.
     Gap,
-    /// One of a newer daemon.
+    /// A kind that only a newer daemon knows.
     #[default]
     #[serde(other)]
     Unknown,
@@ -85,7 +86,7 @@ pub enum ActivityReason {
     Reaped,
     /// The machine shut down or restarted. A restart of the daemon alone ends nothing.
     DaemonRestart,
-    /// Of a gap: the cursor is from another home, or from before the chronicle was lost.
+    /// The reason for a `gap`: the cursor is from another home, or from before the activity log was lost.
     DaemonRestarted,
     Overflow,
     UnknownCursor,

@@ -16,7 +16,7 @@ pub enum Scheme {
     Mirror,
 }
 
-/// Invariant: it holds no secret, so it may be shown.
+/// The address of another machine's daemon. Invariant: it holds no secret, so it may be shown.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Address {
@@ -30,7 +30,7 @@ pub struct Address {
 impl FromStr for Address {
     type Err = &'static str;
 
-    /// Takes the daemon's base URL, or that of either of its WebSockets.
+    /// Parses the daemon's base URL, or the URL of either of its WebSockets.
     fn from_str(url: &str) -> Result<Self, Self::Err> {
         const SHAPE: &str =
             "the URL must look like wss://HOST, ws://HOST:PORT or canopy-mirror://HOST:PORT";
@@ -84,7 +84,7 @@ impl fmt::Display for Address {
     }
 }
 
-/// Loopback, or one of Tailscale's two ranges, where the link itself is encrypted.
+/// Whether `address` is loopback, or in one of Tailscale's two ranges, where the link itself is encrypted.
 pub fn is_private(address: IpAddr) -> bool {
     match address.to_canonical() {
         IpAddr::V4(v4) => v4.is_loopback() || matches!(v4.octets(), [100, 64..128, ..]),

@@ -8,18 +8,18 @@ use serde::{Deserialize, Serialize};
 use crate::names::one_of;
 use crate::{ErrorCode, Refusal};
 
-/// The mode in which an agent asks for nothing.
+/// The mode in which an agent never asks for permission.
 pub const BYPASS_MODE: &str = "bypassPermissions";
 
 /// The mode that a session falls back to when it may not bypass.
 pub const DEFAULT_MODE: &str = "default";
 
-/// Whether `mode` is any known agent's name for asking nothing. All such modes have the same guard.
+/// Whether `mode` is any known agent's name for bypassing permissions. All such modes are guarded alike.
 pub fn is_bypass(mode: &str) -> bool {
     matches!(mode, BYPASS_MODE | "yolo") || mode.ends_with("full-access")
 }
 
-/// Orders modes by how much they allow unasked. `None` for a mode that canopy does not know.
+/// Ranks a mode by how much it allows without asking. `None` for a mode that canopy does not know.
 pub fn permissiveness(mode: &str) -> Option<usize> {
     let levels: [&[&str]; 5] =
         [&["plan"], &[DEFAULT_MODE, "dontAsk"], &["acceptEdits"], &["auto"], &[BYPASS_MODE]];
@@ -38,12 +38,12 @@ pub enum Protocol {
 }
 
 impl Protocol {
-    /// So its transcripts, accounts and trust are Claude Code's.
+    /// Whether the agent is Claude Code, and so uses Claude Code's transcripts, accounts and folder trust.
     pub fn runs_claude(self) -> bool {
         matches!(self, Self::Claude | Self::Vscode)
     }
 
-    /// Empty where only the running agent knows its permission modes.
+    /// The protocol's permission modes. The list is empty if only the running agent knows them.
     pub fn modes(self) -> &'static [&'static str] {
         if self.runs_claude() { CLAUDE_MODES } else { &[] }
     }
@@ -54,11 +54,12 @@ impl Protocol {
     }
 }
 
-/// Only the name is stored: what it means is read from the settings at each launch.
+/// The account or provider that a session runs on. Only the name is stored, and it is looked up in the
+/// settings at each launch.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Route {
-    /// Whatever the session's environment picks.
+    /// The account that the session's environment selects.
     #[default]
     Default,
     Account(String),
@@ -72,7 +73,7 @@ impl Route {
         *self == Self::Default
     }
 
-    /// `None` on a provider.
+    /// The account's id, or `None` if the route is a provider.
     pub fn account_id(&self) -> Option<&str> {
         match self {
             Self::Default => Some(Self::DEFAULT_ID),

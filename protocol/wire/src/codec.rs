@@ -5,9 +5,9 @@ use std::io::{self, Read};
 use bytes::{Buf, BytesMut};
 use tokio_util::codec::Decoder;
 
-/// Shorter lines gain too little from compression.
+/// The shortest line that is compressed. Shorter lines gain too little.
 const PACK_FROM: usize = 4096;
-/// The highest quality that still outruns a network link.
+/// The highest Brotli quality that still compresses faster than a network link carries data.
 const QUALITY: i32 = 4;
 
 #[derive(Debug, thiserror::Error)]
@@ -20,12 +20,12 @@ pub enum WireError {
     Io(#[from] io::Error),
 }
 
-/// Frames one line of JSON. This compresses, so keep a long line off an actor's thread.
+/// Frames one line of JSON. Compression takes time, so do not pack a long line on an actor's thread.
 pub fn pack(mut line: Vec<u8>, compress: bool) -> Vec<u8> {
     if compress && line.len() >= PACK_FROM {
         let params = brotli::enc::BrotliEncoderParams {
             quality: QUALITY,
-            // As long as a frame of history; the default window takes megabytes for each frame.
+            // Use a window the size of one frame of history. The default would take megabytes per frame.
             lgwin: 18,
             size_hint: line.len(),
             ..Default::default()
@@ -58,7 +58,7 @@ pub struct Lines {
 }
 
 impl Lines {
-    /// The daemon's side, where a Z frame is an error.
+    /// A decoder for the daemon's side, where a Z frame is an error.
     pub fn plain(limit: usize) -> Self {
         Self { limit, z_frames: ZFrames::Refused, searched: 0 }
     }
@@ -67,7 +67,7 @@ impl Lines {
         Self { limit, z_frames: ZFrames::Unpacked, searched: 0 }
     }
 
-    /// Yields a Z frame whole, for a reader that must not spend its own thread on unpacking.
+    /// A decoder that yields Z frames still compressed, for a reader that must not unpack them on its thread.
     pub fn passing(limit: usize) -> Self {
         Self { limit, z_frames: ZFrames::Passed, searched: 0 }
     }
@@ -104,7 +104,7 @@ impl Decoder for Lines {
         };
         buffer.advance(used);
         self.searched = 0;
-        // A connection that once sent a huge line must not hold its buffer for good.
+        // Reallocate, so that a connection which once sent a huge line does not keep a huge buffer.
         if line.len() > 1 << 20 {
             *buffer = BytesMut::from(&buffer[..]);
         }

@@ -20,7 +20,7 @@ impl fmt::Debug for Environment {
 }
 
 impl Environment {
-    /// This process's variables, less any that JSON cannot carry.
+    /// This process's variables, except any that are not Unicode, which JSON cannot carry.
     pub fn current() -> Self {
         let as_text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
             Some((name.into_string().ok()?, value.into_string().ok()?))
@@ -28,18 +28,18 @@ impl Environment {
         Self(std::env::vars_os().filter_map(as_text).collect())
     }
 
-    /// An empty value counts as unset, as it does for agents.
+    /// A variable's value. An empty value counts as unset, as it does for agents.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    /// With the variables of `more` set over these.
+    /// Returns this environment with the variables of `more` added, replacing any of the same name.
     pub fn with(mut self, more: &Self) -> Self {
         self.0.extend(more.0.clone());
         self
     }
 
-    /// With each of `overrides` set, or taken away if it has no value.
+    /// Returns this environment with each of `overrides` set, or removed if its value is `None`.
     pub fn overridden(mut self, overrides: &[(String, Option<String>)]) -> Self {
         for (name, value) in overrides {
             match value {
@@ -50,10 +50,11 @@ impl Environment {
         self
     }
 
-    /// Set for an agent and all that it runs, to its session's key.
+    /// The variable that gives the session's key to an agent and to everything that it runs.
     pub const SESSION: &str = "CANOPY_SESSION";
 
-    /// An editor's MCP servers. They may hold secrets too, so they are kept here; no agent gets the variable.
+    /// The variable that holds an editor's MCP servers. They are kept in the environment because they too may
+    /// hold secrets. No agent receives this variable.
     pub const MCP_SERVERS: &str = "CANOPY_MCP_SERVERS";
 
     pub fn mcp_servers(&self) -> Vec<serde_json::Value> {
@@ -62,7 +63,7 @@ impl Environment {
             .unwrap_or_default()
     }
 
-    /// Having none changes nothing: most clients know of none.
+    /// Sets the editor's MCP servers. An empty list changes nothing, because most clients know of none.
     pub fn set_mcp_servers(&mut self, servers: Vec<serde_json::Value>) {
         self.0.extend(
             (!servers.is_empty())
@@ -95,33 +96,33 @@ pub fn names_secret(name: &str) -> bool {
         .any(|ending| name.ends_with(ending))
 }
 
-/// Which of an engine's variables pick the account and the endpoint.
+/// The variables that select an engine's account and endpoint.
 #[derive(Clone, Copy, Debug)]
 pub struct AccountVariables {
-    /// Stored with their values.
+    /// The variables that the journal stores with their values.
     pub selectors: &'static [&'static str],
-    /// Stored by name.
+    /// The secret variables, which the journal stores only by name.
     pub credentials: &'static [&'static str],
 }
 
-/// What the journal keeps of an environment: enough to relaunch on the same account or to refuse.
+/// What the journal keeps of an environment: enough to relaunch on the same account, or to refuse to launch.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Account {
     selectors: BTreeMap<String, String>,
-    /// Each name has a 16-bit check, which tells another key from this one and cannot give it away.
-    /// One that the daemon found by itself has none: the same source may hand out a newer key.
+    /// Each credential's name, with a 16-bit hash that tells it from another key without revealing it. A
+    /// credential that the daemon found by itself has no hash, because its source may supply a newer key.
     credentials: BTreeMap<String, Option<u16>>,
 }
 
-/// Who gave an environment.
+/// Where an environment came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Source {
     Client,
-    /// The daemon's own, or the login shell's.
+    /// The daemon's own environment, or the login shell's.
     Daemon,
 }
 
-/// Credentials that a session was started with and that are not at hand now.
+/// The names of credentials that a session was started with, and that are no longer available.
 #[derive(Debug, PartialEq)]
 pub struct Missing(pub Vec<String>);
 
@@ -146,7 +147,7 @@ impl Account {
         account
     }
 
-    /// Whether this is known to be another account. A credential without a check could be any.
+    /// Whether `other` is known to be a different account. A credential without a hash matches any.
     pub fn differs_from(&self, other: &Self) -> bool {
         let mut checks = self.credentials.values().zip(other.credentials.values());
         self.selectors != other.selectors
@@ -164,7 +165,7 @@ impl Account {
         Self { selectors: self.selectors.clone(), credentials: BTreeMap::new() }
     }
 
-    /// Makes `env`, which may come from another shell, pick this account.
+    /// Adjusts `env`, which may come from another shell, so that it selects this account.
     pub fn restore(
         &self,
         mut env: Environment,
@@ -172,8 +173,8 @@ impl Account {
         variables: AccountVariables,
         key: Uuid,
     ) -> Result<Environment, Missing> {
-        // Another key may stand in only where it is meant for the same place: one account's must
-        // never be sent to another's endpoint.
+        // A different key is accepted only if the selectors match, because one account's key must never be
+        // sent to another account's endpoint.
         let same_place = Self::of(&env, source, variables, key).selectors == self.selectors;
         let at_hand = |name: &str, expected: Option<u16>| {
             let may_replace = same_place && (source == Source::Client || expected.is_none());

@@ -1,4 +1,4 @@
-//! How the daemon says no.
+//! The errors with which the daemon refuses a request.
 
 use serde::{Deserialize, Serialize};
 

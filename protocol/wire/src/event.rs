@@ -14,7 +14,7 @@ pub enum Event {
         reply_id: String,
         content: Arc<[Content]>,
     },
-    /// A prompt that waits has other content now.
+    /// A queued prompt's content was edited.
     Edited {
         reply_id: String,
         content: Arc<[Content]>,
@@ -22,7 +22,7 @@ pub enum Event {
     Withdrawn {
         reply_id: String,
     },
-    /// Has neither field when the agent began the turn itself.
+    /// A turn began. Both fields are absent if the agent began it by itself.
     TurnStarted {
         #[serde(skip_serializing_if = "Option::is_none")]
         reply_id: Option<String>,
@@ -33,13 +33,13 @@ pub enum Event {
     Update {
         update: Update,
     },
-    /// The agent took back text that it had streamed. Only the first `keep` characters of that message stand.
+    /// The agent retracted text that it had streamed. Only the message's first `keep` characters remain.
     Retracted {
         message_id: String,
         keep: usize,
     },
     Request(Arc<Request>),
-    /// Has no option when the request was withdrawn.
+    /// A request was closed. `optionId` is absent if it was withdrawn instead of answered.
     Answered {
         request_id: String,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -62,7 +62,7 @@ pub enum Event {
         severity: Severity,
         message: String,
     },
-    /// Where things stand, in a few lines. It is no part of the conversation.
+    /// A short summary of the work so far. It is not part of the conversation.
     Recap {
         text: String,
     },
@@ -70,7 +70,7 @@ pub enum Event {
     Terminal {
         state: Activity,
     },
-    /// An event of a newer daemon.
+    /// An event that only a newer daemon knows.
     #[serde(other)]
     Unknown,
 }
@@ -178,7 +178,8 @@ pub struct Request {
     pub options: Vec<RequestOption>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub choices: Vec<Question>,
-    /// The refusal is the first option. None that allows may be preselected, or have a shortcut.
+    /// If true, the refusal is the first option, and no option that allows may be preselected or have a
+    /// shortcut.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub default_to_no: bool,
 }
@@ -186,7 +187,8 @@ pub struct Request {
 impl Request {
     /// Every request id begins with this, which tells it from a session's key.
     pub const ID_PREFIX: &str = "req-";
-    /// The tool name of a request that began as a form. It has no tool call, and takes only its own choices.
+    /// The tool name of a request made from a form. Such a request has no real tool call, and accepts only
+    /// the choices that it offers.
     pub const FORM: &str = "elicitation";
 }
 
@@ -208,7 +210,7 @@ pub struct Question {
     pub header: String,
     pub multi_select: bool,
     pub options: Vec<Choice>,
-    /// May be left unanswered.
+    /// Whether the question may be left unanswered.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub optional: bool,
 }
@@ -242,12 +244,12 @@ pub enum AnswererKind {
     Device,
     Token,
     Relay,
-    /// A kind of a newer daemon.
+    /// A kind that only a newer daemon knows.
     #[serde(other)]
     Other,
 }
 
-/// The one state that a session shows everywhere, most urgent first.
+/// The one state that a session shows everywhere. The variants are ordered with the most urgent first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]

@@ -1,4 +1,4 @@
-//! The lines of both connections.
+//! The frames of the two kinds of connection: control connections and session connections.
 
 use std::path::PathBuf;
 
@@ -22,7 +22,7 @@ pub enum FromClient {
     Hello(Hello),
     Attach(Attach),
     Request(Call),
-    /// A first line that gets `recents`, and ends the connection.
+    /// Sent as the first line. The daemon replies with `recents`, and ends the connection.
     ListRecents,
     #[serde(other)]
     Unknown,
@@ -54,11 +54,11 @@ pub struct Attach {
     /// Asks for `usage` frames.
     #[cfg_attr(test, ts(as = "Option<bool>"))]
     pub usage: bool,
-    /// A page asks for `file_begin`, `file_chunk`, `file_end` and `open_url` frames.
+    /// Set by an agent's web page, to ask for `file_begin`, `file_chunk`, `file_end` and `open_url` frames.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(test, ts(as = "Option<bool>"))]
     pub files: bool,
-    /// A page asks for `canopy_ui` frames.
+    /// Set by an agent's web page, to ask for `canopy_ui` frames.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(test, ts(as = "Option<bool>"))]
     pub ui: bool,
@@ -70,10 +70,10 @@ pub struct Attach {
     pub turns: Option<usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub open: Option<Open>,
-    /// The other machine that has the session. Without it, the key tells.
+    /// The other machine that has the session. If this is absent, the machine is found from the key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub machine: Option<String>,
-    /// Where no direct link reaches that machine, its last reply and its requests will do.
+    /// Accept only the session's last reply and open requests, if no direct link reaches its machine.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(test, ts(as = "Option<bool>"))]
     pub summary: bool,
@@ -81,7 +81,7 @@ pub struct Attach {
     pub compress: Option<Compression>,
 }
 
-/// How far a page got on its last connection.
+/// How far an agent's web page had read on its last connection.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Since {
@@ -101,12 +101,12 @@ pub enum Open {
 pub enum Compression {
     #[serde(rename = "br")]
     Brotli,
-    /// One that this build lacks; lines then go plain.
+    /// A compression that this build does not support. Lines are then sent uncompressed.
     #[serde(other)]
     Other,
 }
 
-/// A request. One without an id gets no answer.
+/// A request from a client. A request without an id gets no response.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(default)]
@@ -128,7 +128,7 @@ pub enum FromDaemon {
     AttachOk {
         session_id: String,
         host_session_id: Uuid,
-        /// What `read_events` takes to give the history that this connection leaves out.
+        /// The cursor to pass to `read_events` for the history that this connection leaves out.
         #[serde(default)]
         before: Seq,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -147,7 +147,7 @@ pub enum FromDaemon {
         seq: Seq,
         state: Box<Snapshot>,
     },
-    /// The session's state has changed, and is now this. It follows the events up to `seq`.
+    /// The session's new state after a change. This frame follows the events up to `seq`.
     State {
         seq: Seq,
         state: Box<Snapshot>,
@@ -155,7 +155,7 @@ pub enum FromDaemon {
     Status(StatusLine),
     Usage(UsageFrame),
     Response(Response),
-    /// How a long request is getting on; with `key`, one that opens that session.
+    /// The progress of a long request. If `key` is present, the request is opening that session.
     Progress {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         key: Option<Uuid>,
@@ -163,7 +163,7 @@ pub enum FromDaemon {
     },
     SessionState {
         sessions: Vec<Row>,
-        /// The latest that this daemon stopped for being idle, and that have not been woken since.
+        /// The sessions that this daemon most recently stopped for being idle, unless woken since.
         #[serde(default)]
         reaped: Vec<Row>,
     },
@@ -184,16 +184,16 @@ pub enum FromDaemon {
     UsageState {
         accounts: Vec<AccountUsage>,
     },
-    /// A line was refused that names no request to answer.
+    /// The daemon refused a line, and the line had no request id to respond to.
     Error {
         message: String,
         error_code: ErrorCode,
     },
-    /// Ends a page's connection: attach again.
+    /// Ends the connection of an agent's web page, which should attach again.
     SessionRestarting,
-    /// Another daemon is about to take over: reconnect, and start none.
+    /// Another daemon is about to take over. The client should reconnect, and not start a daemon.
     DaemonRestarting,
-    /// The daemon was told to stop: wait for the next one, and start none.
+    /// The daemon was told to stop. The client should wait for the next daemon, and not start one.
     DaemonStopping,
     #[serde(other)]
     Unknown,
@@ -206,7 +206,7 @@ pub struct Welcome {
     pub protocol_version: u64,
     pub machine_id: String,
     pub build: String,
-    /// Of the daemon's binary. Between two builds of one version, its date tells the older.
+    /// The stamp of the daemon's binary. Its date shows which of two builds of one version is older.
     #[serde(default)]
     pub stamp: Stamp,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -231,7 +231,7 @@ impl Response {
         match outcome {
             Ok(result) => Self { id, result: Some(result), error: None, error_code: None },
             Err(Refusal { code, message }) => {
-                // Protocol 1 words this one refusal as a result.
+                // Protocol 1 reports this one refusal as a result, so send it in that form too.
                 let result = (code == ErrorCode::QueueFull)
                     .then(|| json!({"ok": false, "disposition": "refused", "reason": message, "reasonCode": code}));
                 Self { id, result, error: Some(message), error_code: Some(code) }
@@ -239,8 +239,8 @@ impl Response {
         }
     }
 
-    /// If `line` is a response that reports success, its result as text. To read a long listing as a
-    /// [`FromDaemon`] would build it twice over before it is given its type.
+    /// If `line` is a successful response, returns its result as raw JSON. Parsing a long listing as a
+    /// [`FromDaemon`] would build it twice before it is converted to its own type.
     pub fn result_in(line: &[u8]) -> Option<Box<RawValue>> {
         #[derive(Deserialize)]
         struct Frame<'a> {

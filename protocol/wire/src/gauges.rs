@@ -1,4 +1,4 @@
-//! How much is left: of a session's context, and of an account's limits.
+//! Gauges of how much is left of a session's context, and of an account's usage limits.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, UNIX_EPOCH};
@@ -11,12 +11,12 @@ use serde::{Deserialize, Serialize};
 #[serde(default, rename_all = "camelCase")]
 pub struct StatusLine {
     pub branch: String,
-    /// `git`, `jj` or empty.
+    /// The version control system: `git`, `jj` or empty.
     pub vcs: String,
     pub context_used: u64,
     pub context_max: u64,
     pub max_output_tokens: u64,
-    /// What may be used before the agent compacts the conversation.
+    /// How many tokens may be used before the agent compacts the conversation.
     pub context_window: u64,
     pub context_pct: u32,
     pub context_level: ContextLevel,
@@ -46,10 +46,10 @@ pub struct AccountUsage {
     pub name: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub email: Option<String>,
-    /// When an agent last gave the limits, in Unix seconds.
+    /// When an agent last reported the limits, in Unix seconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reported_at: Option<u64>,
-    /// Empty until an agent on the account has reported some.
+    /// The account's usage limits. The list is empty until an agent on the account has reported some.
     pub limits: Vec<RateLimit>,
 }
 
@@ -57,19 +57,20 @@ pub struct AccountUsage {
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(default, rename_all = "camelCase")]
 pub struct RateLimit {
-    /// As Claude names it, such as `five_hour` or `seven_day`.
+    /// The limit's window as Claude names it, such as `five_hour` or `seven_day`.
     pub window: String,
-    /// Percent.
+    /// How much of the limit is used, in percent.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub utilization: Option<f64>,
-    /// Unix seconds.
+    /// When the limit resets, in Unix seconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub resets_at: Option<u64>,
     pub exhausted: bool,
 }
 
 impl AccountUsage {
-    /// A limit on one model leaves the others, and one with no known reset may be long over.
+    /// Whether a limit blocks the whole account. A limit on one model does not count, because the other
+    /// models still work. Nor does a limit with no known reset, which may have ended long ago.
     pub fn is_exhausted(&self) -> bool {
         let is_general = |limit: &&RateLimit| matches!(&*limit.window, "five_hour" | "seven_day");
         self.limits.iter().filter(is_general).any(|it| it.exhausted && it.resets_at.is_some())
@@ -87,9 +88,9 @@ pub struct UsageFrame {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct UsageWindow {
-    /// Percent.
+    /// How much of the limit is used, in percent.
     pub utilization: Option<f64>,
-    /// In RFC 3339.
+    /// When the limit resets, in RFC 3339 format.
     pub resets_at: Option<String>,
 }
 

@@ -28,14 +28,15 @@ pub fn parse<T: DeserializeOwned>(line: &[u8]) -> Result<T, Unreadable> {
         .or_else(|_| parse_own(mend_surrogates(&String::from_utf8_lossy(line)).as_bytes()))?)
 }
 
-/// Whether parts of `line` can be passed on unread: they break no limit and need no mending.
+/// Whether parts of `line` can be forwarded without parsing, because they break no limit and need no repair.
 pub fn is_plain(line: &[u8]) -> bool {
     let needs_care =
         |at: usize| line[at] == b'\r' || matches!(line.get(at + 1..at + 3), Some(b"ud" | b"uD"));
     !too_deep(line) && !memchr::memchr2_iter(b'\\', b'\r', line).any(needs_care)
 }
 
-/// Reads what canopy wrote, which may wrap checked input in a few more levels.
+/// Parses JSON that canopy wrote. There is no depth limit, because canopy may wrap input that was already
+/// checked in a few more levels.
 pub fn parse_own<'a, T: Deserialize<'a>>(line: &'a [u8]) -> serde_json::Result<T> {
     let mut reader = serde_json::Deserializer::from_slice(line);
     reader.disable_recursion_limit();
@@ -116,8 +117,8 @@ fn too_deep(line: &[u8]) -> bool {
     })
 }
 
-/// serde_json takes this key as an order to parse the string behind it, however deep that nests.
-/// With a space before it, it is a key like any other.
+/// Puts a space in front of serde_json's private `RawValue` key, which makes it an ordinary key. serde_json
+/// would otherwise parse the key's string value as JSON, however deeply that nests.
 fn without_raw_keys(line: &[u8]) -> Cow<'_, [u8]> {
     const KEY: &str = "$serde_json::private::RawValue";
     let is_key = |quote: &usize| {
@@ -140,7 +141,8 @@ fn without_raw_keys(line: &[u8]) -> Cow<'_, [u8]> {
     mended.into()
 }
 
-/// JavaScript writes half a surrogate pair when it cuts a string; serde_json refuses the line.
+/// Replaces unpaired surrogates with U+FFFD. JavaScript writes half a pair when it cuts a string, and
+/// serde_json would refuse the whole line.
 fn mend_surrogates(line: &str) -> Cow<'_, str> {
     let unit_at = |at: usize| {
         let digits = line.get(at..at + 6)?.strip_prefix("\\u")?;

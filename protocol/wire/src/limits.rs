@@ -5,35 +5,35 @@ use std::time::Duration;
 const KIB: usize = 1024;
 const MIB: usize = 1024 * KIB;
 
-/// A line between a client and the daemon, in either direction.
+/// The most bytes in a line between a client and the daemon, in either direction.
 pub const WIRE_LINE: usize = 16 * MIB;
-/// What one event, result or state may take of a line, leaving room for its frame.
+/// The most bytes in one event, result or state. The rest of the line is left for its frame.
 pub const WIRE_PAYLOAD: usize = WIRE_LINE - 64 * KIB;
-/// A client's first line.
+/// The most bytes in a client's first line.
 pub const OPENING_LINE: usize = 64 * KIB;
 /// How long a client may take to send its first line.
 pub const OPENING_TIME: Duration = Duration::from_secs(10);
-/// A line from an agent.
+/// The most bytes in a line from an agent.
 pub const AGENT_LINE: usize = 64 * MIB;
-/// Text that is sent in one piece. JSON escapes can make it six times as long.
+/// The most bytes of text that are sent in one piece. JSON escapes can make it six times as long.
 pub const TEXT_PIECE: usize = 2 * MIB;
-/// Arrays and objects inside one another.
+/// How deeply arrays and objects may nest.
 pub const JSON_DEPTH: usize = 128;
-/// Prompts that wait in one session.
+/// The most prompts that may be queued in one session.
 pub const QUEUE: usize = 100;
-/// What they may hold together, since they wait in memory.
+/// The most bytes that a session's queued prompts may hold together, since they are kept in memory.
 pub const QUEUE_BYTES: usize = 64 * MIB;
-/// An agent's requests that have had no answer. Past this it has run wild, and is parked.
+/// The most unanswered requests that an agent may have. Past this it counts as out of control, and is parked.
 pub const OPEN_REQUESTS: usize = 1000;
-/// Tool calls that are remembered as not ended. Past this the oldest are forgotten.
+/// The most unfinished tool calls that are remembered. Past this the oldest are forgotten.
 pub const OPEN_TOOLS: usize = 1000;
-/// Sessions with a running agent.
+/// The most sessions that may have a running agent.
 pub const RUNNING_SESSIONS: usize = 1000;
-/// Open client connections.
+/// The most client connections that may be open.
 pub const CONNECTIONS: usize = 4096;
-/// Open listens on one connection.
+/// The most `listen` requests that may be open on one connection.
 pub const LISTENS: usize = 16;
-/// Bytes in an id or a name that a client chooses.
+/// The most bytes in an id or a name that a client chooses.
 pub const NAME: usize = KIB;
 
 pub fn remember_tool<T>(open: &mut Vec<T>, tool: T) {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use crate::verbs::{Reach, Verb};
 use crate::{ErrorCode, Refusal};
 
-/// Each of these is local in every verb that has it.
+/// The params that only a local client may set, in every verb that has them.
 const LOCAL_PARAMS: [&str; 2] = ["env", "args"];
 
 pub fn allowed_from_network<V: Verb>(params: &Value, is_owner: bool) -> Result<(), Refusal> {
@@ -17,7 +17,7 @@ pub fn allowed_from_network<V: Verb>(params: &Value, is_owner: bool) -> Result<(
     let servers = params["mcpServers"].as_array().map_or(&[][..], Vec::as_slice);
     match LOCAL_PARAMS.iter().find(|name| is_set(&params[name])) {
         _ if V::REACH == Reach::Local || (V::REACH == Reach::Owner && !is_owner) => refuse(""),
-        // serde would fill the same fields from an array, by position.
+        // Refuse an array: serde would fill the same fields from it by position, past the checks by name.
         _ if !params.is_object() => {
             Err(ErrorCode::InvalidParams.because("params must be an object"))
         }
@@ -29,7 +29,7 @@ pub fn allowed_from_network<V: Verb>(params: &Value, is_owner: bool) -> Result<(
     }
 }
 
-/// Whether an MCP server, in ACP's shape, is one that starts no process.
+/// Whether an MCP server, in ACP's format, is reached by URL and so starts no process.
 pub fn is_served_by_url(server: &Value) -> bool {
     matches!(server["type"].as_str(), Some("http" | "sse")) && server.get("command").is_none()
 }

@@ -5,11 +5,11 @@ use std::os::unix::fs::MetadataExt;
 
 use serde::{Deserialize, Serialize};
 
-/// The inode is in it because npm gives every file that it installs the same date.
+/// A file's date, size and inode. The inode is needed because npm gives every installed file the same date.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Stamp {
-    /// Unix seconds, and nanoseconds.
+    /// The modification time, as Unix seconds and nanoseconds.
     pub modified: (i64, i64),
     size: u64,
     inode: u64,

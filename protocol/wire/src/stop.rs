@@ -23,7 +23,7 @@ pub enum StopCause {
 }
 
 impl StopCause {
-    /// `None` for any other reason, such as an agent's last words.
+    /// Recognizes the reason for a stop. Returns `None` for any other text, such as an agent's last output.
     pub fn of(reason: Option<&str>) -> Option<Self> {
         reason?.parse().ok()
     }

@@ -15,7 +15,8 @@ use crate::event::{Activity, Request, StopReason};
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(default, rename_all = "camelCase")]
 pub struct Row {
-    /// Nil, and absent on the wire, for a transcript of Claude's that canopy has not taken up.
+    /// The session's key. It is nil, and absent on the wire, for a Claude transcript that is not a canopy
+    /// session.
     #[serde(skip_serializing_if = "Uuid::is_nil")]
     #[cfg_attr(test, ts(as = "Option<Uuid>"))]
     pub key: Uuid,
@@ -27,15 +28,16 @@ pub struct Row {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub named: bool,
     pub project: String,
-    /// Where the agent works now.
+    /// The folder that the agent is working in.
     pub cwd: PathBuf,
     /// The session's own folder, while its agent works in a worktree that it has entered by itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub opened_in: Option<PathBuf>,
     pub state: Activity,
-    /// It waits for an answer, has a fault, or has a turn that nobody has seen. A stopped session can too.
+    /// Whether the session is waiting for an answer, has a fault, or has a turn that nobody has seen. This
+    /// can be true of a stopped session too.
     pub needs_you: bool,
-    /// How its last turn ended.
+    /// How the session's last turn ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub last_stop_reason: Option<StopReason>,
     /// In the results of a search, the line that has the text.
@@ -44,10 +46,10 @@ pub struct Row {
     /// The agent's process is alive.
     pub running: bool,
     pub clients: usize,
-    /// Unix seconds.
+    /// When the session was opened, in Unix seconds.
     pub started_at: u64,
     pub last_active_at: u64,
-    /// The same in milliseconds, which tells the latest of several sessions.
+    /// The time of the last activity in milliseconds, which is precise enough to order sessions.
     pub last_active_ms: u64,
     pub first_prompt: String,
     pub model: String,
@@ -76,10 +78,10 @@ pub struct Row {
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     #[cfg_attr(test, ts(as = "Option<bool>"))]
     pub switching: bool,
-    /// The last turn hit a limit that resets then, in Unix seconds.
+    /// When the usage limit that the last turn hit resets, in Unix seconds.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub limit_resets_at: Option<u64>,
-    /// And the session will then go on by itself.
+    /// Whether the session will continue by itself when that usage limit resets.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub continues_at_reset: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -89,7 +91,7 @@ pub struct Row {
     pub repository: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ssh_host: Option<String>,
-    /// Its agent has a page of its own, which an attach without `events` shows.
+    /// Whether the session's agent has a web page of its own, which an attach without `events` shows.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub page: bool,
     /// The other machine that the session is on.
@@ -97,7 +99,7 @@ pub struct Row {
     pub machine: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub via: Option<super::verbs::Via>,
-    /// That machine cannot be reached, so the row is as it was last seen.
+    /// The session's machine cannot be reached, so the row is as it was last seen.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub offline: bool,
 }
@@ -115,7 +117,7 @@ impl Row {
         self.opened_in.as_deref().unwrap_or(&self.cwd)
     }
 
-    /// What names it in a command: its key or, without one, Claude's id.
+    /// The id that names the session in a command: its key or, if it has none, Claude's id.
     pub fn handle(&self) -> String {
         if self.key.is_nil() { self.session_id.clone() } else { self.key.to_string() }
     }
@@ -152,7 +154,7 @@ pub struct Snapshot {
 pub struct QueuedPrompt {
     pub reply_id: String,
     pub text: String,
-    /// The `queued` event has the whole.
+    /// Whether `text` was truncated. The `queued` event has the full prompt.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub text_truncated: bool,
 }
@@ -192,9 +194,9 @@ pub struct UpgradeState {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pending_build: Option<String>,
     pub held_by: Vec<Hold>,
-    /// Always false: the hand-over needs no service manager.
+    /// Always false, because handing over to a new binary needs no service manager.
     pub not_under_launchd: bool,
-    /// Why the binary that is installed now will not be adopted.
+    /// Why the daemon will not upgrade to the binary that is installed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub refused: Option<String>,
 }

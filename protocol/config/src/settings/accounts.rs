@@ -18,7 +18,7 @@ const LONGEST_ID: usize = 64;
 #[serde(default, deny_unknown_fields)]
 pub struct AccountTable {
     pub name: Option<String>,
-    /// A config folder of the user's own. Without one, canopy makes one.
+    /// An existing config folder of the user's. If none is given, canopy creates one.
     pub dir: Option<PathBuf>,
     pub base_url: Option<BaseUrl>,
 }
@@ -36,7 +36,7 @@ pub struct Provider {
     pub env: Environment,
 }
 
-/// The provider's names for what the agent asks for. `default` stands in for any that is missing.
+/// The provider's names for the models that the agent asks for. `default` replaces any that is missing.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Models {
@@ -47,7 +47,7 @@ pub struct Models {
     pub subagent: Option<String>,
 }
 
-/// Invariant: holds no password or query, so it may go on a command line.
+/// An API's base URL. Invariant: it holds no password or query, so it is safe on a command line.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct BaseUrl(String);
@@ -73,7 +73,8 @@ impl BaseUrl {
     }
 }
 
-/// Checked because errors quote it, and a token pasted here by mistake must not reach a log.
+/// The name of an environment variable. It is validated because errors quote it, and a token pasted here by
+/// mistake must not reach a log.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct VariableName(String);
@@ -96,7 +97,7 @@ impl VariableName {
     }
 }
 
-/// An account's id names its folder, on file systems that ignore case too.
+/// Checks an account's id. The id names a folder, so it must also work on file systems that ignore case.
 pub fn check_account_id(id: &str) -> Result<(), String> {
     let fits = |it: char| it.is_ascii_lowercase() || it.is_ascii_digit() || "-_".contains(it);
     if id == Route::DEFAULT_ID {
@@ -170,7 +171,8 @@ impl Settings {
         }
     }
 
-    /// What a client named, if anything. A provider needs no login, so it outranks an account.
+    /// Resolves the account or provider that a client named, if any. A provider needs no login, so it takes
+    /// precedence over an account.
     pub fn route(
         &self,
         account: Option<&str>,

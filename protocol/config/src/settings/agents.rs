@@ -20,11 +20,11 @@ pub struct Agent {
     pub protocol: Protocol,
     pub command: CommandLine,
     pub env: Environment,
-    /// The folder of the extension to run, as written.
+    /// The folder of the VS Code extension to run, as written in the settings.
     pub extension: Option<String>,
 }
 
-/// A program and its arguments, which no shell reads.
+/// A program and its arguments. They are run directly, not through a shell.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "toml::Value")]
 pub struct CommandLine {
@@ -40,13 +40,13 @@ impl TryFrom<toml::Value> for CommandLine {
         let program = words.next().filter(|program| !program.is_empty());
         let mut program =
             program.ok_or(r#"a command is a list of words, such as ["claude", "--verbose"]"#)?;
-        // An SSH host knows only this spelling.
+        // Rewrite `$HOME` as `~`, the only spelling of the home folder that works on an SSH host.
         super::shell_habits::replace_home(&mut program, "~");
         Ok(Self { program, args: words.collect() })
     }
 }
 
-/// As written: a built-in agent's table may leave anything out.
+/// An `[agents.NAME]` table as written. A built-in agent's table may omit any key.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Table {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Deserializer;
 use serde::de::{Error, Visitor};
 
-/// Longer times overflow clocks, and "never" says it better.
+/// The longest time that a setting may give. Longer ones overflow clocks, and "never" says it better.
 const LONGEST: Duration = Duration::from_hours(24 * 365 * 100);
 
 pub(super) fn zero_or_never<'de, D: Deserializer<'de>>(
@@ -47,7 +47,7 @@ impl Visitor<'_> for Time {
         if text.trim().eq_ignore_ascii_case("never") {
             return Ok(None);
         }
-        // In lower case, since nobody who writes "15M" here means months.
+        // Parse in lower case, because nobody who writes "15M" here means months.
         match humantime::parse_duration(text.trim().to_lowercase().as_str()) {
             Ok(time) if time <= LONGEST => Ok(Some(time)),
             _ => Err(Error::invalid_value(serde::de::Unexpected::Str(text), &self)),

@@ -12,7 +12,8 @@ use super::Settings;
 
 const NOT_UTF8: &str = "this is not UTF-8, but perhaps UTF-16 or Latin-1; save the file as UTF-8";
 
-/// Never quotes the line, which may hold a secret and goes to the log.
+/// An error in the settings file. It never quotes the line, which may hold a secret, because errors are
+/// logged.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct BadSettings(String);
@@ -44,7 +45,7 @@ impl Fault {
         if let Some(slip) = line.and_then(slip_in).filter(|_| DeTable::parse(text).is_err()) {
             return Self { offset, problem: slip.into() };
         }
-        // serde words it as: unknown field `x`, expected one of `a`, `b`.
+        // serde's message has the form: unknown field `x`, expected one of `a`, `b`.
         let mut names = said.split('`').skip(1).step_by(2);
         let problem = match names.next().filter(|_| said.starts_with("unknown ")) {
             Some(key)
@@ -74,7 +75,7 @@ impl From<Utf8Error> for Fault {
     }
 }
 
-/// What an editor has done to the text, which the parser would describe by its effect alone.
+/// Detects damage by a text editor, such as curly quotes. The parser would report only the resulting error.
 fn slip_in(line: &str) -> Option<&'static str> {
     let has = |signs: &[char]| line.contains(signs);
     let slips = [
@@ -86,7 +87,7 @@ fn slip_in(line: &str) -> Option<&'static str> {
     slips.into_iter().find(|(is_there, _)| *is_there).map(|(_, problem)| problem)
 }
 
-/// The table of everyday settings that takes `key`.
+/// Finds which of the commonly used tables accepts `key`.
 fn table_of(key: &str) -> Option<&'static str> {
     let takes = |table: &&str| {
         let tried = toml::from_str::<Settings>(&format!("{table}.{key} = 0"));
@@ -97,7 +98,7 @@ fn table_of(key: &str) -> Option<&'static str> {
     tables.into_iter().filter(|_| is_bare).find(takes)
 }
 
-/// To follow a wrong name in a sentence.
+/// A "did you mean" suffix to put after a wrong name. It is empty if no name is close.
 pub(super) fn hint<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> String {
     nearest(wrong, names).map_or(String::new(), |it| format!(" (did you mean `{it}`?)"))
 }

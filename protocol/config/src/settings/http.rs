@@ -33,13 +33,13 @@ fn address<'de, D: Deserializer<'de>>(input: D) -> Result<SocketAddr, D::Error> 
     })
 }
 
-/// Where clients reach the port when a proxy, or a name other than the machine's, is between.
+/// The URL at which clients reach the HTTP port, if they use a proxy or a name other than the machine's.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct PublicUrl {
-    /// In lower case, without its port.
+    /// The host in lower case, without the port.
     pub host: String,
-    /// As a browser sends it.
+    /// The origin, in the form that a browser sends.
     pub origin: String,
 }
 

@@ -13,7 +13,7 @@ pub struct KeepAlive {
     pub enabled: bool,
     #[serde(deserialize_with = "in_time")]
     pub every: Duration,
-    /// Counted from the session's last turn.
+    /// When to stop keeping the cache warm, counted from the session's last turn.
     #[serde(deserialize_with = "duration::or_never")]
     pub give_up_after: Option<Duration>,
 }

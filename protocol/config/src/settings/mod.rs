@@ -144,9 +144,9 @@ impl Default for Upgrade {
 type Parser = fn(&str) -> Result<Settings, error::Fault>;
 
 impl Settings {
-    /// These settings, plus whatever the `current` ones keep running and these would end: workers,
-    /// listeners, links, jobs and notifications. Only a reload ends those, because a file that is read at
-    /// any other moment may be half written.
+    /// Returns these settings, plus the services that `current` runs and these would stop: workers,
+    /// listeners, links, jobs and notifications. Only an explicit reload may stop a service, because a file
+    /// that is read at any other moment may be half written.
     pub fn keeping_services_of(mut self, current: &Self) -> Self {
         fn keep_if_unset<T: Clone + Default + PartialEq>(table: &mut T, current: &T) {
             if *table == T::default() {
@@ -163,12 +163,12 @@ impl Settings {
         self
     }
 
-    /// Reads the file; without one, the defaults hold.
+    /// Reads the settings file, or returns the defaults if it does not exist.
     pub fn load(file: &Path) -> Result<Self, BadSettings> {
         Self::load_with(file, Self::parse)
     }
 
-    /// `[relay]` and `[jobs]` may lack what a runner's flags will give.
+    /// Like [`Self::load`], but `[relay]` and `[jobs]` may omit what a runner's flags will supply.
     pub fn load_for_runner(file: &Path) -> Result<Self, BadSettings> {
         Self::load_with(file, Self::parse_for_runner)
     }
@@ -226,7 +226,7 @@ impl Settings {
         self.sessions.agent.get_ref()
     }
 
-    /// The agent that goes on with a conversation of Claude's unless another is named.
+    /// The agent that resumes a Claude conversation, unless another is named.
     pub fn claude_agent(&self) -> &str {
         let usual = self.default_agent();
         if self.agent(usual).is_ok_and(|it| it.protocol == Protocol::Claude) {
@@ -236,12 +236,12 @@ impl Settings {
         }
     }
 
-    /// The mode of the default agent's sessions, where a client asks for none.
+    /// The permission mode of the default agent's sessions, if the client asks for none.
     pub fn default_mode(&self) -> Option<&str> {
         self.sessions.permission_mode.as_ref().map(|mode| mode.get_ref().as_str())
     }
 
-    /// A built-in or configured agent, or else what to tell the user.
+    /// Looks up a built-in or configured agent. The error is a message for the user.
     pub fn agent(&self, name: &str) -> Result<Agent, String> {
         if let Some(table) = self.agents.get(name) {
             return table.get_ref().resolve(name).map(|agent| self.with_home(agent));

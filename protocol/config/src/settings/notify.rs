@@ -1,4 +1,4 @@
-//! `[notify]`: when to tell someone that a session needs them, and by which ways.
+//! `[notify]`: when to tell someone that a session needs them, and through which channels.
 
 use std::fmt;
 use std::time::Duration;
@@ -14,17 +14,18 @@ use super::duration;
 #[serde(default, deny_unknown_fields)]
 pub struct Notify {
     pub on: Vec<Occasion>,
-    /// How long a key or a click says that someone is there, and how long a request waits for them.
+    /// How long a user counts as present after a key press or click. It is also the longest that the
+    /// notification of a request is held back while they are present.
     #[serde(deserialize_with = "duration::finite")]
     pub away_after: Duration,
-    /// The other machines whose sessions are told of too; all by default.
+    /// The other machines whose sessions also cause notifications. The default is all of them.
     pub machines: Option<Vec<String>>,
     pub desktop: bool,
     #[serde(deserialize_with = "topic")]
     pub ntfy: Option<Receiver>,
     #[serde(deserialize_with = "receiver")]
     pub webhook: Option<Receiver>,
-    /// Whom a browser's push service may write to about this sender.
+    /// The address at which a browser's push service may contact this sender.
     #[serde(deserialize_with = "contact")]
     pub contact: Option<String>,
 }
@@ -38,7 +39,7 @@ pub enum Occasion {
     Parked,
 }
 
-/// Its URL is often as secret as its token, so neither is ever shown.
+/// An ntfy topic or a webhook. Its URL is often as secret as its token, so neither is ever shown.
 #[derive(Clone, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Receiver {
@@ -46,10 +47,11 @@ pub struct Receiver {
     pub url: Url,
     #[serde(default, deserialize_with = "token")]
     pub token: Option<String>,
-    /// It may be told titles, commands and replies.
+    /// Whether notifications to this receiver may include titles, commands and replies.
     #[serde(default)]
     pub details: bool,
-    /// Off by default, since those machines may well post to the same address themselves.
+    /// Whether to notify this receiver of other machines' sessions. It is off by default, because those
+    /// machines may well post to the same address themselves.
     #[serde(default)]
     pub other_machines: bool,
 }

@@ -13,7 +13,7 @@ use super::{CommandLine, duration};
 #[serde(default, deny_unknown_fields)]
 pub struct Worktrees {
     pub folder: Option<Folder>,
-    /// By the repository, or by a folder above it.
+    /// The command that sets up a new worktree, keyed by the repository or by a folder above it.
     pub setup: BTreeMap<Folder, CommandLine>,
     #[serde(deserialize_with = "duration::above_zero")]
     pub setup_timeout: Duration,
@@ -25,7 +25,7 @@ impl Default for Worktrees {
     }
 }
 
-/// Invariant: absolute, or from the home folder.
+/// A folder in the settings. Invariant: the path is absolute, or starts at the home folder.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "PathBuf")]
 pub struct Folder(PathBuf);
@@ -48,11 +48,11 @@ impl AsRef<std::path::Path> for Folder {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Host {
-    /// In place of the agent's, which names a program of this machine.
+    /// The command to run on the host instead of the agent's, which names a program on this machine.
     pub command: Option<CommandLine>,
     #[serde(deserialize_with = "super::shell_habits::variables")]
     pub env: Environment,
-    /// The session's variables that the host may have.
+    /// The names of the session's variables that may be sent to the host.
     pub send_env: Vec<String>,
     #[serde(deserialize_with = "duration::above_zero")]
     pub lost_after: Duration,

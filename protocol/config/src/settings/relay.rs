@@ -11,16 +11,16 @@ use toml::Spanned;
 use super::error::Fault;
 use super::{Settings, duration};
 
-/// The server keeps mail for no longer.
+/// The longest that the NATS server keeps a message for a machine that is offline.
 pub const LONGEST_HOLD: Duration = Duration::from_hours(7 * 24);
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Relay {
     pub url: Servers,
-    /// The host's name by default.
+    /// This machine's name on the relay. The default is its host name.
     pub machine: Option<Name>,
-    /// The machine's name by default.
+    /// The user to log in as. The default is the machine's name.
     pub user: Option<String>,
     pub password_file: Option<String>,
     pub token_file: Option<String>,
@@ -109,7 +109,8 @@ impl Settings {
 }
 
 impl Relay {
-    /// Loopback is no exception: every user of this machine can dial it, or listen on it.
+    /// Checks that the table is complete and secure. Loopback needs credentials and TLS like any other
+    /// address, because every user of this machine can connect to it or listen on it.
     pub fn check(&self) -> Result<(), String> {
         let logins =
             [&self.password_file, &self.token_file, &self.nkey_file, &self.credentials_file];
@@ -181,7 +182,7 @@ fn server(url: &str) -> Result<Server, &'static str> {
     Ok(Server { url: format!("{scheme}://{authority}"), has_tls: scheme == "tls" })
 }
 
-/// Invariant: absolute, or from `~`.
+/// A folder that jobs may run in. Invariant: the path is absolute, or starts at the home folder.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(try_from = "String")]
 pub struct JobDir(String);

@@ -1,4 +1,5 @@
-//! What people write as they would for a shell, although none reads it: `~`, `$HOME` and `$PATH`.
+//! Handles the shell syntax that people write in settings although no shell reads them: `~`, `$HOME` and
+//! `$PATH`.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::{Agent, Settings};
 
-/// As text, so that nothing else in it changes.
+/// Replaces a leading `~` or `$HOME` in `word`. This works on text, not a path, so that nothing else changes.
 pub(super) fn replace_home(word: &mut String, home: &str) {
     let mut rests = HOME.iter().filter_map(|name| word.strip_prefix(name));
     if let Some(rest) = rests.find(|rest| rest.is_empty() || rest.starts_with('/')) {
@@ -17,8 +18,8 @@ pub(super) fn replace_home(word: &mut String, home: &str) {
 }
 
 impl Settings {
-    /// For the arguments and variables of this machine's programs. A key that is known to be a path is
-    /// expanded where it is used, and a host has a home of its own.
+    /// Expands the home folder in the arguments and variables of this machine's programs. Settings that are
+    /// known to be paths are expanded where they are used, and an SSH host has its own home folder.
     pub(super) fn expand_home_in_words(&mut self, home: &str) {
         self.agents_home = Some(home.into());
         let mut words: Vec<&mut String> = Vec::new();
@@ -38,13 +39,13 @@ impl Settings {
         agent
     }
 
-    /// With no agent that names this machine's home folder.
+    /// These settings for use on an SSH host: `~` in an agent's table is not expanded to this machine's home.
     pub fn for_a_host(&self) -> Self {
         Self { agents_home: None, ..self.clone() }
     }
 }
 
-/// An `env` table. No error quotes a value, which may be a secret.
+/// Deserializes an `env` table. Errors never quote a value, which may be a secret.
 pub(super) fn variables<'de, D: Deserializer<'de>>(input: D) -> Result<Environment, D::Error> {
     let variables = BTreeMap::<String, String>::deserialize(input).map_err(|_| {
         Error::custom(r#"env is a table of values in quotes, such as { PORT = "8080" }"#)
@@ -57,7 +58,8 @@ pub(super) fn variables<'de, D: Deserializer<'de>>(input: D) -> Result<Environme
     }
 }
 
-/// Only the two sure cases, `A = "$B"` and `A = "x:$A"`, since a password may hold a `$`.
+/// Whether `value` expects a shell to expand a variable. Only the two certain cases count, `A = "$B"` and `A
+/// = "x:$A"`, because a password may contain a `$`.
 fn refers_to_a_variable(name: &str, value: &str) -> bool {
     let value = value.replace(['{', '}'], "");
     let is_another = |other: &str| {

@@ -1,4 +1,4 @@
-//! Lines that an engine sends unasked, one for each [`Input::AutoReply`](super::Input::Reflex).
+//! Lines that an engine sends by itself, one for each [`Input::AutoReply`](super::Input::AutoReply).
 
 use std::collections::VecDeque;
 
@@ -16,7 +16,7 @@ impl AutoReplies {
         self.0.extend(lines);
     }
 
-    /// What the next reflex sends.
+    /// The line that the next automatic reply sends, if there is one.
     pub fn due(&self) -> Vec<String> {
         self.0.front().cloned().into_iter().collect()
     }

@@ -1,5 +1,5 @@
-//! An elicitation, which MCP and ACP word alike: its form, a flat JSON schema, as questions; and their
-//! answers as its content.
+//! Elicitations, which have the same format in MCP and ACP. An elicitation's form is a flat JSON schema. This
+//! module turns the form into questions, and their answers into the reply's content.
 
 use std::collections::BTreeMap;
 
@@ -38,7 +38,7 @@ pub fn options_of_question() -> Vec<RequestOption> {
     ]
 }
 
-/// An elicitation has a `url` to visit or a `form` to fill in.
+/// Builds the request for an elicitation, which has either a `url` to visit or a `form` to fill in.
 pub fn request(id: &str, message: &str, url: &str, form: &Value) -> Request {
     Request {
         request_id: String::new(),
@@ -86,7 +86,7 @@ fn questions(form: &Value) -> Vec<Question> {
     fields(form).into_iter().map(question).collect()
 }
 
-/// The agent passes content on unchecked, so each answer is checked here.
+/// Converts answers into the form's values. Each is validated here, because the agent does not check them.
 fn content(
     form: &Value,
     answers: &BTreeMap<String, String>,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 /// How many tokens before compaction the level turns to a warning.
 const WARNING: u64 = 20_000;
 
-/// In tokens. A limit that the agent has not reported is zero.
+/// The context's use and limits in tokens, and the cost. A limit that the agent has not reported is zero.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gauge {
     pub used: u64,

@@ -1,4 +1,4 @@
-//! What a session says to its agent, in words that every engine knows.
+//! What a session sends to its agent, in a form that is the same for every engine.
 
 use canopy_wire::Seq;
 use canopy_wire::acp::Content;
@@ -24,17 +24,18 @@ pub enum Input<'a> {
         number: u64,
         change: &'a Change,
     },
-    /// `number` comes back in [`Replied`](super::Signal::Replied). `said` is what a title is made from.
+    /// `number` comes back in [`Replied`](super::Signal::Replied). `said` holds the prompts from which a
+    /// title is generated.
     SideQuery {
         number: u64,
         side_query: SideQuery,
         said: &'a [String],
     },
-    /// Nobody waits for that aside any more.
+    /// Cancels a side query that nobody is waiting for any more.
     DropSideQuery {
         number: u64,
     },
-    /// The engine's own business, such as a greeting or the refusal of an unknown request.
+    /// A line that the engine sends by itself, such as a greeting or the refusal of an unknown request.
     AutoReply,
     Quit,
 }

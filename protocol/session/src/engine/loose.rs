@@ -6,7 +6,8 @@ use serde_json::Value;
 
 use super::{Engine, Signal};
 
-/// A line that cannot be read is reported, and `engine` may refuse what it asked.
+/// Parses a line from the agent. An unreadable line is reported, and passed to [`Engine::skipped`] so that
+/// the engine can refuse it if it was a request.
 pub fn parse(engine: &mut impl Engine, line: &[u8], out: &mut Vec<Signal>) -> Option<Value> {
     let error = match json::parse(line) {
         Ok(line) => return Some(line),
@@ -27,7 +28,7 @@ pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-/// `None` for an empty string too.
+/// Copies a string value. Returns `None` for an empty string, as for any other type.
 pub fn owned(value: &Value) -> Option<String> {
     value.as_str().filter(|text| !text.is_empty()).map(Into::into)
 }

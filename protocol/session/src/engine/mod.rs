@@ -31,7 +31,7 @@ use crate::launch::{Launch, Origin};
 
 pub use signal::{Background, Signal, Spending};
 
-/// Stands in a recorded line for the session's MCP servers, whose settings may hold secrets.
+/// The placeholder for the session's MCP servers in a recorded line, since their settings may hold secrets.
 const MCP_SERVERS: &str = "$canopy:mcp-servers";
 
 pub trait Engine {
@@ -44,28 +44,28 @@ pub trait Engine {
     /// The session's folder is now `cwd`.
     fn moved(&mut self, cwd: &Path);
 
-    /// Reads a line of the agent's stdout. Nothing that it could hold is an error.
+    /// Reads a line of the agent's stdout. This never fails, whatever the line holds.
     fn read(&mut self, line: &[u8], signals: &mut Vec<Signal>);
 
     /// The agent wrote a line that could not be read, and which begins with `head`.
     fn skipped(&mut self, head: &str);
 
-    /// Refuses a prompt that the agent is known not to take. One that passes can always be encoded.
+    /// Refuses a prompt that the agent is known not to accept. A prompt that passes can always be encoded.
     fn check_prompt(&self, content: &[Content]) -> Result<(), Refusal>;
 
     /// The lines that carry `input` to the agent.
     fn encode(&self, input: &Input) -> Result<Vec<String>, Refusal>;
 
-    /// The lines for `input` are in the journal, so the agent has them.
+    /// Called once the lines for `input` are in the journal, which means that the agent has them.
     fn sent(&mut self, input: &Input, signals: &mut Vec<Signal>);
 
-    /// An editor's MCP servers, from ACP's shape into the agent's.
+    /// Converts an editor's MCP servers from ACP's format into the agent's.
     fn mcp_servers(&self, servers: Vec<Value>) -> Value;
 
     /// Whether there are lines to send that nobody asked for; see [`Input::AutoReply`].
     fn has_auto_reply(&self) -> bool;
 
-    /// How many of the agent's requests it keeps something for.
+    /// How many of the agent's requests the engine is holding state for.
     fn backlog(&self) -> usize;
 
     fn gauge(&self) -> Gauge;
@@ -74,7 +74,7 @@ pub trait Engine {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Invocation {
     pub args: Vec<String>,
-    /// `None` takes a variable away.
+    /// The variables to set. `None` removes a variable.
     pub env: Vec<(String, Option<String>)>,
 }
 
@@ -93,7 +93,8 @@ impl AnyEngine {
         }
     }
 
-    /// Puts the real `servers` into a line of the engine's own, which the journal has without them.
+    /// Replaces the placeholder in one of the engine's own lines with the real `servers`. The journal keeps
+    /// only the placeholder.
     pub fn reveal(&self, line: &str, servers: Vec<Value>) -> String {
         line.replacen(&format!("{MCP_SERVERS:?}"), &self.mcp_servers(servers).to_string(), 1)
     }
@@ -127,7 +128,7 @@ pub fn profile(protocol: Protocol) -> &'static Profile {
     }
 }
 
-/// A prompt's id in the agent's own files. It is the ticket in disguise, so there is no table to keep.
+/// A prompt's id in the agent's own files. It is the session's key XOR the ticket, so no table is needed.
 pub(crate) fn prompt_id(key: Uuid, ticket: Seq) -> Uuid {
     Uuid::from_u128(key.as_u128() ^ u128::from(ticket))
 }

@@ -5,23 +5,24 @@ use canopy_wire::names::one_of;
 use canopy_wire::{ErrorCode, Refusal};
 
 pub struct Profile {
-    /// Empty where only the running agent knows them; so too `efforts`.
+    /// The permission modes. This list, like `efforts`, is empty if only the running agent knows the values.
     pub modes: &'static [&'static str],
     pub efforts: &'static [&'static str],
     pub account: AccountVariables,
-    /// A prompt can join a running turn. If not, one that asks to waits like any other.
+    /// Whether a prompt can join a running turn. If not, a steering prompt waits like any other.
     pub steers: bool,
     pub takes_side_queries: bool,
     /// The agent serves a web page, on a socket of its own.
     pub has_page: bool,
-    /// The agent can bypass permissions only if it was launched with leave to.
+    /// Whether the agent can bypass permissions only if it was launched with that option enabled.
     pub bypasses_by_launch: bool,
-    /// Refuses arguments that would take the agent out of canopy's hands, and takes out those that
-    /// ask for a mode, which it returns.
+    /// Refuses arguments that would take the agent out of canopy's control. Removes the arguments that select
+    /// a permission mode, and returns that mode.
     pub vet_args: fn(&mut Vec<String>) -> Result<Option<String>, Refusal>,
     /// The next step for someone whose agent's program cannot be found.
     pub how_to_install: &'static str,
-    /// Proves that a new version of the program runs. Without one, running agents are not moved to it.
+    /// The flag that is used to check that a new version of the program runs. If there is none, running
+    /// agents are not moved to a new version.
     pub version_flag: Option<&'static str>,
     /// The arguments that have the program say, as JSON, whether it is signed in.
     pub login_status: Option<&'static [&'static str]>,

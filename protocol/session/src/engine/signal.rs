@@ -1,4 +1,4 @@
-//! What an agent's lines mean, in words that every engine knows.
+//! What an agent's lines mean, in a form that is the same for every engine.
 
 use std::path::PathBuf;
 
@@ -12,9 +12,9 @@ use uuid::Uuid;
 pub enum Signal {
     /// The agent can take a prompt, and its mode has been signalled.
     Ready,
-    /// The agent runs and cannot work, for this reason. Starting it again would not help.
+    /// The agent is running but cannot work, for this reason. Restarting it would not help.
     Unusable(String),
-    /// The agent took up a prompt or, with `None`, began work of its own. May repeat.
+    /// The agent started on the prompt with this ticket or, with `None`, on work of its own. May repeat.
     Began(Option<Seq>),
     /// The agent will not run this prompt.
     Dropped(Seq),
@@ -22,7 +22,7 @@ pub enum Signal {
     Update(Update),
     /// The model's stream broke, and the agent is sending its request again.
     Retrying,
-    /// Only the first `keep` characters of this message's text stand.
+    /// The agent retracted all but the first `keep` characters of this message's text.
     TextRetracted {
         message_id: String,
         keep: usize,
@@ -34,7 +34,7 @@ pub enum Signal {
         root: Option<PathBuf>,
         branch: Option<String>,
     },
-    /// The session fills in the request's id; `handle` is the engine's name for it.
+    /// The agent made a request. `handle` is the engine's name for it, and the session fills in its id.
     Asked {
         handle: String,
         request: Box<Request>,
@@ -43,9 +43,9 @@ pub enum Signal {
         handle: String,
     },
     Notice(Severity, String),
-    /// Something that would explain an exit, as a line of stderr would.
+    /// Text that may explain why the agent exits. It is treated like a line of stderr.
     Diagnostic(String),
-    /// The agent's id for the conversation. A new one begins with no history.
+    /// The agent's id for the conversation. A new id means a conversation with no history.
     Conversation(String),
     /// The agent has stored a turn, so a relaunch must find the conversation again.
     Remembered,
@@ -56,16 +56,17 @@ pub enum Signal {
     /// The user picked a model by the agent's own command, so a relaunch must ask for it.
     ModelChosen(String),
     Effort(String),
-    /// The agent's own name for the conversation. A user's comes first.
+    /// The agent's own title for the conversation. A title from the user takes precedence.
     Title(String),
     /// The user named the conversation by the agent's own command.
     Renamed(String),
-    /// The reply to an aside, or why there is none.
+    /// The reply to a side query, or why there is none.
     Replied {
         number: u64,
         reply: Result<String, String>,
     },
-    /// The model has been sent the conversation. If it cached more of it, whether that is for an hour.
+    /// The conversation was sent to the model. If that wrote to the prompt cache, `for_an_hour` says whether
+    /// the entry lasts an hour.
     Cached {
         for_an_hour: Option<bool>,
     },

@@ -1,8 +1,8 @@
 //! Claude Code inside its own VS Code extension.
 //!
-//! The agent is `shim/vscode`, which hosts the extension and turns its messages into the stream-json
-//! that they carry, so the lines are those of [`claude`]. What only its page understands goes by
-//! a socket of its own, unread and unrecorded: logins and whole transcripts pass that way.
+//! The agent is `shim/vscode`, which hosts the extension and unwraps the stream-json in its messages, so the
+//! lines are the same as for [`claude`]. Messages that only the extension's web page understands use a
+//! separate socket. They are neither read nor recorded, since they include logins and whole transcripts.
 
 use super::{Profile, claude};
 

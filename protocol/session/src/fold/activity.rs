@@ -11,7 +11,7 @@ impl Session {
         !self.requests.open.is_empty()
     }
 
-    /// A turn runs, and no prompt is about to join it: a short line can then yield only short events.
+    /// Whether a turn is running with no prompt about to join it. A short line then yields only short events.
     pub fn is_streaming(&self) -> bool {
         self.prompts.turn.is_some() && self.prompts.handed.is_empty()
     }
@@ -21,7 +21,7 @@ impl Session {
         self.prompts.in_flight() || self.background.thinking || self.is_asking()
     }
 
-    /// A turn runs, or a prompt is about to.
+    /// Whether a turn is running, or a prompt is about to run.
     pub fn is_working(&self) -> bool {
         self.prompts.in_flight()
             || self.background.thinking
@@ -29,12 +29,12 @@ impl Session {
             || (self.prompts.runnable() && !self.phase().is_at_rest())
     }
 
-    /// Ending the agent now would lose work.
+    /// Whether ending the agent at this moment would lose work.
     pub fn is_busy(&self) -> bool {
         self.is_working() || self.is_asking() || self.background.tasks + self.background.timers > 0
     }
 
-    /// Removing the session would destroy work under way, or a prompt that has not run.
+    /// Whether removing the session would destroy work under way, or a prompt that has not run.
     pub fn has_unfinished_work(&self) -> bool {
         self.is_busy() || !self.prompts.queue.is_empty() || self.continues_at_reset()
     }
@@ -55,7 +55,8 @@ impl Session {
         (self.phase().listens() && !self.is_needed()).then_some(self.clock.needed)
     }
 
-    /// Since when the agent has had work and said nothing, with no tool or request to excuse it.
+    /// Since when the agent has been silent although it has work. `None` while a tool call or request is
+    /// open.
     pub fn silent_since(&self) -> Option<Millis> {
         let expected = self.prompts.in_flight()
             || (self.prompts.runnable() && *self.phase() == Phase::Starting);
@@ -72,7 +73,7 @@ impl Session {
         self.life.run.as_ref().map(|run| run.since)
     }
 
-    /// Differs whenever a turn or a tool has begun or ended, and so files may have changed.
+    /// A value that changes whenever a turn or a tool has begun or ended, and so files may have changed.
     pub fn footprint(&self) -> (Millis, usize, u64) {
         (self.clock.active, self.turns_ended(), self.tools_ended)
     }

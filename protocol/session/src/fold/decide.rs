@@ -1,4 +1,4 @@
-//! From state to the next record: checking what is proposed, and saying what is owed.
+//! Chooses the next record: checks proposed decisions, and works out the session's next action.
 
 use std::time::Duration;
 
@@ -15,13 +15,13 @@ use crate::engine::Input;
 /// How long an agent may ignore a cancel before it is restarted.
 const CANCEL_GRACE: Millis = 30_000;
 
-/// What a journal cannot know.
+/// The inputs to [`Session::next_action`] that are not in the journal.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Surroundings {
     pub time: Reading,
-    /// Whether a client is attached. `None` while the daemon is sending them all away.
+    /// Whether a client is attached. `None` while the daemon is disconnecting all clients.
     pub watched: Option<bool>,
-    /// The settings have every session go on once a limit resets.
+    /// Whether the settings make every session continue once its usage limit resets.
     pub continues_at_reset: bool,
 }
 
@@ -29,7 +29,7 @@ pub struct Surroundings {
 #[derive(Clone, Debug, PartialEq)]
 pub enum NextAction {
     Nothing,
-    /// Nothing before this time.
+    /// There is nothing to do before this time.
     Until(Millis),
     Decision(Decision),
     Launch,
@@ -55,7 +55,8 @@ impl Session {
             Decision::Queue { reply_id, content, .. } => {
                 check_name("replyId", reply_id)?;
                 if let Some((_, standing)) = self.prompts.find(reply_id) {
-                    // The daemon that took it first may have died with the environment that came along.
+                    // This prompt is a repeat. The daemon that first queued it may have died, and lost the
+                    // environment that came with it, so wake the session if the prompt is stuck.
                     let stranded =
                         standing == PromptProgress::Waiting && self.prompts.runnable() && !listens;
                     return Ok(stranded.then(|| Decision::Wake.into()));
@@ -149,7 +150,7 @@ impl Session {
         Ok(Some(DecisionRecord { decision, lines }))
     }
 
-    /// Whether `decision` counts on a launch, which should then be known to be possible first.
+    /// Whether `decision` depends on launching the agent. If so, first check that a launch is possible.
     pub fn wakes(&self, decision: &Decision) -> bool {
         match decision {
             Decision::Restart { .. } | Decision::HandOff { .. } => true,
@@ -174,7 +175,7 @@ impl Session {
 
     fn owed_by_phase(&self, Surroundings { time, watched, .. }: Surroundings) -> NextAction {
         match self.phase() {
-            // The terminal is no holder's: the daemon looks after it, and ends it.
+            // The terminal interface has no holder. The daemon itself watches it and ends it.
             _ if self.terminal().is_some() => NextAction::Nothing,
             Phase::Due | Phase::Launching => NextAction::Launch,
             Phase::Backoff { since, delay, .. } => match time.corrected(*since) + delay {
@@ -213,7 +214,7 @@ impl Session {
     fn owed_while_running(&self, time: Reading) -> NextAction {
         if self.setup.bypasses_without_leave() {
             let change = Change::Mode(DEFAULT_MODE.into());
-            // An agent may offer no mode that asks.
+            // The agent may offer no mode that asks for permission.
             let hopeless = self.setup.warned
                 || self.decide(Decision::Change { change: change.clone() }).is_err();
             return match (hopeless, self.setup.unconfirmed.is_empty()) {
@@ -240,7 +241,7 @@ impl Session {
         }
     }
 
-    /// A prompt is checked in full now, so that it cannot be refused after it was acknowledged.
+    /// Checks a prompt in full before it is queued, so that it cannot be refused after it was acknowledged.
     pub(super) fn admit(&self, content: &[Content], replacing: Option<Seq>) -> Result<(), Refusal> {
         if content.iter().all(|block| block.as_text().is_some_and(|text| text.trim().is_empty())) {
             return Err(ErrorCode::EmptyMessage.because("The message was empty"));

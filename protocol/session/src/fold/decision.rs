@@ -21,7 +21,7 @@ use crate::launch::{Launch, Origin};
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "decision", rename_all = "snake_case")]
 pub enum Decision {
-    /// The first record, and only that.
+    /// Opens the session. This is always the first record, and appears nowhere else.
     Open(Box<Origin>),
     Rename {
         title: String,
@@ -41,28 +41,28 @@ pub enum Decision {
     Branch {
         name: String,
     },
-    /// Another Claude added these `prompts` to the conversation, on a branch that this session's agent
-    /// does not have. That branch was saved as a `conversation` of its own.
+    /// Another Claude added these `prompts` to the conversation, on a branch that this session's agent does
+    /// not have. That branch was saved as the separate `conversation`.
     Diverged {
         prompts: Vec<Uuid>,
         conversation: Uuid,
         /// The last record of this session's own branch.
         resume_at: Option<Uuid>,
     },
-    /// A client gave the session's environment anew.
+    /// A client replaced the session's environment, which sets its account.
     #[serde(rename = "reaccount")]
     SetAccount {
         account: Account,
     },
-    /// The next launch is on this account or provider, and comes as soon as it loses no work.
+    /// Moves the session to this account or provider. The agent is relaunched as soon as that loses no work.
     Switch {
         route: Route,
     },
-    /// Whether to go on once the limit that the last turn hit has reset.
+    /// Sets whether the session continues once the usage limit that the last turn hit has reset.
     ContinueAtReset {
         wanted: bool,
     },
-    /// It has, so a prompt to go on is queued.
+    /// The usage limit has reset: queue a prompt that tells the agent to continue.
     Continue,
 
     Queue {
@@ -73,12 +73,12 @@ pub enum Decision {
     Withdraw {
         reply_id: String,
     },
-    /// A prompt that waits gets this text in place of its own.
+    /// Replaces the text of a queued prompt.
     Edit {
         reply_id: String,
         text: String,
     },
-    /// A prompt that waits goes to the agent at once, into the running turn if there is one.
+    /// Sends a queued prompt to the agent at once, into the running turn if there is one.
     Steer {
         reply_id: String,
     },
@@ -102,20 +102,20 @@ pub enum Decision {
     #[serde(rename = "reflex")]
     AutoReply,
 
-    /// Someone asked for a recap, which is worth a launch.
+    /// Someone asked for a recap. The agent is launched for it if necessary.
     WantRecap,
     #[serde(rename = "aside")]
     SideQuery {
         #[serde(rename = "aside")]
         side_query: SideQuery,
     },
-    /// It has had no reply in time.
+    /// Gives up on a side query that got no reply in time.
     #[serde(rename = "drop_aside")]
     DropSideQuery {
         number: u64,
     },
 
-    /// Launch the agent unless it runs.
+    /// Launches the agent, unless it is already running.
     Wake,
     Launch(Box<Launch>),
     Stop {
@@ -136,28 +136,28 @@ pub enum Decision {
         reason: String,
     },
 
-    /// Something that was said outside canopy.
+    /// Records a turn, or part of one, that took place outside canopy.
     Import(Box<ImportedTurn>),
-    /// Ends a run of those. `title` is the agent's own.
+    /// Ends a series of `Import` records. `title` is the agent's own title for the conversation.
     Imported {
         title: Option<String>,
     },
-    /// The agent ends, and `process` has the conversation until it has gone.
+    /// Ends the agent, and gives the conversation to the terminal interface `process` until that exits.
     HandOff {
         process: Process,
     },
-    /// What that process is doing now.
+    /// Records what the terminal interface is doing.
     InTerminal {
         state: Activity,
         conversation: String,
     },
-    /// It has gone.
+    /// The terminal interface has exited, so canopy has the conversation again.
     TakeBack {
         relaunch: bool,
     },
 }
 
-/// A decision with its lines to the agent: one record, so neither exists without the other.
+/// A decision and the lines that it sends to the agent. They are one record, so neither exists alone.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DecisionRecord {
     pub decision: Decision,

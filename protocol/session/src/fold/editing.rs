@@ -1,4 +1,4 @@
-//! Changing a prompt that still waits: its text, or when it goes.
+//! Editing a queued prompt, or moving it ahead in the queue.
 
 use std::sync::Arc;
 
@@ -34,7 +34,7 @@ impl Prompts {
         step.events.push(Event::Edited { reply_id: reply_id.into(), content });
     }
 
-    /// Puts the prompt ahead of all that are content to wait. Returns whether it was in the queue.
+    /// Moves the prompt ahead of all queued prompts that are not steering. Returns whether it was queued.
     pub(super) fn steer(&mut self, reply_id: &str, steer: bool) -> bool {
         let Some(mut prompt) = self.place_of(reply_id).and_then(|place| self.queue.remove(place))
         else {
@@ -49,7 +49,7 @@ impl Prompts {
 }
 
 impl Session {
-    /// Whether the edit would change anything.
+    /// Checks an edit of a queued prompt, and returns whether it would change anything.
     pub(super) fn check_edit(&self, reply_id: &str, text: &str) -> Result<bool, Refusal> {
         let Some(place) = self.prompts.place_of(reply_id) else {
             return Err(match self.standing(reply_id)? {
@@ -66,7 +66,7 @@ impl Session {
         Ok(content != prompt.content)
     }
 
-    /// Whether the prompt has yet to go to the agent.
+    /// Checks that the prompt may be steered, and returns whether it has yet to be sent to the agent.
     pub(super) fn check_steer(&self, reply_id: &str) -> Result<bool, Refusal> {
         match self.prompts.place_of(reply_id) {
             Some(_) if self.prompts.in_flight() && !self.profile().steers => {

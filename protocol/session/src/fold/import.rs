@@ -18,16 +18,16 @@ const MESSAGES_KEPT: usize = 64;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ImportState {
     pub through: Option<Uuid>,
-    /// When canopy's agent last spoke in a turn. Nothing from before that is news.
+    /// When canopy's agent last produced output in a turn. Nothing older needs to be imported.
     pub spoke: Millis,
     /// When canopy's agent last exited.
     pub left: Millis,
-    /// Passages have been recorded, and their end has not.
+    /// Whether an import is under way: imported turns are recorded, but `Decision::Imported` is not yet.
     pub importing: bool,
     /// The last record of the agent's own branch, while another Claude has written after it.
     pub resume_at: Option<Uuid>,
-    /// The latest user messages in the agent's record that canopy did not send, and that are no news:
-    /// the agent wrote them itself, or they were saved as another conversation. Each has its time.
+    /// The latest user messages in the agent's transcript that canopy did not send and need not import, each
+    /// with its time. Either the agent wrote them itself, or they were saved as another conversation.
     accounted: Arc<VecDeque<(Uuid, Millis)>>,
     /// Messages up to this time are too old for `accounted` to say anything about them.
     forgotten: Millis,
@@ -99,7 +99,7 @@ impl Session {
         title.into_iter().for_each(|title| self.set_agent_title(title, step));
     }
 
-    /// However it ended, that was dealt with where it ran, and holds up nothing here.
+    /// Ends an imported turn. Any failure was dealt with where the turn ran, so it does not pause the queue.
     fn end_past_turn(&mut self, ending: Ending, step: &mut Step) {
         let paused = self.prompts.paused;
         self.fail_open_tools(step);

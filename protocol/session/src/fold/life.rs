@@ -1,4 +1,4 @@
-//! The life of a session's agent, from launch to exit and round again.
+//! The life cycle of a session's agent: launch, exit and relaunch.
 
 use canopy_journal::record::Process;
 use canopy_wire::event::{Activity, AgentState, Event, Severity};
@@ -9,13 +9,13 @@ use super::terminal::IN_TERMINAL;
 use super::{Step, Terminal};
 use crate::launch::Program;
 
-/// How much of the agent's stderr explains a failure.
+/// How many bytes at the end of the agent's stderr are kept to explain a failure.
 const DIAGNOSTICS_KEPT: usize = 2000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Phase {
-    /// A launch is owed.
+    /// The next action is to launch the agent.
     #[default]
     Due,
     /// A launch was decided, and no holder has reported on it.
@@ -30,7 +30,7 @@ pub enum Phase {
         then: AfterStop,
         holder_told: bool,
     },
-    /// The restart policy's verdict is owed.
+    /// The agent crashed, and the restart policy has yet to choose between backing off and parking.
     Crashed {
         reason: String,
         ran_for: Millis,
@@ -59,22 +59,22 @@ pub enum AfterStop {
 }
 
 impl Phase {
-    /// A holder should exist.
+    /// Whether a holder process should exist in this phase.
     pub fn is_held(&self) -> bool {
         matches!(self, Self::Starting | Self::Running | Self::Stopping { .. })
     }
 
-    /// The agent reads what it is sent.
+    /// Whether the agent reads what it is sent in this phase.
     pub fn listens(&self) -> bool {
         matches!(self, Self::Starting | Self::Running)
     }
 
-    /// Nothing runs or will run until someone asks.
+    /// Whether the agent is down, and stays down until someone asks for it.
     pub fn is_at_rest(&self) -> bool {
         matches!(self, Self::Parked { .. } | Self::Stopped { .. })
     }
 
-    /// As the supervision tree words a child's state.
+    /// The phase's name, in the terms that the supervision tree uses for a child's state.
     pub fn name(&self) -> &'static str {
         match self {
             Self::Due | Self::Launching | Self::Starting => "starting",
@@ -104,9 +104,9 @@ impl Phase {
 pub(super) struct Life {
     pub phase: Phase,
     pub run: Option<Run>,
-    /// It has the conversation, or will once the agent has gone.
+    /// The terminal interface that has the conversation, or will have it once the agent has exited.
     pub terminal: Option<Terminal>,
-    /// Fast failures in a row.
+    /// How many times in a row the agent has failed soon after its launch.
     pub streak: u32,
     pub relaunches: u64,
     pub program: Program,
@@ -185,7 +185,7 @@ impl Life {
         }
     }
 
-    /// No process survives a reboot, and none is started unasked after one.
+    /// Marks the session stopped. No process survives a reboot, and none is started afterwards unless asked.
     pub fn rebooted(&mut self, reason: &str, step: &mut Step) {
         self.run = None;
         if !self.phase.is_at_rest() {

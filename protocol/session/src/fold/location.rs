@@ -18,7 +18,7 @@ pub(super) struct Location {
 }
 
 impl Session {
-    /// The folder that the agent works in. It is always launched in the origin's.
+    /// The folder that the agent works in. The agent is always launched in the origin's `cwd`.
     pub fn folder(&self) -> &Path {
         self.location.entered.as_deref().unwrap_or(&self.origin.cwd)
     }
@@ -37,7 +37,7 @@ impl Session {
         self.location.branch.as_deref().or(self.own_worktree().map(|it| &*it.branch))
     }
 
-    /// With `None`, the agent is back in the session's own folder.
+    /// Records that the agent entered a worktree or, with `None`, returned to the session's own folder.
     pub(super) fn enter_worktree(&mut self, entered: Option<PathBuf>, branch: Option<String>) {
         self.location = Location { entered, branch };
     }

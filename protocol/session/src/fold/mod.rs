@@ -4,8 +4,8 @@
 //! - [`Session::decide`] checks a proposed [`Decision`], and yields the record to append.
 //! - [`Session::next_action`] says what must happen next though nobody asked.
 //!
-//! The agent writes while the daemon decides, so a decision may land after lines that outdate it.
-//! `apply` therefore takes every decision as a proposal too.
+//! The agent keeps writing while the daemon decides, so a decision may be recorded after lines that make it
+//! out of date. `apply` therefore checks again whether each decision still applies.
 
 mod activity;
 mod apply;
@@ -48,18 +48,19 @@ pub use side_queries::{RecapState, SideQueryPolicy};
 pub use terminal::Terminal;
 pub use views::{TITLE_CHARS, title_from};
 
-/// Raise this when the same journal would give another state or other events: caches carry it.
+/// The version of the fold, which caches store. Raise it when the same journal would give a different state
+/// or different events, so that the caches are rebuilt.
 pub const FOLD_VERSION: u32 = 7;
 
-/// Cheap to clone: whatever can be large is shared.
+/// The state of a session, folded from its journal. It is cheap to clone, because large fields are shared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     origin: Arc<Origin>,
-    /// The last number of the last record.
+    /// The sequence number of the last byte of the last record.
     head: Seq,
-    /// The last record that was more than a piece of a turn's output.
+    /// The end of the last record that was more than streamed output of a turn.
     last_milestone: Seq,
-    /// Numbers that a jump skipped. A client that has one saw a tail which is gone.
+    /// The sequence numbers that jumps skipped. A client with such a cursor saw records that have been lost.
     skipped: Vec<Range<Seq>>,
     /// Where the journal was last found to be a copy.
     copied_at: Option<Seq>,
@@ -93,15 +94,15 @@ pub struct Session {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Clock {
     opened: Millis,
-    /// A prompt, a turn's start or end, a request or an answer.
+    /// The time of the last prompt, start or end of a turn, request or answer.
     active: Millis,
-    /// A line from or to the agent.
+    /// The time of the last line from or to the agent.
     heard: Millis,
-    /// The session was last busy or watched.
+    /// When the session was last busy or watched.
     needed: Millis,
 }
 
-/// Why a journal cannot be folded. Nothing is changed or deleted because of it.
+/// Why a journal cannot be folded. Such a journal is never changed or deleted because of the error.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum FoldError {
     #[error("its first record is missing or damaged")]
@@ -110,7 +111,7 @@ pub enum FoldError {
     Newer,
 }
 
-/// One record's turn through the fold.
+/// The record that is being folded, and the list that receives its events.
 struct Step<'a> {
     record: &'a Record<'a>,
     events: &'a mut Vec<Event>,
@@ -187,12 +188,12 @@ impl Session {
         seq <= self.head && !self.skipped.iter().any(|range| range.contains(&seq))
     }
 
-    /// Differs between a journal and each copy of it that has been opened.
+    /// Where the journal was last found to be a copy. This tells a journal from each opened copy of it.
     pub fn copied_at(&self) -> Option<Seq> {
         self.copied_at
     }
 
-    /// Where in the journal's file the byte with this number is.
+    /// The offset in the journal's file of the byte with the sequence number `seq`.
     pub fn position_of(&self, seq: Seq) -> u64 {
         let jumps = self.skipped.iter().filter(|range| range.end <= seq).count();
         seq.saturating_sub(jumps as u64 * canopy_journal::record::JUMP)
@@ -228,7 +229,8 @@ impl Session {
         &self.life.mcp_servers
     }
 
-    /// What goes to the agent's stdin for `entry`. Only the engine's own lines can ask for `servers`.
+    /// The bytes to write to the agent's stdin for `entry`. The MCP `servers` are filled in only for
+    /// automatic replies, which the engine itself wrote.
     pub fn input(
         &self,
         entry: &DecisionRecord,
@@ -262,7 +264,7 @@ impl Session {
         &self.conversation
     }
 
-    /// The conversation has had a turn, so starting it afresh would lose something.
+    /// Whether the conversation has had a turn, so that starting it afresh would lose something.
     pub fn remembered(&self) -> bool {
         self.remembered
     }

@@ -11,19 +11,19 @@ use serde::{Deserialize, Serialize};
 use super::Step;
 use crate::imported::opening_words;
 
-/// Prompts that may be with the agent at once, waiting to join its turn.
+/// How many sent prompts may be waiting at once to join the agent's turn.
 const STEERING_AT_ONCE: usize = 4;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Prompts {
     pub queue: VecDeque<Arc<Prompt>>,
     pub paused: bool,
-    /// With the agent, which has not taken them up yet.
+    /// The prompts that were sent to the agent, and that it has not started yet.
     pub handed: Vec<Arc<Prompt>>,
     pub turn: Option<Turn>,
     pub cancelled_at: Option<Millis>,
     pub interrupted: bool,
-    /// Where the journal was last damaged. The agent may have had any prompt queued before that.
+    /// Where the journal was last damaged. Any prompt queued before that may already have been sent.
     pub damage: Seq,
     pub first: String,
     begun: usize,
@@ -42,7 +42,7 @@ pub(super) struct Prompt {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Turn {
-    /// `None` when the agent began it.
+    /// The id of the prompt that began the turn. `None` if the agent began it by itself.
     pub reply_id: Option<String>,
     pub after: Seq,
 }
@@ -55,7 +55,7 @@ struct Settled(Box<str>, Seq, Option<usize>);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Span(pub Seq, pub Seq);
 
-/// Where a prompt stands.
+/// A prompt's progress, from the queue to the end of its turn.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PromptProgress {
     Waiting,
@@ -108,7 +108,7 @@ impl Prompts {
         prompt.map(|prompt| &**prompt)
     }
 
-    /// The agent has work of ours, or a turn of its own.
+    /// Whether a turn is running, or the agent has been sent a prompt that it has not started.
     pub fn in_flight(&self) -> bool {
         self.turn.is_some() || !self.handed.is_empty()
     }
@@ -152,7 +152,7 @@ impl Prompts {
         }
     }
 
-    /// For a prompt that never waited here.
+    /// Begins the turn of an imported prompt, which was never in this queue.
     pub fn began_elsewhere(&mut self, reply_id: String, content: Arc<[Content]>, step: &mut Step) {
         if self.begun == 0 {
             self.first = summary(&content);
@@ -164,7 +164,8 @@ impl Prompts {
 
     pub fn began(&mut self, ticket: Seq, step: &mut Step) {
         let Some(prompt) = self.take_handed(ticket) else { return };
-        // A prompt that meets a turn of the agent's own takes it over, so that it has a turn to wait for.
+        // If the agent is in a turn of its own, end that turn. The prompt then gets its own turn, which its
+        // sender can wait for.
         if self.turn.as_ref().is_some_and(|turn| turn.reply_id.is_none()) {
             self.close(Ending::plain(StopReason::EndTurn), step);
         }
@@ -185,7 +186,8 @@ impl Prompts {
         self.cancelled_at.take_if(|_| self.handed.is_empty());
     }
 
-    /// The agent is gone. It may have acted on what it was handed, so none of that runs again.
+    /// Ends the turn because the agent is gone. The agent may have acted on the prompts that it was sent, so
+    /// they count as begun and never run again.
     pub fn interrupt(&mut self, ending: Ending, step: &mut Step) {
         self.presume_begun(step);
         self.end(ending, step);
@@ -197,7 +199,7 @@ impl Prompts {
         }
     }
 
-    /// A prompt's ticket and standing.
+    /// Finds a prompt's ticket and progress.
     pub fn find(&self, reply_id: &str) -> Option<(Seq, PromptProgress)> {
         if let Some(prompt) =
             self.handed.iter().chain(&self.queue).find(|prompt| prompt.reply_id == reply_id)
@@ -229,7 +231,7 @@ impl Prompts {
         waiting.map(|prompt| prompt.reply_id.as_str()).or(self.last_begun())
     }
 
-    /// Prompts that reached the agent, and its replies.
+    /// The number of prompts that the agent has begun, plus the number of turns that it has ended.
     pub fn message_count(&self) -> usize {
         self.begun + self.ended.len()
     }

@@ -1,4 +1,4 @@
-//! What holds for any interleaving of clients, agent, crashes and reboots.
+//! Properties that hold for any interleaving of clients, agent, crashes and reboots.
 
 use std::collections::{HashMap, HashSet};
 
@@ -16,7 +16,7 @@ use super::{Decision, NextAction, Session};
 use crate::clock::Reading;
 use crate::fold::rig::usual_policy;
 
-/// Plays numbered moves. With `late`, a decision lands after a line that it did not see.
+/// Plays numbered moves. With `late`, a decision is recorded after an agent's line that it did not see.
 fn play(moves: &[(u8, u8, bool)]) -> Rig {
     let mut rig = Rig::ready();
     for &(kind, pick, late) in moves {

@@ -1,4 +1,4 @@
-//! The account's limits as the agent reports them, and going on once one has reset.
+//! The account's usage limits as the agent reports them, and continuing a session once a limit has reset.
 
 use std::sync::Arc;
 use std::time::{Duration, UNIX_EPOCH};
@@ -10,9 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{Decision, NextAction, Session, Step};
 
-/// In case this machine's clock is ahead of the server's.
+/// How long to wait past a reset, in case this machine's clock is ahead of the server's.
 const MARGIN: Millis = 10_000;
-/// Never the old prompt again, since its tools may have acted.
+/// The prompt that continues a session after a reset. The interrupted prompt is never sent again, because its
+/// tools may already have acted.
 const GO_ON: &str = "A usage limit stopped your last turn, and no longer applies. Check what you had already done, then go on from there.";
 
 /// What an agent last said of its account.
@@ -20,18 +21,19 @@ const GO_ON: &str = "A usage limit stopped your last turn, and no longer applies
 pub struct LimitReport {
     pub email: Option<String>,
     pub limits: Vec<RateLimit>,
-    /// When it gave the limits.
+    /// When the agent reported the limits.
     pub at: Millis,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Quota {
     report: Arc<LimitReport>,
-    /// The last turn hit a limit that resets then, in Unix seconds.
+    /// When the limit that the last turn hit resets, in Unix seconds.
     resets_at: Option<u64>,
-    /// Whether to go on then. `None` leaves it to the settings.
+    /// Whether to continue when the limit resets. `None` leaves it to the settings.
     continues: Option<bool>,
-    /// The reset that was last waited for. Being refused again until then must not start a loop.
+    /// The last reset that the session waited for. If the agent is refused again with the same reset time,
+    /// the session does not wait again, since that would loop.
     awaited: Option<u64>,
 }
 
@@ -49,7 +51,7 @@ impl Quota {
         self.report = Arc::default();
     }
 
-    /// The limit was another account's, so whatever waited for it is due.
+    /// Ends the wait for a reset after a switch of account, because the limit was the old account's.
     pub fn lift(&mut self, at: Millis) {
         let due = at.saturating_sub(MARGIN) / 1000;
         self.resets_at = self.resets_at.filter(|_| self.continues == Some(true)).map(|_| due);
@@ -65,7 +67,7 @@ impl Quota {
 }
 
 impl Session {
-    /// Of [`Self::launched_route`].
+    /// What the agent last reported about the account of [`Self::launched_route`].
     pub fn report(&self) -> &LimitReport {
         &self.quota.report
     }
@@ -78,7 +80,8 @@ impl Session {
         self.quota.resets_at.is_some() && self.quota.continues == Some(true)
     }
 
-    /// The agent reports a limit when it changes, and not with each turn that it stops.
+    /// Records whether a turn ended at a usage limit, and when that resets. This uses the last report,
+    /// because the agent reports a limit when it changes, and not with each turn that it stops.
     pub(super) fn note_ending(&mut self, ending: &Ending, step: &mut Step) {
         let exhausted = self.quota.report.limits.iter().filter(|limit| limit.exhausted);
         let reset = exhausted.filter_map(|limit| limit.resets_at).max().filter(|reset| {
@@ -99,7 +102,7 @@ impl Session {
         step.notice(Severity::Info, format!("the limit resets {when}; {next}"));
     }
 
-    /// Whether that changes anything.
+    /// Checks a request to continue, or not, at the reset. Returns whether it would change anything.
     pub(super) fn check_continue_at_reset(&self, wanted: bool) -> Result<bool, Refusal> {
         match self.quota.resets_at {
             Some(_) => Ok(self.quota.continues != Some(wanted)),
@@ -136,7 +139,7 @@ impl Session {
         }
     }
 
-    /// One record queues the prompt and ends the wait, so it cannot happen twice.
+    /// Queues the prompt to continue, and ends the wait. One record does both, so this cannot happen twice.
     pub(super) fn continue_after_reset(&mut self, step: &mut Step) {
         if self.continues_at_reset() {
             (self.quota.awaited, self.quota.continues) = (self.quota.resets_at.take(), None);

@@ -1,4 +1,4 @@
-//! Open requests, and how the latest ones closed, to tell a late answerer why it lost.
+//! The agent's open requests. The latest closed ones are kept too, to explain why a late answer is refused.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -38,7 +38,7 @@ impl Requests {
         if self.open.iter().any(|open| open.handle == handle) {
             return;
         }
-        // An agent's ids restart with its process. Ours must never name another request, in any session.
+        // An agent's request ids restart with its process. canopy's must be unique across all sessions.
         let hash = xxhash_rust::xxh3::xxh3_64_with_seed(key.as_bytes(), step.record.seq);
         request.request_id = format!("{}{:010x}", Request::ID_PREFIX, hash >> 24);
         let request = Arc::new(request);

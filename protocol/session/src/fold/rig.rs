@@ -1,4 +1,4 @@
-//! For tests: a session with its journal in memory, and a daemon that does all that is owed.
+//! A test fixture: a session with its journal in memory, and a fake daemon that performs each next action.
 
 use std::time::Duration;
 
@@ -50,7 +50,7 @@ impl Rig {
         Self { session, journal, events: Vec::new(), sent: Vec::new(), now: 0, next }
     }
 
-    /// With a Claude that has answered its greeting.
+    /// A rig whose Claude has answered the greeting, and is ready for a prompt.
     pub fn ready() -> Self {
         let mut rig = Self::new(Protocol::Claude);
         rig.settle();
@@ -122,7 +122,7 @@ impl Rig {
         self.session.requests().next().unwrap().request_id.clone()
     }
 
-    /// Claude's word on the latest prompt that it was sent.
+    /// Has Claude report `state` for the latest prompt that it was sent.
     pub fn lifecycle(&mut self, state: &str) {
         let uuid =
             self.sent.iter().rfind(|line| line["type"] == "user").map(|line| line["uuid"].clone());

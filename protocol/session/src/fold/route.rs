@@ -13,12 +13,12 @@ pub(super) struct Routes {
 }
 
 impl Session {
-    /// What the next launch gets.
+    /// The account or provider that the next launch will use.
     pub fn route(&self) -> &Route {
         &self.routes.chosen
     }
 
-    /// What the latest launch got.
+    /// The account or provider that the latest launch used.
     pub fn launched_route(&self) -> &Route {
         &self.routes.launched
     }
@@ -28,13 +28,14 @@ impl Session {
         Self { routes: Routes { chosen: route, ..self.routes.clone() }, ..self.clone() }
     }
 
-    /// The agent, or its terminal interface, runs on an account that the session has left.
+    /// Whether the agent, or its terminal interface, still runs on an account that the session has left.
     pub fn is_switching(&self) -> bool {
         (self.phase().listens() || self.terminal().is_some())
             && self.routes.chosen != self.routes.launched
     }
 
-    /// And it has nothing to lose. Prompts that wait are meant for the new account.
+    /// Whether the agent is switching accounts, and can be restarted without losing work. Queued prompts do
+    /// not delay the switch, because they are meant for the new account.
     pub fn switch_is_due(&self) -> bool {
         self.is_switching()
             && self.terminal().is_none()

@@ -15,7 +15,7 @@ const REFUSALS_KEPT: usize = 16;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Setup {
-    /// What the next launch gets. The mode follows the agent, which can change it too.
+    /// The choices for the next launch. The mode is updated when the agent itself changes it.
     pub choices: Choices,
     pub reported_model: Option<String>,
     pub modes: Arc<[Selectable]>,
@@ -23,9 +23,9 @@ pub(super) struct Setup {
     pub efforts: Arc<[Selectable]>,
     pub commands: Arc<[SlashCommand]>,
     pub asked_for_bypass: bool,
-    /// The running agent was launched able to bypass.
+    /// Whether the running agent was launched with the ability to bypass permissions.
     pub offers_bypass: bool,
-    /// It has leave to.
+    /// Whether the running agent is allowed to bypass permissions.
     pub may_bypass: bool,
     /// The running agent was told to stop bypassing, and has not.
     pub warned: bool,
@@ -58,7 +58,7 @@ impl Setup {
             (launch.offers_bypass, launch.bypass, false);
     }
 
-    /// Returns the change's number.
+    /// Records a change that the agent has yet to confirm, and returns its number.
     pub fn propose(&mut self, change: Change) -> u64 {
         self.warned |= self.bypasses_without_leave();
         self.unconfirmed.push((self.changes, change));
@@ -77,7 +77,7 @@ impl Setup {
         }
     }
 
-    /// With no agent to object, changes simply hold from the next launch.
+    /// Adopts all unconfirmed changes. With no agent running to refuse them, they apply from the next launch.
     pub fn confirm_all(&mut self, step: &mut Step) {
         for (_, change) in std::mem::take(&mut self.unconfirmed) {
             self.adopt(change, step);
@@ -96,7 +96,7 @@ impl Setup {
         if self.reported_model.as_ref() == Some(&model) {
             return;
         }
-        // It changed behind our back, as by a slash command, and a relaunch must not undo that.
+        // The model was changed outside canopy, as by a slash command. A relaunch must not undo that.
         if self.reported_model.is_some() && self.choices.model.is_some() {
             self.choices.model = Some(model.clone());
         }

@@ -15,17 +15,17 @@ const TERMINAL_LEFT: &str = "its terminal interface has exited";
 pub struct Terminal {
     pub process: Process,
     pub state: Activity,
-    /// When someone was last known to be at it.
+    /// When someone was last known to be using the terminal.
     pub used: Millis,
 }
 
 impl Session {
-    /// The interface that has the conversation. No agent of canopy's runs until it has gone.
+    /// The terminal interface that has the conversation. canopy runs no agent until it has exited.
     pub fn terminal(&self) -> Option<&Terminal> {
         self.life.terminal.as_ref().filter(|_| self.life.run.is_none())
     }
 
-    /// A prompt waits, and only the terminal is in its way.
+    /// Whether a prompt is ready to run, and only an idle terminal interface is blocking it.
     pub fn is_wanted_back(&self) -> bool {
         self.prompts.runnable() && self.terminal().is_some_and(|it| it.state == Activity::Idle)
     }
@@ -34,7 +34,8 @@ impl Session {
         self.terminal().is_some_and(|it| matches!(it.state, Activity::Working | Activity::Asking))
     }
 
-    /// A cancel that finds no turn and no prompt of canopy's must not pass for one that worked.
+    /// Refuses a cancel while the terminal interface is working. canopy has no turn or prompt to cancel then,
+    /// and must not report success.
     pub(super) fn check_idle_cancel(&self) -> Result<(), Refusal> {
         match self.works_in_terminal() {
             true => Err(ErrorCode::LiveElsewhere.because(
@@ -44,7 +45,7 @@ impl Session {
         }
     }
 
-    /// Whether there is anything left to do to hand the conversation to `process`.
+    /// Checks that `process` can be given the conversation. Returns false if `process` already has it.
     pub(super) fn check_hand_off(&self, process: &Process) -> Result<bool, Refusal> {
         match &self.life.terminal {
             Some(terminal) if terminal.process == *process => Ok(false),
@@ -102,7 +103,7 @@ impl Session {
         step.events.push(Event::Terminal { state: Activity::Closed });
         step.notice(Severity::Info, "the conversation is back from the terminal");
         self.clock.needed = step.record.at;
-        // No agent has exited, so none is announced.
+        // Reset the phase first, so that `stop` does not announce an exit. No agent has exited.
         self.life.phase = Phase::Due;
         self.life.stop(reason, then, step);
     }

@@ -12,13 +12,13 @@ use super::prompts::Prompt;
 use super::{Phase, PromptProgress, Session, Span};
 use crate::engine::Gauge;
 
-/// Of a title that is generated, or taken from the first prompt.
+/// The most characters in a title that is generated, or taken from the first prompt.
 pub const TITLE_CHARS: usize = 60;
-/// A listing of the queue has this much text, and then only the beginning of each prompt.
+/// How many bytes of text a listing of the queue holds. Past that, each prompt gets only `PREVIEW` bytes.
 const QUEUE_TEXT: usize = canopy_wire::limits::TEXT_PIECE;
 const PREVIEW: usize = 1024;
 
-/// For a conversation that has no title but its first prompt.
+/// Makes a title from the first prompt, for a conversation that has no other.
 pub fn title_from(prompt: &str) -> String {
     if prompt.is_empty() { "Untitled".into() } else { prompt.chars().take(TITLE_CHARS).collect() }
 }
@@ -39,7 +39,8 @@ impl Session {
         }
     }
 
-    /// Leaves `clients` and `stalled` to the caller, who has the connections and the clock.
+    /// The session's row in a listing. The caller fills in `clients` and `stalled`, because it has the
+    /// connections and the clock.
     pub fn row(&self) -> Row {
         let (cwd, worktree) = (&self.origin.cwd, self.origin.worktree.as_ref());
         let project = worktree.map_or(cwd, |worktree| &worktree.repository);
@@ -95,7 +96,7 @@ impl Session {
         .with_needs_you()
     }
 
-    /// While this stays the same, so does the snapshot. It is much cheaper to compare.
+    /// A value that changes whenever the snapshot does, and is much cheaper to compare.
     pub fn snapshot_version(&self) -> (Seq, Activity, bool) {
         (self.last_milestone, self.activity(), *self.phase() == Phase::Running)
     }
@@ -125,7 +126,7 @@ impl Session {
         self.requests.open.iter().map(|open| &open.request)
     }
 
-    /// Whether the request is open here, or was until lately.
+    /// Whether the request is open in this session, or was closed recently.
     pub fn has_asked(&self, request_id: &str) -> bool {
         self.requests.knows(request_id)
     }
@@ -159,7 +160,7 @@ impl Session {
         self.find_prompt(reply_id).map(|(_, standing)| standing)
     }
 
-    /// The prompt waits or runs.
+    /// Whether the prompt is waiting or running.
     pub fn is_under_way(&self, reply_id: &str) -> bool {
         matches!(
             self.standing(reply_id),
@@ -217,7 +218,7 @@ impl Session {
         self.setup.changes
     }
 
-    /// `None` until the agent has taken or refused the change.
+    /// Whether the agent accepted or refused the change. `None` until it has answered.
     pub fn outcome_of_change(&self, number: u64) -> Option<Result<(), Refusal>> {
         if self.setup.unconfirmed.iter().any(|(it, _)| *it == number) {
             return None;
@@ -243,7 +244,7 @@ impl Session {
             .skip_while(|span| span.0 >= until);
         let Some(skipped) = turns.checked_sub(1) else { return until };
         match (earlier.nth(skipped), earlier.next()) {
-            // From the end of the turn before, to take in what was said between the two.
+            // Start at the end of the previous turn, to include the events between the two turns.
             (Some(first), Some(before)) => first.0.min(before.1),
             _ => 0,
         }

@@ -13,14 +13,14 @@ pub struct Envelope {
     pub id: Uuid,
     pub verb: String,
     pub params: Value,
-    /// By the server's clock. A machine that wakes later must not act on it.
+    /// When the request expires, by the server's clock. A machine that wakes later must not act on it.
     pub expires_at: Millis,
 }
 
 /// How the relay carries a verb.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Route {
-    /// In the machine's durable queue. The params' id, of this name, makes a repeat harmless.
+    /// Through the machine's durable queue. `id` names the param that makes a repeated delivery harmless.
     Mail {
         id: &'static str,
     },
@@ -30,7 +30,8 @@ pub enum Route {
 }
 
 impl Route {
-    /// `None` for history and files, and for opening sessions, which only `[jobs]` can allow.
+    /// How the relay carries `verb`. `None` if it does not, as for history, files, and opening a session,
+    /// which only `[jobs]` can allow.
     pub fn of(verb: &str) -> Option<Self> {
         Some(match verb {
             "send_message" => Self::Mail { id: "replyId" },

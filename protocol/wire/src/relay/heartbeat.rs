@@ -1,4 +1,4 @@
-//! How a machine says that it is there.
+//! The heartbeats by which a machine says that it is online.
 
 use std::fmt;
 
@@ -15,17 +15,18 @@ pub const MISSED_BEATS: u32 = 3;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Heartbeat {
-    /// Tells two machines that were given one name apart.
+    /// Distinguishes two machines that were given the same name.
     pub machine_id: String,
-    /// New with each connection. Calls that were made before it will get no answer.
+    /// An id that is new for each connection. Calls made before this connection will get no answer.
     pub connection: Uuid,
     pub every_ms: Millis,
-    /// The [hash](super::hash) of its latest roster, by which a missed one is noticed.
+    /// The [hash](super::hash) of the machine's latest roster, so that others notice if they missed it.
     pub roster: u64,
-    /// The sessions of the jobs that it holds. Naming one renews its lease.
+    /// The session keys of the jobs that the machine holds. Listing a key renews that job's lease.
     pub runs: Vec<Uuid>,
     pub takes_jobs: bool,
-    /// Told here, since a sender may be away for longer than any reply would last.
+    /// Mail that was never applied. It is reported here because its sender may be offline for longer than a
+    /// reply would last.
     pub dropped: Vec<Dropped>,
     pub departure: Option<Departure>,
 }
@@ -34,7 +35,7 @@ pub struct Heartbeat {
 #[serde(rename_all = "snake_case")]
 pub enum Departure {
     Stopped,
-    /// A runner has finished, and need not be listed any more.
+    /// The machine was a runner that has finished, and need not be listed any more.
     ForGood,
 }
 
@@ -49,14 +50,14 @@ impl Heartbeat {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Dropped {
-    /// Its envelope's.
+    /// The id of the message's envelope.
     pub id: Uuid,
     pub from: Name,
     pub to: Name,
     pub key: Option<Uuid>,
     pub at: Millis,
     is_prompt: bool,
-    /// An error's code, or `None` if it expired.
+    /// The code of the error that refused the message, or `None` if the message expired.
     refused: Option<String>,
 }
 

@@ -1,7 +1,7 @@
-//! What machines say to each other through NATS.
+//! The messages that machines exchange through NATS.
 //!
-//! Who sent a message is read from its [`subject`] alone, since that is what a server's permissions
-//! can hold a machine to.
+//! A message's sender is read only from its [`subject`], because the subject is what a server's permissions
+//! can restrict.
 
 mod envelope;
 mod heartbeat;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 const LONGEST: usize = 64;
 
-/// Invariant: 1 to 64 bytes, with no colon and no control character.
+/// A machine's name. Invariant: it has 1 to 64 bytes, with no colon and no control character.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Name(String);
@@ -40,7 +40,7 @@ impl Name {
         &self.0
     }
 
-    /// One token of a subject: any byte that NATS might read as more than text becomes `=XX`.
+    /// Encodes the name as one token of a subject. Any byte that might be special to NATS becomes `=XX`.
     pub fn token(&self) -> String {
         self.0.bytes().fold(String::new(), |mut token, byte| {
             let _ = match byte {
@@ -51,7 +51,8 @@ impl Name {
         })
     }
 
-    /// A name has one spelling only, so that a permission for one token is one for one name.
+    /// Decodes a token. Only one spelling of each name is accepted, so that a permission for one token covers
+    /// exactly one name.
     pub fn from_token(token: &str) -> Option<Self> {
         let mut pieces = token.split('=');
         let mut bytes = pieces.next()?.as_bytes().to_vec();

@@ -1,13 +1,14 @@
-//! What a NATS server should let one machine do: the least that its role needs, in its own name.
+//! The permissions that a NATS server should give one machine: the least that its role needs, and only under
+//! its own name.
 
 use super::Name;
 use super::subject::{HEARTBEATS, JOBS, MAIL, RESULTS, ROSTERS, TAKERS, inbox};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
-    /// Sees and prompts every machine, and submits jobs. It has the shell of each.
+    /// A machine that sees and prompts every other, and submits jobs. In effect it has a shell on each.
     Member,
-    /// Takes jobs, and is seen and prompted. It can reach no other machine.
+    /// A machine that takes jobs, and can be seen and prompted. It can reach no other machine.
     Worker,
 }
 

@@ -1,4 +1,4 @@
-//! What a machine has open, as it tells the others.
+//! The roster: the list of open sessions that a machine sends to the others.
 
 use std::collections::BTreeMap;
 
@@ -22,12 +22,14 @@ pub struct Roster {
     pub sessions: Vec<Row>,
     pub requests: Vec<PendingRequest>,
     pub replies: BTreeMap<Uuid, Reply>,
-    /// Sessions for which the message had no room.
+    /// How many sessions were left out because the message had no room for them.
     pub left_out: usize,
 }
 
 impl Roster {
-    /// In at most `room` bytes. Replies go first, then large requests, then the idlest sessions.
+    /// Serializes the roster in at most `room` bytes. To make it fit, this withholds the very largest
+    /// requests, then drops the replies, then other large requests, and last the sessions that have been idle
+    /// longest.
     pub fn fit(mut self, room: usize) -> Vec<u8> {
         let mut largest_request = room / 4;
         loop {
@@ -52,7 +54,8 @@ impl Roster {
     }
 }
 
-/// Nobody should allow what they cannot read, so it loses that option along with its content.
+/// Strips a request that is too large to list. Its options to allow are removed along with its content,
+/// because nobody should allow what they cannot read.
 fn withhold(pending: &mut PendingRequest) {
     let title = format!("too large to list; `canopy requests {}` shows it", pending.key);
     let Request { request_id, kind, tool_name, options, .. } = &*pending.request;

@@ -26,12 +26,12 @@ pub fn roster(from: &Name) -> String {
     ROSTER.to_owned() + &from.token()
 }
 
-/// The sender's name follows.
+/// The prefix of the subjects of calls to `to`. The sender's name follows it.
 pub fn calls_to(to: &Name) -> String {
     format!("canopy.call.{}.", to.token())
 }
 
-/// The sender's name follows.
+/// The prefix of the subjects of mail to `to`. The sender's name follows it.
 pub fn mail_to(to: &Name) -> String {
     format!("canopy.mail.{}.", to.token())
 }
@@ -44,13 +44,13 @@ pub fn reply(to: &Name, from: &Name, envelope: Uuid, parts_left: usize) -> Strin
     format!("{}{}.{envelope}.{parts_left}", replies_to(to), from.token())
 }
 
-/// The sender, the envelope's id, and whether this is the last part.
+/// Parses a reply's subject into the sender, the envelope's id, and whether this is the last part.
 pub fn parse_reply(subject: &str, to: &Name) -> Option<(Name, Uuid, bool)> {
     let [from, envelope, parts_left] = tokens(subject.strip_prefix(&replies_to(to))?)?;
     Some((Name::from_token(from)?, envelope.parse().ok()?, parts_left == "0"))
 }
 
-/// Where the server's own answers go.
+/// The prefix of the subjects on which the NATS server itself answers this machine.
 pub fn inbox(of: &Name) -> String {
     format!("_INBOX.{}", of.token())
 }
@@ -67,7 +67,7 @@ pub fn job_log(id: &JobId) -> String {
     format!("canopy.job.{id}.>")
 }
 
-/// The job, the sender, and the right that it used.
+/// Parses an entry's subject into the job, the sender, and the right that the sender used.
 pub fn parse_job_entry(subject: &str) -> Option<(JobId, Name, &str)> {
     let [id, from, right] = tokens(subject.strip_prefix("canopy.job.")?)?;
     Some((id.parse().ok()?, Name::from_token(from)?, right))

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 shapes! {
-    /// The client mints the token and sends its hash, in hex.
+    /// Adds a named token. The client generates the token, and sends its hash in hex.
     AddToken {
         name: String,
         sha256: String,
@@ -16,10 +16,10 @@ shapes! {
     }
     TokenRow {
         name: String,
-        /// Unix seconds.
+        /// When the token was created, in Unix seconds.
         created_at: u64,
     }
-    /// Closes the token's connections too.
+    /// Revokes a token, and closes its connections.
     RevokeToken {
         name: String,
     }
@@ -32,27 +32,27 @@ shapes! {
     Device {
         id: String,
         name: String,
-        /// The address that it logged in at, and the only one that its token is good for.
+        /// The address at which the device logged in. Its token is valid only there.
         origin: String,
-        /// Unix seconds.
+        /// When the device logged in, in Unix seconds.
         created_at: u64,
-        /// It is the one that asks.
+        /// Whether this is the device that made the request.
         current: bool,
-        /// It has subscribed to Web Push.
+        /// Whether the device has subscribed to Web Push.
         notified: bool,
     }
-    /// Closes its connections too, and ends its notifications.
+    /// Revokes a device, closes its connections, and ends its notifications.
     RevokeDevice {
         id: String,
     }
 
-    /// Refused, with the reason, while the HTTP port is not open.
+    /// Asks for the console's URLs. It is refused, with the reason, while the HTTP port is not open.
     ConsoleAddress {}
     ConsoleUrls {
         local: String,
         public: Option<String>,
     }
-    /// The client mints a one-use login code and sends its hash, in hex.
+    /// Invites a device to log in. The client generates a single-use login code, and sends its hash in hex.
     InviteDevice {
         sha256: String,
         kind: CodeKind,
@@ -65,7 +65,7 @@ shapes! {
     }
     Invitation {
         state: CodeState,
-        /// Who used it.
+        /// The device that used the code.
         device_id: Option<String>,
     }
 
@@ -88,10 +88,10 @@ shapes! {
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum CodeKind {
-    /// In the link of `canopy web`.
+    /// The code in the link that `canopy web` gives.
     #[default]
     Link,
-    /// In the QR code of `canopy pair`.
+    /// The code in the QR code that `canopy pair` shows.
     Scanned,
     /// The short code of `canopy pair`.
     Typed,
@@ -101,7 +101,7 @@ impl CodeKind {
     pub fn lifetime(self) -> Duration {
         match self {
             Self::Link => Duration::from_mins(5),
-            // Time to find the phone, and to install the app.
+            // Allow time to find the phone and install the app.
             Self::Scanned | Self::Typed => Duration::from_mins(10),
         }
     }
@@ -113,9 +113,9 @@ impl CodeKind {
 pub enum CodeState {
     Open,
     Used,
-    /// By too many wrong guesses.
+    /// The code was cancelled after too many wrong guesses.
     Voided,
-    /// Or withdrawn, or unknown.
+    /// The code has expired, was withdrawn, or is unknown.
     #[default]
     Expired,
 }

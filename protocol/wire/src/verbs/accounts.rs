@@ -10,7 +10,7 @@ shapes! {
         agents: Vec<AgentRow>,
         default_id: String,
     }
-    /// A list is empty where only the running agent knows it.
+    /// An agent that a session can run. `modes` and `efforts` are empty if only the running agent knows them.
     AgentRow {
         id: String,
         modes: Vec<String>,
@@ -36,12 +36,12 @@ shapes! {
     SwitchAccount {
         #[serde(flatten)]
         session: SessionRef,
-        /// Empty for the default one.
+        /// The account to move to, or empty for the default account.
         #[serde(default)]
         account_id: String,
-        /// Moves it to this provider instead.
+        /// A provider to move the session to, instead of an account.
         provider_id: Option<String>,
-        /// Used if the session's own environment lacks what the move needs.
+        /// The environment to use if the session's own lacks what the move needs.
         env: Option<Environment>,
     }
 
@@ -50,11 +50,11 @@ shapes! {
         accounts: Vec<AccountUsage>,
     }
 
-    /// Has a session that hit a limit go on by itself once that resets.
+    /// Makes a session that hit a usage limit continue by itself once the limit resets.
     ContinueAtReset {
         #[serde(flatten)]
         session: SessionRef,
-        /// Takes that back.
+        /// Cancels an earlier request to continue.
         #[serde(default)]
         cancel: bool,
     }

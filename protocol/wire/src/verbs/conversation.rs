@@ -20,13 +20,13 @@ shapes! {
         reply_id: Option<String>,
         #[serde(default)]
         attachments: Vec<Content>,
-        /// If there are any, they replace the session's from its next launch on.
+        /// An editor's MCP servers. If there are any, they replace the session's from its next launch on.
         #[serde(default)]
         mcp_servers: Vec<Value>,
         /// Join the running turn, if there is one.
         #[serde(default)]
         steer: bool,
-        /// Used if the session's own environment is no longer in memory.
+        /// The environment to use if the session's own is no longer in memory.
         env: Option<Environment>,
     }
     Sent {
@@ -54,7 +54,8 @@ shapes! {
         text: String,
     }
 
-    /// Has a prompt that waits join the running turn. With none, it runs now and lifts a pause.
+    /// Makes a queued prompt join the running turn. If no turn is running, it runs at once and unpauses the
+    /// queue.
     SteerMessage {
         #[serde(flatten)]
         session: SessionRef,
@@ -71,7 +72,7 @@ shapes! {
     Cancel {
         #[serde(flatten)]
         session: SessionRef,
-        /// Do nothing if this prompt has ended: the turn that runs by then is someone else's.
+        /// Do nothing if this prompt has ended, because any turn that is running by then is someone else's.
         reply_id: Option<String>,
     }
     Cancelled {
@@ -79,11 +80,11 @@ shapes! {
         withdrawn: Vec<QueuedPrompt>,
     }
 
-    /// Of one session or, naming none, of all.
+    /// Lists the open requests of one session, or of all sessions if none is named.
     PendingRequests {
         #[serde(flatten)]
         session: SessionRef,
-        /// Naming none, of other machines' too.
+        /// If no session is named, include other machines' requests too.
         #[serde(default)]
         machines: bool,
     }
@@ -96,12 +97,12 @@ shapes! {
         session: SessionRef,
         request_id: String,
         option_id: String,
-        /// Each question, with its answer.
+        /// The answers, keyed by the text of each question.
         #[serde(default)]
         answers: BTreeMap<String, String>,
-        /// Tells the agent why it was denied.
+        /// Tells the agent why its request was denied.
         message: Option<String>,
-        /// Repeating the winning answer with the same id succeeds again.
+        /// Makes a retry safe: repeating the accepted answer with the same id succeeds again.
         answer_id: Option<String>,
     }
     Answered {
@@ -111,13 +112,14 @@ shapes! {
         held: bool,
     }
 
-    /// Answered once a starting agent has said what it offers, or has failed, or after 60 s.
+    /// Asks what the session's agent offers. If the agent is starting, the response waits until it has said
+    /// or has failed, for at most 60 s.
     SessionOptions {
         #[serde(flatten)]
         session: SessionRef,
     }
 
-    /// What a `status` frame would say, without attaching, which marks a session as read.
+    /// Returns what a `status` frame would say. Unlike attaching, this does not mark the session as read.
     ReadStatus {
         #[serde(flatten)]
         session: SessionRef,
@@ -139,7 +141,8 @@ shapes! {
         effort: String,
     }
 
-    /// The recap comes as an event, and a failure as a notice. It wakes a stopped session.
+    /// Asks for a recap, and wakes the session if it is stopped. The recap comes as an event, and a failure
+    /// as a notice.
     RequestRecap {
         #[serde(flatten)]
         session: SessionRef,
@@ -152,7 +155,7 @@ shapes! {
         requested: bool,
         #[serde(skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
-        /// With `wait`, or if the last recap still holds.
+        /// The recap. It is present if `wait` was set, or if the last recap is still current.
         #[serde(skip_serializing_if = "Option::is_none")]
         text: Option<String>,
     }

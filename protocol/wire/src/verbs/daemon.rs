@@ -8,18 +8,19 @@ use uuid::Uuid;
 use super::Yes;
 
 shapes! {
-    /// Answers after half a second, over which it measures CPU use.
+    /// Measures memory and CPU use. The response takes half a second, over which CPU use is measured.
     ResourceUsage {}
     Usages {
         daemon: Usage,
-        /// By key, of those whose agent runs: the holder, the agent and its descendants.
+        /// The usage of each session with a running agent, by key. It covers the holder, the agent and the
+        /// agent's descendants.
         sessions: BTreeMap<Uuid, Usage>,
     }
     Usage {
         processes: usize,
-        /// Resident, summed over the processes.
+        /// Resident memory, summed over the processes.
         memory_bytes: u64,
-        /// Of one core.
+        /// CPU use, as a percentage of one core.
         cpu_percent: u32,
     }
 
@@ -28,7 +29,7 @@ shapes! {
         name: String,
     }
 
-    /// Tries the default agent in the environment that a session in `cwd` gets if it brings none.
+    /// Tests the default agent, in the environment that a session in `cwd` gets if its client sends none.
     CheckAgent {
         cwd: Option<PathBuf>,
     }
@@ -38,14 +39,14 @@ shapes! {
         shell_problem: Option<String>,
         program: PathBuf,
         version: Option<String>,
-        /// Absent if the agent does not say.
+        /// The agent's login status. Absent if the agent does not report one.
         login: Option<Login>,
-        /// The names of those that are set, of the variables that pick an account.
+        /// The names of the variables that select an account and are set.
         variables: Vec<String>,
         /// Why the program could not be asked.
         problem: Option<String>,
     }
-    /// The part of `claude auth status` that names nobody.
+    /// The part of the output of `claude auth status` that identifies nobody.
     Login {
         logged_in: bool,
         auth_method: Option<String>,
@@ -56,7 +57,7 @@ shapes! {
 
     /// Gives a parked child of the tree another try. Any other child is left as it is.
     RestartChild {
-        /// The names from below the root down to it.
+        /// The names on the path to the child, starting below the root.
         path: Vec<String>,
     }
 
@@ -67,19 +68,19 @@ shapes! {
         build: Option<String>,
         socket: PathBuf,
         http: Option<String>,
-        /// It was started by hand, and gives its own environment to sessions that bring none.
+        /// The daemon was started by hand, and gives its own environment to sessions that come with none.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         by_hand: bool,
-        /// `launchd` or `systemd`, if one of them started it.
+        /// `launchd` or `systemd`, if one of them started the daemon.
         #[serde(skip_serializing_if = "Option::is_none")]
         service: Option<String>,
     }
 
-    /// As SIGHUP does. Wrong settings are refused, and the old ones stay.
+    /// Reloads the settings, as SIGHUP does. Invalid settings are refused, and the old ones stay in force.
     ReloadSettings {}
 
     UpgradeStatus {}
-    /// Hands over to the new binary without waiting for turns to end. They go on.
+    /// Hands over to the new binary without waiting for turns to end. The turns keep running.
     RestartNow {}
 
     StopDaemon {
@@ -92,9 +93,9 @@ shapes! {
     }
     Stopping {
         ok: Yes,
-        /// Agents that work on.
+        /// How many agents keep running.
         running: usize,
-        /// Workers that do.
+        /// How many workers keep running.
         #[serde(default)]
         workers: usize,
     }

@@ -1,4 +1,4 @@
-//! The folders of this machine and of SSH hosts, and the files in a session's.
+//! Browsing folders on this machine and on SSH hosts, and reading the files in a session's folder.
 
 use std::path::PathBuf;
 
@@ -8,7 +8,7 @@ use super::SessionRef;
 
 shapes! {
     BrowseDir {
-        /// The home folder by default.
+        /// The folder to list. The default is the home folder.
         path: Option<PathBuf>,
         #[serde(default)]
         show_hidden: bool,
@@ -16,9 +16,9 @@ shapes! {
     }
     Directory {
         path: PathBuf,
-        /// Folders first.
+        /// The folder's entries, with folders first.
         entries: Vec<DirectoryEntry>,
-        /// There are more.
+        /// Whether the folder has more entries than are listed.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         truncated: bool,
     }
@@ -38,7 +38,7 @@ shapes! {
         path: PathBuf,
     }
 
-    /// For @-mentions: the best matches first.
+    /// Searches a session's files for @-mentions. The best matches come first.
     FindFiles {
         #[serde(flatten)]
         session: SessionRef,
@@ -46,11 +46,11 @@ shapes! {
         limit: Option<usize>,
     }
     FoundFiles {
-        /// Relative to the session's folder.
+        /// Paths relative to the session's folder.
         files: Vec<String>,
     }
 
-    /// A piece of a file that is inside the session's folder or its worktree.
+    /// Reads a piece of a file that is inside the session's folder or its worktree.
     ReadFile {
         #[serde(flatten)]
         session: SessionRef,
@@ -67,7 +67,7 @@ shapes! {
         next: Option<u64>,
     }
 
-    /// What has changed in the session's folder, new files included.
+    /// Lists what has changed in the session's folder, including new files.
     SessionDiff {
         #[serde(flatten)]
         session: SessionRef,
@@ -75,7 +75,8 @@ shapes! {
     Changes {
         /// What the folder is compared with.
         base: String,
-        /// The folder that the paths start from: the top of the session's worktree, or else its folder.
+        /// The folder that the paths are relative to: the top of the session's worktree if it has one, and
+        /// its folder otherwise.
         #[serde(default)]
         root: PathBuf,
         files: Vec<ChangedFile>,
@@ -94,7 +95,7 @@ shapes! {
         truncated: bool,
     }
 
-    /// A piece of the same changes as one exact patch, which `git apply` takes.
+    /// Reads a piece of the changes that `session_diff` lists, as one exact patch that `git apply` accepts.
     ReadPatch {
         #[serde(flatten)]
         session: SessionRef,
@@ -111,7 +112,7 @@ shapes! {
         next: Option<usize>,
     }
 
-    /// Those that the user's SSH config names.
+    /// Lists the hosts that the user's SSH config names.
     ListSshHosts {}
 
     SshHosts {

@@ -1,4 +1,4 @@
-//! How a session stands, and what has happened in it.
+//! A session's status and history.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -8,7 +8,7 @@ use crate::event::{Ending, StopReason};
 use crate::{QueuedPrompt, Seq};
 
 shapes! {
-    /// About the prompt with `replyId`, or else the latest.
+    /// Asks for the status of the prompt `replyId`, or of the latest prompt if none is given.
     SessionStatus {
         #[serde(flatten)]
         session: SessionRef,
@@ -60,7 +60,7 @@ shapes! {
         session: SessionRef,
     }
 
-    /// The last `turns` turns (10 by default) among the events before `before`.
+    /// Reads the last `turns` turns (10 by default) among the events before the cursor `before`.
     ReadEvents {
         #[serde(flatten)]
         session: SessionRef,
@@ -76,7 +76,7 @@ shapes! {
         more: bool,
     }
 
-    /// A piece of the journal record behind an event that was cut.
+    /// Reads a piece of the journal record behind an event that was truncated.
     ReadRecord {
         #[serde(flatten)]
         session: SessionRef,

@@ -7,31 +7,31 @@ shapes! {
     SubmitJob {
         /// Repeating the request with the same id queues no second job.
         id: Option<String>,
-        /// The same, for a random id that the client has just made. Its job is found faster.
+        /// Like `id`, but for a random id that the client has just generated. Such a job is found faster.
         new_id: Option<String>,
         prompt: String,
-        /// On the machine that takes it: absolute, or from `~`.
+        /// The job's folder on the machine that takes it. The path is absolute, or starts with `~`.
         cwd: String,
         title: Option<String>,
         agent: Option<String>,
         model: Option<String>,
         effort: Option<String>,
         permission_mode: Option<String>,
-        /// Only this machine may take it.
+        /// The only machine that may take the job.
         on: Option<String>,
         #[serde(default)]
         worktree: bool,
-        /// It is safe to run again after it was lost.
+        /// Whether the job is safe to run again after a run was lost.
         #[serde(default)]
         retry: bool,
         /// Seconds that a run may take; a day by default.
         timeout: Option<f64>,
-        /// Seconds that it may wait for a machine; a day by default.
+        /// Seconds that the job may wait for a machine; a day by default.
         start_within: Option<f64>,
     }
     SubmittedJob {
         id: String,
-        /// Machines online that take jobs, if this one watches the others.
+        /// How many online machines take jobs. Absent unless this machine watches the others.
         #[serde(skip_serializing_if = "Option::is_none")]
         takers: Option<usize>,
     }
@@ -39,7 +39,7 @@ shapes! {
     /// Answered when the job has ended, or after 60 s.
     WaitJob {
         id: String,
-        /// Also answer once its `revision` is past this.
+        /// Also answer once the job's `revision` is greater than this.
         after: Option<u64>,
     }
     JobReport {
@@ -49,9 +49,9 @@ shapes! {
         text: String,
     }
 
-    /// The latest first.
+    /// Lists jobs, with the latest first.
     ListJobs {
-        /// 50 by default.
+        /// The most jobs to list; 50 by default.
         limit: Option<usize>,
     }
     JobRows {
@@ -63,26 +63,26 @@ shapes! {
         title: String,
         cwd: String,
         submitted_by: String,
-        /// Unix seconds, by the server's clock.
+        /// When the job was submitted, in Unix seconds by the server's clock.
         submitted_at: u64,
         #[serde(skip_serializing_if = "Option::is_none")]
         machine: Option<String>,
-        /// Its session on that machine.
+        /// The key of the job's session on `machine`.
         #[serde(skip_serializing_if = "Option::is_none")]
         key: Option<Uuid>,
         #[serde(skip_serializing_if = "Option::is_none")]
         started_at: Option<u64>,
         #[serde(skip_serializing_if = "Option::is_none")]
         ended_at: Option<u64>,
-        /// How often it has been started.
+        /// How many times the job has been started.
         attempts: u32,
-        /// Why it waits, or why it did not end well.
+        /// Why the job is waiting, or why it did not succeed.
         #[serde(skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
         revision: u64,
     }
 
-    /// Does nothing to a job that has ended.
+    /// Cancels a job. This does nothing if the job has ended.
     CancelJob {
         id: String,
     }
@@ -99,7 +99,7 @@ pub enum JobState {
     Failed,
     Cancelled,
     TimedOut,
-    /// It was cut off after it had started, so any part of it may have been done.
+    /// The job was cut off after it had started, so any part of it may have been done.
     Lost,
 }
 

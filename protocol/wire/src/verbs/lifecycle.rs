@@ -9,19 +9,19 @@ use super::{SessionRef, Yes};
 use crate::environment::Environment;
 
 shapes! {
-    /// Answered once the agent has exited.
+    /// Stops a session. The response comes once the agent has exited.
     StopSession {
         #[serde(flatten)]
         session: SessionRef,
     }
 
-    /// Answered once a new agent has been launched.
+    /// Restarts a session's agent. The response comes once a new agent has been launched.
     RestartSession {
         #[serde(flatten)]
         session: SessionRef,
-        /// Used if the session's own environment is no longer in memory.
+        /// The environment to use if the session's own is no longer in memory.
         env: Option<Environment>,
-        /// Use `env` in any case, although it may pick another account.
+        /// Always use `env`, even though it may select another account.
         #[serde(default)]
         replace_env: bool,
     }
@@ -45,17 +45,17 @@ shapes! {
         ok: Yes,
         #[serde(skip_serializing_if = "Option::is_none")]
         worktree: Option<WorktreeFate>,
-        /// What may be left of it on its SSH host.
+        /// A warning about what may be left of the session on its SSH host.
         #[serde(skip_serializing_if = "Option::is_none")]
         warning: Option<String>,
     }
     WorktreeFate {
         path: PathBuf,
         branch: String,
-        /// Why it was kept; absent if it was removed.
+        /// Why the worktree was kept; absent if it was removed.
         #[serde(skip_serializing_if = "Option::is_none")]
         kept: Option<String>,
-        /// Where the files that only this worktree had are now, if there were any.
+        /// Where the files that only this worktree had were moved, if there were any.
         #[serde(skip_serializing_if = "Option::is_none")]
         trash: Option<PathBuf>,
     }
@@ -64,18 +64,18 @@ shapes! {
         keys: Vec<Uuid>,
     }
     Sizes {
-        /// By key, of all that canopy stores for the session.
+        /// The size of everything that canopy stores for each session, by key.
         bytes: BTreeMap<Uuid, u64>,
     }
 
     /// Deletes a stopped session. Refused with `busy` if it has been woken since it was listed.
     PruneSession {
         key: Uuid,
-        /// From its row in that listing.
+        /// The `lastActiveMs` of the session's row when it was listed.
         last_active_ms: u64,
     }
 
-    /// What removed sessions have left behind.
+    /// Lists what removed sessions have left behind.
     ListLeftovers {}
 
     Leftovers {
@@ -88,9 +88,9 @@ shapes! {
         path: PathBuf,
         repository: PathBuf,
         branch: String,
-        /// Unix seconds.
+        /// When the worktree was created, in Unix seconds.
         created_at: u64,
-        /// The work that it holds, if any.
+        /// A description of the work that the worktree holds, if any.
         #[serde(skip_serializing_if = "Option::is_none")]
         holds: Option<String>,
     }
@@ -100,7 +100,7 @@ shapes! {
         path: PathBuf,
         repository: PathBuf,
         branch: String,
-        /// Unix seconds.
+        /// When the worktree was removed, in Unix seconds.
         removed_at: u64,
         bytes: u64,
     }
@@ -108,7 +108,7 @@ shapes! {
     /// Removes a worktree that canopy made, unless a session uses it.
     RemoveWorktree {
         path: PathBuf,
-        /// Remove it even if it holds work. Its files then go to the trash, and its branch stays.
+        /// Remove the worktree even if it holds work. Its files then go to the trash, and its branch stays.
         #[serde(default)]
         force: bool,
     }

@@ -5,19 +5,19 @@ use crate::Row;
 shapes! {
     /// Asks for a `session_state` push now and on every change.
     Subscribe {
-        /// For `usage_state` too.
+        /// Also push `usage_state`.
         #[serde(default)]
         usage: bool,
-        /// For other machines' sessions too, and for `machine_state`.
+        /// Also include other machines' sessions, and push `machine_state`.
         #[serde(default)]
         machines: bool,
     }
 
-    /// The most recently active first.
+    /// Lists sessions, with the most recently active first.
     ListSessions {
-        /// `open` (the default) or `recent`, which is the stopped ones and Claude's other transcripts.
+        /// `open` (the default), or `recent` for stopped sessions and Claude's other transcripts.
         scope: Option<String>,
-        /// 50 by default.
+        /// The most sessions to list; 50 by default.
         limit: Option<usize>,
         query: Option<String>,
         project: Option<String>,
@@ -25,21 +25,21 @@ shapes! {
         until: Option<f64>,
         #[serde(default)]
         include_open: bool,
-        /// With the open sessions of other machines.
+        /// Also list the open sessions of other machines.
         #[serde(default)]
         machines: bool,
-        /// Leaves out the transcripts that canopy has not taken up.
+        /// Leaves out the transcripts that are not canopy sessions, and so have no key.
         keyed_only: Option<bool>,
-        /// Looks for `query` in all that was said, too, which takes longer.
+        /// Also searches the text of each conversation for `query`, which takes longer.
         full_text: Option<bool>,
     }
     Sessions {
         sessions: Vec<Row>,
     }
 
-    /// Resolves what a person typed: a key, a conversation id, a unique prefix of either, or a title.
-    /// `MACHINE:` before it names a session on another machine.
-    /// Only if no session fits does it look among Claude's other transcripts, whose rows have no key.
+    /// Resolves what a person typed: a key, a conversation id, a unique prefix of either, or a title. The
+    /// prefix `MACHINE:` names a session on another machine. If no session matches, this searches Claude's
+    /// other transcripts, whose rows have no key.
     FindSession {
         query: String,
     }

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 shapes! {
     ListMachines {}
     Machines {
-        /// By name. This machine is not among them.
+        /// The other machines, sorted by name. This machine is not among them.
         machines: Vec<Machine>,
-        /// Absent without `[relay]`.
+        /// The state of the link to the relay. Absent if the settings have no `[relay]`.
         #[serde(skip_serializing_if = "Option::is_none")]
         relay: Option<RelayState>,
     }
@@ -16,10 +16,10 @@ shapes! {
         name: String,
         via: Via,
         online: bool,
-        /// Of an offline machine, in Unix seconds.
+        /// When an offline machine was last seen, in Unix seconds.
         #[serde(skip_serializing_if = "Option::is_none")]
         last_seen_at: Option<u64>,
-        /// Why it is offline, or what is amiss.
+        /// Why the machine is offline, or what else is wrong with it.
         #[serde(skip_serializing_if = "Option::is_none")]
         reason: Option<String>,
     }
@@ -39,6 +39,6 @@ shapes! {
 pub enum Via {
     #[default]
     Direct,
-    /// It carries no live stream, no history and no files.
+    /// Through the relay, which carries no live stream, no history and no files.
     Relay,
 }

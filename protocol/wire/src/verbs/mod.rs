@@ -1,4 +1,5 @@
-//! Every request: [`all_verbs!`](crate::all_verbs) lists them, and each topic has a file of shapes.
+//! Every request. [`all_verbs!`](crate::all_verbs) lists them, and each topic has a file with the types of
+//! its params and results.
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,7 @@ use crate::{Row, Snapshot, StatusLine, TreeNode, UpgradeState};
 /// A request's params.
 pub trait Verb: Serialize + DeserializeOwned {
     const NAME: &str;
-    /// See [`super::allowed_from_network`] for params that reach less far than their verb.
+    /// Which clients may use the verb. [`crate::allowed_from_network`] restricts some params further.
     const REACH: Reach = Reach::Local;
     type Result: Serialize + DeserializeOwned;
 }
@@ -18,9 +19,9 @@ pub trait Verb: Serialize + DeserializeOwned {
 /// Which clients may use a verb.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reach {
-    /// Those on the Unix socket.
+    /// Only clients on the Unix socket.
     Local,
-    /// Those, and the devices that have logged in to the console; not a named token.
+    /// Clients on the Unix socket, and devices that have logged in to the console, but not named tokens.
     Owner,
     Anywhere,
 }
@@ -115,7 +116,7 @@ impl From<Uuid> for SessionRef {
     }
 }
 
-/// The `ok` of a result, which is always true: a failure is an error.
+/// The `ok` of a result. It is always true, because a failure is sent as an error instead.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 pub struct Yes(bool);

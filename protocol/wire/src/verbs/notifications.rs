@@ -3,8 +3,8 @@
 use uuid::Uuid;
 
 shapes! {
-    /// Someone has just typed or clicked with these sessions in sight. It holds for a minute, or
-    /// until this connection reports again or closes.
+    /// Reports that someone has just typed or clicked with these sessions in view. The report lasts for
+    /// `away_after` (a minute by default), or until this connection reports again or closes.
     ReportPresence {
         visible: Vec<Uuid>,
         /// The client waits for this prompt's turn and will show its end, however long that takes.
@@ -22,7 +22,7 @@ shapes! {
         public_key: String,
     }
 
-    /// A browser's `PushSubscription`. It replaces that of the device which asks.
+    /// Registers a browser's `PushSubscription`. It replaces any that the requesting device already has.
     SubscribePush {
         endpoint: String,
         keys: PushKeys,
@@ -33,7 +33,8 @@ shapes! {
     }
     UnsubscribePush {}
 
-    /// To the device that asks or, from any other client, by every way that is set up.
+    /// Sends a test notification to the requesting device. From any other client, it goes through every
+    /// channel that is set up.
     TestNotification {}
     Deliveries {
         deliveries: Vec<Delivery>,
@@ -52,7 +53,8 @@ shapes! {
         tag: String,
         key: Option<Uuid>,
         request_id: Option<String>,
-        /// Absent unless `body` shows all that a button would allow.
+        /// The option for an "allow" button. Absent unless `body` shows everything that the button would
+        /// allow.
         allow_option_id: Option<String>,
         deny_option_id: Option<String>,
     }

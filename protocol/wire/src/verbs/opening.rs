@@ -21,10 +21,11 @@ shapes! {
         env: Option<Environment>,
         #[serde(default)]
         args: Vec<String>,
-        /// An editor's, in ACP's shape. They are kept in memory only.
+        /// An editor's MCP servers, in ACP's format. They are kept in memory only.
         #[serde(default)]
         mcp_servers: Vec<Value>,
-        /// The key to give the session. Repeating the request with it opens no second one.
+        /// The key to give the session. Repeating the request with the same key does not open a second
+        /// session.
         new_key: Option<Uuid>,
         /// Runs the session in a new worktree of `cwd`'s repository, on this branch.
         worktree_branch: Option<String>,
@@ -34,7 +35,7 @@ shapes! {
         resume_session_id: Option<String>,
         account_id: Option<String>,
         provider_id: Option<String>,
-        /// Runs the agent on this SSH host, where `cwd` then is.
+        /// Runs the agent on this SSH host. `cwd` is then a path on that host.
         ssh_host: Option<String>,
     }
 
@@ -47,7 +48,7 @@ shapes! {
         /// What could not be copied into the worktree, or set up there.
         #[serde(skip_serializing_if = "Option::is_none")]
         seed_warning: Option<String>,
-        /// This and the next two answer a `resumeSessionId`.
+        /// `alreadyOpen`, `permissionMode` and `model` are present only in response to a `resumeSessionId`.
         #[serde(skip_serializing_if = "Option::is_none")]
         already_open: Option<bool>,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -56,7 +57,7 @@ shapes! {
         model: Option<String>,
     }
 
-    /// Opens a session that goes on from a copy of this one's conversation, or of any transcript.
+    /// Opens a session that continues from a copy of the named session's conversation, or of any transcript.
     ForkSession {
         #[serde(flatten)]
         session: SessionRef,
@@ -66,7 +67,7 @@ shapes! {
         worktree_branch: Option<String>,
         worktree_base: Option<String>,
         env: Option<Environment>,
-        /// As in `open_session`.
+        /// The key to give the new session, as in `open_session`.
         new_key: Option<Uuid>,
     }
 }

@@ -1,4 +1,5 @@
-//! Direct links: the peers that this machine dials, and the plain TCP port that others may.
+//! Direct links: the peers that this machine connects to, and the plain TCP port on which others connect to
+//! it.
 
 use std::path::PathBuf;
 
@@ -7,14 +8,15 @@ use serde::{Deserialize, Serialize};
 use super::Machine;
 
 shapes! {
-    /// Nothing is kept unless the machine takes the token. For a peer that exists, it is a new token.
+    /// Adds a peer, or replaces the token of an existing one. Nothing is saved unless the peer accepts the
+    /// token.
     AddPeer {
         name: String,
         url: String,
         token: String,
         ca_file: Option<PathBuf>,
     }
-    /// An unknown name is no error, so that a repeat is none.
+    /// Removes a peer. An unknown name is not an error, so that the request is safe to repeat.
     RemovePeer {
         name: String,
     }
@@ -50,9 +52,9 @@ shapes! {
 pub enum MirrorState {
     #[default]
     Off,
-    /// The machine does not have that tailnet address just now.
+    /// This machine does not currently have the tailnet address that the port should listen on.
     NoTailscale,
-    /// It listens, and there is no token that would let anyone in.
+    /// The port is listening, but there is no token that would let anyone in.
     NoPassword,
     Listening,
     Failed,

@@ -8,11 +8,11 @@ use super::SessionRef;
 use crate::event::Activity;
 
 shapes! {
-    /// The last turns as text. `sessionId` may be that of any transcript.
+    /// Reads a conversation's last turns as text. `sessionId` may be the id of any transcript.
     ReadHistory {
         #[serde(flatten)]
         session: SessionRef,
-        /// 10 by default, and at most 50.
+        /// How many turns to read; 10 by default, and at most 50.
         limit: Option<usize>,
     }
     PastTurns {
@@ -21,7 +21,7 @@ shapes! {
         session_id: String,
         #[serde(skip_serializing_if = "Option::is_none")]
         state: Option<Activity>,
-        /// The oldest first.
+        /// The turns, with the oldest first.
         turns: Vec<PastTurn>,
     }
     PastTurn {
@@ -31,7 +31,7 @@ shapes! {
         #[serde(skip_serializing_if = "Option::is_none")]
         reply_id: Option<String>,
         reply: String,
-        /// When it began, in ISO 8601.
+        /// When the turn began, in ISO 8601 format.
         at: String,
         #[serde(skip_serializing_if = "Option::is_none")]
         addressed_to: Option<String>,
@@ -39,7 +39,7 @@ shapes! {
         text_truncated: bool,
     }
 
-    /// Has the transcripts in one more of Claude's config folders listed from now on.
+    /// Adds one of Claude's config folders to those whose transcripts are listed.
     AddConfigDir {
         path: PathBuf,
     }
@@ -49,13 +49,13 @@ shapes! {
         id: String,
         title: String,
         project: String,
-        /// Unix seconds.
+        /// The conversation's time, in Unix seconds.
         timestamp: u64,
     }
 
-    /// Where sessions have run, the latest first.
+    /// Lists the folders in which sessions have run, with the latest first.
     ListFolders {
-        /// 20 by default.
+        /// The most folders to list; 20 by default.
         limit: Option<usize>,
     }
 

@@ -1,9 +1,9 @@
 //! The one list of verbs.
 
-/// Hands the list to the macro `$with`. A row is `name(Params) -> Result: Reach`, under its topic.
+/// Passes the list of verbs to the macro `$with`. A row is `name(Params) -> Result: Reach`, under its topic.
 ///
-/// The shapes are in this module's file for that topic, and the handler is the function `name` in the
-/// daemon's. Routing, the console's types and the fuzzer are all made from here.
+/// The types are in this module's file for that topic, and the handler is the function `name` in the daemon's
+/// file for it. Routing, the console's types and the fuzzer are all generated from this list.
 #[macro_export]
 macro_rules! all_verbs {
     ($with:ident) => {

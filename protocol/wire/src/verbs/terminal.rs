@@ -18,7 +18,7 @@ shapes! {
         #[serde(flatten)]
         session: SessionRef,
         pid: u32,
-        /// Used if the session's own environment is no longer in memory.
+        /// The environment to use if the session's own is no longer in memory.
         env: Option<Environment>,
     }
 

@@ -13,7 +13,7 @@ shapes! {
     }
 
     Trust {
-        /// Absolute, and through any link.
+        /// The folder's absolute path, with symlinks resolved.
         path: PathBuf,
         trusted: bool,
         /// The folder's own files that an agent loads only once it is trusted.
@@ -22,7 +22,7 @@ shapes! {
 
     /// Trusts a folder and all below it, from each session's next launch on.
     TrustFolder {
-        /// On a host, as `folder_trust` gave it.
+        /// The folder. On an SSH host, give the path that `folder_trust` returned.
         path: PathBuf,
         ssh_host: Option<String>,
         #[serde(default)]

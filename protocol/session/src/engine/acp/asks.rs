@@ -34,7 +34,8 @@ impl Acp {
             _ => Err(rpc::METHOD_NOT_FOUND),
         };
         match request {
-            // It crossed the cancel. The agent waits for an answer all the same, and nobody should be asked.
+            // The request crossed our cancel. The agent still waits for an answer, so cancel the request
+            // without asking the user.
             Ok(request) if self.run.in_turn && self.run.cancelled => {
                 self.run
                     .auto_replies
@@ -56,7 +57,7 @@ impl Acp {
 
     fn permission(&self, params: &Value) -> Option<Request> {
         let mut call = self.whole_call(&params["toolCall"]);
-        // Content that canopy has no type for must not cost the request.
+        // Drop content that canopy has no type for, so that the rest of the request still parses.
         let content = call.as_object_mut()?.remove("content").unwrap_or_default();
         let content =
             items(&content).iter().filter_map(|it| ToolContent::deserialize(it).ok()).collect();

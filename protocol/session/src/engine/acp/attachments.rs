@@ -1,4 +1,5 @@
-//! What a prompt may hold. Every agent takes text and links; the rest it must have asked for.
+//! The attachments that a prompt may hold. Every agent accepts text and links, but it must declare support
+//! for images and embedded files.
 
 use canopy_wire::acp::Content;
 use canopy_wire::json;
@@ -19,7 +20,7 @@ impl Attachments {
         }
     }
 
-    /// What the agent would miss of `block`.
+    /// Names the kind of attachment that `block` is, if the agent cannot accept it in any form.
     pub fn lacks(self, block: &Content) -> Option<&'static str> {
         match block {
             Content::Image { .. } if !self.images => Some("images"),
@@ -30,7 +31,7 @@ impl Attachments {
         }
     }
 
-    /// `block` in a form that the agent takes.
+    /// Converts `block` to a form that the agent accepts.
     pub fn fit(self, block: &Content) -> Value {
         let text = match block {
             _ if let Some(what) = self.lacks(block) => {

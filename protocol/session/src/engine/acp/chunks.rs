@@ -1,7 +1,8 @@
-//! Nearly every line is a short piece of text, which goes to clients without being taken apart.
+//! A fast path for streamed text. Nearly every line from an agent is a short chunk of text, which is
+//! forwarded to clients without being fully parsed.
 //!
-//! The pieces of one message differ only in their text. So the first is parsed, and the rest need only
-//! be compared with it and have their text checked.
+//! The chunks of one message differ only in their text. So the first is parsed, and the rest need only be
+//! compared with it and have their text checked.
 
 use std::sync::Arc;
 
@@ -12,11 +13,11 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-/// A cache: with it or without, a line gives the same update.
+/// Caches the shape of the last chunk. A line gives the same update with or without this cache.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Chunks(Option<Arc<Template>>);
 
-/// A line that was a chunk, less its text.
+/// The parts of a chunk's line that come before and after its text.
 #[derive(Debug)]
 struct Template {
     before: String,
@@ -64,7 +65,7 @@ impl Template {
             #[serde(borrow)]
             update: &'a RawValue,
         }
-        /// Any other field may hold what a client cannot read, such as the number 1e999.
+        /// Unknown fields are refused, because they may hold what a client cannot read, such as 1e999.
         #[derive(Deserialize)]
         #[serde(deny_unknown_fields)]
         struct Chunk<'a> {

@@ -1,4 +1,5 @@
-//! From a new process to a session: `initialize`, then the best of resume, load and new.
+//! The handshake with a new agent process: `initialize`, then `session/resume`, `session/load` or
+//! `session/new`, in that order of preference.
 
 use canopy_wire::event::Severity;
 use serde::{Deserialize, Serialize};
@@ -55,7 +56,7 @@ impl Handshake {
     }
 }
 
-/// Whether an error in resuming says that it will never work.
+/// Whether an error from resuming the conversation means that a retry can never work.
 fn is_final(error: &Value) -> bool {
     error["code"] == rpc::NOT_FOUND || error["code"] == rpc::METHOD_NOT_FOUND
 }
@@ -78,7 +79,8 @@ impl Acp {
             has_servers: !launch.mcp_servers.is_empty(),
             ..Handshake::default()
         };
-        // No files and no terminals: a turn must not depend on any process but the agent's own.
+        // Offer the agent no file or terminal services, because a turn must not depend on any process but the
+        // agent's own.
         let capabilities =
             json!({"elicitation": {"form": {}, "url": {}}, "auth": {"terminal": true}});
         let info = json!({"name": "canopy", "version": env!("CARGO_PKG_VERSION")});

@@ -59,16 +59,16 @@ pub struct Acp {
     cwd: PathBuf,
     /// The agent's running total, in millionths of a dollar.
     cost: u64,
-    /// Tokens in use, and how many fit.
+    /// The number of tokens in the context window, and the window's size.
     context: (u64, u64),
-    /// As the agent last said. `None` until it has.
+    /// The attachments that the agent last said it accepts. `None` until it has said.
     takes: Option<attachments::Attachments>,
     /// The last launch could not resume the conversation, for a cause that may have passed.
     failed_to_resume: bool,
     run: Run,
 }
 
-/// What is true of one process only.
+/// The state of one agent process. Each launch resets it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Run {
     auto_replies: AutoReplies,
@@ -78,9 +78,9 @@ struct Run {
     #[serde(skip)]
     chunks: chunks::Chunks,
     in_turn: bool,
-    /// Of the running turn.
+    /// Whether the running turn has been cancelled.
     cancelled: bool,
-    /// Calls that have not ended, since a permission request may name one by its id alone.
+    /// The tool calls that have not ended. They are kept because a permission request may give only an id.
     tools: Vec<std::sync::Arc<Value>>,
     /// Open requests: each one's id as JSON, and whether it is a form.
     asks: Vec<(String, bool)>,
@@ -145,7 +145,7 @@ impl Engine for Acp {
             (None, Some(id)) => {
                 self.response(text(id), field("error").map_or(Ok(&message["result"]), Err), out)
             }
-            // It could not read a line of ours, and so cannot say which.
+            // The agent could not read one of our lines, so its error has no request id.
             (None, None) if let Some(error) = field("error") => {
                 let message = format!("the agent reports an error: {}", rpc::explain(error));
                 out.push(Signal::Notice(Severity::Error, message));
@@ -181,18 +181,20 @@ impl Engine for Acp {
 
     fn sent(&mut self, input: &Input, out: &mut Vec<Signal>) {
         match *input {
-            // An ACP agent gives no receipt.
+            // An ACP agent does not acknowledge a prompt, so the turn begins as soon as the prompt is sent.
             Input::Prompt { ticket, content } => {
                 (self.run.in_turn, self.run.cancelled) = (true, false);
                 out.extend([Signal::Began(Some(ticket)), Signal::Remembered]);
-                // It was queued before the agent had said what it takes.
+                // A prompt that was queued before the agent declared its capabilities may hold attachments
+                // that the agent does not accept.
                 out.extend(self.lacks(content).map(|what| {
                     let message = format!("the agent takes no {what}, and got the prompt without");
                     Signal::Notice(Severity::Warning, message)
                 }));
             }
             Input::Answer { handle, .. } => self.run.asks.retain(|(id, _)| id != handle),
-            // As reflexes, so that a request which came while the cancel was on its way is answered too.
+            // Cancel the open requests through automatic replies, so that a request which arrived while the
+            // cancel was on its way is answered too.
             Input::Cancel | Input::Quit => {
                 self.run.cancelled = true;
                 self.run.auto_replies.extend(self.run.asks.drain(..).map(asks::cancellation))

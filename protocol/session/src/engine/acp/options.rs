@@ -14,7 +14,8 @@ use crate::engine::Signal;
 use crate::engine::loose::{items, owned, text};
 use crate::launch::Choices;
 
-/// Begins the id of a request for a change. The change's number follows, or a name if it is a launch's.
+/// The prefix of a change request's id. The change's number follows, or the option's name if the change is
+/// part of a launch.
 pub const CHANGE: &str = "change-";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,7 +23,7 @@ pub(super) struct Options {
     mode: Arc<Select>,
     model: Arc<Select>,
     effort: Arc<Select>,
-    /// Changes that the agent has not answered, each with the end of its id.
+    /// The changes that the agent has not answered, each with the suffix of its request id.
     wanted: Vec<(String, Change)>,
     ready: bool,
 }
@@ -82,9 +83,9 @@ impl Options {
     }
 
     fn read_config(&mut self, list: &Value) {
-        // Backwards, since the first of a category counts.
+        // Iterate in reverse, so that the first option of each category wins.
         for option in items(list).iter().rev().filter(|option| option["type"] != "boolean") {
-            // A category is optional.
+            // The category is optional, so fall back to the option's id.
             let select = match option["category"].as_str().unwrap_or(text(&option["id"])) {
                 "mode" => &mut self.mode,
                 "model" => &mut self.model,
@@ -104,7 +105,8 @@ impl Options {
         }
     }
 
-    /// Not before the launch's own changes are in, or the agent's defaults would pass for the user's choices.
+    /// Signals the offered and current options. Does nothing until the launch's own changes are applied,
+    /// because the agent's defaults would otherwise be taken for the user's choices.
     fn report(&self, out: &mut Vec<Signal>) {
         if self.ready {
             out.extend([
@@ -144,7 +146,8 @@ impl Acp {
         self.make_next_change(out);
     }
 
-    /// One at a time, since a model decides which efforts there are.
+    /// Sends the launch's next change, or signals that the agent is ready. Changes go one at a time, because
+    /// the model decides which efforts are available.
     fn make_next_change(&mut self, out: &mut Vec<Signal>) {
         while let Some((tag, change)) = self.run.options.wanted.first().cloned() {
             match self.run.options.resolve(&change) {
@@ -182,7 +185,8 @@ impl Acp {
         }
     }
 
-    /// The line for a change is a reflex, since it may have to wait for the session to open.
+    /// Checks that the agent offers `change`, if its options are known yet. The request itself is sent as an
+    /// automatic reply, because it may have to wait for the session to open.
     pub(super) fn check_change(&self, change: &Change) -> Result<(), Refusal> {
         if self.run.options.ready { self.run.options.resolve(change).map(drop) } else { Ok(()) }
     }
@@ -233,7 +237,7 @@ impl Acp {
         out.extend(match (tag.parse(), outcome) {
             (Ok(number), outcome) => Some(Signal::Changed { number, refused: outcome.err() }),
             (Err(_), Ok(())) => None,
-            // In another mode it might do, unasked, what the user meant to be asked about.
+            // In the wrong mode, the agent might act without asking where the user wanted to be asked.
             (Err(_), Err(why)) if tag == "mode" => Some(Signal::Unusable(why)),
             (Err(_), Err(why)) => Some(Signal::Notice(Severity::Warning, why)),
         });

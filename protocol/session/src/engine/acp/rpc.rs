@@ -18,7 +18,7 @@ pub fn notification(method: &str, params: Value) -> String {
     json!({"jsonrpc": "2.0", "method": method, "params": params}).to_string()
 }
 
-/// `id` is JSON already, since the agent chooses its type.
+/// Builds a successful response. `id` is already JSON, because the agent chooses its type.
 pub fn result(id: &str, result: &Value) -> String {
     format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#)
 }
@@ -27,7 +27,7 @@ pub fn error(id: &Value, code: i64, message: &str) -> String {
     json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}).to_string()
 }
 
-/// Many agents put the real cause in `data`, under a message of "Internal error".
+/// Describes a JSON-RPC error. Many agents say only "Internal error", and put the real cause in `data`.
 pub fn explain(error: &Value) -> String {
     let data = &error["data"];
     match [data, &data["details"], &data["message"]].into_iter().find_map(owned) {
@@ -36,7 +36,7 @@ pub fn explain(error: &Value) -> String {
     }
 }
 
-/// An error for the request that a line which begins with `head` was, if it was one.
+/// Builds an error response to an unreadable line that begins with `head`, if that line was a request.
 pub fn refusal_of_unreadable(head: &str) -> Option<String> {
     let envelope = head.split_once(r#""params""#)?.0;
     let envelope: Value = serde_json::from_str(&format!(r#"{envelope}"params":0}}"#)).ok()?;

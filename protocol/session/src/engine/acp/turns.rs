@@ -13,7 +13,7 @@ use super::{Acp, rpc};
 use crate::engine::loose::{count, items, owned, text};
 use crate::engine::{Signal, Spending};
 
-/// Begins the id of a prompt.
+/// The prefix of a prompt's request id.
 pub const PROMPT: &str = "prompt-";
 
 impl Acp {
@@ -57,9 +57,9 @@ impl Acp {
             "session_info_update" => return out.extend(owned(&update["title"]).map(Signal::Title)),
             "" => return,
             _ if self.run.handshake.is_replaying() => return,
-            // An echo of the prompt, which clients have had.
+            // The agent is echoing the prompt, which clients already have.
             "user_message_chunk" if self.run.in_turn => return,
-            // Typed, so that one too long for a line is split and not cut.
+            // Parse a long chunk into its type, so that the event log can split it instead of truncating it.
             "agent_message_chunk" | "agent_thought_chunk"
                 if text(&update["content"]["text"]).len() > TEXT_PIECE =>
             {
@@ -90,7 +90,7 @@ impl Acp {
         }
     }
 
-    /// What is known of a call, with the fields of `update` over it.
+    /// Returns the known fields of a tool call, overridden by the fields of `update`.
     pub(super) fn whole_call(&self, update: &Value) -> Value {
         let known = self.run.tools.iter().find(|call| call["toolCallId"] == update["toolCallId"]);
         let fields = [known.map(|call| &**call), Some(update)]

@@ -1,4 +1,5 @@
-//! Permissions, questions and plan approval: Claude's requests as canopy's, and the replies.
+//! Translates Claude's permission requests, questions and plan approvals into canopy's requests, and the
+//! user's answers into replies.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -32,14 +33,15 @@ pub(super) struct Grants {
 }
 
 impl Grants {
-    /// As the `permissions` of a settings file, with the folder's `rules`.
+    /// Combines these grants and the folder's rules into the `permissions` object of a settings file.
     pub fn as_settings(&self, Rules { allow, ask, deny }: &Rules) -> Option<Value> {
         let allow: Vec<&String> = self.rules.iter().chain(allow).collect();
         (allow.len() + ask.len() + deny.len() + self.folders.len() > 0)
             .then(|| json!({"allow": allow, "ask": ask, "deny": deny, "additionalDirectories": self.folders}))
     }
 
-    /// An update that names a settings file is Claude's to keep, and the user's to take back there.
+    /// Remembers a permission update that lasts for the session. Claude itself stores an update that names a
+    /// settings file, and the user can revoke it there.
     fn remember(&mut self, update: &Value) {
         if update["destination"] == "session" {
             Arc::make_mut(&mut self.rules).extend(items(&update["rules"]).iter().map(rule_text));
@@ -117,7 +119,7 @@ impl Claude {
         }
         let default_to_no = ask["default_to_no"] == true && kind != RequestKind::Question;
         if default_to_no {
-            // The refusal is the last, and an editor's dialog opens on the first.
+            // Move the refusal from last to first, because an editor's dialog preselects the first option.
             options.rotate_right(1);
         }
         let request = Request {
@@ -157,7 +159,8 @@ impl Claude {
     }
 
     fn permission_options(&mut self, handle: &str, ask: &Value) -> Vec<RequestOption> {
-        // The rule would be wider than this call, undo a rule of the user's, or be dropped.
+        // Don't offer "always" if its rule would be wider than this call, would undo one of the user's rules,
+        // or would be dropped.
         let is_once_only = ask["suppress_always_allow_rule"] == true
             || ask["matched_ask_rule"].is_object()
             || ask["auto_mode_unchecked"] == true;
@@ -172,7 +175,8 @@ impl Claude {
         options
     }
 
-    /// Claude suggests a rule, a folder and a mode at once. "Always" for a command must not accept all edits.
+    /// Picks the updates that "always" applies. Claude suggests a rule, a folder and a mode at once, but
+    /// always allowing one command must not also accept all edits.
     fn narrowest_updates(&self, suggestions: &[Value]) -> Vec<Value> {
         let is_rule = |it: &&Value| it["type"] == "addRules" && it["behavior"] == "allow";
         let is_wider = |it: &&Value| {

@@ -26,7 +26,8 @@ pub(super) fn response(id: &str, response: Value) -> String {
         .to_string()
 }
 
-/// With this flag, an interrupt ends the turn and spares the subagents in the background.
+/// Builds an `initialize` request. `perTaskStopAffordance` makes an interrupt end the turn without stopping
+/// background subagents.
 fn initialize(id: &str) -> String {
     request(id, json!({"subtype": "initialize", "perTaskStopAffordance": true}))
 }
@@ -46,7 +47,7 @@ pub(super) fn change(number: u64, change: &Change) -> String {
     request(&format!("{CHANGE}{number}"), body)
 }
 
-/// A server's name and settings, from ACP's shape.
+/// Converts an MCP server from ACP's format into the name and settings that Claude expects.
 pub(super) fn mcp_server(server: &Value) -> (&str, Value) {
     let by_name = |list: &Value| {
         items(list).iter().map(|it| (text(&it["name"]), it["value"].clone())).collect::<Value>()
@@ -65,7 +66,8 @@ pub(super) fn mcp_server(server: &Value) -> (&str, Value) {
 impl Claude {
     pub(super) fn greet(&mut self, launch: &Launch) {
         self.run.auto_replies.push(initialize(GREETING));
-        // Not by `--allowedTools`, which splits a rule at a space and can so grant a whole tool.
+        // Don't pass the rules with `--allowedTools`: it splits a rule at spaces, and so can grant a whole
+        // tool.
         if let Some(permissions) = self.grants.as_settings(&launch.rules) {
             let body =
                 json!({"subtype": "apply_flag_settings", "settings": {"permissions": permissions}});
@@ -80,7 +82,7 @@ impl Claude {
         self.run.greetings_unanswered = self.run.auto_replies.len() as u8;
     }
 
-    /// Ends the turn. With no turn to end, it stops the subagents that work in the background.
+    /// The lines that cancel the turn. If there is no turn, they stop the background subagents.
     pub(super) fn cancel(&self) -> Vec<String> {
         let interrupt = json!({"subtype": "interrupt", "cancel_queued": true});
         let mut lines = vec![request("canopy-interrupt", interrupt)];
@@ -92,7 +94,8 @@ impl Claude {
         lines
     }
 
-    /// No line announces that a timer was set or has lapsed, but a repeated `initialize` counts them.
+    /// Asks Claude how many timers it has. No line announces that a timer was set or has expired, but the
+    /// response to a repeated `initialize` counts them.
     pub(super) fn count_timers(&mut self) {
         self.run.auto_replies.push(initialize(TIMERS));
     }

@@ -77,7 +77,7 @@ pub const STREAM_FLAGS: &[&str] = &[
     "--permission-prompt-tool=stdio",
 ];
 
-/// Flags that would give the agent another conversation than the journal's, or another protocol.
+/// Flags that a user may not pass, because they would change the agent's conversation or protocol.
 const RESERVED_FLAGS: &[&str] = &[
     "-c",
     "--continue",
@@ -106,13 +106,14 @@ pub(super) fn invocation(origin: &Origin, launch: &Launch) -> Invocation {
         ("CLAUDE_CODE_STARTUP_FAILURE_RESULTS", Some("1")),
         // A turn that was cut off may have acted already, so only a person may run it again.
         ("CLAUDE_CODE_RESUME_INTERRUPTED_TURN", None),
-        // Inherited when `canopy run` is itself a tool call of another Claude.
+        // These variables are inherited when another Claude runs `canopy run` as a tool call.
         ("CLAUDECODE", None),
         ("CLAUDE_CODE_ENTRYPOINT", None),
         ("CLAUDE_CODE_SESSION_ID", None),
     ];
     if !launch.trusted {
-        // The first flag shuts out the folder's CLAUDE.md too, which only instructs; the rest lets it back in.
+        // `--setting-sources=user` also excludes the folder's CLAUDE.md, which holds only instructions.
+        // `--add-dir` and the variable bring that file back.
         args.extend([
             "--setting-sources=user".into(),
             format!("--add-dir={}", origin.cwd.display()),
@@ -120,7 +121,8 @@ pub(super) fn invocation(origin: &Origin, launch: &Launch) -> Invocation {
         env.push(("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", Some("1")));
     }
     args.extend(STREAM_FLAGS.iter().map(ToString::to_string));
-    // The last of a flag wins, so these follow the user's: they may have changed since.
+    // The last occurrence of a flag wins. The session's choices may have changed since the user gave these
+    // arguments, so the choices come after them.
     args.extend(origin.args.iter().cloned());
     args.extend(conversation(launch).into_iter().chain(choices(launch)));
     Invocation {
@@ -129,8 +131,8 @@ pub(super) fn invocation(origin: &Origin, launch: &Launch) -> Invocation {
     }
 }
 
-/// For Claude's own terminal interface, which asks about trust by itself. Its variables go over those
-/// of a usual launch. With `instead`, those arguments pick the conversation.
+/// The invocation of Claude's own terminal interface, which asks about trust by itself. Its variables
+/// override those of a usual launch. If `instead` is given, those arguments select the conversation.
 pub fn terminal_invocation(
     origin: &Origin,
     launch: &Launch,

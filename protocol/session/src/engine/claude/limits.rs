@@ -8,7 +8,7 @@ use crate::engine::Signal;
 
 const MOST_WINDOWS: usize = 16;
 const LONGEST_NAME: usize = 64;
-/// The year 3000. Anything later is no time in seconds.
+/// The year 3000 in Unix seconds. A larger value cannot be a time in seconds.
 const LATEST: f64 = 32_503_680_000.0;
 
 pub(super) fn signal(line: &Value) -> Signal {
@@ -30,7 +30,8 @@ fn read(info: &Value) -> Vec<RateLimit> {
     let windows = info["unifiedWindows"].as_object().into_iter().flatten().take(MOST_WINDOWS);
     let mut limits: Vec<_> = windows.map(|(name, fields)| window(name, fields)).collect();
 
-    // The top level is about the one window that matters most. Extra usage goes on past it.
+    // The top-level fields describe the window that matters most. An account that is using extra usage can
+    // continue past that limit, so it is not exhausted.
     let mut main = window(text(&info["rateLimitType"]), info);
     main.exhausted = info["status"] == "rejected" && info["isUsingOverage"] != true;
     match limits.iter_mut().find(|limit| limit.window == main.window) {

@@ -14,11 +14,12 @@ enum Handling {
     Read(fn(&mut Claude, &Value, &mut Vec<Signal>)),
     /// The line is only shown to the user, if the function finds something to say.
     Notice(fn(&Value) -> Option<(Severity, String)>),
-    /// The comment above each of these says why nothing is lost.
+    /// The line is dropped. The comment above each such entry says why nothing is lost.
     Ignore,
 }
 
-/// By a line's `type` or, where that is `system`, by its `subtype`. The most frequent come first.
+/// How to handle each line, keyed by its `type`, or by its `subtype` if the type is `system`. The most
+/// frequent lines come first.
 static LINES: &[(&str, Handling)] = &[
     // The conversation.
     ("stream_event", Read(Claude::stream_event)),

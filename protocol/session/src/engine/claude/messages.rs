@@ -12,12 +12,12 @@ use crate::engine::{Signal, ticket_of};
 /// Claude takes back only its latest messages, so older ones need not be remembered.
 const MESSAGES_KEPT: usize = 16;
 
-/// The message that is coming in deltas. Each of its blocks then comes again, whole.
+/// The message that is being streamed as deltas. Claude sends each of its blocks again once it is complete.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Streaming {
     message_id: Option<String>,
     block_had_deltas: bool,
-    /// How many characters of text have come.
+    /// How many characters of text have arrived.
     chars: usize,
     /// For each block of text, its index and the number of characters before it.
     text_blocks: Vec<(u64, usize)>,
@@ -38,7 +38,7 @@ impl Streaming {
     }
 }
 
-/// A block of a message or of a tool's result.
+/// Converts a block of a message, or of a tool's result, into `Content`.
 pub(super) fn content_of(block: &Value) -> Option<Content> {
     match text(&block["type"]) {
         "text" => owned(&block["text"]).map(Content::text),
@@ -57,7 +57,7 @@ pub(super) fn meta_of(line: &Value) -> Meta {
     Meta { parent_tool_call_id: owned(&line["parent_tool_use_id"]) }
 }
 
-/// A text or thinking block, or a delta of one.
+/// Converts a text or thinking block, or a delta of one, into an update.
 fn chunk_of(block: &Value, message_id: Option<String>, meta: Meta) -> Option<Signal> {
     let (field, wrap): (_, fn(Chunk) -> Update) = match text(&block["type"]) {
         "text" | "text_delta" => ("text", Update::AgentMessageChunk),
@@ -71,7 +71,8 @@ fn chunk_of(block: &Value, message_id: Option<String>, meta: Meta) -> Option<Sig
     })))
 }
 
-/// No other line says that the user chose a model, an effort or a title with a slash command.
+/// Detects that the user chose a model, an effort or a title with a slash command. Only the command's output
+/// reports this.
 fn choice_by_command(line: &Value) -> Option<Signal> {
     let run = &line["local_command_run"];
     let (value, said) = (text(&run["args"]).trim(), text(&line["message"]["content"][0]["text"]));
@@ -93,7 +94,7 @@ fn choice_by_command(line: &Value) -> Option<Signal> {
 
 impl Claude {
     pub(super) fn stream_event(&mut self, line: &Value, out: &mut Vec<Signal>) {
-        // Subagents' messages are taken whole, so that their streams cannot cross.
+        // Ignore a subagent's deltas and use its complete messages, so that streams cannot interleave.
         if !meta_of(line).is_empty() {
             return;
         }
@@ -143,7 +144,7 @@ impl Claude {
                 self.run.said.push_front(said);
             }
         }
-        // Its text is no reply of the model's, and the result repeats it.
+        // An API error's text is not a reply from the model, and the `result` line repeats it.
         if line["is_api_error_message"] == true {
             if let Some(turn) = self.run.turn.as_mut().filter(|_| meta.is_empty()) {
                 turn.failure = turns::failure(text(&line["error"]));
@@ -185,7 +186,8 @@ impl Claude {
         self.run.said.retain(|(uuid, _)| !is_named(uuid));
     }
 
-    /// Only tool results are shown. A prompt is an echo of what the journal has already.
+    /// Handles a `user` line. Only tool results are shown, because a prompt here echoes one that the journal
+    /// already has.
     pub(super) fn user(&mut self, line: &Value, out: &mut Vec<Signal>) {
         let blocks = items(&line["message"]["content"]).iter();
         let mut results = blocks.filter(|block| block["type"] == "tool_result").peekable();

@@ -1,4 +1,4 @@
-//! What a conversation holds, and what it has cost.
+//! Tracks a conversation's token use and cost.
 
 use canopy_wire::acp::{Cost, Update};
 use serde::{Deserialize, Serialize};
@@ -7,18 +7,18 @@ use serde_json::Value;
 use super::count;
 use crate::engine::{Gauge, Spending};
 
-// The CLI keeps room for a reply, and compacts or refuses some way short of the rest.
+// The CLI reserves room for a reply. It compacts, or refuses a prompt, at these margins below what is left.
 const REPLY_ROOM: u64 = 20_000;
 const COMPACTION_MARGIN: u64 = 13_000;
 const BLOCKING_MARGIN: u64 = 3000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Meter {
-    /// Tokens in the latest message of the main conversation, with all that it was sent.
+    /// The input tokens of the main conversation's latest message, including cached ones.
     used: u64,
     output: u64,
     window: u64,
-    /// The CLI's own total forgets a process that was killed.
+    /// The total cost. canopy keeps its own, because the CLI's total omits a process that was killed.
     micro_usd: u64,
     /// The main conversation's model, and its limits on context and on a reply.
     pub model: String,

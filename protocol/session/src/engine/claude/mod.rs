@@ -43,14 +43,14 @@ pub struct Claude {
     cwd: PathBuf,
     /// The worktree that Claude has entered by itself. It enters it again when it resumes.
     worktree: Option<PathBuf>,
-    /// What the user allowed for good. The CLI forgets what it allowed for a session when it exits.
+    /// What the user chose to always allow. The CLI forgets its per-session grants when it exits.
     grants: asks::Grants,
     todos: todos::Todos,
     meter: meter::Meter,
     run: Run,
 }
 
-/// What is true of one process only.
+/// The state of one agent process. Each launch resets it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Run {
     trusted: bool,
@@ -58,7 +58,7 @@ struct Run {
     auto_replies: AutoReplies,
     greetings_unanswered: u8,
     turn: Option<turns::Turn>,
-    /// The block of the current message that has been coming in deltas.
+    /// The message that is being streamed as deltas.
     streaming: Option<messages::Streaming>,
     /// The latest messages of this turn, each as its line's `uuid` and its message id.
     said: VecDeque<(String, String)>,
@@ -68,7 +68,7 @@ struct Run {
     cancelled: bool,
     tools: Vec<tools::Open>,
     asks: Vec<asks::Ask>,
-    /// `None` if this launch shows requests to write a file without a preview.
+    /// Requests to write a file that are waiting for their preview. `None` if this launch shows no previews.
     previews: Option<Vec<previews::HeldRequest>>,
     background: Background,
     /// The task ids of the subagents that work in the background.

@@ -1,4 +1,4 @@
-//! The words for what Claude Code reports beside the conversation.
+//! The text of notices, for what Claude Code reports outside the conversation.
 
 use canopy_wire::event::Severity;
 use canopy_wire::event::Severity::{Info, Warning};
@@ -72,12 +72,12 @@ pub(super) fn refusal(line: &Value) -> Notice {
 
 pub(super) fn notification(line: &Value) -> Notice {
     let is_urgent = matches!(text(&line["priority"]), "high" | "immediate");
-    // The key is one of Claude's own interface, and does nothing in canopy's.
+    // The shortcut belongs to Claude's own interface, and does nothing in canopy's.
     let message = quote(&line["text"]).replace(" · ctrl+o to see", "");
     Some((if is_urgent { Warning } else { Info }, message))
 }
 
-/// The tool's result says that it was denied, and only this line says why.
+/// Explains why a tool call was denied without asking. The tool's result says only that it was denied.
 pub(super) fn denial(line: &Value) -> Notice {
     let reason = Some(quote(&line["decision_reason"])).filter(|it| !it.is_empty())?;
     Some((Info, format!("{} was denied without asking: {reason}", quote(&line["tool_name"]))))

@@ -1,7 +1,7 @@
-//! Showing what a request to write a file would replace.
+//! Previews of the text that a request to write a file would replace.
 //!
-//! Claude's request has only the new text. So it is held back while Claude is asked for the old, which
-//! works on an SSH host too and keeps the fold free of I/O.
+//! Claude's request has only the new text, so canopy holds it back and asks Claude for the old text. Asking
+//! Claude works on an SSH host too, and keeps the fold free of I/O.
 
 use std::path::Path;
 
@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::{Claude, control, owned};
 use crate::engine::Signal;
 
-/// The id of canopy's control request is this, followed by the id of Claude's.
+/// The prefix of the id of canopy's `read_file` request. The id of Claude's request follows.
 const ID: &str = "canopy-preview-";
 const MOST_BYTES: usize = 1 << 20;
 
@@ -41,7 +41,7 @@ impl Claude {
         held.push(HeldRequest { handle, request });
     }
 
-    /// Does nothing for the response to any other control request.
+    /// Adds the file's old text to the held request, and signals it. Ignores responses to other requests.
     pub(super) fn previewed(&mut self, id: &str, file: &Value, out: &mut Vec<Signal>) {
         let held = id.strip_prefix(ID).and_then(|handle| self.release(handle));
         let Some(HeldRequest { handle, mut request }) = held else { return };
@@ -54,7 +54,7 @@ impl Claude {
                 warning =
                     Some("Only the first MiB of this file is shown. The rest is replaced too.");
             } else if file["contents"].is_null() && !Path::new(path).starts_with(self.folder()) {
-                // Claude refuses in the same words for a file that is missing, and for one out of bounds.
+                // Claude gives the same error for a missing file as for one that it may not read.
                 warning = Some(
                     "If this file exists, all of it is replaced. It is outside the session's folder, so it cannot be shown.",
                 );

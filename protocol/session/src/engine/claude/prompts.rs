@@ -1,4 +1,4 @@
-//! A prompt as the line that carries it to Claude.
+//! Encodes a prompt as a line for Claude.
 
 use canopy_wire::acp::{Content, Resource};
 use canopy_wire::{ErrorCode, Refusal};
@@ -7,8 +7,8 @@ use uuid::Uuid;
 
 const IMAGE_TYPES: &[&str] = &["image/png", "image/jpeg", "image/gif", "image/webp"];
 
-/// Claude expands `/command` and `@file` only in a prompt's last block. So the attachments go first,
-/// and all that was typed goes last, as one text.
+/// Encodes a prompt. Claude expands `/command` and `@file` only in the last block, so the attachments go
+/// first, and all typed text goes last as one block.
 pub(super) fn encode(uuid: Uuid, content: &[Content]) -> Result<String, Refusal> {
     let is_attachment =
         |it: &&Content| matches!(it, Content::Image { .. } | Content::Resource { .. });
@@ -25,8 +25,8 @@ pub(super) fn encode(uuid: Uuid, content: &[Content]) -> Result<String, Refusal>
         .to_string())
 }
 
-/// An editor sends a sentence that mentions a file as text, the file, and more text. The mention stays
-/// in its place as a link.
+/// Joins the typed parts of a prompt. An editor sends a sentence that mentions a file as text, the file, and
+/// more text, so a link takes the file's place in the sentence.
 fn typed_text(content: &[Content]) -> String {
     let last_text = content.iter().rposition(|it| it.as_text().is_some());
     let mut typed = String::new();

@@ -29,7 +29,7 @@ pub(super) fn call_off(number: u64) -> String {
     json!({"type": "control_cancel_request", "request_id": format!("{ID}{number}")}).to_string()
 }
 
-/// `None` for the response to anything else.
+/// Reads the reply to a side query. Returns `None` for the response to any other request.
 pub(super) fn replied(response: &Value) -> Option<Signal> {
     let number = text(&response["request_id"]).strip_prefix(ID)?.parse().ok()?;
     let answer = &response["response"];

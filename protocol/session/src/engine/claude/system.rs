@@ -44,7 +44,8 @@ impl Claude {
         out.push(Signal::Notice(Severity::Info, "the conversation was compacted".into()));
     }
 
-    /// Claude repeats an old title when it resumes, so this must not replace a name given in canopy.
+    /// Signals the agent's own title. Claude repeats an old title when it resumes, so this is not a rename,
+    /// which would replace a name given in canopy.
     pub(super) fn title_changed(&mut self, line: &Value, out: &mut Vec<Signal>) {
         out.extend(owned(&line["title"]).map(Signal::Title));
     }
@@ -80,7 +81,8 @@ impl Claude {
     }
 
     pub(super) fn tasks_changed(&mut self, line: &Value, _: &mut Vec<Signal>) {
-        // Claude's own watchers and housekeeping may never end, and are nobody's work.
+        // Ambient tasks are Claude's own watchers and housekeeping. They may never end, and are not user
+        // work.
         let tasks = items(&line["tasks"]).iter().filter(|it| it["ambient"] != true);
         self.run.background.tasks = tasks.clone().count();
         let subagents = tasks.filter(|task| task["task_type"] == "local_agent");
@@ -91,7 +93,7 @@ impl Claude {
     pub(super) fn task_ended(&mut self, line: &Value, out: &mut Vec<Signal>) {
         let (call, status) = (text(&line["tool_use_id"]), quote(&line["status"]));
         self.subagent_ended(call, &status, out);
-        // While its tool call is open, a task is in the foreground and its result says it all.
+        // A task whose tool call is still open runs in the foreground, and the call's result reports its end.
         if line["ambient"] != true && !self.is_open(call) {
             let message = format!("background task {status}: {}", quote(&line["summary"]));
             out.push(Signal::Notice(Severity::Info, message));

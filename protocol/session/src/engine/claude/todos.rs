@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{items, owned, text};
 
-/// Each entry with Claude's id for it.
+/// The to-do list. Each entry is paired with Claude's id for it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Todos(Arc<Vec<(String, PlanEntry)>>);
 
@@ -17,7 +17,7 @@ pub(super) fn is_todo_tool(name: &str) -> bool {
 }
 
 impl Todos {
-    /// Takes in a to-do tool's success, and gives the whole plan if that changed it.
+    /// Applies a successful call of a to-do tool. Returns the whole plan if it changed.
     pub fn apply(&mut self, tool: &str, input: &Value, result: &Value) -> Option<Update> {
         let mut list = self.0.to_vec();
         match tool {

@@ -16,19 +16,19 @@ use crate::engine::Signal;
 
 const TITLE_CHARS: usize = 500;
 
-/// A call whose result has not come.
+/// A tool call whose result has not arrived.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Open {
     id: String,
     name: String,
-    /// Kept for to-do tools alone, which show as the plan and not as calls.
+    /// The call's input. It is kept only for to-do tools, which are shown as the plan and not as calls.
     todo_input: Option<Value>,
     running: bool,
     /// The call that started the subagent which made this one.
     parent: Option<String>,
     /// What the subagent is for, if this call starts one.
     subagent: Option<String>,
-    /// The call has returned, and its subagent works on. It stays open until that ends.
+    /// The call has returned, but its subagent is still working. The call stays open until the subagent ends.
     in_background: bool,
 }
 
@@ -69,7 +69,7 @@ impl Claude {
         remember_tool(&mut self.run.tools, open);
     }
 
-    /// For a call that a subagent made: the mark of its updates, and what the subagent is for.
+    /// If a subagent made the call `id`, returns the metadata for its updates and the subagent's description.
     pub(super) fn subagent_behind(&self, id: &str) -> Option<(Meta, String)> {
         let find = |id: &str| self.run.tools.iter().find(|tool| tool.id == id);
         let parent = find(id)?.parent.clone()?;
@@ -115,7 +115,7 @@ impl Claude {
         }
     }
 
-    /// `block` is what the model gets; `details` is the same as data.
+    /// Handles a tool's result. `block` is what the model receives, and `details` is its structured form.
     pub(super) fn tool_finished(
         &mut self,
         block: &Value,
@@ -146,7 +146,7 @@ impl Claude {
         };
         let content = match tool.as_ref().map(|tool| tool.name.as_str()) {
             _ if failed => said(&block["content"]),
-            // With no hunks, as for a new file, the call's own diff stands.
+            // If there are no hunks, as for a new file, clients keep showing the call's original diff.
             Some("Edit" | "Write") => hunks(details),
             Some("Agent" | "Task") if details["isAsync"] == true => {
                 said(&"working in the background".into())
@@ -154,7 +154,8 @@ impl Claude {
             Some("Agent" | "Task") if details["content"].is_array() => said(&details["content"]),
             _ => said(&block["content"]),
         };
-        // A transcript has no tasks, and no line that would end the call later.
+        // Keep the call open only if its subagent is a known task. A replayed transcript has no tasks, and no
+        // line that would end the call later.
         let works_on = self.run.subagents.iter().any(|task| details["agentId"] == *task);
         let status = Some(match tool {
             _ if failed => ToolStatus::Failed,

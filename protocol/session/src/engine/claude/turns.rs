@@ -12,7 +12,7 @@ use crate::engine::{Signal, ticket_of};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Turn {
-    /// The prompt that opened it, if one of ours did.
+    /// The ticket of the prompt that began this turn, if canopy sent it.
     opener: Option<Seq>,
     /// A reason for failure that came before the result, which does not repeat it.
     pub failure: Option<ErrorKind>,
@@ -59,7 +59,8 @@ impl Claude {
         self.run.turn.get_or_insert_default();
     }
 
-    /// The main conversation shows life. An `init` alone does not: a resume may send an empty turn.
+    /// Signals that a turn without a prompt has begun, once the main conversation shows activity. An `init`
+    /// alone is not enough, because a resume may send an empty turn.
     pub(super) fn note_activity(&mut self, out: &mut Vec<Signal>) {
         if self.run.turn.as_ref().is_some_and(|turn| turn.opener.is_none()) {
             out.push(Signal::Began(None));
@@ -68,7 +69,8 @@ impl Claude {
 
     pub(super) fn went_idle(&mut self, out: &mut Vec<Signal>) {
         self.run.background.thinking = false;
-        // A turn of ours is closed by its lifecycle; this `idle` may belong to the one before.
+        // A turn that canopy prompted is closed by its `command_lifecycle` line, because this `idle` may
+        // belong to the previous turn.
         if self.run.turn.as_ref().is_some_and(|turn| turn.opener.is_none()) {
             self.ended_without_result(out);
         }
@@ -102,7 +104,7 @@ impl Claude {
         }
     }
 
-    /// `/clear`. The new conversation's id comes with the next `init`.
+    /// Handles `/clear`. The new conversation's id comes with the next `init`.
     pub(super) fn reset(&mut self, out: &mut Vec<Signal>) {
         self.meter.cleared();
         out.push(Signal::CacheOutdated);
@@ -148,7 +150,7 @@ fn ending(result: &Value, failure: Option<ErrorKind>, route: &Route) -> Ending {
     }
 }
 
-/// The `error` of an `assistant` line that stands for a failed API call, if it names a cause.
+/// Classifies the `error` of an `assistant` line for a failed API call. `None` if it names no cause.
 pub(super) fn failure(error: &str) -> Option<ErrorKind> {
     Some(match error {
         "" | "unknown" => return None,

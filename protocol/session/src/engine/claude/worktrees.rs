@@ -8,7 +8,7 @@ use super::{Claude, owned};
 use crate::engine::Signal;
 
 impl Claude {
-    /// Takes the details of a tool that succeeded.
+    /// Tracks Claude's worktree from the `details` of a tool call that succeeded.
     pub(super) fn follow_tool(&mut self, tool: &str, details: &Value, out: &mut Vec<Signal>) {
         match (tool, owned(&details["worktreePath"])) {
             ("EnterWorktree", Some(root)) => {
@@ -19,8 +19,9 @@ impl Claude {
         }
     }
 
-    /// Each turn begins with the folder of Claude's shell. That shows a worktree which no tool call in
-    /// this journal entered, as with `--worktree`, and shows when one has been deleted under Claude.
+    /// Tracks Claude's worktree from its shell's folder, which each turn reports first. This detects a
+    /// worktree that no tool call in this journal entered, as with `--worktree`, and one that has been
+    /// deleted.
     pub(super) fn follow_cwd(&mut self, cwd: &str, out: &mut Vec<Signal>) {
         let cwd = Path::new(cwd);
         if !cwd.is_absolute() || self.worktree.as_ref().is_some_and(|root| cwd.starts_with(root)) {

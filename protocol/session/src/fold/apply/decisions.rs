@@ -61,8 +61,8 @@ impl Session {
             }
             Decision::Cancel => {
                 self.quota.call_off();
-                // A subagent in the background outlives a cancelled turn, and still needs its answer.
-                // The agent itself withdraws the request of a subagent that does not.
+                // A background subagent outlives a cancelled turn, so its request still needs an answer. If a
+                // subagent does end with the turn, the agent itself withdraws that subagent's request.
                 let spares_subagents = self.prompts.in_flight() && self.background.thinking;
                 let is_ended =
                     |open: &Open| !spares_subagents || open.request.tool_call.meta.is_empty();

@@ -17,7 +17,8 @@ impl Session {
                 self.skipped.push(self.head + 1..step.record.seq);
                 if copied {
                     self.copied_at = Some(step.record.seq);
-                    // The original goes on by itself when its limit resets, and the copy must not too.
+                    // The original session continues by itself when its usage limit resets, so the copy must
+                    // not.
                     self.quota.call_off();
                 }
                 if rebooted || copied {
@@ -63,7 +64,8 @@ impl Session {
                     run.children = children;
                 }
             }
-            // Only a stopped session is sealed, so its stop was in what is missing.
+            // Records are missing before the seal. Only a stopped session is sealed, so its stop was among
+            // them.
             Fact::Sealed { .. } if step.record.seq != self.head + 1 => {
                 self.abandon_work(DAMAGED, step);
                 self.prompts.hold();

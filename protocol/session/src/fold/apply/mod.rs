@@ -21,14 +21,15 @@ impl Session {
         if record.seq <= self.head {
             return Ok(());
         }
-        // At rest counts too, so that the idle clock starts when the session is woken.
+        // A session at rest counts as needed here, so that the idle clock starts when it is woken.
         let (was_needed, first_event) =
             (self.is_needed() || self.phase().is_at_rest(), events.len());
         let step = &mut Step { record, events };
         let mut gap_explained = false;
         match record.kind {
             Kind::Output => {
-                // The agent's receipt may be in what is missing, and it gives no second one.
+                // The missing records may hold the agent's acknowledgement of a prompt, which it never
+                // repeats.
                 if record.seq != self.head + 1 {
                     self.prompts.presume_begun(step);
                 }
@@ -75,7 +76,7 @@ impl Session {
         self.side_queries.observe(event, record.at);
         match event {
             Event::TurnEnded { ending, .. } => {
-                // Whoever stopped the session knows how its turn ended.
+                // Don't mark the turn unread if the user stopped the session, since they know how it ended.
                 if StopCause::of(ending.message.as_deref()) != Some(StopCause::User) {
                     self.unread = !self.watched;
                 }
@@ -107,7 +108,7 @@ impl Session {
         self.life.ended(&end, step);
     }
 
-    /// Closes all that needs a live agent, so that no client waits for it.
+    /// Ends everything that needs a live agent, so that no client waits for it.
     fn abandon_work(&mut self, why: &str, step: &mut Step) {
         self.requests.withdraw(|_| true, why, step);
         self.fail_open_tools(step);

@@ -15,7 +15,7 @@ const RETRYING: &str = "the reply broke off, and the agent is asking for it agai
 impl Session {
     pub(super) fn apply_output(&mut self, step: &mut Step) {
         self.clock.heard = step.record.at;
-        // It is being ended for this, and may flood on until it has gone.
+        // The agent is being stopped for making too many requests. Ignore any more that it sends meanwhile.
         if !self.phase().listens() && self.engine.backlog() > OPEN_REQUESTS {
             return;
         }

@@ -9,14 +9,15 @@ use super::SideQueryPolicy;
 use crate::engine::SideQuery;
 use crate::fold::Session;
 
-/// The cache lasts an hour from the start of a request, and canopy hears of one only from its reply.
+/// How long the prompt cache is assumed to last. It really lasts an hour from the start of a request, but
+/// canopy learns of a request only from its reply.
 const CACHE_LIFETIME: Duration = Duration::from_mins(58);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(in crate::fold) struct Cache {
-    /// When the request began that last read or wrote it.
+    /// When the last request that read or wrote the cache began.
     used: Option<Millis>,
-    /// Renewing one of five minutes would cost more than it saves.
+    /// Whether the cache lasts an hour. Renewing a five-minute cache would cost more than it saves.
     lasts_an_hour: bool,
 }
 
@@ -38,7 +39,8 @@ impl Session {
         let after = |time: Millis, wait: std::time::Duration| time + wait.as_millis() as Millis;
         let due = after(used, policy.keep_alive_every?).max(now);
         let is_wanted = policy.keep_alive_for.is_none_or(|it| due < after(self.clock.active, it));
-        // As after the machine has slept: a request now would pay for the whole conversation again.
+        // If the cache has expired, as after a sleep, a keep-alive would pay for the whole conversation
+        // again.
         let has_expired = due >= after(used, CACHE_LIFETIME);
         (is_wanted && !has_expired).then_some(due)
     }

@@ -1,6 +1,6 @@
-//! What the model is asked beside the conversation: a title, a recap, a keep-alive.
+//! Side queries: questions to the model outside the conversation, for a title, a recap or a keep-alive.
 //!
-//! Each is a decision in the journal, so a new daemon hears the reply and never asks twice.
+//! Each is a decision in the journal, so a new daemon receives the reply and never asks twice.
 
 mod cache;
 mod recap;
@@ -22,9 +22,9 @@ const TIMEOUT: Millis = 90_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct SideQueries {
-    /// The number of the next one.
+    /// The number of the next side query.
     next: u64,
-    /// At most one of each kind.
+    /// The side queries that are waiting for a reply. There is at most one of each kind.
     open: Vec<Open>,
     title: title::Title,
     pub recap: recap::Recap,
@@ -68,14 +68,15 @@ impl SideQueries {
 pub struct SideQueryPolicy {
     pub generate_titles: bool,
     pub recap_after: Option<Duration>,
-    /// With `None`, the prompt cache is not kept alive.
+    /// How often to renew the prompt cache. With `None`, it is not kept alive.
     pub keep_alive_every: Option<Duration>,
-    /// How long after the last turn to stop keeping it alive.
+    /// How long after the last turn to stop keeping the prompt cache alive.
     pub keep_alive_for: Option<Duration>,
 }
 
 impl Session {
-    /// As [`Self::next_action`], for when that has nothing to do now. `has_quota` permits a keep-alive.
+    /// The next action for side queries. Call this when [`Self::next_action`] has nothing to do yet. A
+    /// keep-alive is sent only if `has_quota` is true.
     pub fn next_side_query(
         &self,
         time: Reading,
@@ -137,13 +138,13 @@ impl Session {
         match (open.side_query, reply) {
             (SideQuery::Title, Ok(title)) => self.set_agent_title(title::tidy(&title), step),
             (SideQuery::Recap, reply) => self.side_queries.recap.end(reply, step),
-            // The cache will have expired by the next one.
+            // The cache was not renewed, so it will have expired by the time of the next keep-alive.
             (SideQuery::KeepAlive, Err(_)) => self.side_queries.cache.forget(),
             (SideQuery::Title, Err(_)) | (SideQuery::KeepAlive, Ok(_)) => {}
         }
     }
 
-    /// Without an agent, no reply will come.
+    /// Fails the open side queries if the agent is not listening, since no reply can come.
     pub(super) fn end_orphaned_side_queries(&mut self, step: &mut Step) {
         if self.phase().listens() {
             return;

@@ -1,4 +1,4 @@
-//! The recap: a short account of the work so far, for whoever asks or comes back to news.
+//! The recap: a short summary of the work so far, for a user who asks or who returns to an unread turn.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,24 +18,24 @@ type Progress = u64;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(in crate::fold) struct Recap {
-    /// Someone asked for it, and so is told if it fails.
+    /// Whether someone asked for a recap. If so, they are told if it fails.
     pub is_awaited: bool,
-    /// When someone last came, left or sent a prompt.
+    /// When a client last attached, detached or sent a prompt.
     seen: Millis,
-    /// How long they had been away, if they came back to a turn that nobody had seen end.
+    /// How long the user had been away, if they came back to a turn that ended unseen.
     absence: Option<Millis>,
-    /// What the one that was last asked for covers.
+    /// How far the conversation had come when the last recap was requested.
     covers: Progress,
     latest: Option<Result<Arc<str>, Arc<str>>>,
 }
 
-/// What a request for a recap would meet.
+/// Whether a recap can be requested, or is already available.
 #[derive(Clone, Debug, PartialEq)]
 pub enum RecapState {
     Possible,
-    /// One was asked for, and is on its way.
+    /// A recap was requested, and is on its way.
     Awaited,
-    /// Nothing has happened since this one.
+    /// The latest recap, which is still current because nothing has happened since.
     Current(Arc<str>),
     Impossible(&'static str),
 }
@@ -103,7 +103,8 @@ impl Session {
         self.life.wake();
     }
 
-    /// Call it before the session takes the news as read.
+    /// Records that a client arrived or left. Call this before `unread` is cleared, because it reads that
+    /// flag.
     pub(in crate::fold) fn note_presence(&mut self, arrived: bool, at: Millis) {
         let is_answered = self.side_queries.is_open(SideQuery::Recap);
         let recap = &mut self.side_queries.recap;

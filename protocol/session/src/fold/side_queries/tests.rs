@@ -7,7 +7,7 @@ use crate::fold::rig::{Rig, permission, usual_policy};
 
 const MINUTE: Millis = 60_000;
 
-/// Does what is owed, as a daemon would, and returns what it asked.
+/// Performs the side queries that are due, as a daemon would, and returns them.
 fn asks(rig: &mut Rig, policy: &SideQueryPolicy) -> Vec<SideQuery> {
     let mut asked = Vec::new();
     while let NextAction::Decision(decision) =

@@ -1,4 +1,4 @@
-//! A title, once the user has said enough. It is made once, so that a session keeps its name.
+//! Generates a title once the user has said enough. This happens once, so that a session keeps its name.
 
 use std::sync::Arc;
 
@@ -10,16 +10,16 @@ use crate::fold::prompts::summary;
 use crate::fold::views::TITLE_CHARS;
 use crate::fold::{Session, Step};
 
-/// One prompt this long is enough, and so are any two.
+/// A title is generated after one prompt of this many characters, or after any two prompts.
 const ENOUGH_CHARS: usize = 40;
-/// The first, and the latest.
+/// How many prompts are kept to generate a title from: the first one, and the latest ones.
 const PROMPTS_KEPT: usize = 5;
 const TRIES_PER_LAUNCH: u8 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Title {
     pub said: Arc<Vec<String>>,
-    /// More was said since the last try.
+    /// Whether a prompt has arrived since the last attempt at a title.
     has_news: bool,
     tries: u8,
 }
@@ -59,7 +59,7 @@ impl Session {
             && (said.len() > 1 || said.iter().any(|text| text.chars().count() >= ENOUGH_CHARS))
     }
 
-    /// The agent's title, which shows unless the user has given one.
+    /// Sets the agent's title, which is shown unless the user has given one.
     pub(in crate::fold) fn set_agent_title(&mut self, title: String, step: &mut Step) {
         let title: String = title.chars().take(NAME / 4).collect();
         if !title.is_empty()
@@ -71,7 +71,7 @@ impl Session {
     }
 }
 
-/// One short line.
+/// Reduces a title to one short line.
 pub(super) fn tidy(title: &str) -> String {
     let words = title.split(|it: char| it.is_whitespace() || it.is_control());
     let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");

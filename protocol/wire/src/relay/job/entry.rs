@@ -1,4 +1,4 @@
-//! What is written about a job.
+//! The entries that are written to a job's log.
 
 use std::fmt;
 use std::time::Duration;
@@ -13,10 +13,10 @@ use crate::verbs::{JobState, SubmitJob};
 use crate::{ErrorCode, Millis, Refusal, json};
 
 const USUAL_LIMIT: Duration = Duration::from_hours(24);
-/// So that every attempt is over before the stream forgets the job.
+/// The longest time limit that a job may have, so that every attempt ends before the stream forgets the job.
 const LONGEST_LIMIT: Duration = Duration::from_hours(4 * 24);
 
-/// Invariant: fit for a subject's token, and for a branch's name.
+/// A job's id. Invariant: it is valid as a token of a NATS subject, and in a branch's name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct JobId(String);
 
@@ -47,7 +47,7 @@ impl fmt::Display for JobId {
 #[serde(rename_all = "camelCase")]
 pub struct Order {
     pub prompt: String,
-    /// Absolute, or from `~`, on the machine that takes it.
+    /// The job's folder on the machine that takes it. The path is absolute, or starts with `~`.
     pub cwd: String,
     pub title: Option<String>,
     pub agent: Option<String>,
@@ -59,7 +59,7 @@ pub struct Order {
     pub retry: bool,
     pub timeout: Millis,
     pub start_within: Millis,
-    /// Nothing was written under its id before, so a reader need not search further back.
+    /// Whether the job's id is new, so that a reader need not search the stream for earlier entries.
     pub is_first: bool,
 }
 
@@ -112,13 +112,14 @@ fn limit(what: &str, seconds: Option<f64>) -> Result<Millis, Refusal> {
     Ok(time.ok_or_else(wrong)?.as_millis() as Millis)
 }
 
-/// `run` is the key of the session that a machine has, or means to open, for the job.
+/// An entry in a job's log. `run` is the key of the session that a machine has opened, or will open, for the
+/// job.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "entry", rename_all = "snake_case")]
 pub enum Entry {
     Submitted(Box<Order>),
     Cancelled,
-    /// The machine's settings rule it out.
+    /// The machine's settings do not let it take the job.
     Declined {
         reason: String,
     },
@@ -126,12 +127,12 @@ pub enum Entry {
         run: Uuid,
         lease: Millis,
     },
-    /// The agent could not be started, so the prompt has not been given.
+    /// The machine gave the job back because the agent could not be started. The prompt was not sent.
     Released {
         run: Uuid,
         reason: String,
     },
-    /// Written before the prompt is given.
+    /// The run has started. This is written before the prompt is sent.
     Started {
         run: Uuid,
     },
@@ -145,12 +146,13 @@ pub enum Entry {
     Lost {
         run: Uuid,
     },
-    /// Nobody started it in time.
+    /// No machine started the job in time.
     Expired,
 }
 
 impl Entry {
-    /// The last token of its subject, by which a server can let a machine work and not submit.
+    /// The right that is needed to write this entry. It is the last token of the entry's subject, so that a
+    /// server can let a machine work on jobs without letting it submit them.
     pub fn right(&self) -> &'static str {
         match self {
             Self::Submitted(_) => "submit",
@@ -167,7 +169,7 @@ impl Entry {
 }
 
 impl Logged {
-    /// `None` for what is no entry, or was sent with a right that does not cover it.
+    /// Parses a message from the stream. `None` if it is not an entry, or was sent with the wrong right.
     pub fn read(subject: &str, payload: &[u8], seq: u64, at: Millis) -> Option<Self> {
         let (id, by, right) = subject::parse_job_entry(subject)?;
         let entry: Entry = json::parse(payload).ok()?;

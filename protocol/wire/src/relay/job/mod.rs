@@ -18,9 +18,9 @@ use crate::verbs::{JobRow, JobState};
 
 pub use entry::{Entry, JobId, Order};
 
-/// How often a job that is safe to retry may start.
+/// The most times that a job which is safe to retry may start.
 pub const ATTEMPTS: u32 = 3;
-/// After it failed to start a job, a machine leaves it alone for this long, doubling each time.
+/// How long a machine leaves a job alone after failing to start it. The wait doubles with each failure.
 const COOLING: Millis = 10_000;
 const TITLE_CHARS: usize = 60;
 
@@ -31,18 +31,18 @@ pub struct Job {
     pub state: JobState,
     /// The present run or, once the job has ended, the one that it ended in.
     pub run: Option<Run>,
-    /// Runs that have started.
+    /// How many runs have started.
     pub attempts: u32,
-    /// The pieces that the reply is stored in.
+    /// How many pieces the reply is stored in.
     pub parts: usize,
-    /// Of the last entry that counted.
+    /// The stream's sequence number for the last entry that took effect.
     pub revision: u64,
     pub declined_by: BTreeSet<Name>,
     reason: Option<String>,
     submitted: (Name, Millis),
     queued_at: Millis,
     ended_at: Option<Millis>,
-    /// A run that has ended cannot claim again.
+    /// The key of every run that has claimed the job, so that a run which has ended cannot claim it again.
     claims: Vec<Uuid>,
     /// How often each machine has handed the job back, and when it last did.
     releases: BTreeMap<Name, (u32, Millis)>,
@@ -50,7 +50,7 @@ pub struct Job {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
-    /// Its session's key.
+    /// The key of the run's session.
     pub key: Uuid,
     pub machine: Name,
     pub lease: Millis,
@@ -69,7 +69,7 @@ pub struct Logged {
 }
 
 impl Job {
-    /// A job begins with its first submission; whatever comes before that is ignored.
+    /// Folds one entry into a job. A job begins with its first submission, and earlier entries are ignored.
     pub fn fold(job: Option<Self>, logged: Logged) -> Option<Self> {
         match (job, logged) {
             (Some(mut job), Logged { seq, at, by, entry, .. }) => {
@@ -99,7 +99,7 @@ impl Job {
         }
     }
 
-    /// Whether the entry counted.
+    /// Applies an entry, and returns whether it took effect.
     fn apply(&mut self, entry: Entry, by: Name, at: Millis) -> bool {
         match (entry, &mut self.run) {
             (Entry::Cancelled, _) => self.end(JobState::Cancelled, format!("{by} cancelled it")),
@@ -167,7 +167,8 @@ impl Job {
         (self.state, self.reason) = (state, Some(reason));
     }
 
-    /// The run may go on. Once it may not, it never may again.
+    /// Whether this run still holds the job, and so may continue. A run that has lost the job never regains
+    /// it.
     pub fn is_held_by(&self, key: Uuid, machine: &Name) -> bool {
         !self.state.has_ended() && self.run.as_ref().is_some_and(|run| run.is(key, machine))
     }
@@ -182,7 +183,7 @@ impl Job {
         self.releases.get(machine).is_some_and(|releases| now < until(releases))
     }
 
-    /// Claims that have held, whether or not they came to start.
+    /// How many claims have succeeded, whether or not their runs went on to start.
     pub fn claims(&self) -> usize {
         self.claims.len()
     }
@@ -218,7 +219,7 @@ impl Run {
         self.started_at.is_some()
     }
 
-    /// Given its machine's last heartbeat, and when that was.
+    /// When the run's lease ends. `heard` is its machine's last heartbeat, with the time of that heartbeat.
     pub fn lease_ends(&self, heard: Option<(&Heartbeat, Millis)>) -> Millis {
         let renewed = heard.filter(|(heartbeat, _)| heartbeat.runs.contains(&self.key));
         renewed.map_or(0, |(_, at)| at).max(self.claimed_at).saturating_add(self.lease)

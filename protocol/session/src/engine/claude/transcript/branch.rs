@@ -1,7 +1,8 @@
-//! Which records make the conversation as it stands, after rewinds and rival writers.
+//! Finds the records that make up the current conversation, in a transcript that may have been rewound or
+//! written by several Claude processes.
 //!
-//! The tree is followed turn by turn. Inside a turn it branches too, at each of several tools that
-//! were called at once, and all of that belongs to the turn.
+//! The tree is followed turn by turn. It also branches inside a turn, when several tools are called at once,
+//! but all of those branches belong to the turn.
 
 use std::collections::HashMap;
 
@@ -9,7 +10,7 @@ use uuid::Uuid;
 
 use super::{Part, Record, uuid};
 
-/// Records are placed by where they begin in the file.
+/// The tree of a transcript's turns. A record's position is its byte offset in the file.
 #[derive(Default)]
 pub struct Tree {
     nodes: HashMap<Uuid, Node>,
@@ -35,7 +36,7 @@ unfinished: bool,
 /// The turns that lead to the latest message.
 pub struct Branch {
     tree: Tree,
-    /// Ascending, since a parent is written before its children.
+    /// The indexes of the branch's turns. They ascend, because a parent is written before its children.
     live: Vec<usize>,
 }
 
@@ -44,7 +45,7 @@ impl Tree {
         let Some(id) = record.id().filter(|id| !self.nodes.contains_key(id)) else { return };
         let part = record.part();
         let parent = match uuid(&record.parent_uuid).or(uuid(&record.logical_parent_uuid)) {
-            // The parent may be a line that was torn.
+            // The parent's line may have been only partly written. If so, assume the latest turn.
             Some(parent) => self.nodes.get(&parent).map(|it| it.turn).or(self.latest),
             None => self.latest.filter(|_| part == Part::Compaction),
         };
@@ -69,7 +70,8 @@ impl Tree {
     /// The branch that ends with the turn of this prompt, whether or not it is the latest.
     pub fn branch_to(mut self, prompt: Uuid) -> Branch {
         self.leaf = self.nodes.get(&prompt).map(|node| node.turn);
-        // A rival may have added to an earlier turn since, and Claude resumes from the latest message.
+        // Drop all later records. Another Claude may have added to an earlier turn since, and Claude resumes
+        // from the latest message.
         let end = self.last_of_turn(prompt).map(|(_, offset)| offset);
         self.nodes.retain(|_, node| Some(node.offset) <= end);
         self.branch()
@@ -110,8 +112,8 @@ impl Branch {
         self.tree.leaf.is_some_and(|leaf| self.tree.turns[leaf].unfinished)
     }
 
-    /// Where to read from, and where the news begins, for a reader who has the turns of `known`
-    /// prompts, and who last read the record `through`.
+    /// Finds what is new for a reader who has the turns of the `known` prompts, and who last read the record
+    /// `through`. Returns the offset to read from, and the offset at which the new records begin.
     pub fn news(&self, known: impl Fn(Uuid) -> bool, through: Option<Uuid>) -> Option<(u64, u64)> {
         let known = self.live.iter().rfind(|turn| known(self.tree.turns[**turn].prompt));
         match through.and_then(|id| self.node(id)).filter(|read| Some(&read.turn) >= known) {

@@ -20,9 +20,9 @@ pub use branch::{Branch, Tree};
 pub use replay::Replay;
 pub use summary::Summary;
 
-/// How Canopy 3's prompts begin that only keep the cache warm.
+/// The prefix of the prompts that Canopy 3 sends only to keep the prompt cache warm.
 const KEEP_ALIVE: &str = "[Canopy keep-alive]";
-/// How the user messages begin that Claude Code writes by itself.
+/// The prefixes of the user messages that Claude Code writes by itself.
 const SIDE_QUERIES: &[&str] =
     &["<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>", "<system-reminder>"];
 
@@ -60,7 +60,7 @@ struct Attachment {
     prompt: Value,
 }
 
-/// What a record is to the conversation.
+/// The role of a record in the conversation.
 #[derive(Clone, Debug, PartialEq)]
 enum Part {
     Prompt,
@@ -68,7 +68,7 @@ enum Part {
     Command(String),
     /// A prompt that joined a running turn.
     Steer,
-    /// News, such as of a background task, that the agent takes up by itself.
+    /// A notification, such as from a background task, that the agent responds to without a prompt.
     Nudge,
     Reply,
     ToolResult,
@@ -78,17 +78,17 @@ enum Part {
 }
 
 impl Record {
-    /// `None` for a torn line.
+    /// Parses a line of a transcript. Returns `None` if it is unreadable, as when it was only partly written.
     pub fn parse(line: &[u8]) -> Option<Self> {
         json::parse(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)).ok()
     }
 
-    /// As [`Self::parse`], but spends no time on most lines that are no part of the tree.
+    /// Like [`Self::parse`], but cheaply skips most lines that are not part of the tree.
     pub fn parse_node(line: &[u8]) -> Option<Self> {
         memchr::memmem::find(line, br#""parentUuid""#).and_then(|_| Self::parse(line))
     }
 
-    /// `None` for a record that is outside the tree, or a subagent's.
+    /// The record's id. `None` if the record is outside the tree, or belongs to a subagent.
     pub fn id(&self) -> Option<Uuid> {
         uuid(&self.uuid).filter(|_| self.is_sidechain != true)
     }
@@ -98,29 +98,29 @@ impl Record {
         time.duration_since(UNIX_EPOCH).ok()?.as_millis().try_into().ok()
     }
 
-    /// Whether it is a part of the conversation, and no bookkeeping.
+    /// Whether this record is part of the conversation, as opposed to bookkeeping.
     pub fn is_message(&self) -> bool {
         self.id().is_some() && self.part() != Part::Bookkeeping
     }
 
-    /// What the user or the agent said in it.
+    /// The text that the user or the agent said in this record.
     pub fn spoken(&self) -> impl Iterator<Item = &str> {
         let is_spoken = matches!(self.part(), Part::Prompt | Part::Steer | Part::Reply);
         self.texts().filter(move |_| is_spoken)
     }
 
-    /// Its id and its time, if it is a prompt that begins a turn.
+    /// The record's id and time, if it is a prompt that begins a turn.
     pub fn as_prompt(&self) -> Option<(Uuid, Millis)> {
         self.id().zip(self.at()).filter(|_| self.part() == Part::Prompt)
     }
 
-    /// Whether Claude needs it to resume the conversation. The others log its requests to the model,
-    /// and are most of the file.
+    /// Whether Claude needs this record to resume the conversation. The records that it does not need log its
+    /// requests to the model, and make up most of the file.
     pub fn is_needed_to_resume(&self) -> bool {
         self.uuid.is_string() || !text(&self.r#type).starts_with("api-request")
     }
 
-    /// A string, or a list of blocks.
+    /// The record's content, which is a string or a list of blocks.
     fn content(&self) -> &Value {
         self.attachment.as_ref().map_or(&self.message["content"], |it| &it.prompt)
     }
@@ -137,7 +137,7 @@ impl Record {
             _ if self.is_sidechain == true => Part::Bookkeeping,
             "user" => self.users_part(),
             "assistant" if self.is_api_error_message == true => Part::Reply,
-            // Claude Code fills a gap with one when it resumes a turn that was cut off.
+            // Claude Code inserts a synthetic reply when it resumes a turn that was cut off.
             "assistant" if self.message["model"] == "<synthetic>" => Part::Bookkeeping,
             "assistant" => Part::Reply,
             "system" if self.subtype == "compact_boundary" => Part::Compaction,

@@ -14,7 +14,7 @@ use crate::engine::claude::messages::content_of;
 use crate::engine::claude::{Claude, items, owned, text, turns};
 use crate::imported::{ImportedPrompt, ImportedTurn};
 
-/// A long turn is cut into passages at about this many bytes of transcript.
+/// A long turn is split into several [`ImportedTurn`]s, each from about this many bytes of transcript.
 const PASSAGE: usize = 256 * 1024;
 
 pub struct Replay {
@@ -23,10 +23,10 @@ pub struct Replay {
     weight: usize,
     /// A command that counts as a prompt if the model answers it.
     command: Option<ImportedPrompt>,
-    /// How the turn ended if nothing more follows. `None` while it has nothing to show.
+    /// How the turn ended, if no more records follow. `None` while the turn has nothing to show.
     ending: Option<Ending>,
     hidden: bool,
-    /// Each with the time that it began.
+    /// The completed imported turns, each with the time at which it began.
     done: Vec<(Millis, ImportedTurn)>,
     began: Option<Millis>,
     latest: Option<Millis>,
@@ -67,24 +67,24 @@ impl Replay {
         }
     }
 
-    /// What was read so far is known already, and only gives the rest its context.
+    /// Discards the output so far. The caller already has it, and read those records only for context.
     pub fn forget(&mut self) {
         (self.passage, self.weight, self.ending, self.began) =
             (ImportedTurn::default(), 0, None, None);
         self.done.clear();
     }
 
-    /// Call it after the last record, too.
+    /// Ends the current turn. The caller must also call this after the last record.
     pub fn end_turn(&mut self) {
         self.cut();
-        // By itself, so that it has the time when the turn ended.
+        // The ending gets an imported turn of its own, so that it carries the time at which the turn ended.
         (self.passage.ending, self.began) = (self.ending.take(), self.latest);
         self.cut();
         self.command = None;
         self.claude.run.tools.clear();
     }
 
-    /// The passages that are complete, each with the time that it began.
+    /// Takes the completed imported turns, each with the time at which it began.
     pub fn take(&mut self) -> Vec<(Millis, ImportedTurn)> {
         std::mem::take(&mut self.done)
     }

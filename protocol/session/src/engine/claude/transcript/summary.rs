@@ -22,7 +22,7 @@ pub struct Summary {
 }
 
 impl Summary {
-    /// Whether a conversation has begun, in the records so far. Commands alone make none.
+    /// Whether the records so far begin a conversation. Slash commands alone do not.
     pub fn has_begun(&self) -> bool {
         self.has_begun
     }
@@ -31,7 +31,8 @@ impl Summary {
         self.users_title.as_deref().or(self.agents_title.as_deref())
     }
 
-    /// Give it the records up to where it [has begun](Self::has_begun), and then any later ones.
+    /// Reads one record. Pass every record until the conversation [has begun](Self::has_begun). After that,
+    /// records may be skipped.
     pub fn read(&mut self, record: &Record) {
         let name = |value| owned(value).map(|it| it.chars().take(NAME / 4).collect::<String>());
         let part = record.part();
@@ -50,7 +51,7 @@ impl Summary {
     }
 
     fn begin(&mut self, record: &Record, part: &Part) {
-        // The first, since later records follow the shell wherever it goes.
+        // Keep the first `cwd`, because later records follow the shell as it changes folder.
         if let Some(cwd) = owned(&record.cwd).filter(|_| self.cwd.as_os_str().is_empty()) {
             (self.cwd, self.started) = (cwd.into(), record.at().unwrap_or_default());
         }

@@ -10,7 +10,7 @@ fn id(number: u128) -> Uuid {
     Uuid::from_u128(number)
 }
 
-/// With the parent 0, it is a root.
+/// Builds a record. A `parent` of 0 makes it a root.
 fn node(number: u128, parent: u128, kind: &str, message: Value) -> Value {
     let parent = (parent > 0).then(|| id(parent));
     json!({"parentUuid": parent, "uuid": id(number), "type": kind, "message": message, "cwd": "/p"})
@@ -40,7 +40,7 @@ fn parsed(lines: &[Value]) -> impl Iterator<Item = (u64, Record)> {
         .filter_map(|(at, line)| Some((at, Record::parse(line.to_string().as_bytes())?)))
 }
 
-/// The news in a few words, for a reader who has the prompts `known` and has read `through`.
+/// Summarizes what is new for a reader who has the prompts `known` and has read up to `through`.
 fn news(lines: &[Value], known: &[u128], through: Option<u128>) -> String {
     let mut tree = Tree::default();
     parsed(lines).for_each(|(offset, record)| tree.add(&record, offset));
