@@ -29,7 +29,7 @@ fn main() -> ExitCode {
     // The daemon starts these roles. They parse nothing and have no runtime.
     match std::env::args_os().nth(1) {
         Some(role) if role == holder::SUBCOMMAND => canopy_shim::holder::main(),
-        Some(role) if role == worker::SUBCOMMAND => canopy_shim::minder::main(),
+        Some(role) if role == worker::SUBCOMMAND => canopy_shim::worker_holder::main(),
         Some(role) if role == canopy_shim::ssh::SUBCOMMAND => canopy_shim::ssh::main(),
         Some(role) if role == "print-env" => canopy_sessions::launch::login_shell::print_env(),
         Some(role) if role == canopy_services::upgrade::probe::SELF_CHECK => {

@@ -1,15 +1,15 @@
 //! The code that runs beside an agent, with no async runtime: the [`holder`] that owns the agent's
-//! stdio, and the [`journal`] file that records it. A worker has a [worker holder](minder) instead.
+//! stdio, and the [`journal`] file that records it. A worker has a [worker holder](worker_holder) instead.
 
 pub mod crash;
 pub mod holder;
 pub mod journal;
-pub mod minder;
 pub mod private;
 pub mod process;
 pub mod provenance;
 mod signals;
 pub mod ssh;
+pub mod worker_holder;
 
 use std::time::SystemTime;
 

@@ -11,7 +11,7 @@ fn the_demo_shows_a_turn_go_on_and_leaves_nothing_behind() {
     // Everything is built, so cargo is left out, and the demo finds this world's binaries.
     let (bin, target) = (world.root.join("bin"), world.root.join("target"));
     fs::create_dir(&target).unwrap();
-    symlink(&bin, target.join("debug")).unwrap();
+    symlink(&bin, target.join("quick")).unwrap();
     symlink("/usr/bin/true", bin.join("cargo")).unwrap();
     symlink(helper("scripted-model"), bin.join("scripted-model")).unwrap();
     let files = files_under(&world.root);

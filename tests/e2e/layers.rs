@@ -69,7 +69,7 @@ fn no_top_level_module_is_in_an_import_cycle() {
     let others = ["client", "dashboards/terminal", "ops", "shim", "supervisor"]
         .map(|it| repository().join(it));
     let mut imports_seen = 0;
-for folder in crates.map(|entry| entry.unwrap().path()).chain(others) {
+    for folder in crates.map(|entry| entry.unwrap().path()).chain(others) {
         let mut modules = imports(&folder.join("src"));
         imports_seen += modules.values().map(BTreeSet::len).sum::<usize>();
         // Peeling off the modules that use no other leaves exactly those that lead into a cycle.
@@ -82,8 +82,8 @@ for folder in crates.map(|entry| entry.unwrap().path()).chain(others) {
             }
         }
         assert_eq!(modules, BTreeMap::new(), "{folder:?}");
-}
-assert!(imports_seen > 100, "only {imports_seen} imports were recognised");
+    }
+    assert!(imports_seen > 100, "only {imports_seen} imports were recognised");
 }
 
 #[test]

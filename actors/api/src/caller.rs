@@ -28,7 +28,7 @@ pub struct Caller {
     pub is_forwarded: Cell<bool>,
     pub peer_channels: PeerChannels,
     pub subscription: SetOnce<Subscription>,
-    pub usage: SetOnce<Usage>,
+    pub usage: SetOnce<UsageSubscription>,
     pub(crate) client_presence: Rc<ClientPresence>,
     progress: Option<Rc<dyn ProgressSink>>,
 }
@@ -68,14 +68,14 @@ pub struct Subscription {
 }
 
 /// The accounts whose usage limits the client wants to be sent.
-pub enum Usage {
+pub enum UsageSubscription {
     /// Every account, sent in `usage_state` frames.
     AllAccounts,
     /// The account that this session is currently on, sent in `usage` frames.
     Session(Rc<SessionHandle>),
 }
 
-impl Usage {
+impl UsageSubscription {
     /// Returns the id of the session's account. Returns `None` for `AllAccounts`, and for a session
     /// that has no account or runs on an SSH host.
     pub fn account(&self) -> Option<String> {

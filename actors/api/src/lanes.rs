@@ -25,32 +25,32 @@ pub enum Lane {
     Reply,
 }
 
-pub(crate) type Place = OwnedMutexGuard<()>;
+pub(crate) type LaneGuard = OwnedMutexGuard<()>;
 
 #[derive(Default)]
 pub struct Lanes {
     /// The lanes that have a request in them.
     open: RefCell<HashMap<Lane, Weak<Mutex<()>>>>,
     /// Each request that must be carried out even if its client leaves holds a read lock on this.
-    commitments: RwLock<()>,
+    completion_guards: RwLock<()>,
 }
 
 impl Lanes {
     /// Waits until no request is left that must outlive its client. The remaining requests may be dropped.
     pub async fn settled(&self) {
-        drop(self.commitments.write().await);
+        drop(self.completion_guards.write().await);
     }
 
     pub(crate) fn commit(&self) -> Option<RwLockReadGuard<'_, ()>> {
-        self.commitments.try_read().ok()
+        self.completion_guards.try_read().ok()
     }
 
-    pub(crate) async fn enter(&self, lane: &Lane) -> Place {
+    pub(crate) async fn enter(&self, lane: &Lane) -> LaneGuard {
         self.queue_of(lane).lock_owned().await
     }
 
     /// Enters `lane` without waiting. Returns `None` if another request is in the lane.
-    pub(crate) fn try_enter(&self, lane: &Lane) -> Option<Place> {
+    pub(crate) fn try_enter(&self, lane: &Lane) -> Option<LaneGuard> {
         self.queue_of(lane).try_lock_owned().ok()
     }
 

@@ -15,7 +15,7 @@ use uuid::Uuid;
 
 use crate::Api;
 use crate::caller::Caller;
-use crate::lanes::{Lane, Place};
+use crate::lanes::{Lane, LaneGuard};
 
 /// The longest that a waiting verb waits before it answers with the current state.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -24,23 +24,23 @@ const BETWEEN_REPORTS: Duration = Duration::from_millis(100);
 pub struct Request<'a> {
     pub caller: &'a Caller,
     pub api: &'a Api,
-    lane: RefCell<Option<(Lane, Place)>>,
+    lane: RefCell<Option<(Lane, LaneGuard)>>,
     /// The lane of the new session that a fork opens. A fork holds this in addition to its source's lane.
-    new_sessions_lane: RefCell<Option<Place>>,
-    commitment: RefCell<Option<RwLockReadGuard<'a, ()>>>,
+    new_sessions_lane: RefCell<Option<LaneGuard>>,
+    completion_guard: RefCell<Option<RwLockReadGuard<'a, ()>>>,
 }
 
 impl<'a> Request<'a> {
     /// Starts a request in the lane `entry`, after waiting for the earlier requests to leave that lane.
     pub async fn begin(api: &'a Api, caller: &'a Caller, entry: Lane) -> Self {
         let place = caller.lanes.enter(&entry).await;
-        let commitment = caller.lanes.commit().into();
+        let completion_guard = caller.lanes.commit().into();
         Self {
             caller,
             api,
             lane: Some((entry, place)).into(),
             new_sessions_lane: None.into(),
-            commitment,
+            completion_guard,
         }
     }
 
@@ -89,14 +89,14 @@ impl<'a> Request<'a> {
 
     /// Leaves the current lane, so that this request delays no other, and lets the request be
     /// dropped if its client leaves. Call this when the request has nothing left to do but wait.
-    pub fn step_aside(&self) {
+    pub fn release_lane(&self) {
         self.lane.take();
         self.end_with_client();
     }
 
     /// Lets this request be dropped if its client leaves. By default, a request runs to its end.
     pub fn end_with_client(&self) {
-        self.commitment.take();
+        self.completion_guard.take();
     }
 
     /// Waits until `reached` is true of the session, for at most [`LONGEST_WAIT`]. A timeout is not
@@ -106,7 +106,7 @@ impl<'a> Request<'a> {
         lease: &Lease,
         reached: impl Fn(&Session) -> bool,
     ) -> Result<(), Refusal> {
-        self.step_aside();
+        self.release_lane();
         let waiting = lease.until(|session| reached(session).then_some(()));
         let outcome = tokio::time::timeout(LONGEST_WAIT, waiting).await;
         self.move_to(Lane::Reply).await;

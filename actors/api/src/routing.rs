@@ -24,14 +24,14 @@ pub async fn run(request: &Request<'_>, verb: &str, mut params: Value) -> Result
     let (api, caller) = (request.api, request.caller);
     agents::check_request(api, &caller.identity, verb, &params).await?;
     if let Some(machine) = destination(api, caller, verb, &mut params).await? {
-        request.step_aside();
+        request.release_lane();
         return Box::pin(api.fleet.call(&caller.peer_channels, &machine, verb, params)).await;
     }
     let may_look_further = verb == FindSession::NAME && !caller.is_forwarded.get();
     let query = params["query"].as_str().filter(|_| may_look_further).map(str::to_owned);
     match (verbs::run(request, verb, params).await, query) {
         (Err(not_here), Some(query)) if not_here.code == ErrorCode::NoSuchSession => {
-            request.step_aside();
+            request.release_lane();
             Box::pin(find_elsewhere(api, caller, &query, not_here)).await
         }
         (outcome, _) => outcome,

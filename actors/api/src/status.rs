@@ -11,15 +11,15 @@ use canopy_workspace::head;
 
 #[derive(Default)]
 pub struct Status {
-    grounds: Option<(Gauge, (Millis, usize, u64))>,
+    last_inputs: Option<(Gauge, (Millis, usize, u64))>,
     sent: Option<StatusLine>,
 }
 
 impl Status {
     /// Returns the session's status line if it differs from the one last sent to the client.
-    pub async fn news(&mut self, session: &Session) -> Option<StatusLine> {
-        let grounds = (session.gauge(), session.footprint());
-        if self.grounds.replace(grounds) == Some(grounds) {
+    pub async fn line_if_changed(&mut self, session: &Session) -> Option<StatusLine> {
+        let last_inputs = (session.gauge(), session.file_change_marker());
+        if self.last_inputs.replace(last_inputs) == Some(last_inputs) {
             return None;
         }
         let line = of(session).await;

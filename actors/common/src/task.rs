@@ -7,9 +7,9 @@ use canopy_supervisor::{ChildSpec, Shutdown, Supervisor};
 use tokio::sync::oneshot;
 
 /// How long a task or a connection has to end by itself, once it has been asked to stop.
-pub const FAREWELL_TIME: Duration = Duration::from_millis(500);
+pub const SHUTDOWN_GRACE: Duration = Duration::from_millis(500);
 
-/// Completes when the task is asked to stop. The task then has [`FAREWELL_TIME`] to end by itself.
+/// Completes when the task is asked to stop. The task then has [`SHUTDOWN_GRACE`] to end by itself.
 pub type Stopping = oneshot::Receiver<()>;
 
 struct Task(Option<oneshot::Sender<()>>);
@@ -40,5 +40,5 @@ pub fn start<F: Future<Output = ()> + 'static>(
         task
     };
     let _ =
-        branch.start_child(ChildSpec::once(name, kind, task).graceful().deadline(FAREWELL_TIME));
+        branch.start_child(ChildSpec::once(name, kind, task).graceful().deadline(SHUTDOWN_GRACE));
 }

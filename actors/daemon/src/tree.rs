@@ -3,6 +3,7 @@
 
 use std::os::unix::net::UnixListener;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use canopy_api::Api;
@@ -18,8 +19,7 @@ use canopy_services::notifier::{self, Notifier};
 use canopy_services::presence::Presence;
 use canopy_services::reaper::Reaper;
 use canopy_services::scrape::Scraper;
-use canopy_services::upgrade::Installed;
-use canopy_services::upgrade::{self, Upgrade};
+use canopy_services::upgrade::{self, Installed, Upgrade};
 use canopy_services::workers::{self, Workers};
 use canopy_services::{awake, sampler};
 use canopy_sessions::Sessions;

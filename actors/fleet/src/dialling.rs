@@ -36,10 +36,10 @@ impl Redial {
     }
 
     /// Returns true only the first time that `reason` occurs in an outage, so that it is logged once.
-    pub fn is_news(&mut self, reason: &str) -> bool {
-        let is_news = !self.logged.iter().any(|it| it == reason);
-        self.logged.extend(is_news.then(|| reason.into()));
-        is_news
+    pub fn is_new_reason(&mut self, reason: &str) -> bool {
+        let is_new_reason = !self.logged.iter().any(|it| it == reason);
+        self.logged.extend(is_new_reason.then(|| reason.into()));
+        is_new_reason
     }
 }
 
@@ -63,11 +63,12 @@ mod tests {
     #[test]
     fn only_a_connection_that_lasts_ends_an_outage() {
         let mut redial = Redial::at_least_every(Duration::from_secs(10));
-        assert!(redial.is_news("refused"));
+        assert!(redial.is_new_reason("refused"));
         let pauses = [(); 100].map(|()| redial.pause(Duration::from_millis(1)));
-        assert!((9..=10).contains(&pauses[99].as_secs()) && !redial.is_news("refused"));
+        assert!((9..=10).contains(&pauses[99].as_secs()) && !redial.is_new_reason("refused"));
         assert!(
-            redial.pause(Duration::from_mins(1)).as_millis() < 100 && redial.is_news("refused")
+            redial.pause(Duration::from_mins(1)).as_millis() < 100
+                && redial.is_new_reason("refused")
         );
     }
 }

@@ -23,7 +23,7 @@ use canopy_supervisor::ChildSpec;
 use crate::job_status::{JobStatus, Runner};
 use crate::local::LocalVerbs;
 use crate::peers::Peers;
-use crate::relay::{Member, Relay};
+use crate::relay::{Relay, RelayContext};
 use crate::table::MachineTable;
 
 /// The handles of this crate's actors. Clones share everything.
@@ -59,7 +59,7 @@ impl Fleet {
         clock: Rc<Clock>,
         exit: ExitSignal,
     ) -> Vec<ChildSpec> {
-        let member = Rc::new(Member {
+        let relay_context = Rc::new(RelayContext {
             relay: self.relay.clone(),
             machine_id: self.machine_id.clone(),
             registry,
@@ -68,14 +68,16 @@ impl Fleet {
             exit,
         });
         let mut specs = Vec::from(peers::specs(&self.peers));
-        specs
-            .extend([relay::spec(&member).into(), jobs::spec(&member, self.config.clone(), clock)]);
+        specs.extend([
+            relay::spec(&relay_context).into(),
+            jobs::spec(&relay_context, self.config.clone(), clock),
+        ]);
         specs
     }
 
     /// How many machines are online and accept jobs. Returns `None` if this machine is not watching
     /// the relay.
     pub fn takers(&self) -> Option<usize> {
-        Some(self.relay.other_takers()? + usize::from(self.jobs.capacity() > 0))
+        Some(self.relay.other_job_consumers()? + usize::from(self.jobs.capacity() > 0))
     }
 }

@@ -86,7 +86,7 @@ impl Handler<Due> for Compactor {
         let compacting = compact(self.table.clone(), key, test).into_actor(self);
         context.wait(compacting.map(move |is_being_read, compactor, context| {
             if is_being_read {
-                compactor.schedule(key, TRIM_AFTER, is_untidy, context);
+                compactor.schedule(key, TRIM_AFTER, needs_compaction, context);
             }
         }));
     }
@@ -105,11 +105,11 @@ impl Compactor {
     /// Finds the work that an earlier daemon, or an earlier run of this actor, left undone.
     fn sweep(&mut self, context: &mut Context<Self>) {
         let store = Store::new(self.config.home.clone());
-        let untidy = off_thread(move || store.stopped_where(is_untidy)).into_actor(self);
+        let untidy = off_thread(move || store.stopped_where(needs_compaction)).into_actor(self);
         context.spawn(untidy.map(|keys, compactor, context| {
             for key in keys {
                 if !compactor.timers.contains_key(&key) {
-                    compactor.schedule(key, Duration::ZERO, is_untidy, context);
+                    compactor.schedule(key, Duration::ZERO, needs_compaction, context);
                 }
             }
         }));
@@ -117,7 +117,7 @@ impl Compactor {
     }
 }
 
-fn is_untidy(folder: &Path) -> bool {
+fn needs_compaction(folder: &Path) -> bool {
     archive::is_worth_sealing(folder) || archive::was_unpacked(folder)
 }
 

@@ -16,7 +16,7 @@ use canopy_wire::event::Activity;
 use rustix::io::Errno;
 use uuid::Uuid;
 
-use crate::journal::{Fault, is_too_new, stored_row, unreadable_row};
+use crate::journal::{JournalError, is_too_new, stored_row, unreadable_row};
 
 #[derive(Clone)]
 pub struct Store(Home);
@@ -116,7 +116,9 @@ impl Store {
         let folder = self.0.session(key);
         // Catch panics, so that one journal that the fold cannot handle does not hide the other sessions.
         Ok(match std::panic::catch_unwind(|| stored_row(&folder)) {
-            Ok(Err(Fault::Disk(error))) if is_out_of_descriptors(&error) => return Err(error),
+            Ok(Err(JournalError::Disk(error))) if is_out_of_descriptors(&error) => {
+                return Err(error);
+            }
             Ok(Ok(row)) => Row { key, ..row },
             Ok(Err(fault)) => unreadable_row(key, &fault.refusal(&folder).message),
             Err(_) => unreadable_row(

@@ -126,7 +126,8 @@ async fn compare(
     };
     // Looking into a submodule runs the programs that the submodule's config names, so it needs trust.
     let submodules = if trusted { "--ignore-submodules=none" } else { "--ignore-submodules=dirty" };
-    let mut compare = git.exec_of(&[&["sh", "-c", COMPARE, &commit, submodules], options].concat());
+    let mut compare =
+        git.exec_program(&[&["sh", "-c", COMPARE, &commit, submodules], options].concat());
     // git reads an index entry that has no timestamp from the working tree. So any object id will
     // do, and no object is written.
     let entry = format!("100644 {}\t", "1".repeat(commit.len()));
@@ -234,7 +235,7 @@ async fn changed_submodules(place: &Place) -> Result<Vec<PathBuf>, Refusal> {
     for (path, _) in submodules::list(place).await? {
         let submodule = Place { folder: place.folder.join(&path), ..place.clone() };
         // Skip a submodule that is not checked out. It is not the root of a checkout, and may have no folder.
-        let prefix = Git::for_names(&submodule).ask(&["rev-parse", "--show-prefix"]).await;
+        let prefix = Git::for_metadata(&submodule).ask(&["rev-parse", "--show-prefix"]).await;
         if !prefix.is_ok_and(|prefix| prefix.as_deref() == Some("")) {
             continue;
         }

@@ -14,7 +14,7 @@ const WALK: &str = r"find . -maxdepth 12 \( -name '.?*' -o -name node_modules \)
 pub async fn files(place: Place, query: String, limit: usize) -> Result<Vec<String>, Refusal> {
     let listing =
         ["ls-files", "-z", "-t", "--cached", "--others", "--deleted", "--exclude-standard"];
-    let listed = match Git::for_names(&place).run(&listing).await {
+    let listed = match Git::for_metadata(&place).run(&listing).await {
         Ok(listed) if !listed.stdout.is_empty() => listed,
         _ => place.exec(["sh", "-c", WALK]).run().await?,
     };

@@ -55,7 +55,7 @@ pub struct Git<'a> {
 impl<'a> Git<'a> {
     /// Prepares git for commands that read no file's content, and so do not need the repository to
     /// be trusted.
-    pub fn for_names(place: &'a Place) -> Self {
+    pub fn for_metadata(place: &'a Place) -> Self {
         let overrides = [("core.fsmonitor", ""), ("core.hooksPath", "/dev/null")];
         let overrides = overrides.map(|(key, value)| (key.into(), value.into())).into();
         Self { place, trusted: false, overrides }
@@ -67,9 +67,9 @@ impl<'a> Git<'a> {
             let overrides = vec![("core.fsmonitor".into(), String::new())];
             return Ok(Self { place, trusted, overrides });
         }
-        let mut git = Self::for_names(place);
+        let mut git = Self::for_metadata(place);
         let listing = ["git", "config", "-z", "--show-scope", "--get-regexp", NAMING_PROGRAMS];
-        let listed = git.exec_of(&listing).run().await?;
+        let listed = git.exec_program(&listing).run().await?;
         if listed.stderr.contains(".git/worktrees/") {
             return Err(ErrorCode::NotARepository.because(
                 "this worktree's repository has moved; run `git worktree repair` in the main checkout",
@@ -82,7 +82,7 @@ impl<'a> Git<'a> {
                 listed.stderr
             )));
         }
-        git.overrides.extend(users_own(&listed.stdout).ok_or_else(|| {
+        git.overrides.extend(safe_overrides(&listed.stdout).ok_or_else(|| {
             ErrorCode::ProgramFailed.because("the repository's config is not UTF-8; mend it")
         })?);
         Ok(git)
@@ -99,11 +99,11 @@ impl<'a> Git<'a> {
         // Pass these overrides as options too, since git before 2.31 takes no config from the environment.
         let guards = ["-c", "core.fsmonitor=", "-c", "core.hooksPath=/dev/null"];
         let guards: &[&str] = if self.trusted { &[] } else { &guards };
-        self.exec_of(&[&["git"], guards, args].concat())
+        self.exec_program(&[&["git"], guards, args].concat())
     }
 
     /// Like [`Self::exec`], but `words` is the whole command line, such as a script that itself runs git.
-    pub fn exec_of(&self, words: &[&str]) -> Exec<'a> {
+    pub fn exec_program(&self, words: &[&str]) -> Exec<'a> {
         let mut exec = self.place.exec(words.iter().copied());
         exec.variables.extend(REDIRECTING.iter().map(|name| (name.to_string(), None)));
         let mut set =
@@ -191,7 +191,7 @@ impl<'a> Git<'a> {
 
 /// Returns each key that the repository sets in `listing`, with a safe value to override it: the
 /// user's own value, a value from [`WELL_KNOWN_FILTERS`], or an empty one.
-fn users_own(listing: &[u8]) -> Option<Vec<(String, String)>> {
+fn safe_overrides(listing: &[u8]) -> Option<Vec<(String, String)>> {
     let fields: Vec<_> =
         fields(listing).map(|it| str::from_utf8(it).ok()).collect::<Option<_>>()?;
     let (users, repositorys): (Vec<_>, Vec<_>) = fields
@@ -219,7 +219,7 @@ mod tests {
     async fn a_git_that_takes_no_config_from_the_environment_runs_no_monitor_either() {
         let folder = tempfile::tempdir().unwrap();
         let place = Place::here(folder.path(), Environment::current());
-        let git = Git::for_names(&place);
+        let git = Git::for_metadata(&place);
         std::fs::write(folder.path().join("file"), "").unwrap();
         for args in [&["init"][..], &["add", "file"], &["config", "core.fsmonitor", "touch ran #"]]
         {

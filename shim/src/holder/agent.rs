@@ -26,12 +26,12 @@ pub struct Agent {
     stdin: Option<PipeWriter>,
     unsent: VecDeque<Bytes>,
     paused: bool,
-    ending: Ending,
+    ending: StopStage,
 }
 
 /// How far the holder has got in stopping the agent.
 #[derive(Clone, Copy, PartialEq)]
-enum Ending {
+enum StopStage {
     No,
     Asked { term_at: Instant },
     Termed { kill_at: Instant },
@@ -67,7 +67,7 @@ impl Agent {
             stdin: Some(stdin),
             unsent: VecDeque::new(),
             paused: false,
-            ending: Ending::No,
+            ending: StopStage::No,
         })
     }
 
@@ -103,46 +103,49 @@ impl Agent {
             }
         }
         self.unsent.clear();
-        self.stdin.take_if(|_| self.ending != Ending::No);
+        self.stdin.take_if(|_| self.ending != StopStage::No);
     }
 
     pub fn set_paused(&mut self, paused: bool) {
         // Don't keep the agent paused once TERM is sent, because a stopped process cannot handle TERM.
-        let paused = paused && matches!(self.ending, Ending::No | Ending::Asked { .. });
+        let paused = paused && matches!(self.ending, StopStage::No | StopStage::Asked { .. });
         if std::mem::replace(&mut self.paused, paused) != paused {
             self.signal(if paused { Signal::STOP } else { Signal::CONT });
         }
     }
 
     pub fn is_ending(&self) -> bool {
-        self.ending != Ending::No
+        self.ending != StopStage::No
     }
 
     /// Asks the agent to exit. Its stdin is closed once all input is written, and TERM follows after `GRACE`.
     pub fn end(&mut self) {
-        self.ending = Ending::Asked { term_at: Instant::now() + GRACE };
+        self.ending = StopStage::Asked { term_at: Instant::now() + GRACE };
     }
 
     pub fn next_signal(&self) -> Option<Instant> {
         match self.ending {
-            Ending::Asked { term_at: at } | Ending::Termed { kill_at: at } => Some(at),
-            Ending::No | Ending::Killed => None,
+            StopStage::Asked { term_at: at } | StopStage::Termed { kill_at: at } => Some(at),
+            StopStage::No | StopStage::Killed => None,
         }
     }
 
     pub fn escalate(&mut self, now: Instant) {
         match self.ending {
-            Ending::Asked { term_at } if term_at <= now => {
+            StopStage::Asked { term_at } if term_at <= now => {
                 self.signal(Signal::TERM);
-                self.ending = Ending::Termed { kill_at: now + GRACE };
+                self.ending = StopStage::Termed { kill_at: now + GRACE };
             }
-            Ending::Termed { kill_at } if kill_at <= now => {
+            StopStage::Termed { kill_at } if kill_at <= now => {
                 self.signal(Signal::KILL);
                 // Also kill the agent directly, in case it has left its process group.
                 let _ = self.child.kill();
-                self.ending = Ending::Killed;
+                self.ending = StopStage::Killed;
             }
-            Ending::No | Ending::Asked { .. } | Ending::Termed { .. } | Ending::Killed => {}
+            StopStage::No
+            | StopStage::Asked { .. }
+            | StopStage::Termed { .. }
+            | StopStage::Killed => {}
         }
     }
 

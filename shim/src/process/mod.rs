@@ -76,7 +76,7 @@ pub fn ancestors(pid: u32) -> Vec<Process> {
 }
 
 /// Whether `process` is the child of a live holder or worker holder.
-pub fn is_looked_after(process: &Process) -> bool {
+pub fn has_live_holder(process: &Process) -> bool {
     let parent = platform::vitals(process.pid).map(|vitals| vitals.parent);
     is_alive(process)
         && parent.is_some_and(|pid| pid != std::process::id() && is_detached_canopy(pid))

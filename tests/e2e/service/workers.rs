@@ -10,7 +10,7 @@ use canopy_tests::harness::{
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-/// Notes each start as "its pid, its minder's pid" in the file named by `$0`.
+/// Notes each start as "its pid, its holder's pid" in the file named by `$0`.
 const NOTE: &str = r#"echo $$ $PPID >>"$0""#;
 
 fn worker(name: &str, notes: &str, script: &str) -> String {
@@ -131,7 +131,7 @@ fn children_end_with_it_however_it_ends() {
     for (round, victim) in [0, 1].into_iter().enumerate() {
         let (processes, children) =
             (noted::<2>(&world, "w", round), noted::<2>(&world, "children", round));
-        await_true("the minder to see them", || {
+        await_true("the holder to see them", || {
             let seen = format!("\"pid\":{},", children[1].pid);
             files_under(&run).iter().any(|file| read(file).contains(&seen))
         });
@@ -177,7 +177,7 @@ fn a_worker_whose_home_is_deleted_ends() {
     let world = World::start_with(&sleeper("one"));
     let processes = noted::<2>(&world, "one", 0);
     world.kill_daemon();
-    // Until its lock has gone, the minder makes its socket's folder again.
+    // Until its lock has gone, the holder makes its socket's folder again.
     await_true("the home to go", || fs::remove_dir_all(&world.canopy_home).is_ok());
     processes.iter().for_each(Process::await_exit);
 }

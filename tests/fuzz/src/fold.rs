@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use canopy_journal::event_log::{self, Batch};
 use canopy_journal::record::{FORMAT, Fact, JUMP, Kind, Process, Record};
 use canopy_session::clock::Reading;
-use canopy_session::fold::{Decision, DecisionRecord, NextAction, Session, Surroundings};
+use canopy_session::fold::{Decision, DecisionRecord, NextAction, NextActionInputs, Session};
 use canopy_session::launch::{Launch, Origin};
 use canopy_wire::acp::Content;
 use canopy_wire::choices::{Answer, Change, Protocol};
@@ -191,7 +191,8 @@ impl Table {
     /// Whatever is owed can be decided, and comes to an end.
     fn settle(&mut self) {
         for _ in 0..100 {
-            let outside = Surroundings { time: Reading::at(self.now), ..Surroundings::default() };
+            let outside =
+                NextActionInputs { time: Reading::at(self.now), ..NextActionInputs::default() };
             let decision = match self.session.next_action(outside) {
                 NextAction::Nothing | NextAction::Until(_) => return,
                 NextAction::Decision(decision) => decision,

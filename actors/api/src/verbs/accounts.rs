@@ -58,7 +58,7 @@ pub async fn switch_account(request: &Request<'_>, switch: SwitchAccount) -> Res
     let named = settings.route(Some(&switch.account_id), switch.provider_id.as_deref())?;
     let route = named.map_or_else(|| settings.account_route(settings.default_account()), Ok)?;
     lease.propose(Decision::Switch { route }, switch.env).await?;
-    request.step_aside();
+    request.release_lane();
     lease.until(|session| (!session.switch_is_due()).then_some(())).await?;
     lease.launched().await.map(|()| Done::default())
 }

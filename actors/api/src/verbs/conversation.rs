@@ -153,7 +153,7 @@ async fn change(
 ) -> Result<Done, Refusal> {
     let lease = request.session(session).await?;
     let number = lease.propose(Decision::Change { change }, None).await?.next_change();
-    request.step_aside();
+    request.release_lane();
     let silent = |_| {
         ErrorCode::AgentRefused
             .because("the agent has not confirmed the change; restart the session to apply it")
@@ -183,7 +183,7 @@ pub async fn request_recap(
     let lease = request.session(&recap.session).await?;
     let declined =
         |reason: &str, text| RecapRequested { requested: false, reason: Some(reason.into()), text };
-    match lease.propose(Decision::WantRecap, recap.env).await?.recapping() {
+    match lease.propose(Decision::WantRecap, recap.env).await?.recap_state() {
         RecapState::Impossible(reason) => return Ok(declined(reason, None)),
         RecapState::Current(text) => {
             return Ok(declined(
@@ -195,7 +195,7 @@ pub async fn request_recap(
     }
     let mut requested = RecapRequested { requested: true, ..RecapRequested::default() };
     if recap.wait {
-        request.step_aside();
+        request.release_lane();
         let outcome = tokio::time::timeout(LONGEST_WAIT, lease.until(Session::outcome_of_recap));
         if let Ok(outcome) = outcome.await {
             let failed = |why| ErrorCode::AgentRefused.because(format!("there is no recap: {why}"));

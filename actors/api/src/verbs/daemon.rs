@@ -112,7 +112,7 @@ pub async fn stop_daemon(request: &Request<'_>, stop: StopDaemon) -> Result<Stop
 }
 
 pub async fn resource_usage(request: &Request<'_>, _: ResourceUsage) -> Result<Usages, Refusal> {
-    request.step_aside();
+    request.release_lane();
     request.api.sessions.registry.loaded().await;
     canopy_services::sampler::usage(&request.api.sampler).await
 }
@@ -129,7 +129,7 @@ pub async fn restart_worker(
     };
     // The result can be ignored, because `reload_with` logs any error in the settings.
     let _ = request.api.config.reload_with(take_its_table).await;
-    request.step_aside();
+    request.release_lane();
     request.api.workers.restart(&name).await?;
     Ok(Done::default())
 }
@@ -139,7 +139,7 @@ pub async fn check_agent(
     CheckAgent { cwd }: CheckAgent,
 ) -> Result<AgentReport, Refusal> {
     let (api, settings) = (request.api, request.fresh_settings().await);
-    request.step_aside();
+    request.release_lane();
     let cwd =
         off_thread(move || canopy_workspace::existing_folder(&cwd.unwrap_or_else(|| "/".into())));
     let (env, shell_problem) =
@@ -192,7 +192,7 @@ async fn revive_session(request: &Request<'_>, key: Uuid) -> Result<(), Refusal>
     let has_failed =
         |feed: &Feed| feed.failure.as_ref().is_some_and(|it| it.code == ErrorCode::Unavailable);
     if has_failed(&lease.feed()) {
-        request.step_aside();
+        request.release_lane();
         let mended = lease.feed_where(|feed| (!has_failed(feed)).then_some(()));
         let _ = tokio::time::timeout(REVIVAL_TIME, mended).await;
     }
@@ -201,7 +201,7 @@ async fn revive_session(request: &Request<'_>, key: Uuid) -> Result<(), Refusal>
     }
     request.fresh_settings().await;
     lease.propose_if(Decision::Restart { reason: "it was restarted".into() }, is_parked).await?;
-    request.step_aside();
+    request.release_lane();
     lease.launched().await
 }
 

@@ -42,7 +42,7 @@ pub async fn find_files(request: &Request<'_>, ask: FindFiles) -> Result<FoundFi
     }
     let limit = ask.limit.unwrap_or(USUAL_MATCHES).min(MOST_MATCHES);
     let place = place_of(request, &ask.session).await?;
-    request.step_aside();
+    request.release_lane();
     Ok(FoundFiles { files: find::files(place, ask.query, limit).await? })
 }
 

@@ -49,7 +49,7 @@ pub async fn wait_turn(request: &Request<'_>, wait: WaitTurn) -> Result<Reply, R
 
 async fn reply(lease: &Lease, reply_id: Option<&str>) -> Result<Reply, Refusal> {
     let view = lease.view().await?;
-    let span = match reply_id.map(|id| view.session.standing(id)).transpose()? {
+    let span = match reply_id.map(|id| view.session.prompt_progress(id)).transpose()? {
         Some(PromptProgress::Done(span)) => Some(span),
         Some(PromptProgress::Running { after }) => Some(Span(after, view.session.head())),
         Some(PromptProgress::Waiting | PromptProgress::Withdrawn) | None => None,

@@ -17,7 +17,7 @@ pub async fn submit_job(request: &Request<'_>, job: SubmitJob) -> Result<Submitt
     let id = job.id.as_ref().or(job.new_id.as_ref());
     let id = id.map_or_else(|| Ok(JobId::random()), |id| id.parse())?;
     let order = Order::try_from(job)?;
-    request.step_aside();
+    request.release_lane();
     let (api, mut log) = (request.api, Log::of(id.clone()));
     let bus = api.fleet.relay.bus().await?;
     let first = log.submit(&bus, &order).await?;
@@ -31,7 +31,7 @@ pub async fn submit_job(request: &Request<'_>, job: SubmitJob) -> Result<Submitt
 
 pub async fn wait_job(request: &Request<'_>, wait: WaitJob) -> Result<JobReport, Refusal> {
     let mut log = Log::of(wait.id.parse()?);
-    request.step_aside();
+    request.release_lane();
     let bus = request.api.fleet.relay.bus().await?;
     let news = log.until(&bus, true, |job| {
         job.state.has_ended() || wait.after.is_some_and(|after| job.revision > after)
@@ -42,7 +42,7 @@ pub async fn wait_job(request: &Request<'_>, wait: WaitJob) -> Result<JobReport,
 }
 
 pub async fn list_jobs(request: &Request<'_>, list: ListJobs) -> Result<JobRows, Refusal> {
-    request.step_aside();
+    request.release_lane();
     let bus = request.api.fleet.relay.bus().await?;
     let limit = list.limit.unwrap_or(USUAL_LIMIT).min(LARGEST_LIMIT);
     Ok(JobRows { jobs: log::latest(&bus, limit).await? })
@@ -50,7 +50,7 @@ pub async fn list_jobs(request: &Request<'_>, list: ListJobs) -> Result<JobRows,
 
 pub async fn cancel_job(request: &Request<'_>, cancel: CancelJob) -> Result<JobRow, Refusal> {
     let mut log = Log::of(cancel.id.parse()?);
-    request.step_aside();
+    request.release_lane();
     let bus = request.api.fleet.relay.bus().await?;
     if !log.read(&bus).await?.state.has_ended() {
         log.append(&bus, &Entry::Cancelled).await?;

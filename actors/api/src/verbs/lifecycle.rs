@@ -30,7 +30,7 @@ pub async fn restart_session(
     request.fresh_settings().await;
     let env = Supplied { env: restart.env, replace: restart.replace_env, ..Supplied::default() };
     lease.propose(Decision::Restart { reason: "it was restarted".into() }, env).await?;
-    request.step_aside();
+    request.release_lane();
     lease.launched().await.map(|()| Done::default())
 }
 
@@ -42,7 +42,7 @@ pub async fn rename_session(request: &Request<'_>, rename: RenameSession) -> Res
 pub async fn stop_session(request: &Request<'_>, stop: StopSession) -> Result<Done, Refusal> {
     let lease = request.session(&stop.session).await?;
     lease.stop(StopCause::User.reason()).await?;
-    request.step_aside();
+    request.release_lane();
     await_end(&request.api.sessions.operations, lease).await?.map_or(Ok(Done::default()), Err)
 }
 
@@ -126,7 +126,7 @@ pub async fn prune_session(request: &Request<'_>, prune: PruneSession) -> Result
 }
 
 pub async fn list_leftovers(request: &Request<'_>, _: ListLeftovers) -> Result<Leftovers, Refusal> {
-    request.step_aside();
+    request.release_lane();
     let home = request.api.config.home.clone();
     let trash = off_thread(move || trash::entries(&home)).await;
     Ok(Leftovers { worktrees: request.api.sessions.operations.unused_worktrees().await?, trash })
@@ -138,12 +138,12 @@ pub async fn remove_worktree(
 ) -> Result<Removed, Refusal> {
     let removal =
         Operation::RemoveWorktree { path, force }.record(&request.api.sessions.operations).await?;
-    request.step_aside();
+    request.release_lane();
     removal.run().await
 }
 
 pub async fn empty_trash(request: &Request<'_>, empty: EmptyTrash) -> Result<Done, Refusal> {
-    request.step_aside();
+    request.release_lane();
     let home = request.api.config.home.clone();
     off_thread(move || trash::delete(&home, &empty.path)).await.map_err(storage_refusal)?;
     Ok(Done::default())

@@ -49,7 +49,7 @@ pub async fn listen(request: &Request<'_>, listen: Listen) -> Result<Heard, Refu
         Some(cursor) => cursor,
         None => present(request).await?,
     });
-    request.step_aside();
+    request.release_lane();
     let search = async {
         loop {
             let activity = reader.next().await?;

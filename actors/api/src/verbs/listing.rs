@@ -11,7 +11,7 @@ use canopy_wire::{ErrorCode, Refusal, Row};
 use canopy_workspace::head;
 
 use super::Request;
-use crate::caller::{Subscription, Usage};
+use crate::caller::{Subscription, UsageSubscription};
 
 const USUAL_LIMIT: usize = 50;
 
@@ -20,7 +20,7 @@ pub async fn subscribe(request: &Request<'_>, wish: Subscribe) -> Result<Done, R
     // Subscribing twice changes nothing.
     let _ = request.caller.subscription.set(Subscription { roster, all_machines: wish.machines });
     if wish.usage {
-        let _ = request.caller.usage.set(Usage::AllAccounts);
+        let _ = request.caller.usage.set(UsageSubscription::AllAccounts);
     }
     Ok(Done::default())
 }
@@ -58,7 +58,7 @@ pub async fn list_sessions(request: &Request<'_>, list: ListSessions) -> Result<
     });
     if let Some(query) = list.query.as_deref().map(str::to_lowercase).filter(|it| !it.is_empty()) {
         if list.full_text == Some(true) {
-            request.step_aside();
+            request.release_lane();
             sessions = search::search(&request.api.sessions.catalog, sessions, query).await?;
         } else {
             sessions.retain(|row| search::row_has(row, &query));

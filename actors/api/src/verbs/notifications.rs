@@ -57,7 +57,7 @@ pub async fn test_notification(
             None => "no way to notify is set up; add ntfy, webhook or desktop under [notify] in config.toml, or turn notifications on in a browser (`canopy web`, `canopy pair`)",
         }));
     }
-    request.step_aside();
+    request.release_lane();
     let notice = Notice::test(&request.api.notifier);
     let tries = channels.iter().map(async |channel| Delivery {
         to: channel.name().into(),

@@ -19,7 +19,7 @@ pub async fn hand_off(request: &Request<'_>, ask: HandOff) -> Result<Done, Refus
     let absent = || ErrorCode::InvalidParams.because(format!("no process has the pid {}", ask.pid));
     let process = off_thread(move || process::identify(ask.pid)).await.ok_or_else(absent)?;
     lease.propose(Decision::HandOff { process: process.clone() }, ask.env).await?;
-    request.step_aside();
+    request.release_lane();
     let has_it = |session: &Session| match session.phase() {
         Phase::Stopping { .. } => None,
         _ => Some(session.terminal().is_some_and(|terminal| terminal.process == process)),
@@ -48,7 +48,7 @@ pub async fn wait_take_back(
     {
         env_cache.forget(lease.key);
     }
-    request.step_aside();
+    request.release_lane();
     lease.wake_up();
     let mut feed = lease.follow();
     let back = async {

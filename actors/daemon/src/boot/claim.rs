@@ -16,14 +16,14 @@ use super::Failure;
 const LOCK_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The daemon's lock and listening socket. Both stay open through an upgrade.
-pub struct Claim {
+pub struct DaemonLock {
     pub lock: File,
     pub socket: UnixListener,
     /// The path of the executable, which is watched for upgrades.
     pub binary: PathBuf,
 }
 
-impl Claim {
+impl DaemonLock {
     /// Takes the lock and binds the socket. Returns `None` if another daemon has the lock.
     pub fn take(home: &Home) -> Result<Option<Self>, Failure> {
         private::create_folder(home.data()).map_err(Failure::at(home.data()))?;

@@ -13,13 +13,13 @@ use futures_util::{FutureExt, StreamExt};
 use rustix::process::{Pid, WaitOptions, waitpid};
 use signal_hook_tokio::Signals;
 
-use super::claim::Claim;
+use super::claim::DaemonLock;
 
 /// This environment variable tells the new binary that stdin is the lock and stdout is the socket.
 /// Its value is the path to watch for upgrades.
 const VARIABLE: &str = "CANOPY_HANDOVER";
 
-impl Claim {
+impl DaemonLock {
     /// Takes over the lock and the socket that the previous daemon passed through `exec`, if it
     /// did. Call this before any thread is started.
     #[allow(unsafe_code)]

@@ -9,6 +9,7 @@ mod memory;
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use canopy_api::Api;
@@ -23,7 +24,7 @@ use canopy_shim::provenance::{self, Provenance};
 use canopy_supervisor::{Escalation, Supervisor};
 use canopy_wire::EXIT_BAD_CONFIG;
 use canopy_wire::verbs::JobState;
-use claim::Claim;
+use claim::DaemonLock;
 use futures_util::StreamExt;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook_tokio::Signals;
@@ -87,17 +88,18 @@ pub fn run_jobs(options: Options, runner: Runner) -> Result<Option<JobState>, Fa
 
 fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, Failure> {
     let (home, detach) = (&options.home, options.detach);
-    memory::keep_little();
+    memory::limit_retained_memory();
     if detach {
-        detach::leave_starter()?;
+        detach::detach_from_parent()?;
     }
     detach::forget_starting_session();
-    let inherited = Claim::inherit()?;
+    let inherited = DaemonLock::inherit()?;
     let config = match runner.clone() {
         Some(runner) => Config::load(home.clone(), move |file| runner.load_settings(file))?,
         None => Config::load(home.clone(), Settings::load)?,
     };
-    let Some(claim) = inherited.map_or_else(|| Claim::take(home), |claim| Ok(Some(claim)))? else {
+    let Some(claim) = inherited.map_or_else(|| DaemonLock::take(home), |claim| Ok(Some(claim)))?
+    else {
         return if detach { Ok(None) } else { Err(Failure::AlreadyRunning(home.data().into())) };
     };
     // Except in a job runner, log to stderr only if it is a terminal. A service manager would not
@@ -136,7 +138,7 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
         })
 }
 
-async fn serve(api: &Api, mut claim: Claim, detach: bool) -> Result<(), Failure> {
+async fn serve(api: &Api, mut claim: DaemonLock, detach: bool) -> Result<(), Failure> {
     let upkeep = [handover::spec(), memory::spec(api.sessions.registry.clone())];
     let root = upkeep.into_iter().fold(api.root.clone(), Supervisor::child);
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
@@ -183,7 +185,7 @@ async fn serve(api: &Api, mut claim: Claim, detach: bool) -> Result<(), Failure>
 /// Without its socket nobody can reach the daemon, and without its lock a second daemon can start.
 /// Restoring a backup over the data folder replaces the lock, and every file that the daemon has
 /// read. So the daemon starts over, or stops if the data folder is gone.
-async fn claim_is_lost(home: &Home, claim: &Claim) -> Exit {
+async fn claim_is_lost(home: &Home, claim: &DaemonLock) -> Exit {
     while home.daemon_socket().exists() && claim.has_lock(home) {
         tokio::time::sleep(CLAIM_CHECK).await;
     }
@@ -193,7 +195,7 @@ async fn claim_is_lost(home: &Home, claim: &Claim) -> Exit {
 
 /// Executes the installed binary. If that binary has changed since it was probed, or cannot be run,
 /// the current build is executed again instead.
-fn upgrade(api: &Api, claim: &Claim) -> io::Result<std::convert::Infallible> {
+fn upgrade(api: &Api, claim: &DaemonLock) -> io::Result<std::convert::Infallible> {
     info!("handing over");
     let installed = claim.binary.metadata().ok().map(Into::into);
     if installed == Some(api.sessions.launcher.executable.stamp) || api.upgrade.approves(installed)

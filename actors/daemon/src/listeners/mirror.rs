@@ -17,7 +17,7 @@ use tokio::time::timeout;
 
 use super::Clients;
 use super::connection::Transport;
-use super::port::{Listener, Stranger};
+use super::port::{Listener, UnauthenticatedConnection};
 
 const LISTENER: Listener = Listener { name: "mirror", address: |it| it.mirror.listen };
 
@@ -38,7 +38,10 @@ pub(super) fn spec(
     })
 }
 
-async fn serve(clients: Rc<Clients>, Stranger { stream, evicted, .. }: Stranger) {
+async fn serve(
+    clients: Rc<Clients>,
+    UnauthenticatedConnection { stream, evicted, .. }: UnauthenticatedConnection,
+) {
     let address = clients.api.config.settings().mirror.listen;
     let Ok(mut mirror) = Mirror::new(stream) else { return };
     let opening = tokio::select! {

@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use canopy_api::Api;
 use canopy_common::port::Port;
-use canopy_common::task::FAREWELL_TIME;
+use canopy_common::task::SHUTDOWN_GRACE;
 use canopy_supervisor::{ChildSpec, Strategy, Supervisor};
 use canopy_wire::limits::CONNECTIONS;
 use connection::{Connection, Transport};
@@ -77,7 +77,7 @@ impl Clients {
         let connection =
             move |context: &mut _| Connection::new(api, transport, count < CONNECTIONS, context);
         let spec = ChildSpec::once(self.new_name("client"), "connection", connection);
-        let _ = branch.start_child(spec.graceful().deadline(FAREWELL_TIME));
+        let _ = branch.start_child(spec.graceful().deadline(SHUTDOWN_GRACE));
     }
 }
 

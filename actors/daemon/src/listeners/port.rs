@@ -21,12 +21,12 @@ use super::after_failed_accept;
 
 /// The most connections that have not yet shown a token. Beyond this the oldest is closed, so that
 /// silent connections cannot keep out a client that has a token.
-const STRANGERS: usize = 128;
+const MAX_UNAUTHENTICATED: usize = 128;
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(30);
 
 /// A connection that has shown no token yet.
-pub struct Stranger {
+pub struct UnauthenticatedConnection {
     pub stream: TcpStream,
     pub peer: SocketAddr,
     /// Completes when this connection must close to make room. Drop it once the client has authenticated.
@@ -47,7 +47,7 @@ impl Listener {
         self,
         config: Config,
         port: watch::Sender<Port>,
-        admit: impl Fn(Stranger) + 'static,
+        admit: impl Fn(UnauthenticatedConnection) + 'static,
     ) -> WorkerSpec<Routine> {
         let (described, admit) = (port.subscribe(), Rc::new(admit));
         ChildSpec::routine(self.name, "listener", move || {
@@ -61,7 +61,12 @@ impl Listener {
         let _ = config.subscribe().wait_for(|it| (self.address)(it) != from).await;
     }
 
-    async fn run(self, config: Config, port: watch::Sender<Port>, admit: Rc<dyn Fn(Stranger)>) {
+    async fn run(
+        self,
+        config: Config,
+        port: watch::Sender<Port>,
+        admit: Rc<dyn Fn(UnauthenticatedConnection)>,
+    ) {
         loop {
             let address = (self.address)(&config.settings());
             let _closing = CloseOnDrop(&port);
@@ -109,16 +114,16 @@ impl Listener {
     }
 }
 
-async fn accept(listener: TcpListener, admit: &dyn Fn(Stranger)) -> Infallible {
+async fn accept(listener: TcpListener, admit: &dyn Fn(UnauthenticatedConnection)) -> Infallible {
     let mut strangers = VecDeque::<oneshot::Sender<()>>::new();
     loop {
         match listener.accept().await {
             Ok((stream, peer)) => {
                 let (place, evicted) = oneshot::channel();
                 strangers.retain(|place| !place.is_closed());
-                strangers.truncate(STRANGERS - 1);
+                strangers.truncate(MAX_UNAUTHENTICATED - 1);
                 strangers.push_front(place);
-                admit(Stranger { stream, peer, evicted });
+                admit(UnauthenticatedConnection { stream, peer, evicted });
                 // Yield, because otherwise a burst of connections could evict its earliest ones
                 // before they had been read.
                 tokio::task::yield_now().await;

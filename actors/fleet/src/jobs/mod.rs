@@ -20,7 +20,7 @@ use run::Record;
 
 use crate::job_status::JobStatus;
 use crate::local::LocalVerbs;
-use crate::relay::{Member, Relay, Spool};
+use crate::relay::{Relay, RelayContext, Spool};
 
 /// The handles shared by the job consumer and the actors that run jobs.
 pub(crate) struct JobHost {
@@ -35,16 +35,16 @@ pub(crate) struct JobHost {
     branch: Supervisor,
 }
 
-pub(crate) fn spec(member: &Member, config: Config, clock: Rc<Clock>) -> ChildSpec {
+pub(crate) fn spec(relay_context: &RelayContext, config: Config, clock: Rc<Clock>) -> ChildSpec {
     canopy_supervisor::telemetry::declare(run::KIND);
     let host = Rc::new(JobHost {
         records: Spool::at(config.home.data().join("jobs")),
         config,
         clock,
-        registry: member.registry.clone(),
-        relay: member.relay.clone(),
-        verbs: member.verbs.clone(),
-        status: member.jobs.clone(),
+        registry: relay_context.registry.clone(),
+        relay: relay_context.relay.clone(),
+        verbs: relay_context.verbs.clone(),
+        status: relay_context.jobs.clone(),
         branch: Supervisor::new(Strategy::OneForOne).stop_together(),
     });
     // The job consumer starts the children of the runs' supervisor, so it must restart whenever

@@ -29,8 +29,8 @@ pub fn spec(peers: &Rc<Peers>, peer: &Rc<Peer>) -> WorkerSpec<Routine> {
     ChildSpec::routine(peer.name.clone(), KIND, move || stay_connected(peers.clone(), peer.clone()))
         .describe(move |node| {
             let (peers, peer) = &described;
-            let trouble = || peers.machines.machine(&peer.name, Via::Direct)?.reason;
-            node.reason = node.reason.take().or_else(trouble);
+            let last_failure = || peers.machines.machine(&peer.name, Via::Direct)?.reason;
+            node.reason = node.reason.take().or_else(last_failure);
         })
 }
 
@@ -51,7 +51,7 @@ async fn stay_connected(peers: Rc<Peers>, peer: Rc<Peer>) {
             peer.status.send_replace(Status::Down { lost_at: None });
         }
         let pause = redial.pause(if was_up { began.elapsed() } else { Duration::ZERO });
-        if redial.is_news(&failure.message) {
+        if redial.is_new_reason(&failure.message) {
             warn!(peer = peer.name, "offline: {}", failure.message);
         }
         peer.report(&peers, |seen| seen.reason = Some(failure.message));

@@ -30,7 +30,7 @@ use tokio::sync::{Mutex, Notify, watch};
 use tokio::time::{Instant, timeout_at};
 use uuid::Uuid;
 
-use crate::table::{self, MachineTable, Sighting};
+use crate::table::{self, MachineReport, MachineTable};
 
 pub use channel::PeerChannels;
 pub use wire::{Wire, unpacked};
@@ -38,7 +38,7 @@ pub use wire::{Wire, unpacked};
 const KIND: &str = "peer";
 /// How long requests wait for a peer that has just gone down. A daemon that restarts or upgrades is
 /// back within this time.
-const BLIP: Duration = Duration::from_secs(3);
+const RECONNECT_GRACE: Duration = Duration::from_secs(3);
 
 pub struct Peers {
     config: Config,
@@ -164,11 +164,11 @@ impl Peer {
                 Status::Refused => None,
             };
             self.wanted.notify_one();
-            timeout_at(lost_at? + BLIP, status.changed()).await.ok()?.ok()?;
+            timeout_at(lost_at? + RECONNECT_GRACE, status.changed()).await.ok()?.ok()?;
         }
     }
 
-    fn report(&self, peers: &Peers, amend: impl FnOnce(&mut Sighting)) {
+    fn report(&self, peers: &Peers, amend: impl FnOnce(&mut MachineReport)) {
         peers.machines.report(&self.name, Via::Direct, amend);
     }
 }

@@ -15,21 +15,21 @@ use tokio::sync::SetOnce;
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
-use super::presence::{self, Presence};
-use super::{Bus, Member, Status, bus, connect, incoming, outbox, outgoing, streams, watch};
+use super::presence::{self, Publisher};
+use super::{Bus, RelayContext, Status, bus, connect, incoming, outbox, outgoing, streams, watch};
 use crate::dialling::Redial;
 
-pub(crate) struct RelayActor(Rc<Member>);
+pub(crate) struct RelayActor(Rc<RelayContext>);
 
 impl Actor for RelayActor {
     type Context = Context<Self>;
 }
 
-pub(crate) fn spec(member: &Rc<Member>) -> WorkerSpec<RelayActor> {
-    let (member, described) = (member.clone(), member.clone());
+pub(crate) fn spec(relay_context: &Rc<RelayContext>) -> WorkerSpec<RelayActor> {
+    let (relay_context, described) = (relay_context.clone(), relay_context.clone());
     ChildSpec::worker("relay", "relay", move |context: &mut Context<RelayActor>| {
-        context.spawn(fut::wrap_future(follow_settings(member.clone())));
-        RelayActor(member.clone())
+        context.spawn(fut::wrap_future(follow_settings(relay_context.clone())));
+        RelayActor(relay_context.clone())
     })
     .graceful()
     .deadline(bus::ANSWER_TIME)
@@ -42,14 +42,16 @@ impl Handler<Shutdown> for RelayActor {
     type Result = ();
 
     fn handle(&mut self, _: Shutdown, context: &mut Context<Self>) {
-        let member = self.0.clone();
+        let relay_context = self.0.clone();
         let part = async move {
-            if let Some(bus) =
-                member.relay.current().filter(|_| member.exit.reason() == Some(Exit::Stopping))
+            if let Some(bus) = relay_context
+                .relay
+                .current()
+                .filter(|_| relay_context.exit.reason() == Some(Exit::Stopping))
             {
-                let is_runner = member.jobs.is_runner();
+                let is_runner = relay_context.jobs.is_runner();
                 let departure = if is_runner { Departure::ForGood } else { Departure::Stopped };
-                let _ = presence::beat(&member, &bus, Some(departure)).await;
+                let _ = presence::beat(&relay_context, &bus, Some(departure)).await;
             }
         };
         // `wait` suspends the actor's other futures, so that no ordinary heartbeat follows this final one.
@@ -57,14 +59,14 @@ impl Handler<Shutdown> for RelayActor {
     }
 }
 
-async fn follow_settings(member: Rc<Member>) {
-    let mut reloads = member.relay.config.subscribe();
+async fn follow_settings(relay_context: Rc<RelayContext>) {
+    let mut reloads = relay_context.relay.config.subscribe();
     loop {
-        let wanted = member.relay.config.settings().relay().cloned();
+        let wanted = relay_context.relay.config.settings().relay().cloned();
         let changed = reloads.wait_for(|settings| settings.relay() != wanted.as_ref());
         let stay = async {
             match &wanted {
-                Some(settings) => Box::pin(stay_connected(&member, settings)).await,
+                Some(settings) => Box::pin(stay_connected(&relay_context, settings)).await,
                 None => std::future::pending().await,
             }
         };
@@ -72,29 +74,32 @@ async fn follow_settings(member: Rc<Member>) {
             _ = changed => {}
             () = stay => {}
         }
-        watch::forget_all(&member.relay);
-        member.relay.status.send_replace(Status::Off);
+        watch::forget_all(&relay_context.relay);
+        relay_context.relay.status.send_replace(Status::Off);
     }
 }
 
-async fn stay_connected(member: &Rc<Member>, settings: &settings::Relay) {
+async fn stay_connected(relay_context: &Rc<RelayContext>, settings: &settings::Relay) {
     let me = settings.machine.clone().unwrap_or_else(host_name);
     let stand_down = |reason: &str| {
-        member.relay.status.send_replace(Status::Down { me: me.clone(), reason: reason.into() })
+        relay_context
+            .relay
+            .status
+            .send_replace(Status::Down { me: me.clone(), reason: reason.into() })
     };
     stand_down("it is connecting");
-    let mut joining = Some(member.relay.machines.joining());
+    let mut joining = Some(relay_context.relay.machines.joining());
     let mut redial = Redial::at_least_every(settings.heartbeat);
-    member.relay.outbox.recover().await;
+    relay_context.relay.outbox.recover().await;
     for server in settings.url.0.iter().cycle() {
         let mut up_since = None;
         let joined = || (joining, up_since) = (None, Some(Instant::now()));
-        let Err(failure) = live(member, settings, &me, server, joined).await;
+        let Err(failure) = live(relay_context, settings, &me, server, joined).await;
         joining = None;
         let pause = redial.pause(up_since.map_or(Duration::ZERO, |since| since.elapsed()));
         let reason = bus::cause(&failure);
         stand_down(reason);
-        if redial.is_news(reason) {
+        if redial.is_new_reason(reason) {
             warn!("not on the relay: {reason}");
         }
         sleep(pause).await;
@@ -103,30 +108,31 @@ async fn stay_connected(member: &Rc<Member>, settings: &settings::Relay) {
 
 /// Runs one connection to the relay's server, from dialling until it fails.
 async fn live(
-    member: &Rc<Member>,
+    relay_context: &Rc<RelayContext>,
     settings: &settings::Relay,
     me: &Name,
     server: &Server,
     joined: impl FnOnce(),
 ) -> Result<Infallible, Refusal> {
     canopy_common::failpoint::pass("relay");
-    let bus = Rc::new(connect::connect(&member.relay.config.home, settings, me, server).await?);
-    let _teardown = Teardown(member, &bus);
+    let bus =
+        Rc::new(connect::connect(&relay_context.relay.config.home, settings, me, server).await?);
+    let _teardown = Teardown(relay_context, &bus);
     streams::ensure(&bus).await?;
     // Subscribe before announcing, because other machines call as soon as they hear the first heartbeat.
     let calls = bus.subscribe(subject::calls_to(me) + "*").await?;
     let replies = bus.subscribe(subject::replies_to(me) + ">").await?;
-    let presence = Presence::announce(member, &bus).await?;
+    let presence = Publisher::announce(relay_context, &bus).await?;
     let (mail_read, is_watching) = (SetOnce::new(), settings.watch);
     let go_up = || {
         info!(server = server.url, machine = %me, "on the relay");
         series::RELAY_CONNECTS.only().counter().increment(1);
-        member.relay.status.send_replace(Status::Up(bus.clone()));
+        relay_context.relay.status.send_replace(Status::Up(bus.clone()));
         joined();
     };
     let hear = async {
         if is_watching {
-            return watch::watch(&member.relay, &bus, go_up).await;
+            return watch::watch(&relay_context.relay, &bus, go_up).await;
         }
         go_up();
         std::future::pending().await
@@ -135,24 +141,24 @@ async fn live(
         lost = bus.closed() => Err(lost),
         failure = presence.keep() => failure,
         failure = hear => failure,
-        failure = incoming::mail(member, &bus, &mail_read) => failure,
-        failure = incoming::calls(member, &bus, calls, &mail_read) => failure,
-        failure = outgoing::hear_replies(&member.relay, &bus, replies) => failure,
-        failure = outbox::send(member, &bus) => failure,
+        failure = incoming::mail(relay_context, &bus, &mail_read) => failure,
+        failure = incoming::calls(relay_context, &bus, calls, &mail_read) => failure,
+        failure = outgoing::hear_replies(&relay_context.relay, &bus, replies) => failure,
+        failure = outbox::send(relay_context, &bus) => failure,
     }
 }
 
 /// Closes the bus and marks the relay as down when a connection ends, even by a panic, so that
 /// nothing keeps waiting for the connection.
-struct Teardown<'a>(&'a Member, &'a Bus);
+struct Teardown<'a>(&'a RelayContext, &'a Bus);
 
 impl Drop for Teardown<'_> {
     fn drop(&mut self) {
-        let Self(member, bus) = self;
+        let Self(relay_context, bus) = self;
         bus.close();
         let reason = "it is reconnecting".into();
-        member.relay.status.send_replace(Status::Down { me: bus.me.clone(), reason });
-        watch::lose_sight(&member.relay);
+        relay_context.relay.status.send_replace(Status::Down { me: bus.me.clone(), reason });
+        watch::mark_all_offline(&relay_context.relay);
     }
 }
 

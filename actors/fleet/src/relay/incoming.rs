@@ -16,7 +16,7 @@ use tokio::sync::SetOnce;
 use tokio::time::{Instant, timeout, timeout_at};
 use tracing::warn;
 
-use super::{Bus, Member, Queue, presence};
+use super::{Bus, Queue, RelayContext, presence};
 
 const CALLS_AT_ONCE: usize = 1024;
 const RETRY_AFTER: Duration = Duration::from_secs(1);
@@ -31,7 +31,7 @@ const WAITING_TIME: Duration = Duration::from_secs(2);
 /// once the backlog is handled. A message is acknowledged only after its effect is in a journal. A
 /// redelivered message is recognized by its id.
 pub async fn mail(
-    member: &Rc<Member>,
+    relay_context: &Rc<RelayContext>,
     bus: &Bus,
     read: &SetOnce<()>,
 ) -> Result<Infallible, Refusal> {
@@ -51,7 +51,7 @@ pub async fn mail(
         };
         let from = subject::sender(&letter.subject, &subject::mail_to(&bus.me));
         if let Some((from, envelope)) = from.zip(json::parse(&letter.payload).ok())
-            && !apply(member, bus, from, envelope).await?
+            && !apply(relay_context, bus, from, envelope).await?
         {
             bus.hand_back(&letter.receipt, RETRY_AFTER).await?;
             continue;
@@ -63,16 +63,16 @@ pub async fn mail(
 
 /// Runs one mail message and replies to its sender. Returns false if the message should be redelivered.
 async fn apply(
-    member: &Rc<Member>,
+    relay_context: &Rc<RelayContext>,
     bus: &Bus,
     from: Name,
     envelope: Envelope,
 ) -> Result<bool, Refusal> {
     let is_late = bus.now() > envelope.expires_at;
-    if is_late && was_applied(member, &envelope).await {
+    if is_late && was_applied(relay_context, &envelope).await {
         return Ok(true);
     }
-    let outcome = run(member, bus, &from, envelope.clone()).await;
+    let outcome = run(relay_context, bus, &from, envelope.clone()).await;
     canopy_shim::crash::point("mail.applied");
     let verdict = match &outcome {
         Ok(_) => "applied",
@@ -83,7 +83,7 @@ async fn apply(
             warn!(%from, "refused a prompt or an answer from the relay: {refusal}");
             let dropped =
                 Dropped::new(&envelope, from.clone(), bus.me.clone(), refusal.code, bus.now());
-            presence::tell_of(member, bus, dropped).await?;
+            presence::report_dropped(relay_context, bus, dropped).await?;
             if is_late { "expired" } else { "refused" }
         }
     };
@@ -93,13 +93,17 @@ async fn apply(
 
 /// Whether the envelope holds a prompt that its session has already received. A late redelivery of
 /// such a prompt must not be reported as expired, or someone would send the prompt again.
-async fn was_applied(member: &Rc<Member>, Envelope { verb, params, .. }: &Envelope) -> bool {
+async fn was_applied(
+    relay_context: &Rc<RelayContext>,
+    Envelope { verb, params, .. }: &Envelope,
+) -> bool {
     let prompt = serde_json::json!({"key": params["key"], "replyId": params["replyId"]});
-    verb == SendMessage::NAME && member.verbs.run(None, SessionStatus::NAME, prompt).await.is_ok()
+    verb == SendMessage::NAME
+        && relay_context.verbs.run(None, SessionStatus::NAME, prompt).await.is_ok()
 }
 
 pub async fn calls(
-    member: &Rc<Member>,
+    relay_context: &Rc<RelayContext>,
     bus: &Bus,
     calls: Subscriber,
     mail_read: &SetOnce<()>,
@@ -112,15 +116,15 @@ pub async fn calls(
     let after_mail = async |from: &Name, envelope: Envelope| {
         if ![WaitTurn::NAME, WaitIdle::NAME].contains(&envelope.verb.as_str()) {
             let _ = timeout_at(held_until, mail_read.wait()).await;
-            return run(member, bus, from, envelope).await;
+            return run(relay_context, bus, from, envelope).await;
         }
         // Handle the mail backlog first. Otherwise the wait could find a session idle, or a prompt
         // unknown, when that prompt is about to arrive.
         timeout(WAITING_TIME, mail_read.wait()).await.map_err(|_| mail_is_due())?;
-        match run(member, bus, from, envelope.clone()).await {
+        match run(relay_context, bus, from, envelope.clone()).await {
             Err(it) if it.code == ErrorCode::UnknownReplyId => {
                 match Queue::mail(bus).await?.backlog() {
-                    0 => run(member, bus, from, envelope).await,
+                    0 => run(relay_context, bus, from, envelope).await,
                     _ => Err(mail_is_due()),
                 }
             }
@@ -141,7 +145,7 @@ pub async fn calls(
 }
 
 async fn run(
-    member: &Rc<Member>,
+    relay_context: &Rc<RelayContext>,
     bus: &Bus,
     from: &Name,
     mut envelope: Envelope,
@@ -156,7 +160,7 @@ async fn run(
     }
     // The caller may not see what this machine knows about other machines.
     envelope.params.as_object_mut().and_then(|params| params.remove("machines"));
-    member.verbs.run(Some(from.to_string()), &envelope.verb, envelope.params).await
+    relay_context.verbs.run(Some(from.to_string()), &envelope.verb, envelope.params).await
 }
 
 async fn reply(

@@ -49,14 +49,14 @@ pub struct Relay {
     config: Config,
     machines: Rc<MachineTable>,
     status: Sender<Status>,
-    known: RefCell<HashMap<Name, watch::Known>>,
+    known: RefCell<HashMap<Name, watch::KnownMachine>>,
     published: presence::Published,
     awaited: outgoing::Awaited,
     outbox: outbox::Outbox,
 }
 
 /// The handles that the relay actor needs to publish this machine's state and to serve requests.
-pub(crate) struct Member {
+pub(crate) struct RelayContext {
     pub relay: Rc<Relay>,
     pub machine_id: String,
     pub registry: Registry,
@@ -90,12 +90,12 @@ impl Relay {
     }
 
     fn is_online(&self, machine: &Name) -> bool {
-        self.known.borrow().get(machine).is_some_and(watch::Known::is_online)
+        self.known.borrow().get(machine).is_some_and(watch::KnownMachine::is_online)
     }
 
     /// How many other machines are online and accept jobs. Returns `None` if this machine is not
     /// watching them.
-    pub(crate) fn other_takers(&self) -> Option<usize> {
+    pub(crate) fn other_job_consumers(&self) -> Option<usize> {
         self.current().filter(|bus| bus.settings.watch)?;
         Some(self.known.borrow().values().filter(|it| it.takes_jobs()).count())
     }

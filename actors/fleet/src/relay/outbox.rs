@@ -18,23 +18,23 @@ use tokio::time::timeout;
 use tracing::warn;
 
 use super::bus::ANSWER_TIME;
-use super::{Bus, Member, Spool, presence, watch};
+use super::{Bus, RelayContext, Spool, presence, watch};
 
 pub struct Outbox {
     waiting: RefCell<VecDeque<Waiting>>,
     added: Notify,
     /// The copies on disk of the letters whose clients were told that their mail is held.
-    spool: Spool<Letter>,
+    spool: Spool<MailMessage>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Letter {
+pub struct MailMessage {
     pub to: Name,
     pub envelope: Envelope,
 }
 
 struct Waiting {
-    letter: Letter,
+    letter: MailMessage,
     /// Tells the client whether the server stored the letter. This is `None`, or closed, once no
     /// client waits.
     stored: Option<oneshot::Sender<Result<(), Refusal>>>,
@@ -62,7 +62,7 @@ impl Outbox {
         }
     }
 
-    pub async fn post(&self, mut letter: Letter) -> Result<Posted, Refusal> {
+    pub async fn post(&self, mut letter: MailMessage) -> Result<Posted, Refusal> {
         let ((stored, mut outcome), id) = (oneshot::channel(), letter.envelope.id);
         self.waiting
             .borrow_mut()
@@ -89,11 +89,11 @@ impl Outbox {
     }
 }
 
-pub async fn send(member: &Member, bus: &Bus) -> Result<Infallible, Refusal> {
-    let outbox = &member.relay.outbox;
+pub async fn send(relay_context: &RelayContext, bus: &Bus) -> Result<Infallible, Refusal> {
+    let outbox = &relay_context.relay.outbox;
     loop {
         let first = outbox.waiting.borrow().front().map(|it| it.letter.clone());
-        let Some(Letter { to, envelope }) = first else {
+        let Some(MailMessage { to, envelope }) = first else {
             outbox.added.notified().await;
             continue;
         };
@@ -111,8 +111,8 @@ pub async fn send(member: &Member, bus: &Bus) -> Result<Infallible, Refusal> {
             warn!(machine = %to, "the relay refused what was held for it: {refusal}");
             let dropped =
                 Dropped::new(&envelope, bus.me.clone(), to.clone(), refusal.code, bus.now());
-            presence::tell_of(member, bus, dropped).await?;
-            watch::show_dropped(&member.relay, bus, &to);
+            presence::report_dropped(relay_context, bus, dropped).await?;
+            watch::show_dropped(&relay_context.relay, bus, &to);
         }
     }
 }

@@ -17,7 +17,7 @@ use tokio::time::timeout;
 use tracing::warn;
 use uuid::Uuid;
 
-use super::outbox::{Letter, Posted};
+use super::outbox::{MailMessage, Posted};
 use super::{Bus, watch};
 use crate::relay::Relay;
 use crate::table;
@@ -90,7 +90,7 @@ async fn mail(relay: &Relay, to: &Name, mut envelope: Envelope, id: &str) -> Out
     let bus = relay.bus().await?;
     envelope.expires_at = bus.now() + bus.settings.hold_for.as_millis() as Millis;
     let answer = relay.awaited.expect(to, envelope.id);
-    let posted = relay.outbox.post(Letter { to: to.clone(), envelope }).await?;
+    let posted = relay.outbox.post(MailMessage { to: to.clone(), envelope }).await?;
     if posted == Posted::OnServer
         && relay.is_online(to)
         && let Ok(Some(outcome)) = timeout(CALL_TIME, answer).await

@@ -15,7 +15,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 use uuid::Uuid;
 
-use super::Member;
+use super::RelayContext;
 use super::bus::{Bus, down};
 use crate::table::abridged;
 
@@ -35,8 +35,8 @@ pub struct Published {
     pub dropped: RefCell<Vec<Dropped>>,
 }
 
-pub struct Presence<'a> {
-    member: &'a Rc<Member>,
+pub struct Publisher<'a> {
+    relay_context: &'a Rc<RelayContext>,
     bus: &'a Bus,
     changes: watch::Receiver<()>,
     /// Each session's latest reply, with the number of turns that had ended when the reply was read.
@@ -46,34 +46,38 @@ pub struct Presence<'a> {
     gist: u64,
 }
 
-impl<'a> Presence<'a> {
-    pub async fn announce(member: &'a Rc<Member>, bus: &'a Bus) -> Result<Self, Refusal> {
+impl<'a> Publisher<'a> {
+    pub async fn announce(
+        relay_context: &'a Rc<RelayContext>,
+        bus: &'a Bus,
+    ) -> Result<Self, Refusal> {
         let subject = subject::heartbeat(&bus.me);
         if let Some(last) = bus.last(HEARTBEATS, &subject).await?
             && let Ok(heartbeat) = json::parse::<Heartbeat>(&last.payload)
         {
             let is_live = heartbeat.departure.is_none()
                 && bus.now() < last.at.saturating_add(heartbeat.holds_for());
-            if is_live && heartbeat.machine_id != member.machine_id {
+            if is_live && heartbeat.machine_id != relay_context.machine_id {
                 let me = &bus.me;
                 return Err(down(format!(
                     "another machine is on it as {me}; set machine under [relay]"
                 )));
             }
             // Keep reporting the mail that the previous daemon dropped.
-            let mut dropped = member.relay.published.dropped.borrow_mut();
+            let mut dropped = relay_context.relay.published.dropped.borrow_mut();
             if dropped.is_empty() {
                 *dropped = heartbeat.dropped;
             }
         }
-        member.relay.published.roster.take();
-        let (changes, replies) = (member.registry.changes(), HashMap::new());
-        let mut this = Self { member, bus, changes, replies, sent_at: Instant::now(), gist: 0 };
+        relay_context.relay.published.roster.take();
+        let (changes, replies) = (relay_context.registry.changes(), HashMap::new());
+        let mut this =
+            Self { relay_context, bus, changes, replies, sent_at: Instant::now(), gist: 0 };
         this.publish_roster(true).await?;
         // Wait for jobs to be recovered first: a heartbeat that omitted a running job would end its lease.
-        member.jobs.recovered().await;
+        relay_context.jobs.recovered().await;
         let before = canopy_shim::now();
-        beat(member, bus, None).await?;
+        beat(relay_context, bus, None).await?;
         let here = before.midpoint(canopy_shim::now());
         if let Some(stored) = bus.last(HEARTBEATS, &subject).await? {
             bus.set_clock(here, stored.at);
@@ -88,7 +92,7 @@ impl<'a> Presence<'a> {
                 biased;
                 () = sleep_until(due) => {
                     due = Instant::now() + self.bus.settings.heartbeat;
-                    beat(self.member, self.bus, None).await?;
+                    beat(self.relay_context, self.bus, None).await?;
                     self.publish_roster(true).await?;
                 }
                 _ = self.changes.changed() => {
@@ -101,8 +105,8 @@ impl<'a> Presence<'a> {
 
     async fn publish_roster(&mut self, times_too: bool) -> Result<(), Refusal> {
         self.read_replies().await;
-        let requests = self.member.verbs.ask(&PendingRequests::default()).await?.requests;
-        let sessions = self.member.registry.roster_rows();
+        let requests = self.relay_context.verbs.ask(&PendingRequests::default()).await?.requests;
+        let sessions = self.relay_context.registry.roster_rows();
         let replies = self.replies.iter().filter_map(|(key, (_, it))| Some((*key, it.clone()?)));
         let roster = Roster { sessions, requests, replies: replies.collect(), left_out: 0 };
         let gist = gist(&roster);
@@ -110,7 +114,7 @@ impl<'a> Presence<'a> {
             return Ok(());
         }
         let roster = roster.fit(self.bus.room());
-        let earlier = self.member.relay.published.roster.replace(hash(&roster));
+        let earlier = self.relay_context.relay.published.roster.replace(hash(&roster));
         if hash(&roster) != earlier || self.sent_at.elapsed() > REFRESH {
             self.sent_at = Instant::now();
             self.bus.store(subject::roster(&self.bus.me), roster).await?;
@@ -119,7 +123,7 @@ impl<'a> Presence<'a> {
     }
 
     async fn read_replies(&mut self) {
-        let registry = &self.member.registry;
+        let registry = &self.relay_context.registry;
         self.replies.retain(|key, _| registry.is_open(*key));
         for handle in registry.resident().into_iter().filter(|handle| !handle.is_closed()) {
             let ended = handle.session().map_or(0, |session| session.turns_ended());
@@ -130,7 +134,8 @@ impl<'a> Presence<'a> {
             // Ask for the reply by its id, because the next turn may already have begun.
             let reply_id = handle.session().and_then(|it| it.last_ended_prompt().map(Into::into));
             let latest = LatestReply { session: handle.key.into(), reply_id };
-            let reply = self.member.verbs.ask(&latest).await.ok().filter(|it| it.ending.is_some());
+            let reply =
+                self.relay_context.verbs.ask(&latest).await.ok().filter(|it| it.ending.is_some());
             *kept = reply.map(abridged).or(kept.take());
         }
     }
@@ -138,27 +143,35 @@ impl<'a> Presence<'a> {
 
 /// Reports dropped mail in a heartbeat. Returns once the server has stored the heartbeat, so that
 /// the mail's sender finds out whenever it next listens.
-pub async fn tell_of(member: &Member, bus: &Bus, dropped: Dropped) -> Result<(), Refusal> {
-    member.relay.published.dropped.replace_with(|earlier| {
+pub async fn report_dropped(
+    relay_context: &RelayContext,
+    bus: &Bus,
+    dropped: Dropped,
+) -> Result<(), Refusal> {
+    relay_context.relay.published.dropped.replace_with(|earlier| {
         earlier.retain(|it| it.id != dropped.id);
         let kept = earlier.split_off(earlier.len().saturating_sub(DROPPED_KEPT - 1));
         kept.into_iter().chain([dropped]).collect()
     });
-    beat(member, bus, None).await
+    beat(relay_context, bus, None).await
 }
 
-pub async fn beat(member: &Member, bus: &Bus, departure: Option<Departure>) -> Result<(), Refusal> {
-    let published = &member.relay.published;
+pub async fn beat(
+    relay_context: &RelayContext,
+    bus: &Bus,
+    departure: Option<Departure>,
+) -> Result<(), Refusal> {
+    let published = &relay_context.relay.published;
     let horizon = bus.now().saturating_sub(DROPPED_SHOWN_FOR.as_millis() as Millis);
     published.dropped.borrow_mut().retain(|it| it.at > horizon);
     let heartbeat = Heartbeat {
-        machine_id: member.machine_id.clone(),
+        machine_id: relay_context.machine_id.clone(),
         connection: bus.id,
         every_ms: bus.settings.heartbeat.as_millis() as Millis,
         roster: published.roster.get(),
         dropped: published.dropped.borrow().clone(),
-        runs: member.jobs.runs(),
-        takes_jobs: member.jobs.capacity() > 0,
+        runs: relay_context.jobs.runs(),
+        takes_jobs: relay_context.jobs.capacity() > 0,
         departure,
     };
     bus.store(subject::heartbeat(&bus.me), json::to_vec(&heartbeat)).await.map(drop)

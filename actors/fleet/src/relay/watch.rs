@@ -12,11 +12,11 @@ use tokio::time::{Instant, MissedTickBehavior};
 
 use super::streams::MACHINES_KEPT;
 use super::{Bus, Relay};
-use crate::table::{Sighting, vetted};
+use crate::table::{MachineReport, vetted};
 
 const READS_AT_ONCE: usize = 64;
 
-pub struct Known {
+pub struct KnownMachine {
     heartbeat: Heartbeat,
     /// When the last heartbeat was heard, by this machine's clock.
     heard_at: Millis,
@@ -26,7 +26,7 @@ pub struct Known {
     roster: u64,
 }
 
-impl Known {
+impl KnownMachine {
     pub fn is_online(&self) -> bool {
         self.online_until.is_some()
     }
@@ -64,7 +64,7 @@ pub async fn watch(
             }
             Some(it) = heartbeats.next() => hear(relay, bus, &it.subject, &it.payload, 0).await?,
             _ = looks.tick() => {
-                let is_late = |known: &Known| known.online_until.is_some_and(|it| it < Instant::now());
+                let is_late = |known: &KnownMachine| known.online_until.is_some_and(|it| it < Instant::now());
                 names(relay, is_late).iter().for_each(|name| mark_offline(relay, name, None));
                 forget_the_long_gone(relay);
             }
@@ -101,7 +101,7 @@ async fn hear(
     let (was_online, roster) = earlier.map_or((false, 0), |it| (it.is_online(), it.roster));
     let (heard_at, is_stale) = (canopy_shim::now().saturating_sub(age), roster != heartbeat.roster);
     let reason = heartbeat.departure.map(|_| "its daemon was stopped");
-    let known = Known { heartbeat, heard_at, online_until, roster };
+    let known = KnownMachine { heartbeat, heard_at, online_until, roster };
     relay.known.borrow_mut().insert(name.clone(), known);
     if online_until.is_none() {
         mark_offline(relay, &name, reason);
@@ -180,8 +180,8 @@ pub fn mark_offline(relay: &Relay, name: &Name, reason: Option<&str>) {
 }
 
 /// Marks every machine on the relay as offline, because this machine's own connection has ended.
-pub fn lose_sight(relay: &Relay) {
-    for name in names(relay, Known::is_online) {
+pub fn mark_all_offline(relay: &Relay) {
+    for name in names(relay, KnownMachine::is_online) {
         mark_offline(relay, &name, Some("this machine cannot reach the relay"));
     }
 }
@@ -201,11 +201,11 @@ pub fn forget_all(relay: &Relay) {
     relay.machines.retain(Via::Relay, |_| false);
 }
 
-fn names(relay: &Relay, chosen: impl Fn(&Known) -> bool) -> Vec<Name> {
+fn names(relay: &Relay, chosen: impl Fn(&KnownMachine) -> bool) -> Vec<Name> {
     let known = relay.known.borrow();
     known.iter().filter(|(_, known)| chosen(known)).map(|(name, _)| name.clone()).collect()
 }
 
-fn report(relay: &Relay, name: &Name, amend: impl FnOnce(&mut Sighting)) {
+fn report(relay: &Relay, name: &Name, amend: impl FnOnce(&mut MachineReport)) {
     relay.machines.report(name.as_str(), Via::Relay, amend);
 }

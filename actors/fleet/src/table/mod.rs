@@ -32,7 +32,7 @@ const REPLY_BYTES: usize = 2048;
 
 /// What one link knows about one machine. The machine's sessions stay listed while it is offline.
 #[derive(Default)]
-pub struct Sighting {
+pub struct MachineReport {
     pub online: bool,
     pub last_seen: Option<Millis>,
     pub reason: Option<String>,
@@ -45,10 +45,10 @@ pub struct Sighting {
     pub dropped: Vec<Dropped>,
 }
 
-type Sightings = BTreeMap<Via, Sighting>;
+type MachineReports = BTreeMap<Via, MachineReport>;
 
 pub struct MachineTable {
-    machines: RefCell<BTreeMap<String, Sightings>>,
+    machines: RefCell<BTreeMap<String, MachineReports>>,
     /// The machine of each session that a client recently found, opened or forked elsewhere. Unlike
     /// the rosters, this also covers stopped sessions.
     found: RefCell<VecDeque<(Uuid, String)>>,
@@ -69,16 +69,16 @@ impl MachineTable {
     }
 
     /// Updates what the link `via` knows about a machine, adding the machine to the table if it is new.
-    pub(crate) fn report(&self, name: &str, via: Via, amend: impl FnOnce(&mut Sighting)) {
+    pub(crate) fn report(&self, name: &str, via: Via, amend: impl FnOnce(&mut MachineReport)) {
         amend(self.machines.borrow_mut().entry(name.into()).or_default().entry(via).or_default());
         self.changes.send_replace(());
     }
 
     /// Forgets what the link `via` knows about every machine for which `keep` returns false.
     pub(crate) fn retain(&self, via: Via, keep: impl Fn(&str) -> bool) {
-        self.machines.borrow_mut().retain(|name, sightings| {
-            sightings.retain(|way, _| *way != via || keep(name));
-            !sightings.is_empty()
+        self.machines.borrow_mut().retain(|name, reports| {
+            reports.retain(|way, _| *way != via || keep(name));
+            !reports.is_empty()
         });
         self.found.borrow_mut().retain(|(_, name)| self.knows(name));
         self.changes.send_replace(());
@@ -116,7 +116,7 @@ impl MachineTable {
         &self,
         name: &str,
         via: Via,
-        look: impl FnOnce(&Sighting) -> T,
+        look: impl FnOnce(&MachineReport) -> T,
     ) -> Option<T> {
         Some(look(self.machines.borrow().get(name)?.get(&via)?))
     }
@@ -173,9 +173,9 @@ impl MachineTable {
     }
 
     /// Calls `look` for every machine, with what the best link to that machine knows.
-    fn each(&self, mut look: impl FnMut(&str, Via, &Sighting)) {
-        for (name, sightings) in &*self.machines.borrow() {
-            if let Some((via, seen)) = best(sightings) {
+    fn each(&self, mut look: impl FnMut(&str, Via, &MachineReport)) {
+        for (name, reports) in &*self.machines.borrow() {
+            if let Some((via, seen)) = best(reports) {
                 look(name, via, seen);
             }
         }
@@ -184,8 +184,8 @@ impl MachineTable {
 
 /// Picks the best link to a machine, which is the direct link if that is up. If both links are
 /// down, the relay is better, because it can hold a prompt until the machine returns.
-fn best(sightings: &Sightings) -> Option<(Via, &Sighting)> {
-    let chosen = sightings.iter().find(|(_, seen)| seen.online).or(sightings.last_key_value());
+fn best(reports: &MachineReports) -> Option<(Via, &MachineReport)> {
+    let chosen = reports.iter().find(|(_, seen)| seen.online).or(reports.last_key_value());
     chosen.map(|(via, seen)| (*via, seen))
 }
 
@@ -202,7 +202,7 @@ pub(crate) fn placed(row: Row, machine: &str, via: Via, online: bool) -> Row {
     Row { machine: Some(machine.into()), via: Some(via), offline: !online, ..row }.with_needs_you()
 }
 
-fn described(name: &str, via: Via, seen: &Sighting) -> Machine {
+fn described(name: &str, via: Via, seen: &MachineReport) -> Machine {
     let dropped = seen.dropped.iter().rev().map(ToString::to_string);
     Machine {
         name: name.into(),

@@ -5,7 +5,7 @@ use canopy_wire::{ErrorCode, Refusal, is_served_by_url};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{MachineTable, Sighting, best};
+use super::{MachineReport, MachineTable, best};
 
 const FOUND_KEPT: usize = 1024;
 
@@ -51,7 +51,7 @@ impl MachineTable {
         self.found.borrow_mut().retain(|(found, _)| *found != key);
     }
 
-    pub fn look<T>(&self, machine: &str, look: impl FnOnce(&Sighting) -> T) -> Option<T> {
+    pub fn look<T>(&self, machine: &str, look: impl FnOnce(&MachineReport) -> T) -> Option<T> {
         Some(look(best(self.machines.borrow().get(machine)?)?.1))
     }
 

@@ -4,10 +4,10 @@ use canopy_wire::verbs::{FindSession, LatestReply, PendingRequests, Verb};
 use canopy_wire::{ErrorCode, Refusal, Row, json};
 use serde_json::{Value, json};
 
-use super::{Sighting, key_in};
+use super::{MachineReport, key_in};
 
 /// Answers `verb` from the machine table. Returns `None` if the table does not have the answer.
-pub fn recall(seen: &Sighting, verb: &str, about: &Value) -> Option<Result<Value, Refusal>> {
+pub fn recall(seen: &MachineReport, verb: &str, about: &Value) -> Option<Result<Value, Refusal>> {
     let recalled = match verb {
         FindSession::NAME => return recall_row(&seen.sessions, about["query"].as_str()?),
         PendingRequests::NAME => json!({"requests": seen.requests}),

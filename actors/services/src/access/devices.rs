@@ -19,7 +19,7 @@ const LONGEST_NAME: usize = 64;
 pub struct Devices(JsonFile<Logins>);
 
 /// A browser that wants to log in.
-pub struct Applicant<'a> {
+pub struct LoginRequest<'a> {
     pub code: &'a str,
     pub name: &'a str,
     pub origin: &'a str,
@@ -129,8 +129,8 @@ impl Devices {
         self.0.edit(withdraw).await
     }
 
-    pub async fn log_in(&self, applicant: Applicant<'_>) -> Result<LoggedIn, Refusal> {
-        let Applicant { code, name, origin, token } = applicant;
+    pub async fn log_in(&self, applicant: LoginRequest<'_>) -> Result<LoggedIn, Refusal> {
+        let LoginRequest { code, name, origin, token } = applicant;
         let code = LoginCode::parse(code).ok_or_else(|| {
             ErrorCode::InvalidParams.because(
                 "that is no login code; type the 8 letters and digits that `canopy pair` shows",

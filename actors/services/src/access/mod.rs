@@ -6,7 +6,7 @@ mod logins;
 mod tokens;
 
 use canopy_wire::{ErrorCode, Refusal};
-pub use devices::{Applicant, Devices, Subscriber};
+pub use devices::{Devices, LoginRequest, Subscriber};
 use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
 pub use identity::Identity;

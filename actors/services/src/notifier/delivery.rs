@@ -64,7 +64,7 @@ async fn deliver(notifier: &Notifier, id: &str, notice: &Notice) {
         let channel = channels::all(notifier).await.into_iter().find(|it| it.id() == id);
         let Some(channel) = channel.filter(|_| notice.holds(notifier)) else { return };
         match channel.send(notifier, notice).await {
-            Err(Failure::Passing(_, asked))
+            Err(Failure::Temporary(_, asked))
                 if let Some(pause) = pauses.next().filter(|_| asked <= LONGEST_PAUSE) =>
             {
                 tokio::time::sleep(pause.max(asked)).await;

@@ -23,7 +23,6 @@ use canopy_fleet::Fleet;
 use canopy_fleet::peers::Peers;
 use canopy_fleet::table::MachineTable;
 use canopy_sessions::Sessions;
-use canopy_sessions::activity::ActivityLog;
 use canopy_sessions::activity::Cursor;
 use canopy_sessions::registry::Registry;
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};

@@ -28,14 +28,14 @@ const REQUESTS_REMEMBERED: usize = 16;
 pub struct OtherMachines {
     /// When each machine was first listed. Turns that ended before then cause no notification.
     met: BTreeMap<String, Millis>,
-    told: BTreeMap<Uuid, Told>,
+    told: BTreeMap<Uuid, Notified>,
     /// When each subject that still awaits a decision was first seen.
     #[serde(skip)]
     noticed: HashMap<(Uuid, Subject), Millis>,
 }
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
-struct Told {
+struct Notified {
     turns: usize,
     /// The session's last-active time when it was found parked. `is_parked` stays true until it runs again.
     parked: Millis,
@@ -97,7 +97,7 @@ impl OtherMachines {
         row: &Row,
         requests: &'a [Arc<Request>],
     ) -> Vec<(Subject, Option<&'a Request>)> {
-        let nothing = &mut Told::default();
+        let nothing = &mut Notified::default();
         let told = self.told.get_mut(&row.key).unwrap_or(nothing);
         told.is_parked &= row.parked || row.last_active_ms <= told.parked;
         let asked = requests.iter().take(REQUESTS_TOLD);
@@ -155,7 +155,7 @@ fn is_watched(notifier: &Notifier, row: &Row) -> bool {
         || notifier.presence.is_watching(row.key, notifier.config.settings().notify.away_after)
 }
 
-impl Told {
+impl Notified {
     fn covers(&self, subject: &Subject, row: &Row) -> bool {
         match subject {
             Subject::Request(id) => self.requests.contains(id),

@@ -1,10 +1,16 @@
 //! The notifier alone, on a paused clock. Its notices are caught before they are delivered.
 
+use std::cell::RefCell;
+
+use canopy_common::executable::Executable;
+use canopy_common::exit::ExitSignal;
+use canopy_sessions::accounts::Limits;
+use canopy_sessions::launch::Launcher;
+use canopy_wire::ActivityKind;
 use canopy_wire::event::StopReason;
 use canopy_wire::verbs::ReportPresence;
-use canopy_wire::ActivityKind;
 use futures_util::future::ready;
-use tokio::time::timeout;
+use uuid::Uuid;
 
 use super::*;
 use crate::testing::{config, on_paused_clock, supervise};
@@ -30,11 +36,17 @@ impl Log {
 }
 
 impl ActivitySource for Log {
-    fn follow(&self, cursor: Option<Cursor>) -> LocalBoxFuture<'_, Result<(Cursor, Events<'_>), Refusal>> {
+    fn follow(
+        &self,
+        cursor: Option<Cursor>,
+    ) -> LocalBoxFuture<'_, Result<(Cursor, Events<'_>), Refusal>> {
         let cursor_at = |count: usize| format!("log.{count}").parse().unwrap();
-        let start = cursor.map_or(self.0.borrow().len(), |cursor| cursor.to_string()[4..].parse().unwrap());
+        let start =
+            cursor.map_or(self.0.borrow().len(), |cursor| cursor.to_string()[4..].parse().unwrap());
         let events = stream::unfold(start, move |read| async move {
-            let event = self.0.subscribe().wait_for(|events| events.len() > read).await.unwrap()[read].clone();
+            let event = self.0.subscribe().wait_for(|events| events.len() > read).await.unwrap()
+                [read]
+                .clone();
             Some((Ok((event, cursor_at(read + 1))), read + 1))
         });
         Box::pin(ready(Ok((cursor_at(start), events.boxed_local()))))
@@ -78,7 +90,9 @@ impl Scene {
         })
         .await;
         let notices = std::iter::from_fn(|| self.due.borrow_mut().try_recv().ok());
-        notices.map(|(_, notice)| format!("{}: {}", notice.headline, notice.private.detail)).collect()
+        notices
+            .map(|(_, notice)| format!("{}: {}", notice.headline, notice.private.detail))
+            .collect()
     }
 }
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 use canopy_common::exit::{Exit, ExitSignal};
 use canopy_wire::Hold;
 use futures_util::future::{LocalBoxFuture, ready};
+use serde_json::json;
 use tokio::sync::watch;
 use uuid::Uuid;
 
@@ -24,7 +25,10 @@ struct Machine {
 
 impl Installation for Rc<Machine> {
     fn new_binary(&self) -> LocalBoxFuture<'_, Option<Stamp>> {
-        Box::pin(ready(self.binary.get().map(|size| Stamp { size, ..Stamp::default() })))
+        let stamp = |size| {
+            serde_json::from_value(json!({"modified": [0, 0], "size": size, "inode": 0})).unwrap()
+        };
+        Box::pin(ready(self.binary.get().map(stamp)))
     }
 
     fn probe(&self) -> LocalBoxFuture<'_, Result<String, String>> {

@@ -27,8 +27,8 @@ const RETRY: Duration = Duration::from_secs(5);
 pub(super) fn spec(workers: &Rc<Workers>, entry: &Rc<Entry>) -> WorkerSpec<Routine> {
     let (workers, kept, described) = (workers.clone(), entry.clone(), entry.clone());
     let work = move || {
-        let news = workers.news.subscribe();
-        Keeper { workers: workers.clone(), entry: kept.clone(), news, parked: None }.run()
+        let changes = workers.changes.subscribe();
+        WorkerActor { workers: workers.clone(), entry: kept.clone(), changes, parked: None }.run()
     };
     ChildSpec::routine(&entry.name, KIND, work).describe(move |node| show(&described, node))
 }
@@ -50,18 +50,18 @@ fn show(entry: &Entry, node: &mut Node) {
     node.restarts += state.launches.saturating_sub(1);
 }
 
-struct Keeper {
+struct WorkerActor {
     workers: Rc<Workers>,
     entry: Rc<Entry>,
-    news: watch::Receiver<()>,
+    changes: watch::Receiver<()>,
     parked: Option<telemetry::Parked>,
 }
 
-impl Keeper {
+impl WorkerActor {
     async fn run(mut self) {
         while !self.entry.retired.get() {
             let served = match holder::find(&self.entry.place).await {
-                Ok(Found::Minder(link)) => self.watch(link).await,
+                Ok(Found::WorkerHolder(link)) => self.watch(link).await,
                 Ok(Found::Nobody(lock)) => self.replace(lock).await,
                 Err(error) => Err(error),
             };
@@ -92,7 +92,7 @@ impl Keeper {
             }
             tokio::select! {
                 () = link.closed() => return Ok(()),
-                _ = self.news.changed() => {}
+                _ = self.changes.changed() => {}
             }
         }
     }
@@ -126,7 +126,8 @@ impl Keeper {
                     return self.launch(worker, self.state().streak, lock).await;
                 }
             };
-            let _ = tokio::time::timeout(wait.unwrap_or(Duration::MAX), self.news.changed()).await;
+            let _ =
+                tokio::time::timeout(wait.unwrap_or(Duration::MAX), self.changes.changed()).await;
         }
     }
 
@@ -143,13 +144,13 @@ impl Keeper {
         run.ending.or_else(|| {
             run.processes.first().filter(|it| process::boot().is_ok_and(|boot| it.boot == boot))?;
             let ran_for = Duration::from_millis(now().saturating_sub(self.state().launched_at));
-            Some(Ending { code: None, ran_for, reason: "its minder process was killed".into() })
+            Some(Ending { code: None, ran_for, reason: "its holder process was killed".into() })
         })
     }
 
     async fn launch(&mut self, worker: Worker, streak: u32, lock: File) -> io::Result<()> {
         self.entry.gone.set(false);
-        let (asked, run) = (self.entry.restart_owed.get(), self.entry.place.run());
+        let (asked, run) = (self.entry.restart_requested.get(), self.entry.place.run());
         let _ = off_thread(move || fs::remove_file(run)).await;
         let state = State {
             name: self.entry.name.clone(),
@@ -171,7 +172,7 @@ impl Keeper {
             }
         }
         if asked {
-            self.entry.restart_owed.set(false);
+            self.entry.restart_requested.set(false);
             self.workers.announce();
         }
         Ok(())
@@ -212,7 +213,7 @@ impl Keeper {
     /// worker's settings were changed or removed.
     fn is_outdated(&self) -> bool {
         self.workers.closing.get()
-            || self.entry.restart_owed.get()
+            || self.entry.restart_requested.get()
             || self.wanted().is_none_or(|it| fingerprint(&it) != self.entry.state.borrow().settings)
     }
 

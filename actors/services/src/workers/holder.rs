@@ -22,7 +22,7 @@ use tokio::time::{Instant, sleep};
 const ORPHAN_GRACE: Duration = Duration::from_secs(2);
 
 pub enum Found {
-    Minder(Link),
+    WorkerHolder(Link),
     /// No worker holder is running. The file is the worker's lock, which the caller has acquired.
     Nobody(File),
 }
@@ -53,7 +53,7 @@ pub async fn find(place: &WorkerFiles) -> io::Result<Found> {
             let path = place.lock();
             let _ =
                 off_thread(move || File::open(&path).map(|it| provenance::stamp(&path, &it))).await;
-            return Ok(Found::Minder(Link(stream)));
+            return Ok(Found::WorkerHolder(Link(stream)));
         }
         sleep((began.elapsed() / 4).clamp(Duration::from_millis(1), Duration::from_secs(1))).await;
     }
@@ -78,7 +78,7 @@ pub fn clean_up(place: &WorkerFiles) -> io::Result<Run> {
     let is_copy = match provenance::check(&place.lock(), &lock)? {
         Provenance::Original => false,
         Provenance::Copy => true,
-        Provenance::Unknown => run.processes.first().is_some_and(process::is_looked_after),
+        Provenance::Unknown => run.processes.first().is_some_and(process::has_live_holder),
     };
     // In a copy of the data folder, the recorded processes belong to the original, so leave them alone.
     if is_copy {
@@ -121,7 +121,7 @@ pub async fn start(
     }
     let output = holder.wait_with_output().await?;
     Err(io::Error::other(match String::from_utf8_lossy(&output.stderr).trim() {
-        "" => format!("its minder process did not start ({})", output.status),
+        "" => format!("its holder process did not start ({})", output.status),
         said => said.into(),
     }))
 }

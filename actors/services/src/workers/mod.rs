@@ -40,7 +40,7 @@ pub struct Workers {
     /// Whether the daemon is about to exit and must leave no worker running.
     closing: Cell<bool>,
     /// Signalled whenever anything in this struct or in an entry has changed.
-    news: watch::Sender<()>,
+    changes: watch::Sender<()>,
 }
 
 /// A worker's state. It is kept outside the worker's actor so that it survives the actor's restarts.
@@ -51,7 +51,7 @@ struct Entry {
     state: RefCell<State>,
     /// Whether it is certain that none of this worker's processes are running.
     gone: Cell<bool>,
-    restart_owed: Cell<bool>,
+    restart_requested: Cell<bool>,
     /// Whether the worker has been removed from the settings and its processes have ended.
     retired: Cell<bool>,
 }
@@ -66,7 +66,7 @@ impl Workers {
             entries: RefCell::default(),
             recovered: Cell::new(false),
             closing: Cell::new(false),
-            news: watch::Sender::new(()),
+            changes: watch::Sender::new(()),
         }
     }
 
@@ -80,10 +80,10 @@ impl Workers {
             || self.entries.borrow().get(name).filter(|entry| !entry.retired.get()).cloned();
         self.until(|| entry().is_some()).await?;
         let Some(entry) = entry() else { return Ok(()) };
-        entry.restart_owed.set(true);
+        entry.restart_requested.set(true);
         self.branch.revive(name);
         self.announce();
-        self.until(|| !entry.restart_owed.get() || entry.retired.get()).await?;
+        self.until(|| !entry.restart_requested.get() || entry.retired.get()).await?;
         match &entry.state.borrow().phase {
             Phase::Backoff { reason, .. } | Phase::Parked { reason } => {
                 Err(ErrorCode::StartFailed.because(format!("`{name}` did not start: {reason}")))
@@ -108,13 +108,13 @@ impl Workers {
     }
 
     fn announce(&self) {
-        self.news.send_replace(());
+        self.changes.send_replace(());
     }
 
     async fn until(&self, reached: impl Fn() -> bool) -> Result<(), Refusal> {
-        let mut news = self.news.subscribe();
-        let late = "a worker's minder process does not answer; is it frozen? See `canopy tree`";
-        let waited = tokio::time::timeout(TIMEOUT, news.wait_for(|()| reached())).await;
+        let mut changes = self.changes.subscribe();
+        let late = "a worker's holder process does not answer; is it frozen? See `canopy tree`";
+        let waited = tokio::time::timeout(TIMEOUT, changes.wait_for(|()| reached())).await;
         waited.map(drop).map_err(|_| ErrorCode::Busy.because(late))
     }
 }

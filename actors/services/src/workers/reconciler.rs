@@ -26,7 +26,7 @@ pub fn specs(workers: &Rc<Workers>) -> [ChildSpec; 2] {
 
 async fn reconcile(workers: Rc<Workers>) {
     let home = workers.config.home.clone();
-    let (mut reloads, mut news) = (workers.config.subscribe(), workers.news.subscribe());
+    let (mut reloads, mut changes) = (workers.config.subscribe(), workers.changes.subscribe());
     // A worker that was removed from the settings also needs an actor, which stops it.
     let mut known = off_thread(move || on_disk(&home)).await;
     loop {
@@ -48,7 +48,7 @@ async fn reconcile(workers: Rc<Workers>) {
         }
         tokio::select! {
             _ = reloads.changed() => workers.announce(),
-            _ = news.changed() => {}
+            _ = changes.changed() => {}
         }
     }
 }
@@ -64,7 +64,7 @@ fn add(workers: &Rc<Workers>, name: String, place: WorkerFiles, state: State) {
         place,
         state: state.into(),
         gone: false.into(),
-        restart_owed: false.into(),
+        restart_requested: false.into(),
         retired: false.into(),
     });
     if workers.branch.start_child(actor::spec(workers, &entry)).is_ok() {

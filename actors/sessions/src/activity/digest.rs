@@ -21,7 +21,7 @@ const MARKERS: [&str; 4] =
 
 /// How far a session's events have been read, and the session's state at that point.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub struct Mark {
+pub struct ReadPosition {
     pub through: Seq,
     pub open: bool,
     /// Whether an agent that canopy started is running. A turn that ends without one is imported history and
@@ -36,11 +36,11 @@ pub struct Mark {
 pub struct Digest {
     pub key: Uuid,
     pub activities: Vec<ActivityEvent>,
-    pub mark: Mark,
+    pub mark: ReadPosition,
 }
 
 /// Extracts the activity events that follow `mark`, leaving out any that are older than `oldest`.
-pub fn digest(view: &View, mut mark: Mark, oldest: Millis) -> Result<Digest, Damaged> {
+pub fn digest(view: &View, mut mark: ReadPosition, oldest: Millis) -> Result<Digest, Damaged> {
     let View { session, history } = view;
     let (key, mut activities) = (session.origin().key, Vec::new());
     let markers = MARKERS.map(memmem::Finder::new);
@@ -71,10 +71,14 @@ pub fn digest(view: &View, mut mark: Mark, oldest: Millis) -> Result<Digest, Dam
             }
         }
     }
-    Ok(Digest { key, activities, mark: Mark { through: session.head().max(mark.through), ..mark } })
+    Ok(Digest {
+        key,
+        activities,
+        mark: ReadPosition { through: session.head().max(mark.through), ..mark },
+    })
 }
 
-impl Mark {
+impl ReadPosition {
     /// Advances the mark past `event`, and returns the activity events that result. `rest` holds the events
     /// of the same record, starting with `event`.
     fn pass(

@@ -18,7 +18,7 @@ use tracing::warn;
 use uuid::Uuid;
 
 use super::Cursor;
-use super::digest::{Digest, Mark};
+use super::digest::{Digest, ReadPosition};
 use crate::events::history::History;
 
 /// When the log reaches twice `EVENTS_KEPT` or twice `BYTES_KEPT`, it is trimmed to fit both limits.
@@ -30,15 +30,15 @@ pub struct Header {
     epoch: String,
     /// When the log was created. Session events from before this time are not reported as new activity.
     pub begun: Millis,
-    pub marks: HashMap<Uuid, Mark>,
+    pub marks: HashMap<Uuid, ReadPosition>,
 }
 
 #[derive(Serialize, Deserialize)]
 struct Entry<H> {
     #[serde(rename = "happening")]
-activity: H,
+    activity: H,
     /// Only on the last of a digest, whose entries count for nothing without it.
-    mark: Option<(Uuid, Mark)>,
+    mark: Option<(Uuid, ReadPosition)>,
 }
 
 /// The part of the log that is synced to disk. A reader may keep using it while the log is trimmed.
@@ -141,13 +141,13 @@ impl Log {
         if erased == content { Ok(()) } else { self.replace(&erased, self.synced.start()) }
     }
 
-    pub fn is_overgrown(&self) -> bool {
+    pub fn needs_trim(&self) -> bool {
         self.synced.end.seq - self.synced.start() >= 2 * EVENTS_KEPT
             || self.synced.lines.length >= 2 * BYTES_KEPT
     }
 
     /// Drops the oldest activity events. After an error the log must be opened again.
-    pub fn cut_down(&mut self) -> io::Result<()> {
+    pub fn trim(&mut self) -> io::Result<()> {
         let Synced { lines, end } = &self.synced;
         let offset = |seq| lines.offset_after(seq).map_err(io::Error::other);
         let mut start = end.seq.saturating_sub(EVENTS_KEPT).max(lines.after);
@@ -193,7 +193,7 @@ fn line(seq: u64, kind: Kind, payload: &impl Serialize) -> Vec<u8> {
 #[derive(Default)]
 struct Scan {
     header: Option<Header>,
-    marks: HashMap<Uuid, Mark>,
+    marks: HashMap<Uuid, ReadPosition>,
     start: u64,
     end: u64,
     length: u64,
@@ -236,7 +236,7 @@ mod tests {
 
     fn digest(through: u64, count: usize, text: &str) -> Vec<Digest> {
         let activity = ActivityEvent { text: Some(text.into()), ..ActivityEvent::default() };
-        let mark = Mark { through, ..Mark::default() };
+        let mark = ReadPosition { through, ..ReadPosition::default() };
         vec![Digest { key: KEY, activities: vec![activity; count], mark }]
     }
 
@@ -267,15 +267,15 @@ mod tests {
         let path = folder.path().join("chronicle");
         let mut log = Log::open(&path).unwrap();
         log.add(digest(10, 2000, "short")).unwrap();
-        assert!(log.is_overgrown());
-        log.cut_down().unwrap();
+        assert!(log.needs_trim());
+        log.trim().unwrap();
         let mut log = Log::open(&path).unwrap();
         assert_eq!((log.synced.start(), log.synced.end.seq), (1000, 2000));
         assert_eq!(log.synced.after(1000).unwrap()[0].seq, Some(1001));
 
         log.add(digest(20, 600, &"x".repeat(32_000))).unwrap();
-        assert!(log.is_overgrown());
-        log.cut_down().unwrap();
+        assert!(log.needs_trim());
+        log.trim().unwrap();
         assert!((BYTES_KEPT / 2..BYTES_KEPT + 1024).contains(&path.metadata().unwrap().len()));
         assert_eq!(Log::open(&path).unwrap().synced.after(2599).unwrap()[0].seq, Some(2600));
     }

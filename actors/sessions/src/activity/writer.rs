@@ -20,14 +20,14 @@ use tracing::warn;
 use uuid::Uuid;
 
 use super::Cursor;
-use super::digest::{Mark, digest};
+use super::digest::{ReadPosition, digest};
 use super::log::{Log, Synced};
 use crate::events::history::View;
 use crate::store::Store;
 use crate::table::Table;
 
 const LOG_FILE: &str = "chronicle";
-/// The file in a stopped session's folder that stores its [`Mark`], so that the log can drop that mark.
+/// The file in a stopped session's folder that stores its [`ReadPosition`], so that the log can drop that mark.
 const MARK_FILE: &str = "chronicled";
 const RETRY: Duration = Duration::from_secs(1);
 
@@ -273,15 +273,15 @@ fn write(
         }
     }
     log.add(digests)?;
-    if log.is_overgrown() {
+    if log.needs_trim() {
         log.header.marks.retain(|key, _| store.is_marked_open(*key));
-        log.cut_down()?;
+        log.trim()?;
     }
     Ok((log, skipped))
 }
 
-fn saved_mark(folder: &Path) -> Mark {
+fn saved_mark(folder: &Path) -> ReadPosition {
     let saved = fs::read_to_string(folder.join(MARK_FILE)).unwrap_or_default();
     let through = saved.lines().next().and_then(|line| line.parse().ok());
-    Mark { through: through.unwrap_or(0), ..Mark::default() }
+    ReadPosition { through: through.unwrap_or(0), ..ReadPosition::default() }
 }

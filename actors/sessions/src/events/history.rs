@@ -19,9 +19,9 @@ use serde_json::Value;
 /// How many bytes one reader holds in memory, unless a single line is longer.
 const CHUNK: u64 = 128 * 1024;
 /// How many bytes of the latest events stay in memory, so that a reader that keeps up needs no disk access.
-const USUAL_SPILL: usize = 16 * 1024;
+const USUAL_UNFLUSHED: usize = 16 * 1024;
 /// How many bytes of events may wait in memory while the disk is full.
-const LONGEST_SPILL: usize = 64 << 20;
+const MAX_UNFLUSHED: usize = 64 << 20;
 
 /// The limit on a reply's text, which leaves room in a wire line for the reply's other fields.
 const LONGEST_REPLY: usize = WIRE_PAYLOAD - (1 << 20);
@@ -37,7 +37,7 @@ pub struct History {
     /// The inode of the cache file, which changes when the cache is rebuilt.
     pub inode: u64,
     /// The end of the `length` bytes, which is held in memory and not yet written to the file.
-    spill: Arc<Vec<u8>>,
+    unflushed: Arc<Vec<u8>>,
 }
 
 #[derive(Default)]
@@ -55,30 +55,30 @@ fn damaged(_: io::Error) -> Damaged {
 impl History {
     pub fn new(file: File, length: u64, after: Seq) -> io::Result<Self> {
         let inode = file.metadata()?.ino();
-        Ok(Self { inode, file: file.into(), length, after, spill: Arc::default() })
+        Ok(Self { inode, file: file.into(), length, after, unflushed: Arc::default() })
     }
 
     /// Appends `lines` in memory only. This method does not block.
     pub fn hold(&mut self, lines: &[u8]) {
-        Arc::make_mut(&mut self.spill).extend(lines);
+        Arc::make_mut(&mut self.unflushed).extend(lines);
         self.length += lines.len() as u64;
     }
 
     /// Returns whether a few more lines may be held in memory.
     pub fn has_room(&self) -> bool {
-        self.spill.len() < USUAL_SPILL
+        self.unflushed.len() < USUAL_UNFLUSHED
     }
 
     /// Appends `lines`. If the write fails they are held in memory, because a full disk should not keep
     /// clients from seeing what the journal already has.
     pub fn append(&mut self, lines: &[u8]) -> io::Result<()> {
-        if self.has_room() && lines.len() < USUAL_SPILL {
+        if self.has_room() && lines.len() < USUAL_UNFLUSHED {
             self.hold(lines);
             return Ok(());
         }
         // Overwriting is safe: any bytes past `length` were left by an earlier daemon, and equal these.
         match self.flush().and_then(|()| self.file.write_all_at(lines, self.length)) {
-            Err(error) if self.spill.len() + lines.len() > LONGEST_SPILL => return Err(error),
+            Err(error) if self.unflushed.len() + lines.len() > MAX_UNFLUSHED => return Err(error),
             Err(_) => self.hold(lines),
             Ok(()) => self.length += lines.len() as u64,
         }
@@ -87,23 +87,23 @@ impl History {
 
     /// Returns the lines from `offset` to the end, if they are few and in memory. This method does not block.
     pub fn tail(&self, offset: u64) -> Option<&[u8]> {
-        self.spill
+        self.unflushed
             .get(offset.checked_sub(self.filed())? as usize..)
-            .filter(|tail| tail.len() < 2 * USUAL_SPILL)
+            .filter(|tail| tail.len() < 2 * USUAL_UNFLUSHED)
     }
 
     /// Writes the lines that are held in memory to the file.
     pub fn flush(&mut self) -> io::Result<()> {
-        if !self.spill.is_empty() {
-            self.file.write_all_at(&self.spill, self.filed())?;
+        if !self.unflushed.is_empty() {
+            self.file.write_all_at(&self.unflushed, self.filed())?;
             canopy_shim::crash::point("events.written");
-            self.spill = Arc::default();
+            self.unflushed = Arc::default();
         }
         Ok(())
     }
 
     fn filed(&self) -> u64 {
-        self.length - self.spill.len() as u64
+        self.length - self.unflushed.len() as u64
     }
 
     /// Returns the byte offset of the first line after the cursor `seq`.
@@ -212,7 +212,7 @@ impl History {
 impl ReadAt for History {
     fn read_at(&self, buffer: &mut [u8], position: u64) -> io::Result<usize> {
         if let Some(offset) = position.checked_sub(self.filed()) {
-            let mut rest = self.spill.get(offset as usize..).unwrap_or_default();
+            let mut rest = self.unflushed.get(offset as usize..).unwrap_or_default();
             return io::Read::read(&mut rest, buffer);
         }
         let wanted = (self.filed() - position).min(buffer.len() as u64) as usize;

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use canopy_shim::journal::{self, Contents, Writer};
 
-use super::reader::Fault;
+use super::reader::JournalError;
 use super::{JournalReader, checkpoint};
 
 /// The smallest journal that is sealed. Compressing less than one disk block saves nothing.
@@ -32,7 +32,7 @@ pub fn was_unpacked(folder: &Path) -> bool {
 
 /// Seals the journal and trims the event cache. The session must have no actor. The work is abandoned, with
 /// nothing lost, when `is_wanted` returns true.
-pub fn archive(folder: &Path, is_wanted: impl Fn() -> bool) -> Result<(), Fault> {
+pub fn archive(folder: &Path, is_wanted: impl Fn() -> bool) -> Result<(), JournalError> {
     let Some(lock) = Writer::lock(folder)? else { return Ok(()) };
     // Fold the journal before sealing it, so that a journal which this build cannot read is left unchanged.
     let mut reader = JournalReader::open(folder)?;

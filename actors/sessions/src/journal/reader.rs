@@ -18,13 +18,13 @@ use canopy_wire::{ErrorCode, Refusal, Seq};
 use super::checkpoint;
 use super::stored::first_state;
 use crate::events::history::{History, View};
-use crate::journal::tally::{Tally, Totals};
+use crate::journal::tally::{MetricsCounter, Totals};
 
 const EVENTS_FILE: &str = "events";
 /// How many bytes of the journal are folded before readers are notified.
 pub(super) const STRIDE: usize = 256 * 1024;
 /// Up to this many bytes are folded on the actors' thread, because that is faster than waking another thread.
-const TRICKLE: u64 = 4096;
+const MAX_INLINE_FOLD: u64 = 4096;
 /// How many journal bytes may pile up before a new checkpoint is saved. The three limits apply after a turn,
 /// during a pause within a turn, and while output never pauses.
 const CHECKPOINT_AFTER_TURN: u64 = 256 * 1024;
@@ -32,14 +32,14 @@ const CHECKPOINT_IN_TURN: u64 = 64 * 1024 * 1024;
 const CHECKPOINT_IN_FLOOD: u64 = 512 * 1024 * 1024;
 
 #[derive(Debug, thiserror::Error)]
-pub enum Fault {
+pub enum JournalError {
     #[error(transparent)]
     Disk(#[from] io::Error),
     #[error(transparent)]
     FoldError(#[from] FoldError),
 }
 
-impl Fault {
+impl JournalError {
     pub fn refusal(&self, folder: &Path) -> Refusal {
         match self {
             Self::Disk(error) if error.kind() != io::ErrorKind::NotFound => canopy_common::storage_refusal(error),
@@ -58,13 +58,13 @@ pub struct JournalReader {
     history: History,
     checkpointed: u64,
     turns_synced: usize,
-    tally: Tally,
+    tally: MetricsCounter,
 }
 
 impl JournalReader {
     /// Resumes from the checkpoint if it matches the journal and the event cache, and otherwise starts from
     /// the first record.
-    pub fn open(folder: &Path) -> Result<Self, Fault> {
+    pub fn open(folder: &Path) -> Result<Self, JournalError> {
         let mut journal = Reader::open(folder)?;
         let path = folder.join(EVENTS_FILE);
         let mut events = private::file().open(&path)?;
@@ -90,7 +90,7 @@ impl JournalReader {
             session: session.into(),
             history: History::new(events, length, after)?,
             checkpointed: position,
-            tally: Tally::open(folder),
+            tally: MetricsCounter::open(folder),
         })
     }
 
@@ -116,7 +116,7 @@ impl JournalReader {
     /// Folds up to [`STRIDE`] bytes toward the journal length `goal`, and returns whether the goal is
     /// reached. The goal is fixed, so that an agent that never pauses cannot keep the session from making
     /// decisions.
-    pub fn advance(&mut self, goal: u64) -> Result<bool, Fault> {
+    pub fn advance(&mut self, goal: u64) -> Result<bool, JournalError> {
         let (lines, more) =
             self.fold(goal.saturating_sub(self.journal.reach()).min(STRIDE as u64))?;
         self.tally.publish();
@@ -127,19 +127,19 @@ impl JournalReader {
     /// Folds a few lines of a streaming turn, and returns whether that left nothing for [`Self::advance`].
     /// This method does not block: it reads only what was just written, which is in the kernel's memory, and
     /// writes to no file.
-    pub fn keep_up(&mut self) -> Result<bool, Fault> {
+    pub fn keep_up(&mut self) -> Result<bool, JournalError> {
         let behind = self.journal_length()?.saturating_sub(self.journal.position());
-        if behind > TRICKLE || !self.session.is_streaming() || !self.history.has_room() {
+        if behind > MAX_INLINE_FOLD || !self.session.is_streaming() || !self.history.has_room() {
             return Ok(false);
         }
         let (lines, _) = self.fold(behind)?;
         self.history.hold(&lines);
-        Ok(!self.tally.has_news())
+        Ok(!self.tally.has_unsaved())
     }
 
     /// Folds the next `bytes` of the journal. Returns the resulting event lines, and whether anything was
     /// read.
-    fn fold(&mut self, bytes: u64) -> Result<(Vec<u8>, bool), Fault> {
+    fn fold(&mut self, bytes: u64) -> Result<(Vec<u8>, bool), JournalError> {
         failpoint::pass(format_args!("fold:{}", self.session.origin().key));
         let (mut batch, mut events) = (Batch::with_capacity(bytes as usize), Vec::new());
         let more = self.journal.read(bytes as usize, |record| {
@@ -150,12 +150,12 @@ impl JournalReader {
             }
             batch.add(record, &events);
             events.clear();
-            Ok::<_, Fault>(())
+            Ok::<_, JournalError>(())
         })?;
         Ok((batch.into_lines(), more))
     }
 
-    pub fn owes_sync(&self) -> bool {
+    pub fn needs_sync(&self) -> bool {
         // A sync takes as long as the folding did, so during a turn it waits for a pause in the output,
         // unless `CHECKPOINT_IN_FLOOD` is reached first.
         let is_lull = || self.journal_length().is_ok_and(|length| length == self.journal.reach());
@@ -196,7 +196,7 @@ impl JournalReader {
     }
 
     /// Folds all that is in the journal, which may have been sealed since it was opened.
-    pub fn catch_up(&mut self) -> Result<(), Fault> {
+    pub fn catch_up(&mut self) -> Result<(), JournalError> {
         let position = self.journal.position();
         self.journal = Reader::open(&self.folder)?;
         self.journal.seek(position);

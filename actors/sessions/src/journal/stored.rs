@@ -11,14 +11,14 @@ use canopy_wire::event::{Activity, Event};
 use uuid::Uuid;
 
 use super::checkpoint;
-use super::reader::{Fault, STRIDE};
+use super::reader::{JournalError, STRIDE};
 
-pub(super) fn first_state(journal: &Reader) -> Result<Session, Fault> {
+pub(super) fn first_state(journal: &Reader) -> Result<Session, JournalError> {
     let line = line_around(journal.contents(), 0)?;
     Ok(Session::open(&Record::decode(&line).ok_or(FoldError::NoOrigin)?)?)
 }
 
-pub fn stored_row(folder: &Path) -> Result<Row, Fault> {
+pub fn stored_row(folder: &Path) -> Result<Row, JournalError> {
     let mut journal = Reader::open(folder)?;
     let length = journal.contents().length()?;
     if let Some((header, _)) =
@@ -29,7 +29,7 @@ pub fn stored_row(folder: &Path) -> Result<Row, Fault> {
     Ok(replay(folder, &mut journal)?.row())
 }
 
-pub fn stored_session(folder: &Path) -> Result<Session, Fault> {
+pub fn stored_session(folder: &Path) -> Result<Session, JournalError> {
     replay(folder, &mut Reader::open(folder)?)
 }
 
@@ -38,31 +38,32 @@ pub fn is_too_new(folder: &Path, whole: bool) -> bool {
     let read = |mut journal: Reader| {
         if whole { replay(folder, &mut journal) } else { first_state(&journal) }
     };
-    matches!(Reader::open(folder).map(read), Ok(Err(Fault::FoldError(FoldError::Newer))))
+    matches!(Reader::open(folder).map(read), Ok(Err(JournalError::FoldError(FoldError::Newer))))
 }
 
 /// Folds the whole journal, and calls `visit` with every event.
-pub fn for_each_event(folder: &Path, mut visit: impl FnMut(&Event)) -> Result<(), Fault> {
+pub fn for_each_event(folder: &Path, mut visit: impl FnMut(&Event)) -> Result<(), JournalError> {
     let mut journal = Reader::open(folder)?;
     let (mut session, mut events) = (first_state(&journal)?, Vec::new());
     let mut fold = |record: &Record| {
         session.apply(record, &mut events)?;
         events.drain(..).for_each(|event| visit(&event));
-        Ok::<_, Fault>(())
+        Ok::<_, JournalError>(())
     };
     while journal.read(STRIDE, &mut fold)? {}
     Ok(())
 }
 
-fn replay(folder: &Path, journal: &mut Reader) -> Result<Session, Fault> {
+fn replay(folder: &Path, journal: &mut Reader) -> Result<Session, JournalError> {
     let (mut session, position) = match checkpoint::load(folder, journal.contents()) {
         Some((header, session)) => (session, header.journal.length),
         None => (first_state(journal)?, 0),
     };
     journal.seek(position);
     while journal
-        .read(STRIDE, |record| session.apply(record, &mut Vec::new()).map_err(Fault::from))?
-    {}
+        .read(STRIDE, |record| session.apply(record, &mut Vec::new()).map_err(JournalError::from))?
+    {
+    }
     Ok(session)
 }
 

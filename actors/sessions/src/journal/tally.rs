@@ -21,14 +21,14 @@ use serde::{Deserialize, Serialize};
 
 const FILE: &str = "counted";
 
-pub struct Tally {
+pub struct MetricsCounter {
     path: PathBuf,
     /// Records from before this time are not counted.
     since: Millis,
     mark: Mark,
     unsaved: bool,
     /// Findings that are not added to the metrics until `mark` is saved.
-    found: Vec<Finding>,
+    found: Vec<Observation>,
 }
 
 /// The last record that affected the tally, and the start times of the durations still being measured.
@@ -47,7 +47,7 @@ pub struct Totals {
     relaunches: u64,
 }
 
-enum Finding {
+enum Observation {
     FirstToken(Duration),
     Answer(Duration),
     Turn { outcome: StopReason, cause: Option<ErrorKind>, took: Option<Duration> },
@@ -60,7 +60,7 @@ impl Totals {
     }
 }
 
-impl Tally {
+impl MetricsCounter {
     /// Loads the tally of the session in `folder`. This function blocks.
     pub fn open(folder: &Path) -> Self {
         let path = folder.join(FILE);
@@ -77,7 +77,7 @@ impl Tally {
         }
         let mut mattered = before != after;
         if mattered {
-            self.found.push(Finding::Growth { before, after });
+            self.found.push(Observation::Growth { before, after });
         }
         for event in events {
             mattered |= self.note_event(event, record.at);
@@ -87,7 +87,7 @@ impl Tally {
         }
     }
 
-    pub fn has_news(&self) -> bool {
+    pub fn has_unsaved(&self) -> bool {
         self.unsaved
     }
 
@@ -96,7 +96,7 @@ impl Tally {
     pub fn publish(&mut self) {
         if self.unsaved && self.save().is_ok() {
             self.unsaved = false;
-            self.found.drain(..).for_each(Finding::count);
+            self.found.drain(..).for_each(Observation::count);
         }
     }
 
@@ -113,7 +113,7 @@ impl Tally {
                     | Update::Verbatim(_)
                     | Update::ToolCall(_),
             } => match mark.silence.take() {
-                Some(began) => self.found.push(Finding::FirstToken(since(began))),
+                Some(began) => self.found.push(Observation::FirstToken(since(began))),
                 None => return false,
             },
             Event::TurnEnded { ending: Ending { stop_reason, error_kind, .. }, .. } => {
@@ -121,13 +121,13 @@ impl Tally {
                     .then(|| error_kind.unwrap_or(ErrorKind::Other));
                 let took = mark.turn.take().map(since);
                 mark.silence = None;
-                self.found.push(Finding::Turn { outcome: *stop_reason, cause, took });
+                self.found.push(Observation::Turn { outcome: *stop_reason, cause, took });
             }
             Event::Request(request) => mark.requests.push((request.request_id.clone(), at)),
             Event::Answered { request_id, option_id, .. } => {
                 let asked = mark.requests.extract_if(.., |(id, _)| id == request_id).next();
                 let answered = asked.filter(|_| option_id.is_some());
-                self.found.extend(answered.map(|(_, asked)| Finding::Answer(since(asked))));
+                self.found.extend(answered.map(|(_, asked)| Observation::Answer(since(asked))));
             }
             // Save the mark on these events too, so that its file exists before a first turn can end while no
             // daemon runs.
@@ -146,7 +146,7 @@ impl Tally {
     }
 }
 
-impl Finding {
+impl Observation {
     fn count(self) {
         match self {
             Self::FirstToken(took) => series::FIRST_TOKEN.only().observe(took),

@@ -27,10 +27,11 @@ fn load(home: &Home) -> io::Result<BTreeSet<PathBuf>> {
 pub fn granted_by(home: &Home, folder: &Path) -> Option<PathBuf> {
     let trusted = load(home).ok()?;
     // A relative path names a folder on an SSH host, so it has no local worktrees to check.
-    let twins = if folder.is_absolute() { twins(folder) } else { Vec::new() };
-    trusted
-        .into_iter()
-        .find(|it| folder.starts_with(it) || twins.iter().any(|twin| twin.starts_with(it)))
+    let equivalent_folders =
+        if folder.is_absolute() { equivalent_folders(folder) } else { Vec::new() };
+    trusted.into_iter().find(|it| {
+        folder.starts_with(it) || equivalent_folders.iter().any(|twin| twin.starts_with(it))
+    })
 }
 
 pub fn covers(home: &Home, folder: &Path) -> bool {
@@ -53,7 +54,7 @@ pub fn git_root(folder: &Path) -> Option<&Path> {
 
 /// For a folder in a linked git worktree, returns the same folder in each checkout whose trust it shares.
 /// That is the main checkout or, for a bare repository, the repository itself and all its worktrees.
-pub fn twins(folder: &Path) -> Vec<PathBuf> {
+pub fn equivalent_folders(folder: &Path) -> Vec<PathBuf> {
     let Some(root) = git_root(folder) else { return Vec::new() };
     let Some(repository) = repository_of(root) else { return Vec::new() };
     let checkouts = match repository.parent().filter(|_| repository.ends_with(".git")) {

@@ -8,7 +8,7 @@ use canopy_wire::environment::Environment;
 use super::login_sockets;
 
 /// Variables with these prefixes describe one terminal or shell, and no agent misses them.
-const PASSING: &[&str] = &[
+const TRANSIENT_PREFIXES: &[&str] = &[
     "_",
     "ALACRITTY_",
     "CANOPY_",
@@ -47,7 +47,7 @@ const MOST_NAMED: usize = 12;
 
 pub(super) fn lasting_names(env: &Environment) -> Vec<String> {
     let is_passing = |name: &str| {
-        PASSING.iter().any(|prefix| name.starts_with(prefix))
+        TRANSIENT_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
             || login_sockets::VARIABLES.contains(&name)
     };
     env.0.keys().filter(|name| !is_passing(name)).cloned().collect()

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use canopy_wire::verbs::UnusedWorktree;
 use canopy_wire::{ErrorCode, Refusal, Row};
 use canopy_workspace::Place;
-use canopy_workspace::worktree::{self, Progress, Site, Usage, Wanted};
+use canopy_workspace::worktree::{self, Progress, RemovalContext, Site, WorktreeRequest};
 
 use super::{Operation, Operations, Recorded};
 use crate::launch;
@@ -31,7 +31,7 @@ impl Operations {
     /// Creates the branch's worktree, completes a partly created one, or reuses one that is ready.
     pub async fn prepare_worktree(
         &self,
-        wanted: Wanted,
+        wanted: WorktreeRequest,
         progress: Progress,
     ) -> Result<Prepared<'_>, Refusal> {
         Box::pin(self.try_prepare_worktree(wanted, progress)).await.map_err(|refusal| {
@@ -43,7 +43,7 @@ impl Operations {
 
     async fn try_prepare_worktree(
         &self,
-        wanted: Wanted,
+        wanted: WorktreeRequest,
         progress: Progress,
     ) -> Result<Prepared<'_>, Refusal> {
         let (config, trusted) = (&self.launcher.config, self.is_trusted(&wanted.from).await);
@@ -69,7 +69,7 @@ impl Operations {
     }
 }
 
-impl Usage for Operations {
+impl RemovalContext for Operations {
     async fn rows(&self) -> Result<Vec<Row>, Refusal> {
         self.registry.all_rows().await
     }

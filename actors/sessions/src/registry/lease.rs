@@ -50,17 +50,17 @@ impl Lease {
             .map_err(unavailable)?
     }
 
-    /// Like [`Self::propose`], but records nothing and returns `None` if `grounds` is false by the time that
+    /// Like [`Self::propose`], but records nothing and returns `None` if `precondition` is false by the time that
     /// the actor handles the proposal.
     pub async fn propose_if(
         &self,
         decision: Decision,
-        grounds: impl Fn(&Session) -> bool + Clone + Send + 'static,
+        precondition: impl Fn(&Session) -> bool + Clone + Send + 'static,
     ) -> Result<Option<Arc<Session>>, Refusal> {
         let proposal =
-            Propose { decision, supplied: None.into(), only_if: Box::new(grounds.clone()) };
+            Propose { decision, supplied: None.into(), only_if: Box::new(precondition.clone()) };
         Ok(Some(self.actor.send(proposal).await.map_err(unavailable)??)
-            .filter(|before| grounds(before)))
+            .filter(|before| precondition(before)))
     }
 
     /// Proposes `decision` only if the session is still idle, and returns whether it was.

@@ -101,7 +101,7 @@ impl Handler<WakeUp> for SessionActor {
     type Result = ();
 
     fn handle(&mut self, _: WakeUp, context: &mut Context<Self>) {
-        let settling = self.with_decider(async |decider| decider.settle().await);
+        let settling = self.with_decider(async |decider| decider.run_next_actions().await);
         context.wait(settling.map(|delay, actor, context| actor.set_alarm(delay, context)));
     }
 }

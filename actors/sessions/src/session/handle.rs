@@ -229,12 +229,14 @@ impl SessionHandle {
     /// Takes the request for a rebuild, and returns whether there was one. If so, an earlier storage error is
     /// cleared, so that readers get the rebuild's own outcome.
     pub(crate) fn begin_rebuild(&self) -> bool {
-        let is_owed = self.needs_rebuild.take();
-        if is_owed && self.feed().failure.as_ref().is_some_and(|it| it.code == ErrorCode::Storage) {
+        let was_requested = self.needs_rebuild.take();
+        if was_requested
+            && self.feed().failure.as_ref().is_some_and(|it| it.code == ErrorCode::Storage)
+        {
             let view = self.feed().view.clone();
             self.publish(Feed { view, failure: None });
         }
-        is_owed
+        was_requested
     }
 
     /// Reads from the history of `view`, off this thread. The caller must hold a lease.

@@ -8,7 +8,7 @@ use canopy_session::fold::Session;
 use canopy_wire::{ErrorCode, Refusal};
 use tracing::{info, warn};
 
-use crate::journal::Fault;
+use crate::journal::JournalError;
 use crate::journal::{JournalReader, checkpoint};
 use crate::session::{Dependencies, Feed, SessionHandle};
 
@@ -64,7 +64,7 @@ impl Publisher {
         &self,
         mut reader: JournalReader,
         presentable: impl Fn(&Session) -> bool,
-    ) -> Result<JournalReader, Fault> {
+    ) -> Result<JournalReader, JournalError> {
         if reader.keep_up()? {
             return Ok(reader);
         }
@@ -82,7 +82,7 @@ impl Publisher {
 
     /// Reopens the journal and folds it. Intermediate states are not published, because readers may already
     /// have seen later ones.
-    async fn replay(&self, rebuild: bool) -> Result<JournalReader, Fault> {
+    async fn replay(&self, rebuild: bool) -> Result<JournalReader, JournalError> {
         let folder = self.handle.folder.clone();
         let opening = off_thread(move || {
             if rebuild {
@@ -135,7 +135,7 @@ impl Publisher {
     }
 
     pub async fn sync(&mut self) {
-        let Some(mut reader) = self.reader.take_if(|reader| reader.owes_sync()) else { return };
+        let Some(mut reader) = self.reader.take_if(|reader| reader.needs_sync()) else { return };
         let (synced, reader) = off_thread(move || (reader.sync(), reader)).await;
         self.reader = Some(reader);
         if let Err(error) = synced {
@@ -153,7 +153,10 @@ impl Publisher {
 }
 
 /// Folds one stride on the blocking pool, and returns whether the journal reader has reached `goal`.
-async fn stride(mut reader: JournalReader, goal: u64) -> Result<(bool, JournalReader), Fault> {
+async fn stride(
+    mut reader: JournalReader,
+    goal: u64,
+) -> Result<(bool, JournalReader), JournalError> {
     off_thread(move || Ok((reader.advance(goal)?, reader))).await
 }
 

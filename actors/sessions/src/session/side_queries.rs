@@ -9,7 +9,7 @@ use crate::accounts;
 use crate::session::Dependencies;
 
 /// The percentage of the five-hour limit at which keep-alives stop, to save the rest for real work.
-const SCARCE: f64 = 80.0;
+const KEEP_ALIVE_CUTOFF: f64 = 80.0;
 
 /// Returns `next_action`, unless that is only to wait and a side query is due sooner.
 pub async fn or_side_query(
@@ -47,6 +47,7 @@ async fn has_quota(deps: &Dependencies, session: &Session) -> bool {
     let usage = accounts::usage(&deps.launcher.limits).await;
     let account = usage.iter().find(|it| Some(&*it.id) == session.launched_route().account_id());
     !account.into_iter().flat_map(|account| &account.limits).any(|limit| {
-        limit.exhausted || (limit.window == "five_hour" && limit.utilization >= Some(SCARCE))
+        limit.exhausted
+            || (limit.window == "five_hour" && limit.utilization >= Some(KEEP_ALIVE_CUTOFF))
     })
 }

@@ -3,7 +3,7 @@
 use canopy_wire::Refusal;
 
 use super::repository::Repository;
-use super::{Wanted, counted, failed};
+use super::{WorktreeRequest, counted, failed};
 use crate::git::Git;
 
 pub struct Base {
@@ -18,10 +18,10 @@ pub struct Base {
 
 pub async fn choose(
     repository: &Repository,
-    wanted: &Wanted,
+    wanted: &WorktreeRequest,
     trusted: bool,
 ) -> Result<Base, Refusal> {
-    let (git, branch) = (Git::for_names(&repository.here), &wanted.branch);
+    let (git, branch) = (Git::for_metadata(&repository.here), &wanted.branch);
     let tip = git.commit(&format!("refs/heads/{branch}")).await?;
     let published = format!("refs/remotes/origin/{branch}");
     let mut left_out = Vec::new();

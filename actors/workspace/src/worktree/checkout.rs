@@ -10,7 +10,7 @@ use canopy_wire::Refusal;
 use tokio::fs;
 
 use super::failed;
-use super::record::{Claim, Record};
+use super::record::{Record, WorktreeLock};
 use super::repository::Repository;
 use crate::exec::Exec;
 use crate::git::Git;
@@ -35,9 +35,9 @@ pub async fn register(
     repository: &Repository,
     record: &Record,
     is_new_branch: bool,
-    claim: &Claim,
+    claim: &WorktreeLock,
 ) -> Result<(), Refusal> {
-    let git = Git::for_names(&repository.here);
+    let git = Git::for_metadata(&repository.here);
     let (path, branch) = (record.worktree.path.clone(), record.worktree.branch.as_str());
     let shown = record.worktree.path.to_string_lossy();
     // Clear any checkout that never finished, and git's registration of one that was deleted by hand.
@@ -72,7 +72,11 @@ pub async fn register(
 
 /// Checks out the files, and returns any warnings. git's config is read in the worktree itself,
 /// because it may differ from the main checkout's.
-pub async fn fill(place: &Place, trusted: bool, claim: &Claim) -> Result<Vec<String>, Refusal> {
+pub async fn fill(
+    place: &Place,
+    trusted: bool,
+    claim: &WorktreeLock,
+) -> Result<Vec<String>, Refusal> {
     let git = Git::for_content(place, trusted).await?;
     let run = async |mut exec: Exec<'_>| {
         (exec.lock, exec.time_limit) = (claim.share(), LONG);
@@ -93,6 +97,6 @@ pub async fn fill(place: &Place, trusted: bool, claim: &Claim) -> Result<Vec<Str
     }
     let head = git.commit("HEAD").await?.unwrap_or_default();
     let none = "0".repeat(head.len());
-    let ran = run(git.exec_of(&["sh", "-c", RUN_HOOK, &hook, &none, &head, "1"])).await;
+    let ran = run(git.exec_program(&["sh", "-c", RUN_HOOK, &hook, &none, &head, "1"])).await;
     Ok(Vec::from_iter(ran.err().map(|refusal| format!("the post-checkout hook: {refusal}"))))
 }

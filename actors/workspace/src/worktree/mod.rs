@@ -27,19 +27,19 @@ use canopy_wire::{ErrorCode, Refusal};
 use tokio::sync::watch;
 use uuid::Uuid;
 
-use self::record::{Claim, Stage};
+use self::record::{Stage, WorktreeLock};
 use self::repository::Repository;
 use crate::git::Git;
 use crate::{Place, existing_folder, head};
 
 pub use self::record::Record;
-pub use self::removal::{Usage, remove, unused};
+pub use self::removal::{RemovalContext, remove, unused};
 pub use self::retarget::Retarget;
 
 /// Carries a message that tells the user which step is in progress.
 pub type Progress = watch::Sender<String>;
 
-pub struct Wanted {
+pub struct WorktreeRequest {
     /// The session that the worktree is for.
     pub key: Uuid,
     /// Any folder of the repository.
@@ -51,11 +51,11 @@ pub struct Wanted {
 /// The locked location of a branch's worktree. Nothing else changes or removes the worktree while
 /// this is held.
 pub struct Site {
-    wanted: Wanted,
+    wanted: WorktreeRequest,
     repository: Repository,
     /// The root folder of the worktree.
     place: Place,
-    claim: Arc<Claim>,
+    claim: Arc<WorktreeLock>,
     /// The record of the existing worktree, or of an earlier attempt to make it.
     earlier: Option<Record>,
 }
@@ -64,7 +64,7 @@ impl Site {
     /// Finds the branch's worktree, or a free path for one, and locks it.
     pub async fn claim(
         config: &Config,
-        wanted: Wanted,
+        wanted: WorktreeRequest,
         progress: &Progress,
     ) -> Result<Self, Refusal> {
         let repository = Repository::around(&wanted.from).await?;
@@ -118,14 +118,18 @@ struct Builder<'a> {
     repository: &'a Repository,
     /// The root folder of the worktree.
     place: &'a Place,
-    claim: &'a Arc<Claim>,
+    claim: &'a Arc<WorktreeLock>,
     trusted: bool,
     progress: Progress,
 }
 
 impl Builder<'_> {
     /// Builds the worktree, continuing from the stage that an `earlier` attempt reached.
-    async fn build(&self, wanted: &Wanted, earlier: Option<Record>) -> Result<(), Refusal> {
+    async fn build(
+        &self,
+        wanted: &WorktreeRequest,
+        earlier: Option<Record>,
+    ) -> Result<(), Refusal> {
         let Self { config, place, claim, trusted, ref progress, .. } = *self;
         let mut record = match earlier {
             Some(record) if record.stage == Stage::Seeded => record,
@@ -145,7 +149,11 @@ impl Builder<'_> {
         claim.reach(&mut record, Stage::Ready).await
     }
 
-    async fn check_out(&self, wanted: &Wanted, earlier: Option<Record>) -> Result<Record, Refusal> {
+    async fn check_out(
+        &self,
+        wanted: &WorktreeRequest,
+        earlier: Option<Record>,
+    ) -> Result<Record, Refusal> {
         let Self { config, repository, place, claim, trusted, ref progress } = *self;
         let base = base::choose(repository, wanted, trusted).await?;
         let source = repository.source.as_ref();
@@ -187,7 +195,7 @@ pub async fn after_move(
     place: &Place,
     before: Option<&Worktree>,
 ) -> Option<Worktree> {
-    let git = Git::for_names(place);
+    let git = Git::for_metadata(place);
     // A repository and its worktrees name each other by path, so a move breaks their links.
     let _ = git.ask(&["worktree", "repair"]).await;
     if let Some(record) = Record::around(&config.home, &place.folder).await {

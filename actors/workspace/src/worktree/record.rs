@@ -73,7 +73,7 @@ impl Record {
     }
 
     /// Returns the branches that canopy made in this repository, and may delete with their worktrees.
-    pub(super) async fn passing_branches(&self, home: &Home) -> Vec<String> {
+    pub(super) async fn deletable_branches(&self, home: &Home) -> Vec<String> {
         let (home, repository) = (home.clone(), &self.worktree.repository);
         let mut records = off_thread(move || Self::all(&home)).await;
         records.retain(|it| it.made_branch && it.worktree.repository == *repository);
@@ -124,12 +124,12 @@ fn file(home: &Home, worktree: &Path) -> PathBuf {
 
 /// The exclusive lock on one worktree. Child programs inherit the lock, so a new daemon waits for
 /// the programs that the previous daemon left running.
-pub(super) struct Claim {
+pub(super) struct WorktreeLock {
     lock: File,
     pub record_file: PathBuf,
 }
 
-impl Claim {
+impl WorktreeLock {
     pub async fn take(
         home: &Home,
         worktree: &Path,
@@ -204,7 +204,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for WorktreeLock {
     /// Releases the lock by deleting its file. Closing the file is not enough, because a server
     /// that a set-up command started may keep its inherited copy open forever.
     fn drop(&mut self) {

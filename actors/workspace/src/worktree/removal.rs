@@ -13,7 +13,7 @@ use canopy_wire::verbs::{UnusedWorktree, WorktreeFate};
 use canopy_wire::{Refusal, Row};
 use tokio::fs;
 
-use super::record::{Claim, Record, Removal, Stage};
+use super::record::{Record, Removal, Stage, WorktreeLock};
 use super::{Progress, failed, trash, work};
 use crate::git::Git;
 use crate::{Place, head};
@@ -21,7 +21,7 @@ use crate::{Place, head};
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The information that removing a worktree needs from the rest of the daemon.
-pub trait Usage {
+pub trait RemovalContext {
     /// Returns every session, since even a stopped session keeps its worktree in use.
     fn rows(&self) -> impl Future<Output = Result<Vec<Row>, Refusal>>;
 
@@ -40,11 +40,11 @@ struct Work {
 /// no record for `path`.
 pub async fn remove(
     home: &Home,
-    usage: &impl Usage,
+    usage: &impl RemovalContext,
     path: &Path,
     force: bool,
 ) -> Result<Option<WorktreeFate>, Refusal> {
-    let claim = Claim::take(home, path, TIMEOUT, &Progress::default()).await?;
+    let claim = WorktreeLock::take(home, path, TIMEOUT, &Progress::default()).await?;
     let Some(mut record) = claim.record().await else { return Ok(None) };
     let mut fate = WorktreeFate {
         path: path.into(),
@@ -81,7 +81,10 @@ pub async fn remove(
 }
 
 /// The worktrees that canopy made and that no session uses.
-pub async fn unused(home: &Home, usage: &impl Usage) -> Result<Vec<UnusedWorktree>, Refusal> {
+pub async fn unused(
+    home: &Home,
+    usage: &impl RemovalContext,
+) -> Result<Vec<UnusedWorktree>, Refusal> {
     let (rows, own_home) = (usage.rows().await?, home.clone());
     let own = move || {
         Vec::from_iter(
@@ -95,7 +98,7 @@ pub async fn unused(home: &Home, usage: &impl Usage) -> Result<Vec<UnusedWorktre
             continue;
         }
         // Skip a worktree that is locked, because it is being made or removed.
-        let claim = Claim::take(home, &path, Duration::ZERO, &Progress::default()).await;
+        let claim = WorktreeLock::take(home, &path, Duration::ZERO, &Progress::default()).await;
         let Ok(claim) = claim else { continue };
         let ready = ready_time(&claim).await;
         let holds = match work_in(home, usage, &record, ready).await {
@@ -113,9 +116,9 @@ pub async fn unused(home: &Home, usage: &impl Usage) -> Result<Vec<UnusedWorktre
 /// error gives the reason why the worktree is kept.
 async fn move_away(
     home: &Home,
-    usage: &impl Usage,
+    usage: &impl RemovalContext,
     record: &mut Record,
-    claim: &Claim,
+    claim: &WorktreeLock,
     force: bool,
 ) -> Result<HashSet<PathBuf>, Refusal> {
     let path = record.worktree.path.clone();
@@ -152,13 +155,13 @@ async fn move_away(
 /// has. An error gives the reason why the worktree is kept.
 async fn plan_removal(
     home: &Home,
-    usage: &impl Usage,
+    usage: &impl RemovalContext,
     record: &Record,
     ready: SystemTime,
     force: bool,
 ) -> Result<(Removal, HashSet<PathBuf>), Refusal> {
     let place = Place::here(&record.worktree.path, Environment::current());
-    let git = Git::for_names(&place);
+    let git = Git::for_metadata(&place);
     let root = place.folder.clone();
     let (is_locked, keeps_submodules_in_git_dir) = off_thread(move || {
         let own_git_dir = head::git_dir(&root);
@@ -201,7 +204,7 @@ async fn plan_removal(
 async fn plan_undoing(record: &Record) -> Result<Removal, Refusal> {
     let Worktree { repository, branch, base, .. } = &record.worktree;
     let place = Place::here(repository, Environment::current());
-    let git = Git::for_names(&place);
+    let git = Git::for_metadata(&place);
     let is_untouched = git.commit(&format!("refs/heads/{branch}")).await?.as_ref() == Some(base);
     Ok(Removal {
         trash: None,
@@ -212,7 +215,7 @@ async fn plan_undoing(record: &Record) -> Result<Removal, Refusal> {
 
 async fn work_in(
     home: &Home,
-    usage: &impl Usage,
+    usage: &impl RemovalContext,
     record: &Record,
     ready: SystemTime,
 ) -> Result<Work, Refusal> {
@@ -223,7 +226,7 @@ async fn work_in(
     if files.is_none() && record.stage == Stage::Ready {
         files = work::ignored(&place, &original.folder, ready).await?;
     }
-    let commits = work::unmerged(&place, worktree, record.passing_branches(home).await).await?;
+    let commits = work::unmerged(&place, worktree, record.deletable_branches(home).await).await?;
     Ok(Work { files, commits })
 }
 
@@ -234,7 +237,7 @@ async fn unregister(
     worktree: &Worktree,
     deletes_branch: bool,
 ) -> Result<(), Refusal> {
-    let git = Git::for_names(repository);
+    let git = Git::for_metadata(repository);
     let path = worktree.path.to_string_lossy();
     git.ask(&["--git-dir=.", "worktree", "remove", "--force", "--force", &path]).await?;
     if deletes_branch {
@@ -248,7 +251,7 @@ async fn git_dir(git: &Git<'_>) -> Result<PathBuf, Refusal> {
 }
 
 /// Returns when the worktree was handed to its first session, which is its record's modification time.
-async fn ready_time(claim: &Claim) -> SystemTime {
+async fn ready_time(claim: &WorktreeLock) -> SystemTime {
     let modified = fs::metadata(&claim.record_file).await.and_then(|file| file.modified());
     modified.unwrap_or(SystemTime::UNIX_EPOCH)
 }

@@ -9,7 +9,7 @@ use canopy_shim::private;
 use canopy_wire::Refusal;
 use rustix::fs::{Access, access};
 
-use super::record::{Claim, Record, Stage};
+use super::record::{Record, Stage, WorktreeLock};
 use super::{Progress, failed};
 use crate::git::{Git, MainBranch};
 use crate::{Place, head};
@@ -24,14 +24,14 @@ pub struct Repository {
     pub main: PathBuf,
     pub main_branch: MainBranch,
     /// New worktrees are named after this path.
-    namesake: PathBuf,
+    name_stem: PathBuf,
     /// Each checkout that is on a branch, with the branch's full name.
     checkouts: Vec<(PathBuf, String)>,
 }
 
 impl Repository {
     pub async fn around(place: &Place) -> Result<Self, Refusal> {
-        let git = Git::for_names(place);
+        let git = Git::for_metadata(place);
         let ask_path = async |option| {
             Ok::<_, Refusal>(PathBuf::from(
                 git.run(&["rev-parse", "--path-format=absolute", option]).await?.line(),
@@ -58,7 +58,7 @@ impl Repository {
         };
         let on_main_branch = checkouts.iter().find(|it| Some(&it.1) == main_branch.local.as_ref());
         let on_main_branch = on_main_branch.map(|(path, _)| path.clone());
-        let namesake = match on_main_branch.clone().or(top.clone()) {
+        let name_stem = match on_main_branch.clone().or(top.clone()) {
             _ if !is_bare => main.clone(),
             Some(checkout) => checkout,
             None if is_hidden => main.join(main.file_name().unwrap_or_default()),
@@ -71,7 +71,7 @@ impl Repository {
             source: top.or(on_main_branch).map(at),
             main,
             main_branch,
-            namesake,
+            name_stem,
             checkouts,
         })
     }
@@ -79,7 +79,7 @@ impl Repository {
     pub async fn check_name(&self, branch: &str) -> Result<(), Refusal> {
         // Compare git's output with the name, because git would expand `@{-1}` to the name of another branch.
         let checked =
-            Git::for_names(&self.here).ask(&["check-ref-format", "--branch", branch]).await;
+            Git::for_metadata(&self.here).ask(&["check-ref-format", "--branch", branch]).await;
         if !branch.contains('\0') && branch != "@" && checked?.as_deref() == Some(branch) {
             return Ok(());
         }
@@ -93,7 +93,7 @@ impl Repository {
         config: &Config,
         branch: &str,
         progress: &Progress,
-    ) -> Result<(Place, Claim, Option<Record>), Refusal> {
+    ) -> Result<(Place, WorktreeLock, Option<Record>), Refusal> {
         let full_name = format!("refs/heads/{branch}");
         let present = self.checkouts.iter().find(|it| it.1 == full_name).map(|it| it.0.clone());
         let usual = self.usual_path(config, branch).await?;
@@ -102,7 +102,7 @@ impl Repository {
         let mut candidates = present.iter().cloned().chain([usual.clone()]).chain(numbered);
         loop {
             let path = candidates.next().unwrap_or_default();
-            let claim = Claim::take(&config.home, &path, time_limit, progress).await?;
+            let claim = WorktreeLock::take(&config.home, &path, time_limit, progress).await?;
             let (record, looked_at) = (claim.record().await, path.clone());
             let (exists, its_branch) = off_thread(move || {
                 (looked_at.symlink_metadata().is_ok(), head::branch(&looked_at))
@@ -135,7 +135,7 @@ impl Repository {
         let all = match &config.settings().worktrees.folder {
             Some(folder) => env.expand_home(folder),
             None if self.has_room_beside().await? => {
-                return Ok(format!("{}.{flat_branch}", self.namesake.display()).into());
+                return Ok(format!("{}.{flat_branch}", self.name_stem.display()).into());
             }
             // make, node-gyp and other tools fail in a path with a space, which the data folder's
             // has on a Mac.
@@ -158,9 +158,9 @@ impl Repository {
     /// Whether a worktree can go beside the checkout. The parent folder must be writable, and must not be
     /// inside another repository's checkout, where the worktree would show up as untracked files.
     async fn has_room_beside(&self) -> Result<bool, Refusal> {
-        let Some(parent) = self.namesake.parent().map(Path::to_owned) else { return Ok(false) };
+        let Some(parent) = self.name_stem.parent().map(Path::to_owned) else { return Ok(false) };
         let place = Place::here(&parent, self.here.env.clone());
-        let inside = Git::for_names(&place).ask(&["rev-parse", "--is-inside-work-tree"]).await?;
+        let inside = Git::for_metadata(&place).ask(&["rev-parse", "--is-inside-work-tree"]).await?;
         Ok(inside.as_deref() != Some("true")
             && off_thread(move || access(&parent, Access::WRITE_OK).is_ok()).await)
     }

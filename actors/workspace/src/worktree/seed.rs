@@ -14,7 +14,7 @@ use canopy_wire::Refusal;
 use walkdir::{DirEntry, WalkDir};
 
 use super::Progress;
-use super::record::Claim;
+use super::record::WorktreeLock;
 use super::retarget::Retarget;
 use crate::git::Git;
 use crate::{Place, fields};
@@ -37,7 +37,7 @@ pub async fn copy(
     from: &Place,
     to: &Place,
     retarget: Retarget,
-    claim: &Arc<Claim>,
+    claim: &Arc<WorktreeLock>,
     progress: &Progress,
 ) -> Vec<String> {
     let entries = match ignored_in_both(from, to).await {
@@ -73,9 +73,9 @@ pub async fn copy(
 /// Returns the entries that are ignored in both checkouts. A copied file that the new branch does
 /// not ignore would be committed there, with any secrets in it.
 async fn ignored_in_both(from: &Place, to: &Place) -> Result<Vec<PathBuf>, Refusal> {
-    let listed = Git::for_names(from).run(LIST).await?.stdout;
+    let listed = Git::for_metadata(from).run(LIST).await?.stdout;
     let root = to.folder.clone();
-    let mut check = Git::for_names(to).exec(&["check-ignore", "-z", "--stdin"]);
+    let mut check = Git::for_metadata(to).exec(&["check-ignore", "-z", "--stdin"]);
     check.input = off_thread(move || {
         // Skip an entry whose path in the worktree has a symlink, which could lead out of the worktree.
         let is_clear =
@@ -105,7 +105,7 @@ struct Seeder {
     room: u64,
     /// Warnings about what was changed or left out within the entries that were copied.
     notes: Vec<String>,
-    claim: Arc<Claim>,
+    claim: Arc<WorktreeLock>,
     progress: Progress,
 }
 

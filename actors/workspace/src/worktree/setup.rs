@@ -13,7 +13,7 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use super::Progress;
-use super::record::{Claim, Record};
+use super::record::{Record, WorktreeLock};
 use crate::Place;
 use crate::exec::{Group, read_tail};
 
@@ -28,7 +28,7 @@ pub async fn run(
     record: &Record,
     place: &Place,
     trusted: bool,
-    claim: &Claim,
+    claim: &WorktreeLock,
     progress: &Progress,
 ) -> Result<(), String> {
     let repository = &record.worktree.repository;
@@ -73,7 +73,7 @@ async fn execute(
     line: &CommandLine,
     record: &Record,
     place: &Place,
-    claim: &Claim,
+    claim: &WorktreeLock,
     heard: impl FnMut(&str),
 ) -> io::Result<()> {
     let (reader, writer) = io::pipe()?;

@@ -6,14 +6,14 @@ use canopy_wire::Refusal;
 use tokio::fs;
 
 use super::checkout::LONG;
-use super::record::Claim;
+use super::record::WorktreeLock;
 use super::seed::as_path;
 use crate::git::Git;
 use crate::{Place, fields};
 
 /// Each submodule of the checkout, with the commit that it should be at.
 pub async fn list(place: &Place) -> Result<Vec<(PathBuf, String)>, Refusal> {
-    let index = Git::for_names(place).run(&["ls-files", "-z", "--stage"]).await?.stdout;
+    let index = Git::for_metadata(place).run(&["ls-files", "-z", "--stage"]).await?.stdout;
     // An entry is `MODE COMMIT STAGE`, a tab, and the path.
     let submodule = |entry: &[u8]| {
         let entry = entry.strip_prefix(b"160000 ")?;
@@ -37,7 +37,7 @@ pub(super) async fn fill(
     source: &Place,
     worktree: &Place,
     trusted: bool,
-    claim: &Claim,
+    claim: &WorktreeLock,
 ) -> Vec<String> {
     let submodules = match list(worktree).await {
         Ok(submodules) => submodules,
@@ -51,7 +51,7 @@ pub(super) async fn fill(
             Some(original) => match clone(&original, &target, &commit, trusted, claim).await {
                 Ok(()) => {
                     // Without `submodule init`, git treats a nested submodule as not checked out.
-                    let _ = Git::for_names(worktree)
+                    let _ = Git::for_metadata(worktree)
                         .ask(&["submodule", "init", "--", &path.to_string_lossy()])
                         .await;
                     warnings.extend(Box::pin(fill(&original, &target, trusted, claim)).await);
@@ -77,9 +77,9 @@ async fn clone(
     target: &Place,
     commit: &str,
     trusted: bool,
-    claim: &Claim,
+    claim: &WorktreeLock,
 ) -> Result<(), Refusal> {
-    let git = Git::for_names(target);
+    let git = Git::for_metadata(target);
     let mut clone = git.exec(&[
         "clone",
         "--quiet",
@@ -93,7 +93,7 @@ async fn clone(
     git.finish(clone).await?;
     // Give the clone the original's `origin`. Otherwise a push from the worktree would go to the
     // main checkout.
-    match Git::for_names(original).ask(&["config", "--get", "remote.origin.url"]).await? {
+    match Git::for_metadata(original).ask(&["config", "--get", "remote.origin.url"]).await? {
         Some(url) => git.run(&["config", "--", "remote.origin.url", &url]).await?,
         None => git.run(&["remote", "remove", "origin"]).await?,
     };

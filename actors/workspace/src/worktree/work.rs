@@ -48,7 +48,7 @@ has_all "$(ids "$fork" "$0")" && exit
 /// Returns the files whose content git has, in a checkout with no uncommitted work. Each
 /// submodule's own `.git` folder is included.
 pub async fn committed_files(place: &Place) -> Result<HashSet<PathBuf>, Refusal> {
-    let index = Git::for_names(place).run(&["ls-files", "-z", "-v"]).await?.stdout;
+    let index = Git::for_metadata(place).run(&["ls-files", "-z", "-v"]).await?.stdout;
     let watched = fields(&index).filter_map(|entry| entry.strip_prefix(b"H "));
     let mut files = HashSet::from_iter(watched.map(seed::as_path));
     for (path, _) in submodules::list(place).await? {
@@ -104,8 +104,8 @@ async fn has_commits_of_its_own(submodule: &Place, original: &Place) -> Result<b
         "--remotes",
         "--",
     ];
-    for commit in Git::for_names(submodule).run(&unpushed).await?.line().lines() {
-        if !matches!(Git::for_names(original).commit(commit).await, Ok(Some(_))) {
+    for commit in Git::for_metadata(submodule).run(&unpushed).await?.line().lines() {
+        if !matches!(Git::for_metadata(original).commit(commit).await, Ok(Some(_))) {
             return Ok(true);
         }
     }
@@ -118,7 +118,7 @@ pub async fn ignored(
     original: &Path,
     ready: SystemTime,
 ) -> Result<Option<String>, Refusal> {
-    let git = Git::for_names(place);
+    let git = Git::for_metadata(place);
     let (ignored, tracked) =
         (git.run(seed::LIST).await?, git.run(&["ls-files", "-z", "-v"]).await?);
     let (root, original) = (place.folder.clone(), original.to_owned());
@@ -185,7 +185,7 @@ pub async fn unmerged(
     worktree: &Worktree,
     passing: Vec<String>,
 ) -> Result<Option<String>, Refusal> {
-    let git = Git::for_names(place);
+    let git = Git::for_metadata(place);
     let mut own = vec![worktree.branch.clone()];
     own.extend(git.ask(&["branch", "--show-current"]).await?.filter(|name| !name.is_empty()));
     let own_and_passing = [own.clone(), passing].concat();
@@ -229,7 +229,7 @@ async fn is_merged_under_other_ids(
     let is_ignored =
         |target: &str| ignored.iter().any(|name| target == format!("refs/heads/{name}"));
     for target in main.refs().chain(users_branch.as_deref()).filter(|target| !is_ignored(target)) {
-        if git.exec_of(&["sh", "-c", HAS_SAME_CHANGES, tip, target]).run().await?.succeeded() {
+        if git.exec_program(&["sh", "-c", HAS_SAME_CHANGES, tip, target]).run().await?.succeeded() {
             return Ok(true);
         }
     }

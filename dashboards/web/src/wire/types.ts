@@ -2,11 +2,11 @@
 
 export type AccountUsage = { id: string, name: string, email?: string,
 /**
- * When an agent last gave the limits, in Unix seconds.
+ * When an agent last reported the limits, in Unix seconds.
  */
 reportedAt?: number,
 /**
- * Empty until an agent on the account has reported some.
+ * The account's usage limits. The list is empty until an agent on the account has reported some.
  */
 limits: Array<RateLimit>, };
 
@@ -15,17 +15,17 @@ export type AccountUsages = { accounts: Array<AccountUsage>, };
 export type Accounts = { accounts: Array<Named>, defaultId: string, };
 
 /**
- * The one state that a session shows everywhere, most urgent first.
+ * The one state that a session shows everywhere. The variants are ordered with the most urgent first.
  */
 export type Activity = "error" | "asking" | "working" | "background" | "unread" | "idle" | "closed";
 
 export type ActivityEvent = { event: ActivityKind,
 /**
- * Counts the happenings of all sessions. A `gap` has none, and names no session.
+ * The event's number, counted across all sessions. A `gap` has no number, and names no session.
  */
 seq?: number, key?: string, sessionId?: string, title?: string,
 /**
- * Unix seconds, with a fraction.
+ * The event's time in Unix seconds, with a fraction.
  */
 at: number, state?: TurnState, replyId?: string, prompt?: string, promptTruncated: boolean,
 /**
@@ -33,7 +33,7 @@ at: number, state?: TurnState, replyId?: string, prompt?: string, promptTruncate
  */
 text?: string, textTruncated: boolean, addressedTo?: string, stopReason?: StopReason, isError?: boolean,
 /**
- * As in `turn_ended`, or `max_turns`.
+ * The `errorKind` of the `turn_ended` event, or `max_turns`.
  */
 errorKind?: string, requestId?: string, toolName?: string, reason?: ActivityReason,
 /**
@@ -46,17 +46,18 @@ export type ActivityKind = "turn_done" | "turn_interrupted" | "permission" | "as
 export type ActivityReason = "stopped" | "crashed" | "reaped" | "daemon_restart" | "daemon_restarted" | "overflow" | "unknown_cursor" | "other";
 
 /**
- * Has the transcripts in one more of Claude's config folders listed from now on.
+ * Adds one of Claude's config folders to those whose transcripts are listed.
  */
 export type AddConfigDir = { path: string, };
 
 /**
- * Nothing is kept unless the machine takes the token. For a peer that exists, it is a new token.
+ * Adds a peer, or replaces the token of an existing one. Nothing is saved unless the peer accepts the
+ * token.
  */
 export type AddPeer = { name: string, url: string, token: string, caFile?: string, };
 
 /**
- * The client mints the token and sends its hash, in hex.
+ * Adds a named token. The client generates the token, and sends its hash in hex.
  */
 export type AddToken = { name: string, sha256: string, };
 
@@ -66,11 +67,11 @@ export type AgentReport = {
  */
 shellProblem?: string, program: string, version?: string,
 /**
- * Absent if the agent does not say.
+ * The agent's login status. Absent if the agent does not report one.
  */
 login?: Login,
 /**
- * The names of those that are set, of the variables that pick an account.
+ * The names of the variables that select an account and are set.
  */
 variables: Array<string>,
 /**
@@ -79,7 +80,7 @@ variables: Array<string>,
 problem?: string, };
 
 /**
- * A list is empty where only the running agent knows it.
+ * An agent that a session can run. `modes` and `efforts` are empty if only the running agent knows them.
  */
 export type AgentRow = { id: string, modes: Array<string>, efforts: Array<string>, };
 
@@ -89,15 +90,15 @@ export type Agents = { agents: Array<AgentRow>, defaultId: string, };
 
 export type AnswerRequest = { requestId: string, optionId: string,
 /**
- * Each question, with its answer.
+ * The answers, keyed by the text of each question.
  */
 answers: { [key in string]: string },
 /**
- * Tells the agent why it was denied.
+ * Tells the agent why its request was denied.
  */
 message?: string,
 /**
- * Repeating the winning answer with the same id succeeds again.
+ * Makes a retry safe: repeating the accepted answer with the same id succeeds again.
  */
 answerId?: string, key?: string, sessionId?: string, };
 
@@ -135,19 +136,19 @@ state?: boolean,
  */
 usage?: boolean,
 /**
- * A page asks for `file_begin`, `file_chunk`, `file_end` and `open_url` frames.
+ * Set by an agent's web page, to ask for `file_begin`, `file_chunk`, `file_end` and `open_url` frames.
  */
 files?: boolean,
 /**
- * A page asks for `canopy_ui` frames.
+ * Set by an agent's web page, to ask for `canopy_ui` frames.
  */
 ui?: boolean, since?: Since, after?: number, turns?: number, open?: Open,
 /**
- * The other machine that has the session. Without it, the key tells.
+ * The other machine that has the session. If this is absent, the machine is found from the key.
  */
 machine?: string,
 /**
- * Where no direct link reaches that machine, its last reply and its requests will do.
+ * Accept only the session's last reply and open requests, if no direct link reaches its machine.
  */
 summary?: boolean, compress?: Compression, key?: string, sessionId?: string, };
 
@@ -155,12 +156,12 @@ export type AwaitedPrompt = { key: string, replyId: string, };
 
 export type BrowseDir = {
 /**
- * The home folder by default.
+ * The folder to list. The default is the home folder.
  */
 path?: string, showHidden: boolean, sshHost?: string, };
 
 /**
- * A request. One without an id gets no answer.
+ * A request from a client. A request without an id gets no response.
  */
 export type Call = { id: string, verb: string, params: JsonValue, };
 
@@ -169,12 +170,12 @@ export type Call = { id: string, verb: string, params: JsonValue, };
  */
 export type Cancel = {
 /**
- * Do nothing if this prompt has ended: the turn that runs by then is someone else's.
+ * Do nothing if this prompt has ended, because any turn that is running by then is someone else's.
  */
 replyId?: string, key?: string, sessionId?: string, };
 
 /**
- * Does nothing to a job that has ended.
+ * Cancels a job. This does nothing if the job has ended.
  */
 export type CancelJob = { id: string, };
 
@@ -196,12 +197,13 @@ export type Changes = {
  */
 base: string,
 /**
- * The folder that the paths start from: the top of the session's worktree, or else its folder.
+ * The folder that the paths are relative to: the top of the session's worktree if it has one, and
+ * its folder otherwise.
  */
 root: string, files: Array<ChangedFile>, };
 
 /**
- * Tries the default agent in the environment that a session in `cwd` gets if it brings none.
+ * Tests the default agent, in the environment that a session in `cwd` gets if its client sends none.
  */
 export type CheckAgent = { cwd?: string, };
 
@@ -220,7 +222,7 @@ export type CommandInput = { hint: string, };
 export type Compression = "br" | "Other";
 
 /**
- * Refused, with the reason, while the HTTP port is not open.
+ * Asks for the console's URLs. It is refused, with the reason, while the HTTP port is not open.
  */
 export type ConsoleAddress = Record<symbol, never>;
 
@@ -234,11 +236,11 @@ export type Content = { "type": "text", text: string, } | { "type": "image", dat
 export type ContextLevel = "ok" | "warn" | "compact" | "blocked" | "unknown";
 
 /**
- * Has a session that hit a limit go on by itself once that resets.
+ * Makes a session that hit a usage limit continue by itself once the limit resets.
  */
 export type ContinueAtReset = {
 /**
- * Takes that back.
+ * Cancels an earlier request to continue.
  */
 cancel: boolean, key?: string, sessionId?: string, };
 
@@ -246,11 +248,11 @@ export type Cost = { amount: number, currency: string, };
 
 export type DaemonInfo = { running: boolean, pid?: number, build?: string, socket: string, http?: string,
 /**
- * It was started by hand, and gives its own environment to sessions that bring none.
+ * The daemon was started by hand, and gives its own environment to sessions that come with none.
  */
 byHand: boolean,
 /**
- * `launchd` or `systemd`, if one of them started it.
+ * `launchd` or `systemd`, if one of them started the daemon.
  */
 service?: string, };
 
@@ -265,19 +267,19 @@ export type Delivery = { to: string, error?: string, };
  */
 export type Device = { id: string, name: string,
 /**
- * The address that it logged in at, and the only one that its token is good for.
+ * The address at which the device logged in. Its token is valid only there.
  */
 origin: string,
 /**
- * Unix seconds.
+ * When the device logged in, in Unix seconds.
  */
 createdAt: number,
 /**
- * It is the one that asks.
+ * Whether this is the device that made the request.
  */
 current: boolean,
 /**
- * It has subscribed to Web Push.
+ * Whether the device has subscribed to Web Push.
  */
 notified: boolean, };
 
@@ -285,11 +287,11 @@ export type Devices = { devices: Array<Device>, };
 
 export type Directory = { path: string,
 /**
- * Folders first.
+ * The folder's entries, with folders first.
  */
 entries: Array<DirectoryEntry>,
 /**
- * There are more.
+ * Whether the folder has more entries than are listed.
  */
 truncated: boolean, };
 
@@ -343,14 +345,14 @@ next?: number, };
 export type FileStatus = "added" | "modified" | "renamed" | "deleted";
 
 /**
- * For @-mentions: the best matches first.
+ * Searches a session's files for @-mentions. The best matches come first.
  */
 export type FindFiles = { query: string, limit?: number, key?: string, sessionId?: string, };
 
 /**
- * Resolves what a person typed: a key, a conversation id, a unique prefix of either, or a title.
- * `MACHINE:` before it names a session on another machine.
- * Only if no session fits does it look among Claude's other transcripts, whose rows have no key.
+ * Resolves what a person typed: a key, a conversation id, a unique prefix of either, or a title. The
+ * prefix `MACHINE:` names a session on another machine. If no session matches, this searches Claude's
+ * other transcripts, whose rows have no key.
  */
 export type FindSession = { query: string, };
 
@@ -359,7 +361,7 @@ export type FolderTrust = { path: string, sshHost?: string, agent?: string, env?
 export type Folders = { folders: Array<string>, };
 
 /**
- * Opens a session that goes on from a copy of this one's conversation, or of any transcript.
+ * Opens a session that continues from a copy of the named session's conversation, or of any transcript.
  */
 export type ForkSession = {
 /**
@@ -367,13 +369,13 @@ export type ForkSession = {
  */
 beforeReplyId?: string, title?: string, worktreeBranch?: string, worktreeBase?: string, env?: Environment,
 /**
- * As in `open_session`.
+ * The key to give the new session, as in `open_session`.
  */
 newKey?: string, key?: string, sessionId?: string, };
 
 export type FoundFiles = {
 /**
- * Relative to the session's folder.
+ * Paths relative to the session's folder.
  */
 files: Array<string>, };
 
@@ -381,11 +383,11 @@ export type FromClient = { "type": "hello" } & Hello | { "type": "attach" } & At
 
 export type FromDaemon = { "type": "hello_ok" } & Welcome | { "type": "hello_error", message: string, errorCode: ErrorCode, } | { "type": "attach_ok", sessionId: string, hostSessionId: string,
 /**
- * What `read_events` takes to give the history that this connection leaves out.
+ * The cursor to pass to `read_events` for the history that this connection leaves out.
  */
 before: number, compress?: Compression, } | { "type": "attach_error", message: string, errorCode: ErrorCode, } | { "type": "events", seq: number, events: Array<Event>, } | { "type": "caught_up", seq: number, state: Snapshot, } | { "type": "state", seq: number, state: Snapshot, } | { "type": "status" } & StatusLine | { "type": "usage" } & UsageFrame | { "type": "response" } & Response | { "type": "progress", key?: string, message: string, } | { "type": "session_state", sessions: Array<Row>,
 /**
- * The latest that this daemon stopped for being idle, and that have not been woken since.
+ * The sessions that this daemon most recently stopped for being idle, unless woken since.
  */
 reaped: Array<Row>, } | { "type": "heartbeat", at: number, } | { "type": "machine_state", machines: Array<Machine>, } | { "type": "recents", sessions: Array<Recent>, folders: Array<string>, } | { "type": "upgrade_state", state: UpgradeState, } | { "type": "usage_state", accounts: Array<AccountUsage>, } | { "type": "error", message: string, errorCode: ErrorCode, } | { "type": "session_restarting" } | { "type": "daemon_restarting" } | { "type": "daemon_stopping" } | { "type": "unknown" };
 
@@ -397,7 +399,7 @@ export type HandOff = { pid: number, env?: Environment, key?: string, sessionId?
 
 export type Heard = { timedOut: boolean,
 /**
- * The `since` of the next call.
+ * The cursor to pass as `since` in the next call.
  */
 cursor: string, event?: ActivityEvent, };
 
@@ -413,12 +415,12 @@ export type Hold = { key: string, title: string, reason: string, };
 
 export type Invitation = { state: CodeState,
 /**
- * Who used it.
+ * The device that used the code.
  */
 deviceId?: string, };
 
 /**
- * The client mints a one-use login code and sends its hash, in hex.
+ * Invites a device to log in. The client generates a single-use login code, and sends its hash in hex.
  */
 export type InviteDevice = { sha256: string, kind: CodeKind, };
 
@@ -428,37 +430,37 @@ export type JobReport = {
  */
 text: string, id: string, state: JobState, title: string, cwd: string, submittedBy: string,
 /**
- * Unix seconds, by the server's clock.
+ * When the job was submitted, in Unix seconds by the server's clock.
  */
 submittedAt: number, machine?: string,
 /**
- * Its session on that machine.
+ * The key of the job's session on `machine`.
  */
 key?: string, startedAt?: number, endedAt?: number,
 /**
- * How often it has been started.
+ * How many times the job has been started.
  */
 attempts: number,
 /**
- * Why it waits, or why it did not end well.
+ * Why the job is waiting, or why it did not succeed.
  */
 reason?: string, revision: number, };
 
 export type JobRow = { id: string, state: JobState, title: string, cwd: string, submittedBy: string,
 /**
- * Unix seconds, by the server's clock.
+ * When the job was submitted, in Unix seconds by the server's clock.
  */
 submittedAt: number, machine?: string,
 /**
- * Its session on that machine.
+ * The key of the job's session on `machine`.
  */
 key?: string, startedAt?: number, endedAt?: number,
 /**
- * How often it has been started.
+ * How many times the job has been started.
  */
 attempts: number,
 /**
- * Why it waits, or why it did not end well.
+ * Why the job is waiting, or why it did not succeed.
  */
 reason?: string, revision: number, };
 
@@ -479,25 +481,25 @@ export type ListAgents = Record<symbol, never>;
 export type ListDevices = Record<symbol, never>;
 
 /**
- * Where sessions have run, the latest first.
+ * Lists the folders in which sessions have run, with the latest first.
  */
 export type ListFolders = {
 /**
- * 20 by default.
+ * The most folders to list; 20 by default.
  */
 limit?: number, };
 
 /**
- * The latest first.
+ * Lists jobs, with the latest first.
  */
 export type ListJobs = {
 /**
- * 50 by default.
+ * The most jobs to list; 50 by default.
  */
 limit?: number, };
 
 /**
- * What removed sessions have left behind.
+ * Lists what removed sessions have left behind.
  */
 export type ListLeftovers = Record<symbol, never>;
 
@@ -506,56 +508,57 @@ export type ListMachines = Record<symbol, never>;
 export type ListProviders = Record<symbol, never>;
 
 /**
- * The most recently active first.
+ * Lists sessions, with the most recently active first.
  */
 export type ListSessions = {
 /**
- * `open` (the default) or `recent`, which is the stopped ones and Claude's other transcripts.
+ * `open` (the default), or `recent` for stopped sessions and Claude's other transcripts.
  */
 scope?: string,
 /**
- * 50 by default.
+ * The most sessions to list; 50 by default.
  */
 limit?: number, query?: string, project?: string, since?: number, until?: number, includeOpen: boolean,
 /**
- * With the open sessions of other machines.
+ * Also list the open sessions of other machines.
  */
 machines: boolean,
 /**
- * Leaves out the transcripts that canopy has not taken up.
+ * Leaves out the transcripts that are not canopy sessions, and so have no key.
  */
 keyedOnly?: boolean,
 /**
- * Looks for `query` in all that was said, too, which takes longer.
+ * Also searches the text of each conversation for `query`, which takes longer.
  */
 fullText?: boolean, };
 
 /**
- * Those that the user's SSH config names.
+ * Lists the hosts that the user's SSH config names.
  */
 export type ListSshHosts = Record<symbol, never>;
 
 export type ListTokens = Record<symbol, never>;
 
 /**
- * Answered with the first happening that fits, after `since` or else from now on.
+ * Waits for the first matching activity event after the cursor `since`, or from this moment if it is
+ * absent.
  */
 export type Listen = {
 /**
- * Kinds of happening, and `addressed` for a `turn_done` that names its reader.
+ * The kinds of activity event to wait for. `addressed` matches a `turn_done` that names its reader.
  */
 events?: Array<string>, addressedTo?: string, since?: string,
 /**
- * Seconds, from 1 to 3,600; 300 by default.
+ * How many seconds to wait, from 1 to 3,600; 300 by default.
  */
 timeout?: number,
 /**
- * Lets the reaper stop the sessions that this listens to.
+ * Allows the daemon to stop idle sessions even though this request is listening to them.
  */
 passive: boolean, key?: string, sessionId?: string, };
 
 /**
- * The cursor of this moment, so that even a first `listen` can be sent again without a loss.
+ * Returns the current cursor, so that even a first `listen` can be retried without missing an event.
  */
 export type ListenCursor = Record<symbol, never>;
 
@@ -576,27 +579,27 @@ export type LoggedIn = { token: string, deviceId: string,
 paired: boolean, };
 
 /**
- * The part of `claude auth status` that names nobody.
+ * The part of the output of `claude auth status` that identifies nobody.
  */
 export type Login = { loggedIn: boolean, authMethod?: string, configDirectory?: string, };
 
 export type Machine = { name: string, via: Via, online: boolean,
 /**
- * Of an offline machine, in Unix seconds.
+ * When an offline machine was last seen, in Unix seconds.
  */
 lastSeenAt?: number,
 /**
- * Why it is offline, or what is amiss.
+ * Why the machine is offline, or what else is wrong with it.
  */
 reason?: string, };
 
 export type Machines = {
 /**
- * By name. This machine is not among them.
+ * The other machines, sorted by name. This machine is not among them.
  */
 machines: Array<Machine>,
 /**
- * Absent without `[relay]`.
+ * The state of the link to the relay. Absent if the settings have no `[relay]`.
  */
 relay?: RelayState, };
 
@@ -607,7 +610,7 @@ export type Made = { path: string, };
  */
 export type Meta = {
 /**
- * The tool call that started the subagent which this comes from.
+ * The tool call that started the subagent which sent this update.
  */
 parentToolCallId?: string, };
 
@@ -627,11 +630,12 @@ export type Open = { "kind": "resume" };
 
 export type OpenSession = { cwd: string, agent?: string, title?: string, model?: string, effort?: string, permissionMode?: string, initialPrompt?: string, env?: Environment, args: Array<string>,
 /**
- * An editor's, in ACP's shape. They are kept in memory only.
+ * An editor's MCP servers, in ACP's format. They are kept in memory only.
  */
 mcpServers: Array<JsonValue>,
 /**
- * The key to give the session. Repeating the request with it opens no second one.
+ * The key to give the session. Repeating the request with the same key does not open a second
+ * session.
  */
 newKey?: string,
 /**
@@ -647,7 +651,7 @@ worktreeBase?: string,
  */
 resumeSessionId?: string, accountId?: string, providerId?: string,
 /**
- * Runs the agent on this SSH host, where `cwd` then is.
+ * Runs the agent on this SSH host. `cwd` is then a path on that host.
  */
 sshHost?: string, };
 
@@ -657,7 +661,7 @@ export type Opened = { sessionId: string, key: string, cwd: string, replyId?: st
  */
 seedWarning?: string,
 /**
- * This and the next two answer a `resumeSessionId`.
+ * `alreadyOpen`, `permissionMode` and `model` are present only in response to a `resumeSessionId`.
  */
 alreadyOpen?: boolean, permissionMode?: string, model?: string, };
 
@@ -669,13 +673,13 @@ export type PastTurn = { prompt?: string,
  */
 replyId?: string, reply: string,
 /**
- * When it began, in ISO 8601.
+ * When the turn began, in ISO 8601 format.
  */
 at: string, addressedTo?: string, textTruncated: boolean, };
 
 export type PastTurns = { key?: string, sessionId: string, state?: Activity,
 /**
- * The oldest first.
+ * The turns, with the oldest first.
  */
 turns: Array<PastTurn>, };
 
@@ -691,11 +695,11 @@ next?: number, };
 
 export type PeerRow = { url: string, name: string, via: Via, online: boolean,
 /**
- * Of an offline machine, in Unix seconds.
+ * When an offline machine was last seen, in Unix seconds.
  */
 lastSeenAt?: number,
 /**
- * Why it is offline, or what is amiss.
+ * Why the machine is offline, or what else is wrong with it.
  */
 reason?: string, };
 
@@ -713,16 +717,17 @@ machine?: string,
  */
 input: JsonValue, requestId: string, kind: RequestKind, toolName: string, toolCall: ToolCall, options: Array<RequestOption>, choices?: Array<Question>,
 /**
- * The refusal is the first option. None that allows may be preselected, or have a shortcut.
+ * If true, the refusal is the first option, and no option that allows may be preselected or have a
+ * shortcut.
  */
 defaultToNo?: boolean, };
 
 /**
- * Of one session or, naming none, of all.
+ * Lists the open requests of one session, or of all sessions if none is named.
  */
 export type PendingRequests = {
 /**
- * Naming none, of other machines' too.
+ * If no session is named, include other machines' requests too.
  */
 machines: boolean, key?: string, sessionId?: string, };
 
@@ -739,7 +744,7 @@ export type Providers = { providers: Array<Named>, };
  */
 export type PruneSession = { key: string,
 /**
- * From its row in that listing.
+ * The `lastActiveMs` of the session's row when it was listed.
  */
 lastActiveMs: number, };
 
@@ -762,7 +767,8 @@ export type PushMessage = { title: string, body: string,
  */
 tag: string, key?: string, requestId?: string,
 /**
- * Absent unless `body` shows all that a button would allow.
+ * The option for an "allow" button. Absent unless `body` shows everything that the button would
+ * allow.
  */
 allowOptionId?: string, denyOptionId?: string, };
 
@@ -771,69 +777,69 @@ allowOptionId?: string, denyOptionId?: string, };
  */
 export type Question = { question: string, header: string, multiSelect: boolean, options: Array<Choice>,
 /**
- * May be left unanswered.
+ * Whether the question may be left unanswered.
  */
 optional: boolean, };
 
 export type QueuedPrompt = { replyId: string, text: string,
 /**
- * The `queued` event has the whole.
+ * Whether `text` was truncated. The `queued` event has the full prompt.
  */
 textTruncated?: boolean, };
 
 export type RateLimit = {
 /**
- * As Claude names it, such as `five_hour` or `seven_day`.
+ * The limit's window as Claude names it, such as `five_hour` or `seven_day`.
  */
 window: string,
 /**
- * Percent.
+ * How much of the limit is used, in percent.
  */
 utilization?: number,
 /**
- * Unix seconds.
+ * When the limit resets, in Unix seconds.
  */
 resetsAt?: number, exhausted: boolean, };
 
 export type ReadAccountUsage = Record<symbol, never>;
 
 /**
- * The last `turns` turns (10 by default) among the events before `before`.
+ * Reads the last `turns` turns (10 by default) among the events before the cursor `before`.
  */
 export type ReadEvents = { before?: number, turns?: number, key?: string, sessionId?: string, };
 
 /**
- * A piece of a file that is inside the session's folder or its worktree.
+ * Reads a piece of a file that is inside the session's folder or its worktree.
  */
 export type ReadFile = { path: string, offset: number, key?: string, sessionId?: string, };
 
 /**
- * The last turns as text. `sessionId` may be that of any transcript.
+ * Reads a conversation's last turns as text. `sessionId` may be the id of any transcript.
  */
 export type ReadHistory = {
 /**
- * 10 by default, and at most 50.
+ * How many turns to read; 10 by default, and at most 50.
  */
 limit?: number, key?: string, sessionId?: string, };
 
 /**
- * A piece of the same changes as one exact patch, which `git apply` takes.
+ * Reads a piece of the changes that `session_diff` lists, as one exact patch that `git apply` accepts.
  */
 export type ReadPatch = { offset: number, key?: string, sessionId?: string, };
 
 /**
- * A piece of the journal record behind an event that was cut.
+ * Reads a piece of the journal record behind an event that was truncated.
  */
 export type ReadRecord = { seq: number, offset: number, key?: string, sessionId?: string, };
 
 /**
- * What a `status` frame would say, without attaching, which marks a session as read.
+ * Returns what a `status` frame would say. Unlike attaching, this does not mark the session as read.
  */
 export type ReadStatus = { key?: string, sessionId?: string, };
 
 export type RecapRequested = { requested: boolean, reason?: string,
 /**
- * With `wait`, or if the last recap still holds.
+ * The recap. It is present if `wait` was set, or if the last recap is still current.
  */
 text?: string, };
 
@@ -842,7 +848,7 @@ text?: string, };
  */
 export type Recent = { id: string, title: string, project: string,
 /**
- * Unix seconds.
+ * The conversation's time, in Unix seconds.
  */
 timestamp: number, };
 
@@ -863,12 +869,12 @@ export type RelayState = {
 machine: string, connected: boolean, reason?: string, };
 
 /**
- * As SIGHUP does. Wrong settings are refused, and the old ones stay.
+ * Reloads the settings, as SIGHUP does. Invalid settings are refused, and the old ones stay in force.
  */
 export type ReloadSettings = Record<symbol, never>;
 
 /**
- * An unknown name is no error, so that a repeat is none.
+ * Removes a peer. An unknown name is not an error, so that the request is safe to repeat.
  */
 export type RemovePeer = { name: string, };
 
@@ -886,13 +892,13 @@ unlessBusy: boolean, key?: string, sessionId?: string, };
  */
 export type RemoveWorktree = { path: string,
 /**
- * Remove it even if it holds work. Its files then go to the trash, and its branch stays.
+ * Remove the worktree even if it holds work. Its files then go to the trash, and its branch stays.
  */
 force: boolean, };
 
 export type Removed = { ok: Yes, worktree?: WorktreeFate,
 /**
- * What may be left of it on its SSH host.
+ * A warning about what may be left of the session on its SSH host.
  */
 warning?: string, };
 
@@ -913,8 +919,8 @@ lastStopReason?: StopReason,
 reason?: string, stopReason: StopReason, errorKind?: ErrorKind, message?: string, };
 
 /**
- * Someone has just typed or clicked with these sessions in sight. It holds for a minute, or
- * until this connection reports again or closes.
+ * Reports that someone has just typed or clicked with these sessions in view. The report lasts for
+ * `away_after` (a minute by default), or until this connection reports again or closes.
  */
 export type ReportPresence = { visible: Array<string>,
 /**
@@ -927,7 +933,8 @@ awaiting?: AwaitedPrompt, };
  */
 export type Request = { requestId: string, kind: RequestKind, toolName: string, toolCall: ToolCall, options: Array<RequestOption>, choices?: Array<Question>,
 /**
- * The refusal is the first option. None that allows may be preselected, or have a shortcut.
+ * If true, the refusal is the first option, and no option that allows may be preselected or have a
+ * shortcut.
  */
 defaultToNo?: boolean, };
 
@@ -939,7 +946,8 @@ export type RequestKind = "permission" | "question" | "plan";
 export type RequestOption = { optionId: string, name: string, kind: OptionKind, };
 
 /**
- * The recap comes as an event, and a failure as a notice. It wakes a stopped session.
+ * Asks for a recap, and wakes the session if it is stopped. The recap comes as an event, and a failure
+ * as a notice.
  */
 export type RequestRecap = {
 /**
@@ -955,7 +963,7 @@ export type Requests = { requests: Array<PendingRequest>, };
 export type Resource = { uri: string, mimeType?: string, text?: string, blob?: string, };
 
 /**
- * Answers after half a second, over which it measures CPU use.
+ * Measures memory and CPU use. The response takes half a second, over which CPU use is measured.
  */
 export type ResourceUsage = Record<symbol, never>;
 
@@ -966,25 +974,25 @@ export type Response = { id: string, result?: JsonValue, error?: string, errorCo
  */
 export type RestartChild = {
 /**
- * The names from below the root down to it.
+ * The names on the path to the child, starting below the root.
  */
 path: Array<string>, };
 
 /**
- * Hands over to the new binary without waiting for turns to end. They go on.
+ * Hands over to the new binary without waiting for turns to end. The turns keep running.
  */
 export type RestartNow = Record<symbol, never>;
 
 /**
- * Answered once a new agent has been launched.
+ * Restarts a session's agent. The response comes once a new agent has been launched.
  */
 export type RestartSession = {
 /**
- * Used if the session's own environment is no longer in memory.
+ * The environment to use if the session's own is no longer in memory.
  */
 env?: Environment,
 /**
- * Use `env` in any case, although it may pick another account.
+ * Always use `env`, even though it may select another account.
  */
 replaceEnv: boolean, key?: string, sessionId?: string, };
 
@@ -996,12 +1004,12 @@ export type RestartWorker = { name: string, };
 export type ResumeQueue = { env?: Environment, key?: string, sessionId?: string, };
 
 /**
- * Closes its connections too, and ends its notifications.
+ * Revokes a device, closes its connections, and ends its notifications.
  */
 export type RevokeDevice = { id: string, };
 
 /**
- * Closes the token's connections too.
+ * Revokes a token, and closes its connections.
  */
 export type RevokeToken = { name: string, };
 
@@ -1010,7 +1018,8 @@ export type RevokeToken = { name: string, };
  */
 export type Row = {
 /**
- * Nil, and absent on the wire, for a transcript of Claude's that canopy has not taken up.
+ * The session's key. It is nil, and absent on the wire, for a Claude transcript that is not a canopy
+ * session.
  */
 key?: string,
 /**
@@ -1022,7 +1031,7 @@ resumeId: string, sessionId: string, title: string,
  */
 named: boolean, project: string,
 /**
- * Where the agent works now.
+ * The folder that the agent is working in.
  */
 cwd: string,
 /**
@@ -1030,11 +1039,12 @@ cwd: string,
  */
 openedIn?: string, state: Activity,
 /**
- * It waits for an answer, has a fault, or has a turn that nobody has seen. A stopped session can too.
+ * Whether the session is waiting for an answer, has a fault, or has a turn that nobody has seen. This
+ * can be true of a stopped session too.
  */
 needsYou: boolean,
 /**
- * How its last turn ended.
+ * How the session's last turn ended.
  */
 lastStopReason?: StopReason,
 /**
@@ -1046,11 +1056,11 @@ matchingLine?: string,
  */
 running: boolean, clients: number,
 /**
- * Unix seconds.
+ * When the session was opened, in Unix seconds.
  */
 startedAt: number, lastActiveAt: number,
 /**
- * The same in milliseconds, which tells the latest of several sessions.
+ * The time of the last activity in milliseconds, which is precise enough to order sessions.
  */
 lastActiveMs: number, firstPrompt: string, model: string, messageCount: number, turnsEnded: number, permissionMode: string, agent: string, pid?: number, holderPid?: number, parked: boolean, stalled: boolean,
 /**
@@ -1066,11 +1076,11 @@ inTerminal: boolean, accountId?: string, providerId?: string,
  */
 switching?: boolean,
 /**
- * The last turn hit a limit that resets then, in Unix seconds.
+ * When the usage limit that the last turn hit resets, in Unix seconds.
  */
 limitResetsAt?: number,
 /**
- * And the session will then go on by itself.
+ * Whether the session will continue by itself when that usage limit resets.
  */
 continuesAtReset: boolean, worktreeBranch?: string,
 /**
@@ -1078,7 +1088,7 @@ continuesAtReset: boolean, worktreeBranch?: string,
  */
 repository?: string, sshHost?: string,
 /**
- * Its agent has a page of its own, which an attach without `events` shows.
+ * Whether the session's agent has a web page of its own, which an attach without `events` shows.
  */
 page: boolean,
 /**
@@ -1086,7 +1096,7 @@ page: boolean,
  */
 machine?: string, via?: Via,
 /**
- * That machine cannot be reached, so the row is as it was last seen.
+ * The session's machine cannot be reached, so the row is as it was last seen.
  */
 offline: boolean, };
 
@@ -1101,7 +1111,7 @@ export type SendMessage = { text: string,
  */
 replyId?: string, attachments: Array<Content>,
 /**
- * If there are any, they replace the session's from its next launch on.
+ * An editor's MCP servers. If there are any, they replace the session's from its next launch on.
  */
 mcpServers: Array<JsonValue>,
 /**
@@ -1109,7 +1119,7 @@ mcpServers: Array<JsonValue>,
  */
 steer: boolean,
 /**
- * Used if the session's own environment is no longer in memory.
+ * The environment to use if the session's own is no longer in memory.
  */
 env?: Environment, key?: string, sessionId?: string, };
 
@@ -1124,17 +1134,18 @@ after: number,
 held: boolean, };
 
 /**
- * What has changed in the session's folder, new files included.
+ * Lists what has changed in the session's folder, including new files.
  */
 export type SessionDiff = { key?: string, sessionId?: string, };
 
 /**
- * Answered once a starting agent has said what it offers, or has failed, or after 60 s.
+ * Asks what the session's agent offers. If the agent is starting, the response waits until it has said
+ * or has failed, for at most 60 s.
  */
 export type SessionOptions = { key?: string, sessionId?: string, };
 
 /**
- * About the prompt with `replyId`, or else the latest.
+ * Asks for the status of the prompt `replyId`, or of the latest prompt if none is given.
  */
 export type SessionStatus = { replyId?: string, key?: string, sessionId?: string, };
 
@@ -1149,13 +1160,13 @@ export type SetModel = { model: string, key?: string, sessionId?: string, };
 export type Severity = "info" | "warning" | "error";
 
 /**
- * How far a page got on its last connection.
+ * How far an agent's web page had read on its last connection.
  */
 export type Since = { epoch: string, seq: number, };
 
 export type Sizes = {
 /**
- * By key, of all that canopy stores for the session.
+ * The size of everything that canopy stores for each session, by key.
  */
 bytes: { [key in string]: number }, };
 
@@ -1173,11 +1184,11 @@ ready: boolean, commands: Array<SlashCommand>, turnRunning: boolean, queue: Arra
 export type SshHosts = { hosts: Array<string>, };
 
 /**
- * The inode is in it because npm gives every file that it installs the same date.
+ * A file's date, size and inode. The inode is needed because npm gives every installed file the same date.
  */
 export type Stamp = {
 /**
- * Unix seconds, and nanoseconds.
+ * The modification time, as Unix seconds and nanoseconds.
  */
 modified: [number, number], size: number, inode: number, };
 
@@ -1200,16 +1211,17 @@ reason?: string, };
  */
 export type StatusLine = { branch: string,
 /**
- * `git`, `jj` or empty.
+ * The version control system: `git`, `jj` or empty.
  */
 vcs: string, contextUsed: number, contextMax: number, maxOutputTokens: number,
 /**
- * What may be used before the agent compacts the conversation.
+ * How many tokens may be used before the agent compacts the conversation.
  */
 contextWindow: number, contextPct: number, contextLevel: ContextLevel, didCompact: boolean, costUsd: number, remoteHost?: string, };
 
 /**
- * Has a prompt that waits join the running turn. With none, it runs now and lifts a pause.
+ * Makes a queued prompt join the running turn. If no turn is running, it runs at once and unpauses the
+ * queue.
  */
 export type SteerMessage = { replyId: string, key?: string, sessionId?: string, };
 
@@ -1226,17 +1238,17 @@ restarting: boolean, };
 export type StopReason = "end_turn" | "max_tokens" | "max_turn_requests" | "refusal" | "cancelled" | "interrupted" | "error";
 
 /**
- * Answered once the agent has exited.
+ * Stops a session. The response comes once the agent has exited.
  */
 export type StopSession = { key?: string, sessionId?: string, };
 
 export type Stopping = { ok: Yes,
 /**
- * Agents that work on.
+ * How many agents keep running.
  */
 running: number,
 /**
- * Workers that do.
+ * How many workers keep running.
  */
 workers: number, };
 
@@ -1248,19 +1260,19 @@ export type SubmitJob = {
  */
 id?: string,
 /**
- * The same, for a random id that the client has just made. Its job is found faster.
+ * Like `id`, but for a random id that the client has just generated. Such a job is found faster.
  */
 newId?: string, prompt: string,
 /**
- * On the machine that takes it: absolute, or from `~`.
+ * The job's folder on the machine that takes it. The path is absolute, or starts with `~`.
  */
 cwd: string, title?: string, agent?: string, model?: string, effort?: string, permissionMode?: string,
 /**
- * Only this machine may take it.
+ * The only machine that may take the job.
  */
 on?: string, worktree: boolean,
 /**
- * It is safe to run again after it was lost.
+ * Whether the job is safe to run again after a run was lost.
  */
 retry: boolean,
 /**
@@ -1268,13 +1280,13 @@ retry: boolean,
  */
 timeout?: number,
 /**
- * Seconds that it may wait for a machine; a day by default.
+ * Seconds that the job may wait for a machine; a day by default.
  */
 startWithin?: number, };
 
 export type SubmittedJob = { id: string,
 /**
- * Machines online that take jobs, if this one watches the others.
+ * How many online machines take jobs. Absent unless this machine watches the others.
  */
 takers?: number, };
 
@@ -1283,16 +1295,16 @@ takers?: number, };
  */
 export type Subscribe = {
 /**
- * For `usage_state` too.
+ * Also push `usage_state`.
  */
 usage: boolean,
 /**
- * For other machines' sessions too, and for `machine_state`.
+ * Also include other machines' sessions, and push `machine_state`.
  */
 machines: boolean, };
 
 /**
- * A browser's `PushSubscription`. It replaces that of the device which asks.
+ * Registers a browser's `PushSubscription`. It replaces any that the requesting device already has.
  */
 export type SubscribePush = { endpoint: string, keys: PushKeys, };
 
@@ -1302,28 +1314,29 @@ export type SubscribePush = { endpoint: string, keys: PushKeys, };
  */
 export type SwitchAccount = {
 /**
- * Empty for the default one.
+ * The account to move to, or empty for the default account.
  */
 accountId: string,
 /**
- * Moves it to this provider instead.
+ * A provider to move the session to, instead of an account.
  */
 providerId?: string,
 /**
- * Used if the session's own environment lacks what the move needs.
+ * The environment to use if the session's own lacks what the move needs.
  */
 env?: Environment, key?: string, sessionId?: string, };
 
 export type TakenBack = { takenBack: boolean, };
 
 /**
- * To the device that asks or, from any other client, by every way that is set up.
+ * Sends a test notification to the requesting device. From any other client, it goes through every
+ * channel that is set up.
  */
 export type TestNotification = Record<symbol, never>;
 
 export type TokenRow = { name: string,
 /**
- * Unix seconds.
+ * When the token was created, in Unix seconds.
  */
 createdAt: number, };
 
@@ -1345,7 +1358,7 @@ export type ToolStatus = "pending" | "in_progress" | "completed" | "failed";
  */
 export type TrashEntry = { path: string, repository: string, branch: string,
 /**
- * Unix seconds.
+ * When the worktree was removed, in Unix seconds.
  */
 removedAt: number, bytes: number, };
 
@@ -1358,7 +1371,7 @@ export type TreeNode = { name: string, kind: string, state: string, restarts: nu
 
 export type Trust = {
 /**
- * Absolute, and through any link.
+ * The folder's absolute path, with symlinks resolved.
  */
 path: string, trusted: boolean,
 /**
@@ -1371,7 +1384,7 @@ guarded: Array<string>, };
  */
 export type TrustFolder = {
 /**
- * On a host, as `folder_trust` gave it.
+ * The folder. On an SSH host, give the path that `folder_trust` returned.
  */
 path: string, sshHost?: string, revoke: boolean, };
 
@@ -1384,11 +1397,11 @@ export type UnsubscribePush = Record<symbol, never>;
  */
 export type UnusedWorktree = { path: string, repository: string, branch: string,
 /**
- * Unix seconds.
+ * When the worktree was created, in Unix seconds.
  */
 createdAt: number,
 /**
- * The work that it holds, if any.
+ * A description of the work that the worktree holds, if any.
  */
 holds?: string, };
 
@@ -1402,11 +1415,11 @@ export type Update = { "sessionUpdate": "user_message_chunk" } & Chunk | { "sess
  */
 export type UpgradeState = { runningBuild: string, pendingBuild?: string, heldBy: Array<Hold>,
 /**
- * Always false: the hand-over needs no service manager.
+ * Always false, because handing over to a new binary needs no service manager.
  */
 notUnderLaunchd: boolean,
 /**
- * Why the binary that is installed now will not be adopted.
+ * Why the daemon will not upgrade to the binary that is installed.
  */
 refused?: string, };
 
@@ -1414,11 +1427,11 @@ export type UpgradeStatus = Record<symbol, never>;
 
 export type Usage = { processes: number,
 /**
- * Resident, summed over the processes.
+ * Resident memory, summed over the processes.
  */
 memoryBytes: number,
 /**
- * Of one core.
+ * CPU use, as a percentage of one core.
  */
 cpuPercent: number, };
 
@@ -1429,17 +1442,18 @@ export type UsageFrame = { email: string | null, rate_limits: { [key in string]:
 
 export type UsageWindow = {
 /**
- * Percent.
+ * How much of the limit is used, in percent.
  */
 utilization: number | null,
 /**
- * In RFC 3339.
+ * When the limit resets, in RFC 3339 format.
  */
 resets_at: string | null, };
 
 export type Usages = { daemon: Usage,
 /**
- * By key, of those whose agent runs: the holder, the agent and its descendants.
+ * The usage of each session with a running agent, by key. It covers the holder, the agent and the
+ * agent's descendants.
  */
 sessions: { [key in string]: Usage }, };
 
@@ -1458,7 +1472,7 @@ export type WaitIdle = { key?: string, sessionId?: string, };
  */
 export type WaitJob = { id: string,
 /**
- * Also answer once its `revision` is past this.
+ * Also answer once the job's `revision` is greater than this.
  */
 after?: number, };
 
@@ -1467,7 +1481,7 @@ after?: number, };
  */
 export type WaitTakeBack = { pid: number,
 /**
- * Used if the session's own environment is no longer in memory.
+ * The environment to use if the session's own is no longer in memory.
  */
 env?: Environment, key?: string, sessionId?: string, };
 
@@ -1478,7 +1492,7 @@ export type WaitTurn = { replyId?: string, key?: string, sessionId?: string, };
 
 export type Welcome = { protocolVersion: number, machineId: string, build: string,
 /**
- * Of the daemon's binary. Between two builds of one version, its date tells the older.
+ * The stamp of the daemon's binary. Its date shows which of two builds of one version is older.
  */
 stamp: Stamp, compress?: Compression, };
 
@@ -1488,16 +1502,16 @@ export type WithdrawMessage = { replyId: string, key?: string, sessionId?: strin
 
 export type WorktreeFate = { path: string, branch: string,
 /**
- * Why it was kept; absent if it was removed.
+ * Why the worktree was kept; absent if it was removed.
  */
 kept?: string,
 /**
- * Where the files that only this worktree had are now, if there were any.
+ * Where the files that only this worktree had were moved, if there were any.
  */
 trash?: string, };
 
 /**
- * The `ok` of a result, which is always true: a failure is an error.
+ * The `ok` of a result. It is always true, because a failure is sent as an error instead.
  */
 export type Yes = boolean;
 

@@ -13,7 +13,7 @@ impl Session {
 
     /// Whether a turn is running with no prompt about to join it. A short line then yields only short events.
     pub fn is_streaming(&self) -> bool {
-        self.prompts.turn.is_some() && self.prompts.handed.is_empty()
+        self.prompts.turn.is_some() && self.prompts.sent_to_agent.is_empty()
     }
 
     /// A turn is under way, or a request is open.
@@ -74,7 +74,7 @@ impl Session {
     }
 
     /// A value that changes whenever a turn or a tool has begun or ended, and so files may have changed.
-    pub fn footprint(&self) -> (Millis, usize, u64) {
+    pub fn file_change_marker(&self) -> (Millis, usize, u64) {
         (self.clock.active, self.turns_ended(), self.tools_ended)
     }
 

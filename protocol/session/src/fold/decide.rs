@@ -17,7 +17,7 @@ const CANCEL_GRACE: Millis = 30_000;
 
 /// The inputs to [`Session::next_action`] that are not in the journal.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Surroundings {
+pub struct NextActionInputs {
     pub time: Reading,
     /// Whether a client is attached. `None` while the daemon is disconnecting all clients.
     pub watched: Option<bool>,
@@ -54,11 +54,12 @@ impl Session {
             }
             Decision::Queue { reply_id, content, .. } => {
                 check_name("replyId", reply_id)?;
-                if let Some((_, standing)) = self.prompts.find(reply_id) {
+                if let Some((_, prompt_progress)) = self.prompts.find(reply_id) {
                     // This prompt is a repeat. The daemon that first queued it may have died, and lost the
                     // environment that came with it, so wake the session if the prompt is stuck.
-                    let stranded =
-                        standing == PromptProgress::Waiting && self.prompts.runnable() && !listens;
+                    let stranded = prompt_progress == PromptProgress::Waiting
+                        && self.prompts.runnable()
+                        && !listens;
                     return Ok(stranded.then(|| Decision::Wake.into()));
                 }
                 self.admit(content, None)?;
@@ -70,7 +71,7 @@ impl Session {
                 None
             }
             Decision::Withdraw { reply_id } => {
-                return match self.standing(reply_id)? {
+                return match self.prompt_progress(reply_id)? {
                     PromptProgress::Withdrawn => Ok(None),
                     PromptProgress::Waiting
                     | PromptProgress::Running { .. }
@@ -103,7 +104,7 @@ impl Session {
             }
             Decision::Change { change } => self.input_for(change)?,
             Decision::AutoReply => Some(Input::AutoReply),
-            Decision::WantRecap if self.recapping() == RecapState::Possible => None,
+            Decision::WantRecap if self.recap_state() == RecapState::Possible => None,
             Decision::WantRecap => return Ok(None),
             Decision::SideQuery { side_query } => Some(self.side_queries.input(*side_query)),
             Decision::DropSideQuery { number } => Some(Input::DropSideQuery { number: *number }),
@@ -164,16 +165,19 @@ impl Session {
         }
     }
 
-    pub fn next_action(&self, outside: Surroundings) -> NextAction {
-        match self.owed_by_phase(outside) {
+    pub fn next_action(&self, outside: NextActionInputs) -> NextAction {
+        match self.next_action_for_phase(outside) {
             NextAction::Nothing => {
-                self.owed_for_limit(outside.time.now, outside.continues_at_reset)
+                self.next_action_for_limit(outside.time.now, outside.continues_at_reset)
             }
             next_action => next_action,
         }
     }
 
-    fn owed_by_phase(&self, Surroundings { time, watched, .. }: Surroundings) -> NextAction {
+    fn next_action_for_phase(
+        &self,
+        NextActionInputs { time, watched, .. }: NextActionInputs,
+    ) -> NextAction {
         match self.phase() {
             // The terminal interface has no holder. The daemon itself watches it and ends it.
             _ if self.terminal().is_some() => NextAction::Nothing,
@@ -197,7 +201,7 @@ impl Session {
             Phase::Starting | Phase::Running if watched == Some(!self.watched) => {
                 NextAction::Decision(Decision::Watch { watched: !self.watched })
             }
-            Phase::Running => self.owed_while_running(time),
+            Phase::Running => self.next_action_while_running(time),
             Phase::Parked { .. } | Phase::Stopped { .. }
                 if self.unread && watched == Some(true) =>
             {
@@ -211,8 +215,8 @@ impl Session {
         }
     }
 
-    fn owed_while_running(&self, time: Reading) -> NextAction {
-        if self.setup.bypasses_without_leave() {
+    fn next_action_while_running(&self, time: Reading) -> NextAction {
+        if self.setup.bypasses_without_permission() {
             let change = Change::Mode(DEFAULT_MODE.into());
             // The agent may offer no mode that asks for permission.
             let hopeless = self.setup.warned

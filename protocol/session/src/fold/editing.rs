@@ -52,7 +52,7 @@ impl Session {
     /// Checks an edit of a queued prompt, and returns whether it would change anything.
     pub(super) fn check_edit(&self, reply_id: &str, text: &str) -> Result<bool, Refusal> {
         let Some(place) = self.prompts.place_of(reply_id) else {
-            return Err(match self.standing(reply_id)? {
+            return Err(match self.prompt_progress(reply_id)? {
                 PromptProgress::Withdrawn => withdrawn(),
                 PromptProgress::Waiting
                 | PromptProgress::Running { .. }
@@ -75,7 +75,9 @@ impl Session {
                 ))
             }
             Some(_) => Ok(true),
-            None if self.standing(reply_id)? == PromptProgress::Withdrawn => Err(withdrawn()),
+            None if self.prompt_progress(reply_id)? == PromptProgress::Withdrawn => {
+                Err(withdrawn())
+            }
             None => Ok(false),
         }
     }

@@ -77,8 +77,8 @@ impl Session {
         sent.into_iter().chain(Uuid::try_parse(reply_id)).collect()
     }
 
-    pub(super) fn import(&mut self, passage: ImportedTurn, step: &mut Step) {
-        let ImportedTurn { prompt, updates, notices, ending, through } = passage;
+    pub(super) fn import(&mut self, imported_turn: ImportedTurn, step: &mut Step) {
+        let ImportedTurn { prompt, updates, notices, ending, through } = imported_turn;
         (self.past.through, self.past.importing, self.past.resume_at) = (Some(through), true, None);
         if let Some(ImportedPrompt { reply_id, content }) = prompt {
             self.end_past_turn(Ending::plain(StopReason::EndTurn), step);

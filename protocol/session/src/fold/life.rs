@@ -101,9 +101,9 @@ impl Phase {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct Life {
+pub(super) struct AgentLifecycle {
     pub phase: Phase,
-    pub run: Option<Run>,
+    pub run: Option<RunningAgent>,
     /// The terminal interface that has the conversation, or will have it once the agent has exited.
     pub terminal: Option<Terminal>,
     /// How many times in a row the agent has failed soon after its launch.
@@ -115,7 +115,7 @@ pub(super) struct Life {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Run {
+pub(super) struct RunningAgent {
     pub agent: Process,
     pub holder: Process,
     pub children: Vec<(u32, u64)>,
@@ -123,13 +123,13 @@ pub(super) struct Run {
 }
 
 /// How an agent's run came to an end.
-pub(super) enum End {
+pub(super) enum AgentEnd {
     Exited { code: Option<i32>, signal: Option<i32> },
     NeverStarted(String),
     Lost(String),
 }
 
-impl Life {
+impl AgentLifecycle {
     pub fn wake(&mut self) {
         match &mut self.phase {
             Phase::Parked { .. } | Phase::Stopped { .. } => self.start_afresh(),
@@ -151,7 +151,8 @@ impl Life {
     }
 
     pub fn spawned(&mut self, agent: Process, holder: Process, step: &mut Step) {
-        self.run = Some(Run { agent, holder, children: Vec::new(), since: step.record.at });
+        self.run =
+            Some(RunningAgent { agent, holder, children: Vec::new(), since: step.record.at });
         self.phase = Phase::Starting;
         announce(AgentState::Started, None, step);
     }
@@ -193,14 +194,16 @@ impl Life {
         }
     }
 
-    pub fn explain(&self, end: &End) -> String {
+    pub fn explain(&self, end: &AgentEnd) -> String {
         let cause = match end {
-            End::Exited { code: Some(code), .. } => format!("the agent exited with status {code}"),
-            End::Exited { signal: Some(signal), .. } => {
+            AgentEnd::Exited { code: Some(code), .. } => {
+                format!("the agent exited with status {code}")
+            }
+            AgentEnd::Exited { signal: Some(signal), .. } => {
                 format!("the agent was killed by signal {signal}")
             }
-            End::Exited { .. } => "the agent exited".into(),
-            End::NeverStarted(cause) | End::Lost(cause) => cause.clone(),
+            AgentEnd::Exited { .. } => "the agent exited".into(),
+            AgentEnd::NeverStarted(cause) | AgentEnd::Lost(cause) => cause.clone(),
         };
         match self.diagnostics.trim() {
             "" => cause,
@@ -208,7 +211,7 @@ impl Life {
         }
     }
 
-    pub fn ended(&mut self, end: &End, step: &mut Step) {
+    pub fn ended(&mut self, end: &AgentEnd, step: &mut Step) {
         let ran_for = self.run.take().map_or(0, |run| step.record.at.saturating_sub(run.since));
         if let Phase::Stopping { reason, then, .. } = self.phase.clone() {
             return self.stopped(reason, then, step);
@@ -216,11 +219,13 @@ impl Life {
         let reason = self.explain(end);
         announce(AgentState::Exited, Some(&reason), step);
         match end {
-            End::NeverStarted(_) => self.park(reason, step),
-            End::Exited { code, .. } if *code == Some(EXIT_BAD_CONFIG.into()) => {
+            AgentEnd::NeverStarted(_) => self.park(reason, step),
+            AgentEnd::Exited { code, .. } if *code == Some(EXIT_BAD_CONFIG.into()) => {
                 self.park(reason, step)
             }
-            End::Exited { .. } | End::Lost(_) => self.phase = Phase::Crashed { reason, ran_for },
+            AgentEnd::Exited { .. } | AgentEnd::Lost(_) => {
+                self.phase = Phase::Crashed { reason, ran_for }
+            }
         }
     }
 

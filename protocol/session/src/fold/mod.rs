@@ -37,7 +37,7 @@ use serde::{Deserialize, Serialize};
 use crate::engine::{AnyEngine, Background, Invocation, Profile, Spending};
 use crate::launch::{Choices, Launch, Origin, Program};
 
-pub use decide::{NextAction, Surroundings};
+pub use decide::{NextAction, NextActionInputs};
 pub use decision::{Decision, DecisionRecord};
 pub use import::ImportState;
 pub use life::{AfterStop, Phase};
@@ -73,7 +73,7 @@ pub struct Session {
     conversation: String,
     remembered: bool,
     past: ImportState,
-    life: life::Life,
+    life: life::AgentLifecycle,
     setup: setup::Setup,
     prompts: prompts::Prompts,
     requests: requests::Requests,
@@ -86,13 +86,13 @@ pub struct Session {
     /// A turn ended while nobody was attached, and nobody has attached since.
     unread: bool,
     last_stop_reason: Option<StopReason>,
-    clock: Clock,
+    clock: ActivityTimes,
     engine: AnyEngine,
 }
 
 /// When things last happened.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Clock {
+struct ActivityTimes {
     opened: Millis,
     /// The time of the last prompt, start or end of a turn, request or answer.
     active: Millis,
@@ -152,7 +152,7 @@ impl Session {
             conversation: origin.conversation.clone(),
             remembered: false,
             past: ImportState::default(),
-            life: life::Life::default(),
+            life: life::AgentLifecycle::default(),
             setup: setup::Setup::new(origin.choices.clone()),
             prompts: prompts::Prompts::default(),
             requests: requests::Requests::default(),
@@ -164,7 +164,7 @@ impl Session {
             watched: false,
             unread: false,
             last_stop_reason: None,
-            clock: Clock {
+            clock: ActivityTimes {
                 opened: record.at,
                 active: record.at,
                 heard: record.at,

@@ -19,7 +19,7 @@ pub(super) struct Prompts {
     pub queue: VecDeque<Arc<Prompt>>,
     pub paused: bool,
     /// The prompts that were sent to the agent, and that it has not started yet.
-    pub handed: Vec<Arc<Prompt>>,
+    pub sent_to_agent: Vec<Arc<Prompt>>,
     pub turn: Option<Turn>,
     pub cancelled_at: Option<Millis>,
     pub interrupted: bool,
@@ -99,28 +99,28 @@ impl Prompts {
     pub fn next(&self) -> Option<&Prompt> {
         let prompt = match &self.turn {
             _ if self.paused || self.cancelled_at.is_some() => None,
-            None => self.queue.front().filter(|_| self.handed.is_empty()),
+            None => self.queue.front().filter(|_| self.sent_to_agent.is_empty()),
             Some(_) => self
                 .queue
                 .iter()
-                .find(|prompt| prompt.steer && self.handed.len() < STEERING_AT_ONCE),
+                .find(|prompt| prompt.steer && self.sent_to_agent.len() < STEERING_AT_ONCE),
         };
         prompt.map(|prompt| &**prompt)
     }
 
     /// Whether a turn is running, or the agent has been sent a prompt that it has not started.
     pub fn in_flight(&self) -> bool {
-        self.turn.is_some() || !self.handed.is_empty()
+        self.turn.is_some() || !self.sent_to_agent.is_empty()
     }
 
     pub fn runnable(&self) -> bool {
         !self.paused && !self.queue.is_empty()
     }
 
-    pub fn hand(&mut self, ticket: Seq) -> Option<Arc<Prompt>> {
+    pub fn mark_sent(&mut self, ticket: Seq) -> Option<Arc<Prompt>> {
         let prompt =
             self.queue.remove(self.queue.iter().position(|prompt| prompt.ticket == ticket)?)?;
-        self.handed.push(prompt.clone());
+        self.sent_to_agent.push(prompt.clone());
         Some(prompt)
     }
 
@@ -140,9 +140,9 @@ impl Prompts {
     }
 
     pub fn dropped(&mut self, ticket: Seq, step: &mut Step) {
-        if let Some(prompt) = self.take_handed(ticket) {
+        if let Some(prompt) = self.take_sent(ticket) {
             self.withdrawn(&prompt, step);
-            self.cancelled_at.take_if(|_| self.turn.is_none() && self.handed.is_empty());
+            self.cancelled_at.take_if(|_| self.turn.is_none() && self.sent_to_agent.is_empty());
         }
     }
 
@@ -158,12 +158,12 @@ impl Prompts {
             self.first = summary(&content);
         }
         let ticket = step.record.seq;
-        self.handed.push(Prompt { ticket, reply_id, content, steer: false }.into());
+        self.sent_to_agent.push(Prompt { ticket, reply_id, content, steer: false }.into());
         self.began(ticket, step);
     }
 
     pub fn began(&mut self, ticket: Seq, step: &mut Step) {
-        let Some(prompt) = self.take_handed(ticket) else { return };
+        let Some(prompt) = self.take_sent(ticket) else { return };
         // If the agent is in a turn of its own, end that turn. The prompt then gets its own turn, which its
         // sender can wait for.
         if self.turn.as_ref().is_some_and(|turn| turn.reply_id.is_none()) {
@@ -183,7 +183,7 @@ impl Prompts {
 
     pub fn end(&mut self, ending: Ending, step: &mut Step) {
         self.close(ending, step);
-        self.cancelled_at.take_if(|_| self.handed.is_empty());
+        self.cancelled_at.take_if(|_| self.sent_to_agent.is_empty());
     }
 
     /// Ends the turn because the agent is gone. The agent may have acted on the prompts that it was sent, so
@@ -194,7 +194,7 @@ impl Prompts {
     }
 
     pub fn presume_begun(&mut self, step: &mut Step) {
-        while let Some(prompt) = self.handed.first() {
+        while let Some(prompt) = self.sent_to_agent.first() {
             self.began(prompt.ticket, step);
         }
     }
@@ -202,18 +202,18 @@ impl Prompts {
     /// Finds a prompt's ticket and progress.
     pub fn find(&self, reply_id: &str) -> Option<(Seq, PromptProgress)> {
         if let Some(prompt) =
-            self.handed.iter().chain(&self.queue).find(|prompt| prompt.reply_id == reply_id)
+            self.sent_to_agent.iter().chain(&self.queue).find(|prompt| prompt.reply_id == reply_id)
         {
             return Some((prompt.ticket, PromptProgress::Waiting));
         }
         let Settled(_, ticket, turn) =
             self.settled.iter().rfind(|settled| &*settled.0 == reply_id)?;
-        let standing = match turn.map(|number| self.ended.get(number)) {
+        let prompt_progress = match turn.map(|number| self.ended.get(number)) {
             None => PromptProgress::Withdrawn,
             Some(Some(span)) => PromptProgress::Done(*span),
             Some(None) => PromptProgress::Running { after: self.turn.as_ref()?.after },
         };
-        Some((*ticket, standing))
+        Some((*ticket, prompt_progress))
     }
 
     pub fn last_begun(&self) -> Option<&str> {
@@ -227,7 +227,7 @@ impl Prompts {
 
     /// The prompt that will be the last to finish, as things stand.
     pub fn last_to_run(&self) -> Option<&str> {
-        let waiting = self.queue.back().filter(|_| !self.paused).or(self.handed.last());
+        let waiting = self.queue.back().filter(|_| !self.paused).or(self.sent_to_agent.last());
         waiting.map(|prompt| prompt.reply_id.as_str()).or(self.last_begun())
     }
 
@@ -253,9 +253,9 @@ impl Prompts {
         step.events.push(Event::TurnEnded { reply_id, ending });
     }
 
-    fn take_handed(&mut self, ticket: Seq) -> Option<Arc<Prompt>> {
-        let place = self.handed.iter().position(|prompt| prompt.ticket == ticket)?;
-        Some(self.handed.remove(place))
+    fn take_sent(&mut self, ticket: Seq) -> Option<Arc<Prompt>> {
+        let place = self.sent_to_agent.iter().position(|prompt| prompt.ticket == ticket)?;
+        Some(self.sent_to_agent.remove(place))
     }
 
     fn withdrawn(&mut self, prompt: &Prompt, step: &mut Step) {

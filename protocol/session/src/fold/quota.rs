@@ -124,7 +124,7 @@ impl Session {
         step.notice(Severity::Info, message);
     }
 
-    pub(super) fn owed_for_limit(&self, now: Millis, by_setting: bool) -> NextAction {
+    pub(super) fn next_action_for_limit(&self, now: Millis, by_setting: bool) -> NextAction {
         let Some(reset) = self.quota.resets_at.filter(|_| !self.is_working()) else {
             return NextAction::Nothing;
         };

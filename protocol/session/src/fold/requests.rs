@@ -15,12 +15,12 @@ const CLOSED_KEPT: usize = 256;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Requests {
-    pub open: Vec<Open>,
+    pub open: Vec<OpenRequest>,
     closed: Arc<VecDeque<(String, Closure)>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Open {
+pub(super) struct OpenRequest {
     pub handle: String,
     pub request: Arc<Request>,
     pub since: Millis,
@@ -43,7 +43,7 @@ impl Requests {
         request.request_id = format!("{}{:010x}", Request::ID_PREFIX, hash >> 24);
         let request = Arc::new(request);
         step.events.push(Event::Request(request.clone()));
-        self.open.push(Open { handle, request, since: step.record.at });
+        self.open.push(OpenRequest { handle, request, since: step.record.at });
     }
 
     pub fn knows(&self, request_id: &str) -> bool {
@@ -57,7 +57,7 @@ impl Requests {
         request_id: &str,
         answer: &Answer,
         answer_id: Option<&str>,
-    ) -> Result<Option<&Open>, Refusal> {
+    ) -> Result<Option<&OpenRequest>, Refusal> {
         if let Some(open) = self.open.iter().find(|open| open.request.request_id == request_id) {
             return fits(&open.request, answer)
                 .map(|()| Some(open))
@@ -85,7 +85,7 @@ impl Requests {
         answer_id: Option<String>,
         by: Option<Answerer>,
         step: &mut Step,
-    ) -> Option<Open> {
+    ) -> Option<OpenRequest> {
         let open = self
             .open
             .remove(self.open.iter().position(|open| open.request.request_id == request_id)?);
@@ -98,7 +98,7 @@ impl Requests {
         Some(open)
     }
 
-    pub fn withdraw(&mut self, chosen: impl Fn(&Open) -> bool, why: &str, step: &mut Step) {
+    pub fn withdraw(&mut self, chosen: impl Fn(&OpenRequest) -> bool, why: &str, step: &mut Step) {
         for open in self.open.extract_if(.., |open| chosen(open)).collect::<Vec<_>>() {
             step.events.push(Event::Answered {
                 request_id: open.request.request_id.clone(),
@@ -109,7 +109,7 @@ impl Requests {
         }
     }
 
-    fn close(&mut self, open: &Open, closure: Closure) {
+    fn close(&mut self, open: &OpenRequest, closure: Closure) {
         let closed = Arc::make_mut(&mut self.closed);
         closed.truncate(CLOSED_KEPT - 1);
         closed.push_front((open.request.request_id.clone(), closure));

@@ -10,7 +10,7 @@ use canopy_wire::{Millis, Refusal, Seq, json};
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::{Decision, DecisionRecord, NextAction, Session, SideQueryPolicy, Surroundings};
+use super::{Decision, DecisionRecord, NextAction, NextActionInputs, Session, SideQueryPolicy};
 use crate::clock::Reading;
 use crate::launch::{Choices, Launch, Origin};
 
@@ -144,9 +144,9 @@ impl Rig {
 
     pub fn settle(&mut self) {
         loop {
-            let decision = match self.session.next_action(Surroundings {
+            let decision = match self.session.next_action(NextActionInputs {
                 time: Reading::at(self.now),
-                ..Surroundings::default()
+                ..NextActionInputs::default()
             }) {
                 NextAction::Nothing | NextAction::Until(_) => return,
                 NextAction::Decision(decision) => decision,

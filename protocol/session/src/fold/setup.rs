@@ -48,7 +48,7 @@ impl Setup {
         self.reported_model.as_deref().or(self.choices.model.as_deref())
     }
 
-    pub fn bypasses_without_leave(&self) -> bool {
+    pub fn bypasses_without_permission(&self) -> bool {
         self.choices.mode.as_deref().is_some_and(is_bypass) && !self.may_bypass
     }
 
@@ -60,7 +60,7 @@ impl Setup {
 
     /// Records a change that the agent has yet to confirm, and returns its number.
     pub fn propose(&mut self, change: Change) -> u64 {
-        self.warned |= self.bypasses_without_leave();
+        self.warned |= self.bypasses_without_permission();
         self.unconfirmed.push((self.changes, change));
         self.changes += 1;
         self.changes - 1

@@ -126,7 +126,7 @@ mod tests {
         let mut rig = Rig::ready();
         lend(&mut rig);
         rig.exit(0);
-        assert_eq!(rig.session.recapping(), RecapState::Impossible(IN_TERMINAL));
+        assert_eq!(rig.session.recap_state(), RecapState::Impossible(IN_TERMINAL));
         rig.propose(Decision::Cancel).unwrap();
         let (state, conversation) = (Activity::Working, "first".into());
         rig.propose(Decision::InTerminal { state, conversation }).unwrap();

@@ -66,9 +66,9 @@ fn nothing_runs_after_a_reboot_until_someone_says_so() {
     let seen = rig.session.head();
     rig.fact(Fact::Jump { rebooted: true, copied: false });
     assert_eq!(
-        rig.session.next_action(Surroundings {
+        rig.session.next_action(NextActionInputs {
             time: Reading::at(u64::MAX / 2),
-            ..Surroundings::default()
+            ..NextActionInputs::default()
         }),
         NextAction::Nothing
     );

@@ -133,7 +133,7 @@ impl Session {
 
     /// The prompts that wait, in the order that they will run.
     pub fn queue(&self) -> Vec<QueuedPrompt> {
-        let steering = self.prompts.handed.iter().filter(|prompt| prompt.steer);
+        let steering = self.prompts.sent_to_agent.iter().filter(|prompt| prompt.steer);
         let mut budget = QUEUE_TEXT;
         let view = |prompt: &Arc<Prompt>| {
             let mut view =
@@ -156,27 +156,27 @@ impl Session {
         steering.chain(&self.prompts.queue).map(view).collect()
     }
 
-    pub fn standing(&self, reply_id: &str) -> Result<PromptProgress, Refusal> {
-        self.find_prompt(reply_id).map(|(_, standing)| standing)
+    pub fn prompt_progress(&self, reply_id: &str) -> Result<PromptProgress, Refusal> {
+        self.find_prompt(reply_id).map(|(_, prompt_progress)| prompt_progress)
     }
 
     /// Whether the prompt is waiting or running.
     pub fn is_under_way(&self, reply_id: &str) -> bool {
         matches!(
-            self.standing(reply_id),
+            self.prompt_progress(reply_id),
             Ok(PromptProgress::Waiting | PromptProgress::Running { .. })
         )
     }
 
     /// The acknowledgement of a prompt, which is the same however often it is sent.
     pub fn receipt(&self, reply_id: &str) -> Result<Sent, Refusal> {
-        let (ticket, standing) = self.find_prompt(reply_id)?;
+        let (ticket, prompt_progress) = self.find_prompt(reply_id)?;
         let place = self.prompts.queue.iter().position(|prompt| prompt.ticket == ticket);
         let behind_others = place.is_some_and(|place| {
             let joins = self.prompts.queue[place].steer && self.prompts.turn.is_some();
             !joins && (place > 0 || self.prompts.in_flight())
         });
-        let disposition = if standing == PromptProgress::Waiting && behind_others {
+        let disposition = if prompt_progress == PromptProgress::Waiting && behind_others {
             Disposition::Queued
         } else {
             Disposition::Injected
@@ -198,15 +198,16 @@ impl Session {
     }
 
     pub fn status(&self, reply_id: Option<&str>) -> Result<Status, Refusal> {
-        let standing = reply_id.map(|id| self.standing(id)).transpose()?;
+        let prompt_progress = reply_id.map(|id| self.prompt_progress(id)).transpose()?;
         Ok(Status {
             state: self.turn_state(),
-            turn_done: standing.is_none_or(|standing| matches!(standing, PromptProgress::Done(_))),
+            turn_done: prompt_progress
+                .is_none_or(|prompt_progress| matches!(prompt_progress, PromptProgress::Done(_))),
             reply_id: reply_id.map(Into::into),
             queue: self.queue(),
             queue_paused: self.prompts.paused,
             parked: matches!(self.phase(), Phase::Parked { .. }),
-            withdrawn: standing == Some(PromptProgress::Withdrawn),
+            withdrawn: prompt_progress == Some(PromptProgress::Withdrawn),
             last_stop_reason: self.last_stop_reason,
             reason: self.phase().reason().map(Into::into),
             ..Status::default()

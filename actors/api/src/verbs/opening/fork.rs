@@ -90,14 +90,14 @@ async fn inherit(
     let (origin, choices, row) = (source.origin(), source.choices().clone(), source.row());
     let env_cache = &api.sessions.launcher.env_cache;
     let was_kept = env_cache.has(origin.key);
-    let reaccount =
+    let new_account =
         adopt_environment(&api.sessions.launcher, source, &mut Supplied::from(open.env.take()))
             .await?;
     let planned = plan(&api.sessions.launcher, source).await;
     open.env = env_cache.get(origin.key);
     // Don't cache an environment that has another account, because only a decision of the source
     // session itself may change its account.
-    if reaccount.is_some() && !was_kept {
+    if new_account.is_some() && !was_kept {
         env_cache.forget(origin.key);
     }
     open.env.iter_mut().for_each(|env| drop(env.0.remove(Environment::MCP_SERVERS)));

@@ -104,12 +104,12 @@ pub async fn continue_from(
     // A mode that bypasses permissions is never inherited from a transcript. The client must ask for it.
     let mode = summary.mode.clone().filter(|mode| PROFILE.mode(mode).is_ok() && !is_bypass(mode));
     open.permission_mode = open.permission_mode.take().or(mode);
-    run_beside(api, transcript, &agent.env, open).await.map(|()| summary)
+    select_config_folder(api, transcript, &agent.env, open).await.map(|()| summary)
 }
 
 /// Sets the account or environment in `open` so that Claude runs with a config folder that has the
 /// transcript.
-async fn run_beside(
+async fn select_config_folder(
     api: &Api,
     transcript: &Transcript,
     agents_env: &Environment,

@@ -5,7 +5,7 @@ use canopy_sessions::launch;
 use canopy_sessions::operations::worktrees::Prepared;
 use canopy_wire::verbs::OpenSession;
 use canopy_wire::{ErrorCode, Refusal};
-use canopy_workspace::worktree::Wanted;
+use canopy_workspace::worktree::WorktreeRequest;
 use canopy_workspace::{Place, existing_folder};
 use uuid::Uuid;
 
@@ -37,7 +37,7 @@ pub async fn enter<'a>(
         Some(env) => env,
         None => launch::own_environment(&request.api.sessions.launcher, &folder).await,
     };
-    let wanted = Wanted { key, from: Place::here(folder, env), branch, base };
+    let wanted = WorktreeRequest { key, from: Place::here(folder, env), branch, base };
     let forget_environment = |_: &Refusal| request.api.sessions.launcher.env_cache.forget(key);
     // Drop the request if the client leaves, so that Ctrl-C stops a long set-up.
     request.end_with_client();

@@ -6,7 +6,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use canopy_journal::event_log::{self, Damaged};
 use canopy_sessions::activity::{addressee, events_of};
 use canopy_sessions::events::history::History;
-use canopy_sessions::launch::transcripts::{News, Transcript};
+use canopy_sessions::launch::transcripts::{Transcript, UnreadTurns};
 use canopy_wire::acp::text_of;
 use canopy_wire::event::Event;
 use canopy_wire::reply::ReplyText;
@@ -30,7 +30,8 @@ pub fn of_events(history: &History, after: Seq, limit: usize) -> Result<Vec<Past
 }
 
 pub fn of_transcript(transcript: &Transcript, limit: usize) -> std::io::Result<Vec<PastTurn>> {
-    let (mut turns, mut news, mut in_turn) = (Turns::new(limit), News::whole(transcript)?, false);
+    let (mut turns, mut news, mut in_turn) =
+        (Turns::new(limit), UnreadTurns::whole(transcript)?, false);
     while let Some(batch) = news.next_batch()? {
         for (at, passage) in batch {
             if passage.prompt.is_some() || (!in_turn && !passage.updates.is_empty()) {

@@ -3,7 +3,7 @@
 /// Configures glibc's allocator to keep little freed memory. By default, glibc tracks the size of
 /// the largest block that was freed, and from then on keeps twice that much in each thread's arena.
 /// Setting the thresholds turns that adjustment off.
-pub fn keep_little() {
+pub fn limit_retained_memory() {
     const MIB: i32 = 1 << 20;
     for (setting, value) in
         [(libc::M_MMAP_THRESHOLD, MIB), (libc::M_TRIM_THRESHOLD, MIB), (libc::M_ARENA_MAX, 1)]

@@ -9,7 +9,7 @@ use std::time::Duration;
 use canopy_sessions::registry::Registry;
 use canopy_supervisor::ChildSpec;
 
-pub use platform::keep_little;
+pub use platform::limit_retained_memory;
 
 const EVERY: Duration = Duration::from_mins(1);
 

@@ -1,5 +1,5 @@
 //! On systems without glibc, the allocator keeps its default behavior.
 
-pub fn keep_little() {}
+pub fn limit_retained_memory() {}
 
 pub fn release() {}

@@ -17,7 +17,7 @@ use canopy_wire::{Attach, ErrorCode, FromDaemon, Refusal};
 
 use super::page::Page;
 use super::{Client, End};
-use canopy_api::caller::Usage;
+use canopy_api::caller::UsageSubscription;
 
 const MARKING_TIME: Duration = Duration::from_secs(2);
 
@@ -42,7 +42,7 @@ impl Attachment {
             Self::find(&client.api, &attach).await.map_err(End::attach_error)?;
         client.attached.set(Some(attachment.handle.key));
         if attach.usage {
-            let _ = client.usage.set(Usage::Session(attachment.handle.clone()));
+            let _ = client.usage.set(UsageSubscription::Session(attachment.handle.clone()));
         }
         if !attach.events {
             let page = Page::join(client, &attachment.handle, attach).await;
@@ -159,7 +159,7 @@ impl Attachment {
 
     async fn send_status(&mut self, client: &Client, view: View) -> Result<(), End> {
         if let Some(status) = &mut self.status
-            && let Some(line) = status.news(&view.session).await
+            && let Some(line) = status.line_if_changed(&view.session).await
         {
             client.outbox.send(&FromDaemon::Status(line)).await?;
         }

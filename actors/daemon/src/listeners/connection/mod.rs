@@ -42,7 +42,7 @@ impl Connection {
         let client = Rc::new(client);
         let this = Self(client.clone());
         let conversation = async move {
-            if let Err(End::With(frame)) = client.converse(&mut inbox, has_room).await {
+            if let Err(End::With(frame)) = client.run_connection(&mut inbox, has_room).await {
                 let _ = client.outbox.send(&frame).await;
                 client.outbox.finish().await;
                 inbox.discard_rest().await;
@@ -105,7 +105,7 @@ impl Client {
         (Self { api, outbox, as_caller, page: SetOnce::new() }, inbox)
     }
 
-    async fn converse(&self, inbox: &mut Inbox, has_room: bool) -> Result<(), End> {
+    async fn run_connection(&self, inbox: &mut Inbox, has_room: bool) -> Result<(), End> {
         let attachment = match opening::open(self, inbox, has_room).await? {
             Opened::Control => None,
             Opened::Session(attachment) => Some(attachment),

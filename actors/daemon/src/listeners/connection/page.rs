@@ -38,7 +38,7 @@ impl Page {
         let conversation = handle
             .until(|session| match session.phase() {
                 Phase::Running => Some(Ok(session.conversation().into())),
-                _ => why_over(session).map(Err),
+                _ => not_running_refusal(session).map(Err),
             })
             .await??;
         let gone =
@@ -71,7 +71,7 @@ impl Page {
                 return End::Gone;
             }
         }
-        match handle.session().and_then(|session| why_over(&session)) {
+        match handle.session().and_then(|session| not_running_refusal(&session)) {
             Some(refusal) => End::attach_error(refusal),
             None => End::With(FromDaemon::SessionRestarting.into()),
         }
@@ -90,7 +90,7 @@ async fn run(client: &Client, line: Bytes) {
 
 /// Returns the refusal that explains why the session is not running, or `None` while its agent is
 /// running or about to run.
-fn why_over(session: &Session) -> Option<Refusal> {
+fn not_running_refusal(session: &Session) -> Option<Refusal> {
     let phase = session.phase();
     let is_ending =
         matches!(phase, Phase::Stopping { then: AfterStop::Rest | AfterStop::Park, .. });

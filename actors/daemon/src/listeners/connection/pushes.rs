@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use bytes::Bytes;
-use canopy_api::caller::Usage;
+use canopy_api::caller::UsageSubscription;
 use canopy_sessions::accounts::{Follower, usage};
 use canopy_wire::limits::WIRE_PAYLOAD;
 use canopy_wire::{AccountUsage, FromDaemon, json};
@@ -86,8 +86,8 @@ async fn limits(client: &Client) -> UntilGone {
         let (accounts, account) =
             (usage(&client.api.sessions.launcher.limits).await, wanted.account());
         let frame = match wanted {
-            Usage::AllAccounts => FromDaemon::UsageState { accounts: accounts.clone() },
-            Usage::Session(_) => {
+            UsageSubscription::AllAccounts => FromDaemon::UsageState { accounts: accounts.clone() },
+            UsageSubscription::Session(_) => {
                 let own = accounts.iter().find(|it| Some(&it.id) == account.as_ref());
                 FromDaemon::Usage(own.unwrap_or(&AccountUsage::default()).into())
             }

@@ -22,7 +22,7 @@ use super::End;
 /// Lines of at least this many bytes are parsed off the actors' thread.
 const PARSE_IN_PLACE: usize = 1 << 16;
 /// Lines of at least this many bytes are compressed, off the actors' thread, if the client accepts that.
-const PACK_IN_PLACE: usize = 4096;
+const SHORTEST_COMPRESSED: usize = 4096;
 
 pub struct Transport {
     pub inbox: Inbox,
@@ -127,7 +127,7 @@ impl Outbox {
 
     pub async fn send_line(&self, line: Vec<u8>) -> Result<(), Gone> {
         let mut writer = self.writer.lock().await;
-        let mut bytes = if self.compress.get() && line.len() >= PACK_IN_PLACE {
+        let mut bytes = if self.compress.get() && line.len() >= SHORTEST_COMPRESSED {
             off_thread(|| canopy_wire::pack(line, true)).await
         } else {
             canopy_wire::pack(line, false)

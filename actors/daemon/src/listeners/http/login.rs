@@ -4,7 +4,7 @@
 //! Failures here are not counted against an address, because a console whose login is stale asks
 //! again and again. A code that the user types has its own count of wrong guesses.
 
-use canopy_services::access::{Applicant, Devices};
+use canopy_services::access::{Devices, LoginRequest};
 use canopy_wire::limits::OPENING_TIME;
 use canopy_wire::verbs::{LogIn, LoggedIn};
 use canopy_wire::{ErrorCode, Refusal, json};
@@ -44,7 +44,7 @@ async fn log_in(devices: &Devices, request: Request<Incoming>) -> Result<LoggedI
     let LogIn { code, name } = json::parse(&body.to_bytes())
         .map_err(|_| bad(r#"the body must be JSON such as {"code": "…", "name": "My phone"}"#))?;
     let token = bearer(&head.headers);
-    devices.log_in(Applicant { code: &code, name: &name, origin: &origin, token }).await
+    devices.log_in(LoginRequest { code: &code, name: &name, origin: &origin, token }).await
 }
 
 /// Checks that a browser's token is still valid. A page cannot see why a WebSocket was refused, so

@@ -31,7 +31,7 @@ use tokio::sync::watch;
 use tokio::time::timeout;
 
 use super::Clients;
-use super::port::{Listener, Stranger};
+use super::port::{Listener, UnauthenticatedConnection};
 
 pub use assets::Asset;
 
@@ -67,7 +67,7 @@ pub(super) fn spec(
     let (config, failures) = (clients.api.config.clone(), RefCell::default());
     let assets = Assets::new(assets);
     let server = Rc::new(Server { clients, assets, scraper, connections, websockets, failures });
-    LISTENER.spec(config, port, move |Stranger { stream, peer, evicted }| {
+    LISTENER.spec(config, port, move |UnauthenticatedConnection { stream, peer, evicted }| {
         let Ok(own) = stream.local_addr() else { return };
         let serving = serve(server.clone(), stream, Addresses { peer: peer.ip(), own: own.ip() });
         let name = server.clients.new_name("http");

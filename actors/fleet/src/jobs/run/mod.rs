@@ -42,20 +42,21 @@ pub(super) fn start(host: &Rc<JobHost>, record: Record) {
     }
     let name = format!("job-{id}-{}", &key.to_string()[..8]);
     host.status.state.send_modify(|state| drop(state.runs.insert(key, id)));
-    let run = Rc::new(Run { host: host.clone(), key, name: name.clone(), record: record.into() });
+    let run =
+        Rc::new(JobRun { host: host.clone(), key, name: name.clone(), record: record.into() });
     let spec = ChildSpec::routine(name, KIND, move || run.clone().see_through());
     // No other child has this name, so starting the child cannot fail.
     let _ = host.branch.start_child(spec);
 }
 
-struct Run {
+struct JobRun {
     host: Rc<JobHost>,
     key: Uuid,
     name: String,
     record: RefCell<Record>,
 }
 
-impl Run {
+impl JobRun {
     async fn see_through(self: Rc<Self>) {
         canopy_common::failpoint::pass(KIND);
         let (jobs, mut log) = (&self.host, Log::submitted_at(self.record().id, self.record().seq));

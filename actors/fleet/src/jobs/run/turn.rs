@@ -11,10 +11,10 @@ use tokio::time::sleep;
 use tracing::info;
 
 use super::record::{Ending, Record};
-use super::{RETRY_AFTER, Run, brief};
+use super::{JobRun, RETRY_AFTER, brief};
 use crate::jobs::log::Log;
 
-impl Run {
+impl JobRun {
     /// Sends the prompt, unless the session already has it, and returns when the run is over.
     pub(super) async fn follow(&self, log: &mut Log) -> Ending {
         let Record { id, order, started_at, .. } = self.record();

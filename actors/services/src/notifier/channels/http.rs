@@ -58,7 +58,7 @@ pub async fn post(url: Url) -> Result<RequestBuilder, Failure> {
 pub async fn finish(request: RequestBuilder) -> Result<(), Failure> {
     let response = request.send().await.map_err(|error| match error {
         _ if error.is_connect() => {
-            Failure::Passing(format!("cannot connect: {}", root_cause(error)), Duration::ZERO)
+            Failure::Temporary(format!("cannot connect: {}", root_cause(error)), Duration::ZERO)
         }
         // The request may have arrived, so don't send it again.
         _ => Failure::Final(format!("no answer came: {}", root_cause(error))),
@@ -75,7 +75,7 @@ pub async fn finish(request: RequestBuilder) -> Result<(), Failure> {
     Err(match status.as_u16() {
         300..400 => Failure::Final(format!("{cause}, and canopy follows no redirect")),
         404 | 410 => Failure::Gone(cause),
-        429 | 500 | 502 | 503 => Failure::Passing(cause, asked.unwrap_or_default()),
+        429 | 500 | 502 | 503 => Failure::Temporary(cause, asked.unwrap_or_default()),
         _ => Failure::Final(cause),
     })
 }

@@ -46,7 +46,7 @@ pub type Sending<'a> = LocalBoxFuture<'a, Result<(), Failure>>;
 /// Why a notice was not delivered. The message never includes a URL, because the URLs are secrets.
 pub enum Failure {
     /// The notice certainly did not arrive, and a retry may succeed after at least this delay.
-    Passing(String, Duration),
+    Temporary(String, Duration),
     /// The address no longer exists.
     Gone(String),
     Final(String),
@@ -54,7 +54,7 @@ pub enum Failure {
 
 impl Failure {
     pub fn cause(self) -> String {
-        let (Self::Passing(cause, _) | Self::Gone(cause) | Self::Final(cause)) = self;
+        let (Self::Temporary(cause, _) | Self::Gone(cause) | Self::Final(cause)) = self;
         cause
     }
 }

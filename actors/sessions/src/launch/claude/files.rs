@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::launch::inspect::{Inspection, Transcript};
-use crate::launch::trust::{git_root, twins};
+use crate::launch::trust::{equivalent_folders, git_root};
 
 /// The files that Claude loads from the working folder and from each parent, up to the repository's root.
 pub(super) const PROJECT_FILES: &[&str] = &[
@@ -86,8 +86,9 @@ pub fn inspect(cwd: &Path, env: &Environment, conversation: Option<&str>) -> Ins
     let state: StateFile = read(&state_file(cwd, env));
     let settings: SettingsFile = read(&config.join("settings.json"));
 
-    let twins = twins(cwd);
-    let mut granting = cwd.ancestors().chain(twins.iter().flat_map(|twin| twin.ancestors()));
+    let equivalent_folders = equivalent_folders(cwd);
+    let mut granting =
+        cwd.ancestors().chain(equivalent_folders.iter().flat_map(|twin| twin.ancestors()));
     let bypasses_by_default = settings.bypasses_by_default();
     let local = [Some(cwd), git_root(cwd).filter(|root| *root != cwd)].into_iter().flatten();
     let local = local.map(|folder| read(&folder.join(".claude/settings.local.json")));

@@ -7,7 +7,7 @@ use crate::launch::inspect::{Inspection, Transcript};
 
 pub fn ask(script: Script, conversation: &str) -> Script {
     let words = [&[conversation, ".mcp.json"], PROJECT_FILES].concat();
-    script.code(include_str!("survey.sh")).call("survey", &words)
+    script.code(include_str!("inspect.sh")).call("inspect", &words)
 }
 
 pub fn answer<'a>(mut fields: impl Iterator<Item = &'a [u8]>) -> Option<Inspection> {

@@ -11,7 +11,7 @@ use canopy_wire::stamp::Stamp;
 use tracing::warn;
 
 use super::{Decider, READER_TIMEOUT};
-use crate::launch::transcripts::{self, Folders, News, Transcript, live};
+use crate::launch::transcripts::{self, Folders, Transcript, UnreadTurns, live};
 use crate::launch::{Plan, config_folder};
 use crate::session::JournalOwner;
 use crate::session::holder_link::CommitOutcome;
@@ -117,12 +117,14 @@ impl Decider {
         let is_read = |stamp| self.imported.as_ref().is_some_and(|it| it.covers(stamp, is_live));
         if let Some(transcript) = transcript.filter(|it| !is_read(it.stamp)) {
             let (source, reader) = (transcript.clone(), session.clone());
-            let opened = off_thread(move || match News::may_exist(&source, reader.past())? {
-                true => {
-                    Ok(Some((source.summary()?, News::for_session(&source, &reader, is_live)?)))
-                }
-                false => Ok(None),
-            });
+            let opened =
+                off_thread(move || match UnreadTurns::may_exist(&source, reader.past())? {
+                    true => Ok(Some((
+                        source.summary()?,
+                        UnreadTurns::for_session(&source, &reader, is_live)?,
+                    ))),
+                    false => Ok(None),
+                });
             match self.readable(opened.await) {
                 Some(Some((summary, news))) => {
                     let is_whole = !(is_live && news.is_unfinished());
@@ -141,7 +143,7 @@ impl Decider {
         self.publisher.fold().await.map(|_| true)
     }
 
-    async fn copy(&mut self, mut news: News) -> Result<Arc<Session>, Refusal> {
+    async fn copy(&mut self, mut news: UnreadTurns) -> Result<Arc<Session>, Refusal> {
         loop {
             let batch;
             (batch, news) = off_thread(move || {

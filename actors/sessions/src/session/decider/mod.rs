@@ -11,7 +11,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use canopy_common::off_thread;
-use canopy_session::fold::{Decision, DecisionRecord, NextAction, Phase, Session, Surroundings};
+use canopy_session::fold::{
+    Decision, DecisionRecord, NextAction, NextActionInputs, Phase, Session,
+};
 use canopy_shim::{crash, process};
 use canopy_wire::stop::StopCause;
 use canopy_wire::{ErrorCode, Refusal};
@@ -35,13 +37,13 @@ pub(crate) struct Decider {
     handle: Rc<SessionHandle>,
     pub publisher: Publisher,
     imported: Option<import::Imported>,
-    outside: outside::Seen,
+    outside: outside::OutsideChecks,
 }
 
 impl Decider {
     pub fn new(deps: Rc<Dependencies>, handle: Rc<SessionHandle>) -> Self {
         let publisher = Publisher::new(deps.clone(), handle.clone());
-        Self { deps, handle, publisher, imported: None, outside: outside::Seen::default() }
+        Self { deps, handle, publisher, imported: None, outside: outside::OutsideChecks::default() }
     }
 
     pub async fn propose(
@@ -79,7 +81,7 @@ impl Decider {
 
     /// Carries out next actions until none is left. Returns the delay after which to run again if nothing
     /// else wakes the actor.
-    pub async fn settle(&mut self) -> Option<Duration> {
+    pub async fn run_next_actions(&mut self) -> Option<Duration> {
         self.publisher.report_pause();
         loop {
             match self.step().await {
@@ -102,7 +104,7 @@ impl Decider {
         let time = self.deps.clock.read();
         let watched = self.deps.exit.reason().is_none().then(|| self.handle.clients() > 0);
         let continues_at_reset = self.deps.config.settings().sessions.continue_at_reset;
-        let next_action = match session.next_action(Surroundings {
+        let next_action = match session.next_action(NextActionInputs {
             time,
             watched,
             continues_at_reset,
@@ -123,7 +125,7 @@ impl Decider {
                 return self.watch_terminal(&session, terminal.clone()).await;
             }
             NextAction::Nothing | NextAction::Until(_)
-                if self.look_outside(&session).await? == Checked::Changed =>
+                if self.check_outside(&session).await? == Checked::Changed =>
             {
                 return Ok(Step::Again);
             }

@@ -18,7 +18,7 @@ use crate::launch::transcripts::{self, Transcript, backup};
 
 /// What has been checked so far. A restarted actor checks again from scratch, which costs only time.
 #[derive(Default)]
-pub(super) struct Seen {
+pub(super) struct OutsideChecks {
     /// The number of ended turns, and whether the session was at rest, at the last check.
     state: Option<(usize, bool)>,
     /// The transcript, and how much of it has been searched for another process's prompts.
@@ -27,7 +27,7 @@ pub(super) struct Seen {
 
 impl Decider {
     /// Runs the checks once after each turn, and backs up the transcript once when the session comes to rest.
-    pub(super) async fn look_outside(
+    pub(super) async fn check_outside(
         &mut self,
         session: &Arc<Session>,
     ) -> Result<Checked, Refusal> {
@@ -68,7 +68,7 @@ impl Decider {
         if !transcripts::covers(session) || !session.remembered() {
             return;
         }
-        let (folder, changed) = (self.handle.folder.clone(), session.footprint().0);
+        let (folder, changed) = (self.handle.folder.clone(), session.file_change_marker().0);
         let checked = folder.clone();
         if !off_thread(move || backup::is_newer_than(&checked, changed)).await
             && let Some(transcript) =
@@ -170,10 +170,10 @@ fn reconcile(
     let latest = transcript.branch()?;
     let is_latest = latest.start_of(last).is_some();
     let theirs = transcript.tree()?.branch_to(last);
-if is_still_open && theirs.is_unfinished() {
-return Ok(None);
-}
-let our_last = session.last_begun_prompt().map(|id| session.stored_ids(id));
+    if is_still_open && theirs.is_unfinished() {
+        return Ok(None);
+    }
+    let our_last = session.last_begun_prompt().map(|id| session.stored_ids(id));
     let has_ours =
         our_last.as_ref().is_none_or(|ids| ids.iter().any(|id| latest.start_of(*id).is_some()));
     let follows_ours = is_latest && has_ours && first_at > session.past().spoke;

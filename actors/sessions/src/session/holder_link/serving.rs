@@ -26,7 +26,7 @@ use crate::session::{JournalOwner, SessionHandle};
 
 type Commands = UnboundedReceiver<Command>;
 
-enum Found {
+enum JournalAccess {
     Holder(Link),
     Nobody(Writer),
 }
@@ -47,8 +47,8 @@ pub async fn serve(
         };
         handle.wake_up();
         let link = match found {
-            Found::Holder(link) => Some(link),
-            Found::Nobody(writer) => serve_alone(&handle, writer, &mut commands).await,
+            JournalAccess::Holder(link) => Some(link),
+            JournalAccess::Nobody(writer) => serve_alone(&handle, writer, &mut commands).await,
         };
         if let Some(link) = link {
             serve_holder(&handle, link, &mut commands).await;
@@ -61,7 +61,11 @@ pub async fn serve(
 /// Takes the journal's lock, or connects to the holder that has it. The lock shows whether a holder is alive.
 /// A holder that has the lock and does not answer is starting, exiting or slow, so this function waits for it
 /// without a time limit.
-async fn seek(handle: &SessionHandle, home: &Home, env_cache: &EnvCache) -> io::Result<Found> {
+async fn seek(
+    handle: &SessionHandle,
+    home: &Home,
+    env_cache: &EnvCache,
+) -> io::Result<JournalAccess> {
     let began = Instant::now();
     loop {
         let (folder, home, key) = (handle.folder.clone(), home.clone(), handle.key);
@@ -71,7 +75,7 @@ async fn seek(handle: &SessionHandle, home: &Home, env_cache: &EnvCache) -> io::
             (writer, home.holder_socket(key))
         });
         let (locked, socket) = match locked.await {
-            (Ok(Some(writer)), _) => return Ok(Found::Nobody(writer)),
+            (Ok(Some(writer)), _) => return Ok(JournalAccess::Nobody(writer)),
             other => other,
         };
         // Try the holder even if the journal is unreadable, so that its agent can still be stopped.
@@ -79,7 +83,7 @@ async fn seek(handle: &SessionHandle, home: &Home, env_cache: &EnvCache) -> io::
             env_cache.keep_unless_known(handle.key, greeting.env);
             let path = handle.folder.join(journal::FILE);
             let _ = off_thread(move || stamp_if_unknown(&path)).await;
-            return Ok(Found::Holder(link));
+            return Ok(JournalAccess::Holder(link));
         }
         locked?;
         sleep((began.elapsed() / 4).clamp(Duration::from_millis(1), Duration::from_secs(1))).await;
@@ -90,7 +94,7 @@ fn recover(folder: &Path, file: File) -> io::Result<Writer> {
     let path = folder.join(journal::FILE);
     // This file's own holder would have its lock. If the recorded agent still has a live holder, that holder
     // belongs to another file, and this file is a copy.
-    let has_holder = |session: Session| session.agent().is_some_and(process::is_looked_after);
+    let has_holder = |session: Session| session.agent().is_some_and(process::has_live_holder);
     if provenance::check(&path, &file)? == Provenance::Unknown
         && catch_unwind(|| stored_session(folder).is_ok_and(has_holder)).unwrap_or(false)
     {

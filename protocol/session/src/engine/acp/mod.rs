@@ -65,12 +65,12 @@ pub struct Acp {
     takes: Option<attachments::Attachments>,
     /// The last launch could not resume the conversation, for a cause that may have passed.
     failed_to_resume: bool,
-    run: Run,
+    run: AcpProcessState,
 }
 
 /// The state of one agent process. Each launch resets it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Run {
+struct AcpProcessState {
     auto_replies: AutoReplies,
     handshake: handshake::Handshake,
     session_id: Option<String>,
@@ -94,7 +94,7 @@ impl Acp {
             context: (0, 0),
             takes: None,
             failed_to_resume: false,
-            run: Run::default(),
+            run: AcpProcessState::default(),
         }
     }
 
@@ -119,7 +119,10 @@ impl Engine for Acp {
     }
 
     fn launching(&mut self, launch: &Launch) {
-        self.run = Run { options: options::Options::wanting(&launch.choices), ..Run::default() };
+        self.run = AcpProcessState {
+            options: options::Options::wanting(&launch.choices),
+            ..AcpProcessState::default()
+        };
         self.greet(launch);
     }
 

@@ -47,12 +47,12 @@ pub struct Claude {
     grants: asks::Grants,
     todos: todos::Todos,
     meter: meter::Meter,
-    run: Run,
+    run: ClaudeProcessState,
 }
 
 /// The state of one agent process. Each launch resets it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-struct Run {
+struct ClaudeProcessState {
     trusted: bool,
     bypass: bool,
     auto_replies: AutoReplies,
@@ -66,7 +66,7 @@ struct Run {
     prompted: bool,
     /// A cancel has been sent since the last prompt.
     cancelled: bool,
-    tools: Vec<tools::Open>,
+    tools: Vec<tools::OpenToolCall>,
     asks: Vec<asks::Ask>,
     /// Requests to write a file that are waiting for their preview. `None` if this launch shows no previews.
     previews: Option<Vec<previews::HeldRequest>>,
@@ -93,7 +93,7 @@ impl Claude {
             grants: asks::Grants::default(),
             todos: todos::Todos::default(),
             meter: meter::Meter::default(),
-            run: Run::default(),
+            run: ClaudeProcessState::default(),
         }
     }
 }
@@ -104,7 +104,11 @@ impl Engine for Claude {
     }
 
     fn launching(&mut self, launch: &Launch) {
-        self.run = Run { trusted: launch.trusted, bypass: launch.offers_bypass, ..Run::default() };
+        self.run = ClaudeProcessState {
+            trusted: launch.trusted,
+            bypass: launch.offers_bypass,
+            ..ClaudeProcessState::default()
+        };
         self.run.route.clone_from(&launch.route);
         self.run.previews = launch.previews_writes.then(Vec::new);
         self.greet(launch);

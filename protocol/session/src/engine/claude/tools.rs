@@ -18,7 +18,7 @@ const TITLE_CHARS: usize = 500;
 
 /// A tool call whose result has not arrived.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Open {
+pub(super) struct OpenToolCall {
     id: String,
     name: String,
     /// The call's input. It is kept only for to-do tools, which are shown as the plan and not as calls.
@@ -57,7 +57,7 @@ impl Claude {
             self.run.background.timers += 1;
         }
         let starts_subagent = matches!(name, "Agent" | "Task");
-        let open = Open {
+        let open = OpenToolCall {
             id: id.into(),
             name: name.into(),
             todo_input,
@@ -126,7 +126,7 @@ impl Claude {
         let id = text(&block["tool_use_id"]);
         let tool = self.run.tools.extract_if(.., |tool| tool.id == id).next();
         let failed = block["is_error"] == true;
-        if let Some(Open { name, todo_input: Some(input), .. }) = &tool {
+        if let Some(OpenToolCall { name, todo_input: Some(input), .. }) = &tool {
             return out.extend(
                 (!failed)
                     .then(|| self.todos.apply(name, input, details))
@@ -160,7 +160,7 @@ impl Claude {
         let status = Some(match tool {
             _ if failed => ToolStatus::Failed,
             Some(tool) if works_on => {
-                self.run.tools.push(Open { in_background: true, running: true, ..tool });
+                self.run.tools.push(OpenToolCall { in_background: true, running: true, ..tool });
                 ToolStatus::InProgress
             }
             _ => ToolStatus::Completed,

@@ -5,8 +5,8 @@ use canopy_wire::choices::Change;
 use canopy_wire::event::Severity;
 
 use crate::engine::Input;
-use crate::fold::life::End;
-use crate::fold::requests::Open;
+use crate::fold::life::AgentEnd;
+use crate::fold::requests::OpenRequest;
 use crate::fold::{AfterStop, Decision, Session, Step};
 
 impl Session {
@@ -55,7 +55,7 @@ impl Session {
                 }
             }
             Decision::SendPrompt { ticket } => {
-                if let Some(prompt) = self.prompts.hand(ticket) {
+                if let Some(prompt) = self.prompts.mark_sent(ticket) {
                     self.note_sent(&Input::Prompt { ticket, content: &prompt.content }, step);
                 }
             }
@@ -64,8 +64,9 @@ impl Session {
                 // A background subagent outlives a cancelled turn, so its request still needs an answer. If a
                 // subagent does end with the turn, the agent itself withdraws that subagent's request.
                 let spares_subagents = self.prompts.in_flight() && self.background.thinking;
-                let is_ended =
-                    |open: &Open| !spares_subagents || open.request.tool_call.meta.is_empty();
+                let is_ended = |open: &OpenRequest| {
+                    !spares_subagents || open.request.tool_call.meta.is_empty()
+                };
                 self.prompts.cancel(step);
                 self.requests.withdraw(is_ended, "the turn was cancelled", step);
                 self.note_sent(&Input::Cancel, step);
@@ -110,10 +111,10 @@ impl Session {
                 self.stop(reason, AfterStop::Rest, step);
             }
             Decision::Restart { reason } => self.stop(reason, AfterStop::Relaunch, step),
-            Decision::Lost { reason } => self.agent_ended(End::Lost(reason), step),
+            Decision::Lost { reason } => self.agent_ended(AgentEnd::Lost(reason), step),
             Decision::BackOff { streak, until } => self.life.back_off(streak, until, step),
             Decision::Park { reason } => self.life.park(reason, step),
-            Decision::Import(passage) => self.import(*passage, step),
+            Decision::Import(imported_turn) => self.import(*imported_turn, step),
             Decision::Imported { title } => self.imported(title, step),
             Decision::HandOff { process } => {
                 self.past.resume_at = None;

@@ -5,7 +5,7 @@ use canopy_wire::event::Severity;
 use canopy_wire::limits::AGENT_LINE;
 use canopy_wire::stop::StopCause;
 
-use crate::fold::life::End;
+use crate::fold::life::AgentEnd;
 use crate::fold::{AfterStop, Session, Step};
 
 const DAMAGED: &str = "its journal is damaged here";
@@ -40,7 +40,7 @@ impl Session {
                 self.life.spawned(agent, holder, step);
                 self.clock.heard = step.record.at;
             }
-            Fact::SpawnFailed { error } => self.agent_ended(End::NeverStarted(error), step),
+            Fact::SpawnFailed { error } => self.agent_ended(AgentEnd::NeverStarted(error), step),
             Fact::Overlong { head } => {
                 self.engine.skipped(&head);
                 let limit = AGENT_LINE >> 20;
@@ -57,7 +57,7 @@ impl Session {
             }
             Fact::Exited { code, signal } => {
                 self.past.left = step.record.at;
-                self.agent_ended(End::Exited { code, signal }, step)
+                self.agent_ended(AgentEnd::Exited { code, signal }, step)
             }
             Fact::Children { children } => {
                 if let Some(run) = &mut self.life.run {

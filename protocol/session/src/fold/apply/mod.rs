@@ -11,7 +11,7 @@ use canopy_wire::json;
 use canopy_wire::limits::remember_tool;
 use canopy_wire::stop::StopCause;
 
-use super::life::End;
+use super::life::AgentEnd;
 use super::{AfterStop, Decision, FoldError, Session, Step};
 use crate::engine::Background;
 
@@ -102,7 +102,7 @@ impl Session {
         self.life.stop(reason, then, step);
     }
 
-    fn agent_ended(&mut self, end: End, step: &mut Step) {
+    fn agent_ended(&mut self, end: AgentEnd, step: &mut Step) {
         self.abandon_work(&self.life.explain(&end), step);
         self.setup.confirm_all(step);
         self.life.ended(&end, step);

@@ -89,9 +89,9 @@ impl Session {
             Signal::Conversation(id) => (self.conversation, self.remembered) = (id, false),
             Signal::Remembered => self.remembered = true,
             Signal::Mode(mode) => {
-                let was_bypassing = self.setup.bypasses_without_leave();
+                let was_bypassing = self.setup.bypasses_without_permission();
                 self.setup.report_mode(mode, step);
-                if self.setup.bypasses_without_leave() && !was_bypassing {
+                if self.setup.bypasses_without_permission() && !was_bypassing {
                     step.notice(Severity::Warning, UNWANTED_BYPASS);
                 }
             }

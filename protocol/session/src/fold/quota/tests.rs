@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::clock::Reading;
-use crate::fold::Surroundings;
+use crate::fold::NextActionInputs;
 use crate::fold::rig::Rig;
 
 const RESET: u64 = 5000;
@@ -46,10 +46,10 @@ fn it_goes_on_once_even_if_it_is_refused_again() {
     wait_until(&mut rig, DUE * 9);
     refuse_turn(&mut rig);
     assert_eq!(rig.prompts_sent(), ["one", GO_ON]);
-    let outside = Surroundings {
+    let outside = NextActionInputs {
         time: Reading::at(rig.now),
         continues_at_reset: true,
-        ..Surroundings::default()
+        ..NextActionInputs::default()
     };
     assert_eq!(rig.session.next_action(outside), NextAction::Nothing);
 }
@@ -71,10 +71,10 @@ fn a_person_s_word_ends_the_wait_whatever_the_setting() {
     for decision in [stop, Decision::Cancel, Decision::ContinueAtReset { wanted: false }] {
         let mut rig = waiting();
         rig.propose(decision).unwrap();
-        let outside = Surroundings {
+        let outside = NextActionInputs {
             time: Reading::at(DUE),
             continues_at_reset: true,
-            ..Surroundings::default()
+            ..NextActionInputs::default()
         };
         assert_eq!(rig.session.next_action(outside), NextAction::Nothing);
     }

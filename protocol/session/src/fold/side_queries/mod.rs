@@ -25,14 +25,14 @@ pub(super) struct SideQueries {
     /// The number of the next side query.
     next: u64,
     /// The side queries that are waiting for a reply. There is at most one of each kind.
-    open: Vec<Open>,
+    open: Vec<OpenSideQuery>,
     title: title::Title,
     pub recap: recap::Recap,
     pub cache: cache::Cache,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-struct Open {
+struct OpenSideQuery {
     number: u64,
     side_query: SideQuery,
     since: Millis,
@@ -93,7 +93,7 @@ impl Session {
                 Decision::SideQuery { side_query },
             ))
         };
-        let give_up = |open: &Open| {
+        let give_up = |open: &OpenSideQuery| {
             (time.corrected(open.since) + TIMEOUT, Decision::DropSideQuery { number: open.number })
         };
         let asks = [
@@ -116,7 +116,11 @@ impl Session {
     }
 
     pub(super) fn ask_side_query(&mut self, side_query: SideQuery, at: Millis) {
-        self.side_queries.open.push(Open { number: self.side_queries.next, side_query, since: at });
+        self.side_queries.open.push(OpenSideQuery {
+            number: self.side_queries.next,
+            side_query,
+            since: at,
+        });
         self.side_queries.next += 1;
         match side_query {
             SideQuery::Title => self.side_queries.title.asked(),

@@ -14,7 +14,7 @@ use crate::fold::{Session, Step};
 const RECAP_CHARS: usize = 4000;
 
 /// How far a conversation has come: prompts begun, turns ended and tools ended, added up.
-type Progress = u64;
+type ConversationProgress = u64;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(in crate::fold) struct Recap {
@@ -25,7 +25,7 @@ pub(in crate::fold) struct Recap {
     /// How long the user had been away, if they came back to a turn that ended unseen.
     absence: Option<Millis>,
     /// How far the conversation had come when the last recap was requested.
-    covers: Progress,
+    covers: ConversationProgress,
     latest: Option<Result<Arc<str>, Arc<str>>>,
 }
 
@@ -45,7 +45,7 @@ impl Recap {
         (self.seen, self.absence) = (at, None);
     }
 
-    pub(super) fn asked(&mut self, covers: Progress) {
+    pub(super) fn asked(&mut self, covers: ConversationProgress) {
         (self.covers, self.absence, self.latest) = (covers, None, None);
     }
 
@@ -64,7 +64,7 @@ impl Recap {
 }
 
 impl Session {
-    pub fn recapping(&self) -> RecapState {
+    pub fn recap_state(&self) -> RecapState {
         let recap = &self.side_queries.recap;
         match &recap.latest {
             _ if !self.profile().takes_side_queries => {
@@ -91,7 +91,7 @@ impl Session {
         self.unread
             && self.last_stop_reason == Some(StopReason::EndTurn)
             && self.side_queries.recap.covers != self.progress()
-            && self.recapping() == RecapState::Possible
+            && self.recap_state() == RecapState::Possible
     }
 
     pub fn is_writing_recap(&self) -> bool {
@@ -116,10 +116,10 @@ impl Session {
         let Recap { is_awaited, absence, .. } = self.side_queries.recap;
         let was_long =
             absence.zip(after).is_some_and(|(it, after)| Duration::from_millis(it) >= after);
-        is_awaited || (was_long && self.watched && self.recapping() == RecapState::Possible)
+        is_awaited || (was_long && self.watched && self.recap_state() == RecapState::Possible)
     }
 
-    pub(super) fn progress(&self) -> Progress {
+    pub(super) fn progress(&self) -> ConversationProgress {
         self.prompts.message_count() as u64 + self.tools_ended
     }
 }

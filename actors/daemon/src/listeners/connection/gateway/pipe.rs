@@ -49,7 +49,9 @@ pub async fn carry(
         client.outbox.send_line(json::to_vec(&first)).await?;
         // Don't forward the peer's notice that it is stopping or restarting, which would seem to be
         // about this daemon. The client learns why the stream ended when it attaches again.
-        while let Some(line) = unpacked(down.recv().await).await.filter(|it| !is_farewell(it)) {
+        while let Some(line) =
+            unpacked(down.recv().await).await.filter(|it| !is_shutdown_notice(it))
+        {
             client.outbox.send_line(line).await?;
         }
         Ok(())
@@ -82,6 +84,6 @@ fn cleaned(line: &[u8]) -> Result<Value, Unreadable> {
     Ok(frame)
 }
 
-fn is_farewell(line: &[u8]) -> bool {
+fn is_shutdown_notice(line: &[u8]) -> bool {
     [&br#"{"type":"daemon_restarting"}"#[..], br#"{"type":"daemon_stopping"}"#].contains(&line)
 }

@@ -6,7 +6,7 @@
 
 use std::convert::Infallible;
 
-use canopy_fleet::table::{self, Sighting};
+use canopy_fleet::table::{self, MachineReport};
 use canopy_wire::acp::{Chunk, Content, Update};
 use canopy_wire::event::{Activity, Event, Severity};
 use canopy_wire::verbs::{LatestReply, Reply, Verb, Via};
@@ -110,7 +110,7 @@ async fn whole(client: &Client, machine: &str, key: Uuid, reply: Reply) -> Reply
     whole.ok().and_then(|whole| serde_json::from_value(whole).ok()).unwrap_or(reply)
 }
 
-fn state(seen: &Sighting, key: Uuid, earlier: &Snapshot) -> Snapshot {
+fn state(seen: &MachineReport, key: Uuid, earlier: &Snapshot) -> Snapshot {
     let Some(row) = seen.sessions.iter().find(|row| row.key == key) else {
         let (title, cwd) = (earlier.title.clone(), earlier.cwd.clone());
         return Snapshot {

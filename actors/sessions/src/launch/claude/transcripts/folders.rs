@@ -18,7 +18,7 @@ use crate::launch::transcripts::Transcript;
 #[derive(Clone)]
 pub struct Folders {
     /// The folders that the daemon's environment and the settings point to.
-    standing: Vec<PathBuf>,
+    configured: Vec<PathBuf>,
     /// The file that lists the other folders that sessions and clients have used.
     others: PathBuf,
 }
@@ -33,17 +33,17 @@ impl Folders {
         });
         let usual =
             [&Environment::default(), &own, &agents].map(|env| config_folder(Path::new("/"), env));
-        let standing = usual.into_iter().chain(accounts).collect();
-        Self { standing, others: config.home.data().join("claude-folders.json") }
+        let configured = usual.into_iter().chain(accounts).collect();
+        Self { configured, others: config.home.data().join("claude-folders.json") }
     }
 
     pub fn only(config: PathBuf) -> Self {
-        Self { standing: vec![config], others: PathBuf::new() }
+        Self { configured: vec![config], others: PathBuf::new() }
     }
 
     pub fn all(&self) -> Vec<PathBuf> {
         let mut seen = HashSet::new();
-        let all = self.standing.iter().cloned().chain(self.others());
+        let all = self.configured.iter().cloned().chain(self.others());
         all.filter(|folder| seen.insert(folder.clone())).collect()
     }
 
@@ -51,7 +51,7 @@ impl Folders {
         static EDITING: Mutex<()> = Mutex::new(());
         let _editing = EDITING.lock().unwrap_or_else(PoisonError::into_inner);
         let mut others = self.others();
-        if self.standing.contains(&folder) || others.contains(&folder) {
+        if self.configured.contains(&folder) || others.contains(&folder) {
             return Ok(());
         }
         others.retain(|other| other.exists());

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use crate::launch::transcripts::Folders;
 
-pub struct Presence {
+pub struct LiveClaude {
     process: Process,
     pub conversation: String,
     pub state: Activity,
@@ -24,7 +24,7 @@ pub fn check(folders: &Folders, conversation: &str, ours: &[Process]) -> Result<
     let mut others = all(folders).filter(|it| it.conversation == conversation);
     match others.find(|it| !process::families(ours).contains(&it.process)) {
         None => Ok(()),
-        Some(Presence { process: Process { pid, .. }, .. }) => {
+        Some(LiveClaude { process: Process { pid, .. }, .. }) => {
             Err(ErrorCode::LiveElsewhere.because(format!(
                 "this conversation is open in another Claude (pid {pid}); exit that one, or branch it with `canopy fork {conversation}`"
             )))
@@ -34,14 +34,14 @@ pub fn check(folders: &Folders, conversation: &str, ours: &[Process]) -> Result<
 
 /// Finds the Claude that is the process `root`, or that `root` wraps. Returns `None` until that Claude has
 /// written its status file.
-pub fn of(folders: &Folders, root: &Process) -> Option<Presence> {
+pub fn of(folders: &Folders, root: &Process) -> Option<LiveClaude> {
     let family = process::families(std::slice::from_ref(root));
     // Pick the eldest Claude in the process tree, because a tool may run another Claude.
-    let rank = |it: &Presence| family.iter().position(|member| *member == it.process);
+    let rank = |it: &LiveClaude| family.iter().position(|member| *member == it.process);
     all(folders).filter(|it| rank(it).is_some()).min_by_key(rank)
 }
 
-fn all(folders: &Folders) -> impl Iterator<Item = Presence> {
+fn all(folders: &Folders) -> impl Iterator<Item = LiveClaude> {
     let listings = folders.all().into_iter().filter_map(|it| it.join("sessions").read_dir().ok());
     let files = listings.flatten().flatten().map(|file| file.path());
     files
@@ -51,7 +51,7 @@ fn all(folders: &Folders) -> impl Iterator<Item = Presence> {
 
 /// Parses a status file, and checks that its process still runs. The file outlives a Claude that was killed,
 /// and another process may have reused the pid.
-fn presence(file: &Value) -> Option<Presence> {
+fn presence(file: &Value) -> Option<LiveClaude> {
     let process = process::identify(file["pid"].as_u64()?.try_into().ok()?)?;
     let is_same = match file["procStart"].as_str().map(str::parse::<u64>) {
         Some(Ok(ticks)) => ticks == process.started,
@@ -64,5 +64,9 @@ fn presence(file: &Value) -> Option<Presence> {
         Some("waiting") => Activity::Asking,
         _ => Activity::Background,
     };
-    is_same.then_some(Presence { process, conversation: file["sessionId"].as_str()?.into(), state })
+    is_same.then_some(LiveClaude {
+        process,
+        conversation: file["sessionId"].as_str()?.into(),
+        state,
+    })
 }

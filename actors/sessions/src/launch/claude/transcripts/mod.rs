@@ -12,7 +12,7 @@ use canopy_common::off_thread;
 use canopy_session::fold::Session;
 
 pub use self::folders::Folders;
-pub use self::news::News;
+pub use self::news::UnreadTurns;
 pub use self::transcript::Transcript;
 
 pub async fn locate(config: &Config, id: &str) -> Option<Transcript> {

@@ -15,7 +15,7 @@ use crate::launch::transcripts::Transcript;
 /// How many bytes of the transcript make one batch.
 const BATCH: usize = 1 << 20;
 
-pub struct News {
+pub struct UnreadTurns {
     branch: Branch,
     /// The lines that are left to read, or `None` once all have been read.
     lines: Option<Lines>,
@@ -24,7 +24,7 @@ pub struct News {
     from: (u64, Option<Millis>),
 }
 
-impl News {
+impl UnreadTurns {
     /// Whether [`Self::for_session`], which reads the whole file, could find anything.
     pub fn may_exist(transcript: &Transcript, past: &ImportState) -> io::Result<bool> {
         let is_new =
@@ -99,7 +99,7 @@ mod tests {
         let has_news = |spoke, through| {
             let mut past = ImportState::default();
             (past.spoke, past.through) = (spoke, through);
-            News::may_exist(&transcript, &past).unwrap()
+            UnreadTurns::may_exist(&transcript, &past).unwrap()
         };
         assert!(has_news(1999, None));
         assert!(!has_news(2000, None) && !has_news(0, Some(id)));

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 
 use uuid::Uuid;
 
-use super::{Part, Record, uuid};
+use super::{Record, RecordRole, uuid};
 
 /// The tree of a transcript's turns. A record's position is its byte offset in the file.
 #[derive(Default)]
@@ -29,8 +29,8 @@ struct Node {
 struct Turn {
     parent: Option<usize>,
     prompt: Uuid,
-offset: u64,
-unfinished: bool,
+    offset: u64,
+    unfinished: bool,
 }
 
 /// The turns that lead to the latest message.
@@ -47,10 +47,10 @@ impl Tree {
         let parent = match uuid(&record.parent_uuid).or(uuid(&record.logical_parent_uuid)) {
             // The parent's line may have been only partly written. If so, assume the latest turn.
             Some(parent) => self.nodes.get(&parent).map(|it| it.turn).or(self.latest),
-            None => self.latest.filter(|_| part == Part::Compaction),
+            None => self.latest.filter(|_| part == RecordRole::Compaction),
         };
         let turn = match (parent, &part) {
-            (None, _) | (_, Part::Prompt | Part::Command(_)) => {
+            (None, _) | (_, RecordRole::Prompt | RecordRole::Command(_)) => {
                 self.turns.push(Turn { parent, prompt: id, offset, unfinished: false });
                 self.turns.len() - 1
             }
@@ -59,10 +59,12 @@ impl Tree {
         self.nodes.insert(id, Node { turn, offset });
         self.latest = Some(turn);
         self.turns[turn].unfinished = match part {
-            Part::Bookkeeping | Part::Compaction => return,
-            Part::Prompt | Part::Steer | Part::Nudge | Part::ToolResult => true,
-            Part::Reply => record.message["stop_reason"] == "tool_use",
-            Part::Command(_) | Part::Interruption => false,
+            RecordRole::Bookkeeping | RecordRole::Compaction => return,
+            RecordRole::Prompt | RecordRole::Steer | RecordRole::Nudge | RecordRole::ToolResult => {
+                true
+            }
+            RecordRole::Reply => record.message["stop_reason"] == "tool_use",
+            RecordRole::Command(_) | RecordRole::Interruption => false,
         };
         self.leaf = Some(turn);
     }

@@ -23,7 +23,7 @@ pub use summary::Summary;
 /// The prefix of the prompts that Canopy 3 sends only to keep the prompt cache warm.
 const KEEP_ALIVE: &str = "[Canopy keep-alive]";
 /// The prefixes of the user messages that Claude Code writes by itself.
-const SIDE_QUERIES: &[&str] =
+const SYNTHETIC_PREFIXES: &[&str] =
     &["<local-command-", "<bash-input>", "<bash-stdout>", "<bash-stderr>", "<system-reminder>"];
 
 /// A line of a transcript. A field that is missing or has another type counts as absent.
@@ -62,7 +62,7 @@ struct Attachment {
 
 /// The role of a record in the conversation.
 #[derive(Clone, Debug, PartialEq)]
-enum Part {
+enum RecordRole {
     Prompt,
     /// A slash command, as it was typed. Only some go to the model.
     Command(String),
@@ -100,18 +100,19 @@ impl Record {
 
     /// Whether this record is part of the conversation, as opposed to bookkeeping.
     pub fn is_message(&self) -> bool {
-        self.id().is_some() && self.part() != Part::Bookkeeping
+        self.id().is_some() && self.part() != RecordRole::Bookkeeping
     }
 
     /// The text that the user or the agent said in this record.
     pub fn spoken(&self) -> impl Iterator<Item = &str> {
-        let is_spoken = matches!(self.part(), Part::Prompt | Part::Steer | Part::Reply);
+        let is_spoken =
+            matches!(self.part(), RecordRole::Prompt | RecordRole::Steer | RecordRole::Reply);
         self.texts().filter(move |_| is_spoken)
     }
 
     /// The record's id and time, if it is a prompt that begins a turn.
     pub fn as_prompt(&self) -> Option<(Uuid, Millis)> {
-        self.id().zip(self.at()).filter(|_| self.part() == Part::Prompt)
+        self.id().zip(self.at()).filter(|_| self.part() == RecordRole::Prompt)
     }
 
     /// Whether Claude needs this record to resume the conversation. The records that it does not need log its
@@ -130,41 +131,41 @@ impl Record {
         self.content().as_str().into_iter().chain(blocks)
     }
 
-    fn part(&self) -> Part {
+    fn part(&self) -> RecordRole {
         let is_steer =
             |it: &Attachment| it.r#type == "queued_command" && it.command_mode == "prompt";
         match text(&self.r#type) {
-            _ if self.is_sidechain == true => Part::Bookkeeping,
+            _ if self.is_sidechain == true => RecordRole::Bookkeeping,
             "user" => self.users_part(),
-            "assistant" if self.is_api_error_message == true => Part::Reply,
+            "assistant" if self.is_api_error_message == true => RecordRole::Reply,
             // Claude Code inserts a synthetic reply when it resumes a turn that was cut off.
-            "assistant" if self.message["model"] == "<synthetic>" => Part::Bookkeeping,
-            "assistant" => Part::Reply,
-            "system" if self.subtype == "compact_boundary" => Part::Compaction,
-            "attachment" if self.attachment.as_ref().is_some_and(is_steer) => Part::Steer,
-            _ => Part::Bookkeeping,
+            "assistant" if self.message["model"] == "<synthetic>" => RecordRole::Bookkeeping,
+            "assistant" => RecordRole::Reply,
+            "system" if self.subtype == "compact_boundary" => RecordRole::Compaction,
+            "attachment" if self.attachment.as_ref().is_some_and(is_steer) => RecordRole::Steer,
+            _ => RecordRole::Bookkeeping,
         }
     }
 
-    fn users_part(&self) -> Part {
+    fn users_part(&self) -> RecordRole {
         let said = self.texts().last().unwrap_or_default();
         match text(&self.origin["kind"]) {
             _ if items(self.content()).iter().any(|it| it["type"] == "tool_result") => {
-                Part::ToolResult
+                RecordRole::ToolResult
             }
-            _ if self.is_meta == true || self.is_compact_summary == true => Part::Bookkeeping,
-            "task-notification" => Part::Nudge,
-            _ if said.starts_with("<task-notification>") => Part::Nudge,
-            _ if said.starts_with("[Request interrupted by user") => Part::Interruption,
+            _ if self.is_meta == true || self.is_compact_summary == true => RecordRole::Bookkeeping,
+            "task-notification" => RecordRole::Nudge,
+            _ if said.starts_with("<task-notification>") => RecordRole::Nudge,
+            _ if said.starts_with("[Request interrupted by user") => RecordRole::Interruption,
             _ if said.starts_with("<command-") => {
                 let (name, args) = (tagged(said, "command-name"), tagged(said, "command-args"));
-                Part::Command(format!("{name} {args}").trim().into())
+                RecordRole::Command(format!("{name} {args}").trim().into())
             }
-            _ if SIDE_QUERIES.iter().any(|side_query| said.starts_with(side_query)) => {
-                Part::Bookkeeping
+            _ if SYNTHETIC_PREFIXES.iter().any(|side_query| said.starts_with(side_query)) => {
+                RecordRole::Bookkeeping
             }
-            _ if said.is_empty() && items(self.content()).is_empty() => Part::Bookkeeping,
-            _ => Part::Prompt,
+            _ if said.is_empty() && items(self.content()).is_empty() => RecordRole::Bookkeeping,
+            _ => RecordRole::Prompt,
         }
     }
 }

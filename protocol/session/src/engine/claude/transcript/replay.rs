@@ -8,18 +8,18 @@ use canopy_wire::event::{Ending, ErrorKind, StopReason};
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{KEEP_ALIVE, Part, Record};
+use super::{KEEP_ALIVE, Record, RecordRole};
 use crate::engine::Signal;
 use crate::engine::claude::messages::content_of;
 use crate::engine::claude::{Claude, items, owned, text, turns};
 use crate::imported::{ImportedPrompt, ImportedTurn};
 
 /// A long turn is split into several [`ImportedTurn`]s, each from about this many bytes of transcript.
-const PASSAGE: usize = 256 * 1024;
+const IMPORTED_TURN_BYTES: usize = 256 * 1024;
 
 pub struct Replay {
     claude: Claude,
-    passage: ImportedTurn,
+    imported_turn: ImportedTurn,
     weight: usize,
     /// A command that counts as a prompt if the model answers it.
     command: Option<ImportedPrompt>,
@@ -36,7 +36,7 @@ impl Replay {
     pub fn new(cwd: &Path) -> Self {
         Self {
             claude: Claude::blank(Uuid::nil(), cwd.into()),
-            passage: ImportedTurn::default(),
+            imported_turn: ImportedTurn::default(),
             weight: 0,
             command: None,
             ending: None,
@@ -50,26 +50,26 @@ impl Replay {
     /// Takes the next record of the branch, whose line had `size` bytes.
     pub fn read(&mut self, record: &Record, size: usize) {
         let part = record.part();
-        if matches!(part, Part::Prompt | Part::Command(_) | Part::Nudge) {
+        if matches!(part, RecordRole::Prompt | RecordRole::Command(_) | RecordRole::Nudge) {
             self.end_turn();
             self.hidden = record.texts().next().is_some_and(|it| it.starts_with(KEEP_ALIVE));
         }
-        if self.hidden || part == Part::Bookkeeping {
+        if self.hidden || part == RecordRole::Bookkeeping {
             return;
         }
         self.latest = record.at();
         self.began = self.began.or(self.latest);
-        self.passage.through = record.id().unwrap_or_default();
+        self.imported_turn.through = record.id().unwrap_or_default();
         self.translate(record, part);
         self.weight += size;
-        if self.weight >= PASSAGE {
+        if self.weight >= IMPORTED_TURN_BYTES {
             self.cut();
         }
     }
 
     /// Discards the output so far. The caller already has it, and read those records only for context.
     pub fn forget(&mut self) {
-        (self.passage, self.weight, self.ending, self.began) =
+        (self.imported_turn, self.weight, self.ending, self.began) =
             (ImportedTurn::default(), 0, None, None);
         self.done.clear();
     }
@@ -78,7 +78,7 @@ impl Replay {
     pub fn end_turn(&mut self) {
         self.cut();
         // The ending gets an imported turn of its own, so that it carries the time at which the turn ended.
-        (self.passage.ending, self.began) = (self.ending.take(), self.latest);
+        (self.imported_turn.ending, self.began) = (self.ending.take(), self.latest);
         self.cut();
         self.command = None;
         self.claude.run.tools.clear();
@@ -89,7 +89,7 @@ impl Replay {
         std::mem::take(&mut self.done)
     }
 
-    fn translate(&mut self, record: &Record, part: Part) {
+    fn translate(&mut self, record: &Record, part: RecordRole) {
         let prompt = |content: Vec<Content>| ImportedPrompt {
             reply_id: text(&record.uuid).into(),
             content: content.into(),
@@ -97,31 +97,32 @@ impl Replay {
         let cut_off = Ending::interrupted("the transcript has no end for this turn");
         let mut signals = Vec::new();
         self.ending = Some(match part {
-            Part::Prompt => {
-                self.passage.prompt = Some(prompt(content(record)));
+            RecordRole::Prompt => {
+                self.imported_turn.prompt = Some(prompt(content(record)));
                 cut_off
             }
-            Part::Steer => {
+            RecordRole::Steer => {
                 let (message_id, meta) = (owned(&record.uuid), Meta::default());
                 let chunk =
                     |content| Chunk { content, message_id: message_id.clone(), meta: meta.clone() };
                 let chunks = content(record).into_iter().map(chunk);
-                self.passage.updates.extend(chunks.map(Update::UserMessageChunk));
+                self.imported_turn.updates.extend(chunks.map(Update::UserMessageChunk));
                 cut_off
             }
-            Part::Reply if record.is_api_error_message == true => Ending::error(
+            RecordRole::Reply if record.is_api_error_message == true => Ending::error(
                 turns::failure(text(&record.error)).unwrap_or(ErrorKind::Other),
                 String::from_iter(record.texts()),
             ),
-            Part::Reply => {
-                self.passage.prompt = self.passage.prompt.take().or(self.command.take());
+            RecordRole::Reply => {
+                self.imported_turn.prompt =
+                    self.imported_turn.prompt.take().or(self.command.take());
                 self.claude.assistant(&json!({"message": record.message}), &mut signals);
                 match text(&record.message["stop_reason"]) {
                     "tool_use" => cut_off,
                     _ => Ending::plain(StopReason::EndTurn),
                 }
             }
-            Part::ToolResult => {
+            RecordRole::ToolResult => {
                 for block in items(record.content()).iter().filter(|it| it["type"] == "tool_result")
                 {
                     let details = &record.tool_use_result;
@@ -129,29 +130,31 @@ impl Replay {
                 }
                 cut_off
             }
-            Part::Interruption => Ending::plain(StopReason::Cancelled),
-            Part::Command(line) => return self.command = Some(prompt(vec![Content::text(line)])),
-            Part::Compaction => {
-                return self.passage.notices.push("the conversation was compacted".into());
+            RecordRole::Interruption => Ending::plain(StopReason::Cancelled),
+            RecordRole::Command(line) => {
+                return self.command = Some(prompt(vec![Content::text(line)]));
             }
-            Part::Nudge | Part::Bookkeeping => return,
+            RecordRole::Compaction => {
+                return self.imported_turn.notices.push("the conversation was compacted".into());
+            }
+            RecordRole::Nudge | RecordRole::Bookkeeping => return,
         });
-        self.passage.updates.extend(signals.into_iter().filter_map(|signal| match signal {
+        self.imported_turn.updates.extend(signals.into_iter().filter_map(|signal| match signal {
             Signal::Update(update) => Some(update),
             _ => None,
         }));
     }
 
     fn cut(&mut self) {
-        let through = self.passage.through;
-        let passage = std::mem::replace(
-            &mut self.passage,
+        let through = self.imported_turn.through;
+        let imported_turn = std::mem::replace(
+            &mut self.imported_turn,
             ImportedTurn { through, ..ImportedTurn::default() },
         );
         let began = self.began.take();
         self.weight = 0;
-        if passage != self.passage {
-            self.done.push((began.unwrap_or_default(), passage));
+        if imported_turn != self.imported_turn {
+            self.done.push((began.unwrap_or_default(), imported_turn));
         }
     }
 }

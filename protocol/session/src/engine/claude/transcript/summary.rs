@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use canopy_wire::Millis;
 use canopy_wire::limits::NAME;
 
-use super::{Part, Record};
+use super::{Record, RecordRole};
 use crate::engine::claude::owned;
 use crate::imported::opening_words;
 
@@ -39,8 +39,8 @@ impl Summary {
         if !self.has_begun {
             self.begin(record, &part);
         }
-        let model =
-            name(&record.message["model"]).filter(|it| part == Part::Reply && it != "<synthetic>");
+        let model = name(&record.message["model"])
+            .filter(|it| part == RecordRole::Reply && it != "<synthetic>");
         self.model = model.or(self.model.take());
         self.mode = name(&record.permission_mode).or(self.mode.take());
         self.users_title = name(&record.custom_title).or(self.users_title.take());
@@ -50,18 +50,18 @@ impl Summary {
         }
     }
 
-    fn begin(&mut self, record: &Record, part: &Part) {
+    fn begin(&mut self, record: &Record, part: &RecordRole) {
         // Keep the first `cwd`, because later records follow the shell as it changes folder.
         if let Some(cwd) = owned(&record.cwd).filter(|_| self.cwd.as_os_str().is_empty()) {
             (self.cwd, self.started) = (cwd.into(), record.at().unwrap_or_default());
         }
         match part {
-            Part::Prompt => {
+            RecordRole::Prompt => {
                 self.first_prompt = opening_words(record.texts().last().unwrap_or_default())
             }
-            Part::Command(line) => self.first_prompt = opening_words(line),
+            RecordRole::Command(line) => self.first_prompt = opening_words(line),
             _ => {}
         }
-        self.has_begun = matches!(part, Part::Prompt | Part::Reply);
+        self.has_begun = matches!(part, RecordRole::Prompt | RecordRole::Reply);
     }
 }

@@ -55,16 +55,16 @@ fn news(lines: &[Value], known: &[u128], through: Option<u128>) -> String {
     }
     replay.end_turn();
     let mut words = Vec::new();
-    for (_, passage) in replay.take() {
-        words.extend(passage.prompt.map(|prompt| format!(">{}", text_of(&prompt.content))));
-        words.extend(passage.updates.iter().map(|update| match update {
+    for (_, imported_turn) in replay.take() {
+        words.extend(imported_turn.prompt.map(|prompt| format!(">{}", text_of(&prompt.content))));
+        words.extend(imported_turn.updates.iter().map(|update| match update {
             Update::AgentMessageChunk(chunk) => chunk.content.as_text().unwrap().into(),
             Update::ToolCall(call) => format!("{}(", call.tool_call_id),
             Update::ToolCallUpdate(call) => format!("){}", call.tool_call_id),
             other => format!("{other:?}"),
         }));
-        words.extend(passage.notices.iter().map(|_| "notice".into()));
-        words.extend(passage.ending.map(|ending| format!("{:?}", ending.stop_reason)));
+        words.extend(imported_turn.notices.iter().map(|_| "notice".into()));
+        words.extend(imported_turn.ending.map(|ending| format!("{:?}", ending.stop_reason)));
     }
     words.join(" ")
 }

@@ -20,7 +20,7 @@ const KILL_TIME: Duration = Duration::from_secs(5);
 /// but stops an escaped process that keeps writing from holding up the exit.
 const LAST_READS: usize = 64;
 
-pub struct Job {
+pub struct WorkerProcess {
     child: Child,
     began: Instant,
     /// The pipe for the command's stdout and stderr, or `None` once all writers have closed it.
@@ -29,7 +29,7 @@ pub struct Job {
     family: Vec<Process>,
 }
 
-impl Job {
+impl WorkerProcess {
     pub fn spawn(order: &Order) -> io::Result<Self> {
         let (output, writer) = io::pipe()?;
         rustix::io::ioctl_fionbio(&output, true)?;

@@ -4,7 +4,7 @@ show() {
     printf '\0'
 }
 
-survey() {
+inspect() {
     config=${CLAUDE_CONFIG_DIR:-$HOME/.claude}
     transcript=absent
     for file in "$config"/projects/*/"$1.jsonl"; do

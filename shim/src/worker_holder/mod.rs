@@ -18,7 +18,7 @@ use std::time::{Duration, Instant};
 
 use canopy_journal::worker::{Ending, Order, Run, WorkerFiles};
 use canopy_wire::json;
-use job::Job;
+use job::WorkerProcess;
 use log::Log;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
@@ -33,7 +33,7 @@ const RAREST_LOOK: Duration = Duration::from_millis(1900);
 
 /// The entry point of a worker holder process.
 pub fn main() -> ExitCode {
-    match mind() {
+    match hold_worker() {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             // Ignore a failed write, because the daemon that reads stderr may have exited long ago.
@@ -43,7 +43,7 @@ pub fn main() -> ExitCode {
     }
 }
 
-fn mind() -> io::Result<()> {
+fn hold_worker() -> io::Result<()> {
     rustix::process::setsid()?;
     // These duplicates close on exec, so the command inherits neither the link nor the worker's lock.
     let mut link = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
@@ -62,21 +62,29 @@ fn mind() -> io::Result<()> {
     let (exits, stops) =
         (SignalPipe::new(&[SIGCHLD])?, SignalPipe::new(&[SIGTERM, SIGINT, SIGHUP])?);
     let (listener, log) = (private::listen(&order.place.socket)?, Log::open(&order.place.log())?);
-    let job =
-        Job::spawn(&order).inspect_err(|_| drop(std::fs::remove_file(&*order.place.socket)))?;
+    let job = WorkerProcess::spawn(&order)
+        .inspect_err(|_| drop(std::fs::remove_file(&*order.place.socket)))?;
     // Tell the daemon that the command is running.
     let _ = link.write_all(b"\n");
 
-    let mut minder =
-        Minder { place: order.place, link: Some(link), job, log, lock, listener, exits, stops };
-    minder.record(None);
-    let status = minder.run();
-    minder.finish(status)
+    let mut worker_holder = WorkerHolder {
+        place: order.place,
+        link: Some(link),
+        job,
+        log,
+        lock,
+        listener,
+        exits,
+        stops,
+    };
+    worker_holder.record(None);
+    let status = worker_holder.run();
+    worker_holder.finish(status)
 }
 
-struct Minder {
+struct WorkerHolder {
     place: WorkerFiles,
-    job: Job,
+    job: WorkerProcess,
     log: Log,
     lock: File,
     link: Option<UnixStream>,
@@ -85,7 +93,7 @@ struct Minder {
     stops: SignalPipe,
 }
 
-impl Minder {
+impl WorkerHolder {
     /// Returns the command's status when it exits, or `None` when the command must be stopped.
     fn run(&mut self) -> Option<ExitStatus> {
         let (mut interval, mut next_look) = (SOONEST_LOOK, Instant::now() + SOONEST_LOOK);
