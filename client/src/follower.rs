@@ -39,6 +39,8 @@ pub enum News {
         seq: Seq,
         state: Box<Snapshot>,
     },
+    /// The session's new state, sent after the events that changed it. An older daemon sends none.
+    State(Box<Snapshot>),
     /// After each `CaughtUp`, and then on a change. Only for [`Follower::with_status`].
     Status(StatusLine),
     /// What `read_events` takes to give the history before. Only for [`Follower::with_status`].
@@ -166,6 +168,7 @@ impl Cursor {
         let attach = Attach {
             session,
             events: true,
+            state: true,
             status,
             after,
             turns,
@@ -186,6 +189,7 @@ impl Cursor {
                     (seq, News::Events { seq, events })
                 }
                 FromDaemon::CaughtUp { seq, state } => (seq, News::CaughtUp { seq, state }),
+                FromDaemon::State { seq, state } => (seq, News::State(state)),
                 FromDaemon::AttachOk { before, .. } if status => {
                     self.tell(Ok(News::Attached { before })).await;
                     continue;

@@ -37,6 +37,7 @@ mod peers;
 mod places;
 mod prompts;
 mod prune;
+mod pushed_state;
 mod queue;
 mod reaper;
 mod recents;

@@ -43,7 +43,10 @@ impl Feed {
                     self.tab.options.replace(Options::of(&state));
                     return Ok(state);
                 }
-                News::Status(_) | News::Attached { .. } | News::Disconnected { .. } => {}
+                News::State(_)
+                | News::Status(_)
+                | News::Attached { .. }
+                | News::Disconnected { .. } => {}
             }
         }
     }
@@ -58,9 +61,10 @@ impl Feed {
                 }
                 Ok(News::CaughtUp { state, .. }) => {
                     self.caught_up = true;
-                    self.change_options(|options| *options = Options::of(&state)).await;
+                    self.show_options(&state).await;
                     self.tab.dialogs.keep_to(&self.tab, &state.requests).await;
                 }
+                Ok(News::State(state)) => self.show_options(&state).await,
                 Ok(News::Status(_) | News::Attached { .. }) => {}
                 Ok(News::Disconnected { .. }) => self.caught_up = false,
                 Err(error) => break error,
@@ -92,14 +96,8 @@ impl Feed {
             Event::Agent { state: AgentState::Parked, reason: Some(reason) } if !is_waiting => {
                 tab.tell(Severity::Error, &reason).await;
             }
-            Event::Update { update: Update::CurrentModeUpdate { current_mode_id } } => {
-                tab.show(Update::CurrentModeUpdate { current_mode_id: current_mode_id.clone() })
-                    .await;
-                self.change_options(|options| options.set_mode(current_mode_id)).await;
-            }
-            Event::Update { update: Update::ConfigOptionUpdate { config_options } } => {
-                self.change_options(|options| options.merge(&config_options)).await;
-            }
+            // The editor needs all the options in one list, which the next state provides.
+            Event::Update { update: Update::ConfigOptionUpdate { .. } } => {}
             Event::Update { update } => tab.show(update).await,
             event => self.recount(event).await,
         }
@@ -130,9 +128,9 @@ impl Feed {
         }
     }
 
-    async fn change_options(&self, change: impl FnOnce(&mut Options)) {
-        let mut options = self.tab.options.borrow().clone();
-        change(&mut options);
+    /// Sends the editor the mode, model and effort of `state`, if they have changed.
+    async fn show_options(&self, state: &Snapshot) {
+        let options = Options::of(state);
         if self.tab.options.replace(options.clone()) != options {
             self.tab.show(Update::ConfigOptionUpdate { config_options: options.config() }).await;
         }

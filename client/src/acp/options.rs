@@ -3,7 +3,6 @@
 
 use canopy_wire::Snapshot;
 use canopy_wire::acp::Selectable;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub const MODE: &str = "mode";
@@ -19,8 +18,7 @@ pub struct Options {
     effort: Select,
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Default, PartialEq)]
 struct Select {
     current_value: Option<String>,
     options: Vec<Selectable>,
@@ -53,21 +51,6 @@ impl Options {
 
     pub fn is_unset(&self, id: &str) -> bool {
         self.all().iter().any(|(it, .., select)| *it == id && select.current_value.is_none())
-    }
-
-    pub fn set_mode(&mut self, mode: String) {
-        self.mode.current_value = Some(mode);
-    }
-
-    /// Takes in a session's `config_option_update`.
-    pub fn merge(&mut self, announced: &[Value]) {
-        for option in announced {
-            match (option["id"].as_str(), Select::deserialize(option)) {
-                (Some(MODEL), Ok(select)) => self.model = select,
-                (Some(EFFORT), Ok(select)) => self.effort = select,
-                _ => {}
-            }
-        }
     }
 
     pub fn config(&self) -> Vec<Value> {

@@ -1,12 +1,12 @@
-//! Where a session stands now: its last snapshot, kept current by the events since.
+//! A session's current state, as the daemon last sent it.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 
 use canopy_client::{Error, News};
-use canopy_wire::acp::{Cost, Update, text_of};
-use canopy_wire::event::{AgentState, Event, Request, StopReason};
-use canopy_wire::{ErrorCode, QueuedPrompt, Snapshot, StatusLine};
+use canopy_wire::acp::{Cost, Update};
+use canopy_wire::event::{Event, Request};
+use canopy_wire::{ErrorCode, Snapshot, StatusLine};
 
 #[derive(Debug, Default)]
 pub struct Situation {
@@ -27,6 +27,7 @@ impl Situation {
         match news {
             News::Events { events, .. } => events.iter().for_each(|event| self.apply(event)),
             News::CaughtUp { state, .. } => (self.session, self.live) = ((**state).clone(), true),
+            News::State(state) => self.session = (**state).clone(),
             News::Status(status) => self.status = Some(status.clone()),
             News::Disconnected { .. } => self.live = false,
             News::Attached { .. } => {}
@@ -61,82 +62,24 @@ impl Situation {
         }
     }
 
+    /// Takes the context and cost from `event`, since the snapshot has neither.
+    ///
+    /// Open requests and `turn_running` follow their events too. A peer, or a daemon that awaits its
+    /// upgrade, may be an older build that pushes no state, and its requests must still be answerable.
     fn apply(&mut self, event: &Event) {
         let session = &mut self.session;
         match event {
-            Event::Queued { reply_id, content } => {
-                let place =
-                    if std::mem::take(&mut session.queue_paused) { 0 } else { session.queue.len() };
-                session.queue.insert(
-                    place,
-                    QueuedPrompt {
-                        reply_id: reply_id.clone(),
-                        text: text_of(content),
-                        text_truncated: false,
-                    },
-                );
-            }
-            Event::Edited { reply_id, content } => {
-                if let Some(prompt) = session.queue.iter_mut().find(|it| it.reply_id == *reply_id) {
-                    (prompt.text, prompt.text_truncated) = (text_of(content), false);
-                }
-            }
-            Event::Withdrawn { reply_id } => self.dequeue(Some(reply_id)),
-            Event::TurnStarted { reply_id, .. } => {
-                session.turn_running = true;
-                session.queue_paused &= reply_id.is_none();
-                self.dequeue(reply_id.as_ref());
-            }
-            Event::TurnEnded { ending, .. } => {
-                session.turn_running = false;
-                session.queue_paused |=
-                    matches!(ending.stop_reason, StopReason::Interrupted | StopReason::Error);
-            }
+            Event::TurnStarted { .. } => session.turn_running = true,
+            Event::TurnEnded { .. } => session.turn_running = false,
             Event::Request(request) => session.requests.push(request.clone()),
             Event::Answered { request_id, .. } => {
                 session.requests.retain(|open| open.request_id != *request_id)
             }
-            Event::Agent { state: AgentState::Stopped, .. } => session.queue_paused = true,
-            Event::Update { update } => self.update(update),
-            Event::Agent { .. }
-            | Event::Notice { .. }
-            | Event::Recap { .. }
-            | Event::Terminal { .. }
-            | Event::Retracted { .. }
-            | Event::Unknown => {}
-        }
-    }
-
-    fn update(&mut self, update: &Update) {
-        let session = &mut self.session;
-        match update {
-            Update::UserMessageChunk(chunk) => self.dequeue(chunk.message_id.as_ref()),
-            Update::AvailableCommandsUpdate { available_commands } => {
-                session.commands.clone_from(available_commands)
-            }
-            Update::CurrentModeUpdate { current_mode_id } => {
-                session.mode = Some(current_mode_id.clone())
-            }
-            Update::SessionInfoUpdate { title } => session.title.clone_from(title),
-            Update::ConfigOptionUpdate { config_options } => {
-                for option in config_options {
-                    let value = option["currentValue"].as_str().map(Into::into);
-                    match option["id"].as_str() {
-                        Some("model") => session.model = value,
-                        Some("effort") => session.effort = value,
-                        _ => {}
-                    }
-                }
-            }
-            Update::UsageUpdate { used, size, cost } => {
+            Event::Update { update: Update::UsageUpdate { used, size, cost } } => {
                 self.context = used.saturating_mul(100).checked_div(*size);
                 self.cost = cost.clone().or(self.cost.take());
             }
             _ => {}
         }
-    }
-
-    fn dequeue(&mut self, reply_id: Option<&String>) {
-        self.session.queue.retain(|prompt| Some(&prompt.reply_id) != reply_id);
     }
 }

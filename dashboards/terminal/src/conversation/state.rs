@@ -80,7 +80,7 @@ impl State {
                 self.outage = Some("Waiting for `canopy daemon start`")
             }
             News::Disconnected { stopped: false } => self.outage = Some("Reconnecting"),
-            News::Attached { .. } | News::Status(_) => {}
+            News::State(_) | News::Attached { .. } | News::Status(_) => {}
         }
         self.working_since = self.situation.is_working().then(|| self.working_since.unwrap_or(now));
         self.cancelling &= self.situation.is_working();

@@ -10,6 +10,7 @@ use canopy_wire::event::Activity;
 use super::machines::{Listed, Machines, SessionId};
 use super::orders::{Order, Task};
 use super::pane::Pane;
+use super::removals::RemovalPoll;
 use super::sheets::Sheet;
 use super::sidebar::{Sidebar, needs_you};
 use crate::text::{Line, Tone};
@@ -47,6 +48,7 @@ pub struct App {
     pub unsent: String,
     /// A session is being opened, and the person has not turned to another since.
     pub awaits_opening: bool,
+    pub removal_poll: RemovalPoll,
     pub orders: Vec<Order>,
     pub quit: bool,
 }
@@ -65,6 +67,7 @@ impl App {
             drafts: HashMap::new(),
             unsent: String::new(),
             awaits_opening: false,
+            removal_poll: RemovalPoll::default(),
             orders: Vec::new(),
             quit: false,
         }

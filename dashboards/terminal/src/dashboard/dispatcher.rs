@@ -134,7 +134,7 @@ fn changes_something(task: &Task) -> bool {
     match task {
         Task::Session(_, chore) => !matches!(
             chore,
-            Chore::Older { .. } | Chore::Files { .. } | Chore::Options | Chore::Changes
+            Chore::Older { .. } | Chore::Files { .. } | Chore::CheckExists | Chore::Changes
         ),
         task => matches!(task, Task::Open { .. } | Task::Fork(_)),
     }

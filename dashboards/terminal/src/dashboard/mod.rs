@@ -14,6 +14,7 @@ mod orders;
 mod paint;
 mod pane;
 mod perform;
+mod removals;
 mod reports;
 mod sheets;
 mod sidebar;
@@ -93,7 +94,8 @@ pub async fn run(endpoint: Endpoint) -> Result<(), Error> {
                 screen.draw(app.title(), |frame| view::draw(&mut app, clock, frame))?;
                 drawn_at = Instant::now();
                 app.on_drawn(drawn_at);
-                drawn_at + app.still_for(drawn_at)
+                let next_poll = app.poll_removals(drawn_at);
+                next_poll.min(drawn_at + app.still_for(drawn_at))
             }
         };
         dispatcher.follow(app.on_screen(), &app.machines);

@@ -6,7 +6,7 @@ use canopy_client::Error;
 use canopy_wire::verbs::{
     Accounts, Agents, Changes, Events, OpenSession, Opened, Providers, SessionRef,
 };
-use canopy_wire::{AccountUsage, Row, Seq, Snapshot, TreeNode};
+use canopy_wire::{AccountUsage, Row, Seq, TreeNode};
 use uuid::Uuid;
 
 use super::machines::{MachineId, SessionId};
@@ -54,8 +54,8 @@ pub enum Chore {
     Files {
         query: String,
     },
-    /// What a starting agent offers, which no event tells.
-    Options,
+    /// Fails with `no_such_session` if the session has been removed.
+    CheckExists,
     Changes,
     Restart,
     Remove,
@@ -74,7 +74,7 @@ pub enum Found {
     Nothing,
     Remark(String),
     Page(Events),
-    Options(Box<Snapshot>),
+
     Names(Vec<String>),
     Changes(Changes),
     Rows(Vec<Row>),

@@ -72,9 +72,10 @@ async fn tend(control: &mut Control, key: Uuid, chore: Chore) -> Result<Found, E
             let find = verbs::FindFiles { session, query, limit: Some(MOST_FILES) };
             Ok(Found::Names(control.call(&find).await?.files))
         }
-        Chore::Options => {
-            Ok(Found::Options(control.call(&verbs::SessionOptions { session }).await?.into()))
-        }
+        Chore::CheckExists => control
+            .call(&verbs::FindSession { query: key.to_string() })
+            .await
+            .map(|_| Found::Nothing),
         Chore::Changes => control.call(&verbs::SessionDiff { session }).await.map(Found::Changes),
         Chore::Restart => {
             let env = environment_for(control);

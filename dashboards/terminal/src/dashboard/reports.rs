@@ -11,6 +11,7 @@ use super::app::{App, Focus};
 use super::machines::{Listed, MachineId, SessionId};
 use super::orders::{Chore, Found, Order, Report, Task};
 use super::pane::Pane;
+use super::removals::RemovalPoll;
 use super::sheets::{Chooser, Sheet};
 use super::sidebar::Sidebar;
 use crate::conversation::courier::Errand;
@@ -70,6 +71,7 @@ impl App {
 
     /// Asks for what no bulletin tells: a machine's stopped sessions, and another's limits.
     fn look_over(&mut self, machine: MachineId) {
+        self.removal_poll = RemovalPoll::default();
         let limits = (machine != MachineId::default()).then_some(Task::Limits);
         let tasks = limits.into_iter().chain([Task::Stopped]);
         self.orders.extend(tasks.map(|task| Order { machine, task }));
@@ -152,7 +154,11 @@ impl App {
                 }
             }
             (Chore::Errand(Errand::Recap), Ok(_), _) if is_seen => self.notice = None,
-            (_, Ok(Found::Options(offered)), Some(pane)) => pane.on_options(*offered),
+            (Chore::CheckExists, Err(error), _)
+                if error.code() == Some(ErrorCode::NoSuchSession) =>
+            {
+                self.forget(id)
+            }
             (Chore::Changes, outcome, _) => {
                 if let Some(Sheet::Changes(_, pager)) = self
                     .sheet
@@ -170,7 +176,7 @@ impl App {
                 let next = pane.completion.on_files(&query, files);
                 self.orders.extend(next.map(|query| Order::on(id, Chore::Files { query })));
             }
-            (_, Ok(_), _) | (Chore::Files { .. } | Chore::Options, ..) => {}
+            (_, Ok(_), _) | (Chore::Files { .. } | Chore::CheckExists, ..) => {}
             (Chore::Errand(errand), Err(error), Some(pane)) => {
                 pane.state.on_failure(errand, &error);
                 self.notice = (!is_seen).then(|| Line::new(Tone::Bad, error.to_string()));

@@ -7,32 +7,29 @@ import { Choice } from "../ui/Choice";
 
 /** The session's mode, model and effort. */
 export function Options(): ReactNode {
-  const follower = useFollower();
-  const { key } = follower;
+  const { key } = useFollower();
   const [mode, modes, model, models, effort, efforts] = useView(
     useShallow((it) => [it.mode, it.modes, it.model, it.models, it.effort, it.efforts] as const),
   );
-  const set = (change: Promise<unknown>): void =>
-    attempt(change.then(() => follower.readOptions()));
   return (
     <div className="options">
       <Choice
         label="Mode"
         value={mode}
         options={modes}
-        onChange={(permissionMode) => set(control.call("set_mode", { key, permissionMode }))}
+        onChange={(permissionMode) => attempt(control.call("set_mode", { key, permissionMode }))}
       />
       <Choice
         label="Model"
         value={model}
         options={models}
-        onChange={(chosen) => set(control.call("set_model", { key, model: chosen }))}
+        onChange={(chosen) => attempt(control.call("set_model", { key, model: chosen }))}
       />
       <Choice
         label="Effort"
         value={effort}
         options={efforts}
-        onChange={(chosen) => set(control.call("set_effort", { key, effort: chosen }))}
+        onChange={(chosen) => attempt(control.call("set_effort", { key, effort: chosen }))}
       />
     </div>
   );

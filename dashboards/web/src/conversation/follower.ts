@@ -6,7 +6,7 @@ import { whileVisible } from "../state/visibility";
 import { Link } from "../wire/link";
 import type { Content, Event, FromClient, FromDaemon, StatusLine } from "../wire/types";
 import { loadBookmark } from "./bookmark";
-import { advance, type Situation, UNKNOWN } from "./situation";
+import { type Situation, UNKNOWN, withEvent, withSnapshot } from "./situation";
 import { type Item, Transcript } from "./transcript";
 
 const PAGE_TURNS = 20;
@@ -86,7 +86,8 @@ export class Follower {
   #opening(): FromClient {
     const back = Math.min(loadBookmark(this.key)?.turnsBack ?? 0, MOST_TURNS_AT_FIRST);
     const since = this.#seq === undefined ? { turns: PAGE_TURNS + back } : { after: this.#seq };
-    return { type: "attach", key: this.key, events: true, status: true, summary: true, ...since };
+    const wanted = { events: true, state: true, status: true, summary: true };
+    return { type: "attach", key: this.key, ...wanted, ...since };
   }
 
   #receive(frame: FromDaemon): void {
@@ -101,8 +102,12 @@ export class Follower {
         return this.#drawSoon();
       case "caught_up":
         this.#seq = frame.seq;
-        this.#situation = { ...this.#situation, ...frame.state };
+        this.#situation = withSnapshot(this.#situation, frame.state);
         return this.#draw({ freshness: "live", refusal: undefined });
+      case "state":
+        this.#seq = frame.seq;
+        this.#situation = withSnapshot(this.#situation, frame.state);
+        return this.#drawSoon();
       case "status":
         return this.view.setState({ status: frame });
       case "attach_error":
@@ -121,19 +126,7 @@ export class Follower {
       waitingContent.set(event.replyId, event.content);
     else if ("replyId" in event) waitingContent.delete(event.replyId ?? "");
     this.#transcript.add(event);
-    this.#situation = advance(this.#situation, event);
-    const changesOptions =
-      (event.event === "agent" && event.state === "started") ||
-      (event.event === "update" && event.update.sessionUpdate === "config_option_update");
-    if (changesOptions && this.#live) this.readOptions().catch(() => {});
-  }
-
-  async readOptions(): Promise<void> {
-    const { mode, model, effort, modes, models, efforts, commands } =
-      await this.#link.call("session_options");
-    const options = { mode, model, effort, modes, models, efforts, commands };
-    this.#situation = { ...this.#situation, ...options };
-    this.#drawSoon();
+    this.#situation = withEvent(this.#situation, event);
   }
 
   /** Less often as a message grows, since each drawing reads all of it. */

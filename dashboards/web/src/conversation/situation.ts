@@ -1,12 +1,9 @@
-// Where a session stands now: its last snapshot, kept current by the events since.
+// A session's current state: the snapshot that the daemon last sent, and the little that it lacks.
 
-import type { Event, PlanEntry, Snapshot, Update } from "../wire/types";
-import { textOf } from "./transcript";
+import type { Event, PlanEntry, Snapshot } from "../wire/types";
 
 export interface Situation extends Snapshot {
   plan: PlanEntry[];
-  /** The prompt that the running turn began with, if its start has been seen. */
-  runningReplyId?: string;
 }
 
 export const UNKNOWN: Situation = {
@@ -25,66 +22,30 @@ export const UNKNOWN: Situation = {
   plan: [],
 };
 
-export function advance(now: Situation, event: Event): Situation {
-  const change = changeBy(now, event);
-  return change ? { ...now, ...change } : now;
+export function withSnapshot(now: Situation, snapshot: Snapshot): Situation {
+  // A snapshot without a reason omits the field, which would leave the old reason in the store.
+  return { ...now, reason: undefined, ...snapshot };
 }
 
-function changeBy(now: Situation, event: Event): Partial<Situation> | undefined {
+/**
+ * Takes the plan from an event, since the snapshot has none.
+ *
+ * Open requests and `turnRunning` follow their events too. A peer, or a daemon that awaits its
+ * upgrade, may be an older build that pushes no state, and its requests must still be answerable.
+ */
+export function withEvent(now: Situation, event: Event): Situation {
   switch (event.event) {
-    case "queued": {
-      const prompt = { replyId: event.replyId, text: textOf(event.content) };
-      // A message to a paused queue runs first.
-      const queue = now.queuePaused ? [prompt, ...now.queue] : [...now.queue, prompt];
-      return { queue, queuePaused: false };
-    }
-    case "edited": {
-      const edited = { replyId: event.replyId, text: textOf(event.content) };
-      return { queue: now.queue.map((it) => (it.replyId === edited.replyId ? edited : it)) };
-    }
-    case "withdrawn":
-      return without(now, event.replyId);
     case "turn_started":
-      return {
-        ...without(now, event.replyId),
-        turnRunning: true,
-        runningReplyId: event.replyId,
-        queuePaused: now.queuePaused && !event.replyId,
-      };
-    case "turn_ended": {
-      const pauses = event.stopReason === "interrupted" || event.stopReason === "error";
-      return {
-        turnRunning: false,
-        runningReplyId: undefined,
-        queuePaused: now.queuePaused || pauses,
-      };
-    }
+      return { ...now, turnRunning: true };
+    case "turn_ended":
+      return { ...now, turnRunning: false };
     case "request":
-      return { requests: [...now.requests, event] };
+      return { ...now, requests: [...now.requests, event] };
     case "answered":
-      return { requests: now.requests.filter((it) => it.requestId !== event.requestId) };
-    case "agent":
-      return event.state === "stopped" ? { queuePaused: true } : undefined;
+      return { ...now, requests: now.requests.filter((it) => it.requestId !== event.requestId) };
     case "update":
-      return changeByUpdate(now, event.update);
+      return event.update.sessionUpdate === "plan" ? { ...now, plan: event.update.entries } : now;
+    default:
+      return now;
   }
-}
-
-function changeByUpdate(now: Situation, update: Update): Partial<Situation> | undefined {
-  switch (update.sessionUpdate) {
-    case "user_message_chunk":
-      return without(now, update.messageId);
-    case "plan":
-      return { plan: update.entries };
-    case "available_commands_update":
-      return { commands: update.availableCommands };
-    case "current_mode_update":
-      return { mode: update.currentModeId };
-    case "session_info_update":
-      return { title: update.title ?? now.title };
-  }
-}
-
-function without({ queue }: Situation, replyId?: string): Partial<Situation> {
-  return { queue: queue.filter((prompt) => prompt.replyId !== replyId) };
 }

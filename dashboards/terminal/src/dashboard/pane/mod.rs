@@ -8,11 +8,9 @@ mod view;
 use std::time::Instant;
 
 use canopy_client::{Error, News, Since};
-use canopy_wire::acp::Update;
+use canopy_wire::Seq;
 use canopy_wire::choices::{Change, is_bypass};
-use canopy_wire::event::{AgentState, Event};
 use canopy_wire::verbs::Events;
-use canopy_wire::{Seq, Snapshot};
 use completion::Completion;
 use crossterm::event::KeyCode;
 use queue::Queue;
@@ -101,30 +99,7 @@ impl Pane {
             }
             _ => {}
         }
-        let changes_offers = |event: &Event| {
-            matches!(
-                event,
-                Event::Agent { state: AgentState::Started, .. }
-                    | Event::Update { update: Update::ConfigOptionUpdate { .. } }
-            )
-        };
-        let is_stale = match news {
-            News::CaughtUp { state, .. } => !state.ready,
-            News::Events { events, .. } => {
-                self.state.situation.live && events.iter().any(changes_offers)
-            }
-            _ => false,
-        };
-        self.chores.extend(is_stale.then_some(Chore::Options));
         self.state.on_news(news, now);
-    }
-
-    /// The rest of `offered` may be older or newer than the events so far.
-    pub fn on_options(&mut self, offered: Snapshot) {
-        let session = &mut self.state.situation.session;
-        (session.modes, session.models, session.efforts) =
-            (offered.modes, offered.models, offered.efforts);
-        session.mode = session.mode.take().or(offered.mode);
     }
 
     pub fn on_refusal(&mut self, error: &Error) {

@@ -76,7 +76,7 @@ fn waiting_prompts_are_edited_steered_and_withdrawn() {
         Errand::Withdraw { reply_id: "b".into() },
     ];
     assert_eq!(scene.errands(), expected);
-    scene.hear([json!({"event": "turn_started", "replyId": "b"})]);
+    scene.push_state(json!({"turnRunning": true, "queue": [{"replyId": "a", "text": "one"}]}));
     scene.type_in("x");
     assert_eq!(scene.errands(), [], "the key was meant for a prompt that has gone");
 }
@@ -108,13 +108,10 @@ fn files_and_commands_are_completed() {
 }
 
 #[test]
-fn an_agent_that_was_still_starting_is_asked_what_it_offers() {
+fn the_modes_of_an_agent_that_was_still_starting_come_with_its_state() {
     let mut scene = Scene::talking(100, 20, json!({"ready": false}));
-    let order = scene.app.take_orders().pop().unwrap();
     let modes = ["default", "bypassPermissions", "plan"].map(|it| json!({"value": it, "name": it}));
-    let offered = from_value(json!({"mode": "default", "modes": modes})).unwrap();
-    assert!(matches!(order.task, Task::Session(_, Chore::Options)));
-    scene.app.on_report(Report { order, outcome: Ok(Found::Options(offered)) });
+    scene.push_state(json!({"mode": "default", "modes": modes}));
     scene.press(Key::Plain(KeyCode::BackTab));
     assert_eq!(scene.errands(), [Errand::Change(Change::Mode("plan".into()))]);
 }

@@ -95,6 +95,10 @@ impl Scene {
         self.learn(News::CaughtUp { seq: 9, state: from_value::<Snapshot>(state).unwrap().into() });
     }
 
+    fn push_state(&mut self, state: Value) {
+        self.learn(News::State(from_value(state).unwrap()));
+    }
+
     fn hear(&mut self, events: impl IntoIterator<Item = Value>) {
         self.learn(News::Events { seq: 9, events: events.into_iter().map(event).collect() });
     }
@@ -107,9 +111,7 @@ impl Scene {
     }
 
     fn orders(&mut self) -> Vec<Order> {
-        let mut orders = self.app.take_orders();
-        orders.retain(|order| !matches!(order.task, Task::Session(_, Chore::Options)));
-        orders
+        self.app.take_orders()
     }
 
     fn errands(&mut self) -> Vec<Errand> {
