@@ -9,6 +9,8 @@ use canopy_wire::Welcome;
 use canopy_wire::stamp::Stamp;
 use xxhash_rust::xxh3::Xxh3Default;
 
+use crate::Diagnosis;
+
 /// The path that this process was started by, with symlinks left as they are: a package manager
 /// upgrades by repointing one.
 pub fn invoked_path() -> io::Result<PathBuf> {
@@ -42,7 +44,7 @@ pub fn build_of(mut binary: &File) -> io::Result<String> {
 }
 
 /// If the daemon is another build than this process, which is older and what to do about it.
-pub fn mismatch(daemon: &Welcome) -> Option<String> {
+pub fn mismatch(daemon: &Welcome) -> Option<Diagnosis> {
     let binary = File::open(std::env::current_exe().ok()?).ok()?;
     let stamp = Stamp::from(binary.metadata().ok()?);
     if stamp == daemon.stamp {
@@ -51,11 +53,13 @@ pub fn mismatch(daemon: &Welcome) -> Option<String> {
     let (ours, theirs) =
         (build_of(&binary).ok().filter(|build| *build != daemon.build)?, &daemon.build);
     Some(match (version(&ours), stamp.modified).cmp(&(version(theirs), daemon.stamp.modified)) {
-        Ordering::Less => {
-            format!("this client ({ours}) is older than the daemon ({theirs}); upgrade the client")
-        }
-        Ordering::Equal | Ordering::Greater => format!(
-            "the daemon ({theirs}) is older than this client ({ours}); `canopy daemon restart` replaces it, and agents work on"
+        Ordering::Less => Diagnosis::new(
+            format!("this client ({ours}) is older than the daemon ({theirs})"),
+            "upgrade the client",
+        ),
+        Ordering::Equal | Ordering::Greater => Diagnosis::new(
+            format!("the daemon ({theirs}) is older than this client ({ours})"),
+            "`canopy daemon restart` replaces it, and agents work on",
         ),
     })
 }

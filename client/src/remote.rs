@@ -40,14 +40,31 @@ pub struct Remote {
     answered: AtomicBool,
 }
 
-enum DialError {
-    ForNow(String),
-    ForGood(String),
+/// Why a connection could not be made. Each variant has the message for the user.
+#[derive(Debug)]
+pub enum DialError {
+    /// A later attempt may succeed.
+    Offline(String),
+    /// The daemon refused the token, or has had too many wrong ones.
+    BadToken(String),
+    /// Another attempt would fail too, because the address is wrong, forbidden or unsafe.
+    Rejected(String),
+}
+
+impl From<DialError> for Refusal {
+    fn from(error: DialError) -> Self {
+        match error {
+            DialError::Offline(cause) => ErrorCode::MachineOffline.because(cause),
+            DialError::BadToken(why) | DialError::Rejected(why) => {
+                ErrorCode::Unauthorized.because(why)
+            }
+        }
+    }
 }
 
 impl<E: StdError> From<E> for DialError {
     fn from(error: E) -> Self {
-        Self::ForNow(error.to_string())
+        Self::Offline(error.to_string())
     }
 }
 
@@ -80,23 +97,18 @@ impl Remote {
         &self.url
     }
 
-    /// Fails with `unauthorized` if another try would too, and else with `machine_offline`.
-    pub async fn dial_once(&self) -> Result<Pipe, Refusal> {
+    pub async fn dial_once(&self) -> Result<Pipe, DialError> {
         let attempt = timeout(CONNECT_TIME, self.connect()).await;
-        attempt.unwrap_or(Err(DialError::ForNow("it does not answer".into()))).map_err(|error| {
-            match error {
-                DialError::ForNow(cause) => ErrorCode::MachineOffline.because(cause),
-                DialError::ForGood(why) => ErrorCode::Unauthorized.because(why),
-            }
-        })
+        attempt.unwrap_or(Err(DialError::Offline("it does not answer".into())))
     }
 
     pub(crate) async fn dial(&self) -> Result<Pipe, Error> {
         let began = Instant::now();
         loop {
             let cause = match self.dial_once().await {
-                Err(Refusal { code: ErrorCode::MachineOffline, message }) => message,
-                outcome => return Ok(outcome?),
+                Ok(pipe) => return Ok(pipe),
+                Err(DialError::Offline(cause)) => cause,
+                Err(error) => return Err(Error::Refused(error.into())),
             };
             if !self.answered.load(Relaxed) || began.elapsed() >= OUTAGE {
                 return Err(Error::Offline { url: self.url.clone(), cause });
@@ -122,7 +134,7 @@ impl Remote {
         }
         // Carriers use a tailnet's range too. With the tailnet down, the route leaves by another address.
         if !is_private(stream.local_addr()?.ip()) {
-            return Err(DialError::ForNow("the route to it is outside the tailnet".into()));
+            return Err(DialError::Offline("the route to it is outside the tailnet".into()));
         }
         if *scheme == Scheme::Ws {
             return self.upgrade(stream).await;
@@ -146,11 +158,13 @@ impl Remote {
             {
                 let body = String::from_utf8_lossy(reply.body().as_deref().unwrap_or_default());
                 let said: String = body.lines().take(1).flat_map(str::chars).take(200).collect();
-                return Err(DialError::ForGood(format!(
-                    "{} answered {}: {said}",
-                    self.url,
-                    reply.status()
-                )));
+                let message = format!("{} answered {}: {said}", self.url, reply.status());
+                return Err(match reply.status() {
+                    StatusCode::UNAUTHORIZED | StatusCode::TOO_MANY_REQUESTS => {
+                        DialError::BadToken(message)
+                    }
+                    _ => DialError::Rejected(message),
+                });
             }
             socket => socket?,
         };
@@ -170,7 +184,7 @@ impl Remote {
     }
 
     fn exposed(&self) -> DialError {
-        DialError::ForGood(format!(
+        DialError::Rejected(format!(
             "{} is neither loopback nor on a tailnet, so the token would travel in the clear; use wss://, or an SSH tunnel",
             self.address.host
         ))
@@ -216,7 +230,9 @@ mod tests {
                 let answer = format!("HTTP/1.1 {status} No\r\n\r\n");
                 request.get_mut().write_all(answer.as_bytes()).await.unwrap();
             };
-            assert_eq!(tokio::join!(remote.dial_once(), refuse).0.err().unwrap().code, code);
+            let error = tokio::join!(remote.dial_once(), refuse).0.err().unwrap();
+            assert_eq!(matches!(error, DialError::BadToken(_)), status == 401);
+            assert_eq!(Refusal::from(error).code, code);
         }
     }
 }

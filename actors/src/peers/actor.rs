@@ -4,7 +4,7 @@ use std::convert::Infallible;
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_client::{Remote, Token};
+use canopy_client::{DialError, Remote, Token};
 use canopy_config::home::Home;
 use canopy_config::settings;
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
@@ -86,21 +86,24 @@ pub async fn greet(
     name: &str,
     remote: &Remote,
 ) -> Result<(Wire, String), Refusal> {
+    let bad_token = || {
+        ErrorCode::Unauthorized.because(format!(
+"it refuses the token; make a new one there with `canopy peer invite`, and run `canopy peer add {name}` again"
+))
+    };
     let greeting = async {
-        let mut wire = Wire::open(remote, wire::hello()).await?;
-        wire.welcome().await.map(|machine_id| (wire, machine_id))
+        let mut wire = match Wire::open(remote, wire::hello()).await {
+            Err(DialError::BadToken(_)) => return Err(bad_token()),
+            opened => opened?,
+        };
+        match wire.welcome().await {
+            // The mirror has no HTTP status, and refuses a token in its answer to `hello`.
+            Err(refusal) if refusal.code == ErrorCode::Unauthorized => Err(bad_token()),
+            welcome => Ok((wire, welcome?)),
+        }
     };
     let silent = |_| ErrorCode::MachineOffline.because("it does not answer");
-    let (wire, id) = timeout(GREETING_TIME, greeting).await.map_err(silent)?.map_err(|refusal| {
-        match refusal.message.as_str() {
-            said if said == "unauthorized" || said.contains("answered 401") || said.contains("answered 429") => {
-                ErrorCode::Unauthorized.because(format!(
-                    "it refuses the token; make a new one there with `canopy peer invite`, and run `canopy peer add {name}` again"
-                ))
-            }
-            _ => refusal,
-        }
-    })?;
+    let (wire, id) = timeout(GREETING_TIME, greeting).await.map_err(silent)??;
     let is_it = |peer: &Rc<Peer>| {
         peer.name != name
             && matches!(&*peer.status.borrow(), Status::Up { machine_id, .. } if *machine_id == id)

@@ -1,6 +1,6 @@
 //! One connection to a peer.
 
-use canopy_client::{Piece, Pipe, Remote};
+use canopy_client::{DialError, Piece, Pipe, Remote};
 use canopy_wire::{
     Call, Compression, ErrorCode, FromClient, FromDaemon, PROTOCOL_VERSION, Refusal, json,
 };
@@ -19,7 +19,7 @@ pub struct Wire {
 
 impl Wire {
     /// The peer is told to pass nothing on, so that no two machines can hand a request back and forth.
-    pub(super) async fn open(remote: &Remote, mut opening: Value) -> Result<Self, Refusal> {
+    pub(super) async fn open(remote: &Remote, mut opening: Value) -> Result<Self, DialError> {
         opening["forwarded"] = true.into();
         opening["compress"] = json::to_value(&Compression::Brotli);
         let Pipe { inbox, outbox } = remote.dial_once().await?;

@@ -4,11 +4,12 @@ use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 
 use canopy_wire::json;
+use canopy_wire::jsonrpc;
 use canopy_wire::limits::WIRE_LINE;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::rpc::{self, Outcome};
+use super::rpc::Outcome;
 use crate::Piece;
 
 pub struct Editor {
@@ -57,11 +58,11 @@ impl Editor {
     }
 
     pub async fn reply(&self, id: Value, outcome: Outcome) {
-        self.send_with(|| Some(rpc::response(id, outcome))).await;
+        self.send_with(|| Some(jsonrpc::response(id, outcome))).await;
     }
 
     pub async fn notify(&self, method: &str, params: Value) {
-        self.send_with(|| Some(rpc::notification(method, params))).await;
+        self.send_with(|| Some(jsonrpc::notification(method, params))).await;
     }
 
     pub async fn ask(
@@ -75,9 +76,7 @@ impl Editor {
             let id = self.asked.replace(self.asked.get() + 1);
             let awaited = Awaited { request_id: request_id.into(), reply };
             self.awaited.borrow_mut().as_mut()?.insert(id, awaited);
-            let mut request = rpc::notification(method, params);
-            request["id"] = id.into();
-            Some(request)
+            Some(jsonrpc::request(id, method, params))
         })
         .await;
         replied.await.map_err(|_| Silence::Gone)?.ok_or(Silence::Failed)
@@ -97,7 +96,7 @@ impl Editor {
             let mut awaited = self.awaited.borrow_mut();
             let (id, _) =
                 awaited.as_mut()?.extract_if(|_, it| it.request_id == request_id).next()?;
-            Some(rpc::notification("$/cancel_request", json!({"requestId": id})))
+            Some(jsonrpc::notification("$/cancel_request", json!({"requestId": id})))
         })
         .await;
     }

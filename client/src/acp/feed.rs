@@ -5,9 +5,9 @@ use std::rc::Rc;
 use canopy_wire::Snapshot;
 use canopy_wire::acp::{Chunk, Meta, Update};
 use canopy_wire::event::{AgentState, Event, Severity};
+use canopy_wire::prompt::started_by;
 
 use super::options::Options;
-use super::prompts::begun_by;
 use super::rpc::Fault;
 use super::tab::Tab;
 use crate::{Control, Error, Follower, News, Since};
@@ -79,7 +79,7 @@ impl Feed {
         let tab = &self.tab;
         let (is_echo, is_waiting, stranded) = {
             let mut prompts = tab.prompts.borrow_mut();
-            let is_echo = begun_by(&event).is_some_and(|reply_id| prompts.is_as_typed(reply_id));
+            let is_echo = started_by(&event).is_some_and(|reply_id| prompts.is_as_typed(reply_id));
             (is_echo, !prompts.is_empty(), prompts.observe(&event))
         };
         match event {

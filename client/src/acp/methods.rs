@@ -8,6 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use canopy_wire::Row;
 use canopy_wire::acp::Content;
 use canopy_wire::event::Activity;
+use canopy_wire::jsonrpc;
 use canopy_wire::verbs::{
     Done, ListSessions, OpenSession, RemoveSession, RenameSession, SessionOptions, SetEffort,
     SetMode, SetModel,
@@ -18,7 +19,7 @@ use uuid::Uuid;
 
 use super::Bridge;
 use super::options::{self, Options};
-use super::rpc::{self, Fault, Outcome, params};
+use super::rpc::{Fault, Outcome, params};
 use super::tab::{Servers, Tab};
 use crate::Since;
 
@@ -84,9 +85,9 @@ impl Bridge {
             }
             "authenticate" => {
                 let message = "canopy has no login; sign in with the agent's own command";
-                Err(Fault::new(rpc::INVALID_PARAMS, message))
+                Err(Fault::new(jsonrpc::INVALID_PARAMS, message))
             }
-            _ => Err(Fault::new(rpc::METHOD_NOT_FOUND, "method not found")),
+            _ => Err(Fault::new(jsonrpc::METHOD_NOT_FOUND, "method not found")),
         }
     }
 
@@ -140,7 +141,7 @@ impl Bridge {
             // The editor never learns its key, and each retry would leave one more.
             let _ = shared.call(&RemoveSession { session: key.into(), unless_busy: false }).await;
             let reason = state.reason.unwrap_or_else(|| "the agent did not start".into());
-            return Err(Fault::new(rpc::INTERNAL_ERROR, reason));
+            return Err(Fault::new(jsonrpc::INTERNAL_ERROR, reason));
         }
         self.tab_for(key).begin(id, &state, servers).await;
         Ok(())
@@ -156,7 +157,7 @@ impl Bridge {
         let last: Option<(u64, Uuid)> = cursor
             .map(|cursor| serde_json::from_str(&cursor))
             .transpose()
-            .map_err(|_| Fault::new(rpc::INVALID_PARAMS, "unknown cursor"))?;
+            .map_err(|_| Fault::new(jsonrpc::INVALID_PARAMS, "unknown cursor"))?;
         // Sessions know their folders with symlinks resolved.
         let resolved = cwd.as_ref().filter(|_| self.shared.daemon.is_on_this_machine());
         let folder = resolved.and_then(|cwd| cwd.canonicalize().ok()).or(cwd.clone());
@@ -217,7 +218,7 @@ impl Bridge {
             options::EFFORT => shared.call(&SetEffort { session, effort: value }).await?,
             _ => {
                 return Err(Fault::new(
-                    rpc::INVALID_PARAMS,
+                    jsonrpc::INVALID_PARAMS,
                     "the options are mode, model and effort",
                 ));
             }
@@ -240,5 +241,5 @@ impl Bridge {
 /// Only as it was given out, since updates carry that spelling.
 fn key(session_id: &str) -> Result<Uuid, Fault> {
     let key = Uuid::try_parse(session_id).ok().filter(|key| key.to_string() == session_id);
-    key.ok_or_else(|| Fault::new(rpc::NOT_FOUND, "no such session; a sessionId is a whole key"))
+    key.ok_or_else(|| Fault::new(jsonrpc::NOT_FOUND, "no such session; a sessionId is a whole key"))
 }

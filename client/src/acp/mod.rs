@@ -22,6 +22,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use canopy_wire::environment::Environment;
+use canopy_wire::jsonrpc;
 use canopy_wire::verbs::Verb;
 use editor::Editor;
 use rpc::{Fault, Message};
@@ -88,7 +89,7 @@ impl Bridge {
                     Ok(line) => Message::read(&line),
                     Err(error) => Message::Malformed {
                         id: Value::Null,
-                        fault: Fault::new(rpc::INVALID_REQUEST, error.to_string()),
+                        fault: Fault::new(jsonrpc::INVALID_REQUEST, error.to_string()),
                     },
                 };
                 self.take(message).await;
@@ -110,7 +111,7 @@ impl Bridge {
         match message {
             Message::Request { id, .. } if tasks.len() >= UNDER_WAY => {
                 let message = format!("{UNDER_WAY} requests are under way, which is the limit");
-                editor.reply(id, Err(Fault::new(rpc::INTERNAL_ERROR, message))).await;
+                editor.reply(id, Err(Fault::new(jsonrpc::INTERNAL_ERROR, message))).await;
             }
             Message::Request { id, method, params } => {
                 tasks.spawn_local(async move { bridge.answer(id, &method, params).await });

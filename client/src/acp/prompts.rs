@@ -1,33 +1,26 @@
 //! The editor's prompts that have no reply yet, and how the session's events settle them.
 
-use canopy_wire::acp::Update;
-use canopy_wire::event::{AgentState, Event};
+use canopy_wire::event::Event;
+use canopy_wire::jsonrpc;
+use canopy_wire::prompt::{PromptOutcome, PromptTracker};
 use serde_json::{Value, json};
 
-use super::rpc::{self, Fault, Outcome};
+use super::rpc::{Fault, Outcome};
 
 #[derive(Default)]
 pub struct Prompts(Vec<Prompt>);
 
 struct Prompt {
-    /// Of the editor's request.
+    /// The JSON-RPC id of the editor's request.
     id: Value,
-    reply_id: String,
-    stage: Stage,
-    /// Another client changed it, so the editor shows a text that the agent will not get.
+    tracker: PromptTracker,
+    /// Another client changed the prompt, so the editor shows a text that the agent will not get.
     edited: bool,
-}
-
-#[derive(PartialEq)]
-enum Stage {
-    /// No event has named it yet.
-    Sent,
-    Queued,
-    /// It would wait for good, and is being withdrawn. Left in the queue, it would run after the
-    /// editor has shown it as failed, perhaps beside the user's second try.
-    Stranded(Fault),
-    Running,
-    Settled(Outcome),
+    /// Why the prompt would wait forever, and is therefore being withdrawn. Left in the queue, it
+    /// would run after the editor has shown it as failed, perhaps beside the user's second try.
+    stranded: Option<Fault>,
+    /// The reply to send to the editor, once the prompt is settled.
+    reply: Option<Outcome>,
 }
 
 pub fn cancelled() -> Outcome {
@@ -36,12 +29,13 @@ pub fn cancelled() -> Outcome {
 
 impl Prompts {
     pub fn add(&mut self, id: Value, reply_id: String) {
-        self.0.push(Prompt { id, reply_id, stage: Stage::Sent, edited: false });
+        let tracker = PromptTracker::new(reply_id);
+        self.0.push(Prompt { id, tracker, edited: false, stranded: None, reply: None });
     }
 
-    /// The editor sent it, and so shows it already.
+    /// Whether this editor sent the prompt and nobody has changed it, so the editor already shows it.
     pub fn is_as_typed(&self, reply_id: &str) -> bool {
-        self.0.iter().any(|prompt| prompt.reply_id == reply_id && !prompt.edited)
+        self.0.iter().any(|prompt| prompt.reply_id() == reply_id && !prompt.edited)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -49,92 +43,79 @@ impl Prompts {
     }
 
     pub fn reply_id_of(&self, id: &Value) -> Option<String> {
-        self.0.iter().find(|prompt| prompt.id == *id).map(|prompt| prompt.reply_id.clone())
+        self.0.iter().find(|prompt| prompt.id == *id).map(|prompt| prompt.reply_id().into())
     }
 
     pub fn reply_ids(&self) -> Vec<String> {
-        self.0.iter().map(|prompt| prompt.reply_id.clone()).collect()
+        self.0.iter().map(|prompt| prompt.reply_id().into()).collect()
     }
 
-    /// For a replay, which takes each through its stages again.
+    /// Forgets how far each prompt has come, before the session's events are replayed.
     pub fn rewind(&mut self) {
-        self.advance(|_, _| Some(Stage::Sent));
+        for prompt in self.unsettled() {
+            prompt.tracker = PromptTracker::new(prompt.reply_id().into());
+            prompt.stranded = None;
+        }
     }
 
-    /// Settles the prompt with `reply_id`, or else all.
+    /// Settles the prompt with `reply_id`, or every prompt if that is `None`.
     pub fn settle(&mut self, reply_id: Option<&str>, outcome: &Outcome) {
-        self.advance(|it, _| {
-            reply_id.is_none_or(|id| id == it).then(|| Stage::Settled(outcome.clone()))
-        });
+        for prompt in self.unsettled().filter(|it| reply_id.is_none_or(|id| id == it.reply_id())) {
+            prompt.reply = Some(outcome.clone());
+        }
     }
 
-    /// The next reply that is due.
+    /// Removes the first settled prompt, and returns its JSON-RPC response.
     pub fn take_reply(&mut self) -> Option<Value> {
-        let is_settled = |prompt: &mut Prompt| matches!(prompt.stage, Stage::Settled(_));
-        match self.0.extract_if(.., is_settled).next()? {
-            Prompt { id, stage: Stage::Settled(outcome), .. } => Some(rpc::response(id, outcome)),
-            _ => None,
-        }
+        let prompt = self.0.extract_if(.., |prompt| prompt.reply.is_some()).next()?;
+        Some(jsonrpc::response(prompt.id, prompt.reply?))
     }
 
-    /// Returns the prompts that `event` strands.
+    /// Returns the ids of the prompts that `event` strands.
     pub fn observe(&mut self, event: &Event) -> Vec<String> {
-        match event {
-            Event::Queued { reply_id, .. } => {
-                self.advance(|it, _| (it == reply_id).then_some(Stage::Queued))
+        let mut stranded = Vec::new();
+        for prompt in self.unsettled() {
+            if let Event::Edited { reply_id, .. } = event {
+                prompt.edited |= reply_id == prompt.reply_id();
             }
-            Event::Edited { reply_id, .. } => {
-                self.0.iter_mut().for_each(|it| it.edited |= it.reply_id == *reply_id)
-            }
-            Event::Withdrawn { reply_id } => self.advance(|it, stage| match stage {
-                _ if it != reply_id => None,
-                Stage::Stranded(fault) => Some(Stage::Settled(Err(fault.clone()))),
-                _ => Some(Stage::Settled(cancelled())),
-            }),
-            Event::TurnEnded { ending, .. } => {
-                let fault = Fault::of_turn(ending);
-                let outcome =
-                    fault.clone().map_or(Ok(json!({"stopReason": ending.stop_reason})), Err);
-                self.advance(|_, stage| {
-                    (*stage == Stage::Running).then(|| Stage::Settled(outcome.clone()))
-                });
-                if let Some(Fault { code, message, .. }) = fault {
-                    return self.strand(code, &format!("the turn before it failed: {message}"));
+            match prompt.tracker.observe(event) {
+                Some(PromptOutcome::Ended(ending)) => {
+                    let result = json!({"stopReason": ending.stop_reason});
+                    prompt.reply = Some(Fault::of_turn(&ending).map_or(Ok(result), Err));
                 }
-            }
-            Event::Agent { state: AgentState::Parked | AgentState::Stopped, reason } => {
-                let reason = reason.as_deref().unwrap_or("the agent has stopped");
-                return self.strand(rpc::INTERNAL_ERROR, reason);
-            }
-            _ => self.advance(|it, _| (begun_by(event) == Some(it)).then_some(Stage::Running)),
-        }
-        Vec::new()
-    }
-
-    fn strand(&mut self, code: i32, why: &str) -> Vec<String> {
-        let queued = self.0.iter_mut().filter(|prompt| prompt.stage == Stage::Queued);
-        let strand = |prompt: &mut Prompt| {
-            prompt.stage =
-                Stage::Stranded(Fault::new(code, format!("this prompt did not run: {why}")));
-            prompt.reply_id.clone()
-        };
-        queued.map(strand).collect()
-    }
-
-    fn advance(&mut self, next: impl Fn(&str, &Stage) -> Option<Stage>) {
-        for prompt in self.0.iter_mut().filter(|it| !matches!(it.stage, Stage::Settled(_))) {
-            if let Some(stage) = next(&prompt.reply_id, &prompt.stage) {
-                prompt.stage = stage;
+                Some(PromptOutcome::Withdrawn) => {
+                    prompt.reply = Some(prompt.stranded.take().map_or_else(cancelled, Err));
+                }
+                Some(PromptOutcome::Stranded(_)) if prompt.stranded.is_none() => {
+                    prompt.stranded = Some(why_stranded(event));
+                    stranded.push(prompt.reply_id().into());
+                }
+                None if prompt.tracker.is_running() => prompt.stranded = None,
+                Some(PromptOutcome::Stranded(_)) | None => {}
             }
         }
+        stranded
+    }
+
+    fn unsettled(&mut self) -> impl Iterator<Item = &mut Prompt> {
+        self.0.iter_mut().filter(|prompt| prompt.reply.is_none())
     }
 }
 
-/// The prompt that `event` shows the agent taking up, in a turn of its own or in the running one.
-pub fn begun_by(event: &Event) -> Option<&str> {
-    match event {
-        Event::TurnStarted { reply_id, .. } => reply_id.as_deref(),
-        Event::Update { update: Update::UserMessageChunk(chunk) } => chunk.message_id.as_deref(),
-        _ => None,
+impl Prompt {
+    fn reply_id(&self) -> &str {
+        self.tracker.reply_id()
     }
+}
+
+/// The error for a prompt that `event` has stranded.
+fn why_stranded(event: &Event) -> Fault {
+    let (code, why) = match event {
+        Event::TurnEnded { ending, .. } if let Some(fault) = Fault::of_turn(ending) => {
+            (fault.code, format!("the turn before it failed: {}", fault.message))
+        }
+        Event::Agent { reason: Some(reason), .. } => (jsonrpc::INTERNAL_ERROR, reason.clone()),
+        _ => (jsonrpc::INTERNAL_ERROR, "the agent has stopped".into()),
+    };
+    Fault::new(code, format!("this prompt did not run: {why}"))
 }

@@ -3,19 +3,14 @@
 use canopy_wire::ErrorCode;
 use canopy_wire::event::{Ending, ErrorKind, StopReason};
 use canopy_wire::json::{self, Unreadable};
+use canopy_wire::jsonrpc::{
+    AUTH_REQUIRED, INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, NOT_FOUND, PARSE_ERROR,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Error;
-
-pub const PARSE_ERROR: i32 = -32700;
-pub const INVALID_REQUEST: i32 = -32600;
-pub const METHOD_NOT_FOUND: i32 = -32601;
-pub const INVALID_PARAMS: i32 = -32602;
-pub const INTERNAL_ERROR: i32 = -32603;
-pub const AUTH_REQUIRED: i32 = -32000;
-pub const NOT_FOUND: i32 = -32002;
 
 pub type Outcome = Result<Value, Fault>;
 
@@ -44,14 +39,14 @@ pub enum Message {
 /// A JSON-RPC error.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Fault {
-    pub code: i32,
+    pub code: i64,
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     data: Option<Value>,
 }
 
 impl Fault {
-    pub fn new(code: i32, message: impl Into<String>) -> Self {
+    pub fn new(code: i64, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), data: None }
     }
 
@@ -144,18 +139,4 @@ pub fn params<T: DeserializeOwned>(params: Value) -> Result<T, Fault> {
     let params = if params.is_null() { json!({}) } else { params };
     serde_path_to_error::deserialize(params)
         .map_err(|error| Fault::new(INVALID_PARAMS, format!("bad params: {error}")))
-}
-
-pub fn response(id: Value, outcome: Outcome) -> Value {
-    match outcome {
-        Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
-        Err(fault) => json!({"jsonrpc": "2.0", "id": id, "error": fault}),
-    }
-}
-
-/// With an `id` added, it is a request.
-pub fn notification(method: &str, params: Value) -> Value {
-    let mut message = json!({"jsonrpc": "2.0", "method": method});
-    message["params"] = params;
-    message
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use canopy_wire::acp::{Content, Update};
 use canopy_wire::event::Severity;
+use canopy_wire::jsonrpc;
 use canopy_wire::verbs::{Cancel, FindSession, SendMessage, SessionStatus, WithdrawMessage};
 use canopy_wire::{ErrorCode, Snapshot, is_served_by_url, json};
 use serde_json::{Value, json};
@@ -16,7 +17,7 @@ use super::dialogs::Dialogs;
 use super::feed::Feed;
 use super::options::Options;
 use super::prompts::{self, Prompts};
-use super::rpc::{self, Fault, Outcome};
+use super::rpc::{Fault, Outcome};
 use super::{Shared, updates};
 use crate::{Control, Endpoint, Error, Since};
 
@@ -62,7 +63,7 @@ impl Tab {
     }
 
     pub fn not_open() -> Fault {
-        Fault::new(rpc::NOT_FOUND, "that session is not open here; load or resume it first")
+        Fault::new(jsonrpc::NOT_FOUND, "that session is not open here; load or resume it first")
     }
 
     fn is_open(&self) -> bool {

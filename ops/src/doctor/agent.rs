@@ -1,9 +1,7 @@
 //! The agent and its login, twice: `canopy run` brings this terminal's environment, and a session
 //! opened from anywhere else gets the daemon's.
 
-use std::fmt::Display;
-
-use canopy_client::Control;
+use canopy_client::{Control, Error};
 use canopy_config::home::Home;
 use canopy_config::settings::Settings;
 use canopy_wire::ErrorCode;
@@ -27,6 +25,7 @@ pub async fn examine(
         ask_daemon
     );
 
+    let here = here.map_err(Error::from);
     let mut findings = vec![program(Check("agent"), &here)];
     let here = here.ok();
     if let Some(login) = here.as_ref().and_then(|report| report.login.as_ref()) {
@@ -66,17 +65,14 @@ pub async fn examine(
     findings
 }
 
-fn program(check: Check, report: &Result<AgentReport, impl Display>) -> Finding {
+fn program(check: Check, report: &Result<AgentReport, Error>) -> Finding {
     match report {
         Ok(AgentReport { program, problem: Some(problem), .. }) => {
             check.fail(format!("{}: {problem}", program.display()), "install it again")
         }
         Ok(report) => check.ok(named(report)),
-        // Its next step has several parts, and all are the fix.
-        Err(error) => match error.to_string().split_once("; ") {
-            Some((cause, fix)) => check.fail(cause, fix),
-            None => check.error(error),
-        },
+        // The daemon's advice about a missing agent has several clauses, and all of them are the fix.
+        Err(error) => check.diagnosed(error.diagnosis().with_one_clause_as_cause()),
     }
 }
 

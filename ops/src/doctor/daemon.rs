@@ -1,7 +1,7 @@
 //! The daemon: its socket, service, port, build and tree.
 
-use canopy_client::Control;
 use canopy_client::service::Service;
+use canopy_client::{Control, Diagnosis};
 use canopy_config::home::Home;
 use canopy_terminal::text::short_key;
 use canopy_wire::verbs::{DaemonInfo, DaemonStatus, Tree, UpgradeStatus};
@@ -18,13 +18,13 @@ pub async fn examine(control: &mut Control, findings: &mut Vec<Finding>) -> Opti
         Ok(DaemonInfo { pid, socket: path, .. }) => {
             socket.ok(format!("daemon {} answers at {}", pid.unwrap_or_default(), path.display()))
         }
-        Err(error) => socket.error(error),
+        Err(error) => socket.diagnosed(error.diagnosis()),
     });
     findings.push(installation(&home, info.as_ref().ok()).await);
     let info = info.ok()?;
 
     findings.push(match control.welcome().and_then(canopy_client::mismatch) {
-        Some(mismatch) => Check("versions").error(mismatch),
+        Some(mismatch) => Check("versions").diagnosed(mismatch),
         None => Check("versions")
             .ok(format!("client and daemon are {}", info.build.as_deref().unwrap_or_default())),
     });
@@ -38,7 +38,9 @@ pub async fn examine(control: &mut Control, findings: &mut Vec<Finding>) -> Opti
             findings.extend(parked(&tree, &sessions));
         }
         (Err(error), _) => findings.push(Check("parked").error(error)),
-        (_, Err(error)) => findings.push(Check("parked").error(error)),
+        (_, Err(error)) => {
+            findings.push(Check("parked").diagnosed(Diagnosis::parse(&error.to_string())))
+        }
     }
     Some(info)
 }
@@ -87,7 +89,7 @@ fn port(daemon: &DaemonInfo, tree: &TreeNode) -> Finding {
     let listener = nodes(tree).into_iter().find(|it| it.kind == "listener" && it.name == "http");
     match (&daemon.http, listener.and_then(|node| node.reason.as_ref())) {
         (Some(url), _) => check.ok(url),
-        (None, Some(reason)) => check.error(reason),
+        (None, Some(reason)) => check.diagnosed(Diagnosis::parse(reason)),
         (None, None) => check.fail("HTTP is not served", "canopy daemon restart"),
     }
 }

@@ -8,7 +8,7 @@ mod files;
 use std::fmt::Display;
 
 use anyhow::Result;
-use canopy_client::Control;
+use canopy_client::{Control, Diagnosis, Error};
 use canopy_config::settings::Settings;
 use canopy_terminal::text::{Line, Tone};
 use serde::Serialize;
@@ -52,12 +52,12 @@ impl Check {
         Finding { status: Status::Fail, ..self.note(detail, fix) }
     }
 
-    /// Canopy's errors read "cause; next step".
-    fn error(self, error: impl Display) -> Finding {
-        let message = error.to_string();
-        let (cause, fix) =
-            message.rsplit_once("; ").unwrap_or((&message, "see `canopy daemon logs`"));
-        self.fail(cause, fix)
+    fn diagnosed(self, Diagnosis { cause, next_step }: Diagnosis) -> Finding {
+        self.fail(cause, next_step.as_deref().unwrap_or("see `canopy daemon logs`"))
+    }
+
+    fn error(self, error: impl Into<Error>) -> Finding {
+        self.diagnosed(error.into().diagnosis())
     }
 }
 

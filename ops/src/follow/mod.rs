@@ -11,8 +11,9 @@ use canopy_client::{Control, Endpoint, Since};
 use canopy_terminal::conversation::{self, converse};
 use canopy_terminal::text::short_key;
 use canopy_terminal::tty::{self, Terminal};
-use canopy_terminal::turn::{self, Obstacle, Outcome};
+use canopy_terminal::turn;
 use canopy_wire::event::{Activity, StopReason};
+use canopy_wire::prompt::{Obstacle, PromptOutcome};
 use canopy_wire::verbs::{AwaitedPrompt, FindSession, ReportPresence};
 use uuid::Uuid;
 
@@ -52,7 +53,7 @@ impl Turn {
             };
             plain::follow(self, control.endpoint(), printer).await?
         };
-        if let conversation::Exit::Turn(Outcome::Ended(ending)) = &left {
+        if let conversation::Exit::Turn(PromptOutcome::Ended(ending)) = &left {
             // A transcript has already said it.
             turn::trouble(ending).filter(|_| !for_a_person).into_iter().for_each(output::note);
             // Courtesies, which are not worth a failure or a new daemon.
@@ -70,7 +71,7 @@ pub fn conclude(left: &conversation::Exit, key: Uuid, for_a_person: bool) -> Exi
     use conversation::Exit::{Abandoned, Detached, Stopped, Turn};
     let key = short_key(key);
     let (exit, next) = match left {
-        Turn(Outcome::Ended(ending)) => {
+        Turn(PromptOutcome::Ended(ending)) => {
             let exit = match ending.stop_reason {
                 StopReason::EndTurn => Exit::DONE,
                 StopReason::Cancelled => Exit::CANCELLED,
@@ -81,10 +82,10 @@ pub fn conclude(left: &conversation::Exit, key: Uuid, for_a_person: bool) -> Exi
             }
             (exit, format!("go on with `canopy attach {key}` or `canopy send {key} TEXT`"))
         }
-        Turn(Outcome::Withdrawn) => {
+        Turn(PromptOutcome::Withdrawn) => {
             (Exit::CANCELLED, "the prompt was withdrawn before it ran".into())
         }
-        Turn(Outcome::Stranded(obstacle)) => {
+        Turn(PromptOutcome::Stranded(obstacle)) => {
             let why = match obstacle {
                 Obstacle::Parked => {
                     format!("the agent is parked; mend the cause, then `canopy restart {key}`")

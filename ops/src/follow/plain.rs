@@ -10,9 +10,10 @@ use anyhow::Result;
 use canopy_client::{Control, Endpoint, Follower, News};
 use canopy_terminal::conversation::Exit;
 use canopy_terminal::popup::Popup;
-use canopy_terminal::turn::{self, Watch};
+use canopy_terminal::turn;
 use canopy_terminal::{Situation, render};
 use canopy_wire::choices::Answer;
+use canopy_wire::prompt::PromptTracker;
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 use tokio::signal::unix::{SignalKind, signal};
@@ -36,7 +37,7 @@ pub async fn follow(
     let mut stream = Stream {
         endpoint: endpoint.clone(),
         key,
-        watch: Watch::new(reply_id),
+        tracker: PromptTracker::new(reply_id),
         printer,
         situation: Situation::default(),
         announcer: Announcer::default(),
@@ -70,7 +71,7 @@ pub async fn follow(
 struct Stream {
     endpoint: Endpoint,
     key: Uuid,
-    watch: Watch,
+    tracker: PromptTracker,
     printer: Printer,
     situation: Situation,
     announcer: Announcer,
@@ -94,10 +95,10 @@ impl Stream {
                 output::note(remark);
             }
             // The text of a turn ahead of ours is no part of the reply.
-            if self.watch.is_running() || !matches!(self.printer, Printer::Reply(_)) {
+            if self.tracker.is_running() || !matches!(self.printer, Printer::Reply(_)) {
                 self.printer.print(event)?;
             }
-            if let Some(outcome) = self.watch.see(event) {
+            if let Some(outcome) = self.tracker.observe(event) {
                 return Ok(Some(Exit::Turn(outcome)));
             }
         }
@@ -110,7 +111,7 @@ impl Stream {
             return Some(Exit::Abandoned);
         }
         let (mut control, key, reply_id) =
-            (Control::new(self.endpoint.clone()), self.key, self.watch.reply_id().into());
+            (Control::new(self.endpoint.clone()), self.key, self.tracker.reply_id().into());
         self.calls.spawn(async move { (None, turn::call_off(&mut control, key, reply_id).await) });
         None
     }

@@ -3,9 +3,10 @@
 use anyhow::Result;
 use canopy_client::Control;
 use canopy_terminal::conversation;
-use canopy_terminal::turn::{self, Obstacle, Outcome};
+use canopy_terminal::turn;
 use canopy_wire::ErrorCode;
-use canopy_wire::verbs::{Cancel, Reply, TurnState, Verb, WaitTurn};
+use canopy_wire::prompt::PromptOutcome;
+use canopy_wire::verbs::{Cancel, Verb, WaitTurn};
 use uuid::Uuid;
 
 use super::conclude;
@@ -17,7 +18,7 @@ pub async fn reply(control: &mut Control, key: Uuid, reply_id: String, json: boo
     let settled = async {
         loop {
             let reply = once_reachable(control, &wait).await.map_err(explained)?;
-            if let Some(outcome) = outcome(&reply) {
+            if let Some(outcome) = PromptOutcome::of_reply(&reply) {
                 return anyhow::Ok((reply, outcome));
             }
         }
@@ -48,17 +49,6 @@ fn explained(error: anyhow::Error) -> anyhow::Error {
             "the prompt that the relay held has expired or was refused; `canopy machines` says which"
         ),
         _ => error,
-    }
-}
-
-fn outcome(Reply { status, ending, .. }: &Reply) -> Option<Outcome> {
-    match ending {
-        Some(ending) => Some(Outcome::Ended(ending.clone())),
-        None if status.withdrawn => Some(Outcome::Withdrawn),
-        None if status.parked => Some(Outcome::Stranded(Obstacle::Parked)),
-        None if status.queue_paused => Some(Outcome::Stranded(Obstacle::QueuePaused)),
-        None if status.state == TurnState::Idle => Some(Outcome::Stranded(Obstacle::Stopped)),
-        None => None,
     }
 }
 

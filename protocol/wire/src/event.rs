@@ -124,6 +124,19 @@ pub enum StopReason {
 }
 
 impl StopReason {
+    /// What people are told about a turn that ended this way, or `None` if it ended normally.
+    pub fn description(self) -> Option<&'static str> {
+        match self {
+            Self::EndTurn => None,
+            Self::MaxTokens => Some("the reply reached the model's length limit"),
+            Self::MaxTurnRequests => Some("the turn reached its limit of steps"),
+            Self::Refusal => Some("the model declined to go on"),
+            Self::Cancelled => Some("the turn was cancelled"),
+            Self::Interrupted => Some("the turn was interrupted"),
+            Self::Error => Some("the turn failed"),
+        }
+    }
+
     /// Whether the turn ended short of its goal, and not because a person cancelled it.
     pub fn is_failure(self) -> bool {
         !matches!(self, Self::EndTurn | Self::Cancelled)

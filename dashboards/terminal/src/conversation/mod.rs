@@ -14,20 +14,20 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use canopy_client::{Endpoint, Follower, Presence, Since};
+use canopy_wire::prompt::PromptOutcome;
 use courier::Courier;
 use state::State;
 use tokio::time::{MissedTickBehavior, interval};
 use uuid::Uuid;
 
 use crate::tty::Terminal;
-use crate::turn::Outcome;
 
 const FRAME_TIME: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Exit {
     /// The watched prompt came to its end.
-    Turn(Outcome),
+    Turn(PromptOutcome),
     Detached,
     /// A second Ctrl-C, which did not wait for the first to take effect.
     Abandoned,

@@ -5,6 +5,7 @@ use std::time::Instant;
 use canopy_client::{Error, News};
 use canopy_wire::acp::text_of;
 use canopy_wire::event::Event;
+use canopy_wire::prompt::PromptTracker;
 use crossterm::event::KeyCode;
 use uuid::Uuid;
 
@@ -15,7 +16,6 @@ use crate::Situation;
 use crate::render::{Prompts, Transcript};
 use crate::text::Tone;
 use crate::tty::{Input, Key};
-use crate::turn::Watch;
 use crate::widgets::{Dialog, Editor};
 
 pub(crate) struct State {
@@ -25,7 +25,7 @@ pub(crate) struct State {
     pub editor: Editor,
     pub dialog: Option<Dialog>,
     /// The one prompt that this conversation is for. With one, there is no editor.
-    pub watch: Option<Watch>,
+    pub tracker: Option<PromptTracker>,
     pub working_since: Option<Instant>,
     pub cancelling: bool,
     /// Why there is no daemon, while there is none.
@@ -46,7 +46,7 @@ impl State {
             situation: Situation::default(),
             editor: Editor::default(),
             dialog: None,
-            watch: only_prompt.map(Watch::new),
+            tracker: only_prompt.map(PromptTracker::new),
             working_since: None,
             cancelling: false,
             outage: None,
@@ -92,7 +92,8 @@ impl State {
             return;
         }
         self.transcript.add(event);
-        self.exit = self.watch.as_mut().and_then(|watch| watch.see(event)).map(Exit::Turn);
+        self.exit =
+            self.tracker.as_mut().and_then(|tracker| tracker.observe(event)).map(Exit::Turn);
         match event {
             Event::Queued { content, .. } if !self.situation.live => {
                 self.editor.remember(&text_of(content))
@@ -128,7 +129,7 @@ impl State {
                 self.reconcile_dialog();
             }
             _ => {
-                if self.watch.is_none() {
+                if self.tracker.is_none() {
                     self.compose(input.key);
                 }
                 if let Some(dialog) = &mut self.dialog {
@@ -158,9 +159,9 @@ impl State {
     fn interrupt(&mut self) {
         if self.cancelling {
             self.exit = Some(Exit::Abandoned);
-        } else if let Some(watch) = &self.watch {
+        } else if let Some(tracker) = &self.tracker {
             self.cancelling = true;
-            self.errands.push(Errand::CallOff { reply_id: watch.reply_id().into() });
+            self.errands.push(Errand::CallOff { reply_id: tracker.reply_id().into() });
         } else if self.situation.is_working() || self.dialog.is_some() {
             self.cancelling = true;
             self.errands.push(Errand::Cancel);

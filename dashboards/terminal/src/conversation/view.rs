@@ -29,7 +29,7 @@ pub(super) fn draw(state: &State, now: Instant, frame: &mut Frame) {
     list(state.transcript.running(), frame);
     frame.push(&Line::default());
     status(state, now).iter().for_each(|line| frame.push(line));
-    if state.watch.is_some() {
+    if state.tracker.is_some() {
         return;
     }
     let session = &state.situation.session;
@@ -72,9 +72,9 @@ fn status(state: &State, now: Instant) -> Option<Line> {
         (Some(outage), _) => (outage, "the agent works on without the daemon".into()),
         _ if state.cancelling => ("Cancelling", "Ctrl-C again leaves at once".into()),
         (None, Some(elapsed)) => {
-            let doing = match (session.turn_running, &state.watch) {
+            let doing = match (session.turn_running, &state.tracker) {
                 (false, _) => "Starting",
-                (true, Some(watch)) if !watch.is_running() => "Waiting for the turn ahead",
+                (true, Some(tracker)) if !tracker.is_running() => "Waiting for the turn ahead",
                 (true, _) => "Working",
             };
             let time = match elapsed.as_secs() {

@@ -2,6 +2,7 @@
 // grows is replaced, so only that one is drawn again.
 
 import type { Answerer, Chunk, Content, Event, Request, ToolCall, Update } from "../wire/types";
+import { STOP_DESCRIPTIONS } from "../wire/types";
 
 type Tone = "quiet" | "warning" | "error";
 
@@ -21,15 +22,6 @@ interface Verdict {
   text: string;
   allowed: boolean;
 }
-
-const STOPS: Record<string, [Tone, string] | undefined> = {
-  cancelled: ["quiet", "Cancelled"],
-  interrupted: ["warning", "The turn was interrupted"],
-  error: ["error", "The turn failed"],
-  max_tokens: ["warning", "The reply reached its longest"],
-  max_turn_requests: ["warning", "The turn reached its limit of steps"],
-  refusal: ["warning", "The model declined to go on"],
-};
 
 export class Transcript {
   readonly items: Item[] = [];
@@ -63,10 +55,17 @@ export class Transcript {
       case "answered":
         return this.#answered(event.requestId, event.optionId, event.by);
       case "turn_ended": {
-        const stop = STOPS[event.stopReason];
-        if (!stop) return;
+        const description = STOP_DESCRIPTIONS[event.stopReason];
+        if (!description) return;
         this.#abandonTools();
-        return this.#note(stop[0], stop[1], event.message);
+        if (event.stopReason === "cancelled")
+          return this.#note("quiet", "Cancelled", event.message);
+        const sentence = description.charAt(0).toUpperCase() + description.slice(1);
+        return this.#note(
+          event.stopReason === "error" ? "error" : "warning",
+          sentence,
+          event.message,
+        );
       }
       case "agent":
         if (event.state === "parked") this.#note("error", "The agent is parked", event.reason);

@@ -1592,3 +1592,13 @@ export type Verbs = {
   withdraw_invitation: { params: WithdrawInvitation; result: Done };
   withdraw_message: { params: WithdrawMessage; result: Done };
 };
+
+export const STOP_DESCRIPTIONS: Record<StopReason, string | null> = {
+  "end_turn": null,
+  "max_tokens": "the reply reached the model's length limit",
+  "max_turn_requests": "the turn reached its limit of steps",
+  "refusal": "the model declined to go on",
+  "cancelled": "the turn was cancelled",
+  "interrupted": "the turn was interrupted",
+  "error": "the turn failed",
+};
