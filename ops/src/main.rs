@@ -2,20 +2,20 @@
 
 mod assets;
 mod browser;
-mod cli;
 mod commands;
 mod context;
 mod doctor;
+mod examples;
 mod exit;
 mod folder;
 mod follow;
-mod help;
 mod lookup;
 #[cfg(test)]
 mod manual;
 mod output;
 mod progress;
 mod prompt;
+mod running_daemon;
 mod service;
 
 use std::process::ExitCode;
@@ -23,7 +23,7 @@ use std::process::ExitCode;
 use canopy_journal::{holder, worker};
 use clap::Parser;
 
-use crate::cli::Cli;
+use crate::commands::cli::Cli;
 
 fn main() -> ExitCode {
     // The daemon starts these roles. They parse nothing and have no runtime.
@@ -43,7 +43,7 @@ fn command_line() -> ExitCode {
     commands::completions::answer_shell();
     let exit = match Cli::try_parse() {
         Ok(cli) => commands::dispatch(cli).unwrap_or_else(|error| exit::report(&error)),
-        Err(_) => help::explain(std::env::args_os().collect()),
+        Err(_) => commands::help::explain(std::env::args_os().collect()),
     };
     exit.into()
 }

@@ -14,7 +14,7 @@ use canopy_wire::environment::Environment;
 use canopy_wire::verbs::{ListAccounts, ListProviders, SwitchAccount};
 use serde_json::json;
 
-use crate::cli::examples;
+use crate::examples::examples;
 use crate::exit::{Exit, usage};
 use crate::output::{self, Format};
 use crate::{context, lookup};

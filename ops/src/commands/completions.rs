@@ -11,7 +11,7 @@ use clap::{Arg, CommandFactory};
 use clap_complete::env::{Bash, EnvCompleter, Fish, Zsh};
 use clap_complete::{ArgValueCandidates, CompleteEnv, CompletionCandidate};
 
-use crate::cli::Cli;
+use super::cli::Cli;
 use crate::exit::Exit;
 use crate::{lookup, output};
 

@@ -1,27 +1,23 @@
 //! `canopy daemon …`.
 
-use std::fs::{File, TryLockError};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Result, bail};
 use canopy_actors::Options;
 use canopy_client::service::Service;
-use canopy_client::{Control, Endpoint, Error, Start};
+use canopy_client::{Control, Endpoint, Start};
 use canopy_config::home::Home;
 use canopy_config::settings::Settings;
 use canopy_terminal::text::count;
-use canopy_wire::verbs::{DaemonInfo, DaemonStatus, ReloadSettings, StopDaemon, Stopping};
-use tokio::time::sleep;
+use canopy_wire::verbs::{DaemonInfo, DaemonStatus, ReloadSettings, StopDaemon};
 
 use super::{block_on, daemon_log};
 use crate::assets::{ASSETS, SHIM};
-use crate::cli::examples;
+use crate::examples::examples;
 use crate::exit::Exit;
 use crate::output::{self, Format};
+use crate::running_daemon::{dismiss, pid, probe};
 use crate::{context, service};
-
-const EXIT_TIME: Duration = Duration::from_mins(1);
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -184,45 +180,6 @@ async fn status(home: &Home, format: Format) -> Result<Exit> {
     Ok(if daemon.running { Exit::DONE } else { Exit::NO_DAEMON })
 }
 
-fn pid(daemon: &DaemonInfo) -> u32 {
-    daemon.pid.unwrap_or_default()
-}
-
-/// Starts none.
-pub async fn probe(home: &Home) -> Result<Option<DaemonInfo>> {
-    match Control::new(Endpoint::new(home.clone())).call(&DaemonStatus {}).await {
-        Err(Error::NotRunning) => Ok(None),
-        daemon => Ok(Some(daemon?)),
-    }
-}
-
 async fn launch(home: &Home, start: Start) -> Result<DaemonInfo> {
     Ok(context::control(home, start)?.call(&DaemonStatus {}).await?)
-}
-
-/// Returns once `daemon` is gone, with what works on.
-pub async fn dismiss(home: &Home, daemon: &DaemonInfo, stop: StopDaemon) -> Result<Stopping> {
-    let mut control = Control::new(Endpoint::new(home.clone())).reporting(crate::progress::show);
-    let running = control.call(&stop).await?;
-    drop(control);
-    let released = async {
-        let is_held = |lock: File| matches!(lock.try_lock(), Err(TryLockError::WouldBlock));
-        while File::open(home.daemon_lock()).is_ok_and(is_held) {
-            sleep(Duration::from_millis(10)).await;
-        }
-    };
-    // Some other command may start a daemon, which takes the lock between two looks at it.
-    let replaced = async {
-        loop {
-            sleep(Duration::from_millis(100)).await;
-            if probe(home).await.is_ok_and(|now| now.is_some_and(|now| now.pid != daemon.pid)) {
-                break;
-            }
-        }
-    };
-    tokio::select! {
-        () = released => Ok(running),
-        () = replaced => Ok(running),
-        () = sleep(EXIT_TIME) => bail!("the daemon has not exited; `kill -9 {}` ends it, and harms no agent", pid(daemon)),
-    }
 }

@@ -8,8 +8,9 @@ use canopy_config::home::Home;
 use canopy_terminal::{dashboard, tty};
 use canopy_wire::verbs::DaemonStatus;
 
+use super::help;
 use crate::exit::Exit;
-use crate::{context, help, output};
+use crate::{context, output};
 
 pub async fn dashboard() -> Result<Exit> {
     if !tty::is_interactive(io::stdout()) {

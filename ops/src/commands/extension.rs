@@ -15,7 +15,7 @@ use canopy_wire::environment::Environment;
 use serde::Deserialize;
 
 use crate::assets::SHIM;
-use crate::cli::examples;
+use crate::examples::examples;
 use crate::exit::Exit;
 use crate::{folder, output};
 

@@ -12,7 +12,7 @@ use canopy_wire::verbs::{
 };
 
 use super::wait::duration;
-use crate::cli::examples;
+use crate::examples::examples;
 use crate::exit::{Exit, usage};
 use crate::follow::relayed::once_reachable;
 use crate::output::{self, Format};

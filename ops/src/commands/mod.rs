@@ -5,6 +5,7 @@ pub mod acp;
 pub mod answer;
 pub mod attach;
 pub mod claude;
+pub mod cli;
 pub mod completions;
 pub mod daemon;
 mod daemon_log;
@@ -13,6 +14,7 @@ pub mod device;
 pub mod diff;
 pub mod extension;
 pub mod fork;
+pub mod help;
 pub mod job;
 mod labels;
 mod leftovers;
@@ -47,7 +49,7 @@ use anyhow::Result;
 use canopy_client::Start;
 use canopy_config::home::Home;
 
-use crate::cli::{Cli, Command};
+use self::cli::{Cli, Command};
 use crate::exit::Exit;
 use crate::{context, doctor, output, service};
 

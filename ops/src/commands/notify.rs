@@ -4,7 +4,7 @@ use anyhow::Result;
 use canopy_client::Control;
 use canopy_wire::verbs::{Delivery, ReloadSettings, TestNotification};
 
-use crate::cli::examples;
+use crate::examples::examples;
 use crate::exit::Exit;
 use crate::output::{self, Format};
 

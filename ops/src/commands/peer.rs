@@ -14,8 +14,8 @@ use canopy_wire::verbs::{
 };
 use rustix::termios::{LocalModes, OptionalActions, tcgetattr, tcsetattr};
 
-use crate::cli::examples;
 use crate::context;
+use crate::examples::examples;
 use crate::exit::{Exit, usage};
 use crate::output::{self, Format};
 

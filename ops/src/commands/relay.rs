@@ -4,7 +4,7 @@ use anyhow::Result;
 use canopy_wire::relay::Name;
 use canopy_wire::relay::permissions::{self, Role};
 
-use crate::cli::examples;
+use crate::examples::examples;
 use crate::exit::Exit;
 use crate::output;
 

@@ -6,8 +6,8 @@ use canopy_terminal::render::table;
 use canopy_terminal::text::{Line, Tone, ago};
 use canopy_wire::verbs::{AddToken, ListTokens, RevokeToken};
 
-use crate::cli::examples;
 use crate::context;
+use crate::examples::examples;
 use crate::exit::Exit;
 use crate::output::{self, Format};
 

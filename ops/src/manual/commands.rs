@@ -2,7 +2,7 @@ use clap::error::ErrorKind;
 use clap::{Command, CommandFactory, Parser};
 
 use super::{assert_none, pages};
-use crate::cli::Cli;
+use crate::commands::cli::Cli;
 
 /// The words of each `canopy` in a line of shell.
 fn invocations(line: &str) -> Vec<Vec<String>> {

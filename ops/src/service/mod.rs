@@ -18,9 +18,9 @@ use canopy_wire::verbs::{DaemonInfo, DaemonStatus, StopDaemon};
 use launch::Launch;
 use tokio::time::{Instant, sleep};
 
-use crate::cli::examples;
-use crate::commands::daemon::{dismiss, probe};
+use crate::examples::examples;
 use crate::exit::Exit;
+use crate::running_daemon::{dismiss, probe};
 use crate::{context, output};
 
 const TAKEOVER_TIME: Duration = Duration::from_secs(30);

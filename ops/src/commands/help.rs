@@ -7,7 +7,7 @@ use clap::builder::StyledStr;
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{Command, CommandFactory};
 
-use crate::cli::Cli;
+use super::cli::Cli;
 use crate::exit::Exit;
 use crate::output;
 

@@ -2,11 +2,12 @@
 
 use clap::{Parser, Subcommand};
 
-use crate::commands::{
+use super::{
     account, acp, answer, attach, claude, completions, daemon, device, diff, extension, fork, job,
     limits, list, listen, logs, man, manage, notify, peer, prune, queue, recap, relay, remove,
     resume, revive, run, runner, send, status, token, trust, wait, web,
 };
+use crate::examples::examples;
 use crate::output::Format;
 use crate::service;
 
@@ -37,13 +38,6 @@ pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
 }
-
-macro_rules! examples {
-    ($($line:literal),+) => {
-        concat!("Examples:", $("\n  ", $line),+)
-    };
-}
-pub(crate) use examples;
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
