@@ -9,7 +9,7 @@ use canopy_wire::{Call, ErrorCode, FromClient, FromDaemon, Response, Welcome, js
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::link::{Break, Link, Parting, frame_in};
+use crate::link::{Disconnect, Link, LinkError, frame_in};
 use crate::{Endpoint, Error};
 
 /// How many daemons, or restarted actors, one request may wear out.
@@ -104,15 +104,15 @@ impl Control {
                 Err(cause) => (cause, false),
             };
             match cause {
-                Break::Parted(_) if is_final => return Err(Error::Unanswered { verb }),
-                Break::Parted(Parting::Stopping) if !self.patient => {
-                    grace = Parting::Vanished.grace()
+                LinkError::Disconnected(_) if is_final => return Err(Error::Unanswered { verb }),
+                LinkError::Disconnected(Disconnect::Stopping) if !self.patient => {
+                    grace = Disconnect::Vanished.grace()
                 }
-                Break::Parted(parting) => grace = parting.grace_after(grace),
-                Break::Failed(error)
+                LinkError::Disconnected(disconnect) => grace = disconnect.grace_after(grace),
+                LinkError::Failed(error)
                     if error.code() == Some(ErrorCode::Unavailable) && attempt < 3 && !is_final => {
                 }
-                Break::Failed(error) => return Err(error),
+                LinkError::Failed(error) => return Err(error),
             }
             tokio::time::sleep(Duration::from_millis(5) * attempt).await;
         }
@@ -120,7 +120,7 @@ impl Control {
     }
 
     /// Returns once the daemon that answered last has closed this connection.
-    pub async fn await_parting(&mut self) {
+    pub async fn await_disconnect(&mut self) {
         if let Some(mut link) = self.link.take() {
             while link.receive().await.is_ok() {}
         }
@@ -130,7 +130,7 @@ impl Control {
         &mut self,
         mut link: Link,
         call: &FromClient,
-    ) -> Result<Box<RawValue>, Break> {
+    ) -> Result<Box<RawValue>, LinkError> {
         link.send(call).await?;
         let outcome = loop {
             let line = link.receive_line().await?;
@@ -145,20 +145,20 @@ impl Control {
         };
         (self.on_progress)(None);
         self.link = Some(link);
-        outcome.map_err(|refusal| Break::Failed(refusal.into()))
+        outcome.map_err(|refusal| LinkError::Failed(refusal.into()))
     }
 
-    async fn connected(&mut self, grace: Option<Duration>) -> Result<Link, Break> {
+    async fn connected(&mut self, grace: Option<Duration>) -> Result<Link, LinkError> {
         if let Some(link) = self.link.take() {
             return Ok(link);
         }
-        let mut link = self.endpoint.dial(grace).await.map_err(Break::Failed)?;
+        let mut link = self.endpoint.dial(grace).await.map_err(LinkError::Failed)?;
         link.hello().await?;
         let silent = || io::Error::new(io::ErrorKind::TimedOut, "it listens and does not answer");
         let greeting = tokio::time::timeout(GREETING_TIME, link.receive()).await;
-        match greeting.map_err(|_| Break::Failed(self.endpoint.unreachable(silent())))?? {
+        match greeting.map_err(|_| LinkError::Failed(self.endpoint.unreachable(silent())))?? {
             FromDaemon::HelloOk(welcome) => self.welcome = Some(welcome),
-            _ => return Err(Break::Failed(Error::Garbled("it did not answer hello".into()))),
+            _ => return Err(LinkError::Failed(Error::Garbled("it did not answer hello".into()))),
         }
         Ok(link)
     }

@@ -13,12 +13,12 @@ use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 use uuid::Uuid;
 
-use crate::link::{Break, Parting, frame_in};
+use crate::link::{Disconnect, LinkError, frame_in};
 use crate::{Endpoint, Error};
 
 /// An actor that has crashed is back well within this many tries.
-const REFUSALS: u32 = 40;
-const BETWEEN_LOOKS: Duration = Duration::from_millis(500);
+const MAX_REFUSALS: u32 = 40;
+const OFFLINE_RETRY_INTERVAL: Duration = Duration::from_millis(500);
 
 /// Where in a session's history to begin.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,7 +29,7 @@ pub enum Since {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum News {
+pub enum SessionUpdate {
     Events {
         seq: Seq,
         events: Vec<Event>,
@@ -54,37 +54,37 @@ pub enum News {
 }
 
 pub struct Follower {
-    news: mpsc::Receiver<Result<News, Error>>,
+    update: mpsc::Receiver<Result<SessionUpdate, Error>>,
     task: AbortHandle,
 }
 
 impl Follower {
     /// Attaches in the background; a refusal comes from [`Self::next`]. Attaching starts no agent.
     pub fn attach(endpoint: Endpoint, key: Uuid, since: Since) -> Self {
-        Self::start(endpoint, key, since, Extra::Nothing)
+        Self::start(endpoint, key, since, Detail::Plain)
     }
 
-    /// The same, with [`News::Status`] and [`News::Attached`] too. A session that no direct link
+    /// The same, with [`SessionUpdate::Status`] and [`SessionUpdate::Attached`] too. A session that no direct link
     /// reaches is summarised, and `unknown_cursor` then asks for a fresh start when that changes.
     pub fn with_status(endpoint: Endpoint, key: Uuid, since: Since) -> Self {
-        Self::start(endpoint, key, since, Extra::Status)
+        Self::start(endpoint, key, since, Detail::Status)
     }
 
     /// For passing events on: tool calls come as [`Update::Other`], with every field that they had.
     pub(crate) fn relay(endpoint: Endpoint, key: Uuid, since: Since) -> Self {
-        Self::start(endpoint, key, since, Extra::WholeToolCalls)
+        Self::start(endpoint, key, since, Detail::WholeToolCalls)
     }
 
-    fn start(endpoint: Endpoint, key: Uuid, since: Since, extra: Extra) -> Self {
-        let (sender, news) = mpsc::channel(1);
-        let cursor = Cursor { endpoint, key, since, sender, extra, attached: false };
+    fn start(endpoint: Endpoint, key: Uuid, since: Since, detail: Detail) -> Self {
+        let (sender, update) = mpsc::channel(1);
+        let cursor = Cursor { endpoint, key, since, sender, detail, attached: false };
         let task = tokio::spawn(cursor.run());
-        Self { news, task: task.abort_handle() }
+        Self { update, task: task.abort_handle() }
     }
 
     /// Cancel safe. An error is final.
-    pub async fn next(&mut self) -> Result<News, Error> {
-        self.news.recv().await.unwrap_or(Err(Error::NotRunning))
+    pub async fn next(&mut self) -> Result<SessionUpdate, Error> {
+        self.update.recv().await.unwrap_or(Err(Error::NotRunning))
     }
 }
 
@@ -95,8 +95,8 @@ impl Drop for Follower {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Extra {
-    Nothing,
+enum Detail {
+    Plain,
     Status,
     WholeToolCalls,
 }
@@ -105,8 +105,8 @@ struct Cursor {
     endpoint: Endpoint,
     key: Uuid,
     since: Since,
-    sender: mpsc::Sender<Result<News, Error>>,
-    extra: Extra,
+    sender: mpsc::Sender<Result<SessionUpdate, Error>>,
+    detail: Detail,
     attached: bool,
 }
 
@@ -116,54 +116,62 @@ impl Cursor {
         let mut refusals = 0;
         loop {
             let Err(cause) = self.follow(grace).await;
-            refusals =
-                if self.attached || matches!(cause, Break::Parted(_)) { 0 } else { refusals + 1 };
-            let parting = match cause {
-                Break::Parted(parting) => parting,
-                Break::Failed(error)
-                    if error.code() == Some(ErrorCode::Unavailable) && refusals < REFUSALS =>
+            refusals = if self.attached || matches!(cause, LinkError::Disconnected(_)) {
+                0
+            } else {
+                refusals + 1
+            };
+            let disconnect = match cause {
+                LinkError::Disconnected(disconnect) => disconnect,
+                LinkError::Failed(error)
+                    if error.code() == Some(ErrorCode::Unavailable) && refusals < MAX_REFUSALS =>
                 {
-                    Parting::Vanished
+                    Disconnect::Vanished
                 }
                 // A lost link can take hours to come back, and the session will still be there.
-                Break::Failed(Error::Offline { .. }) if matches!(self.since, Since::After(_)) => {
-                    Parting::Vanished
+                LinkError::Failed(Error::Offline { .. })
+                    if matches!(self.since, Since::After(_)) =>
+                {
+                    Disconnect::Vanished
                 }
-                Break::Failed(error)
+                LinkError::Failed(error)
                     if error.code() == Some(ErrorCode::MachineOffline)
                         && (matches!(self.since, Since::After(_))
-                            || self.extra == Extra::Status) =>
+                            || self.detail == Detail::Status) =>
                 {
-                    tokio::time::sleep(BETWEEN_LOOKS).await;
-                    Parting::Vanished
+                    tokio::time::sleep(OFFLINE_RETRY_INTERVAL).await;
+                    Disconnect::Vanished
                 }
                 // As with a mistake in the settings. The agent works on, so wait for whoever mends it.
-                Break::Failed(Error::StartFailed { .. })
+                LinkError::Failed(Error::StartFailed { .. })
                     if matches!(self.since, Since::After(_)) =>
                 {
                     self.attached = true;
-                    Parting::Stopping
+                    Disconnect::Stopping
                 }
-                Break::Failed(error) => return self.tell(Err(error)).await,
+                LinkError::Failed(error) => return self.tell(Err(error)).await,
             };
-            grace = if self.attached { parting.grace() } else { parting.grace_after(grace) };
+            grace = if self.attached { disconnect.grace() } else { disconnect.grace_after(grace) };
             if std::mem::take(&mut self.attached) {
-                self.tell(Ok(News::Disconnected { stopped: parting == Parting::Stopping })).await;
+                self.tell(Ok(SessionUpdate::Disconnected {
+                    stopped: disconnect == Disconnect::Stopping,
+                }))
+                .await;
             } else {
                 tokio::time::sleep(Duration::from_millis(50)).await;
             }
         }
     }
 
-    async fn follow(&mut self, grace: Option<Duration>) -> Result<Infallible, Break> {
-        let mut link = self.endpoint.dial(grace).await.map_err(Break::Failed)?;
+    async fn follow(&mut self, grace: Option<Duration>) -> Result<Infallible, LinkError> {
+        let mut link = self.endpoint.dial(grace).await.map_err(LinkError::Failed)?;
         let (after, turns) = match self.since {
             Since::Start => (None, None),
             Since::LastTurns(turns) => (None, Some(turns)),
             Since::After(seq) => (Some(seq), None),
         };
         let compress = (!self.endpoint.is_on_this_machine()).then_some(Compression::Brotli);
-        let (session, status) = (self.key.into(), self.extra == Extra::Status);
+        let (session, status) = (self.key.into(), self.detail == Detail::Status);
         let (machine, summary) = (self.endpoint.machine().map(Into::into), status);
         let attach = Attach {
             session,
@@ -181,33 +189,35 @@ impl Cursor {
         loop {
             let line = link.receive_line().await?;
             let frame = frame_in(&line)?;
-            let (seq, news) = match frame {
+            let (seq, update) = match frame {
                 FromDaemon::Events { seq, mut events } => {
-                    if self.extra == Extra::WholeToolCalls {
+                    if self.detail == Detail::WholeToolCalls {
                         restore_tool_calls(&mut events, &line);
                     }
-                    (seq, News::Events { seq, events })
+                    (seq, SessionUpdate::Events { seq, events })
                 }
-                FromDaemon::CaughtUp { seq, state } => (seq, News::CaughtUp { seq, state }),
-                FromDaemon::State { seq, state } => (seq, News::State(state)),
+                FromDaemon::CaughtUp { seq, state } => {
+                    (seq, SessionUpdate::CaughtUp { seq, state })
+                }
+                FromDaemon::State { seq, state } => (seq, SessionUpdate::State(state)),
                 FromDaemon::AttachOk { before, .. } if status => {
-                    self.tell(Ok(News::Attached { before })).await;
+                    self.tell(Ok(SessionUpdate::Attached { before })).await;
                     continue;
                 }
                 FromDaemon::Status(status) => {
-                    self.tell(Ok(News::Status(status))).await;
+                    self.tell(Ok(SessionUpdate::Status(status))).await;
                     continue;
                 }
                 _ => continue,
             };
             (self.since, self.attached) = (Since::After(seq), true);
-            self.tell(Ok(news)).await;
+            self.tell(Ok(update)).await;
         }
     }
 
-    async fn tell(&self, news: Result<News, Error>) {
+    async fn tell(&self, update: Result<SessionUpdate, Error>) {
         // The receiver's drop aborts this task.
-        let _ = self.sender.send(news).await;
+        let _ = self.sender.send(update).await;
     }
 }
 

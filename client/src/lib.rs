@@ -28,13 +28,13 @@ pub use binary::{build_of, invoked_path, mismatch};
 pub use control::Control;
 pub use endpoint::{Endpoint, Start};
 pub use error::{Diagnosis, Error};
-pub use follower::{Follower, News, Since};
+pub use follower::{Follower, SessionUpdate, Since};
 pub use login_code::LoginCode;
 pub use mirror::Mirror;
 pub use pipe::{Piece, Pipe, unpack};
 pub use presence::Presence;
 pub use remote::{DialError, Remote};
-pub use roster::{Bulletin, watch_roster};
+pub use roster::{RosterUpdate, watch_roster};
 pub use token::Token;
 pub use websocket::{Dismissal, WebSocket};
 

@@ -16,13 +16,13 @@ use crate::{Error, Piece, Pipe, unpack};
 
 /// How a daemon left, which says whether to start another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Parting {
+pub(crate) enum Disconnect {
     Vanished,
     Restarting,
     Stopping,
 }
 
-impl Parting {
+impl Disconnect {
     /// How long to leave it to others to bring a daemon back; `None` is for good.
     pub fn grace(self) -> Option<Duration> {
         match self {
@@ -39,9 +39,9 @@ impl Parting {
     }
 }
 
-pub(crate) enum Break {
+pub(crate) enum LinkError {
     /// Reconnecting can mend this.
-    Parted(Parting),
+    Disconnected(Disconnect),
     Failed(Error),
 }
 
@@ -55,14 +55,14 @@ impl Link {
         Self::Socket(FramedRead::new(stream, Lines::unpacking(WIRE_LINE)))
     }
 
-    pub async fn send(&mut self, frame: &FromClient) -> Result<(), Break> {
+    pub async fn send(&mut self, frame: &FromClient) -> Result<(), LinkError> {
         let line = json::to_vec(frame);
         if line.len() > WIRE_LINE {
             let (size, limit) = (line.len() >> 20, WIRE_LINE >> 20);
             let message = format!(
                 "this takes {size} MiB, and the limit is {limit}; save it to a file and name the file"
             );
-            return Err(Break::Failed(ErrorCode::LineTooLong.because(message).into()));
+            return Err(LinkError::Failed(ErrorCode::LineTooLong.because(message).into()));
         }
         // A failed write shows on the next read, after any last words of the daemon.
         match self {
@@ -75,13 +75,13 @@ impl Link {
     }
 
     /// Opens a control connection.
-    pub async fn hello(&mut self) -> Result<(), Break> {
+    pub async fn hello(&mut self) -> Result<(), LinkError> {
         let hello = Hello { protocol_version: PROTOCOL_VERSION, compress: None };
         self.send(&FromClient::Hello(hello)).await
     }
 
     /// For a connection that only ever makes this kind of request.
-    pub async fn request<V: Verb>(&mut self, params: &V) -> Result<(), Break> {
+    pub async fn request<V: Verb>(&mut self, params: &V) -> Result<(), LinkError> {
         let call =
             Call { id: V::NAME.into(), verb: V::NAME.into(), params: json::to_value(params) };
         self.send(&FromClient::Request(call)).await
@@ -95,35 +95,37 @@ impl Link {
     }
 
     /// The next frame that is neither a refusal nor a farewell.
-    pub async fn receive(&mut self) -> Result<FromDaemon, Break> {
+    pub async fn receive(&mut self) -> Result<FromDaemon, LinkError> {
         frame_in(&self.receive_line().await?)
     }
 
-    pub async fn receive_line(&mut self) -> Result<Vec<u8>, Break> {
+    pub async fn receive_line(&mut self) -> Result<Vec<u8>, LinkError> {
         match self.next_line().await {
             Some(Ok(line)) => Ok(line),
-            None | Some(Err(WireError::Io(_))) => Err(Break::Parted(Parting::Vanished)),
+            None | Some(Err(WireError::Io(_))) => {
+                Err(LinkError::Disconnected(Disconnect::Vanished))
+            }
             Some(Err(error)) => Err(garbled(error)),
         }
     }
 }
 
-/// A refusal or a farewell is a [`Break`].
-pub(crate) fn frame_in(line: &[u8]) -> Result<FromDaemon, Break> {
+/// A refusal or a farewell is a [`LinkError`].
+pub(crate) fn frame_in(line: &[u8]) -> Result<FromDaemon, LinkError> {
     match json::parse_own(line).map_err(garbled)? {
-        FromDaemon::DaemonRestarting => Err(Break::Parted(Parting::Restarting)),
-        FromDaemon::DaemonStopping => Err(Break::Parted(Parting::Stopping)),
+        FromDaemon::DaemonRestarting => Err(LinkError::Disconnected(Disconnect::Restarting)),
+        FromDaemon::DaemonStopping => Err(LinkError::Disconnected(Disconnect::Stopping)),
         FromDaemon::HelloError { message, error_code }
         | FromDaemon::AttachError { message, error_code }
         | FromDaemon::Error { message, error_code } => {
-            Err(Break::Failed(error_code.because(message).into()))
+            Err(LinkError::Failed(error_code.because(message).into()))
         }
         frame => Ok(frame),
     }
 }
 
-fn garbled(cause: impl ToString) -> Break {
-    Break::Failed(Error::Garbled(cause.to_string()))
+fn garbled(cause: impl ToString) -> LinkError {
+    LinkError::Failed(Error::Garbled(cause.to_string()))
 }
 
 #[cfg(test)]
@@ -132,7 +134,10 @@ mod tests {
 
     #[test]
     fn a_daemon_that_was_stopped_is_not_started_by_a_connection_that_it_dropped() {
-        assert_eq!(Parting::Vanished.grace_after(Parting::Stopping.grace()), None);
-        assert_eq!(Parting::Vanished.grace_after(Some(Duration::ZERO)), Parting::Vanished.grace());
+        assert_eq!(Disconnect::Vanished.grace_after(Disconnect::Stopping.grace()), None);
+        assert_eq!(
+            Disconnect::Vanished.grace_after(Some(Duration::ZERO)),
+            Disconnect::Vanished.grace()
+        );
     }
 }

@@ -55,7 +55,7 @@ impl Mirror {
     }
 
     pub async fn refuse(mut self, line: Vec<u8>) {
-        let _ = timeout(LINGER, put(&mut self.writer, line)).await;
+        let _ = timeout(LINGER, write_line(&mut self.writer, line)).await;
         self.close().await;
     }
 
@@ -65,7 +65,7 @@ impl Mirror {
         let Ok(mut opening) = json::parse::<Map<String, Value>>(&line) else { return };
         opening.insert("token".into(), token.reveal().into());
         *self.lines.decoder_mut() = Lines::passing(WIRE_LINE);
-        if put(&mut self.writer, json::to_vec(&opening)).await.is_ok() {
+        if write_line(&mut self.writer, json::to_vec(&opening)).await.is_ok() {
             self.carry(pipe, false).await;
         }
     }
@@ -73,19 +73,19 @@ impl Mirror {
     async fn carry(mut self, Pipe { mut inbox, outbox }: Pipe, outlives_input: bool) {
         let Self { lines, writer } = &mut self;
         let read = async move {
-            let mut is_owed_words = outlives_input;
+            let mut owes_reply = outlives_input;
             while let Some(piece) = lines.next().await {
-                is_owed_words |= piece.is_err();
+                owes_reply |= piece.is_err();
                 let _ = outbox.send(piece.map(Into::into)).await;
             }
             drop(outbox);
-            if is_owed_words {
+            if owes_reply {
                 let _ = lines.get_ref().ready(Interest::ERROR).await;
             }
         };
         let write = async move {
             while let Some(Ok(line)) = inbox.recv().await
-                && put(writer, line).await.is_ok()
+                && write_line(writer, line).await.is_ok()
             {}
         };
         tokio::select! {
@@ -103,7 +103,7 @@ impl Mirror {
     }
 }
 
-async fn put(writer: &mut OwnedWriteHalf, mut piece: Vec<u8>) -> io::Result<()> {
+async fn write_line(writer: &mut OwnedWriteHalf, mut piece: Vec<u8>) -> io::Result<()> {
     if !piece.starts_with(b"Z ") {
         piece.push(b'\n');
     }

@@ -10,7 +10,7 @@ use tokio::task::AbortHandle;
 use uuid::Uuid;
 
 use crate::Endpoint;
-use crate::link::Break;
+use crate::link::LinkError;
 
 /// Keys that come faster than this make one report.
 const REPORT_EVERY: Duration = Duration::from_secs(1);
@@ -53,8 +53,8 @@ impl Drop for Presence {
 async fn report(
     endpoint: &Endpoint,
     latest: &mut watch::Receiver<Vec<Uuid>>,
-) -> Result<Infallible, Break> {
-    let mut link = endpoint.dial(None).await.map_err(Break::Failed)?;
+) -> Result<Infallible, LinkError> {
+    let mut link = endpoint.dial(None).await.map_err(LinkError::Failed)?;
     link.hello().await?;
     latest.mark_changed();
     loop {

@@ -154,7 +154,7 @@ impl Remote {
         request.headers_mut().insert(AUTHORIZATION, bearer.parse()?);
         let socket = match WebSocket::open(request, stream).await {
             Err(tungstenite::Error::Http(reply))
-                if is_lasting(reply.status(), self.answered.load(Relaxed)) =>
+                if is_permanent(reply.status(), self.answered.load(Relaxed)) =>
             {
                 let body = String::from_utf8_lossy(reply.body().as_deref().unwrap_or_default());
                 let said: String = body.lines().take(1).flat_map(str::chars).take(200).collect();
@@ -192,7 +192,7 @@ impl Remote {
 }
 
 /// A proxy or a tunnel whose daemon is away may answer 404, so that means a wrong URL only at first.
-fn is_lasting(status: StatusCode, has_answered: bool) -> bool {
+fn is_permanent(status: StatusCode, has_answered: bool) -> bool {
     matches!(status.as_u16(), 401 | 403) || (status.is_client_error() && !has_answered)
 }
 

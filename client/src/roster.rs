@@ -8,13 +8,13 @@ use canopy_wire::{AccountUsage, FromDaemon, Row};
 use tokio::sync::mpsc;
 
 use crate::Endpoint;
-use crate::link::Break;
+use crate::link::LinkError;
 
-const AFTER_A_PARTING: Duration = Duration::from_millis(50);
-const AFTER_A_FAILURE: Duration = Duration::from_secs(2);
+const PAUSE_AFTER_DISCONNECT: Duration = Duration::from_millis(50);
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Bulletin {
+pub enum RosterUpdate {
     /// Of all machines. It comes again after each reconnection.
     Sessions(Vec<Row>),
     Limits(Vec<AccountUsage>),
@@ -31,21 +31,23 @@ pub enum Bulletin {
 pub async fn watch_roster<T>(
     endpoint: Endpoint,
     reader: mpsc::Sender<T>,
-    wrap: impl Fn(Bulletin) -> T,
+    wrap: impl Fn(RosterUpdate) -> T,
 ) {
-    let tell = |bulletin| reader.send(wrap(bulletin));
+    let tell = |update| reader.send(wrap(update));
     let mut grace = Some(Duration::ZERO);
     while !reader.is_closed() {
         let mut heard = false;
         let Err(cause) = subscribe(&endpoint, grace, &mut heard, tell).await;
-        let (bulletin, pause) = match cause {
-            Break::Parted(parting) => {
-                grace = if heard { parting.grace() } else { parting.grace_after(grace) };
-                (Bulletin::Disconnected { stopped: grace.is_none() }, AFTER_A_PARTING)
+        let (update, pause) = match cause {
+            LinkError::Disconnected(disconnect) => {
+                grace = if heard { disconnect.grace() } else { disconnect.grace_after(grace) };
+                (RosterUpdate::Disconnected { stopped: grace.is_none() }, PAUSE_AFTER_DISCONNECT)
             }
-            Break::Failed(error) => (Bulletin::Failed(error.to_string()), AFTER_A_FAILURE),
+            LinkError::Failed(error) => {
+                (RosterUpdate::Failed(error.to_string()), PAUSE_AFTER_FAILURE)
+            }
         };
-        let _ = tell(bulletin).await;
+        let _ = tell(update).await;
         tokio::time::sleep(pause).await;
     }
 }
@@ -54,24 +56,24 @@ async fn subscribe<F: Future>(
     endpoint: &Endpoint,
     grace: Option<Duration>,
     heard: &mut bool,
-    tell: impl Fn(Bulletin) -> F,
-) -> Result<Infallible, Break> {
-    let mut link = endpoint.dial(grace).await.map_err(Break::Failed)?;
+    tell: impl Fn(RosterUpdate) -> F,
+) -> Result<Infallible, LinkError> {
+    let mut link = endpoint.dial(grace).await.map_err(LinkError::Failed)?;
     link.hello().await?;
     link.request(&Subscribe { usage: true, machines: true }).await?;
     loop {
         let frame = link.receive().await?;
         *heard = true;
-        let bulletin = match frame {
-            FromDaemon::SessionState { sessions, .. } => Bulletin::Sessions(sessions),
-            FromDaemon::MachineState { machines } => Bulletin::Machines(machines),
-            FromDaemon::UsageState { accounts } => Bulletin::Limits(accounts),
+        let update = match frame {
+            FromDaemon::SessionState { sessions, .. } => RosterUpdate::Sessions(sessions),
+            FromDaemon::MachineState { machines } => RosterUpdate::Machines(machines),
+            FromDaemon::UsageState { accounts } => RosterUpdate::Limits(accounts),
             FromDaemon::Response(response) => {
-                response.outcome().map_err(|refusal| Break::Failed(refusal.into()))?;
+                response.outcome().map_err(|refusal| LinkError::Failed(refusal.into()))?;
                 continue;
             }
             _ => continue,
         };
-        tell(bulletin).await;
+        tell(update).await;
     }
 }

@@ -16,7 +16,7 @@ pub fn control(home: &Home, start: Start) -> Result<Control> {
 }
 
 /// With a `machine`, every later request runs there.
-pub fn turn_to(machine: Option<&str>, control: &mut Control) {
+pub fn route_to(machine: Option<&str>, control: &mut Control) {
     if machine.is_some() {
         *control = control.on(machine);
     }

@@ -20,7 +20,7 @@ pub async fn probe(home: &Home) -> Result<Option<DaemonInfo>> {
 }
 
 /// Returns once `daemon` is gone, with what works on.
-pub async fn dismiss(home: &Home, daemon: &DaemonInfo, stop: StopDaemon) -> Result<Stopping> {
+pub async fn stop_and_wait(home: &Home, daemon: &DaemonInfo, stop: StopDaemon) -> Result<Stopping> {
     let mut control = Control::new(Endpoint::new(home.clone())).reporting(crate::progress::show);
     let running = control.call(&stop).await?;
     drop(control);

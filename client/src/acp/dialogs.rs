@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
-use super::editor::Silence;
+use super::editor::DialogError;
 use super::questions::{self, Pick, Picker};
 use super::tab::Tab;
 
@@ -39,15 +39,15 @@ impl Dialogs {
     }
 
     pub async fn withdraw_all(&self, tab: &Tab) {
-        self.withdraw_but(tab, &[]).await;
+        self.withdraw_all_except(tab, &[]).await;
     }
 
-    pub async fn keep_to(&self, tab: &Rc<Tab>, open: &[Arc<Request>]) {
-        self.withdraw_but(tab, open).await;
+    pub async fn sync_with(&self, tab: &Rc<Tab>, open: &[Arc<Request>]) {
+        self.withdraw_all_except(tab, open).await;
         open.iter().for_each(|request| self.open(tab, request.clone()));
     }
 
-    async fn withdraw_but(&self, tab: &Tab, kept: &[Arc<Request>]) {
+    async fn withdraw_all_except(&self, tab: &Tab, kept: &[Arc<Request>]) {
         let known: Vec<String> = self.0.borrow().keys().cloned().collect();
         for id in known.iter().filter(|id| !kept.iter().any(|it| it.request_id == **id)) {
             self.withdraw(tab, id).await;
@@ -60,7 +60,7 @@ struct Dialog {
     request: Arc<Request>,
 }
 
-enum Verdict {
+enum UserChoice {
     Option(String),
     Answers(BTreeMap<String, String>),
     Declined,
@@ -69,7 +69,9 @@ enum Verdict {
 impl Dialog {
     async fn run(self) {
         for tries_left in (0..TRIES).rev() {
-            let Some(answer) = self.put().await.and_then(|verdict| self.answer(verdict)) else {
+            let Some(answer) =
+                self.present().await.and_then(|user_choice| self.answer(user_choice))
+            else {
                 return;
             };
             let Err(error) = self.tab.shared.call(&answer).await else { return };
@@ -88,21 +90,24 @@ impl Dialog {
         }
     }
 
-    async fn put(&self) -> Option<Verdict> {
+    async fn present(&self) -> Option<UserChoice> {
         let request = &*self.request;
         if request.choices.is_empty() {
             let params = json!({"toolCall": request.tool_call, "options": request.options});
-            return self.choose(params).await.map(Verdict::Option);
+            return self.choose(params).await.map(UserChoice::Option);
         }
         if self.tab.shared.editor.can("/elicitation/form") {
             match self.ask("elicitation/create", questions::form(request)).await {
                 Ok(reply) if reply["action"] == "accept" => {
-                    return Some(Verdict::Answers(questions::answers(request, &reply["content"])));
+                    return Some(UserChoice::Answers(questions::answers(
+                        request,
+                        &reply["content"],
+                    )));
                 }
-                Ok(reply) if reply["action"] == "decline" => return Some(Verdict::Declined),
-                Ok(_) | Err(Silence::Gone) => return None,
+                Ok(reply) if reply["action"] == "decline" => return Some(UserChoice::Declined),
+                Ok(_) | Err(DialogError::Gone) => return None,
                 // It cannot draw this form, but it has buttons.
-                Err(Silence::Failed) => {}
+                Err(DialogError::Failed) => {}
             }
         }
         let mut answers = BTreeMap::new();
@@ -110,10 +115,10 @@ impl Dialog {
             match self.pick(question).await? {
                 Pick::Labels(labels) if labels.is_empty() => {}
                 Pick::Labels(labels) => drop(answers.insert(question.question.clone(), labels)),
-                Pick::Declined => return Some(Verdict::Declined),
+                Pick::Declined => return Some(UserChoice::Declined),
             }
         }
-        Some(Verdict::Answers(answers))
+        Some(UserChoice::Answers(answers))
     }
 
     async fn pick(&self, question: &Question) -> Option<Pick> {
@@ -135,20 +140,20 @@ impl Dialog {
         option["optionId"].as_str().map(Into::into)
     }
 
-    async fn ask(&self, method: &str, mut params: Value) -> Result<Value, Silence> {
+    async fn ask(&self, method: &str, mut params: Value) -> Result<Value, DialogError> {
         params["sessionId"] = json!(self.tab.key);
         self.tab.shared.editor.ask(&self.request.request_id, method, params).await
     }
 
-    fn answer(&self, verdict: Verdict) -> Option<AnswerRequest> {
+    fn answer(&self, user_choice: UserChoice) -> Option<AnswerRequest> {
         let option = |allows| {
             let found = self.request.options.iter().find(|it| it.kind.allows() == allows);
             found.map(|option| option.option_id.clone())
         };
-        let (option_id, answers) = match verdict {
-            Verdict::Option(option_id) => (option_id, BTreeMap::new()),
-            Verdict::Answers(answers) => (option(true)?, answers),
-            Verdict::Declined => (option(false)?, BTreeMap::new()),
+        let (option_id, answers) = match user_choice {
+            UserChoice::Option(option_id) => (option_id, BTreeMap::new()),
+            UserChoice::Answers(answers) => (option(true)?, answers),
+            UserChoice::Declined => (option(false)?, BTreeMap::new()),
         };
         Some(AnswerRequest {
             session: self.tab.key.into(),

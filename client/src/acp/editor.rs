@@ -9,7 +9,7 @@ use canopy_wire::limits::WIRE_LINE;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::rpc::Outcome;
+use super::rpc::RpcResult;
 use crate::Piece;
 
 pub struct Editor {
@@ -18,17 +18,17 @@ pub struct Editor {
     capabilities: RefCell<Value>,
     asked: Cell<u64>,
     /// `None` once the editor has stopped sending.
-    awaited: RefCell<Option<HashMap<u64, Awaited>>>,
+    pending: RefCell<Option<HashMap<u64, PendingDialog>>>,
 }
 
-struct Awaited {
+struct PendingDialog {
     /// The session's request that this is a dialog for.
     request_id: String,
     reply: oneshot::Sender<Option<Value>>,
 }
 
 /// Why a dialog brought no result.
-pub enum Silence {
+pub enum DialogError {
     /// The editor replied with an error.
     Failed,
     /// The dialog was withdrawn, or the editor has gone.
@@ -37,8 +37,8 @@ pub enum Silence {
 
 impl Editor {
     pub fn new(outbox: mpsc::Sender<Piece>) -> Self {
-        let awaited = Some(HashMap::new()).into();
-        Self { outbox, capabilities: RefCell::default(), asked: Cell::new(0), awaited }
+        let pending = Some(HashMap::new()).into();
+        Self { outbox, capabilities: RefCell::default(), asked: Cell::new(0), pending }
     }
 
     pub fn declare(&self, capabilities: Value) {
@@ -57,7 +57,7 @@ impl Editor {
         make().map(|message| room.send(Ok(json::fit(&message, WIRE_LINE - 1)))).is_some()
     }
 
-    pub async fn reply(&self, id: Value, outcome: Outcome) {
+    pub async fn reply(&self, id: Value, outcome: RpcResult) {
         self.send_with(|| Some(jsonrpc::response(id, outcome))).await;
     }
 
@@ -70,39 +70,39 @@ impl Editor {
         request_id: &str,
         method: &str,
         params: Value,
-    ) -> Result<Value, Silence> {
+    ) -> Result<Value, DialogError> {
         let (reply, replied) = oneshot::channel();
         self.send_with(|| {
             let id = self.asked.replace(self.asked.get() + 1);
-            let awaited = Awaited { request_id: request_id.into(), reply };
-            self.awaited.borrow_mut().as_mut()?.insert(id, awaited);
+            let pending = PendingDialog { request_id: request_id.into(), reply };
+            self.pending.borrow_mut().as_mut()?.insert(id, pending);
             Some(jsonrpc::request(id, method, params))
         })
         .await;
-        replied.await.map_err(|_| Silence::Gone)?.ok_or(Silence::Failed)
+        replied.await.map_err(|_| DialogError::Gone)?.ok_or(DialogError::Failed)
     }
 
     /// A reply to a dialog that was withdrawn finds nobody waiting.
     pub fn replied(&self, id: &Value, result: Option<Value>) {
-        let take = |id| self.awaited.borrow_mut().as_mut()?.remove(&id);
-        if let Some(awaited) = id.as_u64().and_then(take) {
-            let _ = awaited.reply.send(result);
+        let take = |id| self.pending.borrow_mut().as_mut()?.remove(&id);
+        if let Some(pending) = id.as_u64().and_then(take) {
+            let _ = pending.reply.send(result);
         }
     }
 
     /// Closes the dialog of a session's request, if one is open.
     pub async fn withdraw(&self, request_id: &str) {
         self.send_with(|| {
-            let mut awaited = self.awaited.borrow_mut();
+            let mut pending = self.pending.borrow_mut();
             let (id, _) =
-                awaited.as_mut()?.extract_if(|_, it| it.request_id == request_id).next()?;
+                pending.as_mut()?.extract_if(|_, it| it.request_id == request_id).next()?;
             Some(jsonrpc::notification("$/cancel_request", json!({"requestId": id})))
         })
         .await;
     }
 
     pub fn stopped_sending(&self) {
-        self.awaited.take();
+        self.pending.take();
     }
 
     pub async fn stopped_reading(&self) {

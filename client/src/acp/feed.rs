@@ -8,9 +8,9 @@ use canopy_wire::event::{AgentState, Event, Severity};
 use canopy_wire::prompt::started_by;
 
 use super::options::Options;
-use super::rpc::Fault;
+use super::rpc::RpcError;
 use super::tab::Tab;
-use crate::{Control, Error, Follower, News, Since};
+use crate::{Control, Error, Follower, SessionUpdate, Since};
 
 pub struct Feed {
     tab: Rc<Tab>,
@@ -29,24 +29,24 @@ impl Feed {
     pub async fn replay(&mut self, shown: bool) -> Result<Box<Snapshot>, Error> {
         loop {
             match self.follower.next().await? {
-                News::Events { events, .. } => {
+                SessionUpdate::Events { events, .. } => {
                     for event in events {
                         let stranded = self.tab.prompts.borrow_mut().observe(&event);
                         if shown {
-                            self.recount(event).await;
+                            self.show_history(event).await;
                         }
                         self.conclude(stranded).await;
                     }
                 }
-                News::CaughtUp { state, .. } => {
+                SessionUpdate::CaughtUp { state, .. } => {
                     self.caught_up = true;
                     self.tab.options.replace(Options::of(&state));
                     return Ok(state);
                 }
-                News::State(_)
-                | News::Status(_)
-                | News::Attached { .. }
-                | News::Disconnected { .. } => {}
+                SessionUpdate::State(_)
+                | SessionUpdate::Status(_)
+                | SessionUpdate::Attached { .. }
+                | SessionUpdate::Disconnected { .. } => {}
             }
         }
     }
@@ -54,19 +54,19 @@ impl Feed {
     pub async fn run(mut self) {
         let error = loop {
             match self.follower.next().await {
-                Ok(News::Events { events, .. }) => {
+                Ok(SessionUpdate::Events { events, .. }) => {
                     for event in events {
                         self.pass_on(event).await;
                     }
                 }
-                Ok(News::CaughtUp { state, .. }) => {
+                Ok(SessionUpdate::CaughtUp { state, .. }) => {
                     self.caught_up = true;
                     self.show_options(&state).await;
-                    self.tab.dialogs.keep_to(&self.tab, &state.requests).await;
+                    self.tab.dialogs.sync_with(&self.tab, &state.requests).await;
                 }
-                Ok(News::State(state)) => self.show_options(&state).await,
-                Ok(News::Status(_) | News::Attached { .. }) => {}
-                Ok(News::Disconnected { .. }) => self.caught_up = false,
+                Ok(SessionUpdate::State(state)) => self.show_options(&state).await,
+                Ok(SessionUpdate::Status(_) | SessionUpdate::Attached { .. }) => {}
+                Ok(SessionUpdate::Disconnected { .. }) => self.caught_up = false,
                 Err(error) => break error,
             }
         };
@@ -89,8 +89,8 @@ impl Feed {
             Event::Notice { severity, message } => tab.tell(severity, &message).await,
             // An editor that waits for a prompt hears of a failure in its reply.
             Event::TurnEnded { ending, .. } if !is_waiting => {
-                if let Some(fault) = Fault::of_turn(&ending) {
-                    tab.tell(Severity::Error, &fault.message).await;
+                if let Some(rpc_error) = RpcError::of_turn(&ending) {
+                    tab.tell(Severity::Error, &rpc_error.message).await;
                 }
             }
             Event::Agent { state: AgentState::Parked, reason: Some(reason) } if !is_waiting => {
@@ -99,13 +99,13 @@ impl Feed {
             // The editor needs all the options in one list, which the next state provides.
             Event::Update { update: Update::ConfigOptionUpdate { .. } } => {}
             Event::Update { update } => tab.show(update).await,
-            event => self.recount(event).await,
+            event => self.show_history(event).await,
         }
         self.conclude(stranded).await;
     }
 
     /// Shows what belongs to the conversation, and nothing that the present state has replaced.
-    async fn recount(&self, event: Event) {
+    async fn show_history(&self, event: Event) {
         match event {
             Event::TurnStarted { reply_id, content: Some(content) } => {
                 for content in content.iter().cloned() {
@@ -121,8 +121,8 @@ impl Feed {
                     | Update::AvailableCommandsUpdate { .. },
             } => {}
             Event::Update { update } => self.tab.show(update).await,
-            Event::TurnEnded { ending, .. } if let Some(fault) = Fault::of_turn(&ending) => {
-                self.tab.tell(Severity::Error, &fault.message).await;
+            Event::TurnEnded { ending, .. } if let Some(rpc_error) = RpcError::of_turn(&ending) => {
+                self.tab.tell(Severity::Error, &rpc_error.message).await;
             }
             _ => {}
         }

@@ -19,7 +19,7 @@ use uuid::Uuid;
 
 use super::Bridge;
 use super::options::{self, Options};
-use super::rpc::{Fault, Outcome, params};
+use super::rpc::{RpcError, RpcResult, params};
 use super::tab::{Servers, Tab};
 use crate::Since;
 
@@ -54,7 +54,12 @@ impl Bridge {
     }
 
     /// `None` if the reply has its place among a session's updates, and is sent from there.
-    async fn route(&self, id: &Value, method: &str, given: Value) -> Result<Option<Value>, Fault> {
+    async fn route(
+        &self,
+        id: &Value,
+        method: &str,
+        given: Value,
+    ) -> Result<Option<Value>, RpcError> {
         let later = |()| None;
         match method {
             "initialize" => Ok(Some(self.initialize(params(given)?))),
@@ -85,14 +90,14 @@ impl Bridge {
             }
             "authenticate" => {
                 let message = "canopy has no login; sign in with the agent's own command";
-                Err(Fault::new(jsonrpc::INVALID_PARAMS, message))
+                Err(RpcError::new(jsonrpc::INVALID_PARAMS, message))
             }
-            _ => Err(Fault::new(jsonrpc::METHOD_NOT_FOUND, "method not found")),
+            _ => Err(RpcError::new(jsonrpc::METHOD_NOT_FOUND, "method not found")),
         }
     }
 
     /// A notification has no way to fail.
-    pub(super) async fn heed(&self, method: &str, params: Value) {
+    pub(super) async fn on_notification(&self, method: &str, params: Value) {
         match method {
             "session/cancel" => {
                 if let Some(Ok(tab)) = params["sessionId"].as_str().map(|id| self.tab(id)) {
@@ -102,7 +107,7 @@ impl Bridge {
             "$/cancel_request" => {
                 let tabs: Vec<_> = self.tabs.borrow().values().cloned().collect();
                 let id = &params["requestId"];
-                futures_util::future::join_all(tabs.iter().map(|tab| tab.take_back(id))).await;
+                futures_util::future::join_all(tabs.iter().map(|tab| tab.cancel_request(id))).await;
             }
             _ => {}
         }
@@ -124,7 +129,7 @@ impl Bridge {
         })
     }
 
-    async fn open(&self, id: &Value, New { cwd, mcp_servers }: New) -> Result<(), Fault> {
+    async fn open(&self, id: &Value, New { cwd, mcp_servers }: New) -> Result<(), RpcError> {
         let (shared, key) = (&self.shared, Uuid::new_v4());
         let servers = Servers::sort(mcp_servers.unwrap_or_default(), &shared.daemon);
         let open = OpenSession {
@@ -141,23 +146,23 @@ impl Bridge {
             // The editor never learns its key, and each retry would leave one more.
             let _ = shared.call(&RemoveSession { session: key.into(), unless_busy: false }).await;
             let reason = state.reason.unwrap_or_else(|| "the agent did not start".into());
-            return Err(Fault::new(jsonrpc::INTERNAL_ERROR, reason));
+            return Err(RpcError::new(jsonrpc::INTERNAL_ERROR, reason));
         }
         self.tab_for(key).begin(id, &state, servers).await;
         Ok(())
     }
 
-    async fn join(&self, id: &Value, join: Join, since: Since) -> Result<(), Fault> {
+    async fn join(&self, id: &Value, join: Join, since: Since) -> Result<(), RpcError> {
         let servers = Servers::sort(join.mcp_servers.unwrap_or_default(), &self.shared.daemon);
         self.tab_for(key(&join.session_id)?).join(id, since, servers).await
     }
 
-    async fn list(&self, List { cwd, cursor }: List) -> Outcome {
+    async fn list(&self, List { cwd, cursor }: List) -> RpcResult {
         // A cursor names the last row given, so sessions that come and go meanwhile shift no page.
         let last: Option<(u64, Uuid)> = cursor
             .map(|cursor| serde_json::from_str(&cursor))
             .transpose()
-            .map_err(|_| Fault::new(jsonrpc::INVALID_PARAMS, "unknown cursor"))?;
+            .map_err(|_| RpcError::new(jsonrpc::INVALID_PARAMS, "unknown cursor"))?;
         // Sessions know their folders with symlinks resolved.
         let resolved = cwd.as_ref().filter(|_| self.shared.daemon.is_on_this_machine());
         let folder = resolved.and_then(|cwd| cwd.canonicalize().ok()).or(cwd.clone());
@@ -200,7 +205,7 @@ impl Bridge {
         Ok(result)
     }
 
-    async fn configure(&self, Config { session_id, config_id, value }: Config) -> Outcome {
+    async fn configure(&self, Config { session_id, config_id, value }: Config) -> RpcResult {
         let (shared, key) = (&self.shared, key(&session_id)?);
         let current = async || {
             shared
@@ -217,7 +222,7 @@ impl Bridge {
             options::MODEL => shared.call(&SetModel { session, model: value }).await?,
             options::EFFORT => shared.call(&SetEffort { session, effort: value }).await?,
             _ => {
-                return Err(Fault::new(
+                return Err(RpcError::new(
                     jsonrpc::INVALID_PARAMS,
                     "the options are mode, model and effort",
                 ));
@@ -226,7 +231,7 @@ impl Bridge {
         Ok(json!({"configOptions": current().await?.config()}))
     }
 
-    fn tab(&self, session_id: &str) -> Result<Rc<Tab>, Fault> {
+    fn tab(&self, session_id: &str) -> Result<Rc<Tab>, RpcError> {
         self.tabs.borrow().get(&key(session_id)?).cloned().ok_or_else(Tab::not_open)
     }
 
@@ -239,7 +244,9 @@ impl Bridge {
 }
 
 /// Only as it was given out, since updates carry that spelling.
-fn key(session_id: &str) -> Result<Uuid, Fault> {
+fn key(session_id: &str) -> Result<Uuid, RpcError> {
     let key = Uuid::try_parse(session_id).ok().filter(|key| key.to_string() == session_id);
-    key.ok_or_else(|| Fault::new(jsonrpc::NOT_FOUND, "no such session; a sessionId is a whole key"))
+    key.ok_or_else(|| {
+        RpcError::new(jsonrpc::NOT_FOUND, "no such session; a sessionId is a whole key")
+    })
 }

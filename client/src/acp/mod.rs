@@ -25,7 +25,7 @@ use canopy_wire::environment::Environment;
 use canopy_wire::jsonrpc;
 use canopy_wire::verbs::Verb;
 use editor::Editor;
-use rpc::{Fault, Message};
+use rpc::{Message, RpcError};
 use serde_json::Value;
 use tab::Tab;
 use tokio::sync::mpsc;
@@ -38,9 +38,9 @@ use crate::{Control, Endpoint, Error, Piece, Pipe};
 pub use stdio::serve_stdio;
 
 /// Requests that may be under way at once. A prompt counts only until the daemon has it.
-const UNDER_WAY: usize = 256;
+const MAX_IN_FLIGHT: usize = 256;
 /// How long the last requests and answers of an editor that has left may take to reach the daemon.
-const WIND_DOWN: Duration = Duration::from_secs(10);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What sessions are opened and woken with.
 #[derive(Clone, Debug, Default)]
@@ -89,7 +89,7 @@ impl Bridge {
                     Ok(line) => Message::read(&line),
                     Err(error) => Message::Malformed {
                         id: Value::Null,
-                        fault: Fault::new(jsonrpc::INVALID_REQUEST, error.to_string()),
+                        rpc_error: RpcError::new(jsonrpc::INVALID_REQUEST, error.to_string()),
                     },
                 };
                 self.take(message).await;
@@ -102,27 +102,27 @@ impl Bridge {
         }
         editor.stopped_sending();
         tasks.close();
-        let _ = tokio::time::timeout(WIND_DOWN, tasks.wait()).await;
+        let _ = tokio::time::timeout(DRAIN_TIMEOUT, tasks.wait()).await;
     }
 
     /// Tasks first run in the order that they were spawned, which keeps a cancel behind its prompt.
     async fn take(self: &Rc<Self>, message: Message) {
         let (Shared { editor, tasks, .. }, bridge) = (&*self.shared, self.clone());
         match message {
-            Message::Request { id, .. } if tasks.len() >= UNDER_WAY => {
-                let message = format!("{UNDER_WAY} requests are under way, which is the limit");
-                editor.reply(id, Err(Fault::new(jsonrpc::INTERNAL_ERROR, message))).await;
+            Message::Request { id, .. } if tasks.len() >= MAX_IN_FLIGHT => {
+                let message = format!("{MAX_IN_FLIGHT} requests are under way, which is the limit");
+                editor.reply(id, Err(RpcError::new(jsonrpc::INTERNAL_ERROR, message))).await;
             }
             Message::Request { id, method, params } => {
                 tasks.spawn_local(async move { bridge.answer(id, &method, params).await });
             }
             // A cancel gets through when requests no longer do.
-            Message::Notification { .. } if tasks.len() >= 2 * UNDER_WAY => {}
+            Message::Notification { .. } if tasks.len() >= 2 * MAX_IN_FLIGHT => {}
             Message::Notification { method, params } => {
-                tasks.spawn_local(async move { bridge.heed(&method, params).await });
+                tasks.spawn_local(async move { bridge.on_notification(&method, params).await });
             }
             Message::Response { id, result } => editor.replied(&id, result),
-            Message::Malformed { id, fault } => editor.reply(id, Err(fault)).await,
+            Message::Malformed { id, rpc_error } => editor.reply(id, Err(rpc_error)).await,
         }
     }
 }

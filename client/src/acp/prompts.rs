@@ -5,7 +5,7 @@ use canopy_wire::jsonrpc;
 use canopy_wire::prompt::{PromptOutcome, PromptTracker};
 use serde_json::{Value, json};
 
-use super::rpc::{Fault, Outcome};
+use super::rpc::{RpcError, RpcResult};
 
 #[derive(Default)]
 pub struct Prompts(Vec<Prompt>);
@@ -18,12 +18,12 @@ struct Prompt {
     edited: bool,
     /// Why the prompt would wait forever, and is therefore being withdrawn. Left in the queue, it
     /// would run after the editor has shown it as failed, perhaps beside the user's second try.
-    stranded: Option<Fault>,
+    stranded: Option<RpcError>,
     /// The reply to send to the editor, once the prompt is settled.
-    reply: Option<Outcome>,
+    reply: Option<RpcResult>,
 }
 
-pub fn cancelled() -> Outcome {
+pub fn cancelled() -> RpcResult {
     Ok(json!({"stopReason": "cancelled"}))
 }
 
@@ -59,7 +59,7 @@ impl Prompts {
     }
 
     /// Settles the prompt with `reply_id`, or every prompt if that is `None`.
-    pub fn settle(&mut self, reply_id: Option<&str>, outcome: &Outcome) {
+    pub fn settle(&mut self, reply_id: Option<&str>, outcome: &RpcResult) {
         for prompt in self.unsettled().filter(|it| reply_id.is_none_or(|id| id == it.reply_id())) {
             prompt.reply = Some(outcome.clone());
         }
@@ -81,7 +81,7 @@ impl Prompts {
             match prompt.tracker.observe(event) {
                 Some(PromptOutcome::Ended(ending)) => {
                     let result = json!({"stopReason": ending.stop_reason});
-                    prompt.reply = Some(Fault::of_turn(&ending).map_or(Ok(result), Err));
+                    prompt.reply = Some(RpcError::of_turn(&ending).map_or(Ok(result), Err));
                 }
                 Some(PromptOutcome::Withdrawn) => {
                     prompt.reply = Some(prompt.stranded.take().map_or_else(cancelled, Err));
@@ -109,13 +109,13 @@ impl Prompt {
 }
 
 /// The error for a prompt that `event` has stranded.
-fn why_stranded(event: &Event) -> Fault {
+fn why_stranded(event: &Event) -> RpcError {
     let (code, why) = match event {
-        Event::TurnEnded { ending, .. } if let Some(fault) = Fault::of_turn(ending) => {
-            (fault.code, format!("the turn before it failed: {}", fault.message))
+        Event::TurnEnded { ending, .. } if let Some(rpc_error) = RpcError::of_turn(ending) => {
+            (rpc_error.code, format!("the turn before it failed: {}", rpc_error.message))
         }
         Event::Agent { reason: Some(reason), .. } => (jsonrpc::INTERNAL_ERROR, reason.clone()),
         _ => (jsonrpc::INTERNAL_ERROR, "the agent has stopped".into()),
     };
-    Fault::new(code, format!("this prompt did not run: {why}"))
+    RpcError::new(code, format!("this prompt did not run: {why}"))
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::Error;
 
-pub type Outcome = Result<Value, Fault>;
+pub type RpcResult = Result<Value, RpcError>;
 
 #[derive(Debug, PartialEq)]
 pub enum Message {
@@ -32,20 +32,20 @@ pub enum Message {
     },
     Malformed {
         id: Value,
-        fault: Fault,
+        rpc_error: RpcError,
     },
 }
 
 /// A JSON-RPC error.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Fault {
+pub struct RpcError {
     pub code: i64,
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     data: Option<Value>,
 }
 
-impl Fault {
+impl RpcError {
     pub fn new(code: i64, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), data: None }
     }
@@ -63,7 +63,7 @@ impl Fault {
     }
 }
 
-impl From<Error> for Fault {
+impl From<Error> for RpcError {
     fn from(error: Error) -> Self {
         use ErrorCode::*;
         let code = match error.code() {
@@ -89,7 +89,8 @@ impl From<Error> for Fault {
 
 impl Message {
     pub fn read(line: &[u8]) -> Self {
-        let malformed = |id, code, why: &str| Self::Malformed { id, fault: Fault::new(code, why) };
+        let malformed =
+            |id, code, why: &str| Self::Malformed { id, rpc_error: RpcError::new(code, why) };
         let mut fields = match json::parse(line) {
             Ok(Value::Object(fields)) => fields,
             Ok(_) => return malformed(Value::Null, INVALID_REQUEST, "a message is one object"),
@@ -135,8 +136,8 @@ fn id_in(line: &[u8]) -> Value {
     serde_json::from_slice(line).ok().map(|Envelope { id }| id).filter(is_id).unwrap_or_default()
 }
 
-pub fn params<T: DeserializeOwned>(params: Value) -> Result<T, Fault> {
+pub fn params<T: DeserializeOwned>(params: Value) -> Result<T, RpcError> {
     let params = if params.is_null() { json!({}) } else { params };
     serde_path_to_error::deserialize(params)
-        .map_err(|error| Fault::new(INVALID_PARAMS, format!("bad params: {error}")))
+        .map_err(|error| RpcError::new(INVALID_PARAMS, format!("bad params: {error}")))
 }

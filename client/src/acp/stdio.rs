@@ -8,7 +8,7 @@ use canopy_wire::WireError;
 use canopy_wire::limits::WIRE_LINE;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Terms, WIND_DOWN, serve};
+use super::{DRAIN_TIMEOUT, Terms, serve};
 use crate::{Endpoint, Piece, Pipe};
 
 /// More than the daemon takes, so that a prompt which is merely too big is refused by its id.
@@ -20,7 +20,7 @@ pub async fn serve_stdio(daemon: Endpoint, terms: Terms) {
     thread::spawn(move || read(io::stdin().lock(), &outbox));
     thread::spawn(move || writing.send(write(io::stdout().lock(), inbox)));
     serve(near, daemon, terms).await;
-    let _ = tokio::time::timeout(WIND_DOWN, written).await;
+    let _ = tokio::time::timeout(DRAIN_TIMEOUT, written).await;
 }
 
 fn read(mut input: impl BufRead, lines: &mpsc::Sender<Piece>) -> io::Result<()> {

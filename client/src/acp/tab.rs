@@ -17,7 +17,7 @@ use super::dialogs::Dialogs;
 use super::feed::Feed;
 use super::options::Options;
 use super::prompts::{self, Prompts};
-use super::rpc::{Fault, Outcome};
+use super::rpc::{RpcError, RpcResult};
 use super::{Shared, updates};
 use crate::{Control, Endpoint, Error, Since};
 
@@ -62,8 +62,8 @@ impl Tab {
         }
     }
 
-    pub fn not_open() -> Fault {
-        Fault::new(jsonrpc::NOT_FOUND, "that session is not open here; load or resume it first")
+    pub fn not_open() -> RpcError {
+        RpcError::new(jsonrpc::NOT_FOUND, "that session is not open here; load or resume it first")
     }
 
     fn is_open(&self) -> bool {
@@ -87,7 +87,7 @@ impl Tab {
         id: &Value,
         since: Since,
         servers: Servers,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), RpcError> {
         let _lane = self.lane.lock().await;
         self.feed.take();
         self.dialogs.withdraw_all(&self).await;
@@ -95,18 +95,18 @@ impl Tab {
         let from = if self.prompts.borrow().is_empty() { since } else { Since::Start };
         self.prompts.borrow_mut().rewind();
         let mut feed = Feed::new(self.clone(), from);
-        let state = match feed.replay(since == Since::Start).await.map_err(Fault::from) {
+        let state = match feed.replay(since == Since::Start).await.map_err(RpcError::from) {
             Ok(state) => state,
-            Err(fault) => {
-                self.detach(&Err(fault.clone())).await;
-                return Err(fault);
+            Err(rpc_error) => {
+                self.detach(&Err(rpc_error.clone())).await;
+                return Err(rpc_error);
             }
         };
         let result = self.options.borrow().result();
         self.shared.editor.reply(id.clone(), Ok(result)).await;
         self.adopt(servers).await;
         self.show(Update::AvailableCommandsUpdate { available_commands: state.commands }).await;
-        self.dialogs.keep_to(&self, &state.requests).await;
+        self.dialogs.sync_with(&self, &state.requests).await;
         self.follow(feed);
         Ok(())
     }
@@ -128,7 +128,7 @@ impl Tab {
     }
 
     /// The feed sends the reply, after the turn's last update.
-    pub async fn prompt(&self, id: &Value, content: Vec<Content>) -> Result<(), Fault> {
+    pub async fn prompt(&self, id: &Value, content: Vec<Content>) -> Result<(), RpcError> {
         let mut lane = self.lane.lock().await;
         if !self.is_open() {
             return Err(Self::not_open());
@@ -160,7 +160,7 @@ impl Tab {
     }
 
     /// Withdraws or cancels the prompt that has this JSON-RPC id, if it is this session's.
-    pub async fn take_back(&self, id: &Value) {
+    pub async fn cancel_request(&self, id: &Value) {
         let mut lane = self.lane.lock().await;
         let Some(reply_id) = self.prompts.borrow().reply_id_of(id) else { return };
         match self.withdraw(&mut lane, &reply_id).await {
@@ -175,7 +175,7 @@ impl Tab {
     }
 
     /// Cancels the work that is this editor's alone. The reaper then frees an agent that nobody needs.
-    pub async fn close(&self) -> Result<(), Fault> {
+    pub async fn close(&self) -> Result<(), RpcError> {
         let mut lane = self.lane.lock().await;
         if !self.is_open() {
             return Err(Self::not_open());
@@ -207,13 +207,13 @@ impl Tab {
     }
 
     /// Leaves the editor nothing to wait for.
-    pub async fn detach(&self, outcome: &Outcome) {
+    pub async fn detach(&self, outcome: &RpcResult) {
         self.feed.take();
         self.dialogs.withdraw_all(self).await;
         self.settle(None, outcome).await;
     }
 
-    pub async fn settle(&self, reply_id: Option<&str>, outcome: &Outcome) {
+    pub async fn settle(&self, reply_id: Option<&str>, outcome: &RpcResult) {
         self.prompts.borrow_mut().settle(reply_id, outcome);
         self.send_replies().await;
     }
@@ -233,7 +233,8 @@ impl Tab {
 
     async fn show_raw(&self, update: Value) {
         let editor = &self.shared.editor;
-        if let Some(update) = updates::suited(update, |capability| editor.can(capability)) {
+        if let Some(update) = updates::adapt_to_editor(update, |capability| editor.can(capability))
+        {
             let mut params = json!({"sessionId": self.key});
             params["update"] = update;
             editor.notify("session/update", params).await;

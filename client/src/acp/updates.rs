@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 /// `can` tells whether the editor has the capability at a JSON pointer.
-pub fn suited(mut update: Value, can: impl Fn(&str) -> bool) -> Option<Value> {
+pub fn adapt_to_editor(mut update: Value, can: impl Fn(&str) -> bool) -> Option<Value> {
     match update["sessionUpdate"].as_str()? {
         "notice" if update["title"].as_str().is_none_or(str::is_empty) => None,
         "notice" if !can("/session/notices") => {
@@ -76,8 +76,8 @@ mod tests {
             (json!({"sessionUpdate": "_of_tomorrow"}), "_of_tomorrow"),
         ];
         for (update, stand_in) in cases {
-            assert_eq!(suited(update.clone(), |_| true).as_ref(), Some(&update));
-            let plain = suited(update, |_| false).unwrap_or_default();
+            assert_eq!(adapt_to_editor(update.clone(), |_| true).as_ref(), Some(&update));
+            let plain = adapt_to_editor(update, |_| false).unwrap_or_default();
             assert_eq!(plain["sessionUpdate"].as_str().unwrap_or_default(), stand_in);
         }
     }

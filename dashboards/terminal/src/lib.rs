@@ -1,7 +1,7 @@
 //! canopy in a terminal.
 //!
 //! [`render`] turns events, requests and listings into [`text::Line`]s, which cannot hold an escape
-//! sequence. [`Situation`] and [`turn`] follow a session's state. None of those does any I/O, so any
+//! sequence. [`SessionState`] and [`turn`] follow a session's state. None of those does any I/O, so any
 //! screen can share them. [`conversation`] and [`popup`] draw below the scrollback, and
 //! [`dashboard`] on the whole screen, through [`tty`].
 
@@ -9,13 +9,13 @@ pub mod conversation;
 pub mod dashboard;
 pub mod popup;
 pub mod render;
-mod situation;
+mod session_state;
 pub mod text;
 pub mod tty;
 pub mod turn;
 mod widgets;
 
-pub use situation::Situation;
+pub use session_state::SessionState;
 
 #[cfg(test)]
 mod samples;

@@ -8,7 +8,11 @@ use canopy_wire::verbs::{AnswerRequest, Cancel, SessionRef, WithdrawMessage};
 use uuid::Uuid;
 
 /// Takes a prompt back or, once the agent has it, cancels its turn. Another client's turn goes on.
-pub async fn call_off(control: &mut Control, key: Uuid, reply_id: String) -> Result<(), Error> {
+pub async fn withdraw_or_cancel(
+    control: &mut Control,
+    key: Uuid,
+    reply_id: String,
+) -> Result<(), Error> {
     match control.call(&WithdrawMessage { session: key.into(), reply_id: reply_id.clone() }).await {
         Err(error) if error.code() == Some(ErrorCode::AlreadyStarted) => {
             control.call(&Cancel { session: key.into(), reply_id: Some(reply_id) }).await.map(drop)
@@ -33,7 +37,7 @@ pub async fn answer(
 }
 
 /// Why a turn did not end well and, where its cause has one, the remedy.
-pub fn trouble(ending: &Ending) -> Option<String> {
+pub fn explain_ending(ending: &Ending) -> Option<String> {
     let what = ending.stop_reason.description()?;
     if ending.stop_reason == StopReason::Cancelled {
         return Some(what.into());

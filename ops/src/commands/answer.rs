@@ -18,7 +18,7 @@ use crate::exit::{Exit, usage};
 use crate::{lookup, output};
 
 #[derive(Debug, clap::Args)]
-struct Which {
+struct RequestArgs {
     /// REQUEST, or SESSION REQUEST; given SESSION alone, a terminal shows its request and confirms
     #[arg(value_name = "SESSION|REQUEST", required = true, num_args = 1..=2)]
     words: Vec<String>,
@@ -27,7 +27,7 @@ struct Which {
 #[derive(Debug, clap::Args)]
 pub struct AllowArgs {
     #[command(flatten)]
-    which: Which,
+    which: RequestArgs,
     /// Also allow the like from now on; `canopy requests` shows what that covers
     #[arg(long)]
     always: bool,
@@ -36,7 +36,7 @@ pub struct AllowArgs {
 #[derive(Debug, clap::Args)]
 pub struct DenyArgs {
     #[command(flatten)]
-    which: Which,
+    which: RequestArgs,
     /// Tell the agent why, or what to do instead
     #[arg(short, long, value_name = "WHY")]
     message: Option<String>,
@@ -54,7 +54,7 @@ pub struct AnswerArgs {
 }
 
 pub async fn allow(args: AllowArgs, control: &mut Control) -> Result<Exit> {
-    let found = Address::only(&args.which.words)?.find(control).await?;
+    let found = RequestSelector::only(&args.which.words)?.find(control).await?;
     let id = &found.request.request_id;
     if !found.request.choices.is_empty() {
         output::tell_lines(&questions(&found.request));
@@ -67,7 +67,7 @@ pub async fn allow(args: AllowArgs, control: &mut Control) -> Result<Exit> {
 }
 
 pub async fn deny(args: DenyArgs, control: &mut Control) -> Result<Exit> {
-    let found = Address::only(&args.which.words)?.find(control).await?;
+    let found = RequestSelector::only(&args.which.words)?.find(control).await?;
     found
         .settle(
             OptionKind::RejectOnce,
@@ -78,8 +78,8 @@ pub async fn deny(args: DenyArgs, control: &mut Control) -> Result<Exit> {
 }
 
 pub async fn answer(args: AnswerArgs, control: &mut Control) -> Result<Exit> {
-    let (address, words) = Address::split(&args.words);
-    let found = address.find(control).await?;
+    let (selector, words) = RequestSelector::split(&args.words);
+    let found = selector.find(control).await?;
     let id = &found.request.request_id;
     if words.is_empty() && output::can_ask() {
         let Some(answer) = Popup::open(found.request.clone())?.answer().await? else {
@@ -99,12 +99,12 @@ pub async fn answer(args: AnswerArgs, control: &mut Control) -> Result<Exit> {
 }
 
 #[derive(Debug, PartialEq)]
-struct Address<'a> {
+struct RequestSelector<'a> {
     session: Option<&'a str>,
     request_id: Option<&'a str>,
 }
 
-impl<'a> Address<'a> {
+impl<'a> RequestSelector<'a> {
     /// The address at the start of `words`, and the words after it.
     fn split(words: &'a [String]) -> (Self, &'a [String]) {
         let is_request = |word: &&String| word.starts_with(Request::ID_PREFIX);
@@ -116,14 +116,14 @@ impl<'a> Address<'a> {
 
     fn only(words: &'a [String]) -> Result<Self> {
         match Self::split(words) {
-            (address, []) => Ok(address),
+            (selector, []) => Ok(selector),
             (_, [extra, ..]) => Err(usage(format!(
                 "`{extra}` is out of place; give REQUEST, SESSION REQUEST or SESSION"
             ))),
         }
     }
 
-    async fn find(self, control: &mut Control) -> Result<Found> {
+    async fn find(self, control: &mut Control) -> Result<OpenRequest> {
         let session = match self.session {
             Some(session) => lookup::find(control, session).await?.key.into(),
             None => SessionRef::default(),
@@ -139,7 +139,7 @@ impl<'a> Address<'a> {
                 output::can_ask(),
                 usage(format!("with no terminal to confirm on, name the request: {ids}"))
             );
-            return Ok(Found { session, request: first.request.clone(), named: false });
+            return Ok(OpenRequest { session, request: first.request.clone(), named: false });
         };
         let mut named = open.iter().filter(|it| it.request.request_id == id);
         if let Some(pending) = named.next() {
@@ -147,7 +147,7 @@ impl<'a> Address<'a> {
                 named.next().is_none(),
                 usage(format!("several machines list {id}; name its session before it"))
             );
-            return Ok(Found {
+            return Ok(OpenRequest {
                 session: pending.key.into(),
                 request: pending.request.clone(),
                 named: true,
@@ -159,14 +159,14 @@ impl<'a> Address<'a> {
     }
 }
 
-struct Found {
+struct OpenRequest {
     session: SessionRef,
     request: Arc<Request>,
     /// By its id, so the caller has seen it.
     named: bool,
 }
 
-impl Found {
+impl OpenRequest {
     async fn settle(self, kind: OptionKind, answer: Answer, control: &mut Control) -> Result<Exit> {
         let RequestOption { option_id, name, .. } = self.option(kind)?.clone();
         if !self.named {
@@ -210,8 +210,8 @@ mod tests {
     #[track_caller]
     fn check(line: &str, session: Option<&str>, request_id: Option<&str>, rest: &[&str]) {
         let words: Vec<String> = line.split(' ').map(Into::into).collect();
-        let (address, after) = Address::split(&words);
-        assert_eq!(address, Address { session, request_id });
+        let (selector, after) = RequestSelector::split(&words);
+        assert_eq!(selector, RequestSelector { session, request_id });
         assert_eq!(after, rest);
     }
 

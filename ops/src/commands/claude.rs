@@ -65,7 +65,7 @@ pub struct BecomeArgs {
 }
 
 pub async fn claude(Args { session, new }: Args, control: &mut Control) -> Result<Exit> {
-    let Some(session) = session else { return new.lend(Vec::new(), control).await };
+    let Some(session) = session else { return new.run_interface(Vec::new(), control).await };
     ensure!(
         new == New::default(),
         usage(
@@ -83,7 +83,7 @@ pub async fn claude(Args { session, new }: Args, control: &mut Control) -> Resul
         true => resume::take_up(&row, None, control).await?,
         false => row.key,
     };
-    let status = lend(key, Vec::new(), control).await?;
+    let status = run_interface(key, Vec::new(), control).await?;
     Ok(conclude(key, status))
 }
 
@@ -92,12 +92,12 @@ pub async fn teleport(
     control: &mut Control,
 ) -> Result<Exit> {
     let flag = session.map_or("--teleport".into(), |id| format!("--teleport={id}"));
-    new.lend(vec![flag], control).await
+    new.run_interface(vec![flag], control).await
 }
 
 impl New {
     /// A session in which nothing came to be said is not kept.
-    async fn lend(self, instead: Vec<String>, control: &mut Control) -> Result<Exit> {
+    async fn run_interface(self, instead: Vec<String>, control: &mut Control) -> Result<Exit> {
         need_terminal()?;
         let open = OpenSession {
             cwd: folder::here(self.folder.as_deref())?,
@@ -110,7 +110,7 @@ impl New {
             ..OpenSession::default()
         };
         let key = control.call(&open).await?.key;
-        let Some(status) = lend(key, instead, control).await? else {
+        let Some(status) = run_interface(key, instead, control).await? else {
             return Ok(conclude(key, None));
         };
         let prompted = control.call(&SessionStatus { session: key.into(), reply_id: None }).await?;
@@ -137,7 +137,7 @@ fn need_terminal() -> Result<()> {
 
 /// Returns once the interface has exited, and canopy has the turns that were made in it. `None` if
 /// the daemon was stopped meanwhile, which this does not undo.
-async fn lend(
+async fn run_interface(
     key: Uuid,
     instead: Vec<String>,
     control: &mut Control,

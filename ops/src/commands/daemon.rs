@@ -16,7 +16,7 @@ use crate::assets::{ASSETS, SHIM};
 use crate::examples::examples;
 use crate::exit::Exit;
 use crate::output::{self, Format};
-use crate::running_daemon::{dismiss, pid, probe};
+use crate::running_daemon::{pid, probe, stop_and_wait};
 use crate::{context, service};
 
 #[derive(Debug, clap::Subcommand)]
@@ -73,7 +73,7 @@ pub fn dispatch(command: Command, home: Home) -> Result<Exit> {
                 assets: ASSETS,
                 shim: SHIM,
             })
-            .or_else(|failure| service::managed::excuse(&home, failure))?;
+            .or_else(|failure| service::managed::prevent_restart_loop(&home, failure))?;
             Ok(Exit::DONE)
         }
         Command::Start => block_on(start(&home)),
@@ -106,7 +106,7 @@ async fn restart(home: &Home) -> Result<Exit> {
     if let Some(daemon) = probe(home).await? {
         // This shell's secrets must not reach sessions that had the login shell's environment.
         start = if daemon.by_hand { Start::ByHand } else { Start::OnDemand };
-        dismiss(home, &daemon, StopDaemon { sessions: false, restarting: true }).await?;
+        stop_and_wait(home, &daemon, StopDaemon { sessions: false, restarting: true }).await?;
     }
     output::note(format!("a new daemon is running, with pid {}", pid(&launch(home, start).await?)));
     Ok(Exit::DONE)
@@ -126,7 +126,7 @@ async fn stop(home: &Home, sessions: bool) -> Result<Exit> {
             return Ok(Exit::DONE);
         }
     };
-    let left = dismiss(home, &daemon, StopDaemon { sessions, restarting: false }).await?;
+    let left = stop_and_wait(home, &daemon, StopDaemon { sessions, restarting: false }).await?;
     match left.running {
         0 => output::note("the daemon has stopped, and no agent is running"),
         left if sessions => bail!(

@@ -38,7 +38,7 @@ pub enum Command {
 
 #[derive(Deserialize)]
 #[serde(untagged)]
-enum Finding {
+enum CheckResult {
     Step { check: String, problem: Option<String> },
     Lacks { missing: Vec<String> },
 }
@@ -86,18 +86,18 @@ fn check(host: &ExtensionHost, folder: &Path) -> Result<Exit> {
     Ok(if shim.wait()?.success() { Exit::DONE } else { Exit::FAILED })
 }
 
-fn describe(finding: Finding) -> Vec<Line> {
+fn describe(finding: CheckResult) -> Vec<Line> {
     let line = |tone, mark, text: &str| Line::new(tone, format!("{mark:6}")).and(Tone::Plain, text);
     match finding {
-        Finding::Step { check, problem: None } => vec![line(Tone::Good, "ok", &check)],
-        Finding::Step { check, problem: Some(problem) } => {
+        CheckResult::Step { check, problem: None } => vec![line(Tone::Good, "ok", &check)],
+        CheckResult::Step { check, problem: Some(problem) } => {
             let cause = problem.lines().map(|text| line(Tone::Plain, "", text));
             std::iter::once(line(Tone::Bad, "FAIL", &check)).chain(cause).collect()
         }
-        Finding::Lacks { missing } if missing.is_empty() => {
+        CheckResult::Lacks { missing } if missing.is_empty() => {
             vec![line(Tone::Good, "ok", "it used no member that is missing")]
         }
-        Finding::Lacks { missing } => {
+        CheckResult::Lacks { missing } => {
             let lacking = |name| line(Tone::Warning, "note", &format!("{name} is missing"));
             missing.iter().map(lacking).collect()
         }

@@ -41,7 +41,7 @@ pub struct Args {
 
 pub async fn fork(args: Args, control: &mut Control) -> Result<Exit> {
     let row = lookup::find_any(control, &args.session).await?;
-    context::turn_to(row.machine.as_deref(), control);
+    context::route_to(row.machine.as_deref(), control);
     if args.list {
         let prompts = prompts(&row, control).await?;
         let lines = prompts.iter().enumerate().rev().map(|(place, turn)| {

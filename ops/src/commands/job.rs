@@ -202,8 +202,8 @@ async fn end_of(id: &str, control: &mut Control) -> Result<JobReport> {
         if report.job.state.has_ended() {
             return Ok(report);
         }
-        let news = progress(&report.job);
-        if std::mem::replace(&mut told, news) != told {
+        let update = progress(&report.job);
+        if std::mem::replace(&mut told, update) != told {
             output::note(&told);
         }
         (wait.after, session) = (Some(report.job.revision), report.job.key);

@@ -42,7 +42,7 @@ pub struct RequestsArgs {
 }
 
 pub async fn sessions(args: SessionsArgs, control: &mut Control) -> Result<Exit> {
-    context::turn_to(args.on.as_deref(), control);
+    context::route_to(args.on.as_deref(), control);
     let rows = match args.all || args.search.is_some() {
         true => lookup::recents(control, args.search.clone()).await?,
         false => lookup::everywhere(control, false).await?,

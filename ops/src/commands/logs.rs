@@ -1,8 +1,8 @@
 //! `canopy logs`.
 
 use anyhow::{Result, ensure};
-use canopy_client::{Control, Follower, News, Since};
-use canopy_terminal::Situation;
+use canopy_client::{Control, Follower, SessionUpdate, Since};
+use canopy_terminal::SessionState;
 use canopy_terminal::text::count;
 use canopy_wire::event::Activity;
 use uuid::Uuid;
@@ -40,18 +40,18 @@ pub async fn logs(args: Args, control: &mut Control) -> Result<Exit> {
     let endpoint = control.endpoint().clone().on(machine.as_deref());
     let mut follower = Follower::attach(endpoint, key, Since::Start);
     let mut printer = if args.json { Printer::Json } else { Printer::transcript() };
-    let (mut situation, mut announcer) = (Situation::default(), Announcer::default());
-    while args.follow || !situation.live {
-        let news = follower.next().await?;
-        situation.learn(&news);
-        if let News::Events { events, .. } = &news {
+    let (mut session_state, mut announcer) = (SessionState::default(), Announcer::default());
+    while args.follow || !session_state.live {
+        let update = follower.next().await?;
+        session_state.apply(&update);
+        if let SessionUpdate::Events { events, .. } = &update {
             events.iter().try_for_each(|event| printer.print(event))?;
         }
-        Announcer::outage(&news);
-        announcer.requests(&situation);
+        Announcer::outage(&update);
+        announcer.requests(&session_state);
     }
     printer.finish()?;
-    if let waiting @ 1.. = situation.session.queue.len() {
+    if let waiting @ 1.. = session_state.snapshot.queue.len() {
         output::note(format!("{} in the queue", count(waiting, "more prompt")));
     }
     Ok(Exit::DONE)

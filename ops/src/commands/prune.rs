@@ -21,7 +21,7 @@ use crate::{context, lookup};
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    choice: Choice,
+    choice: Selection,
     /// Remove them without asking; a worktree that holds work stays
     #[arg(short, long)]
     yes: bool,
@@ -31,7 +31,7 @@ pub struct Args {
 
 /// A session must fit all that is given. With nothing given, only worktrees and the trash are offered.
 #[derive(Debug, clap::Args)]
-struct Choice {
+struct Selection {
     /// Exact titles, keys, or at least 4 characters of a key
     #[arg(value_name = "SESSION")]
     sessions: Vec<String>,
@@ -47,14 +47,14 @@ struct Choice {
 }
 
 #[derive(Serialize)]
-struct Sized<'a> {
+struct RowWithSize<'a> {
     #[serde(flatten)]
     row: &'a Row,
     bytes: u64,
 }
 
 pub async fn prune(args: Args, control: &mut Control) -> Result<Exit> {
-    let Choice { sessions, older_than, project, all } = &args.choice;
+    let Selection { sessions, older_than, project, all } = &args.choice;
     let filter = Filter {
         latest: older_than.map(|age| context::now().saturating_sub(age.as_secs())),
         folder: project.as_deref().map(real_path).transpose()?,
@@ -88,7 +88,9 @@ async fn prune_sessions(rows: Vec<Row>, args: &Args, control: &mut Control) -> R
     let sized = rows.iter().map(|row| (row, sizes.get(&row.key).copied().unwrap_or_default()));
     let sized: Vec<_> = sized.collect();
     if args.format.json {
-        output::json(&sized.iter().map(|&(row, bytes)| Sized { row, bytes }).collect::<Vec<_>>())?;
+        output::json(
+            &sized.iter().map(|&(row, bytes)| RowWithSize { row, bytes }).collect::<Vec<_>>(),
+        )?;
     } else if !rows.is_empty() {
         output::lines(&stored(&sized, context::now()))?;
     }

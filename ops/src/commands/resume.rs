@@ -41,7 +41,7 @@ pub struct Args {
 pub async fn resume(args: Args, control: &mut Control) -> Result<Exit> {
     let Some(session) = &args.session else { return resume_interrupted(control).await };
     let row = lookup::find_any(control, session).await?;
-    context::turn_to(row.machine.as_deref(), control);
+    context::route_to(row.machine.as_deref(), control);
     let folder = match args.folder.as_deref() {
         None => None,
         path if row.machine.is_some() => Some(folder::on_peer(control, path).await?),

@@ -90,7 +90,7 @@ pub async fn run(args: Args, control: &mut Control) -> Result<Exit> {
         !continues || setup.args.is_empty(),
         usage("a session keeps the ARGS that it was opened with; leave them out, or leave out -c")
     );
-    context::turn_to(on.as_deref(), control);
+    context::route_to(on.as_deref(), control);
     let folder = match setup.ssh.as_deref() {
         None if on.is_some() => folder::on_peer(control, folder.as_deref()).await?,
         host => folder::on_host(host, folder.as_deref())?,

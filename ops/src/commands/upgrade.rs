@@ -22,7 +22,7 @@ pub async fn upgrade(Args { now, format }: Args, home: &Home) -> Result<Exit> {
     let mut state = control.call(&UpgradeStatus {}).await?;
     if now {
         control.call(&RestartNow {}).await?;
-        control.await_parting().await;
+        control.await_disconnect().await;
         state = control.call(&UpgradeStatus {}).await?;
     }
     if format.json {

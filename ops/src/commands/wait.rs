@@ -99,7 +99,7 @@ async fn settle(endpoint: Endpoint, key: Uuid, mut status: Status) -> Result<Exi
     } else {
         let last = control.call(&LatestReply { session: key.into(), reply_id: None }).await?.ending;
         if let Some(why) =
-            last.filter(|it| it.stop_reason.is_failure()).as_ref().and_then(turn::trouble)
+            last.filter(|it| it.stop_reason.is_failure()).as_ref().and_then(turn::explain_ending)
         {
             output::note(format!("{short} did not finish: {why}"));
         }

@@ -55,7 +55,10 @@ impl Turn {
         };
         if let conversation::Exit::Turn(PromptOutcome::Ended(ending)) = &left {
             // A transcript has already said it.
-            turn::trouble(ending).filter(|_| !for_a_person).into_iter().for_each(output::note);
+            turn::explain_ending(ending)
+                .filter(|_| !for_a_person)
+                .into_iter()
+                .for_each(output::note);
             // Courtesies, which are not worth a failure or a new daemon.
             let mut control = Control::new(Endpoint::new(control.endpoint().home().clone()));
             // The daemon that was told may have been replaced since.

@@ -7,11 +7,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
-use canopy_client::{Control, Endpoint, Follower, News};
+use canopy_client::{Control, Endpoint, Follower, SessionUpdate};
 use canopy_terminal::conversation::Exit;
 use canopy_terminal::popup::Popup;
 use canopy_terminal::turn;
-use canopy_terminal::{Situation, render};
+use canopy_terminal::{SessionState, render};
 use canopy_wire::choices::Answer;
 use canopy_wire::prompt::PromptTracker;
 use signal_hook::consts::SIGINT;
@@ -39,7 +39,7 @@ pub async fn follow(
         key,
         tracker: PromptTracker::new(reply_id),
         printer,
-        situation: Situation::default(),
+        session_state: SessionState::default(),
         announcer: Announcer::default(),
         popup: None,
         calls: JoinSet::new(),
@@ -51,10 +51,10 @@ pub async fn follow(
             biased;
             _ = interrupts.recv() => stream.on_interrupt(),
             answer = answer_in(&mut stream.popup) => stream.on_answer(answer?),
-            news = follower.next() => stream.on_news(&news?)?,
+            update = follower.next() => stream.on_session_update(&update?)?,
             Some(called) = stream.calls.join_next() => {
                 if let (request_id, Err(error)) = called? {
-                    request_id.iter().for_each(|id| stream.situation.on_answer_failed(id, &error));
+                    request_id.iter().for_each(|id| stream.session_state.on_answer_failed(id, &error));
                     output::note(error);
                 }
                 None
@@ -73,7 +73,7 @@ struct Stream {
     key: Uuid,
     tracker: PromptTracker,
     printer: Printer,
-    situation: Situation,
+    session_state: SessionState,
     announcer: Announcer,
     popup: Option<Popup>,
     /// They run beside the stream, so that a second Ctrl-C is heard while the daemon is away.
@@ -83,11 +83,11 @@ struct Stream {
 }
 
 impl Stream {
-    fn on_news(&mut self, news: &News) -> Result<Option<Exit>> {
-        self.situation.learn(news);
-        self.popup.take_if(|popup| !self.situation.is_open(popup.request_id()));
-        Announcer::outage(news);
-        let News::Events { events, .. } = news else { return Ok(None) };
+    fn on_session_update(&mut self, update: &SessionUpdate) -> Result<Option<Exit>> {
+        self.session_state.apply(update);
+        self.popup.take_if(|popup| !self.session_state.is_open(popup.request_id()));
+        Announcer::outage(update);
+        let SessionUpdate::Events { events, .. } = update else { return Ok(None) };
         for event in events {
             if let (Printer::Reply(_) | Printer::Json, Some((_, remark))) =
                 (&self.printer, render::remark(event))
@@ -112,14 +112,16 @@ impl Stream {
         }
         let (mut control, key, reply_id) =
             (Control::new(self.endpoint.clone()), self.key, self.tracker.reply_id().into());
-        self.calls.spawn(async move { (None, turn::call_off(&mut control, key, reply_id).await) });
+        self.calls.spawn(async move {
+            (None, turn::withdraw_or_cancel(&mut control, key, reply_id).await)
+        });
         None
     }
 
     fn on_answer(&mut self, answer: Option<Answer>) -> Option<Exit> {
         let request_id = self.popup.take()?.request_id().to_owned();
         let Some(answer) = answer else { return self.on_interrupt() };
-        self.situation.on_answer_sent(&request_id);
+        self.session_state.on_answer_sent(&request_id);
         let (mut control, session) = (Control::new(self.endpoint.clone()), self.key.into());
         self.calls.spawn(async move {
             (
@@ -131,9 +133,10 @@ impl Stream {
     }
 
     fn raise_requests(&mut self) -> io::Result<()> {
-        match self.situation.next_request().filter(|_| !self.cancelling && self.popup.is_none()) {
+        match self.session_state.next_request().filter(|_| !self.cancelling && self.popup.is_none())
+        {
             Some(request) if output::can_ask() => self.popup = Some(Popup::open(request.clone())?),
-            Some(_) => self.announcer.requests(&self.situation),
+            Some(_) => self.announcer.requests(&self.session_state),
             None => {}
         }
         Ok(())

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use anyhow::Result;
-use canopy_client::News;
-use canopy_terminal::Situation;
+use canopy_client::SessionUpdate;
+use canopy_terminal::SessionState;
 use canopy_terminal::render::{Prompts, Transcript, request};
 use canopy_wire::event::Event;
 use canopy_wire::reply::ReplyText;
@@ -67,16 +67,16 @@ pub struct Announcer {
 }
 
 impl Announcer {
-    pub fn outage(news: &News) {
-        if *news == (News::Disconnected { stopped: true }) {
+    pub fn outage(update: &SessionUpdate) {
+        if *update == (SessionUpdate::Disconnected { stopped: true }) {
             output::note(
                 "no daemon runs, and the agent works on; this continues after `canopy daemon start`",
             );
         }
     }
 
-    pub fn requests(&mut self, situation: &Situation) {
-        for request in situation.session.requests.iter().filter(|_| situation.live) {
+    pub fn requests(&mut self, session_state: &SessionState) {
+        for request in session_state.snapshot.requests.iter().filter(|_| session_state.live) {
             if self.announced.insert(request.request_id.clone()) {
                 output::note(format!("waiting for an answer to {}", request.request_id));
                 output::tell_lines(&request::with_commands(request));

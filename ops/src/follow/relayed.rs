@@ -39,7 +39,7 @@ pub async fn reply(control: &mut Control, key: Uuid, reply_id: String, json: boo
         output::note("the reply is cut short; `canopy logs` on its machine has all of it");
         return Ok(Exit::FAILED);
     }
-    reply.ending.as_ref().and_then(turn::trouble).into_iter().for_each(output::note);
+    reply.ending.as_ref().and_then(turn::explain_ending).into_iter().for_each(output::note);
     Ok(conclude(&conversation::Exit::Turn(outcome), key, false))
 }
 

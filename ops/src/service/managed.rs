@@ -11,7 +11,7 @@ use canopy_shim::private;
 use crate::output;
 
 /// Turns a failure into success where only that keeps the manager from trying for ever.
-pub fn excuse(home: &Home, failure: Failure) -> Result<(), Failure> {
+pub fn prevent_restart_loop(home: &Home, failure: Failure) -> Result<(), Failure> {
     let Some(manager) = Manager::of_this_process() else { return Err(failure) };
     if !matches!(failure, Failure::Settings(_) | Failure::AlreadyRunning(_)) {
         return Err(failure);

@@ -20,7 +20,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::examples::examples;
 use crate::exit::Exit;
-use crate::running_daemon::{dismiss, probe};
+use crate::running_daemon::{probe, stop_and_wait};
 use crate::{context, output};
 
 const TAKEOVER_TIME: Duration = Duration::from_secs(30);
@@ -138,7 +138,8 @@ async fn take_over(
                 return Ok(daemon);
             }
             Some(daemon) => {
-                dismiss(home, &daemon, StopDaemon { sessions: false, restarting: true }).await?;
+                stop_and_wait(home, &daemon, StopDaemon { sessions: false, restarting: true })
+                    .await?;
             }
             // Again and again, since a start that still met the other daemon gave up.
             None if next_kick <= Instant::now() => {
@@ -167,7 +168,7 @@ async fn uninstall(home: &Home, service: &Service) -> Result<()> {
     }
     // launchd does not wait for it, and a manager that was out of reach has not told it.
     if let Some(daemon) = probe(home).await?.filter(|daemon| daemon.service.is_some()) {
-        let _ = dismiss(home, &daemon, StopDaemon::default()).await;
+        let _ = stop_and_wait(home, &daemon, StopDaemon::default()).await;
     }
     output::note(format!(
         "removed {}; agents and workers work on, and `canopy daemon stop --sessions` stops them",

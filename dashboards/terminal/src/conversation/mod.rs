@@ -1,9 +1,9 @@
 //! A session as a conversation, inline in the scrollback.
 //!
-//! `state` decides, `view` draws and `courier` talks to the daemon. This loop only joins them, so
+//! `state` decides, `view` draws and `command_queue` talks to the daemon. This loop only joins them, so
 //! the keyboard is heard whether or not a daemon is there.
 
-pub(crate) mod courier;
+pub(crate) mod command_queue;
 pub(crate) mod slash;
 pub(crate) mod state;
 #[cfg(test)]
@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use canopy_client::{Endpoint, Follower, Presence, Since};
 use canopy_wire::prompt::PromptOutcome;
-use courier::Courier;
+use command_queue::CommandQueue;
 use state::State;
 use tokio::time::{MissedTickBehavior, interval};
 use uuid::Uuid;
@@ -61,7 +61,7 @@ pub async fn converse(
     let mut presence = Presence::new(endpoint.clone());
     // The person has just typed the command.
     presence.touch(&[key]);
-    let mut courier = Courier::new(endpoint, key);
+    let mut command_queue = CommandQueue::new(endpoint, key);
     let mut state = State::new(key, only_prompt);
     let mut frames = interval(FRAME_TIME);
     frames.set_missed_tick_behavior(MissedTickBehavior::Delay);
@@ -72,11 +72,11 @@ pub async fn converse(
                 presence.touch(&[key]);
                 state.on_input(input);
             },
-            news = follower.next() => match news {
-                Ok(news) => state.on_news(&news, Instant::now()),
+            update = follower.next() => match update {
+                Ok(update) => state.on_session_update(&update, Instant::now()),
                 Err(error) => break Err(error),
             },
-            (errand, error) = courier.failure() => state.on_failure(errand, &error),
+            (command, error) = command_queue.failure() => state.on_failure(command, &error),
             _ = frames.tick(), if changed || state.is_animated(Instant::now()) => {
                 let mut frame = terminal.frame();
                 view::draw(&state, Instant::now(), &mut frame);
@@ -87,7 +87,7 @@ pub async fn converse(
             }
         }
         changed = true;
-        state.errands.drain(..).for_each(|errand| courier.send(errand));
+        state.commands.drain(..).for_each(|command| command_queue.send(command));
         if let Some(exit) = state.exit.take() {
             break Ok(exit);
         }
@@ -98,9 +98,9 @@ pub async fn converse(
     let exit = exit?;
     match exit {
         Exit::Turn(_) => {}
-        Exit::Abandoned => drop(courier.finish(Duration::from_millis(300)).await),
-        Exit::Detached => courier.finish(Duration::from_secs(5)).await?,
-        Exit::Stopped => courier.finish(Duration::from_mins(1)).await?,
+        Exit::Abandoned => drop(command_queue.finish(Duration::from_millis(300)).await),
+        Exit::Detached => command_queue.finish(Duration::from_secs(5)).await?,
+        Exit::Stopped => command_queue.finish(Duration::from_mins(1)).await?,
     }
     Ok(exit)
 }

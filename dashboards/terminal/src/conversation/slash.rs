@@ -5,7 +5,7 @@ use canopy_wire::acp::Selectable;
 use canopy_wire::choices::Change;
 
 use super::Exit;
-use super::courier::Errand;
+use super::command_queue::Command;
 use crate::text::{Line, Tone};
 
 const COMMANDS: [(&str, &str); 10] = [
@@ -32,7 +32,7 @@ const KEYS: [(&str, &str); 6] = [
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Intent {
-    Send(Vec<Errand>),
+    Send(Vec<Command>),
     Show(Vec<Line>),
     Leave(Exit),
 }
@@ -41,26 +41,26 @@ pub(super) fn interpret(text: &str, session: &Snapshot) -> Intent {
     let (word, rest) =
         text.trim_end().split_once(char::is_whitespace).unwrap_or((text.trim_end(), ""));
     let show = |text: &str| Intent::Show(vec![Line::new(Tone::Dim, text)]);
-    let errand = match (word, rest.trim()) {
+    let command = match (word, rest.trim()) {
         ("/mode", "") => return Intent::Show(setting("mode", &session.mode, &session.modes)),
         ("/model", "") => return Intent::Show(setting("model", &session.model, &session.models)),
         ("/effort", "") => return Intent::Show(setting("effort", &session.effort, &[])),
-        ("/mode", mode) => Errand::Change(Change::Mode(mode.into())),
-        ("/model", model) => Errand::Change(Change::Model(model.into())),
-        ("/effort", effort) => Errand::Change(Change::Effort(effort.into())),
+        ("/mode", mode) => Command::Change(Change::Mode(mode.into())),
+        ("/model", model) => Command::Change(Change::Model(model.into())),
+        ("/effort", effort) => Command::Change(Change::Effort(effort.into())),
         ("/steer", "") => return show("/steer needs the text to add"),
-        ("/steer", text) => Errand::Prompt { text: text.into(), steer: true },
-        ("/recap", "") => Errand::Recap,
+        ("/steer", text) => Command::Prompt { text: text.into(), steer: true },
+        ("/recap", "") => Command::Recap,
         ("/rename", "") => return show("/rename needs a title"),
-        ("/rename", title) => Errand::Rename(title.into()),
+        ("/rename", title) => Command::Rename(title.into()),
         ("/queue", _) if session.queue.is_empty() => return show("No prompt waits."),
-        ("/queue", "resume") => Errand::ResumeQueue,
+        ("/queue", "resume") => Command::ResumeQueue,
         ("/queue", "clear") => {
             return Intent::Send(
                 session
                     .queue
                     .iter()
-                    .map(|it| Errand::Withdraw { reply_id: it.reply_id.clone() })
+                    .map(|it| Command::Withdraw { reply_id: it.reply_id.clone() })
                     .collect(),
             );
         }
@@ -79,9 +79,9 @@ pub(super) fn interpret(text: &str, session: &Snapshot) -> Intent {
         }
         ("/stop", "") => return Intent::Leave(Exit::Stopped),
         ("/detach" | "/exit" | "/quit", "") => return Intent::Leave(Exit::Detached),
-        _ => Errand::Prompt { text: text.into(), steer: false },
+        _ => Command::Prompt { text: text.into(), steer: false },
     };
-    Intent::Send(vec![errand])
+    Intent::Send(vec![command])
 }
 
 /// The name and description of each command that `draft` is the start of.

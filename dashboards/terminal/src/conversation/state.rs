@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use canopy_client::{Error, News};
+use canopy_client::{Error, SessionUpdate};
 use canopy_wire::acp::text_of;
 use canopy_wire::event::Event;
 use canopy_wire::prompt::PromptTracker;
@@ -10,9 +10,9 @@ use crossterm::event::KeyCode;
 use uuid::Uuid;
 
 use super::Exit;
-use super::courier::Errand;
+use super::command_queue::Command;
 use super::slash::{self, Intent};
-use crate::Situation;
+use crate::SessionState;
 use crate::render::{Prompts, Transcript};
 use crate::text::Tone;
 use crate::tty::{Input, Key};
@@ -21,7 +21,7 @@ use crate::widgets::{Dialog, Editor};
 pub(crate) struct State {
     pub key: Uuid,
     pub transcript: Transcript,
-    pub situation: Situation,
+    pub session_state: SessionState,
     pub editor: Editor,
     pub dialog: Option<Dialog>,
     /// The one prompt that this conversation is for. With one, there is no editor.
@@ -32,7 +32,7 @@ pub(crate) struct State {
     pub outage: Option<&'static str>,
     /// The screen shows a request's details itself, and only while it is open.
     pub shows_details: bool,
-    pub errands: Vec<Errand>,
+    pub commands: Vec<Command>,
     pub exit: Option<Exit>,
 }
 
@@ -43,7 +43,7 @@ impl State {
             transcript: Transcript::new(
                 only_prompt.clone().map_or(Prompts::Abridged, Prompts::Except),
             ),
-            situation: Situation::default(),
+            session_state: SessionState::default(),
             editor: Editor::default(),
             dialog: None,
             tracker: only_prompt.map(PromptTracker::new),
@@ -51,7 +51,7 @@ impl State {
             cancelling: false,
             outage: None,
             shows_details: false,
-            errands: Vec::new(),
+            commands: Vec::new(),
             exit: None,
         }
     }
@@ -71,19 +71,23 @@ impl State {
         }
     }
 
-    pub fn on_news(&mut self, news: &News, now: Instant) {
-        self.situation.learn(news);
-        match news {
-            News::Events { events, .. } => events.iter().for_each(|event| self.on_event(event)),
-            News::CaughtUp { .. } => self.outage = None,
-            News::Disconnected { stopped: true } => {
+    pub fn on_session_update(&mut self, update: &SessionUpdate, now: Instant) {
+        self.session_state.apply(update);
+        match update {
+            SessionUpdate::Events { events, .. } => {
+                events.iter().for_each(|event| self.on_event(event))
+            }
+            SessionUpdate::CaughtUp { .. } => self.outage = None,
+            SessionUpdate::Disconnected { stopped: true } => {
                 self.outage = Some("Waiting for `canopy daemon start`")
             }
-            News::Disconnected { stopped: false } => self.outage = Some("Reconnecting"),
-            News::State(_) | News::Attached { .. } | News::Status(_) => {}
+            SessionUpdate::Disconnected { stopped: false } => self.outage = Some("Reconnecting"),
+            SessionUpdate::State(_) | SessionUpdate::Attached { .. } | SessionUpdate::Status(_) => {
+            }
         }
-        self.working_since = self.situation.is_working().then(|| self.working_since.unwrap_or(now));
-        self.cancelling &= self.situation.is_working();
+        self.working_since =
+            self.session_state.is_working().then(|| self.working_since.unwrap_or(now));
+        self.cancelling &= self.session_state.is_working();
         self.reconcile_dialog();
     }
 
@@ -95,7 +99,7 @@ impl State {
         self.exit =
             self.tracker.as_mut().and_then(|tracker| tracker.observe(event)).map(Exit::Turn);
         match event {
-            Event::Queued { content, .. } if !self.situation.live => {
+            Event::Queued { content, .. } if !self.session_state.live => {
                 self.editor.remember(&text_of(content))
             }
             Event::TurnEnded { .. } => (self.working_since, self.cancelling) = (None, false),
@@ -104,9 +108,9 @@ impl State {
     }
 
     fn reconcile_dialog(&mut self) {
-        self.dialog.take_if(|dialog| !self.situation.is_open(dialog.request_id()));
+        self.dialog.take_if(|dialog| !self.session_state.is_open(dialog.request_id()));
         let is_free = self.dialog.is_none() && self.exit.is_none();
-        if let Some(request) = self.situation.next_request().filter(|_| is_free) {
+        if let Some(request) = self.session_state.next_request().filter(|_| is_free) {
             let dialog = self.dialog.insert(Dialog::new(request.clone()));
             if !self.shows_details {
                 self.transcript.insert_apart(dialog.details().iter().cloned());
@@ -123,8 +127,8 @@ impl State {
             (_, Some(dialog)) if dialog.takes_keys(input.at) => {
                 let Some(answer) = dialog.press(input) else { return };
                 let request_id = dialog.request_id().to_owned();
-                self.situation.on_answer_sent(&request_id);
-                self.errands.push(Errand::Answer { request_id, answer });
+                self.session_state.on_answer_sent(&request_id);
+                self.commands.push(Command::Answer { request_id, answer });
                 self.dialog = None;
                 self.reconcile_dialog();
             }
@@ -139,17 +143,17 @@ impl State {
         }
     }
 
-    pub fn on_failure(&mut self, errand: Errand, error: &Error) {
+    pub fn on_failure(&mut self, command: Command, error: &Error) {
         self.transcript.note(Tone::Bad, &error.to_string());
-        match errand {
-            Errand::Prompt { text, steer: false } | Errand::Edit { text, .. }
+        match command {
+            Command::Prompt { text, steer: false } | Command::Edit { text, .. }
                 if self.editor.text().is_empty() =>
             {
                 self.editor.set(text)
             }
-            Errand::Cancel | Errand::CallOff { .. } => self.cancelling = false,
-            Errand::Answer { request_id, .. } => {
-                self.situation.on_answer_failed(&request_id, error);
+            Command::Cancel | Command::WithdrawOrCancel { .. } => self.cancelling = false,
+            Command::Answer { request_id, .. } => {
+                self.session_state.on_answer_failed(&request_id, error);
                 self.reconcile_dialog();
             }
             _ => {}
@@ -161,10 +165,10 @@ impl State {
             self.exit = Some(Exit::Abandoned);
         } else if let Some(tracker) = &self.tracker {
             self.cancelling = true;
-            self.errands.push(Errand::CallOff { reply_id: tracker.reply_id().into() });
-        } else if self.situation.is_working() || self.dialog.is_some() {
+            self.commands.push(Command::WithdrawOrCancel { reply_id: tracker.reply_id().into() });
+        } else if self.session_state.is_working() || self.dialog.is_some() {
             self.cancelling = true;
-            self.errands.push(Errand::Cancel);
+            self.commands.push(Command::Cancel);
         } else if self.editor.take().is_empty() {
             self.transcript.note(Tone::Dim, "nothing is running; Ctrl-D detaches");
         }
@@ -172,7 +176,8 @@ impl State {
 
     fn compose(&mut self, key: Key) {
         if key == Key::Plain(KeyCode::Tab) {
-            let completed = slash::candidates(self.editor.text(), &self.situation.session).next();
+            let completed =
+                slash::candidates(self.editor.text(), &self.session_state.snapshot).next();
             if let Some(command) = completed.map(|(name, _)| format!("/{name} ")) {
                 self.editor.set(command);
             }
@@ -182,11 +187,11 @@ impl State {
             return;
         };
         self.editor.remember(&text);
-        match slash::interpret(&text, &self.situation.session) {
-            Intent::Send(errands) => self.errands.extend(errands),
+        match slash::interpret(&text, &self.session_state.snapshot) {
+            Intent::Send(commands) => self.commands.extend(commands),
             Intent::Show(lines) => self.transcript.insert_apart(lines),
             Intent::Leave(exit) => {
-                self.errands.extend((exit == Exit::Stopped).then_some(Errand::Stop));
+                self.commands.extend((exit == Exit::Stopped).then_some(Command::Stop));
                 self.exit = Some(exit);
             }
         }

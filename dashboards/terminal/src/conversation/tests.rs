@@ -1,13 +1,13 @@
 use std::time::{Duration, Instant};
 
-use canopy_client::News;
+use canopy_client::SessionUpdate;
 use canopy_wire::Snapshot;
 use canopy_wire::choices::Change;
 use crossterm::event::KeyCode;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use super::courier::Errand;
+use super::command_queue::Command;
 use super::state::State;
 use super::{Exit, view};
 use crate::samples::{event, permission, screen};
@@ -30,12 +30,15 @@ impl Scene {
         let requests =
             asking.then(|| permission(json!({"command": "ls"})).into()).into_iter().collect();
         let state = Snapshot { turn_running: true, requests, ..Snapshot::default() }.into();
-        self.state.on_news(&News::CaughtUp { seq: 0, state }, self.now);
+        self.state.on_session_update(&SessionUpdate::CaughtUp { seq: 0, state }, self.now);
         self.state.on_shown(self.now);
     }
 
-    fn hear(&mut self, value: Value) {
-        self.state.on_news(&News::Events { seq: 0, events: vec![event(value)] }, self.now);
+    fn receive_event(&mut self, value: Value) {
+        self.state.on_session_update(
+            &SessionUpdate::Events { seq: 0, events: vec![event(value)] },
+            self.now,
+        );
     }
 
     fn press(&mut self, key: Key) {
@@ -56,8 +59,8 @@ impl Scene {
     }
 }
 
-fn prompt(text: &str) -> Errand {
-    Errand::Prompt { text: text.into(), steer: false }
+fn prompt(text: &str) -> Command {
+    Command::Prompt { text: text.into(), steer: false }
 }
 
 #[test]
@@ -67,12 +70,12 @@ fn typing_goes_on_through_a_dialog_that_appears() {
     scene.catch_up(true);
     scene.now += Duration::from_secs(1);
     scene.type_in("y 1 and\n");
-    assert_eq!(std::mem::take(&mut scene.state.errands), [prompt("say 1 and")]);
+    assert_eq!(std::mem::take(&mut scene.state.commands), [prompt("say 1 and")]);
 
     scene.now += Duration::from_secs(2);
     scene.type_in("y");
     assert!(
-        matches!(&scene.state.errands[..], [Errand::Answer { answer, .. }] if answer.option_id == "once")
+        matches!(&scene.state.commands[..], [Command::Answer { answer, .. }] if answer.option_id == "once")
     );
     assert!(!scene.screen().contains("Allow"));
 }
@@ -82,7 +85,7 @@ fn a_dialog_closes_when_someone_else_answers() {
     let mut scene = Scene::in_a_turn();
     scene.catch_up(true);
     assert!(scene.screen().contains("2. Always allow ls (a)"));
-    scene.hear(json!({"event": "answered", "requestId": "req-1", "optionId": "deny"}));
+    scene.receive_event(json!({"event": "answered", "requestId": "req-1", "optionId": "deny"}));
     assert!(scene.state.dialog.is_none());
 }
 
@@ -90,7 +93,7 @@ fn a_dialog_closes_when_someone_else_answers() {
 fn a_dialog_is_shown_once_across_reconnections() {
     let mut scene = Scene::in_a_turn();
     for asking in [true, true, false] {
-        scene.state.on_news(&News::Disconnected { stopped: false }, scene.now);
+        scene.state.on_session_update(&SessionUpdate::Disconnected { stopped: false }, scene.now);
         assert!(scene.screen().contains("Reconnecting"));
         scene.catch_up(asking);
         assert_eq!(scene.state.dialog.is_some(), asking);
@@ -102,7 +105,7 @@ fn a_dialog_is_shown_once_across_reconnections() {
 fn the_first_ctrl_c_cancels_and_the_second_leaves() {
     let mut scene = Scene::in_a_turn();
     scene.press(Key::Ctrl('c'));
-    assert_eq!((&scene.state.errands[..], &scene.state.exit), (&[Errand::Cancel][..], &None));
+    assert_eq!((&scene.state.commands[..], &scene.state.exit), (&[Command::Cancel][..], &None));
     scene.press(Key::Ctrl('c'));
     assert_eq!(scene.state.exit, Some(Exit::Abandoned));
 }
@@ -111,11 +114,11 @@ fn the_first_ctrl_c_cancels_and_the_second_leaves() {
 fn slash_commands_are_ours_or_the_agents() {
     let mut scene = Scene::in_a_turn();
     scene.type_in("/mode plan\n/steer left\n/compact now\n/models\n \n");
-    let steer = Errand::Prompt { text: "left".into(), steer: true };
+    let steer = Command::Prompt { text: "left".into(), steer: true };
     assert_eq!(
-        scene.state.errands,
+        scene.state.commands,
         [
-            Errand::Change(Change::Mode("plan".into())),
+            Command::Change(Change::Mode("plan".into())),
             steer,
             prompt("/compact now"),
             prompt("/models")

@@ -32,7 +32,7 @@ pub(super) fn draw(state: &State, now: Instant, frame: &mut Frame) {
     if state.tracker.is_some() {
         return;
     }
-    let session = &state.situation.session;
+    let session = &state.session_state.snapshot;
     list(
         session
             .queue
@@ -66,7 +66,7 @@ pub(crate) fn spinner(elapsed: Duration) -> &'static str {
 }
 
 fn status(state: &State, now: Instant) -> Option<Line> {
-    let session = &state.situation.session;
+    let session = &state.session_state.snapshot;
     let elapsed = state.working_since.map(|since| now.saturating_duration_since(since));
     let (doing, hint) = match (state.outage, elapsed) {
         (Some(outage), _) => (outage, "the agent works on without the daemon".into()),
@@ -98,8 +98,8 @@ fn status(state: &State, now: Instant) -> Option<Line> {
 }
 
 fn footer(state: &State) -> Line {
-    let situation = &state.situation;
-    let session = &situation.session;
+    let session_state = &state.session_state;
+    let session = &session_state.snapshot;
     let mut line = Line::new(Tone::Dim, format!("  {}", short_key(state.key)));
     if let Some(mode) = session.mode.as_deref().filter(|mode| *mode != DEFAULT_MODE) {
         line = line.and(Tone::Dim, " · ").then(&unusual_mode(mode));
@@ -107,13 +107,13 @@ fn footer(state: &State) -> Line {
     let facts = [
         session.model.clone(),
         session.effort.as_ref().map(|effort| format!("{effort} effort")),
-        situation.context.map(|percent| format!("{percent}% context")),
-        situation.cost.as_ref().map(|cost| match cost.currency.as_str() {
+        session_state.context.map(|percent| format!("{percent}% context")),
+        session_state.cost.as_ref().map(|cost| match cost.currency.as_str() {
             "USD" => format!("${:.2}", cost.amount),
             currency => format!("{:.2} {currency}", cost.amount),
         }),
         Some(listing::folder(&session.cwd)).filter(|folder| !folder.is_empty()),
-        situation.context.is_none().then(|| "/help lists the keys".into()),
+        session_state.context.is_none().then(|| "/help lists the keys".into()),
     ];
     facts.into_iter().flatten().fold(line, |line, fact| line.and(Tone::Dim, format!(" · {fact}")))
 }

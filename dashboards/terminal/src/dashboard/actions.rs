@@ -6,9 +6,9 @@ use canopy_wire::event::Activity;
 
 use super::app::App;
 use super::machines::{Listed, MachineId};
-use super::orders::{Chore, Order, Task};
 use super::sheets::{Chooser, NewSession, Recents, Sheet};
-use crate::conversation::courier::Errand;
+use super::tasks::{MachineTask, SessionCommand, Task};
+use crate::conversation::command_queue::Command;
 use crate::text::Tone;
 
 impl App {
@@ -26,20 +26,20 @@ impl App {
             ('u', _) => {
                 self.sheet = Some(Sheet::Limits(machine, Default::default()));
                 let is_pushed = machine == MachineId::default();
-                self.issue((!is_pushed).then_some(Order { machine, task: Task::Limits }));
+                self.issue((!is_pushed).then_some(MachineTask { machine, task: Task::Limits }));
             }
             (_, Some(listed)) => self.act_on(letter, &listed),
             (_, None) => {}
         }
     }
 
-    pub(super) fn issue(&mut self, orders: impl IntoIterator<Item = Order>) {
-        for order in orders {
-            if matches!(order.task, Task::Open { .. } | Task::Fork(_)) {
+    pub(super) fn issue(&mut self, machine_tasks: impl IntoIterator<Item = MachineTask>) {
+        for machine_task in machine_tasks {
+            if matches!(machine_task.task, Task::Open { .. } | Task::Fork(_)) {
                 self.awaits_opening = true;
                 self.tell(Tone::Dim, "Opening the session…");
             }
-            self.orders.push(order);
+            self.machine_tasks.push(machine_task);
         }
     }
 
@@ -54,18 +54,18 @@ impl App {
     }
 
     /// Lifts whatever holds the selected session up.
-    pub(super) fn go_on(&mut self) {
+    pub(super) fn unblock(&mut self) {
         let (Some(listed), Some(pane)) = (self.sidebar.selected(), &self.pane) else { return };
-        let (row, session) = (&listed.row, &pane.state.situation.session);
-        let chore = match row.limit_resets_at {
-            _ if row.parked => Chore::Restart,
-            Some(_) => Chore::ContinueAtReset { cancel: row.continues_at_reset },
+        let (row, session) = (&listed.row, &pane.state.session_state.snapshot);
+        let session_command = match row.limit_resets_at {
+            _ if row.parked => SessionCommand::Restart,
+            Some(_) => SessionCommand::ContinueAtReset { cancel: row.continues_at_reset },
             None if session.queue_paused && !session.queue.is_empty() => {
-                Chore::Errand(Errand::ResumeQueue)
+                SessionCommand::Conversation(Command::ResumeQueue)
             }
             None => return,
         };
-        self.orders.push(Order::on(listed.id(), chore));
+        self.machine_tasks.push(MachineTask::on(listed.id(), session_command));
     }
 
     fn begin_session(&mut self, machine: MachineId, selected: Option<Listed>) {
@@ -81,7 +81,7 @@ impl App {
         if is_no_project {
             folders.reverse();
         }
-        let offered = self.pane.iter().flat_map(|pane| &pane.state.situation.session.models);
+        let offered = self.pane.iter().flat_map(|pane| &pane.state.session_state.snapshot.models);
         let in_use = self.machines.open().map(|listed| listed.row.model.clone());
         let models = offered.map(|model| model.value.clone()).chain(in_use).collect();
         let named = |id: MachineId| Some((self.machines[id].name.clone()?, id));
@@ -89,21 +89,24 @@ impl App {
         let form =
             NewSession::new(machine, others, std::mem::take(&mut self.unsent), &folders, models);
         self.sheet = Some(Sheet::NewSession(form.into()));
-        self.issue([Order { machine, task: Task::Offers }]);
+        self.issue([MachineTask { machine, task: Task::LaunchOptions }]);
     }
 
     fn act_on(&mut self, letter: char, listed: &Listed) {
         let (id, row) = (listed.id(), &listed.row);
         let is_busy =
             matches!(row.state, Activity::Asking | Activity::Working | Activity::Background);
-        let confirm =
-            |verb, effect, order| Some(Sheet::Chooser(Chooser::confirm(verb, row, effect, order)));
-        let (stop, restart) =
-            (Order::on(id, Chore::Errand(Errand::Stop)), Order::on(id, Chore::Restart));
+        let confirm = |verb, effect, machine_task| {
+            Some(Sheet::Chooser(Chooser::confirm(verb, row, effect, machine_task)))
+        };
+        let (stop, restart) = (
+            MachineTask::on(id, SessionCommand::Conversation(Command::Stop)),
+            MachineTask::on(id, SessionCommand::Restart),
+        );
         match letter {
             'd' => {
                 self.sheet = Some(Sheet::Changes(id, Default::default()));
-                self.issue([Order::on(id, Chore::Changes)]);
+                self.issue([MachineTask::on(id, SessionCommand::Changes)]);
             }
             'w' => {
                 // It comes in the conversation.
@@ -111,7 +114,7 @@ impl App {
                     self.enter();
                 }
                 self.tell(Tone::Dim, "Asking for a recap…");
-                self.issue([Order::on(id, Chore::Errand(Errand::Recap))]);
+                self.issue([MachineTask::on(id, SessionCommand::Conversation(Command::Recap))]);
             }
             'r' => self.sheet = Some(Sheet::rename(id, &row.title)),
             's' if is_busy => {
@@ -135,10 +138,10 @@ impl App {
                         "Its agent is stopped, and what canopy stored for it is deleted."
                     }
                 };
-                self.sheet = confirm("Remove", effect, Order::on(id, Chore::Remove));
+                self.sheet = confirm("Remove", effect, MachineTask::on(id, SessionCommand::Remove));
             }
             'f' => {
-                let fork = Order { machine: id.machine, task: Task::Fork(id.key.into()) };
+                let fork = MachineTask { machine: id.machine, task: Task::Fork(id.key.into()) };
                 self.sheet =
                     confirm("Fork", "A new session goes on from a copy of its conversation.", fork);
             }
@@ -148,7 +151,8 @@ impl App {
     }
 
     fn choose_setting(&mut self, letter: char, listed: &Listed) {
-        let Some(session) = self.pane.as_ref().map(|pane| &pane.state.situation.session) else {
+        let Some(session) = self.pane.as_ref().map(|pane| &pane.state.session_state.snapshot)
+        else {
             return;
         };
         let accounts = self.machines[listed.machine].limits.iter();
@@ -162,23 +166,30 @@ impl App {
             accounts.push(Selectable { value: current.clone(), name: current.clone() });
         }
         let account = Some(current);
-        fn change(change: Change) -> Chore {
-            Chore::Errand(Errand::Change(change))
+        fn change(change: Change) -> SessionCommand {
+            SessionCommand::Conversation(Command::Change(change))
         }
-        let (title, offered, current, chore): (_, _, _, fn(String) -> Chore) = match letter {
-            'm' => ("Model", &session.models, &session.model, |it| change(Change::Model(it))),
-            'p' => {
-                ("Permission mode", &session.modes, &session.mode, |it| change(Change::Mode(it)))
-            }
-            'e' => ("Effort", &session.efforts, &session.effort, |it| change(Change::Effort(it))),
-            _ => ("Account", &accounts, &account, Chore::SwitchAccount),
-        };
+        let (title, offered, current, session_command): (_, _, _, fn(String) -> SessionCommand) =
+            match letter {
+                'm' => ("Model", &session.models, &session.model, |it| change(Change::Model(it))),
+                'p' => ("Permission mode", &session.modes, &session.mode, |it| {
+                    change(Change::Mode(it))
+                }),
+                'e' => {
+                    ("Effort", &session.efforts, &session.effort, |it| change(Change::Effort(it)))
+                }
+                _ => ("Account", &accounts, &account, SessionCommand::SwitchAccount),
+            };
         if offered.is_empty() {
             return self
                 .tell(Tone::Dim, format!("{title}: this session has offered no choice yet"));
         }
-        let order = |value| Order::on(listed.id(), chore(value));
-        self.sheet =
-            Some(Sheet::Chooser(Chooser::setting(title, offered, current.as_deref(), order)));
+        let machine_task = |value| MachineTask::on(listed.id(), session_command(value));
+        self.sheet = Some(Sheet::Chooser(Chooser::setting(
+            title,
+            offered,
+            current.as_deref(),
+            machine_task,
+        )));
     }
 }

@@ -8,11 +8,11 @@ use canopy_client::Since;
 use canopy_wire::event::Activity;
 
 use super::machines::{Listed, Machines, SessionId};
-use super::orders::{Order, Task};
 use super::pane::Pane;
 use super::removals::RemovalPoll;
 use super::sheets::Sheet;
 use super::sidebar::{Sidebar, needs_you};
+use super::tasks::{MachineTask, Task};
 use crate::text::{Line, Tone};
 
 const SPINNER_TIME: Duration = Duration::from_millis(100);
@@ -49,7 +49,7 @@ pub struct App {
     /// A session is being opened, and the person has not turned to another since.
     pub awaits_opening: bool,
     pub removal_poll: RemovalPoll,
-    pub orders: Vec<Order>,
+    pub machine_tasks: Vec<MachineTask>,
     pub quit: bool,
 }
 
@@ -68,7 +68,7 @@ impl App {
             unsent: String::new(),
             awaits_opening: false,
             removal_poll: RemovalPoll::default(),
-            orders: Vec::new(),
+            machine_tasks: Vec::new(),
             quit: false,
         }
     }
@@ -96,13 +96,13 @@ impl App {
         }
     }
 
-    pub fn take_orders(&mut self) -> Vec<Order> {
-        self.orders.extend(self.pane.iter_mut().flat_map(Pane::take_orders));
-        std::mem::take(&mut self.orders)
+    pub fn take_tasks(&mut self) -> Vec<MachineTask> {
+        self.machine_tasks.extend(self.pane.iter_mut().flat_map(Pane::take_tasks));
+        std::mem::take(&mut self.machine_tasks)
     }
 
     /// How long the screen stays right if nothing happens.
-    pub fn still_for(&self, now: Instant) -> Duration {
+    pub fn time_until_redraw(&self, now: Instant) -> Duration {
         let spins = |listed: &Listed| listed.row.state == Activity::Working && !listed.row.offline;
         let arms = |pane: &Pane| self.has_keys(Focus::Conversation) && pane.state.is_animated(now);
         match &self.sheet {
@@ -120,7 +120,7 @@ impl App {
             && tree.asked_at.is_none_or(|then| now >= then + TREE_TIME)
         {
             tree.asked_at = Some(now);
-            self.orders.push(Order { machine: tree.machine, task: Task::Tree });
+            self.machine_tasks.push(MachineTask { machine: tree.machine, task: Task::Tree });
         }
     }
 

@@ -3,33 +3,33 @@
 use std::collections::HashMap;
 
 use canopy_client::{
-    Bulletin, Control, Endpoint, Error, Follower, News, Presence, Since, watch_roster,
+    Control, Endpoint, Error, Follower, Presence, RosterUpdate, SessionUpdate, Since, watch_roster,
 };
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use super::machines::{MachineId, Machines, SessionId};
-use super::orders::{Chore, Order, Report, Task};
 use super::perform::perform;
-use crate::conversation::courier::Errand;
+use super::tasks::{MachineTask, SessionCommand, Task, TaskResult};
+use crate::conversation::command_queue::Command;
 
 pub enum Incoming {
-    Bulletin(Bulletin),
+    RosterUpdate(RosterUpdate),
     /// Of the session on the screen.
-    News(Result<News, Error>),
-    Report(Report),
+    SessionUpdate(Result<SessionUpdate, Error>),
+    TaskResult(TaskResult),
     /// How the opening of a session is getting on.
     Progress(String),
 }
 
 pub struct Dispatcher {
     endpoint: Endpoint,
-    reporter: mpsc::Sender<Incoming>,
+    results: mpsc::Sender<Incoming>,
     inbox: mpsc::Receiver<Incoming>,
     follower: Option<(SessionId, Follower)>,
     presence: Presence,
     /// Each session's errands arrive in the order given.
-    lanes: HashMap<SessionId, mpsc::UnboundedSender<Order>>,
+    lanes: HashMap<SessionId, mpsc::UnboundedSender<MachineTask>>,
     /// How many orders that change something have no report yet.
     unconfirmed: usize,
     tasks: JoinSet<()>,
@@ -37,13 +37,13 @@ pub struct Dispatcher {
 
 impl Dispatcher {
     pub fn start(endpoint: Endpoint) -> Self {
-        let ((reporter, inbox), mut tasks) = (mpsc::channel(16), JoinSet::new());
-        tasks.spawn(watch_roster(endpoint.clone(), reporter.clone(), Incoming::Bulletin));
+        let ((results, inbox), mut tasks) = (mpsc::channel(16), JoinSet::new());
+        tasks.spawn(watch_roster(endpoint.clone(), results.clone(), Incoming::RosterUpdate));
         let (presence, lanes) = (Presence::new(endpoint.clone()), HashMap::new());
-        Self { endpoint, reporter, inbox, follower: None, presence, lanes, unconfirmed: 0, tasks }
+        Self { endpoint, results, inbox, follower: None, presence, lanes, unconfirmed: 0, tasks }
     }
 
-    fn way_to(&self, machine: MachineId, machines: &Machines) -> Endpoint {
+    fn endpoint_of(&self, machine: MachineId, machines: &Machines) -> Endpoint {
         self.endpoint.clone().on(machines[machine].name.as_deref())
     }
 
@@ -51,7 +51,7 @@ impl Dispatcher {
     pub fn follow(&mut self, wanted: Option<(SessionId, Since)>, machines: &Machines) {
         self.follower.take_if(|(followed, _)| Some(*followed) != wanted.map(|(id, _)| id));
         if let Some((id, since)) = wanted.filter(|_| self.follower.is_none()) {
-            let endpoint = self.way_to(id.machine, machines);
+            let endpoint = self.endpoint_of(id.machine, machines);
             self.follower = Some((id, Follower::with_status(endpoint, id.key, since)));
         }
     }
@@ -61,44 +61,49 @@ impl Dispatcher {
         self.presence.touch(seen.map(|id| id.key).as_slice());
     }
 
-    pub fn send(&mut self, order: Order, machines: &Machines) {
+    pub fn send(&mut self, machine_task: MachineTask, machines: &Machines) {
         while self.tasks.try_join_next().is_some() {}
-        self.unconfirmed += usize::from(changes_something(&order.task));
-        let (machine, reporter) = (order.machine, self.reporter.clone());
-        let lane = match order.task {
+        self.unconfirmed += usize::from(changes_something(&machine_task.task));
+        let (machine, results) = (machine_task.machine, self.results.clone());
+        let lane = match machine_task.task {
             // It must work while an errand ahead of it waits for an agent that hangs.
-            Task::Session(_, Chore::Errand(Errand::Stop)) => None,
-            Task::Session(key, Chore::Errand(_)) => Some(SessionId { machine, key }),
+            Task::Session(_, SessionCommand::Conversation(Command::Stop)) => None,
+            Task::Session(key, SessionCommand::Conversation(_)) => Some(SessionId { machine, key }),
             _ => None,
         };
         let sender = lane.and_then(|lane| self.lanes.remove(&lane)).unwrap_or_else(|| {
-            let (sender, mut orders) = mpsc::unbounded_channel::<Order>();
-            let watcher = reporter.clone();
+            let (sender, mut machine_tasks) = mpsc::unbounded_channel::<MachineTask>();
+            let watcher = results.clone();
             let show = move |step: Option<&str>| {
                 step.into_iter()
                     .for_each(|step| drop(watcher.try_send(Incoming::Progress(step.into()))))
             };
-            let endpoint = self.way_to(machine, machines);
+            let endpoint = self.endpoint_of(machine, machines);
             // A look that crosses `daemon stop` must not undo it.
-            let endpoint =
-                if changes_something(&order.task) { endpoint } else { endpoint.if_running() };
+            let endpoint = if changes_something(&machine_task.task) {
+                endpoint
+            } else {
+                endpoint.if_running()
+            };
             let mut control = Control::new(endpoint).reporting(show);
             self.tasks.spawn(async move {
-                while let Some(order) = orders.recv().await {
-                    let outcome = perform(&mut control, order.task.clone()).await;
-                    let _ = reporter.send(Incoming::Report(Report { order, outcome })).await;
+                while let Some(machine_task) = machine_tasks.recv().await {
+                    let outcome = perform(&mut control, machine_task.task.clone()).await;
+                    let _ = results
+                        .send(Incoming::TaskResult(TaskResult { machine_task, outcome }))
+                        .await;
                 }
             });
             sender
         });
         // The task lives as long as this sender.
-        let _ = sender.send(order);
+        let _ = sender.send(machine_task);
         self.lanes.extend(lane.map(|lane| (lane, sender)));
     }
 
     /// Cancel safe.
     pub async fn next(&mut self) -> Incoming {
-        let news = async {
+        let update = async {
             match &mut self.follower {
                 Some((_, follower)) => follower.next().await,
                 None => std::future::pending().await,
@@ -106,11 +111,13 @@ impl Dispatcher {
         };
         let incoming = tokio::select! {
             Some(incoming) = self.inbox.recv() => incoming,
-            news = news => Incoming::News(news),
+            update = update => Incoming::SessionUpdate(update),
         };
         match &incoming {
-            Incoming::News(Err(_)) => self.follower = None,
-            Incoming::Report(it) if changes_something(&it.order.task) => self.unconfirmed -= 1,
+            Incoming::SessionUpdate(Err(_)) => self.follower = None,
+            Incoming::TaskResult(it) if changes_something(&it.machine_task.task) => {
+                self.unconfirmed -= 1
+            }
             _ => {}
         }
         incoming
@@ -120,8 +127,9 @@ impl Dispatcher {
     pub async fn finish(mut self) -> Result<(), super::Error> {
         self.follower = None;
         while self.unconfirmed > 0 {
-            if let Incoming::Report(Report { order, outcome: Err(error) }) = self.next().await
-                && changes_something(&order.task)
+            if let Incoming::TaskResult(TaskResult { machine_task, outcome: Err(error) }) =
+                self.next().await
+                && changes_something(&machine_task.task)
             {
                 return Err(error.into());
             }
@@ -132,9 +140,12 @@ impl Dispatcher {
 
 fn changes_something(task: &Task) -> bool {
     match task {
-        Task::Session(_, chore) => !matches!(
-            chore,
-            Chore::Older { .. } | Chore::Files { .. } | Chore::CheckExists | Chore::Changes
+        Task::Session(_, session_command) => !matches!(
+            session_command,
+            SessionCommand::Older { .. }
+                | SessionCommand::Files { .. }
+                | SessionCommand::CheckExists
+                | SessionCommand::Changes
         ),
         task => matches!(task, Task::Open { .. } | Task::Fork(_)),
     }

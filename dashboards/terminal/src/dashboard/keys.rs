@@ -3,8 +3,8 @@
 use crossterm::event::KeyCode;
 
 use super::app::{App, Focus};
-use super::pane::Wish;
-use super::sheets::{Sheet, Verdict};
+use super::pane::Navigation;
+use super::sheets::{Sheet, SheetAction};
 use crate::text::Tone;
 use crate::tty::{Fullscreen, Input, Key, Mouse};
 
@@ -14,8 +14,8 @@ impl App {
         match &mut self.sheet {
             _ if input.key == Fullscreen::QUIT => self.quit = true,
             Some(sheet) => {
-                let verdict = sheet.press(input.key);
-                self.on_verdict(verdict);
+                let action = sheet.press(input.key);
+                self.on_verdict(action);
             }
             None => self.route(input),
         }
@@ -31,7 +31,7 @@ impl App {
             Key::Alt(KeyCode::Up) => self.step(-1),
             Key::Alt(KeyCode::Down) => self.step(1),
             Key::Ctrl('g') => self.go_to_waiting(),
-            Key::Ctrl('r') => self.go_on(),
+            Key::Ctrl('r') => self.unblock(),
             Key::Mouse(Mouse::Click { column, row }) => self.click(column, row),
             Key::Mouse(Mouse::Wheel { up }) if self.on_screen().is_none() => {
                 self.step(if up { -1 } else { 1 })
@@ -40,9 +40,9 @@ impl App {
             _ if self.focus == Focus::Nowhere => {}
             _ if self.focus == Focus::List => self.in_list(input.key),
             _ => match self.pane.as_mut().and_then(|pane| pane.press(input)) {
-                Some(Wish::List) => self.focus = Focus::List,
-                Some(Wish::Help) => self.sheet = Some(Sheet::help()),
-                Some(Wish::Quit) => self.quit = true,
+                Some(Navigation::List) => self.focus = Focus::List,
+                Some(Navigation::Help) => self.sheet = Some(Sheet::help()),
+                Some(Navigation::Quit) => self.quit = true,
                 None => {}
             },
         }
@@ -92,17 +92,17 @@ impl App {
         }
     }
 
-    fn on_verdict(&mut self, verdict: Verdict) {
-        match verdict {
-            Verdict::Stay(orders) => self.issue(orders),
-            Verdict::Close(orders) => {
+    fn on_verdict(&mut self, action: SheetAction) {
+        match action {
+            SheetAction::Stay(machine_tasks) => self.issue(machine_tasks),
+            SheetAction::Close(machine_tasks) => {
                 if let Some(Sheet::NewSession(form)) = self.sheet.take() {
                     self.unsent = form.prompt().into();
                 }
                 self.awaits_opening = false;
-                self.issue(orders);
+                self.issue(machine_tasks);
             }
-            Verdict::Show(listed) => {
+            SheetAction::Show(listed) => {
                 self.sheet = None;
                 self.select(*listed);
                 self.enter();

@@ -1,7 +1,7 @@
 //! Every session, on the whole screen.
 //!
 //! `app` holds the state, `keys` and `reports` change it and `view` draws it, all without I/O or a clock.
-//! `dispatcher` carries out their `orders`. This loop only joins them, so the keyboard is heard
+//! `dispatcher` carries out their `machine_tasks`. This loop only joins them, so the keyboard is heard
 //! whether or not a daemon is there.
 
 mod actions;
@@ -10,16 +10,16 @@ mod dispatcher;
 mod gauges;
 mod keys;
 mod machines;
-mod orders;
 mod paint;
 mod pane;
 mod perform;
 mod removals;
-mod reports;
 mod sheets;
 mod sidebar;
+mod tasks;
 #[cfg(test)]
 mod tests;
+mod updates;
 mod view;
 
 use std::io;
@@ -36,7 +36,7 @@ use crate::tty::Fullscreen;
 
 const FRAME_TIME: Duration = Duration::from_millis(16);
 /// For what is still on its way to the daemon when the person leaves.
-const PARTING_TIME: Duration = Duration::from_secs(5);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -82,9 +82,9 @@ pub async fn run(endpoint: Endpoint) -> Result<(), Error> {
             }
             incoming = dispatcher.next() => {
                 match incoming {
-                    Incoming::Bulletin(bulletin) => app.on_bulletin(bulletin),
-                    Incoming::News(news) => app.on_news(news, Instant::now()),
-                    Incoming::Report(report) => app.on_report(report),
+                    Incoming::RosterUpdate(update) => app.on_roster_update(update),
+                    Incoming::SessionUpdate(update) => app.on_session_update(update, Instant::now()),
+                    Incoming::TaskResult(result) => app.on_task_result(result),
                     Incoming::Progress(step) => app.tell(Tone::Dim, step),
                 }
                 soon
@@ -95,12 +95,14 @@ pub async fn run(endpoint: Endpoint) -> Result<(), Error> {
                 drawn_at = Instant::now();
                 app.on_drawn(drawn_at);
                 let next_poll = app.poll_removals(drawn_at);
-                next_poll.min(drawn_at + app.still_for(drawn_at))
+                next_poll.min(drawn_at + app.time_until_redraw(drawn_at))
             }
         };
         dispatcher.follow(app.on_screen(), &app.machines);
-        app.take_orders().into_iter().for_each(|order| dispatcher.send(order, &app.machines));
+        app.take_tasks()
+            .into_iter()
+            .for_each(|machine_task| dispatcher.send(machine_task, &app.machines));
     }
     drop(screen);
-    tokio::time::timeout(PARTING_TIME, dispatcher.finish()).await.map_err(|_| Error::Unconfirmed)?
+    tokio::time::timeout(EXIT_TIMEOUT, dispatcher.finish()).await.map_err(|_| Error::Unconfirmed)?
 }

@@ -6,35 +6,39 @@ use canopy_client::{Control, Error, folder_on_host};
 use canopy_wire::verbs::{self, OpenSession};
 use uuid::Uuid;
 
-use super::orders::{Chore, Found, Offers, Task};
-use crate::conversation::courier::{deliver, environment_for};
+use super::tasks::{LaunchOptions, SessionCommand, Task, TaskOutput};
+use crate::conversation::command_queue::{deliver, environment_for};
 
 const OLDER_TURNS: usize = 10;
 const MOST_ROWS: usize = 200;
 const MOST_FILES: usize = 20;
 
-pub async fn perform(control: &mut Control, task: Task) -> Result<Found, Error> {
+pub async fn perform(control: &mut Control, task: Task) -> Result<TaskOutput, Error> {
     let recent = verbs::ListSessions { scope: Some("recent".into()), ..Default::default() };
     Ok(match task {
-        Task::Session(key, chore) => tend(control, key, chore).await?,
+        Task::Session(key, session_command) => {
+            perform_session_command(control, key, session_command).await?
+        }
         Task::Open { open, trust } => open_session(control, *open, trust).await?,
         Task::Fork(session) => {
             let (env, new_key) = (environment_for(control), Some(Uuid::new_v4()));
             let fork = verbs::ForkSession { session, env, new_key, ..Default::default() };
-            Found::Opened(control.call(&fork).await?)
+            TaskOutput::Opened(control.call(&fork).await?)
         }
         Task::Stopped => {
             let stopped = verbs::ListSessions { keyed_only: Some(true), ..recent };
-            Found::Rows(control.call(&stopped).await?.sessions)
+            TaskOutput::Rows(control.call(&stopped).await?.sessions)
         }
-        Task::Limits => Found::Limits(control.call(&verbs::ReadAccountUsage {}).await?.accounts),
+        Task::Limits => {
+            TaskOutput::Limits(control.call(&verbs::ReadAccountUsage {}).await?.accounts)
+        }
         Task::Search(query) => {
             let (query, limit) = (Some(query.trim().into()), Some(MOST_ROWS));
             let search = verbs::ListSessions { query, limit, include_open: true, ..recent };
-            Found::Rows(control.call(&search).await?.sessions)
+            TaskOutput::Rows(control.call(&search).await?.sessions)
         }
         // A list that cannot be had leaves its field to be typed, or at its default.
-        Task::Offers => Found::Offers(Box::new(Offers {
+        Task::LaunchOptions => TaskOutput::LaunchOptions(Box::new(LaunchOptions {
             agents: control.call(&verbs::ListAgents {}).await.unwrap_or_default(),
             accounts: control.call(&verbs::ListAccounts {}).await.unwrap_or_default(),
             providers: control.call(&verbs::ListProviders {}).await.unwrap_or_default(),
@@ -51,54 +55,66 @@ pub async fn perform(control: &mut Control, task: Task) -> Result<Found, Error> 
                 .call(&verbs::BrowseDir { path, ssh_host, show_hidden: false })
                 .await?
                 .entries;
-            Found::Names(
+            TaskOutput::Names(
                 entries.into_iter().filter(|it| it.is_directory).map(|it| it.name).collect(),
             )
         }
-        Task::Tree => Found::Tree(control.call(&verbs::Tree {}).await?),
+        Task::Tree => TaskOutput::Tree(control.call(&verbs::Tree {}).await?),
     })
 }
 
-async fn tend(control: &mut Control, key: Uuid, chore: Chore) -> Result<Found, Error> {
-    let (session, done) = (key.into(), |_| Found::Nothing);
-    match chore {
-        Chore::Errand(errand) => deliver(control, key, errand).await.map(|()| Found::Nothing),
-        Chore::Older { before } => {
+async fn perform_session_command(
+    control: &mut Control,
+    key: Uuid,
+    session_command: SessionCommand,
+) -> Result<TaskOutput, Error> {
+    let (session, done) = (key.into(), |_| TaskOutput::Nothing);
+    match session_command {
+        SessionCommand::Conversation(command) => {
+            deliver(control, key, command).await.map(|()| TaskOutput::Nothing)
+        }
+        SessionCommand::Older { before } => {
             let read =
                 verbs::ReadEvents { session, before: Some(before), turns: Some(OLDER_TURNS) };
-            control.call(&read).await.map(Found::Page)
+            control.call(&read).await.map(TaskOutput::Page)
         }
-        Chore::Files { query } => {
+        SessionCommand::Files { query } => {
             let find = verbs::FindFiles { session, query, limit: Some(MOST_FILES) };
-            Ok(Found::Names(control.call(&find).await?.files))
+            Ok(TaskOutput::Names(control.call(&find).await?.files))
         }
-        Chore::CheckExists => control
+        SessionCommand::CheckExists => control
             .call(&verbs::FindSession { query: key.to_string() })
             .await
-            .map(|_| Found::Nothing),
-        Chore::Changes => control.call(&verbs::SessionDiff { session }).await.map(Found::Changes),
-        Chore::Restart => {
+            .map(|_| TaskOutput::Nothing),
+        SessionCommand::Changes => {
+            control.call(&verbs::SessionDiff { session }).await.map(TaskOutput::Changes)
+        }
+        SessionCommand::Restart => {
             let env = environment_for(control);
             control
                 .call(&verbs::RestartSession { session, env, replace_env: false })
                 .await
                 .map(done)
         }
-        Chore::Remove => {
+        SessionCommand::Remove => {
             // The dashboard has asked already.
             let removed =
                 control.call(&verbs::RemoveSession { session, unless_busy: false }).await?;
             let remarks = crate::render::stored::remains(&removed);
-            Ok(if remarks.is_empty() { Found::Nothing } else { Found::Remark(remarks.join("; ")) })
+            Ok(if remarks.is_empty() {
+                TaskOutput::Nothing
+            } else {
+                TaskOutput::Remark(remarks.join("; "))
+            })
         }
-        Chore::SwitchAccount(account_id) => {
+        SessionCommand::SwitchAccount(account_id) => {
             let env = environment_for(control);
             control
                 .call(&verbs::SwitchAccount { session, account_id, provider_id: None, env })
                 .await
                 .map(done)
         }
-        Chore::ContinueAtReset { cancel } => {
+        SessionCommand::ContinueAtReset { cancel } => {
             control.call(&verbs::ContinueAtReset { session, cancel }).await.map(done)
         }
     }
@@ -108,7 +124,7 @@ async fn open_session(
     control: &mut Control,
     mut open: OpenSession,
     trust: Option<bool>,
-) -> Result<Found, Error> {
+) -> Result<TaskOutput, Error> {
     (open.env, open.new_key) = (environment_for(control), Some(Uuid::new_v4()));
     if open.ssh_host.is_some() {
         open.cwd = folder_on_host(&open.cwd);
@@ -134,7 +150,7 @@ async fn open_session(
                 control.call(&verbs::TrustFolder { path, ssh_host, revoke: false }).await?;
             }
             Ok(standing) if !standing.trusted && !standing.guarded.is_empty() => {
-                return Ok(Found::Untrusted(standing.guarded));
+                return Ok(TaskOutput::Untrusted(standing.guarded));
             }
             // A host that is away is not waited for twice.
             Err(error) if trust.is_some() || ask.ssh_host.is_some() => return Err(error),
@@ -142,7 +158,7 @@ async fn open_session(
             _ => {}
         }
     }
-    control.call(&open).await.map(Found::Opened)
+    control.call(&open).await.map(TaskOutput::Opened)
 }
 
 /// A folder as it was typed, as the daemon will know it: absolute, and through any symlink.

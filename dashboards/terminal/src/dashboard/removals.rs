@@ -7,7 +7,7 @@
 use std::time::{Duration, Instant};
 
 use super::app::App;
-use super::orders::{Chore, Order, Task};
+use super::tasks::{MachineTask, SessionCommand, Task};
 
 const FIRST_INTERVAL: Duration = Duration::from_millis(250);
 const LONGEST_INTERVAL: Duration = Duration::from_secs(20);
@@ -35,7 +35,7 @@ impl App {
     fn check_stopped_sessions(&mut self) {
         for machine in self.machines.online() {
             if !self.machines[machine].stopped.is_empty() {
-                self.orders.push(Order { machine, task: Task::Stopped });
+                self.machine_tasks.push(MachineTask { machine, task: Task::Stopped });
             }
         }
         // The selected session stays in the list even when no listing has it, so it needs its own check.
@@ -43,7 +43,7 @@ impl App {
             && self.machines[id.machine].is_online()
             && self.machines.open().all(|open| open.id() != id)
         {
-            self.orders.push(Order::on(id, Chore::CheckExists));
+            self.machine_tasks.push(MachineTask::on(id, SessionCommand::CheckExists));
         }
     }
 }

@@ -20,7 +20,7 @@ const WIDE: u16 = 90;
 const WIDEST_TEXT: u16 = 140;
 const SHEET_COLUMNS: u16 = 78;
 const MOST_NOTICE_ROWS: usize = 3;
-const MOST_ABSENTEES: usize = 2;
+const MOST_OFFLINE_MACHINES: usize = 2;
 const SMALLEST: (u16, u16) = (30, 8);
 
 const LIST_KEYS: [Hint; 8] = [
@@ -82,7 +82,7 @@ fn list(app: &mut App, clock: Clock, screen: &mut ratatui::Frame, area: Rect) {
     let area = Rect { width: area.width - 1, ..area };
     let machine = app.sidebar.selected().map(|listed| listed.machine).unwrap_or_default();
     let gauges = gauges(&app.machines[machine].limits, app.sidebar.selected(), clock);
-    let mut remarks = absentees(&app.machines, clock, area.width.into());
+    let mut remarks = offline_machines(&app.machines, clock, area.width.into());
     remarks.extend(gauges.into_iter().filter(|_| area.height >= 20));
     let below = if remarks.is_empty() { 0 } else { remarks.len() as u16 + 1 };
     let [top, middle, bottom] = Layout::vertical([Length(2), Fill(1), Length(below)]).areas(area);
@@ -106,11 +106,11 @@ fn need_you(sessions: usize) -> String {
 }
 
 /// The machines that are offline, those seen last first.
-fn absentees(machines: &Machines, clock: Clock, width: usize) -> Vec<Line> {
+fn offline_machines(machines: &Machines, clock: Clock, width: usize) -> Vec<Line> {
     let links = machines.iter().filter_map(|(_, machine)| machine.link.as_ref());
     let mut offline: Vec<_> = links.filter(|link| !link.online).collect();
     offline.sort_by_key(|link| Reverse(link.last_seen_at));
-    let more = offline.split_off(offline.len().min(MOST_ABSENTEES)).len();
+    let more = offline.split_off(offline.len().min(MOST_OFFLINE_MACHINES)).len();
     let line = |link: &&verbs::Machine| {
         let seen = match link.last_seen_at.map(|then| clock.wall.as_secs().saturating_sub(then)) {
             None => String::new(),

@@ -28,7 +28,7 @@ pub enum Prompts {
 
 /// Who wrote a run of lines. A blank line parts one run from the next.
 #[derive(Clone, Debug, PartialEq)]
-enum Voice {
+enum Author {
     Prompt,
     Reply(Option<String>),
     Thought,
@@ -62,7 +62,7 @@ pub struct Transcript {
     literal: bool,
     /// The line that text is streaming into.
     open: Option<OpenLine>,
-    voice: Option<Voice>,
+    author: Option<Author>,
     /// The call whose subagent wrote the latest text.
     speaker: Meta,
     after_blank: bool,
@@ -101,11 +101,11 @@ impl Transcript {
             Event::Answered { request_id, option_id, by } => {
                 self.answered(request_id, option_id.as_deref(), by.as_ref())
             }
-            Event::TurnEnded { ending, .. } => match turn::trouble(ending) {
-                Some(trouble) if ending.stop_reason == StopReason::Cancelled => {
-                    self.note(Tone::Warning, &trouble)
+            Event::TurnEnded { ending, .. } => match turn::explain_ending(ending) {
+                Some(problem) if ending.stop_reason == StopReason::Cancelled => {
+                    self.note(Tone::Warning, &problem)
                 }
-                Some(trouble) => self.note(Tone::Bad, &trouble),
+                Some(problem) => self.note(Tone::Bad, &problem),
                 None => self.close_line(),
             },
             Event::Withdrawn { .. } => self.note(Tone::Dim, "a waiting prompt was withdrawn"),
@@ -134,12 +134,12 @@ impl Transcript {
 
     /// Adds lines that come from no event.
     pub fn insert(&mut self, lines: impl IntoIterator<Item = Line>) {
-        self.write(Voice::Work, 0, lines);
+        self.write(Author::Work, 0, lines);
     }
 
     /// The same, with a blank line on either side.
     pub fn insert_apart(&mut self, lines: impl IntoIterator<Item = Line>) {
-        self.write(Voice::Aside, 0, lines);
+        self.write(Author::Aside, 0, lines);
     }
 
     /// The lines that were finished since the last call.
@@ -184,10 +184,10 @@ impl Transcript {
                 self.prompt(message_id.as_ref(), std::slice::from_ref(content));
             }
             Update::AgentMessageChunk(chunk) => {
-                self.stream(Voice::Reply(chunk.message_id.clone()), chunk)
+                self.stream(Author::Reply(chunk.message_id.clone()), chunk)
             }
             Update::AgentThoughtChunk(chunk) if chunk.meta.is_empty() => {
-                self.stream(Voice::Thought, chunk)
+                self.stream(Author::Thought, chunk)
             }
             Update::ToolCall(call) => {
                 self.close_line();
@@ -212,10 +212,10 @@ impl Transcript {
         };
         let text = content.iter().map(describe).collect::<Vec<_>>().join("\n");
         let lines = Line::block(Line::marked(Tone::Accent, "› "), Tone::Strong, &text);
-        self.write(Voice::Prompt, 0, abridge(lines, most));
+        self.write(Author::Prompt, 0, abridge(lines, most));
     }
 
-    fn stream(&mut self, voice: Voice, Chunk { content, meta, .. }: &Chunk) {
+    fn stream(&mut self, author: Author, Chunk { content, meta, .. }: &Chunk) {
         self.introduce(meta);
         if self.speaker != *meta {
             self.close_line();
@@ -223,11 +223,11 @@ impl Transcript {
         }
         self.heading.clone_from(&meta.parent_tool_call_id);
         let fixed_tone = if meta.is_empty() {
-            (voice == Voice::Thought).then_some(Tone::Thought)
+            (author == Author::Thought).then_some(Tone::Thought)
         } else {
             Some(Tone::Dim)
         };
-        self.begin(if meta.is_empty() { voice } else { Voice::Work });
+        self.begin(if meta.is_empty() { author } else { Author::Work });
         let (tone, indent) =
             (fixed_tone.or(self.literal.then_some(Tone::Plain)), self.indent(meta));
         let blank = || OpenLine { source: String::new(), taken: 0, tone, indent };
@@ -259,7 +259,7 @@ impl Transcript {
         if tool::is_over(update) {
             let call = self.running.remove(place);
             self.introduce(&call.meta);
-            self.write(Voice::Work, self.indent(&call.meta), tool::outcome(&call));
+            self.write(Author::Work, self.indent(&call.meta), tool::outcome(&call));
             self.heading = call.meta.parent_tool_call_id;
         }
     }
@@ -283,7 +283,7 @@ impl Transcript {
         // The call may be in a part of the history that was not loaded.
         let heading = call.map_or_else(|| Line::new(Tone::Dim, "• Subagent"), tool::heading);
         self.indents.insert(parent.clone(), indent + SUBAGENT_INDENT);
-        self.write(Voice::Work, indent, [heading]);
+        self.write(Author::Work, indent, [heading]);
         self.heading = Some(parent.clone());
     }
 
@@ -307,20 +307,20 @@ impl Transcript {
         .clipped()]);
     }
 
-    fn write(&mut self, voice: Voice, indent: usize, lines: impl IntoIterator<Item = Line>) {
+    fn write(&mut self, author: Author, indent: usize, lines: impl IntoIterator<Item = Line>) {
         self.close_line();
         self.heading = None;
-        self.begin(voice);
+        self.begin(author);
         lines.into_iter().for_each(|line| self.finish(line.indented(indent)));
     }
 
-    fn begin(&mut self, voice: Voice) {
-        if self.voice.as_ref() == Some(&voice) {
+    fn begin(&mut self, author: Author) {
+        if self.author.as_ref() == Some(&author) {
             return;
         }
         self.close_line();
         self.markdown = Markdown::default();
-        if self.voice.replace(voice).is_some() && !self.after_blank {
+        if self.author.replace(author).is_some() && !self.after_blank {
             self.finish(Line::default());
         }
     }

@@ -17,8 +17,8 @@ use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
 /// Saves the window's title, and asks for clicks and the wheel but not for each move of the mouse.
-const BORROW: &str = "\x1b[22;0t\x1b[?1000h\x1b[?1006h";
-const GIVE_BACK: &str = "\x1b[?1006l\x1b[?1000l\x1b[23;0t";
+const CAPTURE_MOUSE_AND_SAVE_TITLE: &str = "\x1b[22;0t\x1b[?1000h\x1b[?1006h";
+const RELEASE_MOUSE_AND_RESTORE_TITLE: &str = "\x1b[?1006l\x1b[?1000l\x1b[23;0t";
 
 /// How much of the terminal is drawn on.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,7 +52,7 @@ pub(super) fn enter(output: &File, extent: Extent) -> io::Result<()> {
             output,
             EnterAlternateScreen,
             Clear(ClearType::All),
-            Print(BORROW)
+            Print(CAPTURE_MOUSE_AND_SAVE_TITLE)
         ));
     }
     mode.raw = Some((output, extent));
@@ -68,7 +68,7 @@ pub(super) fn leave() {
                 output,
                 EndSynchronizedUpdate,
                 ResetColor,
-                Print(GIVE_BACK),
+                Print(RELEASE_MOUSE_AND_RESTORE_TITLE),
                 LeaveAlternateScreen
             );
         }

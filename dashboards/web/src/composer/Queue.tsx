@@ -6,7 +6,7 @@ import { useFollower, useView } from "../conversation/follower";
 import { control, useDaemon } from "../state/daemon";
 import { returnToDraft } from "../state/drafts";
 import { focusPane } from "../state/layout";
-import { canTakeBack, type Letter, retry, takeBack, useOutbox } from "../state/outbox";
+import { canTakeBack, type PendingPrompt, retry, takeBack, useOutbox } from "../state/outbox";
 import { attempt } from "../state/toasts";
 import { counted } from "../ui/format";
 import { isComposing, isSubmit } from "../ui/keys";
@@ -17,13 +17,13 @@ export function Queue(): ReactNode {
   const key = useFollower().key;
   const queue = useView((view) => view.queue);
   const paused = useView((view) => view.queuePaused) && queue.length > 0;
-  const letters = useOutbox((outbox) => outbox.letters).filter(
-    (letter) => letter.key === key && !queue.some(({ replyId }) => replyId === letter.replyId),
+  const prompts = useOutbox((outbox) => outbox.prompts).filter(
+    (pending) => pending.key === key && !queue.some(({ replyId }) => replyId === pending.replyId),
   );
   // An edit outlives its prompt's place in the queue, so that nothing typed is lost.
   const [edit, setEdit] = useState<QueuedPrompt>();
   const isGone = edit && !queue.some(({ replyId }) => replyId === edit.replyId);
-  if (queue.length + letters.length === 0 && !edit) return null;
+  if (queue.length + prompts.length === 0 && !edit) return null;
   const editor = edit && <Editor edit={edit} isGone={Boolean(isGone)} onChange={setEdit} />;
   return (
     <div className="queue">
@@ -45,8 +45,8 @@ export function Queue(): ReactNode {
             {prompt.replyId === edit?.replyId ? editor : <Waiting {...{ prompt, setEdit }} />}
           </li>
         ))}
-        {letters.map((letter) => (
-          <Unsent key={letter.replyId} letter={letter} />
+        {prompts.map((pending) => (
+          <Unsent key={pending.replyId} pending={pending} />
         ))}
       </ol>
     </div>
@@ -106,7 +106,8 @@ function Editor({ edit, isGone, onChange }: EditorProps): ReactNode {
   };
   const save = async (): Promise<void> => {
     if (isGone) returnToDraft(key, edit.text);
-    else await control.insist("edit_message", { key, replyId: edit.replyId, text: edit.text });
+    else
+      await control.callWithRetry("edit_message", { key, replyId: edit.replyId, text: edit.text });
     close();
   };
   return (
@@ -130,26 +131,26 @@ function Editor({ edit, isGone, onChange }: EditorProps): ReactNode {
   );
 }
 
-function Unsent({ letter }: { letter: Letter }): ReactNode {
+function Unsent({ pending }: { pending: PendingPrompt }): ReactNode {
   const offline = useDaemon((daemon) => daemon.connection !== "online");
   return (
     <li>
       {offline ? <CloudOff /> : <CornerDownRight />}
       <span className="clipped">
-        {letter.text.slice(0, 300) || counted(letter.pictures.length, "image")}
+        {pending.text.slice(0, 300) || counted(pending.pictures.length, "image")}
       </span>
-      {offline && !letter.refused && <small>Sends when back online</small>}
-      {letter.refused && (
-        <IconButton icon={RotateCw} label="Send again" onClick={() => attempt(retry(letter))} />
+      {offline && !pending.refused && <small>Sends when back online</small>}
+      {pending.refused && (
+        <IconButton icon={RotateCw} label="Send again" onClick={() => attempt(retry(pending))} />
       )}
-      {canTakeBack(letter) && (
+      {canTakeBack(pending) && (
         <IconButton
           icon={Pencil}
           label="Take back to edit"
-          onClick={() => attempt(takeBack(letter))}
+          onClick={() => attempt(takeBack(pending))}
         />
       )}
-      <Problem>{letter.refused}</Problem>
+      <Problem>{pending.refused}</Problem>
     </li>
   );
 }

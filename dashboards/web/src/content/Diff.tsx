@@ -5,7 +5,7 @@ import { Code, Exact, isDeceptive } from "./Code";
 import { languageOf } from "./highlight";
 
 const LINES_AT_ONCE = 300;
-const PATIENCE_MS = 50;
+const TIMEOUT_MS = 50;
 
 interface Line {
   sign: string;
@@ -14,7 +14,7 @@ interface Line {
 }
 
 export function hunksBetween(before: string, after: string): StructuredPatchHunk[] {
-  const options = { context: 3, timeout: PATIENCE_MS };
+  const options = { context: 3, timeout: TIMEOUT_MS };
   const patch = before && structuredPatch("", "", before, after, "", "", options);
   if (patch) return patch.hunks;
   const side = (sign: string, text: string): string[] =>

@@ -6,7 +6,7 @@ import { Virtualizer, type VirtualizerHandle } from "virtua";
 import { attempt } from "../state/toasts";
 import { IconButton, Spinner } from "../ui/parts";
 import { type Bookmark, loadBookmark, saveBookmark } from "./bookmark";
-import { Entry } from "./Entry";
+import { TimelineItem } from "./TimelineItem";
 import { type Follower, useFollower, useView } from "./follower";
 import type { Item } from "./transcript";
 
@@ -101,7 +101,7 @@ export function Timeline(): ReactNode {
         tabIndex={0}
       >
         <Virtualizer ref={list} data={items} shift={prepended} bufferSize={500}>
-          {(item) => <Entry key={item.id} item={item} />}
+          {(item) => <TimelineItem key={item.id} item={item} />}
         </Virtualizer>
       </div>
       {loadingOlder && (

@@ -6,13 +6,13 @@ import { whileVisible } from "../state/visibility";
 import { Link } from "../wire/link";
 import type { Content, Event, FromClient, FromDaemon, StatusLine } from "../wire/types";
 import { loadBookmark } from "./bookmark";
-import { type Situation, UNKNOWN, withEvent, withSnapshot } from "./situation";
+import { type SessionState, UNKNOWN, withEvent, withSnapshot } from "./sessionState";
 import { type Item, Transcript } from "./transcript";
 
 const PAGE_TURNS = 20;
 const MOST_TURNS_AT_FIRST = 500;
 
-export interface View extends Situation {
+export interface View extends SessionState {
   /** `stale` is what was true when the link was lost. */
   freshness: "loading" | "live" | "stale";
   /** Why the session cannot be followed. */
@@ -49,7 +49,7 @@ export class Follower {
   #before = 0;
   #earlier: Item[] = [];
   #transcript = new Transcript("latest");
-  #situation = UNKNOWN;
+  #sessionState = UNKNOWN;
   #redraw?: ReturnType<typeof setTimeout>;
 
   constructor(readonly key: string) {}
@@ -102,11 +102,11 @@ export class Follower {
         return this.#drawSoon();
       case "caught_up":
         this.#seq = frame.seq;
-        this.#situation = withSnapshot(this.#situation, frame.state);
+        this.#sessionState = withSnapshot(this.#sessionState, frame.state);
         return this.#draw({ freshness: "live", refusal: undefined });
       case "state":
         this.#seq = frame.seq;
-        this.#situation = withSnapshot(this.#situation, frame.state);
+        this.#sessionState = withSnapshot(this.#sessionState, frame.state);
         return this.#drawSoon();
       case "status":
         return this.view.setState({ status: frame });
@@ -126,7 +126,7 @@ export class Follower {
       waitingContent.set(event.replyId, event.content);
     else if ("replyId" in event) waitingContent.delete(event.replyId ?? "");
     this.#transcript.add(event);
-    this.#situation = withEvent(this.#situation, event);
+    this.#sessionState = withEvent(this.#sessionState, event);
   }
 
   /** Less often as a message grows, since each drawing reads all of it. */
@@ -141,11 +141,11 @@ export class Follower {
     clearTimeout(this.#redraw);
     this.#redraw = undefined;
     const items = [...this.#earlier, ...this.#transcript.items];
-    this.view.setState({ ...this.#situation, items, prepended: false, ...change });
+    this.view.setState({ ...this.#sessionState, items, prepended: false, ...change });
   }
 
   #forget(): void {
-    [this.#seq, this.#earlier, this.#situation] = [undefined, [], UNKNOWN];
+    [this.#seq, this.#earlier, this.#sessionState] = [undefined, [], UNKNOWN];
     this.#transcript = new Transcript("latest");
     this.view.setState(EMPTY, true);
   }

@@ -11,7 +11,7 @@ import type { Since } from "../wire/types";
 import { currentTheme, onThemeChange } from "./theme";
 
 /** What was sent this shortly before a link was lost may not have arrived. */
-const DOUBTFUL_MS = 15_000;
+const RESEND_WINDOW_MS = 15_000;
 /** These do no harm twice. */
 const REPEATABLE = ["io_message", "response"];
 
@@ -141,7 +141,7 @@ export class Bridge {
   }
 
   #recent(): { message: { type?: string }; at: number }[] {
-    return this.#sent.filter(({ at }) => Date.now() - at < DOUBTFUL_MS);
+    return this.#sent.filter(({ at }) => Date.now() - at < RESEND_WINDOW_MS);
   }
 
   #takeDoubtful(): { type?: string }[] {

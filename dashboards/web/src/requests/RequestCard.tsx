@@ -8,7 +8,7 @@ import { control } from "../state/daemon";
 import { focusPane } from "../state/layout";
 import { useNavigation } from "../state/navigation";
 import { useTask } from "../state/task";
-import { Contained, Problem } from "../ui/parts";
+import { ErrorBoundary, Problem } from "../ui/parts";
 import { newId } from "../wire/id";
 import type { Request, RequestOption } from "../wire/types";
 import { Questions } from "./Questions";
@@ -54,7 +54,7 @@ export function RequestCard({ session, request, live, place }: Props): ReactNode
     const said = effect.startsWith("allow") ? { answers } : { message: message || undefined };
     const params = { key: session, requestId, optionId, answerId: newId(), ...said };
     if (card.current?.closest(".pane")) focusPane(session);
-    task.run(() => control.insist("answer_request", params));
+    task.run(() => control.callWithRetry("answer_request", params));
   };
   const complete = choices.every(({ question, optional }) => optional || answers[question]);
   // Each button keeps its usual place, or a tap meant for Deny would land on Allow.
@@ -92,7 +92,7 @@ export function RequestCard({ session, request, live, place }: Props): ReactNode
         {kind === "permission" && <span className="clipped">{request.toolName}</span>}
       </p>
       <div ref={setBody} className="request-body" tabIndex={0}>
-        <Contained>
+        <ErrorBoundary>
           {showsTitle(request) && (
             <p className="plain">
               <Exact text={toolCall.title ?? ""} />
@@ -106,7 +106,7 @@ export function RequestCard({ session, request, live, place }: Props): ReactNode
           ) : (
             <ToolOutput call={toolCall} session={session} exact />
           )}
-        </Contained>
+        </ErrorBoundary>
       </div>
       {useOverflow(body) && <p className="overflow">There is more below: scroll to read it all.</p>}
       <Problem>{task.problem}</Problem>

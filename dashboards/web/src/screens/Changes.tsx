@@ -8,7 +8,7 @@ import { openDialog } from "../state/navigation";
 import { useQuery } from "../state/query";
 import { counted } from "../ui/format";
 import { Modal } from "../ui/Modal";
-import { Blank, Contained, IconButton, Loaded } from "../ui/parts";
+import { Blank, ErrorBoundary, IconButton, Loaded } from "../ui/parts";
 import type { ChangedFile } from "../wire/types";
 
 const FILES_OPEN_AT_FIRST = 12;
@@ -73,9 +73,9 @@ function File(props: {
       </button>
       {open && (
         <div className="fold-body">
-          <Contained>
+          <ErrorBoundary>
             <Patch {...props.file} />
-          </Contained>
+          </ErrorBoundary>
           {status !== "deleted" && (
             <button
               type="button"

@@ -81,7 +81,7 @@ function decode({ base64 }: FilePiece): Uint8Array<ArrayBuffer> {
 async function save(key: string, path: string): Promise<void> {
   const pieces: Blob[] = [];
   for (let offset: number | undefined = 0; offset !== undefined;) {
-    const piece: FilePiece = await control.insist("read_file", { key, path, offset });
+    const piece: FilePiece = await control.callWithRetry("read_file", { key, path, offset });
     if (piece.size > LARGEST_SAVED) throw new Error("it is over 1 GiB; copy it with scp instead");
     pieces.push(new Blob([decode(piece)]));
     offset = piece.next;

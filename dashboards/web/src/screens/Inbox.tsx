@@ -4,7 +4,7 @@ import { ArrowUpRight, CircleCheck } from "lucide-react";
 import type { ReactNode } from "react";
 import { Condition } from "../conversation/Condition";
 import { RequestCard } from "../requests/RequestCard";
-import { thoseInNeed, useDaemon } from "../state/daemon";
+import { sessionsNeedingYou, useDaemon } from "../state/daemon";
 import { showSession } from "../state/navigation";
 import { Dot, stateOf } from "../ui/Dot";
 import { placeOf, sentence } from "../ui/format";
@@ -13,15 +13,15 @@ import { Blank, Skeleton } from "../ui/parts";
 export function Inbox(): ReactNode {
   const { rows, requests, connection } = useDaemon();
   if (!rows) return <Skeleton />;
-  const needy = thoseInNeed(rows);
-  if (needy.length === 0) {
+  const waiting = sessionsNeedingYou(rows);
+  if (waiting.length === 0) {
     return (
       <Blank icon={CircleCheck} title="Nothing needs you">
         <p>Permissions, questions, plans and unread replies from every session arrive here.</p>
       </Blank>
     );
   }
-  return needy.map((row, place) => (
+  return waiting.map((row, place) => (
     <section key={row.key} className="waiting" aria-label={`${place + 1}: ${row.title}`}>
       <button type="button" className="waiting-head" onClick={() => showSession(row.key, true)}>
         <Dot row={row} />

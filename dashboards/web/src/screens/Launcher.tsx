@@ -11,7 +11,7 @@ import { Field, Form, VERBATIM } from "../ui/Form";
 import { words } from "../ui/format";
 import { isSubmit } from "../ui/keys";
 import { newId } from "../wire/id";
-import { callApart, type Params } from "../wire/link";
+import { callOnNewLink, type Params } from "../wire/link";
 import type { Named } from "../wire/types";
 import { FolderPicker } from "./FolderPicker";
 
@@ -63,7 +63,7 @@ export function Launcher({ onClose }: { onClose(): void }): ReactNode {
       ? (await control.call("browse_dir", { path: fields.cwd, machine })).path
       : fields.cwd;
     const params = { ...fields, cwd, machine, newKey: keyFor({ ...fields, machine }) };
-    const opened = await callApart("open_session", params, {
+    const opened = await callOnNewLink("open_session", params, {
       signal,
       receive: (frame) => frame.type === "progress" && setProgress(frame.message),
     });

@@ -10,7 +10,7 @@ import { toast } from "../state/toasts";
 import { Field, Form, VERBATIM } from "../ui/Form";
 import { Loaded } from "../ui/parts";
 import { newId } from "../wire/id";
-import { callApart, isRefusal, type Params } from "../wire/link";
+import { callOnNewLink, isRefusal, type Params } from "../wire/link";
 
 interface Props {
   session: string;
@@ -25,7 +25,7 @@ const takeFocus = (input: HTMLInputElement | null): void => {
 export function Rename({ session: key, onClose }: Props): ReactNode {
   const row = useQuery("find_session", { query: key });
   const submit = async ({ title }: { title?: string }): Promise<void> => {
-    await control.insist("rename_session", { key, title });
+    await control.callWithRetry("rename_session", { key, title });
   };
   return (
     <Form title="Rename" action="Rename" submit={submit} onClose={onClose}>
@@ -121,7 +121,7 @@ export function Fork({ from, isLive, onClose }: ForkProps): ReactNode {
     fields: Params<"fork_session">,
     signal: AbortSignal,
   ): Promise<() => void> => {
-    const { key, seedWarning } = await callApart(
+    const { key, seedWarning } = await callOnNewLink(
       "fork_session",
       { ...from, ...fields, newKey },
       { signal },

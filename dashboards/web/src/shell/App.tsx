@@ -27,12 +27,12 @@ function Console(): ReactNode {
   const phone = useNavigation((navigation) => navigation.phone);
   const dialogs = useNavigation((navigation) => navigation.dialogs);
   const justPaired = useLogin((login) => login.justPaired);
-  const needy = useDaemon((daemon) => daemon.rows?.filter(needsYou).length ?? 0);
+  const waiting = useDaemon((daemon) => daemon.rows?.filter(needsYou).length ?? 0);
   useEffect(() => void renewPush().catch(() => {}), []);
   useEffect(() => {
-    document.title = needy > 0 ? `(${needy}) canopy` : "canopy";
-    navigator.setAppBadge?.(needy).catch(() => {});
-  }, [needy]);
+    document.title = waiting > 0 ? `(${waiting}) canopy` : "canopy";
+    navigator.setAppBadge?.(waiting).catch(() => {});
+  }, [waiting]);
   return (
     <>
       {phone ? <Phone /> : <Desk />}

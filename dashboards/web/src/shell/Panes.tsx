@@ -5,7 +5,7 @@ import { type DragEvent, memo, type PointerEvent, type ReactNode, useState } fro
 import { Session } from "../conversation/Session";
 import { useOpenRow } from "../state/daemon";
 import { closePane, divide, evenPanes, movePane, shareOf, useLayout } from "../state/layout";
-import { Contained, IconButton } from "../ui/parts";
+import { ErrorBoundary, IconButton } from "../ui/parts";
 
 const PANE_TYPE = "application/x-canopy-pane";
 
@@ -48,7 +48,7 @@ const Pane = memo(function Pane(props: { sessionKey: string; place: number }): R
       onDragLeaveCapture={over}
       onDropCapture={over}
     >
-      <Contained>
+      <ErrorBoundary>
         <Session
           sessionKey={key}
           place={place}
@@ -58,7 +58,7 @@ const Pane = memo(function Pane(props: { sessionKey: string; place: number }): R
           }}
           after={<IconButton icon={X} label="Close the pane" onClick={() => closePane(key)} />}
         />
-      </Contained>
+      </ErrorBoundary>
     </section>
   );
 });

@@ -2,7 +2,7 @@ import { ChevronLeft, MessagesSquare, Plus } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
 import { Session } from "../conversation/Session";
 import { leaveSession, openDialog, showScreen, useNavigation } from "../state/navigation";
-import { Contained, IconButton } from "../ui/parts";
+import { ErrorBoundary, IconButton } from "../ui/parts";
 import { Connection } from "./Connection";
 import { Destinations, SCREENS } from "./destinations";
 import { SessionList } from "./SessionList";
@@ -21,9 +21,9 @@ export function Phone(): ReactNode {
         <h1 className="unseen">canopy</h1>
         <Connection />
         <section key={session} className="pane" aria-label="Session">
-          <Contained>
+          <ErrorBoundary>
             <Session sessionKey={session} before={back} />
-          </Contained>
+          </ErrorBoundary>
         </section>
       </main>
     );
@@ -45,9 +45,9 @@ export function Phone(): ReactNode {
         </header>
         {tab ? (
           <div key={screen} className="screen" tabIndex={0}>
-            <Contained>
+            <ErrorBoundary>
               <tab.Body />
-            </Contained>
+            </ErrorBoundary>
           </div>
         ) : (
           <>

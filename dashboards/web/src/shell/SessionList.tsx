@@ -12,7 +12,7 @@ import { colourOf, Dot, stateOf } from "../ui/Dot";
 import { ago, placeOf, sentence } from "../ui/format";
 import { IconButton, Loaded, Skeleton, Spinner } from "../ui/parts";
 import type { Row } from "../wire/types";
-import { Absentees } from "./Absentees";
+import { OfflineMachines } from "./OfflineMachines";
 import { openRow } from "./sessionCommands";
 import { Welcome } from "./Welcome";
 
@@ -99,7 +99,7 @@ export function SessionList(): ReactNode {
       <div className="session-list">
         <h2 className="eyebrow">Open</h2>
         {rows ? list("Open sessions", open, "None just now.") : <Skeleton />}
-        <Absentees />
+        <OfflineMachines />
         {filter === "All" && (
           <>
             <div className="recent-head">

@@ -22,7 +22,7 @@ import {
   X,
 } from "lucide-react";
 import { flushSync } from "react-dom";
-import { thoseInNeed, useDaemon } from "../state/daemon";
+import { sessionsNeedingYou, useDaemon } from "../state/daemon";
 import * as layout from "../state/layout";
 import { openDialog, showScreen, showSession, useNavigation } from "../state/navigation";
 import { toast } from "../state/toasts";
@@ -33,7 +33,7 @@ const RESIZE_STEP = 0.05;
 
 export const GENERAL: Command[] = [
   { name: "New session", icon: Plus, code: "KeyN", run: () => openDialog({ kind: "launcher" }) },
-  { name: "Go to what needs you", icon: BellDot, code: "KeyA", run: goToNeedy },
+  { name: "Go to what needs you", icon: BellDot, code: "KeyA", run: goToNextWaiting },
   { name: "Inbox", icon: Inbox, code: "KeyU", run: () => showScreen("inbox") },
   { name: "Search sessions", icon: Search, code: "KeyF", run: search },
   { name: "Operations", icon: Activity, code: "KeyO", run: () => showScreen("operations") },
@@ -95,12 +95,12 @@ function search(): void {
 }
 
 /** Each time the next one, with the keyboard on its card. */
-function goToNeedy(): void {
+function goToNextWaiting(): void {
   const { rows = [], requests } = useDaemon.getState();
-  const needy = thoseInNeed(rows).map((row) => row.key);
-  const here = needy.indexOf(useLayout.getState().focused ?? "");
+  const waiting = sessionsNeedingYou(rows).map((row) => row.key);
+  const here = waiting.indexOf(useLayout.getState().focused ?? "");
   const onCard = document.activeElement?.closest(".request");
-  const key = needy[here < 0 || onCard ? (here + 1) % needy.length : here];
+  const key = waiting[here < 0 || onCard ? (here + 1) % waiting.length : here];
   if (!key) return toast("Nothing needs you");
   flushSync(() => {
     useNavigation.setState({ request: undefined });

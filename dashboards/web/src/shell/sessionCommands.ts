@@ -21,7 +21,7 @@ import { returnToDraft } from "../state/drafts";
 import { openDialog, showSession } from "../state/navigation";
 import { toast } from "../state/toasts";
 import { newId } from "../wire/id";
-import { callApart, isRefusal } from "../wire/link";
+import { callOnNewLink, isRefusal } from "../wire/link";
 import type { Row } from "../wire/types";
 
 export interface Command {
@@ -78,7 +78,7 @@ export async function openRow(row: Row, beside: boolean): Promise<void> {
   if (row.key) return showSession(row.key, beside);
   try {
     const params = { resumeSessionId: row.resumeId, newKey: newId(), machine: row.machine };
-    showSession((await callApart("open_session", params)).key, beside);
+    showSession((await callOnNewLink("open_session", params)).key, beside);
   } catch (error) {
     if (!isRefusal(error, "live_elsewhere")) throw error;
     openDialog({ kind: "live elsewhere", row });

@@ -45,13 +45,13 @@ export const control = new Link({
 
 let firstBuild: string | undefined;
 /** Changes whenever a request comes or goes. */
-let askers: string | undefined;
+let askingSignature: string | undefined;
 
 function receive(frame: FromDaemon): void {
   switch (frame.type) {
     case "hello_ok":
       firstBuild ??= frame.build;
-      askers = undefined;
+      askingSignature = undefined;
       control.call("subscribe", { usage: true, machines: true }).catch(() => {});
       return useDaemon.setState(({ epoch }) => ({
         connection: "online",
@@ -76,11 +76,11 @@ function takeRoster(fresh: OpenRow[]): void {
 
   const asking = fresh.filter((row) => row.state === "asking");
   const current = asking.map((row) => `${row.key} ${row.lastActiveMs} ${row.offline}`).join();
-  if (current === askers) return;
-  askers = current;
+  if (current === askingSignature) return;
+  askingSignature = current;
   control.call("pending_requests", { machines: true }).then(
     ({ requests }) => useDaemon.setState({ requests }),
-    () => (askers = undefined),
+    () => (askingSignature = undefined),
   );
 }
 
@@ -99,11 +99,11 @@ export function needsYou(row: Row): boolean {
 }
 
 /** The longest wait first, so that a new one moves no button; replies to read come last. */
-export function thoseInNeed(rows: OpenRow[]): OpenRow[] {
+export function sessionsNeedingYou(rows: OpenRow[]): OpenRow[] {
   const canWait = (row: Row): number =>
     Number(["unread", "background", "closed"].includes(row.state));
-  const needy = rows.filter(needsYou);
-  return needy.sort((a, b) => canWait(a) - canWait(b) || a.lastActiveMs - b.lastActiveMs);
+  const waiting = rows.filter(needsYou);
+  return waiting.sort((a, b) => canWait(a) - canWait(b) || a.lastActiveMs - b.lastActiveMs);
 }
 
 /** The machines that can be searched, and can open a session. */
@@ -114,8 +114,8 @@ export function usePeers(): string[] {
 
 /** Has every connection prove that it is alive: often after a sleep, now and then otherwise. */
 export function watchLinks(): void {
-  const probe = (patienceMs: number) => () => {
-    if (!document.hidden) Link.all.forEach((link) => link.probe(patienceMs));
+  const probe = (timeoutMs: number) => () => {
+    if (!document.hidden) Link.all.forEach((link) => link.probe(timeoutMs));
   };
   document.addEventListener("visibilitychange", probe(3000));
   for (const event of ["online", "offline", "pageshow"]) addEventListener(event, probe(3000));

@@ -4,12 +4,12 @@
 import { clear, createStore, promisifyRequest, values } from "idb-keyval";
 import { create } from "zustand";
 import { newId } from "../wire/id";
-import { isPassing, isRefusal } from "../wire/link";
+import { isTransient, isRefusal } from "../wire/link";
 import { control, useDaemon } from "./daemon";
 import { type Draft, returnToDraft } from "./drafts";
 import { attempt, messageOf } from "./toasts";
 
-export interface Letter extends Draft {
+export interface PendingPrompt extends Draft {
   replyId: string;
   key: string;
   steer: boolean;
@@ -20,54 +20,54 @@ export interface Letter extends Draft {
   refused?: string;
 }
 
-export const useOutbox = create<{ letters: Letter[] }>(() => ({ letters: [] }));
+export const useOutbox = create<{ prompts: PendingPrompt[] }>(() => ({ prompts: [] }));
 
 const RETRY_MS = 1000;
 const TRIES = 10;
 
-const shelf = createStore("outbox", "letters");
+const storage = createStore("outbox", "letters");
 const otherTabs = new BroadcastChannel("outbox");
 /** Each session's prompts go one at a time, and wait for no other session's. */
 const busy = new Set<string>();
 
 export async function post(key: string, draft: Draft, steer: boolean): Promise<void> {
-  const letter = { ...draft, key, steer, replyId: newId(), writtenAt: Date.now() };
+  const pending = { ...draft, key, steer, replyId: newId(), writtenAt: Date.now() };
   try {
-    await change(letter, () => letter);
+    await change(pending, () => pending);
   } catch (error) {
     returnToDraft(key, draft.text, draft.pictures);
     throw error;
   }
 }
 
-export async function retry(letter: Letter): Promise<void> {
-  await change(letter, (stored) => stored && { ...stored, refused: undefined });
+export async function retry(pending: PendingPrompt): Promise<void> {
+  await change(pending, (stored) => stored && { ...stored, refused: undefined });
 }
 
-export function canTakeBack({ tried, refused }: Letter): boolean {
+export function canTakeBack({ tried, refused }: PendingPrompt): boolean {
   return !tried || refused !== undefined;
 }
 
-export async function takeBack(letter: Letter): Promise<void> {
-  const stored = await change(letter, (it) => (it && !canTakeBack(it) ? it : undefined));
+export async function takeBack(pending: PendingPrompt): Promise<void> {
+  const stored = await change(pending, (it) => (it && !canTakeBack(it) ? it : undefined));
   if (stored && canTakeBack(stored)) returnToDraft(stored.key, stored.text, stored.pictures);
 }
 
-export const emptyOutbox = (): Promise<void> => clear(shelf);
+export const emptyOutbox = (): Promise<void> => clear(storage);
 
 export async function watchOutbox(): Promise<void> {
-  useDaemon.subscribe((now, before) => now.epoch !== before.epoch && attempt(readShelf()));
-  otherTabs.onmessage = () => attempt(readShelf());
-  await readShelf();
+  useDaemon.subscribe((now, before) => now.epoch !== before.epoch && attempt(readStorage()));
+  otherTabs.onmessage = () => attempt(readStorage());
+  await readStorage();
 }
 
 /** One transaction, so two tabs cannot both win. Returns the letter as it was. */
 async function change(
-  { replyId }: Letter,
-  how: (stored?: Letter) => Letter | undefined,
-): Promise<Letter | undefined> {
-  const before = await shelf("readwrite", async (store) => {
-    const stored = await promisifyRequest<Letter | undefined>(store.get(replyId));
+  { replyId }: PendingPrompt,
+  how: (stored?: PendingPrompt) => PendingPrompt | undefined,
+): Promise<PendingPrompt | undefined> {
+  const before = await storage("readwrite", async (store) => {
+    const stored = await promisifyRequest<PendingPrompt | undefined>(store.get(replyId));
     const changed = how(stored);
     if (changed) store.put(changed, replyId);
     else store.delete(replyId);
@@ -75,28 +75,28 @@ async function change(
     return stored;
   });
   otherTabs.postMessage(replyId);
-  attempt(readShelf());
+  attempt(readStorage());
   return before;
 }
 
-async function readShelf(): Promise<void> {
-  const letters = (await values<Letter>(shelf)).sort((a, b) => a.writtenAt - b.writtenAt);
-  useOutbox.setState({ letters });
+async function readStorage(): Promise<void> {
+  const prompts = (await values<PendingPrompt>(storage)).sort((a, b) => a.writtenAt - b.writtenAt);
+  useOutbox.setState({ prompts });
   if (useDaemon.getState().connection !== "online") return;
-  for (const letter of letters) {
-    if (letter.refused || busy.has(letter.key)) continue;
-    busy.add(letter.key);
+  for (const pending of prompts) {
+    if (pending.refused || busy.has(pending.key)) continue;
+    busy.add(pending.key);
     attempt(
-      send(letter)
-        .finally(() => busy.delete(letter.key))
-        .then(readShelf),
+      send(pending)
+        .finally(() => busy.delete(pending.key))
+        .then(readStorage),
     );
   }
 }
 
-async function send(letter: Letter): Promise<void> {
-  const { key, replyId, text, steer, pictures: attachments } = letter;
-  if (!(await change(letter, (stored) => stored && { ...stored, tried: true }))) return;
+async function send(pending: PendingPrompt): Promise<void> {
+  const { key, replyId, text, steer, pictures: attachments } = pending;
+  if (!(await change(pending, (stored) => stored && { ...stored, tried: true }))) return;
   for (let tries = 1; ; tries++) {
     const error = await control
       .call("send_message", { key, replyId, text, steer, attachments })
@@ -105,9 +105,9 @@ async function send(letter: Letter): Promise<void> {
         (refusal: unknown) => refusal,
       );
     if (isRefusal(error, "offline")) return;
-    if (!isPassing(error) || tries === TRIES) {
+    if (!isTransient(error) || tries === TRIES) {
       const refused = error === undefined ? undefined : messageOf(error);
-      return void (await change(letter, (it) => (it && refused ? { ...it, refused } : undefined)));
+      return void (await change(pending, (it) => (it && refused ? { ...it, refused } : undefined)));
     }
     await new Promise((resolve) => setTimeout(resolve, RETRY_MS));
   }

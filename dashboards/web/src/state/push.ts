@@ -20,7 +20,7 @@ export async function turnOnPush(): Promise<void> {
     throw new Error("the browser was not allowed to show notifications");
   }
   const { pushManager } = await navigator.serviceWorker.ready;
-  const { publicKey } = await control.insist("push_key");
+  const { publicKey } = await control.callWithRetry("push_key");
   // One that was made for another key would block the new one.
   await (await pushManager.getSubscription())?.unsubscribe();
   await register(
@@ -54,5 +54,5 @@ async function subscription(): Promise<PushSubscription | null> {
 
 async function register(current: PushSubscription): Promise<void> {
   const { endpoint, keys: { p256dh = "", auth = "" } = {} } = current.toJSON();
-  await control.insist("subscribe_push", { endpoint, keys: { p256dh, auth } });
+  await control.callWithRetry("subscribe_push", { endpoint, keys: { p256dh, auth } });
 }

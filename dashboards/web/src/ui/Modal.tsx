@@ -1,7 +1,7 @@
 import { X } from "lucide-react";
 import { type ReactNode, useLayoutEffect, useRef } from "react";
 import { Toasts } from "./Toasts";
-import { Contained, IconButton } from "./parts";
+import { ErrorBoundary, IconButton } from "./parts";
 
 interface Props {
   title: string;
@@ -39,7 +39,7 @@ export function Modal({ title, shape = "small", actions, onClose, children }: Pr
           <IconButton icon={X} label="Close" onClick={onClose} />
         </header>
       )}
-      <Contained>{children}</Contained>
+      <ErrorBoundary>{children}</ErrorBoundary>
       <Toasts />
     </dialog>
   );

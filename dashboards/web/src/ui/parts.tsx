@@ -92,7 +92,7 @@ export function Meter({ percent, level }: { percent: number; level: string }): R
 }
 
 /** Whatever an agent sends, it can spoil only its own item. */
-export class Contained extends Component<{ children: ReactNode }, { problem?: string }> {
+export class ErrorBoundary extends Component<{ children: ReactNode }, { problem?: string }> {
   override state: { problem?: string } = {};
 
   static getDerivedStateFromError(error: unknown): { problem: string } {

@@ -23,11 +23,11 @@ export function isRefusal(error: unknown, ...codes: Refusal["code"][]): error is
 }
 
 /** Nothing was wrong with the request, and the same one may be sent again. */
-export function isPassing(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   return isRefusal(error, "offline", "unavailable");
 }
 
-interface Party {
+interface LinkHandler {
   opening(): FromClient;
   receive?(frame: FromDaemon): void;
   lost?(): void;
@@ -39,7 +39,7 @@ const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 5000;
 const HANDSHAKE_MS = 10_000;
 const UPLOAD_BYTES = 1 << 14;
-const INSIST_MS = 60_000;
+const RETRY_LIMIT_MS = 60_000;
 
 interface Waiter {
   resolve(result: unknown): void;
@@ -58,7 +58,7 @@ export class Link {
   #retry?: ReturnType<typeof setTimeout>;
   #deadline?: ReturnType<typeof setTimeout>;
 
-  constructor(private readonly party: Party) {}
+  constructor(private readonly handler: LinkHandler) {}
 
   open(): void {
     Link.all.add(this);
@@ -71,7 +71,7 @@ export class Link {
       <E>(handle: (event: E) => void) =>
       (event: E) =>
         socket === this.#socket && handle(event);
-    socket.onopen = ifCurrent(() => socket.send(JSON.stringify(this.party.opening())));
+    socket.onopen = ifCurrent(() => socket.send(JSON.stringify(this.handler.opening())));
     socket.onmessage = ifCurrent(({ data }) => this.#receive(JSON.parse(data) as FromDaemon));
     socket.onclose = ifCurrent(() => this.#reconnect());
     this.#socket = socket;
@@ -85,9 +85,9 @@ export class Link {
   }
 
   /** A browser hides pings, and a socket can be dead for minutes before it says so. */
-  probe(patienceMs: number): void {
+  probe(timeoutMs: number): void {
     if (!this.#accepted) return this.open();
-    this.#expect(patienceMs);
+    this.#expect(timeoutMs);
     this.call("daemon_status").catch(() => {});
   }
 
@@ -105,7 +105,7 @@ export class Link {
   }
 
   /** Rides through a lost link. Only for a request that does no harm twice. */
-  async insist<V extends Verb>(
+  async callWithRetry<V extends Verb>(
     verb: V,
     params: Params<V> = {},
     signal?: AbortSignal,
@@ -116,8 +116,8 @@ export class Link {
       try {
         return await this.call(verb, params);
       } catch (error) {
-        giveUpAt ??= Date.now() + INSIST_MS;
-        if (!isPassing(error) || Date.now() > giveUpAt) throw error;
+        giveUpAt ??= Date.now() + RETRY_LIMIT_MS;
+        if (!isTransient(error) || Date.now() > giveUpAt) throw error;
         await new Promise((resolve) => setTimeout(resolve, FIRST_RETRY_MS));
       }
     }
@@ -129,22 +129,22 @@ export class Link {
       this.#accepted = true;
       this.#retryMs = FIRST_RETRY_MS;
     }
-    if (frame.type !== "response") return this.party.receive?.(frame);
+    if (frame.type !== "response") return this.handler.receive?.(frame);
     const waiter = this.#waiters.get(frame.id);
     this.#waiters.delete(frame.id);
     if (frame.error === undefined) waiter?.resolve(frame.result);
     else waiter?.reject(new Refusal(frame.errorCode ?? "internal", frame.error));
   }
 
-  #expect(patienceMs: number): void {
+  #expect(timeoutMs: number): void {
     clearTimeout(this.#deadline);
     const unsent = this.#socket?.bufferedAmount ?? 0;
     this.#deadline = setTimeout(() => {
       // A probe waits behind a large prompt, and a link that still moves that is alive.
       if ((this.#socket?.bufferedAmount ?? 0) < unsent && unsent > UPLOAD_BYTES)
-        this.#expect(patienceMs);
+        this.#expect(timeoutMs);
       else this.#reconnect();
-    }, patienceMs);
+    }, timeoutMs);
   }
 
   #reconnect(): void {
@@ -161,22 +161,22 @@ export class Link {
     socket?.close();
     this.#waiters.forEach((waiter) => waiter.reject(offline()));
     this.#waiters.clear();
-    if (socket) this.party.lost?.();
+    if (socket) this.handler.lost?.();
   }
 }
 
 /** On a connection of its own, so that slow work holds up nothing else. */
-export async function callApart<V extends Verb>(
+export async function callOnNewLink<V extends Verb>(
   verb: V,
   params: Params<V>,
-  { receive, signal }: Pick<Party, "receive"> & { signal?: AbortSignal } = {},
+  { receive, signal }: Pick<LinkHandler, "receive"> & { signal?: AbortSignal } = {},
 ): Promise<Result<V>> {
   const link = new Link({ opening: () => HELLO, receive });
   link.open();
   // It is silent for as long as the work takes, and must not be taken for dead.
   Link.all.delete(link);
   try {
-    return await link.insist(verb, params, signal);
+    return await link.callWithRetry(verb, params, signal);
   } finally {
     link.close();
   }

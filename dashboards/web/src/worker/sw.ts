@@ -1,7 +1,7 @@
 // The service worker: it opens the app with no network, shows pushes, and answers from their buttons.
 
 import { newId } from "../wire/id";
-import { callApart, isRefusal, Link } from "../wire/link";
+import { callOnNewLink, isRefusal, Link } from "../wire/link";
 import { loadToken } from "../wire/token";
 import type { PushMessage } from "../wire/types";
 
@@ -10,7 +10,7 @@ declare const self: ServiceWorkerGlobalScope;
 const CACHE = "shell";
 const SHELL = ["/", "/main.js", "/main.css", "/languages.js", "/icon.svg"];
 /** A sleeping machine neither answers nor refuses. */
-const PATIENCE_MS = 4000;
+const TIMEOUT_MS = 4000;
 
 self.addEventListener("install", (event) => {
   void self.skipWaiting();
@@ -31,7 +31,7 @@ async function freshOrKept(path: string): Promise<Response> {
     if (response.ok) await cache.put(path, response.clone());
     return response;
   });
-  const late = new Promise<undefined>((resolve) => setTimeout(resolve, PATIENCE_MS));
+  const late = new Promise<undefined>((resolve) => setTimeout(resolve, TIMEOUT_MS));
   const answer = await Promise.race([fresh.catch(() => undefined), late]);
   // A proxy answers for a daemon that is down.
   return answer && answer.status < 500 ? answer : ((await cache.match(path)) ?? fresh);
@@ -62,7 +62,7 @@ async function answer(message: PushMessage, optionId: string): Promise<void> {
   const { key, requestId } = message;
   try {
     Link.token = (await loadToken()) ?? "";
-    await callApart("answer_request", { key, requestId, optionId, answerId: newId() });
+    await callOnNewLink("answer_request", { key, requestId, optionId, answerId: newId() });
   } catch (error) {
     const isOver = isRefusal(error, "already_answered", "request_withdrawn");
     const title = isOver ? "Too late to answer" : "Your answer did not arrive";

@@ -12,7 +12,7 @@ use anyhow::{Result, anyhow};
 use canopy_client::{Control, LoginCode};
 use canopy_wire::verbs::{CodeKind, WithdrawInvitation};
 use tokio::signal::unix::{SignalKind, signal};
-use watch::Watch;
+use watch::PairingWatch;
 
 use super::web;
 use crate::exit::Exit;
@@ -28,7 +28,7 @@ pub async fn pair(control: &mut Control) -> Result<Exit> {
     let typed = web::invite(control, CodeKind::Typed).await?;
     show(&base, &scanned, &typed)?;
 
-    let mut watch = Watch::new(&base, &scanned, &typed);
+    let mut watch = PairingWatch::new(&base, &scanned, &typed);
     let ended = tokio::select! {
         exit = watch.follow(control) => Some(exit),
         _ = interrupt.recv() => None,

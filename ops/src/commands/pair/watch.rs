@@ -14,7 +14,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// How long someone whose device has just paired has to turn its notifications on.
 const TIME_TO_ALLOW: Duration = Duration::from_mins(5);
 
-pub struct Watch<'a> {
+pub struct PairingWatch<'a> {
     base: &'a str,
     typed: &'a LoginCode,
     open: Vec<&'a LoginCode>,
@@ -22,7 +22,7 @@ pub struct Watch<'a> {
     until: Instant,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> PairingWatch<'a> {
     pub fn new(base: &'a str, scanned: &'a LoginCode, typed: &'a LoginCode) -> Self {
         let until = Instant::now() + CodeKind::Typed.lifetime();
         Self { base, typed, open: vec![scanned, typed], paired: Vec::new(), until }

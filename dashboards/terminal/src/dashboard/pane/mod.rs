@@ -7,7 +7,7 @@ mod view;
 
 use std::time::Instant;
 
-use canopy_client::{Error, News, Since};
+use canopy_client::{Error, SessionUpdate, Since};
 use canopy_wire::Seq;
 use canopy_wire::choices::{Change, is_bypass};
 use canopy_wire::verbs::Events;
@@ -17,9 +17,9 @@ use queue::Queue;
 use scrollback::Scrollback;
 
 use super::machines::SessionId;
-use super::orders::{Chore, Order};
+use super::tasks::{MachineTask, SessionCommand};
 use crate::conversation::Exit;
-use crate::conversation::courier::Errand;
+use crate::conversation::command_queue::Command;
 use crate::conversation::state::State;
 use crate::render::{Prompts, Transcript};
 use crate::text::{Line, Tone};
@@ -30,7 +30,7 @@ const FIRST_TURNS: usize = 10;
 const WHEEL_ROWS: isize = 3;
 
 /// What a key asks of the rest of the dashboard.
-pub enum Wish {
+pub enum Navigation {
     List,
     Help,
     Quit,
@@ -55,8 +55,8 @@ pub struct Pane {
     cursor: Option<Seq>,
     older: Older,
     /// The request whose details were last brought into view.
-    raised: Option<String>,
-    chores: Vec<Chore>,
+    revealed: Option<String>,
+    session_commands: Vec<SessionCommand>,
 }
 
 impl Pane {
@@ -73,8 +73,8 @@ impl Pane {
             scrollback: Scrollback::default(),
             cursor: None,
             older: Older::None,
-            raised: None,
-            chores: Vec::new(),
+            revealed: None,
+            session_commands: Vec::new(),
         }
     }
 
@@ -82,24 +82,29 @@ impl Pane {
         self.cursor.map_or(Since::LastTurns(FIRST_TURNS), Since::After)
     }
 
-    pub fn take_orders(&mut self) -> Vec<Order> {
-        let errands = self.state.errands.drain(..).map(Chore::Errand);
-        errands.chain(self.chores.drain(..)).map(|chore| Order::on(self.id, chore)).collect()
+    pub fn take_tasks(&mut self) -> Vec<MachineTask> {
+        let commands = self.state.commands.drain(..).map(SessionCommand::Conversation);
+        commands
+            .chain(self.session_commands.drain(..))
+            .map(|session_command| MachineTask::on(self.id, session_command))
+            .collect()
     }
 
-    pub fn on_news(&mut self, news: &News, now: Instant) {
-        match news {
-            News::Attached { before } if self.cursor.is_none() && *before > 1 => {
+    pub fn on_session_update(&mut self, update: &SessionUpdate, now: Instant) {
+        match update {
+            SessionUpdate::Attached { before } if self.cursor.is_none() && *before > 1 => {
                 self.older = Older::Before(*before)
             }
-            News::Events { seq, .. } | News::CaughtUp { seq, .. } => self.cursor = Some(*seq),
+            SessionUpdate::Events { seq, .. } | SessionUpdate::CaughtUp { seq, .. } => {
+                self.cursor = Some(*seq)
+            }
             // The request may have been lost with the daemon.
-            News::Disconnected { .. } if let Older::Asked(before) = self.older => {
+            SessionUpdate::Disconnected { .. } if let Older::Asked(before) = self.older => {
                 self.older = Older::Before(before)
             }
             _ => {}
         }
-        self.state.on_news(news, now);
+        self.state.on_session_update(update, now);
     }
 
     pub fn on_refusal(&mut self, error: &Error) {
@@ -130,18 +135,18 @@ impl Pane {
             self.state.on_shown(now);
         }
         if let Older::Before(before) = self.older
-            && self.state.situation.live
+            && self.state.session_state.live
             && self.scrollback.is_near_start()
         {
             self.older = Older::Asked(before);
-            self.chores.push(Chore::Older { before });
+            self.session_commands.push(SessionCommand::Older { before });
         }
     }
 
     /// The keys go elsewhere now.
     pub fn on_left(&mut self, is_seen: bool) {
         self.state.dialog.iter_mut().for_each(Dialog::on_hidden);
-        self.state.situation.live &= is_seen;
+        self.state.session_state.live &= is_seen;
     }
 
     /// Returns whether it took the key.
@@ -169,7 +174,7 @@ impl Pane {
         self.state.dialog.iter().any(|dialog| dialog.ticks_several().is_some())
     }
 
-    pub fn press(&mut self, Input { key, at }: Input) -> Option<Wish> {
+    pub fn press(&mut self, Input { key, at }: Input) -> Option<Navigation> {
         let (state, offers_help) = (&self.state, self.offers_help());
         let dialog = state.dialog.as_ref().filter(|dialog| dialog.takes_keys(at));
         let (is_asked, is_writing) = (dialog.is_some(), dialog.is_some_and(Dialog::is_writing));
@@ -181,12 +186,12 @@ impl Pane {
         }
         let key = match key {
             // Esc is the way back everywhere here, so it must never deny.
-            Key::Plain(KeyCode::Esc) if !is_writing => return Some(Wish::List),
+            Key::Plain(KeyCode::Esc) if !is_writing => return Some(Navigation::List),
             Key::Ctrl('x') if is_asked => Key::Plain(KeyCode::Esc),
             Key::Plain(KeyCode::Left | KeyCode::Tab) if is_blank && !is_asked => {
-                return Some(Wish::List);
+                return Some(Navigation::List);
             }
-            Key::Char('?') if offers_help => return Some(Wish::Help),
+            Key::Char('?') if offers_help => return Some(Navigation::Help),
             key => key,
         };
         self.state.on_input(Input { key: key.clone(), at });
@@ -194,24 +199,24 @@ impl Pane {
             self.scrollback.scroll(isize::MIN);
         }
         let query = self.completion.on_edit(&key, &self.state.editor);
-        self.chores.extend(query.map(|query| Chore::Files { query }));
-        (self.state.exit.take() == Some(Exit::Detached)).then_some(Wish::Quit)
+        self.session_commands.extend(query.map(|query| SessionCommand::Files { query }));
+        (self.state.exit.take() == Some(Exit::Detached)).then_some(Navigation::Quit)
     }
 
     /// Returns whether the key was for the queue, a completion or the mode.
     fn assist(&mut self, key: &Key) -> bool {
         let state = &mut self.state;
         if *key == Key::Plain(KeyCode::BackTab) {
-            let session = &state.situation.session;
+            let session = &state.session_state.snapshot;
             let modes =
                 session.modes.iter().map(|mode| &mode.value).filter(|mode| !is_bypass(mode));
             let after =
                 modes.clone().skip_while(|mode| Some(*mode) != session.mode.as_ref()).nth(1);
             let next = after.or(modes.clone().next());
-            state.errands.extend(next.map(|mode| Errand::Change(Change::Mode(mode.clone()))));
+            state.commands.extend(next.map(|mode| Command::Change(Change::Mode(mode.clone()))));
             return true;
         }
         self.queue.press(key, state)
-            || self.completion.press(key, &mut state.editor, &state.situation.session)
+            || self.completion.press(key, &mut state.editor, &state.session_state.snapshot)
     }
 }

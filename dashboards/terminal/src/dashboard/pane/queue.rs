@@ -2,7 +2,7 @@
 
 use crossterm::event::KeyCode;
 
-use crate::conversation::courier::Errand;
+use crate::conversation::command_queue::Command;
 use crate::conversation::state::State;
 use crate::conversation::view::excerpt;
 use crate::text::{Line, Tone};
@@ -24,7 +24,7 @@ pub enum Queue {
 impl Queue {
     /// Returns whether it took the key.
     pub fn press(&mut self, key: &Key, state: &mut State) -> bool {
-        let queue = &state.situation.session.queue;
+        let queue = &state.session_state.snapshot.queue;
         let at = |place: usize| {
             queue.get(place).map_or(Self::Unfocused, |it| Self::Choosing(it.reply_id.clone()))
         };
@@ -51,11 +51,11 @@ impl Queue {
                         Self::Editing(reply_id)
                     }
                     (_, Key::Char('s')) => {
-                        state.errands.push(Errand::Steer { reply_id });
+                        state.commands.push(Command::Steer { reply_id });
                         Self::Unfocused
                     }
                     (_, Key::Char('x') | Key::Plain(KeyCode::Delete)) => {
-                        state.errands.push(Errand::Withdraw { reply_id });
+                        state.commands.push(Command::Withdraw { reply_id });
                         Self::Unfocused
                     }
                     _ => return true,
@@ -69,9 +69,9 @@ impl Queue {
                 let Some(text) = state.editor.press(key.clone()) else { return true };
                 let reply_id = reply_id.clone();
                 state.editor.remember(&text);
-                state.errands.push(match text.trim() {
-                    "" => Errand::Withdraw { reply_id },
-                    _ => Errand::Edit { reply_id, text },
+                state.commands.push(match text.trim() {
+                    "" => Command::Withdraw { reply_id },
+                    _ => Command::Edit { reply_id, text },
                 });
                 Self::Unfocused
             }
@@ -81,7 +81,7 @@ impl Queue {
     }
 
     pub fn draw(&self, state: &State, frame: &mut Frame) {
-        let queue = &state.situation.session.queue;
+        let queue = &state.session_state.snapshot.queue;
         let chosen = match self {
             Self::Unfocused => None,
             Self::Choosing(id) | Self::Editing(id) => {

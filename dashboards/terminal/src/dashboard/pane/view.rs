@@ -40,11 +40,11 @@ impl Pane {
         let [head, middle, seam, foot] = Layout::vertical(parts).areas(area);
 
         let asked = self.state.dialog.as_ref().map(|dialog| dialog.request_id().to_owned());
-        if asked.is_some() && asked != self.raised {
+        if asked.is_some() && asked != self.revealed {
             // Nobody should answer what they have not seen.
             self.scrollback.scroll(isize::MIN);
         }
-        self.raised = asked;
+        self.revealed = asked;
         self.scrollback.append(self.state.transcript.take_finished());
         let rows = self.scrollback.view(self.tail(&listed.row, clock), width, middle.height.into());
 
@@ -56,7 +56,7 @@ impl Pane {
 
     pub fn keys(&self) -> Vec<Hint> {
         let (state, back) = (&self.state, ("esc", "sessions"));
-        let session = &state.situation.session;
+        let session = &state.session_state.snapshot;
         match (&state.dialog, &self.queue) {
             (Some(dialog), _) if dialog.is_writing() => vec![("enter", "send"), ("esc", "back")],
             (Some(dialog), _) => match dialog.ticks_several() {
@@ -82,7 +82,7 @@ impl Pane {
                 vec![("tab", "complete"), ("↑↓", "choose"), ("esc", "close")]
             }
             _ => {
-                let is_working = state.situation.is_working();
+                let is_working = state.session_state.is_working();
                 let keys = [
                     Some(("enter", if is_working { "queue" } else { "send" })),
                     Some(back),
@@ -105,7 +105,7 @@ impl Pane {
         clock: Clock,
         width: usize,
     ) -> [Line; 2] {
-        let (row, status) = (&listed.row, self.state.situation.status.as_ref());
+        let (row, status) = (&listed.row, self.state.session_state.status.as_ref());
         let branch = status.map(|status| &status.branch).or(row.worktree_branch.as_ref());
         // A worktree's long path would push its branch out of sight.
         let project = row.worktree_branch.as_ref().map(|_| row.project.clone());
@@ -133,7 +133,8 @@ impl Pane {
             }
         };
         let is_blank = self.scrollback.is_empty() && lines.is_empty();
-        if is_blank && last.is_empty() && self.state.situation.live && self.older == Older::None {
+        if is_blank && last.is_empty() && self.state.session_state.live && self.older == Older::None
+        {
             return vec![Line::new(Tone::Dim, "Nothing has been said yet.")];
         }
         lines.extend((!is_blank && !last.is_empty()).then(Line::default));
@@ -142,7 +143,7 @@ impl Pane {
     }
 
     fn doing(&self, row: &Row, clock: Clock) -> Option<Line> {
-        let (state, session) = (&self.state, &self.state.situation.session);
+        let (state, session) = (&self.state, &self.state.session_state.snapshot);
         let held = |what: &str, remedy: &str| {
             Line::marked(Tone::Warning, "• ")
                 .and(Tone::Plain, what)
@@ -161,7 +162,7 @@ impl Pane {
             _ if session.turn_running => {
                 busy(state.transcript.step().as_deref().unwrap_or("Working"))
             }
-            _ if state.situation.is_working() => busy("Starting"),
+            _ if state.session_state.is_working() => busy("Starting"),
             Some(time) => held(
                 &format!("The limit resets {}", accounts::when(time, clock.wall.as_secs())),
                 if row.continues_at_reset {
@@ -198,7 +199,7 @@ impl Pane {
     }
 
     fn dock(&self, has_keys: bool, clock: Clock, frame: &mut Frame) {
-        let (state, session) = (&self.state, &self.state.situation.session);
+        let (state, session) = (&self.state, &self.state.session_state.snapshot);
         if let Some(dialog) = &state.dialog {
             let is_active = has_keys && dialog.takes_keys(clock.now);
             if has_keys && !is_active && !state.editor.text().is_empty() {
@@ -224,7 +225,7 @@ impl Pane {
     }
 
     fn settings(&self) -> Line {
-        let session = &self.state.situation.session;
+        let session = &self.state.session_state.snapshot;
         let facts = [
             session.mode.as_deref().filter(|mode| *mode != DEFAULT_MODE).map(unusual_mode),
             session.model.as_ref().map(|model| Line::new(Tone::Dim, model)),
@@ -234,7 +235,7 @@ impl Pane {
     }
 
     fn spending(&self) -> Line {
-        let Some(status) = &self.state.situation.status else { return Line::default() };
+        let Some(status) = &self.state.session_state.status else { return Line::default() };
         let tone = match status.context_level {
             ContextLevel::Ok | ContextLevel::Unknown => Tone::Dim,
             ContextLevel::Warn => Tone::Warning,

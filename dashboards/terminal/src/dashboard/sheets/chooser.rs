@@ -8,8 +8,8 @@ use canopy_wire::acp::Selectable;
 use canopy_wire::verbs::{OpenSession, SessionRef};
 
 use crate::dashboard::machines::MachineId;
-use crate::dashboard::orders::{Order, Task};
 use crate::dashboard::paint::Hint;
+use crate::dashboard::tasks::{MachineTask, Task};
 use crate::render::request::spelled;
 use crate::text::{Line, Tone};
 use crate::tty::{Frame, Key};
@@ -28,14 +28,14 @@ struct Choice {
     label: String,
     aside: String,
     shortcut: Option<char>,
-    order: Option<Order>,
+    machine_task: Option<MachineTask>,
 }
 
 impl Chooser {
-    pub fn confirm(verb: &'static str, row: &Row, effect: &str, order: Order) -> Self {
+    pub fn confirm(verb: &'static str, row: &Row, effect: &str, machine_task: MachineTask) -> Self {
         let text =
             vec![Line::new(Tone::Strong, &row.title).clipped(), Line::new(Tone::Plain, effect)];
-        Self::no_or_yes(verb, text, ("Cancel", None), (verb, order))
+        Self::no_or_yes(verb, text, ("Cancel", None), (verb, machine_task))
     }
 
     pub fn fork_instead(machine: MachineId, conversation: String, refusal: &Error) -> Self {
@@ -45,7 +45,7 @@ impl Chooser {
             "Open elsewhere",
             text,
             ("Cancel", None),
-            ("Fork it, and go on from a copy", Order { machine, task }),
+            ("Fork it, and go on from a copy", MachineTask { machine, task }),
         )
     }
 
@@ -56,10 +56,14 @@ impl Chooser {
             .into_iter()
             .chain(files.iter().map(name))
             .chain([Line::new(Tone::Plain, "They can run commands and allow tools.")]);
-        let order =
-            |trust| Order { machine, task: Task::Open { open: open.clone(), trust: Some(trust) } };
-        let (no, yes) =
-            (("Start without them", Some(order(false))), ("Trust this folder", order(true)));
+        let machine_task = |trust| MachineTask {
+            machine,
+            task: Task::Open { open: open.clone(), trust: Some(trust) },
+        };
+        let (no, yes) = (
+            ("Start without them", Some(machine_task(false))),
+            ("Trust this folder", machine_task(true)),
+        );
         let mut chooser = Self::no_or_yes("Trust", text.collect(), no, yes);
         // It comes up by itself, perhaps while a prompt is being typed, so no letter answers it.
         for choice in &mut chooser.choices {
@@ -72,7 +76,7 @@ impl Chooser {
         title: &'static str,
         offered: &[Selectable],
         current: Option<&str>,
-        order: impl Fn(String) -> Order,
+        machine_task: impl Fn(String) -> MachineTask,
     ) -> Self {
         let place = offered.iter().position(|it| Some(it.value.as_str()) == current);
         let choice = |it: &Selectable| {
@@ -81,7 +85,7 @@ impl Chooser {
                 label: it.name.clone(),
                 aside: if is_current { " · now".into() } else { String::new() },
                 shortcut: None,
-                order: (!is_current).then(|| order(it.value.clone())),
+                machine_task: (!is_current).then(|| machine_task(it.value.clone())),
             }
         };
         let menu = Menu { selected: place.unwrap_or(0) };
@@ -91,14 +95,14 @@ impl Chooser {
     fn no_or_yes(
         title: &'static str,
         mut text: Vec<Line>,
-        no: (&str, Option<Order>),
-        yes: (&str, Order),
+        no: (&str, Option<MachineTask>),
+        yes: (&str, MachineTask),
     ) -> Self {
-        let choice = |label: &str, key, order| Choice {
+        let choice = |label: &str, key, machine_task| Choice {
             label: label.into(),
             aside: format!(" ({key})"),
             shortcut: Some(key),
-            order,
+            machine_task,
         };
         text.push(Line::default());
         let choices = vec![choice(no.0, 'n', no.1), choice(yes.0, 'y', Some(yes.1))];
@@ -106,11 +110,11 @@ impl Chooser {
     }
 
     /// Once a choice is made, what it orders.
-    pub fn press(&mut self, key: &Key) -> Option<Vec<Order>> {
+    pub fn press(&mut self, key: &Key) -> Option<Vec<MachineTask>> {
         let by_letter =
             self.choices.iter().position(|it| it.shortcut.map(Key::Char).as_ref() == Some(key));
         let place = by_letter.or_else(|| self.menu.press(key, self.choices.len()))?;
-        Some(self.choices[place].order.iter().cloned().collect())
+        Some(self.choices[place].machine_task.iter().cloned().collect())
     }
 
     pub fn draw(&self, frame: &mut Frame) {

@@ -15,9 +15,9 @@ use pager::Pager;
 
 use super::Clock;
 use super::machines::{Listed, MachineId, Machines, SessionId};
-use super::orders::{Chore, Found, Order, Task};
 use super::paint::Hint;
-use crate::conversation::courier::Errand;
+use super::tasks::{MachineTask, SessionCommand, Task, TaskOutput};
+use crate::conversation::command_queue::Command;
 use crate::render::accounts;
 use crate::tty::{Frame, Key};
 use crate::widgets::Editor;
@@ -44,13 +44,13 @@ pub struct Tree {
 }
 
 /// What a key comes to.
-pub enum Verdict {
-    Stay(Vec<Order>),
-    Close(Vec<Order>),
+pub enum SheetAction {
+    Stay(Vec<MachineTask>),
+    Close(Vec<MachineTask>),
     Show(Box<Listed>),
 }
 
-impl Verdict {
+impl SheetAction {
     const STAY: Self = Self::Stay(Vec::new());
     const CLOSE: Self = Self::Close(Vec::new());
 }
@@ -101,41 +101,46 @@ impl Sheet {
         }
     }
 
-    pub fn press(&mut self, key: Key) -> Verdict {
+    pub fn press(&mut self, key: Key) -> SheetAction {
         match self {
-            _ if matches!(key, Key::Plain(KeyCode::Esc) | Key::Ctrl('c')) => Verdict::CLOSE,
+            _ if matches!(key, Key::Plain(KeyCode::Esc) | Key::Ctrl('c')) => SheetAction::CLOSE,
             Self::Help(pager)
             | Self::Tree(Tree { pager, .. })
             | Self::Changes(_, pager)
             | Self::Limits(_, pager) => pager.press(&key),
             Self::Recents(recents) => recents.press(key),
-            Self::NewSession(form) => Verdict::Stay(form.press(key).into_iter().collect()),
-            Self::Chooser(chooser) => chooser.press(&key).map_or(Verdict::STAY, Verdict::Close),
+            Self::NewSession(form) => SheetAction::Stay(form.press(key).into_iter().collect()),
+            Self::Chooser(chooser) => {
+                chooser.press(&key).map_or(SheetAction::STAY, SheetAction::Close)
+            }
             Self::Rename(id, editor) => match editor.press(key) {
-                Some(title) if title.trim().is_empty() => Verdict::CLOSE,
-                Some(title) => {
-                    Verdict::Close(vec![Order::on(*id, Chore::Errand(Errand::Rename(title)))])
-                }
-                None => Verdict::STAY,
+                Some(title) if title.trim().is_empty() => SheetAction::CLOSE,
+                Some(title) => SheetAction::Close(vec![MachineTask::on(
+                    *id,
+                    SessionCommand::Conversation(Command::Rename(title)),
+                )]),
+                None => SheetAction::STAY,
             },
         }
     }
 
     /// Returns a failure that it has no place for.
-    pub fn on_report(
+    pub fn on_task_result(
         &mut self,
         machine: MachineId,
         task: &Task,
-        outcome: Result<Found, Error>,
+        outcome: Result<TaskOutput, Error>,
     ) -> Option<Error> {
         match (self, task, outcome) {
-            (Self::Tree(tree), Task::Tree, outcome) => tree.pager.show_found(outcome),
-            (Self::Recents(recents), Task::Search(query), Ok(Found::Rows(rows))) => {
+            (Self::Tree(tree), Task::Tree, outcome) => tree.pager.show_output(outcome),
+            (Self::Recents(recents), Task::Search(query), Ok(TaskOutput::Rows(rows))) => {
                 recents.on_found(machine, query, rows)
             }
             (Self::NewSession(form), _, Ok(_)) if !form.is_for(machine) => {}
-            (Self::NewSession(form), _, Ok(Found::Offers(offers))) => form.on_offers(*offers),
-            (Self::NewSession(form), Task::Browse { parent, .. }, Ok(Found::Names(names))) => {
+            (Self::NewSession(form), _, Ok(TaskOutput::LaunchOptions(offers))) => {
+                form.on_offers(*offers)
+            }
+            (Self::NewSession(form), Task::Browse { parent, .. }, Ok(TaskOutput::Names(names))) => {
                 form.on_folders(parent, names)
             }
             (Self::NewSession(form), Task::Open { .. }, Err(error)) => {

@@ -8,8 +8,8 @@ use crossterm::event::KeyCode;
 use super::chooser::{self, Chooser};
 use super::field::Field;
 use crate::dashboard::machines::MachineId;
-use crate::dashboard::orders::{Offers, Order, Task};
 use crate::dashboard::paint::Hint;
+use crate::dashboard::tasks::{LaunchOptions, MachineTask, Task};
 use crate::render::listing::from_home;
 use crate::tty::{Frame, Key};
 
@@ -25,7 +25,7 @@ const HOST: usize = 8;
 /// The last, and shown only if there is another.
 const MACHINE: usize = 9;
 
-enum Stage {
+enum FormStage {
     Filling,
     Opening,
     Asking(Chooser),
@@ -40,7 +40,7 @@ pub struct NewSession {
     agents: Agents,
     /// The folder whose folders were last asked for.
     browsed: String,
-    stage: Stage,
+    stage: FormStage,
 }
 
 impl NewSession {
@@ -80,7 +80,7 @@ impl NewSession {
             focus: PROMPT,
             agents: Agents::default(),
             browsed: String::new(),
-            stage: Stage::Filling,
+            stage: FormStage::Filling,
         }
     }
 
@@ -96,7 +96,10 @@ impl NewSession {
         &self.fields[..MACHINE + usize::from(!self.others.is_empty())]
     }
 
-    pub fn on_offers(&mut self, Offers { folders, agents, accounts, providers, hosts }: Offers) {
+    pub fn on_offers(
+        &mut self,
+        LaunchOptions { folders, agents, accounts, providers, hosts }: LaunchOptions,
+    ) {
         let fields = &mut self.fields;
         fields[FOLDER].suggest(folders.iter().map(|folder| from_home(folder)));
         fields[AGENT].suggest(
@@ -122,14 +125,14 @@ impl NewSession {
     }
 
     pub fn on_refused(&mut self) {
-        self.stage = Stage::Filling;
+        self.stage = FormStage::Filling;
     }
 
     pub fn ask(&mut self, chooser: Chooser) {
-        self.stage = Stage::Asking(chooser);
+        self.stage = FormStage::Asking(chooser);
     }
 
-    pub fn press(&mut self, key: Key) -> Option<Order> {
+    pub fn press(&mut self, key: Key) -> Option<MachineTask> {
         let all = self.shown().len();
         let is_for_prompt = self.focus == PROMPT
             && match key {
@@ -138,11 +141,11 @@ impl NewSession {
                 _ => false,
             };
         match (&mut self.stage, key) {
-            (Stage::Opening, _) => {}
-            (Stage::Asking(chooser), key) => {
-                let order = chooser.press(&key)?.pop();
-                self.stage = Stage::Opening;
-                return order;
+            (FormStage::Opening, _) => {}
+            (FormStage::Asking(chooser), key) => {
+                let machine_task = chooser.press(&key)?.pop();
+                self.stage = FormStage::Opening;
+                return machine_task;
             }
             (_, key) if is_for_prompt => return self.edit(key),
             (_, Key::Plain(KeyCode::Down | KeyCode::Tab)) => self.focus = (self.focus + 1) % all,
@@ -158,26 +161,26 @@ impl NewSession {
     pub fn keys(&self) -> Vec<Hint> {
         let choose = self.fields[self.focus].has_suggestions().then_some(("→", "choose"));
         match self.stage {
-            Stage::Filling => [("enter", "start"), ("tab", "next field")]
+            FormStage::Filling => [("enter", "start"), ("tab", "next field")]
                 .into_iter()
                 .chain(choose)
                 .chain([("esc", "close")])
                 .collect(),
-            Stage::Opening => vec![("esc", "leave it to open")],
-            Stage::Asking(_) => chooser::KEYS.into(),
+            FormStage::Opening => vec![("esc", "leave it to open")],
+            FormStage::Asking(_) => chooser::KEYS.into(),
         }
     }
 
     pub fn draw(&self, frame: &mut Frame) {
-        if let Stage::Asking(chooser) = &self.stage {
+        if let FormStage::Asking(chooser) = &self.stage {
             return chooser.draw(frame);
         }
         for (place, field) in self.shown().iter().enumerate() {
-            field.draw(place == self.focus && matches!(self.stage, Stage::Filling), frame);
+            field.draw(place == self.focus && matches!(self.stage, FormStage::Filling), frame);
         }
     }
 
-    fn edit(&mut self, key: Key) -> Option<Order> {
+    fn edit(&mut self, key: Key) -> Option<MachineTask> {
         self.fields[self.focus].press(key);
         if self.focus == AGENT {
             self.offer_modes();
@@ -190,14 +193,14 @@ impl NewSession {
             return None;
         }
         self.browsed = parent.into();
-        Some(Order {
+        Some(MachineTask {
             machine: self.machine,
             task: Task::Browse { parent: parent.into(), ssh_host: self.fields[HOST].value() },
         })
     }
 
     /// What was offered is the last machine's. The folder stays, since projects are often in one place.
-    fn change_machine(&mut self) -> Option<Order> {
+    fn change_machine(&mut self) -> Option<MachineTask> {
         let name = self.fields[MACHINE].value();
         let chosen = self.others.iter().find(|(other, _)| Some(other) == name.as_ref());
         let machine = chosen.map_or(MachineId::default(), |(_, id)| *id);
@@ -210,7 +213,7 @@ impl NewSession {
         }
         self.fields[FOLDER].editor.set(folder);
         self.browsed.clear();
-        Some(Order { machine, task: Task::Offers })
+        Some(MachineTask { machine, task: Task::LaunchOptions })
     }
 
     fn offer_modes(&mut self) {
@@ -220,7 +223,7 @@ impl NewSession {
         self.fields[MODE].suggest(agent.flat_map(|agent| agent.modes.clone()));
     }
 
-    fn submit(&mut self) -> Option<Order> {
+    fn submit(&mut self) -> Option<MachineTask> {
         let [initial_prompt, folder, agent, model, permission_mode, account_id, provider_id, ..] =
             self.fields.each_ref().map(Field::value);
         let Some(folder) = folder else {
@@ -239,7 +242,10 @@ impl NewSession {
             ssh_host: self.fields[HOST].value(),
             ..OpenSession::default()
         };
-        self.stage = Stage::Opening;
-        Some(Order { machine: self.machine, task: Task::Open { open: open.into(), trust: None } })
+        self.stage = FormStage::Opening;
+        Some(MachineTask {
+            machine: self.machine,
+            task: Task::Open { open: open.into(), trust: None },
+        })
     }
 }

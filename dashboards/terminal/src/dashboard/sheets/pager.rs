@@ -3,8 +3,8 @@
 use canopy_client::Error;
 use crossterm::event::KeyCode;
 
-use super::Verdict;
-use crate::dashboard::orders::Found;
+use super::SheetAction;
+use crate::dashboard::tasks::TaskOutput;
 use crate::render::{changes, listing};
 use crate::text::{Line, Tone, count};
 use crate::tty::{Frame, Key, Mouse};
@@ -24,16 +24,16 @@ impl Pager {
         (self.lines, self.layout) = (Some(lines), None);
     }
 
-    pub fn show_found(&mut self, outcome: Result<Found, Error>) {
+    pub fn show_output(&mut self, outcome: Result<TaskOutput, Error>) {
         match outcome {
-            Ok(Found::Tree(root)) => self.show(listing::tree(&root)),
-            Ok(Found::Changes(found)) => self.show(changes::in_full(&found)),
+            Ok(TaskOutput::Tree(root)) => self.show(listing::tree(&root)),
+            Ok(TaskOutput::Changes(found)) => self.show(changes::in_full(&found)),
             Ok(_) => {}
             Err(error) => self.show(vec![Line::new(Tone::Bad, error.to_string())]),
         }
     }
 
-    pub fn press(&mut self, key: &Key) -> Verdict {
+    pub fn press(&mut self, key: &Key) -> SheetAction {
         let rows = match key {
             Key::Plain(KeyCode::Up) | Key::Char('k') => -1,
             Key::Plain(KeyCode::Down) | Key::Char('j') => 1,
@@ -48,11 +48,11 @@ impl Pager {
             Key::Plain(KeyCode::PageDown) | Key::Char(' ') => self.page,
             Key::Plain(KeyCode::Home) | Key::Char('g') => isize::MIN,
             Key::Plain(KeyCode::End) | Key::Char('G') => isize::MAX,
-            Key::Plain(KeyCode::Enter) | Key::Char('q' | '?') => return Verdict::CLOSE,
+            Key::Plain(KeyCode::Enter) | Key::Char('q' | '?') => return SheetAction::CLOSE,
             _ => 0,
         };
         self.top = self.top.saturating_add_signed(rows);
-        Verdict::STAY
+        SheetAction::STAY
     }
 
     pub fn draw(&mut self, frame: &mut Frame) {

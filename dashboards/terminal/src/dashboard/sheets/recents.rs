@@ -6,9 +6,9 @@ use canopy_wire::Row;
 use canopy_wire::verbs::OpenSession;
 use crossterm::event::KeyCode;
 
-use super::Verdict;
+use super::SheetAction;
 use crate::dashboard::machines::{Listed, MachineId, Machines};
-use crate::dashboard::orders::{Order, Task};
+use crate::dashboard::tasks::{MachineTask, Task};
 use crate::dashboard::{Clock, sidebar};
 use crate::render::listing;
 use crate::text::{Line, Tone};
@@ -31,9 +31,9 @@ impl Recents {
         Self { machines, query: Editor::default(), found: Vec::new(), answered: None, selected: 0 }
     }
 
-    pub fn search(&self) -> Vec<Order> {
+    pub fn search(&self) -> Vec<MachineTask> {
         let task = Task::Search(self.query.text().into());
-        self.machines.iter().map(|&machine| Order { machine, task: task.clone() }).collect()
+        self.machines.iter().map(|&machine| MachineTask { machine, task: task.clone() }).collect()
     }
 
     pub fn on_found(&mut self, machine: MachineId, query: &str, rows: Vec<Row>) {
@@ -47,7 +47,7 @@ impl Recents {
         (self.answered, self.selected) = (Some(query.into()), 0);
     }
 
-    pub fn press(&mut self, key: Key) -> Verdict {
+    pub fn press(&mut self, key: Key) -> SheetAction {
         let step = match key {
             Key::Plain(KeyCode::Up) | Key::Ctrl('p') | Key::Mouse(Mouse::Wheel { up: true }) => -1,
             Key::Plain(KeyCode::Down) | Key::Ctrl('n') | Key::Mouse(Mouse::Wheel { up: false }) => {
@@ -59,7 +59,7 @@ impl Recents {
             key => {
                 let before = self.query.text().to_owned();
                 self.query.press(key);
-                return Verdict::Stay(if self.query.text() == before {
+                return SheetAction::Stay(if self.query.text() == before {
                     Vec::new()
                 } else {
                     self.search()
@@ -68,24 +68,24 @@ impl Recents {
         };
         self.selected =
             self.selected.saturating_add_signed(step).min(self.found.len().saturating_sub(1));
-        Verdict::STAY
+        SheetAction::STAY
     }
 
     fn is_current(&self) -> bool {
         self.answered.as_deref() == Some(self.query.text())
     }
 
-    fn open(&self) -> Verdict {
+    fn open(&self) -> SheetAction {
         // The rows of an earlier query are not what the person meant.
         let Some(listed) = self.found.get(self.selected).filter(|_| self.is_current()) else {
-            return Verdict::STAY;
+            return SheetAction::STAY;
         };
         if !listed.row.key.is_nil() {
-            return Verdict::Show(listed.clone().into());
+            return SheetAction::Show(listed.clone().into());
         }
         let (cwd, resume_session_id) = (listed.row.cwd.clone(), Some(listed.row.resume_id.clone()));
         let open = OpenSession { cwd, resume_session_id, ..OpenSession::default() }.into();
-        Verdict::Close(vec![Order {
+        SheetAction::Close(vec![MachineTask {
             machine: listed.machine,
             task: Task::Open { open, trust: None },
         }])

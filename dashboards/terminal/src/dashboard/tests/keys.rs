@@ -2,7 +2,7 @@ use canopy_wire::ErrorCode;
 use canopy_wire::choices::Change;
 use canopy_wire::verbs::{Events, Opened};
 
-use super::super::orders::Offers;
+use super::super::tasks::LaunchOptions;
 use super::*;
 use crate::samples::permission;
 use crate::tty::Mouse;
@@ -17,18 +17,18 @@ fn no_key_answers_a_request_by_accident() {
     scene.type_in("sa");
     scene.catch_up(asking());
     scene.type_in("y any\n");
-    assert_eq!(scene.errands(), [Errand::Prompt { text: "say any".into(), steer: false }]);
+    assert_eq!(scene.commands(), [Command::Prompt { text: "say any".into(), steer: false }]);
 
     scene.wait(5);
     scene.type_in("\x1b");
     scene.wait(5);
     scene.type_in("y\n\ny");
-    assert_eq!(scene.errands(), [], "leaving, a key in the list, and a double Enter");
+    assert_eq!(scene.commands(), [], "leaving, a key in the list, and a double Enter");
 
     scene.wait(5);
     scene.type_in("y");
     assert!(
-        matches!(&scene.errands()[..], [Errand::Answer { answer, .. }] if answer.option_id == "once")
+        matches!(&scene.commands()[..], [Command::Answer { answer, .. }] if answer.option_id == "once")
     );
 }
 
@@ -71,29 +71,29 @@ fn waiting_prompts_are_edited_steered_and_withdrawn() {
     let mut scene = Scene::talking(100, 20, json!({"turnRunning": true, "queue": queue}));
     scene.type_in("↑\n more\n↑↑s↑x↑");
     let expected = [
-        Errand::Edit { reply_id: "b".into(), text: "two more".into() },
-        Errand::Steer { reply_id: "a".into() },
-        Errand::Withdraw { reply_id: "b".into() },
+        Command::Edit { reply_id: "b".into(), text: "two more".into() },
+        Command::Steer { reply_id: "a".into() },
+        Command::Withdraw { reply_id: "b".into() },
     ];
-    assert_eq!(scene.errands(), expected);
+    assert_eq!(scene.commands(), expected);
     scene.push_state(json!({"turnRunning": true, "queue": [{"replyId": "a", "text": "one"}]}));
     scene.type_in("x");
-    assert_eq!(scene.errands(), [], "the key was meant for a prompt that has gone");
+    assert_eq!(scene.commands(), [], "the key was meant for a prompt that has gone");
 }
 
 #[test]
 fn older_turns_come_when_the_start_is_near() {
     let mut scene = Scene::new(100, 20, rows());
-    scene.learn(News::Attached { before: 500 });
-    scene.hear(turn("latest", &"line\n".repeat(60)));
+    scene.receive(SessionUpdate::Attached { before: 500 });
+    scene.receive_events(turn("latest", &"line\n".repeat(60)));
     scene.catch_up(json!({}));
-    assert!(scene.orders().is_empty());
+    assert!(scene.machine_tasks().is_empty());
     (0..6).for_each(|_| scene.press(Key::Plain(KeyCode::PageUp)));
     let page = Events { events: turn("earliest", "at first").into(), before: 3, more: false };
-    let asked = scene.answer(Ok(Found::Page(page)));
-    assert!(matches!(asked, Task::Session(_, Chore::Older { before: 500 })));
+    let asked = scene.answer(Ok(TaskOutput::Page(page)));
+    assert!(matches!(asked, Task::Session(_, SessionCommand::Older { before: 500 })));
     scene.press(Key::Plain(KeyCode::PageUp));
-    assert!(scene.screen().contains("earliest") && scene.orders().is_empty());
+    assert!(scene.screen().contains("earliest") && scene.machine_tasks().is_empty());
 }
 
 #[test]
@@ -101,10 +101,13 @@ fn files_and_commands_are_completed() {
     let mut scene = Scene::talking(100, 20, json!({}));
     scene.type_in("/ste\nsee @to");
     let first = scene.answer(Err(ErrorCode::HostUnreachable.because("it is away").into()));
-    assert!(matches!(first, Task::Session(_, Chore::Files { query }) if query.is_empty()));
-    scene.answer(Ok(Found::Names(vec!["src/total.rs".into()])));
+    assert!(matches!(first, Task::Session(_, SessionCommand::Files { query }) if query.is_empty()));
+    scene.answer(Ok(TaskOutput::Names(vec!["src/total.rs".into()])));
     scene.type_in("\t\n");
-    assert_eq!(scene.errands(), [Errand::Prompt { text: "see @src/total.rs".into(), steer: true }]);
+    assert_eq!(
+        scene.commands(),
+        [Command::Prompt { text: "see @src/total.rs".into(), steer: true }]
+    );
 }
 
 #[test]
@@ -113,7 +116,7 @@ fn the_modes_of_an_agent_that_was_still_starting_come_with_its_state() {
     let modes = ["default", "bypassPermissions", "plan"].map(|it| json!({"value": it, "name": it}));
     scene.push_state(json!({"mode": "default", "modes": modes}));
     scene.press(Key::Plain(KeyCode::BackTab));
-    assert_eq!(scene.errands(), [Errand::Change(Change::Mode("plan".into()))]);
+    assert_eq!(scene.commands(), [Command::Change(Change::Mode("plan".into()))]);
 }
 
 #[test]
@@ -121,7 +124,7 @@ fn the_form_outlasts_a_refusal_and_asks_before_it_trusts() {
     let mut scene = Scene::new(100, 20, vec![]);
     scene.type_in("n");
     let agents = json!([{"id": "claude", "modes": [], "efforts": []}, {"id": "other", "modes": ["plan"], "efforts": []}]);
-    let offers = Offers {
+    let offers = LaunchOptions {
         agents: from_value(json!({"agents": agents, "defaultId": "claude"})).unwrap(),
         accounts: from_value(
             json!({"accounts": [{"id": "work", "name": ""}], "defaultId": "default"}),
@@ -131,17 +134,17 @@ fn the_form_outlasts_a_refusal_and_asks_before_it_trusts() {
         hosts: vec!["pi".into()],
         folders: vec![],
     };
-    scene.answer(Ok(Found::Offers(offers.into())));
+    scene.answer(Ok(TaskOutput::LaunchOptions(offers.into())));
     scene.type_in("go\t/");
-    scene.answer(Ok(Found::Names(vec!["web".into()])));
+    scene.answer(Ok(TaskOutput::Names(vec!["web".into()])));
     scene.type_in("→\t→\topus\t→\t→\t→\tfix\t→\n");
     scene.answer(Err(ErrorCode::InvalidCwd.because("no such folder").into()));
     assert!(scene.screen().contains("no such folder"));
     scene.type_in("\n");
-    scene.answer(Ok(Found::Untrusted(vec![".mcp.json".into()])));
+    scene.answer(Ok(TaskOutput::Untrusted(vec![".mcp.json".into()])));
     scene.type_in("\n");
     let opened = Opened { key: Uuid::from_u128(7), ..Opened::default() };
-    let Task::Open { open, trust } = scene.answer(Ok(Found::Opened(opened))) else { panic!() };
+    let Task::Open { open, trust } = scene.answer(Ok(TaskOutput::Opened(opened))) else { panic!() };
     let expected = json!({
         "cwd": "/src/shop/web", "initialPrompt": "go", "agent": "other", "model": "opus", "permissionMode": "plan",
         "accountId": "work", "providerId": "local", "worktreeBranch": "fix", "sshHost": "pi",
@@ -158,11 +161,11 @@ fn the_form_outlasts_a_refusal_and_asks_before_it_trusts() {
 fn a_conversation_that_is_open_elsewhere_can_be_forked() {
     let mut scene = Scene::new(100, 20, vec![]);
     scene.type_in("/");
-    scene.answer(Ok(Found::Rows(vec![Row { resume_id: "abc".into(), ..Row::default() }])));
+    scene.answer(Ok(TaskOutput::Rows(vec![Row { resume_id: "abc".into(), ..Row::default() }])));
     scene.type_in("\n");
     scene.answer(Err(ErrorCode::LiveElsewhere.because("it is open in a terminal").into()));
     scene.type_in("y");
-    let forked = scene.answer(Ok(Found::Opened(Opened::default())));
+    let forked = scene.answer(Ok(TaskOutput::Opened(Opened::default())));
     assert!(matches!(forked, Task::Fork(session) if session.session_id.as_deref() == Some("abc")));
 }
 
@@ -171,14 +174,14 @@ fn a_prompt_that_is_typed_too_soon_neither_stops_a_session_nor_trusts_a_folder()
     let mut scene = Scene::new(100, 20, rows());
     let resume = |scene: &mut Scene| {
         scene.type_in("/");
-        scene.answer(Ok(Found::Rows(vec![Row::default()])));
+        scene.answer(Ok(TaskOutput::Rows(vec![Row::default()])));
         scene.type_in("\nfix my tests\n");
     };
     resume(&mut scene);
-    let asked = scene.answer(Ok(Found::Untrusted(vec![".mcp.json".into()])));
+    let asked = scene.answer(Ok(TaskOutput::Untrusted(vec![".mcp.json".into()])));
     assert!(matches!(asked, Task::Open { trust: None, .. }));
     scene.type_in("say why\x1b");
-    assert!(scene.orders().is_empty());
+    assert!(scene.machine_tasks().is_empty());
 
     resume(&mut scene);
     scene.answer(Err(ErrorCode::NoTranscript.because("it is gone").into()));
@@ -196,12 +199,12 @@ fn enter_alone_switches_no_account() {
     {
         let row = Row { provider_id, ssh_host, ..row(1, "shop", "One", Activity::Idle) };
         let mut scene = Scene::new(100, 30, vec![row]);
-        scene.app.on_bulletin(Bulletin::Limits(from_value(accounts.clone()).unwrap()));
+        scene.app.on_roster_update(RosterUpdate::Limits(from_value(accounts.clone()).unwrap()));
         assert_eq!(scene.screen().contains("42%"), has_gauge);
         scene.type_in("a");
         assert!(scene.screen().contains("· now"));
         scene.type_in("\n");
-        assert!(scene.orders().is_empty());
+        assert!(scene.machine_tasks().is_empty());
     }
 }
 
@@ -217,7 +220,7 @@ fn a_failure_shows_when_the_conversation_does_not() {
 fn a_recap_is_awaited_where_it_will_show() {
     let mut scene = Scene::new(60, 15, vec![row(1, "shop", "One", Activity::Idle)]);
     scene.type_in("w");
-    scene.answer(Ok(Found::Nothing));
+    scene.answer(Ok(TaskOutput::Nothing));
     assert!(scene.attached() == Some(1) && !scene.screen().contains("Asking for a recap"));
 }
 
@@ -225,9 +228,11 @@ fn a_recap_is_awaited_where_it_will_show() {
 fn what_is_typed_for_a_session_that_has_been_removed_reaches_no_other() {
     let mut scene = Scene::talking(100, 20, json!({}));
     scene.type_in("half a thought");
-    scene.app.on_news(Err(ErrorCode::NoSuchSession.because("gone").into()), scene.clock.now);
+    scene
+        .app
+        .on_session_update(Err(ErrorCode::NoSuchSession.because("gone").into()), scene.clock.now);
     scene.type_in(" says xy q\n");
-    assert!(scene.orders().is_empty() && !scene.app.quit);
+    assert!(scene.machine_tasks().is_empty() && !scene.app.quit);
     assert!(scene.screen().contains("That session has been removed"));
     scene.type_in("\x1bn");
     assert!(scene.screen().contains("half a thought"));

@@ -5,7 +5,7 @@ mod screens;
 
 use std::time::{Duration, Instant};
 
-use canopy_client::{Bulletin, Error, News};
+use canopy_client::{Error, RosterUpdate, SessionUpdate};
 use canopy_wire::event::Activity;
 use canopy_wire::{Row, Snapshot};
 use crossterm::event::KeyCode;
@@ -16,9 +16,9 @@ use uuid::Uuid;
 
 use super::app::App;
 use super::machines::Machines;
-use super::orders::{Chore, Found, Order, Report, Task};
+use super::tasks::{MachineTask, SessionCommand, Task, TaskOutput, TaskResult};
 use super::{Clock, view};
-use crate::conversation::courier::Errand;
+use crate::conversation::command_queue::Command;
 use crate::samples::{chunk, event};
 use crate::tty::{Input, Key};
 
@@ -68,7 +68,7 @@ impl Scene {
         let clock = Clock { now: Instant::now(), wall: Duration::from_secs(NOW) };
         let mut scene = Self { app, clock, size: (width, height) };
         scene.list(rows);
-        scene.app.take_orders();
+        scene.app.take_tasks();
         scene
     }
 
@@ -82,44 +82,50 @@ impl Scene {
 
     fn list(&mut self, rows: Vec<Row>) {
         let rows = rows.into_iter().map(Row::with_needs_you).collect();
-        self.app.on_bulletin(Bulletin::Sessions(rows));
+        self.app.on_roster_update(RosterUpdate::Sessions(rows));
         self.screen();
     }
 
-    fn learn(&mut self, news: News) {
-        self.app.on_news(Ok(news), self.clock.now);
+    fn receive(&mut self, update: SessionUpdate) {
+        self.app.on_session_update(Ok(update), self.clock.now);
         self.screen();
     }
 
     fn catch_up(&mut self, state: Value) {
-        self.learn(News::CaughtUp { seq: 9, state: from_value::<Snapshot>(state).unwrap().into() });
+        self.receive(SessionUpdate::CaughtUp {
+            seq: 9,
+            state: from_value::<Snapshot>(state).unwrap().into(),
+        });
     }
 
     fn push_state(&mut self, state: Value) {
-        self.learn(News::State(from_value(state).unwrap()));
+        self.receive(SessionUpdate::State(from_value(state).unwrap()));
     }
 
-    fn hear(&mut self, events: impl IntoIterator<Item = Value>) {
-        self.learn(News::Events { seq: 9, events: events.into_iter().map(event).collect() });
+    fn receive_events(&mut self, events: impl IntoIterator<Item = Value>) {
+        self.receive(SessionUpdate::Events {
+            seq: 9,
+            events: events.into_iter().map(event).collect(),
+        });
     }
 
     /// Answers the latest order, and returns it.
-    fn answer(&mut self, outcome: Result<Found, Error>) -> Task {
-        let order = self.orders().pop().unwrap();
-        self.app.on_report(Report { order: order.clone(), outcome });
-        order.task
+    fn answer(&mut self, outcome: Result<TaskOutput, Error>) -> Task {
+        let machine_task = self.machine_tasks().pop().unwrap();
+        self.app.on_task_result(TaskResult { machine_task: machine_task.clone(), outcome });
+        machine_task.task
     }
 
-    fn orders(&mut self) -> Vec<Order> {
-        self.app.take_orders()
+    fn machine_tasks(&mut self) -> Vec<MachineTask> {
+        self.app.take_tasks()
     }
 
-    fn errands(&mut self) -> Vec<Errand> {
-        let errand = |order: Order| match order.task {
-            Task::Session(_, Chore::Errand(errand)) => Some(errand),
+    fn commands(&mut self) -> Vec<Command> {
+        let command = |machine_task: MachineTask| match machine_task.task {
+            Task::Session(_, SessionCommand::Conversation(command)) => Some(command),
             _ => None,
         };
-        self.orders().into_iter().filter_map(errand).collect()
+        self.machine_tasks().into_iter().filter_map(command).collect()
     }
 
     fn wait(&mut self, seconds: u64) {

@@ -1,7 +1,7 @@
 use canopy_wire::verbs::Changes;
 use insta::assert_snapshot;
 
-use super::super::orders::Offers;
+use super::super::tasks::LaunchOptions;
 use super::*;
 use crate::samples::{permission, question};
 
@@ -19,16 +19,16 @@ fn at_work(width: u16, height: u16) -> Scene {
         let update = json!({"sessionUpdate": "tool_call", "toolCallId": id, "title": title, "status": status, "content": content});
         json!({"event": "update", "update": update})
     };
-    scene.hear(turn("Why is the total a cent short?", REPLY));
-    scene.hear([
+    scene.receive_events(turn("Why is the total a cent short?", REPLY));
+    scene.receive_events([
         call("a", "Edit total.rs", "completed", diff),
         call("b", "cargo test", "pending", json!([])),
     ]);
     let status = json!({"branch": "main", "contextUsed": 9, "contextPct": 34, "costUsd": 0.416});
-    scene.learn(News::Status(from_value(status).unwrap()));
+    scene.receive(SessionUpdate::Status(from_value(status).unwrap()));
     let limits = json!([{"window": "five_hour", "utilization": 42, "resetsAt": NOW + 5400}]);
     let accounts = from_value(json!([{"id": "default", "name": "Default", "limits": limits}]));
-    scene.app.on_bulletin(Bulletin::Limits(accounts.unwrap()));
+    scene.app.on_roster_update(RosterUpdate::Limits(accounts.unwrap()));
     scene
 }
 
@@ -46,7 +46,7 @@ fn a_conversation_at_each_size() {
 fn with_no_session_and_with_no_daemon() {
     assert_snapshot!("welcome", Scene::new(100, 15, vec![]).screen());
     let mut scene = at_work(60, 15);
-    scene.app.on_bulletin(Bulletin::Disconnected { stopped: false });
+    scene.app.on_roster_update(RosterUpdate::Disconnected { stopped: false });
     assert_snapshot!("reconnecting", scene.screen());
 }
 
@@ -71,12 +71,14 @@ fn sheets() {
 
     scene.type_in("\x1b\x1bn");
     let folders = vec!["/src/api".into(), "/src/docs".into()];
-    scene.answer(Ok(Found::Offers(Offers { folders, ..Offers::default() }.into())));
+    scene.answer(Ok(TaskOutput::LaunchOptions(
+        LaunchOptions { folders, ..LaunchOptions::default() }.into(),
+    )));
     scene.type_in("Add a dark theme\t");
     assert_snapshot!("new_session", scene.screen());
 
     scene.type_in("\x1b/a");
-    scene.answer(Ok(Found::Rows(rows())));
+    scene.answer(Ok(TaskOutput::Rows(rows())));
     assert_snapshot!("recents", scene.screen());
 
     scene.type_in("\x1bt");
@@ -85,7 +87,7 @@ fn sheets() {
         "root",
         json!([node("registry", json!([])), node("sessions", json!([node("shim", json!([]))]))]),
     );
-    scene.answer(Ok(Found::Tree(from_value(root).unwrap())));
+    scene.answer(Ok(TaskOutput::Tree(from_value(root).unwrap())));
     assert_snapshot!("tree", scene.screen());
 
     scene.type_in("\x1bd");
@@ -97,7 +99,7 @@ fn sheets() {
         patch,
         ..Default::default()
     };
-    scene.answer(Ok(Found::Changes(Changes {
+    scene.answer(Ok(TaskOutput::Changes(Changes {
         base: "3fa85f64".repeat(5),
         root: "/src".into(),
         files: vec![file],
@@ -130,7 +132,7 @@ fn other_machines() {
         {"name": "mini", "via": "direct", "online": true},
         {"name": "rack", "via": "direct", "online": false, "lastSeenAt": NOW - 7200},
     ]);
-    scene.app.on_bulletin(Bulletin::Machines(from_value(links).unwrap()));
+    scene.app.on_roster_update(RosterUpdate::Machines(from_value(links).unwrap()));
     scene.list(vec![
         row(1, "shop", "Fix the checkout total", Activity::Idle),
         on("mini", row(2, "api", "Migrate the orders to Postgres", Activity::Asking)),
@@ -139,10 +141,10 @@ fn other_machines() {
     assert_snapshot!("machines", scene.screen());
 
     scene.type_in("n");
-    let mini = scene.orders().pop().unwrap().machine;
+    let mini = scene.machine_tasks().pop().unwrap().machine;
     assert_eq!(scene.app.machines[mini].name.as_deref(), Some("mini"));
     scene.type_in("↑→");
-    assert_eq!(scene.orders().pop().unwrap().machine, Default::default());
+    assert_eq!(scene.machine_tasks().pop().unwrap().machine, Default::default());
     scene.type_in("→\n");
-    assert_eq!(scene.orders().pop().unwrap().machine, mini);
+    assert_eq!(scene.machine_tasks().pop().unwrap().machine, mini);
 }

@@ -29,19 +29,19 @@ import { copy } from "../state/clipboard";
 import { openDialog } from "../state/navigation";
 import { attempt } from "../state/toasts";
 import { baseName, counted } from "../ui/format";
-import { Contained, IconButton, Message, Spinner } from "../ui/parts";
+import { ErrorBoundary, IconButton, Message, Spinner } from "../ui/parts";
 import type { ToolKind } from "../wire/types";
 import { useFollower, useView } from "./follower";
 import { type Item, type ItemOf, textOf } from "./transcript";
 
-export const Entry = memo(function Entry({ item }: { item: Item }): ReactNode {
+export const TimelineItem = memo(function TimelineItem({ item }: { item: Item }): ReactNode {
   // The agent has taken back all of this text.
   if (item.kind === "text" && !item.text) return null;
   return (
     <div className="entry" data-kind={item.kind}>
-      <Contained>
+      <ErrorBoundary>
         <Body item={item} />
-      </Contained>
+      </ErrorBoundary>
     </div>
   );
 });
@@ -180,7 +180,7 @@ function Tool({ tool }: { tool: ItemOf<"tool"> }): ReactNode {
       {steps.length > 0 && (
         <div className="steps">
           {steps.map((step) => (
-            <Entry key={step.id} item={step} />
+            <TimelineItem key={step.id} item={step} />
           ))}
         </div>
       )}

@@ -16,11 +16,11 @@ use uuid::Uuid;
 use crate::turn;
 
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Errand {
+pub(crate) enum Command {
     Prompt { text: String, steer: bool },
     Answer { request_id: String, answer: Answer },
     Cancel,
-    CallOff { reply_id: String },
+    WithdrawOrCancel { reply_id: String },
     Withdraw { reply_id: String },
     Edit { reply_id: String, text: String },
     Steer { reply_id: String },
@@ -31,33 +31,33 @@ pub(crate) enum Errand {
     Stop,
 }
 
-pub(super) struct Courier {
-    errands: mpsc::UnboundedSender<Errand>,
-    failures: mpsc::UnboundedReceiver<(Errand, Error)>,
+pub(super) struct CommandQueue {
+    commands: mpsc::UnboundedSender<Command>,
+    failures: mpsc::UnboundedReceiver<(Command, Error)>,
 }
 
-impl Courier {
+impl CommandQueue {
     pub fn new(endpoint: Endpoint, key: Uuid) -> Self {
-        let (errands, mut inbox) = mpsc::unbounded_channel::<Errand>();
+        let (commands, mut inbox) = mpsc::unbounded_channel::<Command>();
         let (report, failures) = mpsc::unbounded_channel();
         tokio::spawn(async move {
             let mut control = Control::new(endpoint);
-            while let Some(errand) = inbox.recv().await {
-                if let Err(error) = deliver(&mut control, key, errand.clone()).await {
-                    let _ = report.send((errand, error));
+            while let Some(command) = inbox.recv().await {
+                if let Err(error) = deliver(&mut control, key, command.clone()).await {
+                    let _ = report.send((command, error));
                 }
             }
         });
-        Self { errands, failures }
+        Self { commands, failures }
     }
 
-    pub fn send(&self, errand: Errand) {
+    pub fn send(&self, command: Command) {
         // The task lives as long as this sender.
-        let _ = self.errands.send(errand);
+        let _ = self.commands.send(command);
     }
 
     /// Successes need no report: they show in the session's events.
-    pub async fn failure(&mut self) -> (Errand, Error) {
+    pub async fn failure(&mut self) -> (Command, Error) {
         match self.failures.recv().await {
             Some(failure) => failure,
             None => std::future::pending().await,
@@ -66,7 +66,7 @@ impl Courier {
 
     /// Waits for the errands that are under way.
     pub async fn finish(mut self, time_limit: Duration) -> Result<(), super::Error> {
-        drop(self.errands);
+        drop(self.commands);
         let failure = tokio::time::timeout(time_limit, self.failures.recv())
             .await
             .map_err(|_| super::Error::Unconfirmed)?;
@@ -79,10 +79,14 @@ pub(crate) fn environment_for(control: &Control) -> Option<Environment> {
     control.endpoint().is_local().then(Environment::current)
 }
 
-pub(crate) async fn deliver(control: &mut Control, key: Uuid, errand: Errand) -> Result<(), Error> {
+pub(crate) async fn deliver(
+    control: &mut Control,
+    key: Uuid,
+    command: Command,
+) -> Result<(), Error> {
     let (session, env) = (key.into(), environment_for(control));
-    match errand {
-        Errand::Prompt { text, steer } => {
+    match command {
+        Command::Prompt { text, steer } => {
             let reply_id = Some(Uuid::new_v4().to_string());
             control
                 .call(&SendMessage {
@@ -96,37 +100,39 @@ pub(crate) async fn deliver(control: &mut Control, key: Uuid, errand: Errand) ->
                 .await
                 .map(drop)
         }
-        Errand::Answer { request_id, answer } => {
+        Command::Answer { request_id, answer } => {
             turn::answer(control, session, request_id, answer).await
         }
-        Errand::Cancel => control.call(&Cancel { session, reply_id: None }).await.map(drop),
-        Errand::CallOff { reply_id } => turn::call_off(control, key, reply_id).await,
-        Errand::Withdraw { reply_id } => {
+        Command::Cancel => control.call(&Cancel { session, reply_id: None }).await.map(drop),
+        Command::WithdrawOrCancel { reply_id } => {
+            turn::withdraw_or_cancel(control, key, reply_id).await
+        }
+        Command::Withdraw { reply_id } => {
             control.call(&WithdrawMessage { session, reply_id }).await.map(drop)
         }
-        Errand::Edit { reply_id, text } => {
+        Command::Edit { reply_id, text } => {
             control.call(&EditMessage { session, reply_id, text }).await.map(drop)
         }
-        Errand::Steer { reply_id } => {
+        Command::Steer { reply_id } => {
             control.call(&SteerMessage { session, reply_id }).await.map(drop)
         }
-        Errand::ResumeQueue => control.call(&ResumeQueue { session, env }).await.map(drop),
-        Errand::Change(Change::Mode(permission_mode)) => {
+        Command::ResumeQueue => control.call(&ResumeQueue { session, env }).await.map(drop),
+        Command::Change(Change::Mode(permission_mode)) => {
             control.call(&SetMode { session, permission_mode }).await.map(drop)
         }
-        Errand::Change(Change::Model(model)) => {
+        Command::Change(Change::Model(model)) => {
             control.call(&SetModel { session, model }).await.map(drop)
         }
-        Errand::Change(Change::Effort(effort)) => {
+        Command::Change(Change::Effort(effort)) => {
             control.call(&SetEffort { session, effort }).await.map(drop)
         }
-        Errand::Recap => {
+        Command::Recap => {
             match control.call(&RequestRecap { session, env, wait: false }).await?.reason {
                 Some(reason) => Err(ErrorCode::Unsupported.because(reason).into()),
                 None => Ok(()),
             }
         }
-        Errand::Rename(title) => control.call(&RenameSession { session, title }).await.map(drop),
-        Errand::Stop => control.call(&StopSession { session }).await.map(drop),
+        Command::Rename(title) => control.call(&RenameSession { session, title }).await.map(drop),
+        Command::Stop => control.call(&StopSession { session }).await.map(drop),
     }
 }

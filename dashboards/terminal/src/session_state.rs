@@ -3,15 +3,15 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use canopy_client::{Error, News};
+use canopy_client::{Error, SessionUpdate};
 use canopy_wire::acp::{Cost, Update};
 use canopy_wire::event::{Event, Request};
 use canopy_wire::{ErrorCode, Snapshot, StatusLine};
 
 #[derive(Debug, Default)]
-pub struct Situation {
-    pub session: Snapshot,
-    /// History has been read and the daemon is there, so `session` is the present.
+pub struct SessionState {
+    pub snapshot: Snapshot,
+    /// History has been read and the daemon is there, so `snapshot` is the present.
     pub live: bool,
     /// The share of the context window in use, in percent.
     pub context: Option<u64>,
@@ -22,33 +22,38 @@ pub struct Situation {
     answered: HashSet<String>,
 }
 
-impl Situation {
-    pub fn learn(&mut self, news: &News) {
-        match news {
-            News::Events { events, .. } => events.iter().for_each(|event| self.apply(event)),
-            News::CaughtUp { state, .. } => (self.session, self.live) = ((**state).clone(), true),
-            News::State(state) => self.session = (**state).clone(),
-            News::Status(status) => self.status = Some(status.clone()),
-            News::Disconnected { .. } => self.live = false,
-            News::Attached { .. } => {}
+impl SessionState {
+    pub fn apply(&mut self, update: &SessionUpdate) {
+        match update {
+            SessionUpdate::Events { events, .. } => {
+                events.iter().for_each(|event| self.apply_event(event))
+            }
+            SessionUpdate::CaughtUp { state, .. } => {
+                (self.snapshot, self.live) = ((**state).clone(), true)
+            }
+            SessionUpdate::State(state) => self.snapshot = (**state).clone(),
+            SessionUpdate::Status(status) => self.status = Some(status.clone()),
+            SessionUpdate::Disconnected { .. } => self.live = false,
+            SessionUpdate::Attached { .. } => {}
         }
-        let open = &self.session.requests;
+        let open = &self.snapshot.requests;
         self.answered.retain(|id| open.iter().any(|request| request.request_id == *id));
     }
 
     /// A turn runs, or a prompt is about to.
     pub fn is_working(&self) -> bool {
-        self.session.turn_running || (!self.session.queue.is_empty() && !self.session.queue_paused)
+        self.snapshot.turn_running
+            || (!self.snapshot.queue.is_empty() && !self.snapshot.queue_paused)
     }
 
     pub fn is_open(&self, request_id: &str) -> bool {
-        self.session.requests.iter().any(|request| request.request_id == request_id)
+        self.snapshot.requests.iter().any(|request| request.request_id == request_id)
     }
 
     /// The request to put to the person now.
     pub fn next_request(&self) -> Option<&Arc<Request>> {
         let waits = |request: &&Arc<Request>| !self.answered.contains(&request.request_id);
-        self.session.requests.iter().find(waits).filter(|_| self.live)
+        self.snapshot.requests.iter().find(waits).filter(|_| self.live)
     }
 
     pub fn on_answer_sent(&mut self, request_id: &str) {
@@ -66,14 +71,14 @@ impl Situation {
     ///
     /// Open requests and `turn_running` follow their events too. A peer, or a daemon that awaits its
     /// upgrade, may be an older build that pushes no state, and its requests must still be answerable.
-    fn apply(&mut self, event: &Event) {
-        let session = &mut self.session;
+    fn apply_event(&mut self, event: &Event) {
+        let snapshot = &mut self.snapshot;
         match event {
-            Event::TurnStarted { .. } => session.turn_running = true,
-            Event::TurnEnded { .. } => session.turn_running = false,
-            Event::Request(request) => session.requests.push(request.clone()),
+            Event::TurnStarted { .. } => snapshot.turn_running = true,
+            Event::TurnEnded { .. } => snapshot.turn_running = false,
+            Event::Request(request) => snapshot.requests.push(request.clone()),
             Event::Answered { request_id, .. } => {
-                session.requests.retain(|open| open.request_id != *request_id)
+                snapshot.requests.retain(|open| open.request_id != *request_id)
             }
             Event::Update { update: Update::UsageUpdate { used, size, cost } } => {
                 self.context = used.saturating_mul(100).checked_div(*size);

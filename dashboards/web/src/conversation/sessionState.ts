@@ -2,11 +2,11 @@
 
 import type { Event, PlanEntry, Snapshot } from "../wire/types";
 
-export interface Situation extends Snapshot {
+export interface SessionState extends Snapshot {
   plan: PlanEntry[];
 }
 
-export const UNKNOWN: Situation = {
+export const UNKNOWN: SessionState = {
   title: "",
   cwd: "",
   state: "idle",
@@ -22,7 +22,7 @@ export const UNKNOWN: Situation = {
   plan: [],
 };
 
-export function withSnapshot(now: Situation, snapshot: Snapshot): Situation {
+export function withSnapshot(now: SessionState, snapshot: Snapshot): SessionState {
   // A snapshot without a reason omits the field, which would leave the old reason in the store.
   return { ...now, reason: undefined, ...snapshot };
 }
@@ -33,7 +33,7 @@ export function withSnapshot(now: Situation, snapshot: Snapshot): Situation {
  * Open requests and `turnRunning` follow their events too. A peer, or a daemon that awaits its
  * upgrade, may be an older build that pushes no state, and its requests must still be answerable.
  */
-export function withEvent(now: Situation, event: Event): Situation {
+export function withEvent(now: SessionState, event: Event): SessionState {
   switch (event.event) {
     case "turn_started":
       return { ...now, turnRunning: true };

@@ -13,7 +13,7 @@ function lastSeen(at?: number): string {
   return `Last seen ${isRecent ? clockTime(at) : day(at)}`;
 }
 
-export function Absentees(): ReactNode {
+export function OfflineMachines(): ReactNode {
   const offline = useDaemon((daemon) => daemon.machines).filter(({ online }) => !online);
   if (offline.length === 0) return null;
   return (

@@ -10,23 +10,23 @@ use canopy_wire::{AccountUsage, Row, Seq, TreeNode};
 use uuid::Uuid;
 
 use super::machines::{MachineId, SessionId};
-use crate::conversation::courier::Errand;
+use crate::conversation::command_queue::Command;
 
 #[derive(Clone, Debug)]
-pub struct Order {
+pub struct MachineTask {
     pub machine: MachineId,
     pub task: Task,
 }
 
-impl Order {
-    pub fn on(session: SessionId, chore: Chore) -> Self {
-        Self { machine: session.machine, task: Task::Session(session.key, chore) }
+impl MachineTask {
+    pub fn on(session: SessionId, session_command: SessionCommand) -> Self {
+        Self { machine: session.machine, task: Task::Session(session.key, session_command) }
     }
 }
 
 #[derive(Clone, Debug)]
 pub enum Task {
-    Session(Uuid, Chore),
+    Session(Uuid, SessionCommand),
     /// Until the person has said whether to `trust` a folder with settings of its own, it only asks.
     Open {
         open: Box<OpenSession>,
@@ -36,7 +36,7 @@ pub enum Task {
     Stopped,
     Limits,
     Search(String),
-    Offers,
+    LaunchOptions,
     /// The folders in one, which is named as it was typed.
     Browse {
         parent: String,
@@ -46,8 +46,8 @@ pub enum Task {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Chore {
-    Errand(Errand),
+pub enum SessionCommand {
+    Conversation(Command),
     Older {
         before: Seq,
     },
@@ -65,12 +65,12 @@ pub enum Chore {
     },
 }
 
-pub struct Report {
-    pub order: Order,
-    pub outcome: Result<Found, Error>,
+pub struct TaskResult {
+    pub machine_task: MachineTask,
+    pub outcome: Result<TaskOutput, Error>,
 }
 
-pub enum Found {
+pub enum TaskOutput {
     Nothing,
     Remark(String),
     Page(Events),
@@ -79,7 +79,7 @@ pub enum Found {
     Changes(Changes),
     Rows(Vec<Row>),
     Limits(Vec<AccountUsage>),
-    Offers(Box<Offers>),
+    LaunchOptions(Box<LaunchOptions>),
     Tree(TreeNode),
     Opened(Opened),
     /// The folder's own settings files.
@@ -88,7 +88,7 @@ pub enum Found {
 
 /// What a session can be opened with.
 #[derive(Default)]
-pub struct Offers {
+pub struct LaunchOptions {
     pub folders: Vec<PathBuf>,
     pub agents: Agents,
     pub accounts: Accounts,

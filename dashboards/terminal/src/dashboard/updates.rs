@@ -3,27 +3,27 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Instant;
 
-use canopy_client::{Bulletin, Error, News};
+use canopy_client::{Error, RosterUpdate, SessionUpdate};
 use canopy_wire::verbs::Opened;
 use canopy_wire::{ErrorCode, Row};
 
 use super::app::{App, Focus};
 use super::machines::{Listed, MachineId, SessionId};
-use super::orders::{Chore, Found, Order, Report, Task};
 use super::pane::Pane;
 use super::removals::RemovalPoll;
 use super::sheets::{Chooser, Sheet};
 use super::sidebar::Sidebar;
-use crate::conversation::courier::Errand;
+use super::tasks::{MachineTask, SessionCommand, Task, TaskOutput, TaskResult};
+use crate::conversation::command_queue::Command;
 use crate::text::{Line, Tone};
 
 const STOPPED_SHOWN: usize = 5;
 
 impl App {
-    pub fn on_bulletin(&mut self, bulletin: Bulletin) {
+    pub fn on_roster_update(&mut self, update: RosterUpdate) {
         let machine = &mut self.machines[MachineId::default()];
-        match bulletin {
-            Bulletin::Sessions(rows) => {
+        match update {
+            RosterUpdate::Sessions(rows) => {
                 let was_away = machine.outage.take().is_some();
                 self.on_sessions(rows);
                 self.sidebar.refresh(&self.machines);
@@ -33,21 +33,21 @@ impl App {
                 }
                 self.select_something();
             }
-            Bulletin::Machines(links) => {
+            RosterUpdate::Machines(links) => {
                 let before = self.machines.online();
                 self.machines.set_links(links);
                 let returned = self.machines.online().into_iter().filter(|id| !before.contains(id));
-                returned.for_each(|id| self.look_over(id));
+                returned.for_each(|id| self.refresh_machine(id));
             }
-            Bulletin::Limits(limits) => machine.limits = limits,
-            Bulletin::Disconnected { stopped: true } => {
+            RosterUpdate::Limits(limits) => machine.limits = limits,
+            RosterUpdate::Disconnected { stopped: true } => {
                 machine.outage =
                     Some("The daemon is stopped; `canopy daemon start` starts it".into())
             }
-            Bulletin::Disconnected { stopped: false } => {
+            RosterUpdate::Disconnected { stopped: false } => {
                 machine.outage = Some("Reconnecting".into())
             }
-            Bulletin::Failed(cause) => machine.outage = Some(cause),
+            RosterUpdate::Failed(cause) => machine.outage = Some(cause),
         }
     }
 
@@ -64,23 +64,23 @@ impl App {
             let has_closed =
                 before.is_none_or(|open| open.iter().any(|it| !keys.contains(&it.row.key)));
             if has_closed && machine.is_online() {
-                self.look_over(id);
+                self.refresh_machine(id);
             }
         }
     }
 
     /// Asks for what no bulletin tells: a machine's stopped sessions, and another's limits.
-    fn look_over(&mut self, machine: MachineId) {
+    fn refresh_machine(&mut self, machine: MachineId) {
         self.removal_poll = RemovalPoll::default();
         let limits = (machine != MachineId::default()).then_some(Task::Limits);
         let tasks = limits.into_iter().chain([Task::Stopped]);
-        self.orders.extend(tasks.map(|task| Order { machine, task }));
+        self.machine_tasks.extend(tasks.map(|task| MachineTask { machine, task }));
     }
 
-    pub fn on_news(&mut self, news: Result<News, Error>, now: Instant) {
+    pub fn on_session_update(&mut self, update: Result<SessionUpdate, Error>, now: Instant) {
         let Some(pane) = &mut self.pane else { return };
-        match news {
-            Ok(news) => pane.on_news(&news, now),
+        match update {
+            Ok(update) => pane.on_session_update(&update, now),
             Err(error) if error.code() == Some(ErrorCode::NoSuchSession) => {
                 let id = pane.id;
                 self.forget(id);
@@ -92,26 +92,26 @@ impl App {
         }
     }
 
-    pub fn on_report(&mut self, Report { order, outcome }: Report) {
-        let machine = order.machine;
-        match (order.task, outcome) {
-            (Task::Session(key, chore), outcome) => {
-                self.on_chore(SessionId { machine, key }, chore, outcome)
+    pub fn on_task_result(&mut self, TaskResult { machine_task, outcome }: TaskResult) {
+        let machine = machine_task.machine;
+        match (machine_task.task, outcome) {
+            (Task::Session(key, session_command), outcome) => {
+                self.on_session_command(SessionId { machine, key }, session_command, outcome)
             }
-            (task, Ok(Found::Opened(opened))) => {
+            (task, Ok(TaskOutput::Opened(opened))) => {
                 if matches!(task, Task::Open { open, .. } if open.initial_prompt.is_some()) {
                     self.unsent.clear();
                 }
                 self.on_opened(machine, opened)
             }
-            (Task::Stopped, Ok(Found::Rows(mut rows))) => {
+            (Task::Stopped, Ok(TaskOutput::Rows(mut rows))) => {
                 let open = |row: &Row| self.machines.open().any(|it| it.row.key == row.key);
                 rows.retain(|row| !row.key.is_nil() && !open(row));
                 rows.truncate(STOPPED_SHOWN);
                 self.machines[machine].stopped = Listed::all(machine, rows);
                 self.select_something();
             }
-            (_, Ok(Found::Limits(limits))) => self.machines[machine].limits = limits,
+            (_, Ok(TaskOutput::Limits(limits))) => self.machines[machine].limits = limits,
             (Task::Stopped | Task::Limits, _) => {}
             (Task::Open { open, .. }, Err(error))
                 if error.code() == Some(ErrorCode::LiveElsewhere) =>
@@ -119,16 +119,16 @@ impl App {
                 let conversation = open.resume_session_id.unwrap_or_default();
                 self.offer(Chooser::fork_instead(machine, conversation, &error));
             }
-            (Task::Open { open, .. }, Ok(Found::Untrusted(files))) => {
+            (Task::Open { open, .. }, Ok(TaskOutput::Untrusted(files))) => {
                 self.offer(Chooser::trust(machine, open, &files))
             }
             (task, outcome) => {
                 self.awaits_opening &= !matches!(task, Task::Open { .. } | Task::Fork(_));
-                let unheard = match &mut self.sheet {
-                    Some(sheet) => sheet.on_report(machine, &task, outcome),
+                let unhandled = match &mut self.sheet {
+                    Some(sheet) => sheet.on_task_result(machine, &task, outcome),
                     None => outcome.err(),
                 };
-                if let Some(error) = unheard.filter(|_| !matches!(task, Task::Browse { .. })) {
+                if let Some(error) = unhandled.filter(|_| !matches!(task, Task::Browse { .. })) {
                     self.tell(Tone::Bad, error.to_string());
                 }
             }
@@ -144,46 +144,56 @@ impl App {
         }
     }
 
-    fn on_chore(&mut self, id: SessionId, chore: Chore, outcome: Result<Found, Error>) {
+    fn on_session_command(
+        &mut self,
+        id: SessionId,
+        session_command: SessionCommand,
+        outcome: Result<TaskOutput, Error>,
+    ) {
         let is_seen = self.on_screen().is_some();
-        match (chore, outcome, self.pane.as_mut().filter(|pane| pane.id == id)) {
-            (Chore::Remove, Ok(found), _) => {
+        match (session_command, outcome, self.pane.as_mut().filter(|pane| pane.id == id)) {
+            (SessionCommand::Remove, Ok(found), _) => {
                 self.forget(id);
-                if let Found::Remark(remark) = found {
+                if let TaskOutput::Remark(remark) = found {
                     self.tell(Tone::Warning, remark);
                 }
             }
-            (Chore::Errand(Errand::Recap), Ok(_), _) if is_seen => self.notice = None,
-            (Chore::CheckExists, Err(error), _)
+            (SessionCommand::Conversation(Command::Recap), Ok(_), _) if is_seen => {
+                self.notice = None
+            }
+            (SessionCommand::CheckExists, Err(error), _)
                 if error.code() == Some(ErrorCode::NoSuchSession) =>
             {
                 self.forget(id)
             }
-            (Chore::Changes, outcome, _) => {
+            (SessionCommand::Changes, outcome, _) => {
                 if let Some(Sheet::Changes(_, pager)) = self
                     .sheet
                     .as_mut()
                     .filter(|it| matches!(it, Sheet::Changes(of, _) if *of == id))
                 {
-                    pager.show_found(outcome);
+                    pager.show_output(outcome);
                 }
             }
-            (Chore::Older { before }, Ok(Found::Page(page)), Some(pane)) => {
+            (SessionCommand::Older { before }, Ok(TaskOutput::Page(page)), Some(pane)) => {
                 pane.on_older(before, page)
             }
-            (Chore::Files { query }, outcome, Some(pane)) => {
-                let files = if let Ok(Found::Names(files)) = outcome { files } else { Vec::new() };
+            (SessionCommand::Files { query }, outcome, Some(pane)) => {
+                let files =
+                    if let Ok(TaskOutput::Names(files)) = outcome { files } else { Vec::new() };
                 let next = pane.completion.on_files(&query, files);
-                self.orders.extend(next.map(|query| Order::on(id, Chore::Files { query })));
+                self.machine_tasks
+                    .extend(next.map(|query| MachineTask::on(id, SessionCommand::Files { query })));
             }
-            (_, Ok(_), _) | (Chore::Files { .. } | Chore::CheckExists, ..) => {}
-            (Chore::Errand(errand), Err(error), Some(pane)) => {
-                pane.state.on_failure(errand, &error);
+            (_, Ok(_), _) | (SessionCommand::Files { .. } | SessionCommand::CheckExists, ..) => {}
+            (SessionCommand::Conversation(command), Err(error), Some(pane)) => {
+                pane.state.on_failure(command, &error);
                 self.notice = (!is_seen).then(|| Line::new(Tone::Bad, error.to_string()));
             }
-            (chore, Err(error), _) => {
-                if let Chore::Errand(Errand::Prompt { text, .. } | Errand::Edit { text, .. }) =
-                    chore
+            (session_command, Err(error), _) => {
+                if let SessionCommand::Conversation(
+                    Command::Prompt { text, .. } | Command::Edit { text, .. },
+                ) = session_command
                 {
                     let draft = self.drafts.entry(id).or_default();
                     *draft = format!("{text}\n{draft}").trim_end().into();
