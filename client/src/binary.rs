@@ -1,4 +1,4 @@
-//! This process's own binary: where the user keeps it, and which build it is.
+//! The path and the build id of this process's own binary.
 
 use std::cmp::Ordering;
 use std::fs::File;
@@ -18,15 +18,16 @@ pub fn invoked_path() -> io::Result<PathBuf> {
     let invoked = std::env::args_os()
         .next()
         .and_then(|name| std::path::absolute(which::which(name).ok()?).ok());
-    // Whoever started this process chose its name, and may have lied. But a binary that is gone
-    // has just been upgraded, and only that name leads to the new one.
+    // The parent process chose `argv[0]`, so it may name another program. But if the running binary
+    // has been deleted, it was just upgraded, and only `argv[0]` leads to the new one.
     let running = real.canonicalize().ok();
     let is_this = |path: &PathBuf| running.is_none() || path.canonicalize().ok() == running;
     let path = invoked.filter(is_this).unwrap_or(real);
     Ok(outside_cellar(&path).filter(is_this).unwrap_or(path))
 }
 
-/// Homebrew deletes `Cellar/FORMULA/VERSION` in an upgrade, and repoints `opt/FORMULA`.
+/// Maps a path in Homebrew's cellar to one that survives upgrades: Homebrew deletes
+/// `Cellar/FORMULA/VERSION` in an upgrade, and repoints `opt/FORMULA`.
 fn outside_cellar(path: &Path) -> Option<PathBuf> {
     let version = path.ancestors().nth(2)?;
     let formula = version.parent()?;
@@ -34,7 +35,7 @@ fn outside_cellar(path: &Path) -> Option<PathBuf> {
     Some(prefix.join("opt").join(formula.file_name()?).join(path.strip_prefix(version).ok()?))
 }
 
-/// This version, and a hash of `binary`.
+/// Returns the build id: this crate's version and a hash of `binary`.
 pub fn build_of(mut binary: &File) -> io::Result<String> {
     let (mut hash, mut block) = (Xxh3Default::new(), vec![0; 64 * 1024]);
     while let got @ 1.. = binary.read(&mut block)? {
@@ -43,7 +44,7 @@ pub fn build_of(mut binary: &File) -> io::Result<String> {
     Ok(format!("{}+{:016x}", env!("CARGO_PKG_VERSION"), hash.digest()))
 }
 
-/// If the daemon is another build than this process, which is older and what to do about it.
+/// If the daemon and this process are different builds, says which is older and what to do.
 pub fn mismatch(daemon: &Welcome) -> Option<Diagnosis> {
     let binary = File::open(std::env::current_exe().ok()?).ok()?;
     let stamp = Stamp::from(binary.metadata().ok()?);

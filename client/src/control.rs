@@ -1,4 +1,4 @@
-//! Requests that outlive the daemon they were first sent to.
+//! Makes requests to the daemon, and retries them across its restarts.
 
 use std::io;
 use std::sync::Arc;
@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use crate::link::{Disconnect, Link, LinkError, frame_in};
 use crate::{Endpoint, Error};
 
-/// How many daemons, or restarted actors, one request may wear out.
+/// How often one request is tried, while daemons or their actors keep restarting.
 const ATTEMPTS: u32 = 50;
 const GREETING_TIME: Duration = Duration::from_secs(30);
 
@@ -40,17 +40,18 @@ impl Control {
         }
     }
 
-    /// `show` is told how a long request is getting on, and `None` once that is over.
+    /// Calls `show` with each progress message of a long request, and with `None` when it is over.
     pub fn reporting(self, show: impl Fn(Option<&str>) + Send + Sync + 'static) -> Self {
         Self { on_progress: Arc::new(show), ..self }
     }
 
-    /// For callers that only wait: after `daemon stop`, wait for the next daemon rather than start it.
+    /// After `daemon stop`, makes requests wait for the next daemon and not start one. This suits
+    /// callers that only wait for something.
     pub fn patient(self) -> Self {
         Self { patient: true, ..self }
     }
 
-    /// Another connection, whose requests all run on `machine`, or with `None` here.
+    /// Returns a new connection whose requests all run on `machine`, or on this machine for `None`.
     pub fn on(&self, machine: Option<&str>) -> Self {
         let fresh = Self::new(self.endpoint.clone().on(machine));
         Self { patient: self.patient, on_progress: self.on_progress.clone(), ..fresh }
@@ -60,13 +61,16 @@ impl Control {
         &self.endpoint
     }
 
-    /// What the daemon said of itself when it was last reached.
+    /// The daemon's answer to the last `hello`.
     pub fn welcome(&self) -> Option<&Welcome> {
         self.welcome.as_ref()
     }
 
-    /// A request whose answer is lost is sent again if it [is repeatable](is_repeatable), so give it
-    /// its id (`replyId`, `newKey`, `answerId`). Any other then fails with [`Error::Unanswered`].
+    /// Sends a request and waits for its result.
+    ///
+    /// If the answer is lost, the request is sent again provided that it [is
+    /// repeatable](is_repeatable), so set its id (`replyId`, `newKey`, `answerId`). Any other
+    /// request then fails with [`Error::Unanswered`].
     ///
     /// Dropping the future drops the connection, and the next call makes a new one.
     pub async fn call<V: Verb>(&mut self, params: &V) -> Result<V::Result, Error> {
@@ -85,7 +89,7 @@ impl Control {
         }
         let may_repeat = is_repeatable(verb, &params);
         if !may_repeat {
-            // Its one try is not spent on a connection that may have died while it was idle.
+            // This request gets only one try, so use a new connection: an idle one may have died.
             self.link = None;
         }
         let call =
@@ -94,7 +98,8 @@ impl Control {
         for attempt in 0..ATTEMPTS {
             let (cause, is_final) = match self.connected(grace).await {
                 Ok(link) => {
-                    // This daemon has greeted us, so what the last one asked for is over.
+                    // A daemon has answered `hello`, so the wait that the previous daemon asked for
+                    // is over.
                     grace = Some(Duration::ZERO);
                     match self.exchange(link, &call).await {
                         Ok(result) => return Ok(result),

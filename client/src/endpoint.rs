@@ -21,7 +21,8 @@ const START_TIME: Duration = Duration::from_secs(30);
 /// How long an installed service has to answer: more than its manager waits between two starts.
 const KICK_TIME: Duration = Duration::from_secs(6);
 
-/// What a daemon that serves every project may know of the shell that happened to start it.
+/// The only variables that a daemon started on demand inherits. It serves every project, so it must
+/// not get the rest of the environment of whichever shell happened to start it.
 const NEUTRAL_VARIABLES: &[&str] = &[
     "HOME",
     "LANG",
@@ -42,9 +43,9 @@ const NEUTRAL_VARIABLES: &[&str] = &[
 /// Why a daemon is started, which decides the environment of sessions that bring none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Start {
-    /// Such sessions ask the login shell.
+    /// Sessions without an environment get the login shell's.
     OnDemand,
-    /// Such sessions get this process's environment.
+    /// Sessions without an environment get this process's.
     ByHand,
 }
 
@@ -53,7 +54,7 @@ pub struct Endpoint {
     home: Home,
     starter: Option<(PathBuf, Start)>,
     route: Route,
-    /// The other machine that the daemon is to pass everything on to.
+    /// The machine that the daemon forwards every request to, if any.
     machine: Option<String>,
 }
 
@@ -65,7 +66,7 @@ enum Route {
 }
 
 impl Endpoint {
-    /// The daemon of `home`, if one runs.
+    /// An endpoint for the daemon of `home`, which starts none.
     pub fn new(home: Home) -> Self {
         Self { home, starter: None, route: Route::Socket, machine: None }
     }
@@ -75,22 +76,23 @@ impl Endpoint {
         Self { starter: Some((program, start)), ..self }
     }
 
-    /// For what is not worth starting a daemon for.
+    /// Never starts a daemon. Use this for requests that are not worth starting one for.
     pub fn if_running(self) -> Self {
         Self { starter: None, ..self }
     }
 
-    /// Another machine's daemon, in place of the home's.
+    /// Connects to another machine's daemon, and not to the home's.
     pub fn at(self, remote: Remote) -> Self {
         Self { route: Route::Remote(remote.into()), ..self }
     }
 
-    /// For a client inside the daemon, which takes the far end of each connection from `dialer`.
+    /// Connects from inside the daemon, which receives the far end of each connection through
+    /// `dialer`.
     pub fn in_process(self, dialer: mpsc::Sender<Pipe>) -> Self {
         Self { route: Route::InProcess(dialer), ..self }
     }
 
-    /// The same daemon, as the gateway to `machine` if there is one.
+    /// Has the daemon forward everything to `machine`, if one is given.
     pub fn on(self, machine: Option<&str>) -> Self {
         Self { machine: machine.map(Into::into), ..self }
     }
@@ -99,7 +101,7 @@ impl Endpoint {
         self.machine.as_deref()
     }
 
-    /// Whether the daemon takes this for a local client, and not one on the network.
+    /// Whether the daemon treats this as a local client, and not as a network client.
     pub fn is_local(&self) -> bool {
         matches!(self.route, Route::Socket) && self.machine.is_none()
     }
@@ -123,7 +125,7 @@ impl Endpoint {
         }
     }
 
-    /// Waits for a daemon for `grace`, or for good, before starting one.
+    /// Waits `grace` for a daemon to appear, and then starts one. With `None` it waits forever.
     async fn dial_socket(&self, grace: Option<Duration>) -> Result<Link, Error> {
         if let Some(link) = self.poll(grace).await? {
             return Ok(link);
@@ -141,12 +143,15 @@ impl Endpoint {
         }
     }
 
-    /// `None` if there is no service, or it brings no daemon.
+    /// Asks the service manager to start the daemon. Returns `None` if no service is installed, or
+    /// no daemon appears.
     async fn kick_service(&self) -> Result<Option<Link>, Error> {
-        // Only a daemon that this process starts can tell it what is wrong with the settings.
+        // Skip the service if the settings are invalid: only a daemon that this process starts
+        // itself can report the mistake to it.
         let usable = |_: &Service| Settings::load(&self.home.config_file()).is_ok();
         let Some(service) = Service::installed(&self.home).filter(usable) else { return Ok(None) };
-        // A kick does nothing while the last daemon is still on its way out.
+        // Ask repeatedly, since a start request does nothing while the previous daemon is still
+        // exiting.
         let keep_kicking = async {
             while service.kick().await.is_ok() {
                 sleep(Duration::from_secs(1)).await;
@@ -158,7 +163,8 @@ impl Endpoint {
         }
     }
 
-    /// A daemon that loses the race for the lock exits 0. The winner may be on its way out, so try again.
+    /// Starts daemons until one fails. A daemon that loses the race for the lock exits 0, and the
+    /// winner may be about to exit, so a single start is not enough.
     async fn keep_starting(&self, program: &PathBuf, start: Start) -> Error {
         loop {
             let failed = |status, message| Error::StartFailed { status, message };
@@ -166,7 +172,8 @@ impl Endpoint {
                 Err(error) => {
                     return failed(None, format!("cannot start {}: {error}", program.display()));
                 }
-                // Without a code it was killed, which says nothing about the next one.
+                // A daemon without an exit code was killed by a signal, and the next one may well
+                // start.
                 Ok(output) if output.status.code().is_some_and(|code| code != 0) => {
                     let said = String::from_utf8_lossy(&output.stderr);
                     return failed(
@@ -211,7 +218,7 @@ impl Endpoint {
 
     async fn connect(&self) -> io::Result<UnixStream> {
         let stream = UnixStream::connect(&*self.home.daemon_socket()).await?;
-        // A client sends its environment, so it must know who listens.
+        // A client sends its environment, so check that the listener belongs to the same user.
         if stream.peer_cred()?.uid() != rustix::process::geteuid().as_raw() {
             return Err(io::Error::new(
                 io::ErrorKind::PermissionDenied,
@@ -229,7 +236,8 @@ impl Endpoint {
     }
 }
 
-/// Nobody listens, or the listener is dying or has a full backlog.
+/// Whether the error means that nobody listens, or that the listener is dying or has a full
+/// backlog.
 fn is_absence(error: &io::Error) -> bool {
     use io::ErrorKind::{ConnectionRefused, ConnectionReset, NotConnected, NotFound, WouldBlock};
     matches!(

@@ -1,4 +1,4 @@
-//! A session's events, each once and in order, whatever becomes of the daemon.
+//! Delivers a session's events exactly once and in order, across restarts of the daemon.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -16,7 +16,7 @@ use uuid::Uuid;
 use crate::link::{Disconnect, LinkError, frame_in};
 use crate::{Endpoint, Error};
 
-/// An actor that has crashed is back well within this many tries.
+/// How often an `unavailable` refusal is retried. A crashed actor restarts well within this.
 const MAX_REFUSALS: u32 = 40;
 const OFFLINE_RETRY_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -34,20 +34,24 @@ pub enum SessionUpdate {
         seq: Seq,
         events: Vec<Event>,
     },
-    /// History is over and what follows is live. It comes again after each reconnection.
+    /// The history has been delivered, and later events are live. This comes again after each
+    /// reconnection.
     CaughtUp {
         seq: Seq,
         state: Box<Snapshot>,
     },
     /// The session's new state, sent after the events that changed it. An older daemon sends none.
     State(Box<Snapshot>),
-    /// After each `CaughtUp`, and then on a change. Only for [`Follower::with_status`].
+    /// The status line, sent after each `CaughtUp` and whenever it changes. Only for
+    /// [`Follower::with_status`].
     Status(StatusLine),
-    /// What `read_events` takes to give the history before. Only for [`Follower::with_status`].
+    /// `before` is the cursor that `read_events` takes to return earlier history. Only for
+    /// [`Follower::with_status`].
     Attached {
         before: Seq,
     },
-    /// The daemon is gone; the agent works on. If it was `stopped` on purpose, this starts no other.
+    /// The daemon is gone, and the agent keeps working. If the daemon was `stopped` on purpose, the
+    /// follower starts no other.
     Disconnected {
         stopped: bool,
     },
@@ -64,13 +68,16 @@ impl Follower {
         Self::start(endpoint, key, since, Detail::Plain)
     }
 
-    /// The same, with [`SessionUpdate::Status`] and [`SessionUpdate::Attached`] too. A session that no direct link
-    /// reaches is summarised, and `unknown_cursor` then asks for a fresh start when that changes.
+    /// Like [`Self::attach`], and also delivers [`SessionUpdate::Status`] and
+    /// [`SessionUpdate::Attached`]. A session on a machine with no direct link is summarised. When
+    /// the link changes, the follower fails with `unknown_cursor`, and the caller must start
+    /// afresh.
     pub fn with_status(endpoint: Endpoint, key: Uuid, since: Since) -> Self {
         Self::start(endpoint, key, since, Detail::Status)
     }
 
-    /// For passing events on: tool calls come as [`Update::Other`], with every field that they had.
+    /// Like [`Self::attach`], for forwarding events: tool calls come as [`Update::Other`], so that
+    /// they keep every field.
     pub(crate) fn relay(endpoint: Endpoint, key: Uuid, since: Since) -> Self {
         Self::start(endpoint, key, since, Detail::WholeToolCalls)
     }
@@ -128,7 +135,8 @@ impl Cursor {
                 {
                     Disconnect::Vanished
                 }
-                // A lost link can take hours to come back, and the session will still be there.
+                // Keep retrying: a lost link can take hours to come back, and the session will
+                // still be there.
                 LinkError::Failed(Error::Offline { .. })
                     if matches!(self.since, Since::After(_)) =>
                 {
@@ -142,7 +150,8 @@ impl Cursor {
                     tokio::time::sleep(OFFLINE_RETRY_INTERVAL).await;
                     Disconnect::Vanished
                 }
-                // As with a mistake in the settings. The agent works on, so wait for whoever mends it.
+                // No daemon can start, perhaps because of a mistake in the settings. The agent
+                // keeps working, so wait until someone fixes that and starts one.
                 LinkError::Failed(Error::StartFailed { .. })
                     if matches!(self.since, Since::After(_)) =>
                 {
@@ -216,12 +225,13 @@ impl Cursor {
     }
 
     async fn tell(&self, update: Result<SessionUpdate, Error>) {
-        // The receiver's drop aborts this task.
+        // A failed send can be ignored, since dropping the `Follower` aborts this task.
         let _ = self.sender.send(update).await;
     }
 }
 
-/// Takes the line that `events` were read from.
+/// Replaces each parsed tool call with its original JSON from `line`, the frame that `events` came
+/// in.
 fn restore_tool_calls(events: &mut [Event], line: &[u8]) {
     let mut frame = None;
     for (place, event) in events.iter_mut().enumerate() {

@@ -1,9 +1,9 @@
-//! The client that every Rust caller shares: it finds or starts the daemon, and rides through its
-//! restarts.
+//! The client that every Rust caller shares. It finds or starts the daemon, and keeps working
+//! across the daemon's restarts.
 //!
 //! [`Control`] makes requests, and sends one again if its answer is lost and that is safe.
-//! [`Follower`] reads a
-//! session's events, and resumes from its cursor. [`acp`] puts the two behind an editor.
+//! [`Follower`] reads a session's events, and resumes from its cursor. [`acp`] uses both to serve
+//! an editor.
 
 pub mod acp;
 mod binary;
@@ -38,7 +38,8 @@ pub use roster::{RosterUpdate, watch_roster};
 pub use token::Token;
 pub use websocket::{Dismissal, WebSocket};
 
-/// A folder on an SSH host as the daemon takes it. A relative one starts at the home folder there.
+/// Converts a typed folder on an SSH host to the form that the daemon takes. A relative path starts
+/// at the home folder there.
 pub fn folder_on_host(typed: &Path) -> PathBuf {
     if typed.starts_with("~") { typed.into() } else { Path::new("~").join(typed) }
 }

@@ -14,7 +14,7 @@ use tokio_util::codec::FramedRead;
 
 use crate::{Error, Piece, Pipe, unpack};
 
-/// How a daemon left, which says whether to start another.
+/// How the connection to a daemon ended, which decides whether the client starts another daemon.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Disconnect {
     Vanished,
@@ -23,7 +23,8 @@ pub(crate) enum Disconnect {
 }
 
 impl Disconnect {
-    /// How long to leave it to others to bring a daemon back; `None` is for good.
+    /// How long to wait for someone else to start a daemon before this client does. `None` is
+    /// forever.
     pub fn grace(self) -> Option<Duration> {
         match self {
             Self::Vanished => Some(Duration::from_secs(2)),
@@ -32,15 +33,16 @@ impl Disconnect {
         }
     }
 
-    /// The same for a connection on which nothing was heard. It may have reached the daemon that
-    /// was already leaving, so the grace that that one asked for still holds.
+    /// Like [`Self::grace`], for a connection that ended before any frame came. It may have reached
+    /// the daemon that was already exiting, so the `earlier` wait that this daemon asked for still
+    /// applies.
     pub fn grace_after(self, earlier: Option<Duration>) -> Option<Duration> {
         Some(self.grace()?.max(earlier?))
     }
 }
 
 pub(crate) enum LinkError {
-    /// Reconnecting can mend this.
+    /// The connection ended, and reconnecting may help.
     Disconnected(Disconnect),
     Failed(Error),
 }
@@ -64,7 +66,7 @@ impl Link {
             );
             return Err(LinkError::Failed(ErrorCode::LineTooLong.because(message).into()));
         }
-        // A failed write shows on the next read, after any last words of the daemon.
+        // Ignore a failed write: the next read reports it, after any final frames from the daemon.
         match self {
             Self::Socket(lines) => {
                 drop(lines.get_mut().write_all(&canopy_wire::pack(line, false)).await)
@@ -80,7 +82,8 @@ impl Link {
         self.send(&FromClient::Hello(hello)).await
     }
 
-    /// For a connection that only ever makes this kind of request.
+    /// Sends a request with its verb as its id, which suits a connection that makes only one kind
+    /// of request.
     pub async fn request<V: Verb>(&mut self, params: &V) -> Result<(), LinkError> {
         let call =
             Call { id: V::NAME.into(), verb: V::NAME.into(), params: json::to_value(params) };
@@ -94,7 +97,7 @@ impl Link {
         }
     }
 
-    /// The next frame that is neither a refusal nor a farewell.
+    /// Returns the next frame. A refusal or a notice of shutdown becomes an error.
     pub async fn receive(&mut self) -> Result<FromDaemon, LinkError> {
         frame_in(&self.receive_line().await?)
     }
@@ -110,7 +113,7 @@ impl Link {
     }
 }
 
-/// A refusal or a farewell is a [`LinkError`].
+/// Parses a frame. A refusal or a notice of shutdown becomes a [`LinkError`].
 pub(crate) fn frame_in(line: &[u8]) -> Result<FromDaemon, LinkError> {
     match json::parse_own(line).map_err(garbled)? {
         FromDaemon::DaemonRestarting => Err(LinkError::Disconnected(Disconnect::Restarting)),

@@ -1,4 +1,4 @@
-//! What a browser trades, once, for a device's token.
+//! A single-use code that a browser exchanges for a device token.
 
 use std::io;
 
@@ -7,7 +7,7 @@ use canopy_wire::verbs::CodeKind;
 /// Crockford's base 32, which has no I, L, O or U to mistake for something else.
 const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
 const TYPED: usize = 8;
-/// The fewest that hold 256 bits.
+/// The length of a code in a link: the fewest characters that hold 256 bits.
 const LINKED: usize = 52;
 
 /// Invariant: [`TYPED`] or [`LINKED`] characters of the alphabet.
@@ -45,13 +45,13 @@ impl LoginCode {
         crate::token::sha256(&self.0)
     }
 
-    /// For a person to copy.
+    /// The code with a dash in the middle, so that it is easier to copy.
     pub fn in_halves(&self) -> String {
         let (first, second) = self.0.split_at(self.0.len() / 2);
         format!("{first}-{second}")
     }
 
-    /// In the fragment, which a browser sends to no server or proxy.
+    /// A login link. The code is in the fragment, which a browser sends to no server or proxy.
     pub fn link(&self, base: &str) -> String {
         format!("{base}/#login={}", self.0)
     }

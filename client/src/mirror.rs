@@ -1,4 +1,5 @@
-//! A [`Pipe`] over Canopy's plain TCP, for either end. It has no pings, so the kernel keeps watch.
+//! A [`Pipe`] over Canopy's plain TCP protocol, for either end. The protocol has no pings, so TCP
+//! keepalive detects a dead peer.
 
 use std::io;
 use std::time::Duration;
@@ -18,7 +19,7 @@ use crate::{Pipe, Token};
 
 const PROBE_AFTER: Duration = Duration::from_secs(30);
 const PROBE_EVERY: Duration = Duration::from_secs(5);
-/// How long the other end has to read the last words.
+/// How long the other end has to read the final lines before the connection closes.
 const LINGER: Duration = Duration::from_secs(2);
 
 pub struct Mirror {
@@ -38,7 +39,8 @@ impl Mirror {
         })
     }
 
-    /// For a server: the first line that is JSON. `None` if the client leaves, or says too much.
+    /// Reads a client's first line that is JSON. Returns `None` if the client leaves or exceeds the
+    /// length limit.
     pub async fn opening(&mut self) -> Option<Value> {
         loop {
             if let Ok(opening) = json::parse(&self.lines.next().await?.ok()?) {
@@ -47,8 +49,8 @@ impl Mirror {
         }
     }
 
-    /// For a server that has let the client in. With `outlives_input`, a client that has stopped
-    /// sending still gets its answers, as `nc` expects.
+    /// Serves a client that has been authenticated. With `outlives_input`, a client that has
+    /// stopped sending still gets its answers, as `nc` expects.
     pub async fn serve(mut self, pipe: Pipe, outlives_input: bool) {
         self.lines.decoder_mut().limit = WIRE_LINE;
         self.carry(pipe, outlives_input).await;
@@ -59,7 +61,7 @@ impl Mirror {
         self.close().await;
     }
 
-    /// For a client. The token is added to the first line that comes out of the pipe.
+    /// Runs the client's end, adding the token to the first line that comes out of the pipe.
     pub(crate) async fn call(mut self, mut pipe: Pipe, token: Token) {
         let Some(Ok(line)) = pipe.inbox.recv().await else { return };
         let Ok(mut opening) = json::parse::<Map<String, Value>>(&line) else { return };

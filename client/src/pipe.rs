@@ -1,12 +1,12 @@
-//! Whole lines in both directions, inside one process. A WebSocket, an editor's stdio and an
-//! in-memory connection all look like this to whoever speaks through them.
+//! A two-way channel of whole lines inside one process. A WebSocket, an editor's stdio and an
+//! in-memory connection are all used through it.
 
 use canopy_wire::limits::WIRE_LINE;
 use canopy_wire::{Lines, WireError};
 use tokio::sync::mpsc;
 use tokio_util::codec::Decoder;
 
-/// A line without its newline, a Z frame, or why one could not be read.
+/// A line without its newline, a Z frame (a compressed line), or the error from reading one.
 pub type Piece = Result<Vec<u8>, WireError>;
 
 /// Each direction holds one line, so whoever sends waits for the other end to read.
@@ -22,7 +22,7 @@ impl Pipe {
     }
 }
 
-/// The line that a piece holds.
+/// Returns the line in `piece`, decompressing it if it is a Z frame.
 pub fn unpack(piece: Vec<u8>) -> Piece {
     if !piece.starts_with(b"Z ") {
         return Ok(piece);

@@ -12,10 +12,11 @@ use uuid::Uuid;
 use crate::Endpoint;
 use crate::link::LinkError;
 
-/// Keys that come faster than this make one report.
+/// The shortest time between two reports, however fast keys are pressed.
 const REPORT_EVERY: Duration = Duration::from_secs(1);
 
-/// A courtesy: it connects on the first key, starts no daemon, and reports no failure.
+/// Reports presence on a best-effort basis: it connects on the first key, starts no daemon, and
+/// ignores failures.
 pub struct Presence {
     visible: watch::Sender<Vec<Uuid>>,
     reported: Option<Instant>,
@@ -33,7 +34,7 @@ impl Presence {
         Self { visible, reported: None, task: task.abort_handle() }
     }
 
-    /// The person has pressed a key, with these sessions in sight.
+    /// Records that the person has pressed a key while these sessions were visible.
     pub fn touch(&mut self, visible: &[Uuid]) {
         let is_fresh = self.reported.is_some_and(|at| at.elapsed() < REPORT_EVERY);
         if !is_fresh || *self.visible.borrow() != visible {

@@ -26,7 +26,7 @@ use tokio_tungstenite::tungstenite::http::header::AUTHORIZATION;
 use crate::{Error, Mirror, Pipe, Token, WebSocket};
 
 const CONNECT_TIME: Duration = Duration::from_secs(15);
-/// How long a daemon that has answered before may be away.
+/// How long to keep dialling a daemon that has answered before.
 const OUTAGE: Duration = Duration::from_mins(1);
 const PING_EVERY: Duration = Duration::from_secs(15);
 
@@ -36,7 +36,8 @@ pub struct Remote {
     address: Address,
     token: Token,
     tls: OnceCell<Arc<ClientConfig>>,
-    /// Until then, a failure more likely means a wrong address than an outage.
+    /// Whether the daemon has ever answered. Until it has, a failure more likely means a wrong
+    /// address than an outage.
     answered: AtomicBool,
 }
 
@@ -119,7 +120,8 @@ impl Remote {
     }
 
     async fn connect(&self) -> Result<Pipe, DialError> {
-        // The address that was checked is the one dialled, whatever the name resolves to later.
+        // Resolve the name once and dial the checked addresses, so that a later DNS answer cannot
+        // bypass the check.
         let Address { scheme, host, port, .. } = &self.address;
         let (found, secure) = (lookup_host((host.as_str(), *port)).await?, *scheme == Scheme::Wss);
         let safe: Vec<SocketAddr> = found.filter(|it| secure || is_private(it.ip())).collect();
@@ -132,7 +134,8 @@ impl Remote {
             let name = ServerName::try_from(host.clone())?;
             return self.upgrade(self.tls().await.connect(name, stream).await?).await;
         }
-        // Carriers use a tailnet's range too. With the tailnet down, the route leaves by another address.
+        // Mobile carriers use the same address range as tailnets, so check the local address too.
+        // When the tailnet is down, the connection leaves from another one.
         if !is_private(stream.local_addr()?.ip()) {
             return Err(DialError::Offline("the route to it is outside the tailnet".into()));
         }
@@ -174,7 +177,7 @@ impl Remote {
         Ok(near)
     }
 
-    /// Trusts what the system does, or what `SSL_CERT_FILE` names.
+    /// Builds a TLS connector that trusts the system's roots, or those that `SSL_CERT_FILE` names.
     async fn tls(&self) -> TlsConnector {
         let load = async || {
             let roots = spawn_blocking(|| rustls_native_certs::load_native_certs().certs).await;
@@ -191,7 +194,8 @@ impl Remote {
     }
 }
 
-/// A proxy or a tunnel whose daemon is away may answer 404, so that means a wrong URL only at first.
+/// Whether retrying after this status is pointless. A proxy or a tunnel may answer 404 while its
+/// daemon is down, so 404 means a wrong URL only if the daemon has never answered.
 fn is_permanent(status: StatusCode, has_answered: bool) -> bool {
     matches!(status.as_u16(), 401 | 403) || (status.is_client_error() && !has_answered)
 }
@@ -199,7 +203,8 @@ fn is_permanent(status: StatusCode, has_answered: bool) -> bool {
 fn tls_config(certificates: Vec<CertificateDer<'static>>) -> Arc<ClientConfig> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates);
-    // The other provider has post-quantum key exchange, and takes minutes to compile.
+    // Use ring: rustls's other provider has post-quantum key exchange, but takes minutes to
+    // compile.
     #[expect(deprecated)]
     let builder = ClientConfig::builder_with_provider(ring::default_provider().into());
     let builder = builder.with_safe_default_protocol_versions().expect("ring has both");

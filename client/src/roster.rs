@@ -1,4 +1,5 @@
-//! The open sessions and the accounts' limits, pushed as they change, whatever becomes of the daemon.
+//! Delivers the open sessions and the accounts' limits as they change, across restarts of the
+//! daemon.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -15,19 +16,19 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum RosterUpdate {
-    /// Of all machines. It comes again after each reconnection.
+    /// The open sessions of all machines. They come again after each reconnection.
     Sessions(Vec<Row>),
     Limits(Vec<AccountUsage>),
     Machines(Vec<Machine>),
-    /// The daemon is gone. If it was `stopped` on purpose, this starts no other.
+    /// The daemon is gone. If it was `stopped` on purpose, the watcher starts no other.
     Disconnected {
         stopped: bool,
     },
-    /// Why it cannot be reached. The next try follows by itself.
+    /// Why the daemon cannot be reached. The watcher tries again by itself.
     Failed(String),
 }
 
-/// Sends each bulletin to `reader`, through `wrap`, until nobody reads.
+/// Sends each update to `reader`, wrapped by `wrap`, until the receiver is dropped.
 pub async fn watch_roster<T>(
     endpoint: Endpoint,
     reader: mpsc::Sender<T>,

@@ -8,10 +8,10 @@ use std::time::Duration;
 use canopy_config::home::Home;
 use tokio::process::Command;
 
-/// Set in a service's definition, to its manager's [name](Manager::name).
+/// The variable that a service's definition sets to its manager's [name](Manager::name).
 pub const VARIABLE: &str = "CANOPY_SERVICE";
 
-/// Longer than a manager lets a daemon take to stop.
+/// The time limit for a manager's command. It is longer than a manager lets a daemon take to stop.
 const TIMEOUT: Duration = Duration::from_secs(40);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +31,7 @@ impl Manager {
         }
     }
 
-    /// The one that started this process, if it is a service's daemon.
+    /// The manager that started this process, if this is a service's daemon.
     pub fn of_this_process() -> Option<Self> {
         let name = std::env::var_os(VARIABLE)?;
         Self::ALL.into_iter().find(|manager| name == manager.name())
@@ -75,7 +75,7 @@ pub struct Service {
 }
 
 impl Service {
-    /// The one that `home` has or would have.
+    /// The service that `home` has, or would have if one were installed.
     pub fn of(home: &Home, manager: Manager) -> io::Result<Self> {
         let user = std::env::home_dir().filter(|user| user.is_absolute());
         let user =
@@ -104,7 +104,7 @@ impl Service {
         all.find(|service| service.definition.is_file())
     }
 
-    /// What the manager's commands call it.
+    /// The service's name in the manager's commands.
     pub fn target(&self) -> String {
         match self.manager {
             Manager::Launchd => format!("{}/{}", login_domain(), self.name),
@@ -112,7 +112,7 @@ impl Service {
         }
     }
 
-    /// Has the manager start it now. One that runs is left alone.
+    /// Asks the manager to start the service now. A running service is left alone.
     pub async fn kick(&self) -> io::Result<()> {
         let verb = match self.manager {
             Manager::Launchd => "kickstart",

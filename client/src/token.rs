@@ -1,10 +1,10 @@
-//! What a network client proves itself with.
+//! The secret that authenticates a network client.
 
 use std::{fmt, io};
 
 use sha2::{Digest, Sha256};
 
-/// Lets a scanner, or a person, tell a leaked token for what it is.
+/// The prefix lets a secret scanner, or a person, recognise a leaked token.
 const PREFIX: &str = "canopy_";
 
 #[derive(Clone)]
@@ -26,7 +26,8 @@ impl Token {
             .then(|| Self(word.into()))
     }
 
-    /// All that the daemon keeps. A token is too random to need a salt or a slow hash.
+    /// The hash, which is all that the daemon stores. A token is too random to need a salt or a
+    /// slow hash.
     pub fn sha256(&self) -> String {
         sha256(&self.0)
     }

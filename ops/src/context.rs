@@ -1,4 +1,4 @@
-//! What every command works with: the way to the daemon, the settings and the time.
+//! What every command needs: a connection to the daemon, the settings and the time.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -15,20 +15,21 @@ pub fn control(home: &Home, start: Start) -> Result<Control> {
         .reporting(crate::progress::show))
 }
 
-/// With a `machine`, every later request runs there.
+/// Makes every later request on `control` run on `machine`, if one is given.
 pub fn route_to(machine: Option<&str>, control: &mut Control) {
     if machine.is_some() {
         *control = control.on(machine);
     }
 }
 
-/// The usual agent if that is a Claude, and else the built-in one.
+/// The default agent if that is a Claude, and otherwise the built-in Claude agent.
 pub fn claude_agent(control: &Control) -> String {
     let settings = Settings::load(&control.endpoint().home().config_file());
     settings.unwrap_or_default().claude_agent().into()
 }
 
-/// Call it once the daemon has answered: one that runs does not refuse to work for this.
+/// Warns if the settings are invalid. Call it once the daemon has answered, since a running daemon
+/// keeps working with its old settings.
 pub fn warn_of_wrong_settings() {
     if let Some(Err(error)) = Home::locate().ok().map(|home| Settings::load(&home.config_file())) {
         crate::output::note(format!(
@@ -37,7 +38,7 @@ pub fn warn_of_wrong_settings() {
     }
 }
 
-/// In Unix seconds.
+/// The current time in Unix seconds.
 pub fn now() -> u64 {
     SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_secs())
 }

@@ -27,7 +27,7 @@ impl From<Exit> for ExitCode {
     }
 }
 
-/// The arguments parse, but they cannot be acted on.
+/// A usage error: the arguments parse, but cannot be acted on.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Usage(pub String);

@@ -7,7 +7,8 @@ use canopy_client::Control;
 use canopy_wire::ErrorCode;
 use canopy_wire::verbs::BrowseDir;
 
-/// As the daemon will know it: absolute, and through any symlink. The current folder by default.
+/// Resolves a local folder as the daemon will record it: absolute, and without symlinks. The
+/// default is the current folder.
 pub fn here(path: Option<&Path>) -> Result<PathBuf> {
     let path = path.unwrap_or(Path::new("."));
     let unusable = |cause: &dyn std::fmt::Display| {
@@ -37,12 +38,13 @@ pub fn address(host: Option<&str>, folder: &Path) -> String {
     format!("{}{}", host.map_or(String::new(), |host| format!("{host}:")), folder.display())
 }
 
-/// The folder on the peer that `control` leads to. By default it is the one that this shell is in.
+/// Resolves a folder on the peer that `control` leads to. The default is the one that this shell is
+/// in.
 pub async fn on_peer(control: &mut Control, path: Option<&Path>) -> Result<PathBuf> {
     let typed = path.map_or_else(std::env::current_dir, |path| {
         Ok(Path::new("~").join(path.strip_prefix("~").unwrap_or(path)))
     })?;
-    // The shell has made `~` this machine's home, and the other's may be elsewhere.
+    // The shell has expanded `~` to this machine's home folder, and the peer's may be elsewhere.
     let below_home = std::env::home_dir()
         .and_then(|home| Some(Path::new("~").join(typed.strip_prefix(home).ok()?)));
     for path in [Some(typed.clone()), below_home].into_iter().flatten() {

@@ -21,7 +21,7 @@ pub async fn find(control: &mut Control, session: &str) -> Result<Row> {
     Ok(row)
 }
 
-/// As [`find`], but it may be a transcript of Claude's, whose row has no key.
+/// Like [`find`], but may also return a transcript of Claude's, whose row has no key.
 pub async fn find_any(control: &mut Control, session: &str) -> Result<Row> {
     ensure!(!session.trim().is_empty(), usage("SESSION is empty; `canopy ls` lists the sessions"));
     share_config_dir(control).await?;
@@ -29,7 +29,7 @@ pub async fn find_any(control: &mut Control, session: &str) -> Result<Row> {
         Err(error) if error.code() == Some(ErrorCode::NoSuchSession) => error,
         found => return Ok(found?),
     };
-    // Someone who has typed `--worktree fix` calls the session that.
+    // Try branch names too: someone who typed `--worktree fix` calls the session "fix".
     let mut rows = sessions(control, true, None).await.unwrap_or_default();
     rows.retain(|row| row.worktree_branch.as_deref() == Some(session));
     match &rows[..] {
@@ -41,8 +41,9 @@ pub async fn find_any(control: &mut Control, session: &str) -> Result<Row> {
     }
 }
 
-/// For what cannot be undone, so all names are checked before anything is done. A name that is gone must
-/// not pass for a similar title, for a branch, or for the first letters of a key.
+/// Finds sessions by exact name, for actions that cannot be undone. All names are checked before
+/// anything is done. The name of a session that is gone must not match a similar title, a branch,
+/// or the first letters of a key.
 pub async fn find_all_exactly(control: &mut Control, names: &[String]) -> Result<Vec<Row>> {
     const SHORTEST_PREFIX: usize = 4;
     let mut rows: Vec<Row> = Vec::new();
@@ -64,7 +65,7 @@ pub async fn find_all_exactly(control: &mut Control, names: &[String]) -> Result
     Ok(rows)
 }
 
-/// canopy's own, on this machine.
+/// Lists canopy's own sessions on this machine.
 pub async fn sessions(
     control: &mut Control,
     with_stopped: bool,
@@ -74,12 +75,13 @@ pub async fn sessions(
     Ok(control.call(&ListSessions { project, ..listing(with_stopped) }).await?.sessions)
 }
 
-/// With the open sessions of other machines.
+/// Lists this machine's sessions, and the open sessions of other machines.
 pub async fn everywhere(control: &mut Control, with_stopped: bool) -> Result<Vec<Row>> {
     Ok(control.call(&ListSessions { machines: true, ..listing(with_stopped) }).await?.sessions)
 }
 
-/// With Claude's other transcripts too; given a `query`, those that have its words.
+/// Lists sessions together with Claude's other transcripts. A `query` keeps only those that have
+/// its words.
 pub async fn recents(control: &mut Control, query: Option<String>) -> Result<Vec<Row>> {
     share_config_dir(control).await?;
     let list = ListSessions {
@@ -102,7 +104,7 @@ fn listing(with_stopped: bool) -> ListSessions {
     }
 }
 
-/// The daemon may have been started without this shell's `CLAUDE_CONFIG_DIR`.
+/// Tells the daemon this shell's `CLAUDE_CONFIG_DIR`, since it may have been started without it.
 async fn share_config_dir(control: &mut Control) -> Result<()> {
     if !control.endpoint().is_local() {
         return Ok(());
@@ -110,7 +112,8 @@ async fn share_config_dir(control: &mut Control) -> Result<()> {
     let path = std::env::var("CLAUDE_CONFIG_DIR").map(std::path::absolute);
     let Some(path) = path.ok().and_then(Result::ok).filter(|it| it.is_dir()) else { return Ok(()) };
     match control.call(&AddConfigDir { path }).await {
-        // The command may have no need of it, and a full disk must not keep `rm` from making room.
+        // Ignore a refusal: the command may not need the folder, and a full disk must not keep `rm`
+        // from making room.
         Err(error) if error.code().is_some() => Ok(()),
         added => Ok(added.map(drop)?),
     }

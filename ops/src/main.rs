@@ -26,7 +26,7 @@ use clap::Parser;
 use crate::commands::cli::Cli;
 
 fn main() -> ExitCode {
-    // The daemon starts these roles. They parse nothing and have no runtime.
+    // The daemon runs this binary in these roles. They use no argument parser and no async runtime.
     match std::env::args_os().nth(1) {
         Some(role) if role == holder::SUBCOMMAND => canopy_shim::holder::main(),
         Some(role) if role == worker::SUBCOMMAND => canopy_shim::minder::main(),
@@ -37,7 +37,7 @@ fn main() -> ExitCode {
     }
 }
 
-/// Inlined, it would give every holder a stack frame of some 60 KiB.
+/// This is not inlined, since that would give every holder a stack frame of some 60 KiB.
 #[inline(never)]
 fn command_line() -> ExitCode {
     commands::completions::answer_shell();

@@ -1,4 +1,4 @@
-//! Results to stdout and all else to stderr, made safe for a terminal on the way.
+//! Writes results to stdout and everything else to stderr, made safe for a terminal.
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
@@ -16,7 +16,7 @@ pub struct Format {
     pub json: bool,
 }
 
-/// Whoever read stdout has had enough, as `head` does. That is no failure.
+/// The reader of stdout has closed it, as `head` does. That is not a failure.
 #[derive(Debug, thiserror::Error)]
 #[error("stdout was closed")]
 pub struct ReaderGone;
@@ -25,7 +25,7 @@ pub fn text(text: &str) -> Result<()> {
     write(&*safe(text, Hidden::Muted))
 }
 
-/// canopy's own drawing, escapes and all. Never anyone else's text.
+/// Prints a drawing of canopy's with its escape sequences intact. Never pass it untrusted text.
 pub fn picture(drawing: &str) -> Result<()> {
     write(drawing)
 }
@@ -34,7 +34,7 @@ pub fn line(line: impl Display) -> Result<()> {
     text(&format!("{line}\n"))
 }
 
-/// For a file or a pipe only.
+/// Writes bytes unchanged. Use it only when stdout is a file or a pipe.
 pub fn verbatim(bytes: &[u8]) -> Result<()> {
     write(bytes)
 }
@@ -48,7 +48,7 @@ pub fn reply(reply: &str) -> Result<()> {
     }
 }
 
-/// On one line.
+/// Prints `value` as one line of JSON.
 pub fn json(value: &impl Serialize) -> Result<()> {
     write(&*safe(&(serde_json::to_string(value)? + "\n"), Hidden::Json))
 }
@@ -57,7 +57,7 @@ pub fn lines(lines: &[Line]) -> Result<()> {
     write(paint(lines, &io::stdout()))
 }
 
-/// The start of a line whose rest is still to come.
+/// Prints the start of a line whose rest is still to come.
 pub fn unfinished(line: &Line) -> Result<()> {
     write(line.paint(tty::wants_colour(&io::stdout())))
 }
@@ -66,7 +66,7 @@ pub fn note(message: impl Display) {
     tell(&format!("canopy: {message}\n"));
 }
 
-/// Says what is being done, if it takes a while and someone is looking.
+/// Runs `work`, and says what is being done if it takes a while and a person is watching.
 pub async fn slowly<T>(doing: &str, work: impl Future<Output = T>) -> T {
     let mut work = std::pin::pin!(work);
     if let Ok(done) = tokio::time::timeout(std::time::Duration::from_secs(2), &mut work).await {
@@ -78,7 +78,7 @@ pub async fn slowly<T>(doing: &str, work: impl Future<Output = T>) -> T {
     work.await
 }
 
-/// There is nowhere to report a failure of stderr.
+/// Writes to stderr. A failure is ignored, since there is nowhere to report it.
 pub fn tell(text: &str) {
     let _ = io::stderr().write_all(safe(text, Hidden::Muted).as_bytes());
 }
@@ -91,9 +91,9 @@ pub fn can_ask() -> bool {
     tty::is_interactive(io::stderr())
 }
 
-/// Anything but yes is no.
+/// Asks a yes-or-no question. Any answer but yes counts as no.
 pub fn confirm(question: &str) -> Result<bool> {
-    // What was typed before the question is no answer to it.
+    // Discard what was typed before the question, so that it is not taken for the answer.
     let _ = tcflush(io::stdin(), QueueSelector::IFlush);
     tell(&format!("{question} [y/N] "));
     let mut reply = String::new();

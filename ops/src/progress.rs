@@ -1,4 +1,5 @@
-//! How a long request is getting on: one line that changes on a terminal, and a few in a log.
+//! Shows a long request's progress: as one changing line on a terminal, and as a few lines in a
+//! log.
 
 use std::io::{self, Write};
 use std::sync::{Mutex, PoisonError};

@@ -19,7 +19,8 @@ use crate::exit::usage;
 use crate::output;
 
 pub const QUEUED: &str = "queued; it runs after the prompts ahead of it";
-/// A script's child often inherits a stdin that nobody will write to or close.
+/// How long to wait for stdin's first byte. A script's child often inherits a stdin that nobody
+/// will write to or close.
 const FIRST_BYTE_TIME: Timespec = Timespec { tv_sec: 3, tv_nsec: 0 };
 
 #[derive(Debug)]
@@ -86,7 +87,7 @@ fn stdin_is_silent() -> bool {
     poll(&mut [PollFd::new(&io::stdin(), PollFlags::IN)], Some(&FIRST_BYTE_TIME)) == Ok(0)
 }
 
-/// Enough to tell that there is too much.
+/// Reads just past the size limit, which is enough to tell that the input is too large.
 fn read_bounded(source: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(WIRE_LINE as u64 + 1).read_to_end(&mut bytes)?;
@@ -123,7 +124,7 @@ fn attachment(file: &Path) -> Result<Content> {
     })
 }
 
-/// The formats that models take.
+/// The MIME type of `bytes`, if they are an image in a format that models accept.
 fn image_type(bytes: &[u8]) -> Option<&'static str> {
     match bytes {
         [0x89, b'P', b'N', b'G', ..] => Some("image/png"),
@@ -134,7 +135,8 @@ fn image_type(bytes: &[u8]) -> Option<&'static str> {
     }
 }
 
-/// A prompt may begin with a hyphen, as a list does. One such word alone is a mistyped flag.
+/// Accepts a prompt that begins with a hyphen, as a list does, but rejects a single such word as a
+/// mistyped flag.
 pub fn not_a_flag(text: &str) -> Result<String, &'static str> {
     let name = text.split('=').next().unwrap_or(text);
     let is_flag = text.len() > 1 && text.starts_with('-') && !name.contains(char::is_whitespace);

@@ -11,7 +11,7 @@ use tokio::time::sleep;
 
 const EXIT_TIME: Duration = Duration::from_mins(1);
 
-/// Starts none.
+/// Returns the running daemon's status, without starting one.
 pub async fn probe(home: &Home) -> Result<Option<DaemonInfo>> {
     match Control::new(Endpoint::new(home.clone())).call(&DaemonStatus {}).await {
         Err(Error::NotRunning) => Ok(None),
@@ -19,7 +19,7 @@ pub async fn probe(home: &Home) -> Result<Option<DaemonInfo>> {
     }
 }
 
-/// Returns once `daemon` is gone, with what works on.
+/// Stops `daemon` and waits until it has exited. Returns how many agents and workers keep running.
 pub async fn stop_and_wait(home: &Home, daemon: &DaemonInfo, stop: StopDaemon) -> Result<Stopping> {
     let mut control = Control::new(Endpoint::new(home.clone())).reporting(crate::progress::show);
     let running = control.call(&stop).await?;
@@ -30,7 +30,7 @@ pub async fn stop_and_wait(home: &Home, daemon: &DaemonInfo, stop: StopDaemon) -
             sleep(Duration::from_millis(10)).await;
         }
     };
-    // Some other command may start a daemon, which takes the lock between two looks at it.
+    // Another command may start a new daemon, which could take the lock between two checks of it.
     let replaced = async {
         loop {
             sleep(Duration::from_millis(100)).await;

@@ -1,5 +1,5 @@
-//! A session's open requests, as dialogs in the editor. Only a choice that the user made is an
-//! answer: after anything else the request stays open, for this and every other client.
+//! Shows a session's open requests as dialogs in the editor. Only a choice that the user made
+//! counts as an answer: otherwise the request stays open, for this and every other client.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -17,10 +17,12 @@ use super::editor::DialogError;
 use super::questions::{self, Pick, Picker};
 use super::tab::Tab;
 
-/// How often a form is put again when its answers do not fit, since a program may be filling it in.
+/// How often a form is shown when its answers are invalid. A program may be filling it in, so there
+/// is a limit.
 const TRIES: usize = 3;
 
-/// By request id. A dialog that was dismissed keeps its place, so that it is not put again.
+/// The dialogs' tasks, by request id. A dismissed dialog keeps its entry, so that it is not shown
+/// again.
 #[derive(Default)]
 pub struct Dialogs(RefCell<HashMap<String, AbortOnDropHandle<()>>>);
 
@@ -106,7 +108,7 @@ impl Dialog {
                 }
                 Ok(reply) if reply["action"] == "decline" => return Some(UserChoice::Declined),
                 Ok(_) | Err(DialogError::Gone) => return None,
-                // It cannot draw this form, but it has buttons.
+                // The editor cannot draw this form, so fall back to buttons.
                 Err(DialogError::Failed) => {}
             }
         }
@@ -131,7 +133,7 @@ impl Dialog {
         }
     }
 
-    /// One of the options in `params`, if the user selected one.
+    /// Shows the options in `params`, and returns the id of the one that the user selected, if any.
     async fn choose(&self, params: Value) -> Option<String> {
         let offered = params["options"].as_array()?.clone();
         let reply = self.ask("session/request_permission", params).await.ok()?;

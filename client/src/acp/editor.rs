@@ -1,4 +1,4 @@
-//! The editor's end of the conversation. Nothing is queued for it: whoever sends waits until it reads.
+//! The connection to the editor. Messages are not buffered: a sender waits until the editor reads.
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -14,15 +14,15 @@ use crate::Piece;
 
 pub struct Editor {
     outbox: mpsc::Sender<Piece>,
-    /// Its `clientCapabilities`.
+    /// The editor's `clientCapabilities`.
     capabilities: RefCell<Value>,
     asked: Cell<u64>,
-    /// `None` once the editor has stopped sending.
+    /// The dialogs that await a reply, by JSON-RPC id. `None` once the editor has stopped sending.
     pending: RefCell<Option<HashMap<u64, PendingDialog>>>,
 }
 
 struct PendingDialog {
-    /// The session's request that this is a dialog for.
+    /// The id of the session's request that this dialog shows.
     request_id: String,
     reply: oneshot::Sender<Option<Value>>,
 }
@@ -45,13 +45,14 @@ impl Editor {
         self.capabilities.replace(capabilities);
     }
 
-    /// Takes a JSON pointer, such as `/session/notices`.
+    /// Whether the editor declared `capability`, which is a JSON pointer such as
+    /// `/session/notices`.
     pub fn can(&self, capability: &str) -> bool {
         self.capabilities.borrow().pointer(capability).is_some_and(Value::is_object)
     }
 
-    /// Makes the message only once there is room for it, so that a caller who is dropped while it
-    /// waits has taken nothing that is then lost. Returns whether one was sent.
+    /// Calls `make` only once there is room for its message, so that nothing is lost if the caller
+    /// is dropped while it waits. Returns whether a message was sent.
     pub async fn send_with(&self, make: impl FnOnce() -> Option<Value>) -> bool {
         let Ok(room) = self.outbox.reserve().await else { return false };
         make().map(|message| room.send(Ok(json::fit(&message, WIRE_LINE - 1)))).is_some()
@@ -82,7 +83,7 @@ impl Editor {
         replied.await.map_err(|_| DialogError::Gone)?.ok_or(DialogError::Failed)
     }
 
-    /// A reply to a dialog that was withdrawn finds nobody waiting.
+    /// Delivers the editor's reply to a dialog. A reply to a withdrawn dialog is ignored.
     pub fn replied(&self, id: &Value, result: Option<Value>) {
         let take = |id| self.pending.borrow_mut().as_mut()?.remove(&id);
         if let Some(pending) = id.as_u64().and_then(take) {

@@ -1,4 +1,4 @@
-//! A session's events on their way to the editor, read no faster than the editor takes them.
+//! Forwards a session's events to the editor, reading them no faster than the editor takes them.
 
 use std::rc::Rc;
 
@@ -15,7 +15,8 @@ use crate::{Control, Error, Follower, SessionUpdate, Since};
 pub struct Feed {
     tab: Rc<Tab>,
     follower: Follower,
-    /// Until then a request may have been answered further on, so it is not asked.
+    /// Whether events are live. A request in the history may be answered by a later event, so it
+    /// gets no dialog.
     caught_up: bool,
 }
 
@@ -71,7 +72,7 @@ impl Feed {
             }
         };
         self.tab.tell(Severity::Error, &format!("this session has closed: {error}")).await;
-        // In a task of its own, since detaching aborts this one.
+        // Detach in a new task, since detaching aborts this one.
         tokio::task::spawn_local(async move { self.tab.detach(&Err(error.into())).await });
     }
 
@@ -87,7 +88,8 @@ impl Feed {
             Event::Request(request) if self.caught_up => tab.dialogs.open(tab, request),
             Event::Answered { request_id, .. } => tab.dialogs.withdraw(tab, &request_id).await,
             Event::Notice { severity, message } => tab.tell(severity, &message).await,
-            // An editor that waits for a prompt hears of a failure in its reply.
+            // Report a failure only if the editor awaits no prompt, since a prompt's reply reports
+            // it too.
             Event::TurnEnded { ending, .. } if !is_waiting => {
                 if let Some(rpc_error) = RpcError::of_turn(&ending) {
                     tab.tell(Severity::Error, &rpc_error.message).await;
@@ -104,7 +106,8 @@ impl Feed {
         self.conclude(stranded).await;
     }
 
-    /// Shows what belongs to the conversation, and nothing that the present state has replaced.
+    /// Shows an event that is part of the conversation. Old changes of options and commands are
+    /// skipped, since the current state replaces them.
     async fn show_history(&self, event: Event) {
         match event {
             Event::TurnStarted { reply_id, content: Some(content) } => {
@@ -136,7 +139,8 @@ impl Feed {
         }
     }
 
-    /// Sends the replies that an event made due. A stranded prompt gets its own at `withdrawn`.
+    /// Sends the replies of settled prompts, and withdraws the `stranded` ones. Each of those gets
+    /// its reply when its `withdrawn` event arrives.
     async fn conclude(&self, stranded: Vec<String>) {
         let tab = &self.tab;
         tab.send_replies().await;

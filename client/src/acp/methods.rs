@@ -53,7 +53,8 @@ impl Bridge {
         }
     }
 
-    /// `None` if the reply has its place among a session's updates, and is sent from there.
+    /// Runs a method. Returns `None` if its reply is sent elsewhere, in order with the session's
+    /// updates.
     async fn route(
         &self,
         id: &Value,
@@ -96,7 +97,7 @@ impl Bridge {
         }
     }
 
-    /// A notification has no way to fail.
+    /// Handles a notification. JSON-RPC has no way to report its failure.
     pub(super) async fn on_notification(&self, method: &str, params: Value) {
         match method {
             "session/cancel" => {
@@ -113,7 +114,8 @@ impl Bridge {
         }
     }
 
-    /// An editor that wanted another version is told this one, and decides.
+    /// Always answers with this protocol version. An editor that wanted another decides whether to
+    /// go on.
     fn initialize(&self, Initialize { client_capabilities, .. }: Initialize) -> Value {
         self.shared.editor.declare(client_capabilities.unwrap_or_default());
         json!({
@@ -143,7 +145,8 @@ impl Bridge {
         shared.call(&open).await?;
         let state = shared.call(&SessionOptions { session: key.into() }).await?;
         if state.state == Activity::Error && state.queue.is_empty() {
-            // The editor never learns its key, and each retry would leave one more.
+            // Remove the failed session: the editor never learns its key, and each retry would
+            // leave another behind.
             let _ = shared.call(&RemoveSession { session: key.into(), unless_busy: false }).await;
             let reason = state.reason.unwrap_or_else(|| "the agent did not start".into());
             return Err(RpcError::new(jsonrpc::INTERNAL_ERROR, reason));
@@ -158,12 +161,13 @@ impl Bridge {
     }
 
     async fn list(&self, List { cwd, cursor }: List) -> RpcResult {
-        // A cursor names the last row given, so sessions that come and go meanwhile shift no page.
+        // A cursor names the last row returned, so that pages do not shift when sessions come and
+        // go.
         let last: Option<(u64, Uuid)> = cursor
             .map(|cursor| serde_json::from_str(&cursor))
             .transpose()
             .map_err(|_| RpcError::new(jsonrpc::INVALID_PARAMS, "unknown cursor"))?;
-        // Sessions know their folders with symlinks resolved.
+        // Sessions record their folders with symlinks resolved, so resolve the filter too.
         let resolved = cwd.as_ref().filter(|_| self.shared.daemon.is_on_this_machine());
         let folder = resolved.and_then(|cwd| cwd.canonicalize().ok()).or(cwd.clone());
         let mut list = ListSessions {
@@ -175,7 +179,8 @@ impl Bridge {
             ..ListSessions::default()
         };
         let place = |(active, key)| (Reverse(active), key);
-        // `until` counts whole seconds, so the listing begins with some rows that were given already.
+        // `until` counts whole seconds, so the listing may begin with rows that an earlier page
+        // had.
         let mut given = 0;
         let rows = loop {
             list.limit = Some(given + PAGE + 1);
@@ -237,13 +242,14 @@ impl Bridge {
 
     fn tab_for(&self, key: Uuid) -> Rc<Tab> {
         let mut tabs = self.tabs.borrow_mut();
-        // Its feed holds a tab that is open, and a request one that is being opened.
+        // Drop unused tabs. An open tab is also held by its feed, and one that is being opened by
+        // its request.
         tabs.retain(|_, tab| Rc::strong_count(tab) > 1);
         tabs.entry(key).or_insert_with(|| Tab::new(self.shared.clone(), key).into()).clone()
     }
 }
 
-/// Only as it was given out, since updates carry that spelling.
+/// Parses a session id. Only the canonical spelling is accepted, since updates carry that spelling.
 fn key(session_id: &str) -> Result<Uuid, RpcError> {
     let key = Uuid::try_parse(session_id).ok().filter(|key| key.to_string() == session_id);
     key.ok_or_else(|| {

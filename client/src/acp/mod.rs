@@ -1,7 +1,8 @@
-//! An agent for editors that speak the Agent Client Protocol (v1), and a plain client of the daemon.
+//! An agent for editors that speak the Agent Client Protocol (v1), and a plain client of the
+//! daemon.
 //!
-//! An ACP `sessionId` is a session's key. Nothing here outlives the editor or needs to: the turn, the
-//! queue and the open requests are the daemon's, and [`Control`] and [`crate::Follower`] hide its
+//! An ACP `sessionId` is a session's key. No state here needs to outlive the editor: the daemon
+//! owns the turn, the queue and the open requests, and [`Control`] and [`crate::Follower`] hide its
 //! restarts.
 
 mod dialogs;
@@ -37,20 +38,21 @@ use crate::{Control, Endpoint, Error, Piece, Pipe};
 
 pub use stdio::serve_stdio;
 
-/// Requests that may be under way at once. A prompt counts only until the daemon has it.
+/// How many requests may be in flight at once. A prompt counts only until the daemon has accepted
+/// it.
 const MAX_IN_FLIGHT: usize = 256;
 /// How long the last requests and answers of an editor that has left may take to reach the daemon.
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What sessions are opened and woken with.
+/// The agent and the environment that sessions are opened and woken with.
 #[derive(Clone, Debug, Default)]
 pub struct Terms {
     pub agent: Option<String>,
-    /// Only for a daemon on this machine.
+    /// The environment is sent only to a daemon on this machine.
     pub env: Option<Environment>,
 }
 
-/// Serves one editor until it leaves. That answers no request and ends no turn.
+/// Serves one editor until it disconnects. Disconnecting answers no request and ends no turn.
 pub async fn serve(Pipe { inbox, outbox }: Pipe, daemon: Endpoint, terms: Terms) {
     let editor = Editor::new(outbox);
     let shared = Rc::new(Shared { editor, daemon, terms, tasks: TaskTracker::new() });
@@ -68,7 +70,7 @@ struct Shared {
 }
 
 impl Shared {
-    /// On a connection of its own, so that a slow call holds up no other.
+    /// Makes a request on a new connection, so that a slow call delays no other.
     async fn call<V: Verb>(&self, params: &V) -> Result<V::Result, Error> {
         Control::new(self.daemon.clone()).call(params).await
     }
@@ -116,7 +118,8 @@ impl Bridge {
             Message::Request { id, method, params } => {
                 tasks.spawn_local(async move { bridge.answer(id, &method, params).await });
             }
-            // A cancel gets through when requests no longer do.
+            // Notifications have a higher limit, so that a cancel gets through when requests no
+            // longer do.
             Message::Notification { .. } if tasks.len() >= 2 * MAX_IN_FLIGHT => {}
             Message::Notification { method, params } => {
                 tasks.spawn_local(async move { bridge.on_notification(&method, params).await });

@@ -1,5 +1,6 @@
-//! Mode, model and effort, in both of ACP's forms. An editor that knows config options ignores
-//! `modes`, and takes each list of them for the whole, so the mode is in every one.
+//! Mode, model and effort, in both of ACP's forms: `modes` and config options. An editor that knows
+//! config options ignores `modes` and treats each list of options as complete, so every list
+//! includes the mode.
 
 use canopy_wire::Snapshot;
 use canopy_wire::acp::Selectable;
@@ -8,7 +9,7 @@ use serde_json::{Value, json};
 pub const MODE: &str = "mode";
 pub const MODEL: &str = "model";
 pub const EFFORT: &str = "effort";
-/// Shown while the choice is the agent's own, since an option must have a value.
+/// The value shown while the agent uses its own default, since an option must have a value.
 pub const UNSET: &str = "default";
 
 #[derive(Clone, Default, PartialEq)]
@@ -25,7 +26,8 @@ struct Select {
 }
 
 impl Select {
-    /// The current value, which is among the choices. `None` if the agent has no such setting.
+    /// Returns the current value and choices that include it, or `None` if the agent has no such
+    /// setting.
     fn shown(&self) -> Option<(&str, Vec<Selectable>)> {
         let value = self.current_value.as_deref().unwrap_or(UNSET);
         let mut choices = Some(self.options.clone()).filter(|choices| !choices.is_empty())?;
@@ -64,7 +66,7 @@ impl Options {
         self.all().into_iter().filter_map(describe).collect()
     }
 
-    /// The result of `session/load` and its like.
+    /// The result of `session/new`, `session/load` and `session/resume`.
     pub fn result(&self) -> Value {
         let mut result = json!({"configOptions": self.config()});
         if let Some((current, modes)) = self.mode.shown() {

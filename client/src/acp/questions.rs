@@ -108,7 +108,7 @@ impl<'a> Picker<'a> {
         json!({"toolCall": tool_call, "options": options})
     }
 
-    /// Takes an option of the last dialog. `None` if another dialog follows.
+    /// Records the option chosen in the last dialog. Returns `None` if another dialog must follow.
     pub fn choose(&mut self, option_id: &str) -> Option<Pick> {
         if option_id == DECLINE {
             return Some(Pick::Declined);

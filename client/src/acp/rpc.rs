@@ -1,4 +1,5 @@
-//! JSON-RPC 2.0 as ACP uses it: a message a line, and no batches.
+//! Parses an editor's JSON-RPC 2.0 messages as ACP sends them: one message per line, and no
+//! batches.
 
 use canopy_wire::ErrorCode;
 use canopy_wire::event::{Ending, ErrorKind, StopReason};
@@ -25,7 +26,7 @@ pub enum Message {
         method: String,
         params: Value,
     },
-    /// Has no result if the editor answered with an error.
+    /// `result` is `None` if the editor answered with an error.
     Response {
         id: Value,
         result: Option<Value>,
@@ -50,7 +51,8 @@ impl RpcError {
         Self { code, message: message.into(), data: None }
     }
 
-    /// ACP has no stop reason for a turn that failed or was cut off.
+    /// The error for a turn that failed or was interrupted, since ACP has no stop reason for
+    /// either.
     pub fn of_turn(ending: &Ending) -> Option<Self> {
         let code = match (ending.stop_reason, ending.error_kind) {
             (StopReason::Error, Some(ErrorKind::Auth)) => AUTH_REQUIRED,
@@ -106,7 +108,8 @@ impl Message {
         let is_current = fields.get("jsonrpc").is_some_and(|version| version == "2.0");
         let is_structured = params.is_null() || params.is_object() || params.is_array();
         match (fields.remove("method"), id) {
-            // Never answered, since its id would be taken for one of the editor's own.
+            // Never answer a response, even a malformed one: the editor would take the id for one
+            // of its own.
             (None, Some(id)) if fields.contains_key("result") || fields.contains_key("error") => {
                 let failed = fields.get("error").is_some_and(|error| !error.is_null());
                 Self::Response { id, result: fields.remove("result").filter(|_| !failed) }
@@ -127,7 +130,8 @@ fn is_id(id: &Value) -> bool {
     id.is_string() || id.is_number() || id.is_null()
 }
 
-/// Of a line that nests too deep. Skipping a field takes no stack.
+/// Finds the id in a line that nests too deeply to parse. This is safe because skipping a field
+/// uses no stack.
 fn id_in(line: &[u8]) -> Value {
     #[derive(Deserialize)]
     struct Envelope {

@@ -11,7 +11,8 @@ use tokio::sync::{mpsc, oneshot};
 use super::{DRAIN_TIMEOUT, Terms, serve};
 use crate::{Endpoint, Piece, Pipe};
 
-/// More than the daemon takes, so that a prompt which is merely too big is refused by its id.
+/// This is more than the daemon accepts, so that an oversized prompt can still be parsed, and
+/// refused by its id.
 const LONGEST_LINE: usize = 2 * WIRE_LINE;
 
 pub async fn serve_stdio(daemon: Endpoint, terms: Terms) {

@@ -27,7 +27,8 @@ pub struct Tab {
     pub prompts: RefCell<Prompts>,
     pub options: RefCell<Options>,
     pub dialogs: Dialogs,
-    /// Prompts and cancels take this in turn, so they reach the daemon in the editor's order.
+    /// Prompts and cancels lock this connection in turn, so they reach the daemon in the editor's
+    /// order.
     lane: Mutex<Control>,
     mcp_servers: RefCell<Vec<Value>>,
     feed: RefCell<Option<AbortOnDropHandle<()>>>,
@@ -36,7 +37,8 @@ pub struct Tab {
 /// The editor's MCP servers.
 pub struct Servers {
     pub usable: Vec<Value>,
-    /// The daemon would refuse these, and an editor sends all that it has.
+    /// The servers that the daemon would refuse. An editor sends all that it has, so they are
+    /// skipped.
     left_out: Vec<Value>,
 }
 
@@ -70,7 +72,8 @@ impl Tab {
         self.feed.borrow().is_some()
     }
 
-    /// For a new session, whose id the editor must have before any update.
+    /// Starts following a new session. The reply goes first, since the editor needs the id before
+    /// any update.
     pub async fn begin(self: Rc<Self>, id: &Value, state: &Snapshot, servers: Servers) {
         let _lane = self.lane.lock().await;
         self.options.replace(Options::of(state));
@@ -81,7 +84,7 @@ impl Tab {
         self.follow(Feed::new(self.clone(), Since::Start));
     }
 
-    /// Replays the history from `since`, replies, and goes on live.
+    /// Replays the history from `since`, replies to the editor, and then follows live events.
     pub async fn join(
         self: Rc<Self>,
         id: &Value,
@@ -91,7 +94,8 @@ impl Tab {
         let _lane = self.lane.lock().await;
         self.feed.take();
         self.dialogs.withdraw_all(&self).await;
-        // Prompts that are under way need the events that came since the old feed's last.
+        // Unsettled prompts need the events that the old feed missed, so replay everything for
+        // them.
         let from = if self.prompts.borrow().is_empty() { since } else { Since::Start };
         self.prompts.borrow_mut().rewind();
         let mut feed = Feed::new(self.clone(), from);
@@ -127,7 +131,7 @@ impl Tab {
         }
     }
 
-    /// The feed sends the reply, after the turn's last update.
+    /// Sends a prompt to the daemon. The feed replies to the editor, after the turn's last update.
     pub async fn prompt(&self, id: &Value, content: Vec<Content>) -> Result<(), RpcError> {
         let mut lane = self.lane.lock().await;
         if !self.is_open() {
@@ -149,10 +153,10 @@ impl Tab {
         Ok(())
     }
 
-    /// As `canopy cancel` does, whoever began the turn.
+    /// Cancels the running turn, whichever client began it, as `canopy cancel` does.
     pub async fn cancel(&self) {
         let mut lane = self.lane.lock().await;
-        // Naming a prompt makes it safe to send again.
+        // Name a prompt in the cancel, which makes the request safe to send again.
         let reply_id = self.prompts.borrow().reply_ids().pop();
         if let Err(error) = lane.call(&Cancel { session: self.key.into(), reply_id }).await {
             self.tell(Severity::Error, &format!("the turn may not be cancelled: {error}")).await;
@@ -164,7 +168,8 @@ impl Tab {
         let mut lane = self.lane.lock().await;
         let Some(reply_id) = self.prompts.borrow().reply_id_of(id) else { return };
         match self.withdraw(&mut lane, &reply_id).await {
-            // Now, and not when the feed says so, or a cancel that follows would name this prompt.
+            // Settle the prompt without waiting for the feed, or a cancel that follows would name
+            // it.
             Ok(true) => self.settle(Some(&reply_id), &prompts::cancelled()).await,
             Ok(false) => {
                 let cancel = Cancel { session: self.key.into(), reply_id: Some(reply_id) };
@@ -174,14 +179,15 @@ impl Tab {
         }
     }
 
-    /// Cancels the work that is this editor's alone. The reaper then frees an agent that nobody needs.
+    /// Cancels the work that only this editor has an interest in. The reaper later stops the agent
+    /// if nobody needs it.
     pub async fn close(&self) -> Result<(), RpcError> {
         let mut lane = self.lane.lock().await;
         if !self.is_open() {
             return Err(Self::not_open());
         }
         let ours = self.prompts.borrow().reply_ids();
-        // From the back, so that none starts in the place of the one before it.
+        // Withdraw the last prompt first, so that none starts when the one before it is cancelled.
         for reply_id in ours.into_iter().rev() {
             if self.withdraw(&mut lane, &reply_id).await? {
                 continue;
@@ -206,7 +212,8 @@ impl Tab {
         }
     }
 
-    /// Leaves the editor nothing to wait for.
+    /// Stops following, closes the dialogs and settles every prompt, so that the editor waits for
+    /// nothing.
     pub async fn detach(&self, outcome: &RpcResult) {
         self.feed.take();
         self.dialogs.withdraw_all(self).await;

@@ -1,5 +1,5 @@
-//! Some kinds of update may go only to an editor that has declared them. Others get the nearest
-//! thing that every editor shows.
+//! Some kinds of update may go only to an editor that has declared them. Other editors get the
+//! closest update that every editor can show.
 
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -24,7 +24,7 @@ pub fn adapt_to_editor(mut update: Value, can: impl Fn(&str) -> bool) -> Option<
         "subagent_update" | "session_message" | "session_message_chunk" if !can("/subagents") => {
             None
         }
-        // Editors do not know the mark, and would weave a subagent's words into the reply.
+        // Editors ignore `parentToolCallId`, and would mix a subagent's text into the reply.
         "agent_message_chunk" if update["_meta"]["parentToolCallId"].is_string() => {
             update["sessionUpdate"] = "agent_thought_chunk".into();
             Some(update)
@@ -33,7 +33,8 @@ pub fn adapt_to_editor(mut update: Value, can: impl Fn(&str) -> bool) -> Option<
     }
 }
 
-/// What is not urgent goes among the thoughts, which editors fold away.
+/// Shows a remark of canopy's as a message if it is urgent, and otherwise as a thought, which
+/// editors collapse.
 fn aside(text: &str, urgent: bool) -> Value {
     let kind = if urgent { "agent_message_chunk" } else { "agent_thought_chunk" };
     chunk(kind, &format!("\n\n> canopy: {}\n\n", text.replace('\n', "\n> ")))

@@ -1,5 +1,5 @@
-//! Signs of life at the level of bytes. On a slow link one message can take longer than any ping
-//! would wait, and the pong is stuck behind it.
+//! Detects a live peer from the bytes that move. On a slow link one message can take longer than
+//! any ping timeout, and the pong is stuck behind it.
 
 use std::io;
 use std::pin::Pin;

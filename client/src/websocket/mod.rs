@@ -20,12 +20,12 @@ use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 
 use crate::Pipe;
 
-/// How long a peer has to read the last words.
+/// How long a peer has to read the final messages before the connection closes.
 const LINGER: Duration = Duration::from_secs(2);
 
 pub struct WebSocket<S>(WebSocketStream<Liveness<S>>);
 
-/// Why a server sends a client away.
+/// Why a server closes a client's connection.
 pub enum Dismissal {
     Revoked,
     Leaving,
@@ -37,7 +37,7 @@ fn config() -> Option<WebSocketConfig> {
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
-    /// For a server that has answered the handshake.
+    /// Wraps a stream on which the server has already answered the handshake.
     pub async fn accepted(stream: S) -> Self {
         Self(WebSocketStream::from_raw_socket(Liveness::new(stream), Role::Server, config()).await)
     }
@@ -55,7 +55,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
         dismissal: impl Future<Output = Dismissal>,
     ) {
         let is_alive = self.0.get_ref().is_alive.clone();
-        // While this end is too busy to read, it would not hear a pong either.
+        // `deaf` is set while this end is too busy to read, since it would then miss a pong too.
         let (deaf, overlong) = (&AtomicBool::new(false), &AtomicBool::new(false));
         let (mut sink, mut stream) = self.0.split();
         let (sending, receiving) = (&mut sink, &mut stream);
@@ -73,7 +73,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
                 let _ = outbox.send(Ok(piece)).await;
                 deaf.store(false, Relaxed);
             }
-            // Nothing more can be read, but the refusal is still to be written.
+            // The message was too long, so nothing more can be read. Stay pending until the refusal
+            // has been written.
             overlong.store(true, Relaxed);
             let _ = outbox.send(Err(WireError::TooLong(WIRE_LINE))).await;
             drop(outbox);

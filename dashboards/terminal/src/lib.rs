@@ -1,9 +1,9 @@
 //! canopy in a terminal.
 //!
 //! [`render`] turns events, requests and listings into [`text::Line`]s, which cannot hold an escape
-//! sequence. [`SessionState`] and [`turn`] follow a session's state. None of those does any I/O, so any
-//! screen can share them. [`conversation`] and [`popup`] draw below the scrollback, and
-//! [`dashboard`] on the whole screen, through [`tty`].
+//! sequence, and [`SessionState`] holds a session's state. Neither does any I/O, so any screen can
+//! share them. [`turn`] answers or cancels a turn. [`conversation`] and [`popup`] draw below the
+//! scrollback, and [`dashboard`] on the whole screen, through [`tty`].
 
 pub mod conversation;
 pub mod dashboard;

@@ -24,7 +24,8 @@ pub struct Popup {
 
 impl Popup {
     pub fn open(request: Arc<Request>) -> io::Result<Self> {
-        // Text that was piped through `tee` may have left the cursor in mid-line.
+        // Start a new line, since text that was piped through `tee` may have left the cursor in
+        // mid-line.
         io::Write::write_all(&mut io::stderr(), b"\n")?;
         let (mut terminal, dialog) = (Terminal::open(io::stderr())?, Dialog::new(request));
         terminal.draw(dialog.details(), terminal.frame())?;
@@ -35,7 +36,7 @@ impl Popup {
         self.dialog.request_id()
     }
 
-    /// `None` for Ctrl-C. Cancel safe.
+    /// Waits for the person's answer. Returns `None` for Ctrl-C. Cancel safe.
     pub async fn answer(&mut self) -> io::Result<Option<Answer>> {
         loop {
             let mut frame = self.terminal.frame();

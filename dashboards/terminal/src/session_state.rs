@@ -11,14 +11,15 @@ use canopy_wire::{ErrorCode, Snapshot, StatusLine};
 #[derive(Debug, Default)]
 pub struct SessionState {
     pub snapshot: Snapshot,
-    /// History has been read and the daemon is there, so `snapshot` is the present.
+    /// The history has been read and the daemon is connected, so `snapshot` is current.
     pub live: bool,
     /// The share of the context window in use, in percent.
     pub context: Option<u64>,
     pub cost: Option<Cost>,
-    /// From a follower that asked for it.
+    /// The status line, if the follower asked for it.
     pub status: Option<StatusLine>,
-    /// Requests answered here, which stay open until the daemon says otherwise.
+    /// The requests answered in this client. They stay in the snapshot until the daemon confirms
+    /// the answer.
     answered: HashSet<String>,
 }
 
@@ -40,7 +41,7 @@ impl SessionState {
         self.answered.retain(|id| open.iter().any(|request| request.request_id == *id));
     }
 
-    /// A turn runs, or a prompt is about to.
+    /// Whether a turn is running, or a queued prompt is about to.
     pub fn is_working(&self) -> bool {
         self.snapshot.turn_running
             || (!self.snapshot.queue.is_empty() && !self.snapshot.queue_paused)
@@ -50,7 +51,7 @@ impl SessionState {
         self.snapshot.requests.iter().any(|request| request.request_id == request_id)
     }
 
-    /// The request to put to the person now.
+    /// The request to show to the person now.
     pub fn next_request(&self) -> Option<&Arc<Request>> {
         let waits = |request: &&Arc<Request>| !self.answered.contains(&request.request_id);
         self.snapshot.requests.iter().find(waits).filter(|_| self.live)
@@ -60,7 +61,7 @@ impl SessionState {
         self.answered.insert(request_id.into());
     }
 
-    /// The request is put again, unless the answer only came too late.
+    /// Shows the request again, unless the answer failed only because it came too late.
     pub fn on_answer_failed(&mut self, request_id: &str, error: &Error) {
         if !matches!(error.code(), Some(ErrorCode::AlreadyAnswered | ErrorCode::RequestWithdrawn)) {
             self.answered.remove(request_id);

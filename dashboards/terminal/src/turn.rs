@@ -1,4 +1,4 @@
-//! Following a prompt to its end, and stepping in on the way.
+//! Acting on a turn, by answering its requests or cancelling it, and explaining how it ended.
 
 use canopy_client::{Control, Error};
 use canopy_wire::ErrorCode;
@@ -7,7 +7,8 @@ use canopy_wire::event::{Ending, ErrorKind, StopReason};
 use canopy_wire::verbs::{AnswerRequest, Cancel, SessionRef, WithdrawMessage};
 use uuid::Uuid;
 
-/// Takes a prompt back or, once the agent has it, cancels its turn. Another client's turn goes on.
+/// Withdraws a prompt or, if it has started, cancels its turn. Another client's turn is never
+/// cancelled.
 pub async fn withdraw_or_cancel(
     control: &mut Control,
     key: Uuid,
@@ -21,7 +22,7 @@ pub async fn withdraw_or_cancel(
     }
 }
 
-/// Succeeds only if this is the answer that won.
+/// Answers a request. Fails if another answer came first.
 pub async fn answer(
     control: &mut Control,
     session: SessionRef,
@@ -36,7 +37,7 @@ pub async fn answer(
         .map(drop)
 }
 
-/// Why a turn did not end well and, where its cause has one, the remedy.
+/// Says why a turn did not end normally, with a remedy if there is one.
 pub fn explain_ending(ending: &Ending) -> Option<String> {
     let what = ending.stop_reason.description()?;
     if ending.stop_reason == StopReason::Cancelled {
@@ -47,7 +48,7 @@ pub fn explain_ending(ending: &Ending) -> Option<String> {
         .as_ref()
         .map_or(String::new(), |it| format!(": {}", it.trim_end_matches(['.', '\n'])));
     let remedy = match ending.error_kind {
-        // Only the engine knows how its agent signs in, and its message says so.
+        // The engine's own message already says how its agent signs in.
         Some(ErrorKind::Auth) => "",
         Some(ErrorKind::RateLimit) => "; try again when the limit has reset",
         Some(ErrorKind::Billing) => "; check the account's plan or credit",

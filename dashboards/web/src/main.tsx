@@ -13,7 +13,8 @@ import "./styles/index.css";
 
 watchLogin();
 attempt(restoreLogin());
-// A login link that is opened in a tab which has the console loads no page.
+// Opening a login link in a tab that already has the console changes only the hash, and loads no
+// page.
 addEventListener("hashchange", () => location.hash.includes("login=") && attempt(restoreLogin()));
 watchAddress();
 watchDrafts();
@@ -22,7 +23,7 @@ watchPresence();
 watchShortcuts();
 attempt(watchOutbox());
 attempt(watchKeypad());
-// Absent on a plain-HTTP address, where the console still works.
+// There is no service worker on a plain-HTTP address, where the console still works.
 navigator.serviceWorker?.register("/sw.js").catch(() => {});
 
 createRoot(document.getElementById("root") as HTMLElement).render(<App />);

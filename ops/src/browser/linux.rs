@@ -1,6 +1,6 @@
-//! The browser is sent to a port of this command's own, which redirects it to the link once the kernel
-//! has said that the connection is this user's. A private file would do the same, but a browser in a
-//! Snap or a Flatpak could not read it.
+//! The browser is sent to a port that this command listens on, and is redirected to the link once
+//! the kernel confirms that the connection is this user's. A private file would do the same, but a
+//! browser in a Snap or a Flatpak could not read it.
 
 use std::env;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -19,7 +19,7 @@ pub async fn open(link: &str) -> Result<()> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let own = listener.local_addr()?;
     let mut opener = launch(&format!("http://{own}/"))?;
-    // A browser also makes connections that it never uses.
+    // Serve connections concurrently, since a browser also opens some that it never uses.
     let mut visits = FuturesUnordered::new();
     let mut is_running = true;
     loop {
@@ -42,7 +42,7 @@ pub async fn open(link: &str) -> Result<()> {
     }
 }
 
-/// `BROWSER` may list several, and have arguments and a `%s`.
+/// Starts the browser. `BROWSER` may list several, and have arguments and a `%s`.
 fn launch(url: &str) -> Result<Child> {
     let variable = |name| env::var(name).ok().filter(|value| !value.trim().is_empty());
     let has_display = variable("DISPLAY").or(variable("WAYLAND_DISPLAY")).is_some();
@@ -52,7 +52,7 @@ fn launch(url: &str) -> Result<Child> {
         let line = if line.contains("%s") { line.into() } else { format!("{line} %s") };
         let mut words = shlex::split(&line)?.into_iter().map(|word| word.replace("%s", url));
         let mut command = Command::new(words.next()?);
-        // It may be the browser itself, which must outlive this command and its terminal.
+        // The child may be the browser itself, which must outlive this command and its terminal.
         command.args(words).process_group(0);
         command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()
     };
@@ -74,7 +74,8 @@ async fn redirect(mut stream: TcpStream, link: &str) -> Result<()> {
     bail!("the request was cut off")
 }
 
-/// The user whose socket leads `from` one address `to` another, by the text of `/proc/net/tcp`.
+/// The user who owns the socket between these two addresses, according to the text of
+/// `/proc/net/tcp`.
 fn owner(sockets: &str, from: SocketAddr, to: SocketAddr) -> Option<u32> {
     let spell = |address| match address {
         SocketAddr::V4(it) => {

@@ -88,7 +88,7 @@ async fn list(format: Format, control: &mut Control) -> Result<()> {
     output::lines(&accounts::choices(&known, &providers))
 }
 
-/// The settings get the account only once it can be used.
+/// Adds an account. It is written to the settings only once it can be used.
 fn add(name: &str, args: &[String], home: &Home) -> Result<()> {
     check_account_id(name).map_err(usage)?;
     let file = home.config_file();
@@ -109,7 +109,8 @@ fn add(name: &str, args: &[String], home: &Home) -> Result<()> {
     Ok(())
 }
 
-/// Leaves all else in the file as it was written, and a symlink to it a symlink.
+/// Appends the account's table to the settings. The rest of the file is unchanged, and a symlink
+/// stays a symlink.
 fn append_table(file: &Path, name: &str) -> Result<()> {
     let file = file.canonicalize().unwrap_or_else(|_| PathBuf::from(file));
     let mut text = match fs::read_to_string(&file) {

@@ -32,7 +32,8 @@ pub async fn acp(Args { agent, url, token_file }: Args, control: &Control) -> Re
         None => (here, Some(Environment::current())),
         Some(url) => {
             let there = here.at(Remote::new(&url, token(token_file.as_deref())?).map_err(usage)?);
-            // A wrong address or token is told now, and from here on a failure is taken for an outage.
+            // Connect once, to report a wrong address or token now. Later failures are treated as
+            // outages.
             Control::new(there.clone()).call(&DaemonStatus {}).await?;
             (there, None)
         }

@@ -105,7 +105,7 @@ struct RequestSelector<'a> {
 }
 
 impl<'a> RequestSelector<'a> {
-    /// The address at the start of `words`, and the words after it.
+    /// Splits `words` into the selector at their start and the words after it.
     fn split(words: &'a [String]) -> (Self, &'a [String]) {
         let is_request = |word: &&String| word.starts_with(Request::ID_PREFIX);
         let mut rest = words.iter().peekable();
@@ -132,7 +132,7 @@ impl<'a> RequestSelector<'a> {
         let open = control.call(&pending).await?.requests;
         let Some(id) = self.request_id else {
             let first = open.first().context("nothing in that session waits for an answer")?;
-            // By now the session may be asking something other than what the caller saw.
+            // The session may by now be asking something other than what the caller saw.
             let ids =
                 open.iter().map(|it| it.request.request_id.as_str()).collect::<Vec<_>>().join(", ");
             ensure!(
@@ -153,7 +153,8 @@ impl<'a> RequestSelector<'a> {
                 named: true,
             });
         }
-        // An answer with no option cannot win, and its refusal says what became of the request.
+        // Send an answer with no option: it is always refused, and the refusal says what became of
+        // the request.
         turn::answer(control, session, id.into(), Answer::default()).await?;
         bail!("{id} is not open; `canopy requests` lists those that are")
     }
@@ -162,7 +163,7 @@ impl<'a> RequestSelector<'a> {
 struct OpenRequest {
     session: SessionRef,
     request: Arc<Request>,
-    /// By its id, so the caller has seen it.
+    /// The request was named by its id, so the caller has seen it.
     named: bool,
 }
 

@@ -1,7 +1,8 @@
 //! `canopy claude` and `canopy teleport`: a session in Claude's own terminal interface.
 //!
-//! This command starts itself again, and that process takes the conversation and then becomes `claude`.
-//! So the journal names the interface before it runs, whatever happens to this process or the daemon.
+//! This command runs itself again as a child, which takes over the conversation and then execs
+//! `claude`. The journal therefore records the interface's process before the interface runs,
+//! whatever happens to this process or the daemon.
 
 use std::io;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -96,7 +97,7 @@ pub async fn teleport(
 }
 
 impl New {
-    /// A session in which nothing came to be said is not kept.
+    /// Runs the interface on a new session, and removes the session if nothing was said in it.
     async fn run_interface(self, instead: Vec<String>, control: &mut Control) -> Result<Exit> {
         need_terminal()?;
         let open = OpenSession {
@@ -135,14 +136,14 @@ fn need_terminal() -> Result<()> {
     Ok(())
 }
 
-/// Returns once the interface has exited, and canopy has the turns that were made in it. `None` if
-/// the daemon was stopped meanwhile, which this does not undo.
+/// Runs the interface, and returns once it has exited and canopy has imported its turns. Returns
+/// `None` if the daemon was stopped meanwhile, and does not start another.
 async fn run_interface(
     key: Uuid,
     instead: Vec<String>,
     control: &mut Control,
 ) -> Result<Option<ExitStatus>> {
-    // These keys are the interface's.
+    // Catch the signals of Ctrl-C and Ctrl-\, since those keys are meant for the interface.
     let _caught = [signal(SignalKind::interrupt())?, signal(SignalKind::quit())?];
     let modes = tcgetattr(io::stdin())?;
     let mut child = tokio::process::Command::new(canopy_client::invoked_path()?)
@@ -155,10 +156,11 @@ async fn run_interface(
     let mut patient = Control::new(control.endpoint().clone()).patient();
     let status = tokio::select! {
         status = child.wait() => status?,
-        // The interface has the screen, so a failure waits until the call below meets it again.
+        // The interface has the screen, so a failure is not reported here. The call below meets it
+        // again.
         () = async { while patient.call(&wait).await.is_ok_and(|it| !it.taken_back) {} } => child.wait().await?,
     };
-    // One that was killed has left the terminal raw.
+    // Restore the terminal, since an interface that was killed has left it in raw mode.
     let _ = tcsetattr(io::stdin(), OptionalActions::Now, &modes);
     *control = Control::new(control.endpoint().clone().if_running());
     loop {
@@ -171,7 +173,8 @@ async fn run_interface(
     }
 }
 
-/// canopy asks for the conversation with TERM.
+/// Whether the interface ended normally. SIGTERM counts, since canopy sends it to take the
+/// conversation back.
 fn went_well(status: ExitStatus) -> bool {
     status.success() || status.code() == Some(128 + SIGTERM) || status.signal() == Some(SIGTERM)
 }

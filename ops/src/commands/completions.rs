@@ -16,9 +16,10 @@ use crate::exit::Exit;
 use crate::{lookup, output};
 
 const VARIABLE: &str = "CANOPY_COMPLETE";
-/// The shell takes no key while it waits.
+/// The time limit for listing sessions. It is short because the shell ignores keys while it waits.
 const TIMEOUT: Duration = Duration::from_secs(2);
-/// As a file in `fpath`, the script is first read at a Tab, which it must then answer.
+/// When the script is a file in `fpath`, zsh first reads it at a Tab, so it must also complete that
+/// Tab.
 const ZSH_AUTOLOAD: &str =
     "if [[ $funcstack[1] = _canopy ]]; then _clap_dynamic_completer_canopy \"$@\"; fi\n";
 
@@ -47,7 +48,7 @@ pub fn print_script(args: Args) -> Result<Exit> {
     Ok(Exit::DONE)
 }
 
-/// If a shell is asking, answers it and exits.
+/// If a shell is asking for completions, prints them and exits.
 pub fn answer_shell() {
     CompleteEnv::with_factory(|| with_sessions(Cli::command())).var(VARIABLE).complete();
 }
@@ -60,7 +61,8 @@ fn with_sessions(command: clap::Command) -> clap::Command {
     command.mut_args(offer).mut_subcommands(with_sessions)
 }
 
-/// Starts no daemon, and has nowhere to report a failure.
+/// Completes a session's name. It starts no daemon, and ignores failures since it has nowhere to
+/// report them.
 fn open_sessions() -> Vec<CompletionCandidate> {
     let listed = super::block_on(async {
         let mut control = Control::new(Endpoint::new(Home::locate()?));

@@ -100,7 +100,7 @@ async fn start(home: &Home) -> Result<Exit> {
 }
 
 async fn restart(home: &Home) -> Result<Exit> {
-    // A daemon that works is not given up for one that cannot start.
+    // Check the settings first, so that a working daemon is not replaced by one that cannot start.
     Settings::load(&home.config_file())?;
     let mut start = Start::ByHand;
     if let Some(daemon) = probe(home).await? {

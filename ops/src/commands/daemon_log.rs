@@ -32,12 +32,13 @@ pub fn print(path: &Path, follow: bool) -> Result<Exit> {
     }
 }
 
-/// Copies to the end or, to `follow`, until another file has taken this one's `path`.
+/// Copies `file` to stdout. With `follow`, it goes on until another file has replaced it at `path`.
 fn copy(file: File, path: &Path, follow: bool) -> Result<()> {
     let inode = file.metadata()?.ino();
     let (mut log, mut line) = (BufReader::new(file), Vec::new());
     loop {
-        // Looked at before reading, so that the last lines of a rotated file are not missed.
+        // Check for rotation before reading, so that the last lines of a rotated file are not
+        // missed.
         let last_pass = !follow || !path.metadata().is_ok_and(|now| now.ino() == inode);
         while log.read_until(b'\n', &mut line)? > 0 && (last_pass || line.ends_with(b"\n")) {
             output::text(&String::from_utf8_lossy(&std::mem::take(&mut line)))?;

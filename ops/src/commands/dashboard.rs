@@ -18,7 +18,7 @@ pub async fn dashboard() -> Result<Exit> {
         return Ok(Exit::DONE);
     }
     let mut control = context::control(&Home::locate()?, Start::OnDemand)?;
-    // A daemon that cannot start says why at the shell, where it can be mended.
+    // Connect before taking the screen, so that a daemon that cannot start says why at the shell.
     control.call(&DaemonStatus {}).await?;
     context::warn_of_wrong_settings();
     control.welcome().and_then(canopy_client::mismatch).into_iter().for_each(output::note);

@@ -56,7 +56,7 @@ fn list(devices: &[Device]) -> Result<()> {
     output::lines(&table(["ID", "NAME", "LOGGED IN", "NOTIFIED", "ADDRESS"], rows))
 }
 
-/// A device chooses its own name, so a whole id goes first.
+/// Finds a device. A whole id takes precedence over a name, since a device chooses its own name.
 fn find<'a>(devices: &'a [Device], query: &str) -> Result<&'a Device> {
     ensure!(!query.is_empty(), usage("DEVICE is empty; `canopy device ls` lists them"));
     if let Some(device) = devices.iter().find(|it| it.id == query) {

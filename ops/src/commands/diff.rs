@@ -57,7 +57,8 @@ fn print_patch(file: &ChangedFile) -> Result<()> {
     output::lines(&patch(file))
 }
 
-/// Nothing is printed until all of it has come, so a failure leaves no patch that looks whole.
+/// Fetches the whole patch before any of it is printed, so that a failure leaves no patch that
+/// looks complete.
 async fn whole_patch(session: SessionRef, control: &mut Control) -> Result<Vec<u8>> {
     let (mut patch, mut digest, mut next) = (Vec::new(), None, Some(0));
     while let Some(offset) = next {

@@ -12,7 +12,7 @@ use super::resume;
 use crate::exit::Exit;
 use crate::{context, lookup, output};
 
-/// All that the daemon gives.
+/// The most turns that the daemon returns.
 const TURNS_LISTED: usize = 50;
 
 #[derive(Debug, clap::Args)]
@@ -90,7 +90,7 @@ fn named(row: &Row) -> SessionRef {
     }
 }
 
-/// The latest first.
+/// The session's past prompts, the latest first.
 async fn prompts(row: &Row, control: &mut Control) -> Result<Vec<PastTurn>> {
     let read = ReadHistory { session: named(row), limit: Some(TURNS_LISTED) };
     let turns = control.call(&read).await?.turns;

@@ -1,4 +1,4 @@
-//! The list of commands by topic, and what is said of a command line that does not parse.
+//! The list of commands by topic, and the advice for a command line that does not parse.
 
 use std::ffi::OsString;
 use std::fmt::Write;
@@ -23,7 +23,8 @@ const TOPICS: [(&str, &str); 9] = [
     ("Your shell", "completions man"),
 ];
 
-/// These are never suggested for a word that was mistyped, since people run a suggestion without thinking.
+/// Commands that are never suggested for a mistyped word, since people run a suggestion without
+/// thinking.
 const DESTRUCTIVE: &[&str] = &["rm", "remove", "prune", "revoke", "uninstall", "stop", "cancel"];
 
 /// Clap has headings for options only, so each topic is rendered as a command of its own.
@@ -42,12 +43,13 @@ pub fn overview() -> Command {
     canopy.help_template(template)
 }
 
-/// For arguments that are a mistake, or that ask for help or the version.
+/// Prints the error for arguments that do not parse, or the help or version that they ask for.
 pub fn explain(args: Vec<OsString>) -> Exit {
     let mut canopy = overview();
     match canopy.try_get_matches_from_mut(&args) {
         Err(mistake) if mistake.use_stderr() => {
-            // It quotes the arguments, which may hold anything.
+            // Print through `output`, since the error quotes the arguments, which may hold
+            // anything.
             output::tell(&advise(mistake, &canopy, &args));
             Exit::USAGE
         }

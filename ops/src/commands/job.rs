@@ -158,7 +158,8 @@ async fn submit(args: SubmitArgs, control: &mut Control) -> Result<Exit> {
     wait(WaitArgs { id, timeout: None, format: Format { json: false } }, control).await
 }
 
-/// It need not exist here, and a link here says nothing of the same path elsewhere.
+/// Parses a job's folder without resolving it: it need not exist on this machine, and a symlink
+/// here says nothing about the same path elsewhere.
 pub fn folder(written: &str) -> Result<String> {
     if written == "~" || written.starts_with("~/") {
         return Ok(written.into());

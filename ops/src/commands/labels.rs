@@ -1,4 +1,4 @@
-//! From the words of `canopy answer` to an answer for each question.
+//! Matches the words of `canopy answer` to a request's questions.
 
 use std::collections::BTreeMap;
 
@@ -48,7 +48,7 @@ pub fn answers(
     }
 }
 
-/// What follows `QUESTION=`, where the question may go by its header.
+/// If `word` is `QUESTION=ANSWER` for this question or its header, returns the answer.
 fn addressed_to<'a>(question: &Question, word: &'a str) -> Option<&'a str> {
     let names = [&question.question, &question.header].into_iter().filter(|name| !name.is_empty());
     names
@@ -66,7 +66,7 @@ fn label(question: &Question, text: &str) -> Result<String, String> {
     let labels = parts.into_iter().map(str::trim).map(|part| {
         match (by_label(question, part), part.parse::<usize>()) {
             (Some(label), _) => Ok(label),
-            // A larger number is an answer in itself, such as a port.
+            // A number beyond the options is a literal answer, such as a port.
             (None, Ok(number))
                 if !question.options.is_empty() && number <= question.options.len().max(9) =>
             {

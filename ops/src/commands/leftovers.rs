@@ -14,13 +14,13 @@ use crate::output;
 
 /// What `--older-than` and `--project` ask for.
 pub struct Filter {
-    /// In Unix seconds.
+    /// The cutoff, in Unix seconds.
     pub latest: Option<u64>,
     pub folder: Option<PathBuf>,
 }
 
 impl Filter {
-    /// Whether something from this `time`, which belongs to these `folders`, is chosen.
+    /// Whether the filter selects something from this `time` that belongs to these `folders`.
     pub fn admits(&self, time: u64, folders: &[&Path]) -> bool {
         self.latest.is_none_or(|latest| time <= latest)
             && self
@@ -75,7 +75,7 @@ async fn offer_worktree(worktree: UnusedWorktree, yes: bool, control: &mut Contr
             agrees(yes, &format!("No session uses {name}, and it holds no work. Remove it?"))?,
             "no session uses it, and --yes removes it".into(),
         ),
-        // Only a person who has read what it holds may remove it.
+        // A worktree with work in it may be removed only by a person who has read what it holds.
         Some(work) => (
             !yes && agrees(
                 false,

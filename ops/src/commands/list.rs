@@ -105,7 +105,7 @@ pub async fn tree(format: Format, control: &mut Control) -> Result<Exit> {
     if format.json {
         return output::json(&root).map(|()| Exit::DONE);
     }
-    // The tree must show even while the registry is what is broken.
+    // Limit the wait for titles, since the tree must show even when the registry is broken.
     let rows = tokio::time::timeout(TITLES_TIME, lookup::sessions(control, false, None)).await;
     let rows = rows.ok().and_then(Result::ok).unwrap_or_default();
     for node in root.children.iter_mut().flat_map(|branch| &mut branch.children) {

@@ -12,7 +12,7 @@ use crate::exit::{Exit, usage};
 use crate::follow::relayed::once_reachable;
 use crate::{lookup, output};
 
-/// How long past `--timeout` a daemon has to answer. One that was stopped never does.
+/// How long past `--timeout` to wait for the daemon's answer. A stopped daemon never answers.
 const SLACK: Duration = Duration::from_secs(4);
 
 const EVENTS: [&str; 8] = [
@@ -59,7 +59,7 @@ pub async fn listen(args: Args, control: &mut Control) -> Result<Exit> {
         None => (SessionRef::default(), args.on),
     };
     let control = &mut control.on(machine.as_deref());
-    // Asked for even with `--since`, since that starts a daemon if there is none.
+    // Ask for the cursor even with `--since`, because this call starts a daemon if there is none.
     let present = control.call(&ListenCursor {}).await?.cursor;
     let mut listen = Listen {
         session,

@@ -27,7 +27,7 @@ pub struct Args {
 pub async fn logs(args: Args, control: &mut Control) -> Result<Exit> {
     let worker = args.session.as_ref().map(|name| control.endpoint().home().worker(name));
     if let Some(worker) = worker.filter(|worker| worker.folder.exists())
-        // A worker that has been removed keeps its logs, and gives up its name.
+        // A removed worker keeps its logs, but a session with the same name takes precedence.
         && (worker.lock().exists() || lookup::find(control, args.session.as_deref().unwrap_or_default()).await.is_err())
     {
         ensure!(!args.json, usage("a worker's log is plain text; leave out --json"));

@@ -31,7 +31,7 @@ pub fn write_pages(args: Args) -> Result<Exit> {
 }
 
 fn write_tree(command: &Command, folder: &Path) -> std::io::Result<()> {
-    // The library would run the examples together as one paragraph.
+    // Leave the examples out here, since the library would run them together as one paragraph.
     let man = Man::new(command.clone().after_help(None))
         .source(concat!("canopy ", env!("CARGO_PKG_VERSION")));
     let mut page = Vec::new();

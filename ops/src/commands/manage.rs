@@ -57,7 +57,7 @@ pub async fn stop(target: Target, control: &mut Control) -> Result<Exit> {
 }
 
 pub async fn restart(args: RestartArgs, control: &mut Control) -> Result<Exit> {
-    // A worker goes first, since a session has other names.
+    // Try the name as a worker's first, since a session can also be named in other ways.
     match control.call(&RestartWorker { name: args.target.session.clone() }).await {
         Err(error)
             if matches!(error.code(), Some(ErrorCode::NoSuchWorker | ErrorCode::UnknownVerb)) => {}

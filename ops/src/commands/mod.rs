@@ -117,7 +117,7 @@ pub fn dispatch(cli: Cli) -> Result<Exit> {
     exit
 }
 
-/// The daemon brings its own runtime, so each other command is given one.
+/// Runs a command on a new runtime. `main` has none, since the daemon builds its own.
 fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
 }

@@ -16,7 +16,7 @@ pub enum Command {
 }
 
 pub async fn notify(Command::Test(format): Command, control: &mut Control) -> Result<Exit> {
-    // Whoever tests has most likely just edited the settings.
+    // Reload first, since someone who runs this test has most likely just edited the settings.
     control.call(&ReloadSettings {}).await?;
     if output::can_ask() {
         output::note("sending; a receiver has 10 s to answer");

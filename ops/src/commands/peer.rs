@@ -123,7 +123,7 @@ async fn add(
     ca_file: Option<PathBuf>,
     control: &mut Control,
 ) -> Result<()> {
-    // Not by clap, whose complaint would repeat a token that was put in it.
+    // Parse the URL here and not in clap, whose error would repeat a token that was put in it.
     url.iter().try_for_each(|url| url.parse::<Address>().map(drop)).map_err(usage)?;
     let secret =
         read_secret(&format!("Paste the link that `canopy peer invite` printed on {name}: "))?;
@@ -142,7 +142,7 @@ async fn add(
     Ok(())
 }
 
-/// A link's address and token, or a bare token.
+/// Splits an invitation link into its address and token. A bare token has no address.
 fn split(secret: &str) -> (Option<&str>, Option<Token>) {
     match secret.split_once('?') {
         Some((url, query)) => {
@@ -153,7 +153,8 @@ fn split(secret: &str) -> (Option<&str>, Option<Token>) {
     }
 }
 
-/// One line, which a terminal does not show. From a pipe it is the last, since a login may greet first.
+/// Reads one line without echoing it. From a pipe it takes the last line, since a login may print a
+/// greeting first.
 fn read_secret(prompt: &str) -> Result<String> {
     let mut text = String::new();
     if let Ok(shown) = tcgetattr(io::stdin()) {

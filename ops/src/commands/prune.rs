@@ -59,7 +59,8 @@ pub async fn prune(args: Args, control: &mut Control) -> Result<Exit> {
         latest: older_than.map(|age| context::now().saturating_sub(age.as_secs())),
         folder: project.as_deref().map(real_path).transpose()?,
     };
-    // These are listed first, so that what this very command moves to the trash stays recoverable.
+    // List the leftovers first, so that what this command itself moves to the trash stays
+    // recoverable.
     let leftovers = if sessions.is_empty() {
         leftovers::list(&filter, control).await?
     } else {
@@ -122,7 +123,7 @@ async fn choose(names: &[String], filter: &Filter, control: &mut Control) -> Res
         rows = lookup::sessions(control, true, None).await?;
     }
     rows.retain(|row| {
-        // A worktree is beside its project, and not in it.
+        // Check the repository too, since a worktree is beside its project and not inside it.
         let folders = [row.own_folder()].into_iter().chain(row.repository.as_deref());
         let folders = Vec::from_iter(folders.filter(|_| row.ssh_host.is_none()));
         row.state == Activity::Closed && filter.admits(row.last_active_at, &folders)
@@ -130,7 +131,7 @@ async fn choose(names: &[String], filter: &Filter, control: &mut Control) -> Res
     Ok(rows)
 }
 
-/// Through symlinks, as far as the path still exists.
+/// Resolves symlinks in as much of `path` as still exists.
 fn real_path(path: &Path) -> Result<PathBuf> {
     let path = std::path::absolute(path)?;
     let resolve =

@@ -39,7 +39,7 @@ async fn remove_one(row: &Row, mut force: bool, control: &mut Control) -> Result
             .call(&RemoveSession { session: row.key.into(), unless_busy: !force })
             .await
         {
-            // The request was sent again, and the first had done the work.
+            // The request was retried, and the first attempt had already removed the session.
             Err(error) if error.code() == Some(ErrorCode::NoSuchSession) => return Ok(true),
             Err(error) if error.code() == Some(ErrorCode::Busy) && !force => error,
             removed => {

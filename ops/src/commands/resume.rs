@@ -18,7 +18,8 @@ use super::{attach, fork, trust};
 use crate::exit::Exit;
 use crate::{context, folder, lookup, output};
 
-/// Never the old prompt again, since its tools may have acted.
+/// The prompt that continues an interrupted turn. The old prompt is never sent again, since its
+/// tools may have acted.
 const GO_ON: &str =
     "Your last turn was cut off. Check what it had already done, then go on from there.";
 
@@ -64,7 +65,7 @@ pub async fn resume(args: Args, control: &mut Control) -> Result<Exit> {
     enter(key, args.detach, control).await
 }
 
-/// Gives a transcript a session, in which its history is kept.
+/// Opens a session for a transcript of Claude's, keeping its history.
 pub async fn take_up(row: &Row, folder: Option<PathBuf>, control: &mut Control) -> Result<Uuid> {
     let cwd = folder.as_ref().unwrap_or(&row.cwd);
     if output::can_ask() && row.machine.is_none() && cwd.is_dir() {
@@ -93,7 +94,7 @@ fn is_live_elsewhere(error: &anyhow::Error) -> bool {
 }
 
 async fn wake(row: &Row, control: &mut Control) -> Result<Uuid> {
-    // This shell's environment is a last resort: it may be another project's.
+    // Try without this shell's environment first, since it may be another project's.
     match go_on(control, row, None).await {
         Err(error) if error.code() == Some(ErrorCode::EnvLost) => {
             go_on(control, row, Some(Environment::current())).await?
@@ -123,17 +124,19 @@ async fn resume_interrupted(control: &mut Control) -> Result<Exit> {
     Ok(exit)
 }
 
-/// One that a person or the reaper has stopped stays stopped.
+/// Whether the session was interrupted unasked. A session that a person or the reaper stopped stays
+/// stopped.
 fn was_cut_off(row: &Row) -> bool {
     let went_down = StopCause::of(row.reason.as_deref()).is_some_and(StopCause::is_outage);
     row.interrupted && (went_down || row.state != Activity::Closed)
 }
 
-/// A prompt lifts the queue's pause, and runs first.
+/// Sends the prompt to continue. A prompt resumes a paused queue, and runs first.
 async fn go_on(control: &mut Control, row: &Row, env: Option<Environment>) -> Result<(), Error> {
     let session = row.key.into();
     if row.interrupted {
-        // The same for all who saw this interruption, and another for the next.
+        // This id is the same for every client that saw this interruption, so the prompt runs once.
+        // The next interruption gets another.
         let reply_id = Some(format!("resume-{}", row.message_count));
         let text = GO_ON.into();
         control.call(&SendMessage { session, text, reply_id, env, ..Default::default() }).await?;
@@ -145,7 +148,7 @@ async fn go_on(control: &mut Control, row: &Row, env: Option<Environment>) -> Re
     } else if row.parked {
         control.call(&RestartSession { session, env, ..RestartSession::default() }).await?;
     } else if row.state == Activity::Closed {
-        // A repeat of the request that opened it only wakes it.
+        // Repeating the request that opened a session only wakes the session.
         let open = OpenSession { new_key: Some(row.key), env, ..OpenSession::default() };
         control.call(&open).await?;
     }

@@ -22,7 +22,8 @@ pub async fn revive(Args { child }: Args, control: &mut Control) -> Result<Exit>
         if !paths.iter().any(|path| passes(path, &name))
             && let Ok(session) = lookup::find(control, child).await
         {
-            // Another machine's tree is its owner's, but its agent may be restarted from here.
+            // Only its owner may revive another machine's tree, but a session's agent may be
+            // restarted from here.
             if session.machine.is_some() && session.parked {
                 let restart = RestartSession { session: session.key.into(), ..Default::default() };
                 control.call(&restart).await?;
@@ -51,7 +52,7 @@ pub async fn revive(Args { child }: Args, control: &mut Control) -> Result<Exit>
     Ok(exit)
 }
 
-/// The paths from below `node`.
+/// The paths to the parked nodes below `node`.
 fn parked(node: &TreeNode) -> Vec<Vec<String>> {
     let from = |child: &TreeNode| {
         let paths = (child.state == "parked").then(Vec::new).into_iter().chain(parked(child));

@@ -123,7 +123,8 @@ pub async fn run(args: Args, control: &mut Control) -> Result<Exit> {
         }
         _ if detach => output::line(key)?,
         Some(sent) => {
-            // A new session's notices about its launch come before the prompt.
+            // Follow a new session from its start, since the notices about its launch come before
+            // the prompt.
             let since = if continues { Since::After(sent.after) } else { Since::Start };
             return Turn { key, reply_id: sent.reply_id, since }.follow(control, json).await;
         }
@@ -147,7 +148,7 @@ impl Setup {
             ssh,
             args,
         } = self;
-        // Trust is given at the machine that has the folder.
+        // A folder can be trusted only from the machine that has it.
         if output::can_ask() && control.endpoint().is_local() {
             match ssh.as_deref() {
                 None => trust::offer(&folder, agent.clone(), control).await?,
@@ -222,7 +223,7 @@ impl Setup {
         if let Some(title) = self.name {
             control.call(&RenameSession { session: session(), title }).await?;
         }
-        // Last, so that a command which fails has not widened what the agent may do.
+        // Change the mode last, so that a command that fails has not widened what the agent may do.
         if let Some(permission_mode) = self.permission_mode {
             control.call(&SetMode { session: session(), permission_mode }).await?;
         }

@@ -61,7 +61,7 @@ impl Args {
     fn over(self, settings: &Settings) -> Result<Runner> {
         let mut relay = settings.relay().cloned().unwrap_or_default();
         let mut jobs = settings.jobs().cloned().unwrap_or_default();
-        // Parsed here, since clap would quote a URL that holds a password.
+        // Parse the URL here, since clap's error would quote a URL that holds a password.
         if let Some(url) = self.url {
             relay.url = url.parse::<Servers>().map_err(|why| usage(format!("--url: {why}")))?;
         }

@@ -31,7 +31,7 @@ pub async fn trust(args: Args, control: &mut Control) -> Result<Exit> {
     if host.is_some() {
         folder = match standing(host, &folder, None, control).await {
             Ok(standing) => standing.path,
-            // Trust can be taken back from a host that is gone.
+            // Revoking must work even when the host can no longer be reached.
             Err(_) if args.revoke && folder.is_absolute() => folder,
             Err(error) => return Err(error),
         };

@@ -33,7 +33,7 @@ pub struct Args {
     timeout: Option<Duration>,
 }
 
-/// In lower case, since nobody who waits "10M" means months.
+/// Parses a duration. The text is lowercased, since nobody who waits "10M" means months.
 pub(super) fn duration(text: &str) -> Result<Duration, humantime::DurationError> {
     let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     seconds.map_or_else(|| humantime::parse_duration(&text.to_lowercase()), Ok)
@@ -54,7 +54,8 @@ pub async fn wait(args: Args, control: &mut Control) -> Result<Exit> {
         }
         anyhow::Ok(())
     };
-    // On a clock of its own, so that a session that has settled does not time out.
+    // The first check has its own time limit, so that a session that has already settled does not
+    // time out.
     let Ok(looked) = timeout(time_limit.max(FIRST_LOOK), look).await else {
         output::note("the daemon did not answer in time; see `canopy daemon logs`");
         return Ok(Exit::TIMED_OUT);

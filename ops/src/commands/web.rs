@@ -29,7 +29,8 @@ pub async fn web(args: Args, control: &mut Control) -> Result<Exit> {
     Ok(Exit::DONE)
 }
 
-/// By the settings as they are now, since someone may have just edited them for this.
+/// Returns the console's URLs under the current settings, since someone may have just edited them
+/// for this.
 pub async fn address(control: &mut Control) -> Result<ConsoleUrls> {
     match control.call(&ReloadSettings {}).await {
         Err(error) if error.code().is_some() => context::warn_of_wrong_settings(),

@@ -1,5 +1,5 @@
-//! The agent and its login, twice: `canopy run` brings this terminal's environment, and a session
-//! opened from anywhere else gets the daemon's.
+//! Checks the agent and its login in two environments: this terminal's, which `canopy run` uses,
+//! and the daemon's, which a session opened from anywhere else gets.
 
 use canopy_client::{Control, Error};
 use canopy_config::home::Home;
@@ -86,7 +86,7 @@ fn signed_in(check: Check, login: &Login) -> Option<Finding> {
     login.logged_in.then(|| check.ok(format!("signed in, by {method}")))
 }
 
-/// The rest of a sentence, and the fix.
+/// Explains why the daemon is signed out. Returns the end of the finding's sentence, and the fix.
 fn why_signed_out(here: Option<&AgentReport>, there: &AgentReport) -> (String, String) {
     let folder = |report: &AgentReport| report.login.as_ref()?.config_directory.clone();
     let Some(here) = here.filter(|it| it.login.as_ref().is_some_and(|login| login.logged_in))

@@ -1,4 +1,4 @@
-//! The daemon: its socket, service, port, build and tree.
+//! Checks the daemon: its socket, service, port, build and tree.
 
 use canopy_client::service::Service;
 use canopy_client::{Control, Diagnosis};
@@ -104,7 +104,7 @@ fn parked(tree: &TreeNode, sessions: &[Row]) -> Vec<Finding> {
         let key = short_key(row.key);
         failure(format!("session {key} ({})", row.title), &row.reason, format!("restart {key}"))
     });
-    // A session's actors show in its row.
+    // Skip the sessions' actors, since a parked session is already reported from its row.
     let branches = tree.children.iter().filter(|branch| branch.name != "sessions");
     let others = branches.flat_map(nodes).filter(|node| node.state == "parked").map(|node| {
         let verb = if node.kind == "worker" { "restart" } else { "revive" };

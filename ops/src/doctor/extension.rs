@@ -1,4 +1,5 @@
-//! Which version of the VS Code extension sessions get. Nothing runs for someone who never used it.
+//! Checks which version of the VS Code extension sessions get. The check is skipped for someone who
+//! has never used it.
 
 use canopy_actors::ExtensionHost;
 use canopy_config::home::Home;

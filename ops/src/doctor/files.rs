@@ -1,4 +1,4 @@
-//! What needs no daemon: the settings, file modes and free space.
+//! The checks that need no daemon: the settings, file modes and free space.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,8 @@ use walkdir::WalkDir;
 
 use super::{Check, Finding};
 
-/// Below this, a long turn's journal may not fit, and its agent would be paused.
+/// With less free space than this, a long turn's journal may not fit, and its agent would be
+/// paused.
 const TOO_LITTLE: u64 = 200 << 20;
 const LITTLE: u64 = 2 << 30;
 
@@ -25,19 +26,22 @@ pub fn settings(home: &Home, settings: &Result<Settings, BadSettings>) -> Findin
 pub fn modes(home: &Home) -> Finding {
     let (check, config) = (Check("file modes"), home.config_file());
     let user = rustix::process::geteuid().as_raw();
-    // What git and Claude write has the modes that they give it, inside a folder that is private.
+    // Skip the files that git and Claude write: they choose the modes, and the enclosing folder is
+    // private.
     let lent = ["worktrees", "trash", "accounts", "extensions"].map(|name| home.data().join(name));
     let is_lent = |path: &Path| lent.iter().any(|folder| path.parent() == Some(folder));
     let stored = WalkDir::new(home.data()).into_iter().filter_entry(|entry| !is_lent(entry.path()));
     let stored = stored.flatten().map(|entry| entry.into_path());
-    // An editor's copies of the settings are not canopy's files.
+    // Skip the backup copies of the settings that an editor leaves, since they are not canopy's
+    // files.
     let is_ours = |path: &PathBuf| {
         let is_settings =
             path.file_name().is_some_and(|it| it.to_string_lossy().contains("config.toml"));
         path == home.data() || !(is_settings || path.is_symlink())
     };
     let stored = stored.filter(is_ours);
-    // The settings name commands to run, so nobody else may write them. Reading is the user's call.
+    // The settings name commands to run, so nobody else may write them. The user decides who may
+    // read them.
     let files = stored.map(|path| (path, 0o077)).chain([(config.clone(), 0o022)]);
     let mut open: Vec<(PathBuf, u32)> = Vec::new();
     for (path, forbidden) in files {

@@ -30,12 +30,12 @@ struct Finding {
 #[serde(rename_all = "snake_case")]
 enum Status {
     Ok,
-    /// Worth knowing, and no failure.
+    /// The finding is worth knowing, but is not a failure.
     Note,
     Fail,
 }
 
-/// Something that is looked at, by its name.
+/// The name of a check, from which its findings are built.
 #[derive(Clone, Copy)]
 struct Check(&'static str);
 
@@ -64,7 +64,7 @@ impl Check {
 pub async fn doctor(format: Format, control: &mut Control) -> Result<Exit> {
     let home = control.endpoint().home().clone();
     let settings = Settings::load(&home.config_file());
-    // Before a daemon is started, which mends some modes.
+    // Check the files before a daemon is started, since starting one repairs some modes.
     let mut findings =
         vec![files::settings(&home, &settings), files::modes(&home), files::disk(&home)];
     let info = daemon::examine(control, &mut findings).await;
@@ -97,7 +97,7 @@ fn lines(finding: &Finding) -> Vec<Line> {
     detail.chain(fix).collect()
 }
 
-/// As one word of a fix that is pasted into a shell.
+/// Quotes `word` for a fix that the user pastes into a shell.
 fn quoted(word: &str) -> String {
     shlex::try_quote(word).map_or_else(|_| word.into(), Into::into)
 }

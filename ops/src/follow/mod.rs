@@ -33,7 +33,7 @@ impl Turn {
         let key = self.key;
         let awaiting = Some(AwaitedPrompt { key, reply_id: self.reply_id.clone() });
         let report = ReportPresence { visible: Vec::new(), awaiting };
-        // At worst, the end of the turn is also told by a notification.
+        // Ignore a failure: at worst, the person also gets a notification when the turn ends.
         let _ = control.call(&report).await;
         let for_a_person = !json && io::stdout().is_terminal();
         let left = if for_a_person && tty::is_interactive(io::stdout()) {
@@ -54,14 +54,14 @@ impl Turn {
             plain::follow(self, control.endpoint(), printer).await?
         };
         if let conversation::Exit::Turn(PromptOutcome::Ended(ending)) = &left {
-            // A transcript has already said it.
+            // A person's transcript has already said why the turn ended.
             turn::explain_ending(ending)
                 .filter(|_| !for_a_person)
                 .into_iter()
                 .for_each(output::note);
-            // Courtesies, which are not worth a failure or a new daemon.
+            // The remaining calls are optional, so they ignore failures and start no daemon.
             let mut control = Control::new(Endpoint::new(control.endpoint().home().clone()));
-            // The daemon that was told may have been replaced since.
+            // Report again, since the daemon that got the first report may have been replaced.
             let _ = control.call(&report).await;
             mention_background_work(&mut control, key).await;
         }
@@ -69,7 +69,7 @@ impl Turn {
     }
 }
 
-/// Says how to go on, and picks the exit code.
+/// Tells the person what to do next, and picks the exit code.
 pub fn conclude(left: &conversation::Exit, key: Uuid, for_a_person: bool) -> Exit {
     use conversation::Exit::{Abandoned, Detached, Stopped, Turn};
     let key = short_key(key);

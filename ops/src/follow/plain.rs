@@ -29,7 +29,8 @@ pub async fn follow(
     printer: Printer,
 ) -> Result<Exit> {
     let mut interrupts = signal(SignalKind::interrupt())?;
-    // The second leaves even while this thread is stuck writing to a reader that does not read.
+    // A second Ctrl-C must exit even while this thread is stuck writing to a reader that does not
+    // read.
     let interrupted = Arc::new(AtomicBool::new(false));
     flag::register_conditional_shutdown(SIGINT, 130, interrupted.clone())?;
     flag::register(SIGINT, interrupted)?;
@@ -47,7 +48,7 @@ pub async fn follow(
     };
     loop {
         let exit = tokio::select! {
-            // A popup hears SIGINT too, and it must count once.
+            // Check the signal first: a popup also receives SIGINT, and it must count only once.
             biased;
             _ = interrupts.recv() => stream.on_interrupt(),
             answer = answer_in(&mut stream.popup) => stream.on_answer(answer?),
@@ -76,8 +77,8 @@ struct Stream {
     session_state: SessionState,
     announcer: Announcer,
     popup: Option<Popup>,
-    /// They run beside the stream, so that a second Ctrl-C is heard while the daemon is away.
-    /// Each ends with the request that it answered, if any.
+    /// Calls run beside the stream, so that a second Ctrl-C is noticed while the daemon is away.
+    /// Each returns the id of the request that it answered, if any.
     calls: JoinSet<(Option<String>, Result<(), canopy_client::Error>)>,
     cancelling: bool,
 }

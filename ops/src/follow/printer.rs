@@ -1,4 +1,4 @@
-//! Events, for output that is never redrawn.
+//! Prints events to output that is never redrawn.
 
 use std::collections::HashSet;
 

@@ -52,7 +52,7 @@ fn explained(error: anyhow::Error) -> anyhow::Error {
     }
 }
 
-/// For a verb that waits: an offline machine, or a relay that is down, is waited for too.
+/// Calls a verb that waits, and keeps retrying while the machine is offline or the relay is down.
 pub async fn once_reachable<V: Verb>(control: &mut Control, wait: &V) -> Result<V::Result> {
     let mut told = false;
     loop {

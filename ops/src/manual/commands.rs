@@ -38,7 +38,7 @@ fn faults(line: &str, is_whole: bool) -> Vec<String> {
     invocations(line).into_iter().filter_map(fault).collect()
 }
 
-/// With all the commands below it.
+/// Returns `command` and all the commands below it.
 fn family(command: &Command) -> Vec<&Command> {
     let shown = command.get_subcommands().filter(|it| !it.is_hide_set());
     std::iter::once(command).chain(shown.flat_map(family)).collect()

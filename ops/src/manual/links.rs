@@ -2,7 +2,7 @@ use pulldown_cmark::{Event, Tag};
 
 use super::{Page, assert_none, pages};
 
-/// As GitHub makes them.
+/// The anchors that GitHub makes for the page's headings.
 fn anchors(page: &Page) -> Vec<String> {
     let headings = page.text.lines().filter(|line| line.starts_with('#'));
     let anchor = |heading: &str| {

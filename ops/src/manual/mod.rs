@@ -1,4 +1,4 @@
-//! Tests that hold the manual and the help to the real parsers.
+//! Tests that check the manual and the help against the real parsers.
 
 mod commands;
 mod links;
@@ -50,7 +50,7 @@ impl Page {
     }
 }
 
-/// All at once, so that one run shows everything to mend.
+/// Reports all the faults at once, so that one run shows everything to fix.
 #[track_caller]
 fn assert_none(faults: impl IntoIterator<Item = String>) {
     let faults: Vec<_> = faults.into_iter().collect();

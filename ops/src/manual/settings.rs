@@ -4,7 +4,7 @@ use canopy_config::settings::Settings;
 
 use super::{Page, assert_none, pages, repository};
 
-/// The keys that a table takes, as the parser lists them when it is given another.
+/// The keys that a table takes, read from the parser's error for an unknown key.
 fn keys_of(table: &str) -> BTreeSet<String> {
     let header = if table.is_empty() { String::new() } else { format!("[{table}]\n") };
     let refusal = toml::from_str::<Settings>(&format!("{header}no_such_key = 0")).err();
@@ -51,7 +51,7 @@ fn the_settings_page_has_exactly_the_keys_that_there_are() {
     assert_eq!(tables.map(String::from).collect::<BTreeSet<_>>(), keys_of(""));
     assert_none(documented.iter().flat_map(|(table, rows)| {
         let mut real = keys_of(table);
-        // The row above names it.
+        // The manual names this key in the row above the table's own keys.
         real.retain(|key| (table.as_str(), key.as_str()) != ("notify.ntfy", "url"));
         let listed = rows.iter().map(|(key, _)| key.clone()).collect();
         real.symmetric_difference(&listed).map(|key| format!("{table}.{key}")).collect::<Vec<_>>()

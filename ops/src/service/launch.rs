@@ -10,9 +10,11 @@ use canopy_config::home::Home;
 pub const ARGS: [&str; 3] = ["daemon", "run", "--login-env"];
 
 pub struct Launch {
-    /// With symlinks unresolved, because the daemon watches this path for upgrades.
+    /// The binary's path with symlinks unresolved, because the daemon watches this path for
+    /// upgrades.
     pub program: String,
-    /// Only what finds the home. The rest of the installer's shell may hold a project's secrets.
+    /// Only the variables that locate the home. The rest of the installer's environment may hold a
+    /// project's secrets.
     pub env: BTreeMap<&'static str, String>,
 }
 

@@ -10,7 +10,7 @@ use plist::{Dictionary, Value};
 
 use super::launch::{ARGS, Launch};
 
-/// For the daemon itself and for a login shell's first lines. Sessions get the shell's own.
+/// The `PATH` for the daemon itself and for starting a login shell. Sessions get the login shell's.
 const PATH: &str = "/opt/homebrew/bin:/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin";
 const STOP_SECONDS: u32 = 20;
 const RETRY: Duration = Duration::from_millis(250);
@@ -22,13 +22,14 @@ pub fn render(label: &str, launch: &Launch) -> Result<String> {
         ("ProgramArguments", arguments(launch)),
         ("EnvironmentVariables", Dictionary::from_iter(env.chain([("PATH", PATH)])).into()),
         ("RunAtLoad", true.into()),
-        // So that `canopy daemon stop` stays stopped.
+        // Restart only after a failure, so that the daemon stays stopped after `canopy daemon
+        // stop`.
         ("KeepAlive", Dictionary::from_iter([("SuccessfulExit", false)]).into()),
         ("ThrottleInterval", 3.into()),
         ("ExitTimeOut", STOP_SECONDS.into()),
         // A holder that has yet to leave the daemon's group must survive too.
         ("AbandonProcessGroup", true.into()),
-        // Any other type slows the agents' builds.
+        // Any other process type slows the agents' builds.
         ("ProcessType", "Interactive".into()),
         ("SoftResourceLimits", Dictionary::from_iter([("NumberOfFiles", 10_240)]).into()),
     ];
@@ -46,17 +47,19 @@ pub fn runs(plist: &[u8], launch: &Launch) -> bool {
     plist.is_some_and(|plist| plist.get("ProgramArguments") == Some(&arguments(launch)))
 }
 
-/// launchd reads a plist only when it loads it, so one that is loaded is unloaded first.
+/// Loads the service, unloading it first if necessary, since launchd reads a plist only when it
+/// loads it.
 pub async fn load(service: &Service) -> io::Result<()> {
     let replacing = check(service).await.is_ok();
     if replacing {
-        // It reports an error while the daemon is still leaving.
+        // Ignore the result, since `bootout` reports an error while the daemon is still exiting.
         let _ = Launchd.run(&["bootout", &service.target()]).await;
     }
     // Undoes an earlier `launchctl disable`. If that matters and fails, the next step says so.
     let _ = Launchd.run(&["enable", &service.target()]).await;
     let bootstrap = ["bootstrap", &login_domain(), &service.definition.to_string_lossy()];
-    // It fails until the last job of that label has gone, which may be one just uninstalled.
+    // Retry, since loading fails until the last job with this label has gone, which may be one just
+    // uninstalled.
     for _ in 0..if replacing { (STOP_SECONDS + 5) * 4 } else { 4 } {
         if Launchd.run(&bootstrap).await.is_ok() {
             return Ok(());

@@ -10,15 +10,17 @@ use canopy_shim::private;
 
 use crate::output;
 
-/// Turns a failure into success where only that keeps the manager from trying for ever.
+/// Turns a failure into success when only that keeps the manager from restarting the daemon
+/// forever.
 pub fn prevent_restart_loop(home: &Home, failure: Failure) -> Result<(), Failure> {
     let Some(manager) = Manager::of_this_process() else { return Err(failure) };
     if !matches!(failure, Failure::Settings(_) | Failure::AlreadyRunning(_)) {
         return Err(failure);
     }
-    // launchd keeps no stderr.
+    // Write the failure to the log, since launchd discards stderr.
     let _ = log(home, &failure);
-    // The unit names the status of a bad config. A plist cannot: launchd heeds only zero.
+    // The systemd unit names the exit status of a bad config as final. A plist cannot, since
+    // launchd stops restarting only on zero.
     if manager == Manager::Systemd && matches!(failure, Failure::Settings(_)) {
         return Err(failure);
     }

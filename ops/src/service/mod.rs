@@ -82,7 +82,7 @@ fn render(home: &Home, service: &Service) -> Result<String> {
 }
 
 async fn install(home: &Home, service: &Service) -> Result<()> {
-    // A daemon that works is not given up for one that cannot start.
+    // Check the settings first, so that a working daemon is not replaced by one that cannot start.
     Settings::load(&home.config_file())?;
     let (text, path) = (render(home, service)?, &service.definition);
     let (earlier, before) = (fs::read(path).ok(), probe(home).await?);
@@ -123,7 +123,7 @@ async fn install(home: &Home, service: &Service) -> Result<()> {
     Ok(())
 }
 
-/// Returns once a new daemon of the service's answers. Any other is asked to make way.
+/// Waits until a new daemon that the service started answers. Any other daemon is asked to stop.
 async fn take_over(
     home: &Home,
     service: &Service,
@@ -141,7 +141,8 @@ async fn take_over(
                 stop_and_wait(home, &daemon, StopDaemon { sessions: false, restarting: true })
                     .await?;
             }
-            // Again and again, since a start that still met the other daemon gave up.
+            // Keep asking the manager to start it, since a daemon that still found the old one
+            // running has exited.
             None if next_kick <= Instant::now() => {
                 service.kick().await?;
                 next_kick = Instant::now() + Duration::from_secs(1);
@@ -157,7 +158,7 @@ async fn uninstall(home: &Home, service: &Service) -> Result<()> {
         Manager::Launchd => launchd::unload(service).await,
         Manager::Systemd => systemd::unload(service).await,
     };
-    // Without its file it will not come back, whatever the manager said.
+    // Only warn: with its file deleted, the service will not come back, whatever the manager said.
     if let Err(error) = unloaded {
         output::note(error);
     }
@@ -166,7 +167,8 @@ async fn uninstall(home: &Home, service: &Service) -> Result<()> {
     if service.manager == Manager::Systemd {
         let _ = systemd::reload().await;
     }
-    // launchd does not wait for it, and a manager that was out of reach has not told it.
+    // Stop the daemon here too: launchd does not wait for it to exit, and an unreachable manager
+    // has not stopped it.
     if let Some(daemon) = probe(home).await?.filter(|daemon| daemon.service.is_some()) {
         let _ = stop_and_wait(home, &daemon, StopDaemon::default()).await;
     }

@@ -40,7 +40,8 @@ WantedBy=default.target
 
 fn exec_start(launch: &Launch) -> String {
     let (program, args) = (quote(&launch.program).replace('$', "$$"), ARGS.join(" "));
-    // systemd takes these in an argument, and however they are quoted, not in a program's path.
+    // systemd accepts these characters in an argument, but not in a program's path, however they
+    // are quoted.
     if launch.program.contains(['"', '\'', '\\', '$', '\n', '\t', '*', '?', '[']) {
         format!(r#"ExecStart=/bin/sh -c 'exec "$$0" "$$@"' {program} {args}"#)
     } else {
@@ -48,7 +49,7 @@ fn exec_start(launch: &Launch) -> String {
     }
 }
 
-/// As one word of a setting that expands specifiers.
+/// Quotes `word` for a setting in which systemd expands specifiers.
 fn quote(word: &str) -> String {
     let escapes = [('\\', r"\\"), ('"', r#"\""#), ('\n', r"\n"), ('\t', r"\t"), ('%', "%%")];
     let escaped = escapes.iter().fold(word.to_owned(), |word, (from, to)| word.replace(*from, to));
@@ -64,8 +65,8 @@ pub async fn load(service: &Service) -> io::Result<()> {
     Systemd.run(&["enable", &service.name]).await.map(drop)
 }
 
-/// Without this, systemd stops a user's manager at their last logout, and kills all that is under
-/// it, whatever the `KillMode`.
+/// Enables lingering. Without it, systemd stops a user's manager at their last logout, and kills
+/// everything under it, whatever the `KillMode`.
 pub async fn linger() -> io::Result<()> {
     let user = rustix::process::geteuid().as_raw().to_string();
     service::run("loginctl", &["enable-linger", &user, "--no-ask-password"]).await.map(drop)

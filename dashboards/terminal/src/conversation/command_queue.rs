@@ -1,4 +1,4 @@
-//! Carries what the person asks for to the daemon, in order.
+//! Sends the person's commands to the daemon, in order.
 
 use std::time::Duration;
 
@@ -52,11 +52,12 @@ impl CommandQueue {
     }
 
     pub fn send(&self, command: Command) {
-        // The task lives as long as this sender.
+        // The send cannot fail, since the task lives as long as this sender.
         let _ = self.commands.send(command);
     }
 
-    /// Successes need no report: they show in the session's events.
+    /// Waits for a command to fail. Successes are not reported, since they show in the session's
+    /// events.
     pub async fn failure(&mut self) -> (Command, Error) {
         match self.failures.recv().await {
             Some(failure) => failure,
@@ -64,7 +65,7 @@ impl CommandQueue {
         }
     }
 
-    /// Waits for the errands that are under way.
+    /// Waits until the queued commands have been sent, and returns the first failure.
     pub async fn finish(mut self, time_limit: Duration) -> Result<(), super::Error> {
         drop(self.commands);
         let failure = tokio::time::timeout(time_limit, self.failures.recv())
@@ -74,7 +75,8 @@ impl CommandQueue {
     }
 }
 
-/// This process's, which never leaves the machine.
+/// Returns this process's environment for a local daemon only, since it must never leave the
+/// machine.
 pub(crate) fn environment_for(control: &Control) -> Option<Environment> {
     control.endpoint().is_local().then(Environment::current)
 }

@@ -1,7 +1,7 @@
 //! A session as a conversation, inline in the scrollback.
 //!
-//! `state` decides, `view` draws and `command_queue` talks to the daemon. This loop only joins them, so
-//! the keyboard is heard whether or not a daemon is there.
+//! `state` decides, `view` draws and `command_queue` talks to the daemon. This loop only connects
+//! them, so the keyboard works even while there is no daemon.
 
 pub(crate) mod command_queue;
 pub(crate) mod slash;
@@ -26,10 +26,10 @@ const FRAME_TIME: Duration = Duration::from_millis(25);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Exit {
-    /// The watched prompt came to its end.
+    /// The tracked prompt has an outcome.
     Turn(PromptOutcome),
     Detached,
-    /// A second Ctrl-C, which did not wait for the first to take effect.
+    /// The person pressed Ctrl-C again, without waiting for the first to take effect.
     Abandoned,
     /// The person stopped the session.
     Stopped,
@@ -49,7 +49,7 @@ pub enum Error {
     Unconfirmed,
 }
 
-/// Lasts until the person leaves or, given `only_prompt`, until the prompt with that id has ended.
+/// Runs until the person leaves or, given `only_prompt`, until the prompt with that id has ended.
 pub async fn converse(
     mut terminal: Terminal,
     endpoint: Endpoint,
@@ -59,7 +59,7 @@ pub async fn converse(
 ) -> Result<Exit, Error> {
     let mut follower = Follower::attach(endpoint.clone(), key, since);
     let mut presence = Presence::new(endpoint.clone());
-    // The person has just typed the command.
+    // Report presence at once, since the person has just typed the command.
     presence.touch(&[key]);
     let mut command_queue = CommandQueue::new(endpoint, key);
     let mut state = State::new(key, only_prompt);

@@ -1,4 +1,4 @@
-//! What keys and news do to a conversation.
+//! A conversation's state, and how keys and session updates change it.
 
 use std::time::Instant;
 
@@ -24,13 +24,13 @@ pub(crate) struct State {
     pub session_state: SessionState,
     pub editor: Editor,
     pub dialog: Option<Dialog>,
-    /// The one prompt that this conversation is for. With one, there is no editor.
+    /// Tracks the single prompt that this conversation is for, if any. There is then no editor.
     pub tracker: Option<PromptTracker>,
     pub working_since: Option<Instant>,
     pub cancelling: bool,
-    /// Why there is no daemon, while there is none.
+    /// The message to show while the daemon is disconnected.
     pub outage: Option<&'static str>,
-    /// The screen shows a request's details itself, and only while it is open.
+    /// The screen draws an open request's details itself, so they are not added to the transcript.
     pub shows_details: bool,
     pub commands: Vec<Command>,
     pub exit: Option<Exit>,
@@ -56,9 +56,10 @@ impl State {
         }
     }
 
-    /// Whether time alone changes the screen.
+    /// Whether the screen changes as time passes, even without input.
     pub fn is_animated(&self, now: Instant) -> bool {
-        // For a little longer, so that the dialog is drawn once more after it has opened.
+        // Look slightly into the past, so that the dialog is drawn once more after it starts taking
+        // keys.
         let earlier = now.checked_sub(super::FRAME_TIME * 20).unwrap_or(now);
         self.dialog
             .as_ref()

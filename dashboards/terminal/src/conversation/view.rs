@@ -1,4 +1,4 @@
-//! What is below the scrollback: work in progress, then a dialog or the editor.
+//! Draws the area below the scrollback: work in progress, then a dialog or the editor.
 
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use crate::text::{Line, Tone, short_key};
 use crate::tty::Frame;
 
 const SPINNER: [&str; 10] = ["⠋ ", "⠙ ", "⠹ ", "⠸ ", "⠼ ", "⠴ ", "⠦ ", "⠧ ", "⠇ ", "⠏ "];
-/// Of running tools, waiting prompts or matching commands.
+/// How many running tools, waiting prompts or matching commands are listed.
 const MOST_LISTED: usize = 5;
 
 pub(super) fn draw(state: &State, now: Instant, frame: &mut Frame) {
@@ -56,7 +56,7 @@ fn list(mut lines: impl Iterator<Item = Line>, frame: &mut Frame) {
     }
 }
 
-/// More than any row shows, and much less than a prompt may hold.
+/// The start of `text`: enough to fill any row, and much less than a prompt may hold.
 pub(crate) fn excerpt(text: &str) -> &str {
     &text[..text.floor_char_boundary(1000)]
 }

@@ -1,4 +1,4 @@
-//! What the letters do in the list.
+//! The actions that letter keys run in the list of sessions.
 
 use canopy_wire::acp::Selectable;
 use canopy_wire::choices::{Change, Route};
@@ -53,7 +53,7 @@ impl App {
         }
     }
 
-    /// Lifts whatever holds the selected session up.
+    /// Clears whatever keeps the selected session from continuing.
     pub(super) fn unblock(&mut self) {
         let (Some(listed), Some(pane)) = (self.sidebar.selected(), &self.pane) else { return };
         let (row, session) = (&listed.row, &pane.state.session_state.snapshot);
@@ -109,7 +109,7 @@ impl App {
                 self.issue([MachineTask::on(id, SessionCommand::Changes)]);
             }
             'w' => {
-                // It comes in the conversation.
+                // The recap appears in the conversation, which a narrow screen must switch to.
                 if !self.wide {
                     self.enter();
                 }
@@ -158,7 +158,7 @@ impl App {
         let accounts = self.machines[listed.machine].limits.iter();
         let mut accounts: Vec<_> =
             accounts.map(|it| Selectable { value: it.id.clone(), name: it.name.clone() }).collect();
-        // What it runs on is always among them, so that Enter alone moves it nowhere.
+        // Always offer what the session runs on now, so that Enter alone changes nothing.
         let provider = listed.row.provider_id.as_ref().map(|id| format!("the provider {id}"));
         let account = listed.row.account_id.clone().unwrap_or(Route::DEFAULT_ID.into());
         let current = provider.unwrap_or(account);

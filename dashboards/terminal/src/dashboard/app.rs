@@ -17,15 +17,15 @@ use crate::text::{Line, Tone};
 
 const SPINNER_TIME: Duration = Duration::from_millis(100);
 const TREE_TIME: Duration = Duration::from_secs(1);
-/// Ages are shown in minutes.
+/// How often an idle screen is redrawn. This is enough because ages are shown in minutes.
 const AGE_TIME: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Focus {
     List,
     Conversation,
-    /// The conversation was removed while it had the keys. What is still typed must not reach the
-    /// list, where letters stop and remove sessions.
+    /// The session was removed while its conversation had the focus. Keys that are still being
+    /// typed must not reach the list, where letters stop and remove sessions.
     Nowhere,
 }
 
@@ -34,19 +34,19 @@ pub struct App {
     /// The folder that the dashboard was started in.
     pub here: PathBuf,
     pub sidebar: Sidebar,
-    /// The selected session's.
+    /// The conversation of the selected session.
     pub pane: Option<Pane>,
     pub sheet: Option<Sheet>,
     pub focus: Focus,
     /// The list and the conversation are side by side.
     pub wide: bool,
-    /// Until the next key.
+    /// A message that is shown until the next key.
     pub notice: Option<Line>,
-    /// Of the sessions that are not selected.
+    /// The unsent drafts of the sessions that are not selected.
     pub drafts: HashMap<SessionId, String>,
     /// The prompt of a new session whose form was closed.
     pub unsent: String,
-    /// A session is being opened, and the person has not turned to another since.
+    /// A session is being opened, and the person has not selected another since.
     pub awaits_opening: bool,
     pub removal_poll: RemovalPoll,
     pub machine_tasks: Vec<MachineTask>,
@@ -73,7 +73,7 @@ impl App {
         }
     }
 
-    /// The session that can be seen, and where to follow it from.
+    /// The visible session, and the point in its history to follow it from.
     pub fn on_screen(&self) -> Option<(SessionId, Since)> {
         let is_covered = self.sheet.as_ref().is_some_and(Sheet::is_large);
         let is_shown = !is_covered && (self.wide || self.focus == Focus::Conversation);
@@ -101,7 +101,7 @@ impl App {
         std::mem::take(&mut self.machine_tasks)
     }
 
-    /// How long the screen stays right if nothing happens.
+    /// How long until the screen needs a redraw, if nothing happens.
     pub fn time_until_redraw(&self, now: Instant) -> Duration {
         let spins = |listed: &Listed| listed.row.state == Activity::Working && !listed.row.offline;
         let arms = |pane: &Pane| self.has_keys(Focus::Conversation) && pane.state.is_animated(now);

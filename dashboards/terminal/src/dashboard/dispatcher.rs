@@ -1,4 +1,4 @@
-//! Every connection of the dashboard's.
+//! Owns all of the dashboard's connections to the daemon.
 
 use std::collections::HashMap;
 
@@ -15,10 +15,10 @@ use crate::conversation::command_queue::Command;
 
 pub enum Incoming {
     RosterUpdate(RosterUpdate),
-    /// Of the session on the screen.
+    /// An update for the session on the screen.
     SessionUpdate(Result<SessionUpdate, Error>),
     TaskResult(TaskResult),
-    /// How the opening of a session is getting on.
+    /// A progress message from a session that is being opened.
     Progress(String),
 }
 
@@ -28,9 +28,9 @@ pub struct Dispatcher {
     inbox: mpsc::Receiver<Incoming>,
     follower: Option<(SessionId, Follower)>,
     presence: Presence,
-    /// Each session's errands arrive in the order given.
+    /// One queue per session, so that its commands arrive in the order given.
     lanes: HashMap<SessionId, mpsc::UnboundedSender<MachineTask>>,
-    /// How many orders that change something have no report yet.
+    /// How many tasks that change something have no result yet.
     unconfirmed: usize,
     tasks: JoinSet<()>,
 }
@@ -47,7 +47,7 @@ impl Dispatcher {
         self.endpoint.clone().on(machines[machine].name.as_deref())
     }
 
-    /// Attaches to this session and to no other, so that the others turn unread.
+    /// Attaches only to the `wanted` session, so that other sessions can become unread.
     pub fn follow(&mut self, wanted: Option<(SessionId, Since)>, machines: &Machines) {
         self.follower.take_if(|(followed, _)| Some(*followed) != wanted.map(|(id, _)| id));
         if let Some((id, since)) = wanted.filter(|_| self.follower.is_none()) {
@@ -56,7 +56,7 @@ impl Dispatcher {
         }
     }
 
-    /// The person has pressed a key, with this session in sight.
+    /// Reports that the person has pressed a key while this session was visible.
     pub fn touch(&mut self, seen: Option<SessionId>) {
         self.presence.touch(seen.map(|id| id.key).as_slice());
     }
@@ -66,7 +66,8 @@ impl Dispatcher {
         self.unconfirmed += usize::from(changes_something(&machine_task.task));
         let (machine, results) = (machine_task.machine, self.results.clone());
         let lane = match machine_task.task {
-            // It must work while an errand ahead of it waits for an agent that hangs.
+            // A stop skips the queue, since a command ahead of it may be waiting for an agent that
+            // hangs.
             Task::Session(_, SessionCommand::Conversation(Command::Stop)) => None,
             Task::Session(key, SessionCommand::Conversation(_)) => Some(SessionId { machine, key }),
             _ => None,
@@ -79,7 +80,7 @@ impl Dispatcher {
                     .for_each(|step| drop(watcher.try_send(Incoming::Progress(step.into()))))
             };
             let endpoint = self.endpoint_of(machine, machines);
-            // A look that crosses `daemon stop` must not undo it.
+            // A read-only task starts no daemon, or it could undo a concurrent `daemon stop`.
             let endpoint = if changes_something(&machine_task.task) {
                 endpoint
             } else {
@@ -96,7 +97,7 @@ impl Dispatcher {
             });
             sender
         });
-        // The task lives as long as this sender.
+        // The send cannot fail, since the task lives as long as this sender.
         let _ = sender.send(machine_task);
         self.lanes.extend(lane.map(|lane| (lane, sender)));
     }
@@ -123,7 +124,7 @@ impl Dispatcher {
         incoming
     }
 
-    /// Waits for the changes that are under way.
+    /// Waits for the results of the tasks that change something.
     pub async fn finish(mut self) -> Result<(), super::Error> {
         self.follower = None;
         while self.unconfirmed > 0 {

@@ -7,7 +7,7 @@ use super::machines::Listed;
 use crate::render::accounts;
 use crate::text::{Line, Tone};
 
-/// For below the list: the main limits of the selected session's account.
+/// The gauges below the list, which show the main limits of the selected session's account.
 pub fn gauges(accounts: &[AccountUsage], selected: Option<&Listed>, clock: Clock) -> Vec<Line> {
     let account = match selected.map(|listed| (&listed.row, &listed.row.account_id)) {
         // An SSH host has its own login.

@@ -1,4 +1,4 @@
-//! Where each key goes.
+//! Routes each key to the part of the dashboard that has the focus.
 
 use crossterm::event::KeyCode;
 
@@ -50,7 +50,8 @@ impl App {
 
     fn in_list(&mut self, key: Key) {
         match key {
-            // The start of a prompt for the session that is on its way must not stop or remove another.
+            // The person may already be typing a prompt for the session that is opening. Those
+            // letters must not stop or remove another session.
             Key::Char(_) | Key::Plain(KeyCode::Enter) if self.awaits_opening => {
                 self.tell(Tone::Dim, "Opening the session… Esc leaves it to open")
             }

@@ -6,7 +6,7 @@ use canopy_wire::verbs::{self, Via};
 use canopy_wire::{AccountUsage, Row};
 use uuid::Uuid;
 
-/// A place in the list of machines, which only grows. The default is this one.
+/// An index into the list of machines, which only grows. The default is this machine.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MachineId(pub usize);
 
@@ -35,21 +35,21 @@ impl Listed {
 
 #[derive(Default)]
 pub struct Machine {
-    /// `None` for this one.
+    /// `None` for this machine.
     pub name: Option<String>,
-    /// How the daemon reaches it, for as long as it knows it.
+    /// How the daemon reaches the machine, or `None` if the daemon no longer knows it.
     pub link: Option<verbs::Machine>,
-    /// `None` until the daemon has listed them.
+    /// The open sessions, or `None` until the daemon has listed them.
     pub open: Option<Vec<Listed>>,
-    /// The latest few.
+    /// The few sessions that stopped most recently.
     pub stopped: Vec<Listed>,
     pub limits: Vec<AccountUsage>,
-    /// Why there is no daemon, while there is none.
+    /// The message to show while the daemon is disconnected.
     pub outage: Option<String>,
 }
 
 impl Machine {
-    /// It can be searched, and can open a session.
+    /// Whether the machine can be searched, and can open a session.
     pub fn is_online(&self) -> bool {
         let is_direct = |link: &verbs::Machine| link.online && link.via == Via::Direct;
         self.open.is_some()
@@ -65,7 +65,7 @@ impl Machines {
         Self(vec![Machine::default()])
     }
 
-    /// Enters the machine if it is new.
+    /// Returns the id of the machine with this name, adding the machine if it is new.
     pub fn named(&mut self, name: Option<&str>) -> MachineId {
         let known = self.0.iter().position(|machine| machine.name.as_deref() == name);
         MachineId(known.unwrap_or_else(|| {
@@ -98,12 +98,13 @@ impl Machines {
     }
 
     pub fn stopped(&self) -> impl Iterator<Item = &Listed> {
-        // One that needs the person is among the open ones too.
+        // A stopped session that needs the person is also listed among the open ones, so skip it
+        // here.
         let is_open = |stopped: &Listed| self.open().any(|open| open.id() == stopped.id());
         self.0.iter().flat_map(|machine| &machine.stopped).filter(move |it| !is_open(it))
     }
 
-    /// `what`, and where it is unless that is here.
+    /// Prefixes `what` with the session's machine and SSH host, if it has them.
     pub fn place(&self, listed: &Listed, what: &str) -> String {
         let hosts = [&self[listed.machine].name, &listed.row.ssh_host];
         hosts.into_iter().flatten().map(|host| format!("{host}:")).chain([what.into()]).collect()

@@ -1,8 +1,8 @@
 //! Every session, on the whole screen.
 //!
-//! `app` holds the state, `keys` and `reports` change it and `view` draws it, all without I/O or a clock.
-//! `dispatcher` carries out their `machine_tasks`. This loop only joins them, so the keyboard is heard
-//! whether or not a daemon is there.
+//! `app` holds the state, `keys` and `updates` change it and `view` draws it, all without I/O or a
+//! clock. `dispatcher` carries out their `tasks`. This loop only connects them, so the keyboard
+//! works even while there is no daemon.
 
 mod actions;
 mod app;
@@ -35,7 +35,7 @@ use crate::text::Tone;
 use crate::tty::Fullscreen;
 
 const FRAME_TIME: Duration = Duration::from_millis(16);
-/// For what is still on its way to the daemon when the person leaves.
+/// How long to wait for unconfirmed changes when the person quits.
 const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
@@ -53,7 +53,7 @@ pub enum Error {
 #[derive(Clone, Copy)]
 struct Clock {
     now: Instant,
-    /// Since the Unix epoch.
+    /// The time since the Unix epoch.
     wall: Duration,
 }
 
@@ -64,7 +64,7 @@ impl Clock {
     }
 }
 
-/// Lasts until the person leaves.
+/// Runs the dashboard until the person quits.
 pub async fn run(endpoint: Endpoint) -> Result<(), Error> {
     let mut screen = Fullscreen::open(io::stdout())?;
     let mut app = App::new(Machines::new(), std::env::current_dir().unwrap_or_default());

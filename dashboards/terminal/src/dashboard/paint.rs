@@ -1,4 +1,5 @@
-//! Lines onto ratatui's buffer, in the terminal's own palette, which suits a light or a dark one.
+//! Paints lines onto ratatui's buffer. It uses the terminal's own palette, which suits both light
+//! and dark themes.
 
 use std::io;
 use std::sync::LazyLock;
@@ -31,7 +32,7 @@ pub fn style(tone: Tone) -> Style {
     }
 }
 
-/// What does not fit is left out.
+/// Paints as many of `lines` as fit in `area`.
 pub fn lines(screen: &mut ratatui::Frame, area: Rect, lines: &[Line]) {
     let area = area.intersection(screen.area());
     for (line, y) in lines.iter().zip(area.top()..area.bottom()) {
@@ -43,12 +44,12 @@ pub fn lines(screen: &mut ratatui::Frame, area: Rect, lines: &[Line]) {
     }
 }
 
-/// For widgets to draw on, with all of the area's columns.
+/// An empty frame for widgets to draw on, as wide as `area`.
 pub fn blank(area: Rect) -> Frame {
     Frame::new(usize::from(area.width) + 1, area.height.into())
 }
 
-/// With its cursor.
+/// Paints `frame`, and places its cursor.
 pub fn frame(screen: &mut ratatui::Frame, area: Rect, frame: &Frame) {
     lines(screen, area, &frame.rows);
     if let Some((row, column)) = frame.cursor {
@@ -56,7 +57,7 @@ pub fn frame(screen: &mut ratatui::Frame, area: Rect, frame: &Frame) {
     }
 }
 
-/// As many as fit, from the first.
+/// A line with as many of `hints` as fit, starting from the first.
 pub fn hints(hints: &[Hint], width: usize) -> Line {
     let mut line = Line::default();
     for (key, does) in hints {

@@ -1,4 +1,4 @@
-//! The requests that each order takes.
+//! Performs each task by making requests to the daemon.
 
 use std::path::{Path, PathBuf};
 
@@ -37,7 +37,7 @@ pub async fn perform(control: &mut Control, task: Task) -> Result<TaskOutput, Er
             let search = verbs::ListSessions { query, limit, include_open: true, ..recent };
             TaskOutput::Rows(control.call(&search).await?.sessions)
         }
-        // A list that cannot be had leaves its field to be typed, or at its default.
+        // If a list cannot be fetched, its field can still be typed in or left at its default.
         Task::LaunchOptions => TaskOutput::LaunchOptions(Box::new(LaunchOptions {
             agents: control.call(&verbs::ListAgents {}).await.unwrap_or_default(),
             accounts: control.call(&verbs::ListAccounts {}).await.unwrap_or_default(),
@@ -97,7 +97,7 @@ async fn perform_session_command(
                 .map(done)
         }
         SessionCommand::Remove => {
-            // The dashboard has asked already.
+            // Remove even a busy session, since the person has already confirmed.
             let removed =
                 control.call(&verbs::RemoveSession { session, unless_busy: false }).await?;
             let remarks = crate::render::stored::remains(&removed);
@@ -131,12 +131,12 @@ async fn open_session(
     } else {
         open.cwd = locate(control, &open.cwd);
     }
-    // Only that machine knows what `~` is there.
+    // Ask the daemon to expand `~`, since only its machine knows that home folder.
     if open.ssh_host.is_none() && open.cwd.starts_with("~") {
         let browse = verbs::BrowseDir { path: Some(open.cwd), ssh_host: None, show_hidden: false };
         open.cwd = control.call(&browse).await?.path;
     }
-    // Trust is given only at the daemon's own machine.
+    // A folder can be trusted only from the daemon's own machine.
     if trust != Some(false) && control.endpoint().is_local() {
         let ask = verbs::FolderTrust {
             path: open.cwd.clone(),
@@ -152,16 +152,16 @@ async fn open_session(
             Ok(standing) if !standing.trusted && !standing.guarded.is_empty() => {
                 return Ok(TaskOutput::Untrusted(standing.guarded));
             }
-            // A host that is away is not waited for twice.
+            // Fail now, so that the person does not wait twice for an unreachable host.
             Err(error) if trust.is_some() || ask.ssh_host.is_some() => return Err(error),
-            // What is wrong with the folder is for `open_session` to say.
+            // Let `open_session` report any problem with the folder.
             _ => {}
         }
     }
     control.call(&open).await.map(TaskOutput::Opened)
 }
 
-/// A folder as it was typed, as the daemon will know it: absolute, and through any symlink.
+/// Resolves a typed folder as the daemon will record it: absolute, and without symlinks.
 fn locate(control: &Control, typed: &Path) -> PathBuf {
     if !control.endpoint().is_local() {
         return typed.into();

@@ -1,4 +1,5 @@
-//! The sessions: those that need the person, then each project's, then the latest to stop.
+//! The list of sessions: those that need the person, then each project's, then the recently
+//! stopped.
 
 use std::cmp::Reverse;
 
@@ -25,10 +26,11 @@ enum Item<'a> {
 }
 
 struct Selection {
-    /// Kept here, since a session stays selected when no daemon lists it any more.
+    /// A copy of the row, since a session stays selected when no daemon lists it any more.
     listed: Listed,
     was_open: bool,
-    /// Its place among those that need the person, which looking at it must not take away.
+    /// The session's rank under "Needs you". It is kept so that the row does not move when the
+    /// person reads it.
     urgency: Option<Activity>,
 }
 
@@ -37,7 +39,7 @@ pub struct Sidebar {
     selection: Option<Selection>,
     /// The first row in view.
     top: usize,
-    /// Where it was last drawn, and the session on each row there.
+    /// The area where the list was last drawn. `shown` has the session on each of its rows.
     area: Rect,
     shown: Vec<Option<SessionId>>,
 }
@@ -73,7 +75,8 @@ pub fn state(row: &Row) -> Line {
     }
 }
 
-/// Seconds are left out, since they would keep the screen changing.
+/// How long ago the session was active. Seconds are left out, since they would keep the screen
+/// changing.
 pub fn last_active(row: &Row, clock: Clock) -> String {
     match clock.wall.as_secs().saturating_sub(row.last_active_at) {
         _ if row.last_active_at == 0 => String::new(),
@@ -113,7 +116,7 @@ impl Sidebar {
         }
     }
 
-    /// The session this many places below the selected one, or else the nearest to that.
+    /// The session `by` places below the selected one, stopping at either end of the list.
     pub fn step(&self, machines: &Machines, by: isize) -> Option<Listed> {
         let entries = self.entries(machines);
         let place = entries.iter().position(|(_, it)| self.is_selected(it)).unwrap_or(0);
@@ -121,7 +124,7 @@ impl Sidebar {
         Some(entries[place].1.clone())
     }
 
-    /// The selected one comes last.
+    /// The next session that needs the person, wrapping around so that the selected one comes last.
     pub fn next_waiting(&self, machines: &Machines) -> Option<Listed> {
         let mut entries = self.entries(machines);
         let place = entries.iter().position(|(_, listed)| self.is_selected(listed));
@@ -216,7 +219,8 @@ impl Sidebar {
         self.selected().is_some_and(|selected| selected.id() == listed.id())
     }
 
-    /// Within a project the newest is first, whatever each is doing, so that rows stay put.
+    /// The sessions in display order. Within a project the newest is first, whatever its state, so
+    /// that rows do not move.
     fn entries<'a>(&'a self, machines: &'a Machines) -> Vec<(Section, &'a Listed)> {
         let others = machines.open().chain(machines.stopped()).filter(|it| !self.is_selected(it));
         let others = others.map(|it| (it, needs_you(&it.row).then_some(it.row.state)));

@@ -1,4 +1,4 @@
-//! What the dashboard asks of a daemon, and what comes of it.
+//! The tasks that the dashboard asks a daemon to do, and their results.
 
 use std::path::PathBuf;
 
@@ -27,7 +27,8 @@ impl MachineTask {
 #[derive(Clone, Debug)]
 pub enum Task {
     Session(Uuid, SessionCommand),
-    /// Until the person has said whether to `trust` a folder with settings of its own, it only asks.
+    /// Opens a session. If its folder has untrusted settings and `trust` is `None`, nothing is
+    /// opened, and the result asks the person to decide.
     Open {
         open: Box<OpenSession>,
         trust: Option<bool>,
@@ -37,7 +38,7 @@ pub enum Task {
     Limits,
     Search(String),
     LaunchOptions,
-    /// The folders in one, which is named as it was typed.
+    /// Lists the subfolders of `parent`, which is the path as it was typed.
     Browse {
         parent: String,
         ssh_host: Option<String>,
@@ -82,11 +83,11 @@ pub enum TaskOutput {
     LaunchOptions(Box<LaunchOptions>),
     Tree(TreeNode),
     Opened(Opened),
-    /// The folder's own settings files.
+    /// The folder is not trusted, and has these settings files.
     Untrusted(Vec<PathBuf>),
 }
 
-/// What a session can be opened with.
+/// The choices that the form for a new session offers.
 #[derive(Default)]
 pub struct LaunchOptions {
     pub folders: Vec<PathBuf>,

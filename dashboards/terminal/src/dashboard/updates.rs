@@ -1,4 +1,4 @@
-//! What the daemon's words do to the dashboard.
+//! Applies the daemon's updates, and the results of tasks, to the dashboard.
 
 use std::collections::{HashMap, HashSet};
 use std::time::Instant;
@@ -69,7 +69,7 @@ impl App {
         }
     }
 
-    /// Asks for what no bulletin tells: a machine's stopped sessions, and another's limits.
+    /// Asks for what the daemon does not push: a machine's stopped sessions, and a peer's limits.
     fn refresh_machine(&mut self, machine: MachineId) {
         self.removal_poll = RemovalPoll::default();
         let limits = (machine != MachineId::default()).then_some(Task::Limits);
@@ -135,7 +135,8 @@ impl App {
         }
     }
 
-    /// A question about the session that is being opened, unless the person has turned away.
+    /// Shows a question about the session that is being opened, unless the person has moved on to
+    /// another.
     fn offer(&mut self, chooser: Chooser) {
         match &mut self.sheet {
             _ if !self.awaits_opening => self.tell(Tone::Warning, "No session was opened"),
@@ -234,7 +235,7 @@ impl App {
 
     fn select_something(&mut self) {
         if let Some(first) = self.sidebar.step(&self.machines, 0).filter(|_| self.pane.is_none()) {
-            // The session that is being opened may be the very first.
+            // Keep `awaits_opening`, since the first session listed may be the one that is opening.
             let awaits_opening = self.awaits_opening;
             self.select(first);
             self.awaits_opening = awaits_opening;

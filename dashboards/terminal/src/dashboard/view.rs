@@ -16,7 +16,7 @@ use crate::text::{Line, Tone, age};
 
 /// From this many columns on, the list and the conversation are side by side.
 const WIDE: u16 = 90;
-/// Longer rows are hard to read.
+/// The widest that text is drawn, since longer rows are hard to read.
 const WIDEST_TEXT: u16 = 140;
 const SHEET_COLUMNS: u16 = 78;
 const MOST_NOTICE_ROWS: usize = 3;
@@ -105,7 +105,7 @@ fn need_you(sessions: usize) -> String {
     format!("{sessions} {} you", if sessions == 1 { "needs" } else { "need" })
 }
 
-/// The machines that are offline, those seen last first.
+/// The machines that are offline, the most recently seen first.
 fn offline_machines(machines: &Machines, clock: Clock, width: usize) -> Vec<Line> {
     let links = machines.iter().filter_map(|(_, machine)| machine.link.as_ref());
     let mut offline: Vec<_> = links.filter(|link| !link.online).collect();
@@ -157,7 +157,7 @@ fn sheet(app: &mut App, clock: Clock, screen: &mut ratatui::Frame, body: Rect) {
     paint::frame(screen, within(area), &frame);
 }
 
-/// What is amiss, if anything, and the keys that work now.
+/// The footer: any problem, and the keys that work now.
 fn foot(app: &App, width: usize) -> Vec<Line> {
     let outages = app.machines.iter().filter_map(|(_, machine)| {
         Some(Line::new(Tone::Warning, machine.outage.as_ref()?).and(Tone::Dim, " · agents work on"))

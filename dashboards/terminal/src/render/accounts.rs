@@ -8,7 +8,7 @@ use crate::text::{Line, Tone, ago};
 
 const BAR_CELLS: usize = 10;
 
-/// An account's number is what the metrics call it.
+/// Lists the accounts and providers. Each account has the number that identifies it in the metrics.
 pub fn choices(known: &Accounts, providers: &[Named]) -> Vec<Line> {
     let row = |number: String, kind: &str, it: &Named, remark: &str| {
         let name = if it.name == it.id { String::new() } else { format!("{} ", it.name) };

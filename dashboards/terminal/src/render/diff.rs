@@ -8,7 +8,8 @@ use similar::algorithms::{Capture, Replace, myers};
 use crate::text::{Hidden, Line, Tone, safe};
 
 const CONTEXT_LINES: usize = 2;
-/// After this the diff is still right, but may not be the shortest.
+/// The time limit for finding a diff. After it the diff is still correct, but may not be the
+/// shortest.
 const SEARCH_TIME: Duration = Duration::from_millis(200);
 
 #[derive(Default)]
@@ -20,10 +21,10 @@ pub(super) struct Diff {
 
 impl Diff {
     pub fn add(&mut self, old: &str, new: &str, hidden: Hidden) {
-        // Most edits are of a fragment, whose missing newline is no change worth showing.
+        // Most edits replace a fragment, so a missing final newline is not shown as a change.
         let (old, new) = (safe(old, hidden), safe(new, hidden));
         let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
-        // Not `TextDiff`, which brings five more algorithms and most of a megabyte into the binary.
+        // Avoid `TextDiff`, which adds five more algorithms and most of a megabyte to the binary.
         let (mut changes, deadline) = (Replace::new(Capture::new()), Instant::now() + SEARCH_TIME);
         let Ok(()) = myers::diff_deadline_raw(
             &mut changes,

@@ -28,7 +28,7 @@ pub fn jobs(jobs: &[JobRow], now: u64) -> Vec<Line> {
     table(heading, cells)
 }
 
-/// As a command takes it.
+/// The job's session, written as a command accepts it.
 pub fn session(job: &JobRow) -> Option<String> {
     job.key.map(|key| address(job.machine.as_deref(), key))
 }

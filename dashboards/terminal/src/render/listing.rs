@@ -42,12 +42,12 @@ pub fn sessions(rows: &[Row], now: u64) -> Vec<Line> {
     table(heading, cells)
 }
 
-/// What names a session in a command.
+/// The name that commands accept for a session.
 pub fn address(machine: Option<&str>, key: uuid::Uuid) -> String {
     machine.map_or_else(|| short_key(key), |machine| format!("{machine}:{}", short_key(key)))
 }
 
-/// Where a session works. The path of a worktree would say less than its branch.
+/// Where a session works. A worktree is shown by its branch, which says more than its path.
 pub fn place(row: &Row) -> String {
     match (&row.ssh_host, &row.worktree_branch) {
         (Some(host), _) => format!("{host}:{}", shortened(row.cwd.display().to_string())),
@@ -56,14 +56,14 @@ pub fn place(row: &Row) -> String {
     }
 }
 
-/// From `~`, if it is there.
+/// Writes `path` with `~` if it is under the home folder.
 pub fn from_home(path: &Path) -> String {
     let below_home = std::env::home_dir().and_then(|home| path.strip_prefix(home).ok());
     let path = below_home.map_or(path.into(), |rest| Path::new("~").join(rest));
     path.components().as_path().to_string_lossy().into_owned()
 }
 
-/// Short enough for a column: without its start if need be.
+/// Shortens `path` to fit a column, by dropping its start if necessary.
 pub fn folder(path: &Path) -> String {
     shortened(from_home(path))
 }
@@ -75,7 +75,7 @@ fn shortened(text: String) -> String {
     }
 }
 
-/// What people are told that a session is doing. The console's `stateOf` says the same.
+/// The word for a session's state. The console's `stateOf` must give the same words.
 pub fn state(row: &Row) -> (Tone, &'static str) {
     // A stopped session goes on showing how its last turn ended until someone has seen that.
     let state =

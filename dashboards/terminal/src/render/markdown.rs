@@ -5,7 +5,8 @@ use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use crate::text::{Align, Flow, Line, Tone};
 
 const SHORTEST_FENCE: usize = 3;
-/// A table is laid out again with each row, so one that never ends is cut here.
+/// The most rows in one table. A table is laid out again for each new row, so an endless one must
+/// be cut.
 const MOST_TABLE_ROWS: usize = 500;
 const RULE_COLUMNS: usize = 24;
 
@@ -46,13 +47,13 @@ impl Markdown {
         lines
     }
 
-    /// What is held back.
+    /// Returns the lines that were being held back.
     pub fn flush(&mut self) -> Vec<Line> {
         let rows = std::mem::take(&mut self.table);
         table(&rows).unwrap_or_else(|| rows.iter().map(|row| prose(row)).collect())
     }
 
-    /// How what is not final would look if the text ended with `rest`.
+    /// Shows how the unfinished lines would look if the text ended with `rest`.
     pub fn preview(&self, rest: &str) -> Vec<Line> {
         let mut ended = self.clone();
         let mut lines = if rest.is_empty() { Vec::new() } else { ended.line(rest) };
@@ -108,7 +109,7 @@ fn prose(source: &str) -> Line {
 }
 
 fn inline(mut line: Line, base: Tone, text: &str) -> Line {
-    // Behind this, nothing can be taken for the start of a block.
+    // A prefix that keeps the text after it from being parsed as the start of a block.
     const GUARD: &str = ". ";
     if !text.contains(['*', '_', '`', '[', '<', '\\']) {
         return line.and(base, text);

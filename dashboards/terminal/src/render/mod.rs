@@ -1,4 +1,4 @@
-//! From what the daemon says to lines for people.
+//! Turns the daemon's data into lines for people to read.
 
 pub mod accounts;
 pub mod changes;
@@ -49,7 +49,7 @@ pub fn remark(event: &Event) -> Option<(Tone, String)> {
     }
 }
 
-/// The first lines, and in place of the others how many they are.
+/// Keeps the first lines, and replaces the others with their count.
 fn abridge(mut lines: impl Iterator<Item = Line>, most: usize) -> Vec<Line> {
     let mut kept: Vec<Line> = lines.by_ref().take(most).collect();
     let next = lines.next();

@@ -101,12 +101,12 @@ pub fn spelled(text: &str) -> String {
     safe(text, Hidden::Spelled).into_owned()
 }
 
-/// A description, to follow its label.
+/// Formats an option's description to follow its label.
 pub(crate) fn aside(description: &str) -> String {
     if description.is_empty() { String::new() } else { format!(" · {}", spelled(description)) }
 }
 
-/// Every line has the bar, so that none can pass for a part of the dialog.
+/// Puts a bar before every line, so that the text cannot pose as a part of the dialog.
 fn quoted(label: &str, text: &str) -> Vec<Line> {
     let label = spelled(label);
     let mut margin = Line::marked(Tone::Dim, format!("  │ {label}"));

@@ -72,7 +72,8 @@ fn output(call: &ToolCall) -> String {
         ToolContent::Content { content } => content.as_text(),
         ToolContent::Diff { .. } => None,
     });
-    // Colours in a command's output would be harmless by now, but unreadable.
+    // Strip colour codes from a command's output: they would be escaped, and so harmless, but
+    // unreadable.
     anstream::adapter::strip_str(&texts.collect::<Vec<_>>().join("\n")).to_string()
 }
 

@@ -26,7 +26,7 @@ pub enum Prompts {
     Except(String),
 }
 
-/// Who wrote a run of lines. A blank line parts one run from the next.
+/// Who wrote a run of lines. A blank line separates one run from the next.
 #[derive(Clone, Debug, PartialEq)]
 enum Author {
     Prompt,
@@ -42,7 +42,7 @@ struct OpenLine {
     source: String,
     /// How much of `source` has been printed.
     taken: usize,
-    /// `None` for Markdown.
+    /// The line's tone, or `None` if it is Markdown.
     tone: Option<Tone>,
     indent: usize,
 }
@@ -81,7 +81,8 @@ impl Transcript {
         Self { prompts, ..Self::default() }
     }
 
-    /// For output that cannot be redrawn, where a `*` is printed before its meaning is known.
+    /// A transcript that leaves Markdown as written. It is for output that cannot be redrawn, where
+    /// a `*` is printed before its meaning is known.
     pub fn literal(prompts: Prompts) -> Self {
         Self { literal: true, ..Self::new(prompts) }
     }
@@ -119,7 +120,8 @@ impl Transcript {
                 Tone::Dim,
                 text,
             )),
-            // Lines never change once they are written, and a notice says that the reply broke off.
+            // Ignore a retraction: written lines never change, and a notice says that the reply
+            // broke off.
             Event::Retracted { .. }
             | Event::Queued { .. }
             | Event::Edited { .. }
@@ -137,7 +139,7 @@ impl Transcript {
         self.write(Author::Work, 0, lines);
     }
 
-    /// The same, with a blank line on either side.
+    /// Like [`Self::insert`], with a blank line on either side.
     pub fn insert_apart(&mut self, lines: impl IntoIterator<Item = Line>) {
         self.write(Author::Aside, 0, lines);
     }
@@ -147,7 +149,7 @@ impl Transcript {
         std::mem::take(&mut self.finished)
     }
 
-    /// What is still being written, as it stands.
+    /// The unfinished lines, as they stand now.
     pub fn open_lines(&self) -> Vec<Line> {
         match &self.open {
             Some(open) if open.tone.is_some() => vec![open.as_written()],
@@ -155,7 +157,8 @@ impl Transcript {
         }
     }
 
-    /// Of a [`Self::literal`] one: the next finished line is the rest of this one.
+    /// Takes the unfinished line of a [`Self::literal`] transcript. The next finished line is the
+    /// rest of it.
     pub fn take_open_line(&mut self) -> Option<Line> {
         let line = self.open.as_ref()?.as_written();
         self.open.iter_mut().for_each(|open| (open.taken, open.indent) = (open.source.len(), 0));
@@ -270,8 +273,8 @@ impl Transcript {
         self.insert(entries.iter().filter(|entry| !known.contains(entry)).map(to_do));
     }
 
-    /// A subagent's lines go below the call that started it, which cannot wait for its outcome. The call
-    /// is written again whenever other lines have come between.
+    /// Writes the call that started a subagent above the subagent's lines, without waiting for the
+    /// call's result. The call is written again whenever other lines have come between.
     fn introduce(&mut self, meta: &Meta) {
         let Some(parent) =
             meta.parent_tool_call_id.as_ref().filter(|id| self.heading.as_ref() != Some(id))
@@ -331,7 +334,8 @@ impl Transcript {
     }
 }
 
-/// Nothing is said of an answer from this machine's own terminal, which is the usual case.
+/// Says who answered. An answer from this machine's own terminal is the usual case, and gets no
+/// words.
 fn answered_by(Answerer { kind, name }: &Answerer) -> String {
     let name = name.as_deref().unwrap_or("another client");
     match kind {

@@ -7,7 +7,7 @@ use super::listing::state;
 use super::table;
 use crate::text::{Line, Tone, short_key};
 
-/// The largest first, and the daemon last.
+/// Lists the sessions by size, the largest first, and then the daemon.
 pub fn usage(rows: &[Row], usages: &Usages) -> Vec<Line> {
     let heading = ["KEY", "STATE", "PROCESSES", "MEMORY", "CPU", "TITLE"];
     let mut rows: Vec<_> = rows.iter().map(|row| (row, usages.sessions.get(&row.key))).collect();

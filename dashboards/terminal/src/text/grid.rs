@@ -9,7 +9,7 @@ const RULE_SEAM: &str = "─┼─";
 const SEAM_COLUMNS: usize = 3;
 /// The widest that a cell is padded to. One long cell must not make every row long.
 const WIDEST: usize = 100;
-/// Any more share the last one.
+/// The most columns in a table. Any further cells share the last column.
 const MOST_COLUMNS: usize = 24;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -18,7 +18,7 @@ pub enum Align {
     Right,
 }
 
-/// What a row of a table needs to lay itself out again, in step with the others.
+/// What a table's row needs to lay itself out again, aligned with the other rows.
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct GridRow {
     columns: Arc<[(usize, Align)]>,
@@ -56,7 +56,8 @@ impl Line {
 }
 
 impl GridRow {
-    /// `None` if there is not even room for a wide character in each column.
+    /// Lays the row out. Returns `None` if `width` lacks room for even one wide character in each
+    /// column.
     pub(super) fn rows(&self, width: usize) -> Option<Vec<Line>> {
         let room = width.checked_sub(self.columns.len().saturating_sub(1) * SEAM_COLUMNS)?;
         let fits =

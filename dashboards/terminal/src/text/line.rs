@@ -43,12 +43,12 @@ impl Tone {
 /// What happens to a line that is wider than the screen.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Flow {
-    /// It breaks between words.
+    /// The line breaks between words.
     #[default]
     Wrap,
-    /// It ends in `…`.
+    /// The line is cut, and ends in `…`.
     Clip,
-    /// It is left to the terminal where possible, so that it can be copied in one piece.
+    /// The terminal wraps the line where possible, so that it can be copied in one piece.
     Verbatim,
 }
 
@@ -67,13 +67,14 @@ impl Line {
         Self::default().and(tone, text)
     }
 
-    /// A line that begins with `marker`, and whose later rows keep clear of it.
+    /// A line that begins with `marker`, and whose later rows are indented past it.
     pub fn marked(tone: Tone, marker: impl AsRef<str>) -> Self {
         let line = Self::new(tone, marker);
         Self { hang: line.width(), ..line }
     }
 
-    /// A line for each of `text`'s, the first behind `marker` and the rest aligned with it.
+    /// One line for each line of `text`. The first follows `marker`, and the rest are aligned with
+    /// it.
     pub fn block(marker: Self, tone: Tone, text: &str) -> impl Iterator<Item = Self> {
         let indent = Self::marked(Tone::Plain, " ".repeat(marker.width()));
         let markers = std::iter::once(marker).chain(std::iter::repeat(indent));
@@ -126,7 +127,7 @@ impl Line {
         self.spans.is_empty()
     }
 
-    /// In columns.
+    /// The width in columns.
     pub fn width(&self) -> usize {
         self.spans().map(|(_, text)| text.width()).sum()
     }

@@ -19,7 +19,7 @@ pub fn short_key(key: uuid::Uuid) -> String {
     format!("{:08x}", key.as_fields().0)
 }
 
-/// Both are in Unix seconds.
+/// How long before `now` the time `then` was. Both are in Unix seconds.
 pub fn ago(then: u64, now: u64) -> String {
     format!("{} ago", age(now.saturating_sub(then)))
 }

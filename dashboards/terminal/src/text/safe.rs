@@ -1,21 +1,24 @@
-//! The one gate between other people's text and a terminal.
+//! Makes untrusted text safe for a terminal. All such text passes through here.
 
 use std::borrow::Cow;
 
 use unicode_width::UnicodeWidthChar;
 
-/// What becomes of a character that would command a terminal or reorder what it shows.
+/// How to show a character that would control a terminal or reorder its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Hidden {
-    /// For prose: a control becomes its picture, such as `␛`. Returns and direction marks go.
+    /// For prose: a control character becomes its picture, such as `␛`. Carriage returns and
+    /// direction marks are dropped.
     Muted,
-    /// For what a person approves: it is spelled out, as is every character that leaves no mark.
+    /// For text that a person approves: the character is spelled out, as is every invisible
+    /// character.
     Spelled,
-    /// For serialized JSON: it becomes an escape, so the value is unchanged.
+    /// For serialized JSON: the character becomes an escape, so the value is unchanged.
     Json,
 }
 
-/// Keeps newlines and tabs. It looks at one character at a time, so a stream may be cut anywhere.
+/// Replaces unsafe characters, keeping newlines and tabs. It looks at one character at a time, so a
+/// stream may be cut anywhere.
 pub fn safe(text: &str, hidden: Hidden) -> Cow<'_, str> {
     let barred = |c: char| {
         is_control(c) || is_direction_mark(c) || (hidden == Hidden::Spelled && is_invisible(c))
@@ -43,7 +46,7 @@ fn is_direction_mark(c: char) -> bool {
     matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
-/// Accents have no width either, but they can be seen.
+/// Whether `c` leaves no mark. Accents have no width either, but they are visible.
 fn is_invisible(c: char) -> bool {
     let accent = c.is_alphabetic() || matches!(c, '\u{300}'..='\u{34e}');
     let filler = matches!(c, '\u{115f}' | '\u{1160}' | '\u{2800}' | '\u{3164}' | '\u{ffa0}');

@@ -8,7 +8,8 @@ use super::{Flow, Line, Tone};
 type Cell<'a> = (Tone, &'a str);
 
 impl Line {
-    /// At least one row, none wider than `width`. Wrapping drops nothing, not even a space.
+    /// Splits the line into at least one row, none wider than `width`. Wrapping drops nothing, not
+    /// even a space.
     pub fn rows(&self, width: usize) -> Vec<Self> {
         if let Some(rows) = self.grid.as_ref().and_then(|grid| grid.rows(width)) {
             return rows;
@@ -40,7 +41,8 @@ impl Line {
         rows
     }
 
-    /// One row of exactly `width` columns that ends in `right`, for which this gives way.
+    /// Makes one row of exactly `width` columns that ends in `right`. This line is cut if both do
+    /// not fit.
     pub fn spread(self, right: &Self, width: usize) -> Self {
         let room = width.saturating_sub(right.width() + usize::from(!right.is_empty()));
         let left = self.clipped().rows(room).swap_remove(0);

@@ -18,7 +18,8 @@ impl Frame {
         Self { columns, height, ..Self::default() }
     }
 
-    /// Leaves the last column free: terminals disagree on where the cursor is once it is filled.
+    /// The usable width. The last column stays free, since terminals disagree on where the cursor
+    /// is once it is filled.
     pub fn width(&self) -> usize {
         self.columns.saturating_sub(1).max(1)
     }
@@ -40,7 +41,8 @@ impl Frame {
         self.cursor = Some((self.rows.len(), column));
     }
 
-    /// A row that scrolled off the top could never be redrawn.
+    /// Drops the rows that do not fit the screen, since a row that scrolled off the top could never
+    /// be redrawn.
     pub(crate) fn fit(&mut self) {
         let first =
             self.rows.len().saturating_sub(self.height).min(self.focus.unwrap_or(usize::MAX));

@@ -19,7 +19,8 @@ use super::{Input, Key};
 
 type Surface = ratatui::Terminal<CrosstermBackend<BufWriter<File>>>;
 
-/// It is put back when this is dropped, on a panic, on a fatal signal and while suspended.
+/// The terminal on its alternate screen. It is restored when this is dropped, on a panic, on a
+/// fatal signal and while suspended.
 pub(crate) struct Fullscreen {
     output: File,
     surface: Surface,
@@ -29,7 +30,7 @@ pub(crate) struct Fullscreen {
 }
 
 impl Fullscreen {
-    /// What SIGINT arrives as.
+    /// The key that SIGINT is delivered as.
     pub const QUIT: Key = Key::Ctrl('q');
 
     pub fn open(output: impl AsFd) -> io::Result<Self> {
@@ -45,7 +46,7 @@ impl Fullscreen {
         Ok(screen)
     }
 
-    /// `title` is the window's, and must be canopy's own words.
+    /// Draws a frame. `title` is the window's title, and must not contain untrusted text.
     pub fn draw(
         &mut self,
         title: String,
@@ -74,7 +75,8 @@ impl Fullscreen {
     }
 
     fn suspend(&mut self) -> io::Result<()> {
-        // As under `ssh -t HOST canopy`, where no shell could bring it back.
+        // Do not suspend a session leader, as under `ssh -t HOST canopy`, since no shell could
+        // resume it.
         if tcgetsid(&self.output).is_ok_and(|leader| leader == getpgrp()) {
             return Ok(());
         }
@@ -84,7 +86,7 @@ impl Fullscreen {
         self.forget()
     }
 
-    /// Has the next draw assume nothing about what the terminal shows.
+    /// Makes the next draw repaint everything.
     fn forget(&mut self) -> io::Result<()> {
         (self.surface, self.title) = (surface(&self.output)?, String::new());
         execute!(self.output, Clear(ClearType::All))

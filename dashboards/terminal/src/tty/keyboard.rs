@@ -37,12 +37,12 @@ pub struct Input {
 pub(super) struct Keyboard {
     inputs: mpsc::UnboundedReceiver<io::Result<Option<Input>>>,
     interrupts: Signal,
-    /// What SIGINT counts as.
+    /// The key that SIGINT is delivered as.
     interrupt: Key,
 }
 
 impl Keyboard {
-    /// Reads on a thread, since crossterm can spin for good on a terminal that has hung up.
+    /// Reads keys on a thread, since crossterm can spin forever on a terminal that has hung up.
     pub fn listen(interrupt: Key) -> io::Result<Self> {
         let interrupts = signal(SignalKind::interrupt())?;
         let (sender, inputs) = mpsc::unbounded_channel();
@@ -65,7 +65,7 @@ impl Keyboard {
         Ok(Self { inputs, interrupts, interrupt })
     }
 
-    /// `None` for what is not a key, such as a change of size.
+    /// Waits for input. Returns `None` for anything but a key, such as a change of size.
     pub async fn next(&mut self) -> io::Result<Option<Input>> {
         tokio::select! {
             input = self.inputs.recv() => input.unwrap_or_else(|| Err(io::ErrorKind::UnexpectedEof.into())),

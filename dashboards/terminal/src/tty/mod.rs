@@ -1,4 +1,5 @@
-//! The terminal itself: keys in, and out either a redrawn region below the scrollback or the whole screen.
+//! The terminal itself. It reads keys, and draws either a region below the scrollback or the whole
+//! screen.
 
 mod frame;
 mod fullscreen;
@@ -44,7 +45,7 @@ fn is_dumb() -> bool {
     std::env::var_os("TERM").is_some_and(|term| term == "dumb")
 }
 
-/// A terminal in raw mode. It is put back when this is dropped, on a panic, and on a fatal signal.
+/// A terminal in raw mode. It is restored when this is dropped, on a panic, and on a fatal signal.
 pub struct Terminal {
     output: File,
     screen: screen::Screen,

@@ -61,7 +61,7 @@ pub(super) fn enter(output: &File, extent: Extent) -> io::Result<()> {
 
 pub(super) fn leave() {
     if let Some((mut output, extent)) = mode().raw.take() {
-        // These fail only if the terminal is gone.
+        // Ignore errors, since these calls fail only if the terminal is gone.
         let _ = disable_raw_mode();
         if extent == Extent::Whole {
             let _ = execute!(
@@ -82,7 +82,8 @@ pub(super) fn leave() {
     }
 }
 
-/// On a thread of its own, so that it works whatever the main one is stuck in.
+/// Restores the terminal however the process ends. Signals are handled on a separate thread, so
+/// that this works even if the main thread is stuck.
 fn guard_exits() -> io::Result<()> {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {

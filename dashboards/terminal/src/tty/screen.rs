@@ -28,7 +28,8 @@ impl Screen {
         out.command(BeginSynchronizedUpdate)
             .command(Hide)
             .go_up(self.rows_above_cursor(frame.columns), 0);
-        // In two steps: tmux takes a clear from the top left corner as a cue to save the screen to history.
+        // Clear in two steps, since tmux saves the screen to its history when it is cleared from
+        // the top left corner.
         out.command(Clear(ClearType::CurrentLine))
             .command(MoveRight(1))
             .command(Clear(ClearType::FromCursorDown));
@@ -74,7 +75,7 @@ impl Output {
     }
 
     fn go_up(&mut self, rows: usize, column: usize) {
-        // To a terminal, a move of 0 is a move of 1.
+        // Skip a move of 0, which a terminal treats as a move of 1.
         if rows > 0 {
             self.command(MoveUp(rows as u16));
         }

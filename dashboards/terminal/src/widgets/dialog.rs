@@ -1,4 +1,4 @@
-//! A request that waits for keys, and takes none that were meant for something else.
+//! The dialog for a request. It ignores keys that were meant for something else.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,7 +14,8 @@ use crate::tty::{Frame, Input};
 
 /// How long a dialog must be on the screen, with no key pressed, before it takes one.
 const QUIET_TIME: Duration = Duration::from_millis(400);
-/// The same for someone in the middle of a sentence, who may only have paused.
+/// The quiet time while a draft is being written, which is longer since the person may only have
+/// paused.
 const QUIET_TIME_IN_A_DRAFT: Duration = Duration::from_millis(1500);
 
 #[derive(Debug)]
@@ -23,7 +24,7 @@ pub struct Dialog {
     form: Form,
     /// The request's details go to the scrollback above, where any length can be read.
     details: Vec<Line>,
-    /// `None` until it is on the screen.
+    /// When the dialog starts taking keys, or `None` until it is on the screen.
     opens_at: Option<Instant>,
 }
 
@@ -70,12 +71,13 @@ impl Dialog {
         self.opens_at.get_or_insert(now + quiet_time(drafting));
     }
 
-    /// It must be seen again, in quiet, before it takes a key.
+    /// Called when the dialog is hidden. It takes no key until it has been shown again for the
+    /// quiet time.
     pub fn on_hidden(&mut self) {
         self.opens_at = None;
     }
 
-    /// The person is typing words of their own, from which Esc goes back to the choices.
+    /// Whether the person is typing a free-text answer, from which Esc goes back to the choices.
     pub fn is_writing(&self) -> bool {
         match &self.form {
             Form::Permission(form) => form.is_writing(),
@@ -83,7 +85,8 @@ impl Dialog {
         }
     }
 
-    /// `None` if this is no question.
+    /// Whether the current question takes several choices, or `None` if the request is not a
+    /// question.
     pub fn ticks_several(&self) -> Option<bool> {
         match &self.form {
             Form::Permission(_) => None,
@@ -120,7 +123,7 @@ impl Dialog {
         frame.push(&Line::new(Tone::Dim, if active { keys } else { "…" }).indented(2).clipped());
     }
 
-    /// Returns the keys that work.
+    /// Draws the choices, and returns the hint that lists their keys.
     pub fn draw_choices(&self, active: bool, frame: &mut Frame) -> &'static str {
         match &self.form {
             Form::Permission(form) => form.draw(&self.request, active, frame),

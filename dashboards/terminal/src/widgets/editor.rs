@@ -100,7 +100,7 @@ impl Editor {
             cursor: None,
         };
         let (before, after) = self.halves();
-        // A large paste is not laid out in full for every key.
+        // Lay out only the text near the cursor, so that a large paste does not slow every key.
         let reach = MOST_ROWS * frame.width() * 4;
         rows.write(&before[before.floor_char_boundary(before.len().saturating_sub(reach))..]);
         rows.cursor = rows.rows.last().map(|last| (rows.rows.len() - 1, last.len()));
@@ -149,7 +149,7 @@ impl Editor {
 struct Rows {
     rows: Vec<String>,
     width: usize,
-    /// A row, and a byte in it.
+    /// The cursor's row, and its byte offset in that row.
     cursor: Option<(usize, usize)>,
 }
 

@@ -32,7 +32,7 @@ impl Menu {
         None
     }
 
-    /// Each row is a label and an aside. Until the menu is `active` it is dim.
+    /// Draws each row as a label and a description. The menu is dim until it is `active`.
     pub fn draw(
         &self,
         rows: impl IntoIterator<Item = (String, String)>,

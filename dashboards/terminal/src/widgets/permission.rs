@@ -80,7 +80,7 @@ fn shortcuts(request: &Request) -> impl Iterator<Item = (char, OptionKind)> {
     SHORTCUTS.into_iter().filter(|(_, kind)| !(request.default_to_no && kind.allows()))
 }
 
-/// With the request's first option of this kind.
+/// An answer that picks the request's first option of this kind.
 pub(super) fn answer(request: &Request, kind: OptionKind) -> Option<Answer> {
     let option = request.options.iter().find(|option| option.kind == kind)?;
     Some(Answer { option_id: option.option_id.clone(), ..Answer::default() })

@@ -1,4 +1,4 @@
-// Prompts that wait: in the daemon's queue, or here for the daemon.
+// Prompts that wait, either in the daemon's queue or in this browser until the daemon takes them.
 
 import { Check, CloudOff, CornerDownRight, Pencil, RotateCw, X, Zap } from "lucide-react";
 import { type ReactNode, useState } from "react";
@@ -57,7 +57,8 @@ function Waiting(props: { prompt: QueuedPrompt; setEdit(edit: QueuedPrompt): voi
   const { prompt, setEdit } = props;
   const key = useFollower().key;
   const turnRunning = useView((view) => view.turnRunning);
-  // The agent takes it in at its next step, and only that makes an event.
+  // Remember the steer here, since no event comes until the agent takes the prompt at its next
+  // step.
   const [joining, setJoining] = useState(false);
   const act = (verb: "steer_message" | "withdraw_message") => () => {
     const called = control.call(verb, { key, replyId: prompt.replyId });

@@ -3,10 +3,10 @@
 import { PICTURE_TYPES } from "../content/Attachment";
 import { changeDraft, draftOf, type Picture } from "../state/drafts";
 
-/** Models scale a larger one down anyway, and refuse a much larger one. */
+/** Models scale a larger image down anyway, and refuse a much larger one. */
 const LONGEST_SIDE = 2000;
 const LARGEST_BYTES = 3 * 2 ** 20;
-/** With its text, a prompt must fit in a line of 16 MiB. */
+/** The limit for all images together, since a prompt and its text must fit in a line of 16 MiB. */
 const ALL_BASE64 = 12 * 2 ** 20;
 export const LONGEST_TEXT = 2 ** 20;
 
@@ -30,7 +30,7 @@ async function fit(file: File): Promise<Blob> {
   const [width, height] = [Math.ceil(bitmap.width * scale), Math.ceil(bitmap.height * scale)];
   const canvas = new OffscreenCanvas(width, height);
   const context = canvas.getContext("2d") as OffscreenCanvasRenderingContext2D;
-  // JPEG would make what is clear black.
+  // Paint a white background, since JPEG would turn transparent pixels black.
   context.fillStyle = "white";
   context.fillRect(0, 0, width, height);
   context.drawImage(bitmap, 0, 0, width, height);

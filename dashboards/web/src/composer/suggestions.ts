@@ -8,7 +8,7 @@ const MOST = 30;
 export interface Suggestion {
   label: string;
   detail?: string;
-  /** The text before the caret, once this is taken. */
+  /** The text before the caret after this suggestion is accepted. */
   completed: string;
 }
 

@@ -10,7 +10,7 @@ export function sourceOf({ mimeType, data }: { mimeType: string; data: string })
   return `data:${mimeType};base64,${data}`;
 }
 
-/** Any block but text. */
+/** Shows any content block that is not text. */
 export function Attachment({ content }: { content: Content }): ReactNode {
   if (content.type === "text") return null;
   if (content.type === "image" && PICTURE_TYPES.includes(content.mimeType)) {

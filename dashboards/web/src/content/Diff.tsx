@@ -35,9 +35,9 @@ export function hunksOf(patch: string): StructuredPatchHunk[] {
 interface Props {
   path: string;
   hunks: StructuredPatchHunk[];
-  /** The hunks know where in the file they are. */
+  /** Show line numbers, since the hunks' positions in the file are known. */
   numbered?: boolean;
-  /** Nothing above it says which file it is. */
+  /** Show the file's name, since nothing above the diff does. */
   named?: boolean;
 }
 
@@ -73,7 +73,7 @@ export function Diff({ path, hunks, numbered, named }: Props): ReactNode {
   );
 }
 
-/** With a divider before them. */
+/** The hunk's lines, with a divider before them. */
 function linesOf(hunk: StructuredPatchHunk): Line[] {
   let [before, after] = [hunk.oldStart, hunk.newStart];
   const lines = hunk.lines.filter((line) => !line.startsWith("\\"));

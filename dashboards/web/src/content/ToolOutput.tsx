@@ -15,7 +15,7 @@ const HIDDEN = /^[\t >*+\-\d.)]*\[[^\]\n]+\]:|[\p{Bidi_Control}\u{E0000}-\u{E007
 interface Props {
   call: ToolCall;
   session: string;
-  /** It is being approved. */
+  /** The call is being approved, so nothing in it may be hidden. */
   exact?: boolean;
 }
 
@@ -26,7 +26,7 @@ export function ToolOutput({ call, session, exact }: Props): ReactNode {
   return call.content?.map((piece, place) => {
     if (piece.type === "diff")
       return <Change key={place} change={piece} named={exact || paths.size > 1} />;
-    // ACP has kinds, such as a terminal, that need the editor.
+    // Skip ACP's other kinds of content, such as a terminal, which need an editor.
     if (piece.type !== "content") return null;
     if (piece.content.type !== "text") return <Attachment key={place} content={piece.content} />;
     if (exact && (!isProse || HIDDEN.test(piece.content.text))) {
@@ -66,7 +66,7 @@ function Output({ text }: { text: string }): ReactNode {
   );
 }
 
-/** A diff of the call shows these. */
+/** The input fields that the call's diff already shows. */
 const IN_DIFF = ["file_path", "old_string", "new_string", "content"];
 
 /** All that a tool is given, whole and exactly. */

@@ -8,7 +8,10 @@ const LONGEST_LINE = 500;
 export const useHighlighter = create<{ hljs?: HLJSApi }>(() => ({}));
 let asked = false;
 
-/** HTML, or nothing if the code must stay plain. `useHighlighter` changes when that may have. */
+/**
+ * Returns HTML, or nothing if the code must stay plain. `useHighlighter` changes when the result
+ * may have.
+ */
 export function highlight(code: string, language: string): string | undefined {
   const { hljs } = useHighlighter.getState();
   if (!asked && language) {

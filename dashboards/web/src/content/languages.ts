@@ -1,4 +1,4 @@
-// Loaded with the first piece of code, and not before.
+// The grammars, which are loaded only when the first piece of code is shown.
 
 import hljs from "highlight.js/lib/common";
 import dockerfile from "highlight.js/lib/languages/dockerfile";

@@ -8,9 +8,9 @@ const markdown = new MarkdownIt({ linkify: true, breaks: true }).use(cjkFriendly
 const { escapeHtml } = markdown.utils;
 const { rules } = markdown.renderer;
 
-// `main.rs` and `setup.py` end in countries' domains.
+// Link no bare domains, since `main.rs` and `setup.py` end in countries' domains.
 markdown.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
-// Every link is sorted out below.
+// Accept every link here, since the rules below decide how each is shown.
 markdown.validateLink = () => true;
 
 const WEB = /^(https?|mailto):/i;
@@ -77,7 +77,7 @@ export interface Block {
   html(): string;
 }
 
-/** Always of the whole text so far, so the result cannot depend on how it was chunked. */
+/** Always parses the whole text so far, so that the result cannot depend on how it was chunked. */
 export function blocksOf(text: string): Block[] {
   const env: Env = {};
   const groups: Token[][] = [];

@@ -6,7 +6,7 @@ const ALLOWED_TAGS = [
 ];
 const ALLOWED_ATTR = "href target rel title class start align src alt type tabindex".split(" ");
 
-/** The only way that a string becomes markup. What it is given has been escaped already. */
+/** The only way that a string becomes markup. Its input has already been escaped. */
 export function sanitized(html: string): { __html: string } {
   return { __html: DOMPurify.sanitize(html, { ALLOWED_TAGS, ALLOWED_ATTR }) };
 }

@@ -21,7 +21,10 @@ import { Timeline } from "./Timeline";
 
 interface Props {
   sessionKey: string;
-  /** A browser forgets the scroll position of what it moves, so a new place restores it. */
+  /**
+   * The pane's position. A browser resets the scroll of an element that it moves, so a change
+   * restores it.
+   */
   place?: number;
   before?: ReactNode;
   after?: ReactNode;
@@ -46,7 +49,8 @@ function Followed({ sessionKey: key, place, before, after, header }: Props): Rea
   const refusal = useView((view) => view.refusal);
   const title = row?.title ?? knownTitle;
   const isPlain = usePlain(({ keys }) => keys.includes(key));
-  // The page lives in the agent's process. Without one, a message from the composer wakes it.
+  // The page lives in the agent's process. If the agent is not running, a message from the composer
+  // wakes it.
   const hasPage = open?.page && open.running;
   return (
     <>

@@ -36,8 +36,8 @@ export function Timeline(): ReactNode {
       room: box.clientHeight,
     });
     let [follows, last, gesturedAt] = [bookmarked(follower) < 0, measure(), -Infinity];
-    // Held while items are measured, until the reader moves. The list's own `scrollToIndex` would
-    // go on pulling the view back for a while after that.
+    // The bookmark is held in view while items are measured, until the reader scrolls. The list's
+    // own `scrollToIndex` would go on pulling the view back for a while after that.
     let held = follows ? undefined : loadBookmark(follower.key);
     const gestured = (): void => {
       held = undefined;
@@ -47,7 +47,8 @@ export function Timeline(): ReactNode {
       if (follows) box.scrollTop = box.scrollHeight;
       else if (held) box.scrollTop = handle.getItemOffset(bookmarked(follower)) + held.offset;
       last = measure();
-      // Too little to scroll, or scrolled to the top.
+      // Older turns are needed if there is too little to scroll, or the reader has scrolled to the
+      // top.
       const fills = box.scrollHeight > box.clientHeight;
       if (box.scrollTop < NEAR_TOP_PX && !(follows && fills)) attempt(follower.loadOlder());
     };
@@ -66,7 +67,7 @@ export function Timeline(): ReactNode {
       if (atEnd ? !follows : wentUp || !follows) setFollows(atEnd);
       if (!follows) keepUp();
     };
-    // What someone unfolds stays where they are looking.
+    // Keep an item that the reader unfolds where they are looking.
     const clicked = ({ target }: Event): void => {
       const unfolds = (target as Element).closest('.fold-head[aria-expanded="false"]');
       if (unfolds && box.scrollHeight > box.clientHeight) setFollows(false);
@@ -127,7 +128,10 @@ interface Geometry {
   room: number;
 }
 
-/** Less content or more room moves the view up too, even if more text has come by the next frame. */
+/**
+ * Whether the reader scrolled up. Less content or more room moves the view up too, even if more
+ * text has come by the next frame.
+ */
 function readerWentUp(before: Geometry, now: Geometry, afterGesture: boolean): boolean {
   const mayBePulled = afterGesture ? now.content < before.content : now.content !== before.content;
   return now.top < before.top && now.room === before.room && !mayBePulled;

@@ -1,10 +1,10 @@
-// Where a session was scrolled to. With none, it follows the end.
+// Where a session was scrolled to. Without a bookmark, the view follows the end.
 
 export interface Bookmark {
   itemId: string;
   /** Pixels into that item. */
   offset: number;
-  /** How many turns must be loaded to reach it. */
+  /** How many turns must be loaded to reach the item. */
   turnsBack: number;
 }
 

@@ -1,4 +1,4 @@
-// One session's events, each once and in order, whatever becomes of the link or the daemon.
+// Follows one session's events, exactly once and in order, across lost links and daemon restarts.
 
 import { createContext, use } from "react";
 import { createStore, useStore } from "zustand";
@@ -32,12 +32,17 @@ const EMPTY: View = {
   older: "none",
 };
 
-/** All of each prompt that waits in a followed session. A listing of the queue has only its text. */
+/**
+ * The whole content of each queued prompt in a followed session. The snapshot has only its text.
+ */
 export const waitingContent = new Map<string, Content[]>();
 
 export class Follower {
   readonly view = createStore<View>(() => EMPTY);
-  /** Which folded items the user has opened or closed. They leave the page when scrolled away. */
+  /**
+   * Which folded items the user has opened or closed. Kept here, since items unmount when scrolled
+   * away.
+   */
   readonly folds = new Map<string, boolean>();
 
   #link = new Link({
@@ -54,7 +59,7 @@ export class Follower {
 
   constructor(readonly key: string) {}
 
-  /** Returns what ends it. */
+  /** Starts following, and returns the function that stops it. */
   start(): () => void {
     return whileVisible(this.#link);
   }
@@ -111,8 +116,8 @@ export class Follower {
       case "status":
         return this.view.setState({ status: frame });
       case "attach_error":
-        // A power cut erased what this page has shown, or the way to its machine has changed.
-        // The link comes back, from the start.
+        // A power cut erased what this page has shown, or the route to the session's machine has
+        // changed. The link reconnects and reads the session from the start.
         if (frame.errorCode === "unknown_cursor") return this.#forget();
         if (frame.errorCode === "unavailable") return;
         if (frame.errorCode === "machine_offline" && this.#seq !== undefined) return;
@@ -129,7 +134,9 @@ export class Follower {
     this.#sessionState = withEvent(this.#sessionState, event);
   }
 
-  /** Less often as a message grows, since each drawing reads all of it. */
+  /**
+   * Schedules a redraw. The delay grows with the last message, since each redraw reads all of it.
+   */
   #drawSoon(): void {
     if (!this.#live) return;
     const last = this.#transcript.items.at(-1);

@@ -148,7 +148,9 @@ export class Transcript {
     else this.#note("quiet", verdict.text, title);
   }
 
-  /** A turn that was cut off sends no results. */
+  /**
+   * Marks the turn's unfinished tools as abandoned, since a turn that was cut off sends no results.
+   */
   #abandonTools(): void {
     for (const [id, [top = 0]] of this.#tools) {
       if (top >= this.#turnStart) this.#change(id, () => ({ abandoned: true }));
@@ -164,7 +166,9 @@ export class Transcript {
     return this.#tools.get(id) ?? [];
   }
 
-  /** The list at `place`, ready to be changed: each item on the way to it has been replaced. */
+  /**
+   * Returns the list at `place`, ready to be changed: each item on the path to it has been copied.
+   */
   #listAt(place: number[]): Item[] {
     return place.reduce((list, index) => {
       const tool = list[index] as ItemOf<"tool">;

@@ -10,9 +10,9 @@ import { Link } from "../wire/link";
 import type { Since } from "../wire/types";
 import { currentTheme, onThemeChange } from "./theme";
 
-/** What was sent this shortly before a link was lost may not have arrived. */
+/** A message sent this shortly before a link was lost may not have arrived. */
 const RESEND_WINDOW_MS = 15_000;
-/** These do no harm twice. */
+/** The types of message that are safe to send twice. */
 const REPEATABLE = ["io_message", "response"];
 
 const ATTACH = { type: "attach", events: false, status: false, files: true, ui: true } as const;
@@ -58,7 +58,7 @@ export class Bridge {
 
   constructor(private readonly key: string) {}
 
-  /** Returns what ends it. */
+  /** Starts the bridge, and returns the function that stops it. */
   start(frame: HTMLIFrameElement): () => void {
     let disconnect: (() => void) | undefined;
     // A frame is blank again whenever the browser moves it.
@@ -116,7 +116,7 @@ export class Bridge {
     port1.onmessage = ({ data }) => this.#hear(data);
     const runtime = await (await fetch("/frame.js")).text();
     const filling = { html: withoutPolicy(html), userScripts, runtime, theme: currentTheme() };
-    // An opaque origin has no name to address.
+    // The target must be "*", since an opaque origin has no name to address.
     frame.postMessage(filling, "*", [port2]);
   }
 
@@ -132,7 +132,7 @@ export class Bridge {
     this.#tell({ type: "from-extension", message });
   }
 
-  /** Wrapped, so that no page can pass a verb off as a message. */
+  /** Sends a page's message inside a wrapper, so that no page can pass a verb off as a message. */
   #post(message: { type?: string }): void {
     if (!this.#link.send({ type: "from-extension", message })) this.#unsent.push(message);
     else if (REPEATABLE.includes(message.type ?? "")) {
@@ -155,7 +155,7 @@ export class Bridge {
     this.#link.send({ type: "asset_request", id: path, path });
   }
 
-  /** The user opens it, having seen where it leads. */
+  /** Offers a link for the user to open, so that they first see where it leads. */
   #offer(url: string): void {
     if (/^(https?|mailto):/i.test(url)) this.shown.setState({ url });
   }
@@ -165,7 +165,10 @@ export class Bridge {
   }
 }
 
-/** A page's own policy and base name addresses that only VS Code has. The frame's policy holds. */
+/**
+ * Removes a page's own policy and base, which name addresses that only VS Code has. The frame's
+ * policy still applies.
+ */
 function withoutPolicy(html: string): string {
   return html.replace(/<(base\s|meta\s+http-equiv=["']?Content-Security-Policy)[^>]*>/gi, "");
 }

@@ -62,7 +62,7 @@ export function currentTheme(): Theme {
     "--vscode-font-weight": "normal",
     "--vscode-editor-font-weight": "normal",
   };
-  // Scripts read these too, so each is a plain colour.
+  // Resolve each variable to a plain colour, since scripts read them too.
   const swatch = root.appendChild(document.createElement("span"));
   swatch.style.setProperty("transition", "none", "important");
   for (const [colour, names] of Object.entries(COLOURS)) {
@@ -78,7 +78,7 @@ export function currentTheme(): Theme {
   return { kind: isDark ? "dark" : "light", variables };
 }
 
-/** Returns what ends it. */
+/** Calls `changed` when the theme changes, and returns the function that unsubscribes. */
 export function onThemeChange(changed: () => void): () => void {
   const observer = new MutationObserver(changed);
   observer.observe(document.documentElement, { attributeFilter: ["data-theme"] });

@@ -7,7 +7,7 @@ const SCHEME = /^canopy-asset:\/\/ext\//;
 const ROOT = "https://extension.invalid/";
 const CSS_URL = /url\(\s*(["']?)([^"')]+)\1\s*\)/g;
 
-/** Nothing for a URL that is no file of the extension's. */
+/** The path of the extension's file that `reference` names, or nothing for any other URL. */
 function pathOf(reference: string, from = ""): string | undefined {
   if (!reference || reference.startsWith("#")) return undefined;
   try {
@@ -37,7 +37,7 @@ export class Assets {
     return url;
   }
 
-  /** For the pictures that a page adds as it runs. */
+  /** Loads the pictures that a page adds as it runs. */
   catchImages(): void {
     const { prototype } = HTMLImageElement;
     const set = (image: Element, name: string, value: string): void =>

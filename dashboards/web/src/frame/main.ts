@@ -1,11 +1,11 @@
-// Runs in the sandboxed frame: it plays VS Code's webview, and then writes the extension's page.
+// Runs in the sandboxed frame: it imitates VS Code's webview, and then writes the extension's page.
 
 import { Assets } from "./assets";
 import type { FromFrame, PageDocument, Theme, ToFrame } from "./messages";
 
 declare const canopy: PageDocument & { theme: Theme; port: MessagePort };
 
-/** What any page of VS Code's starts with. A layer ranks below the page's own styles. */
+/** The styles that VS Code gives every page. They are in a layer, so the page's own styles win. */
 const USUAL_STYLES = `@layer webview {
   html { scrollbar-color: var(--vscode-scrollbarSlider-background) transparent }
   body {
@@ -49,7 +49,7 @@ function provideApi(): void {
     setState: (next: unknown) => (state = next),
   };
   Object.assign(window, { acquireVsCodeApi: () => api });
-  // The real ones throw in a sandbox.
+  // Replace both kinds of storage, since the real ones throw in a sandbox.
   for (const name of ["localStorage", "sessionStorage"]) {
     const stored = new Map<string, string>();
     const value = {
@@ -93,7 +93,7 @@ async function write(): Promise<void> {
   paint(page, canopy.theme);
   provideApi();
   assets.catchImages();
-  // Opening it takes every listener away.
+  // Opening the document removes every listener.
   document.open();
   listen();
   document.write(`<!doctype html>${page.documentElement.outerHTML}`);

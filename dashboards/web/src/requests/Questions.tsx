@@ -10,7 +10,7 @@ const NO_REPLY: Reply = { labels: [], other: "" };
 
 interface Props {
   questions: Question[];
-  /** Each question that has an answer, with it. */
+  /** Called with the answers so far, by question. */
   onChange(answers: Record<string, string>): void;
 }
 

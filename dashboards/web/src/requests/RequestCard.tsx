@@ -13,7 +13,7 @@ import { newId } from "../wire/id";
 import type { Request, RequestOption } from "../wire/types";
 import { Questions } from "./Questions";
 
-/** A click that was meant for what was there before must not answer this. */
+/** How long a new card ignores clicks, which may have been meant for what was there before. */
 const ARMING_MS = 400;
 
 const HEADS = {
@@ -25,7 +25,7 @@ const HEADS = {
 interface Props {
   session: string;
   request: Request;
-  /** Otherwise it may have been answered already. */
+  /** Whether the link is up. If it is not, the request may have been answered already. */
   live: boolean;
   /** Changes when the card moves up into the place of another. */
   place: unknown;
@@ -126,7 +126,7 @@ export function RequestCard({ session, request, live, place }: Props): ReactNode
   );
 }
 
-/** Unless the rest of the card says the same. */
+/** Whether to show the title, which is left out if the rest of the card says the same. */
 function showsTitle({ kind, toolName, toolCall }: Request): boolean {
   if (kind === "question") return toolName === "elicitation";
   if (kind === "plan") return !toolCall.content;
@@ -134,7 +134,10 @@ function showsTitle({ kind, toolName, toolCall }: Request): boolean {
   return !(typeof command === "string" && command.startsWith(toolCall.title?.slice(0, -1) ?? ""));
 }
 
-/** Blank lines can push the worst of a command out of sight, and phones show no scroll bar. */
+/**
+ * Whether content is hidden below the box. Blank lines can push the worst of a command out of
+ * sight, and phones show no scroll bar.
+ */
 function useOverflow(box: HTMLElement | null): boolean {
   const [overflows, setOverflows] = useState(false);
   useEffect(() => {

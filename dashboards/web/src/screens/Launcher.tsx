@@ -173,7 +173,7 @@ function Pick(props: { label: string; name: string; options: Named[] }): ReactNo
 interface SuggestingProps {
   label: string;
   name: string;
-  /** What leaving it empty means. */
+  /** What leaving the field empty means. */
   none: string;
   known?: string[];
   onChange?(value: string): void;

@@ -110,7 +110,7 @@ export function SwitchAccount({ session: key, onClose }: Props): ReactNode {
 
 interface ForkProps {
   from: Params<"fork_session">;
-  /** The user asked to resume it, and another program has it. */
+  /** The user asked to resume the conversation, but another program has it open. */
   isLive?: boolean;
   onClose(): void;
 }

@@ -20,7 +20,7 @@ export function Palette({ onClose }: { onClose(): void }): ReactNode {
   const recent = useQuery("list_sessions", asked, { delayMs: 120 }).data?.sessions ?? [];
   const terms = query.toLowerCase().split(/\s+/);
   const matches = (text: string): boolean => terms.every((it) => text.toLowerCase().includes(it));
-  // It must have given the focus back before a command takes it.
+  // Close synchronously, so that the palette has given the focus back before a command takes it.
   const close = (): void => flushSync(onClose);
 
   const sessions = (heading: string, rows: Row[]): ReactNode =>

@@ -54,7 +54,7 @@ export function SessionList(): ReactNode {
       .toLowerCase()
       .includes(query.toLowerCase());
   const stopped = recents.data?.sessions.filter((it) => !rows?.some(({ key }) => key === it.key));
-  // By when they began, so that a row stays under the pointer while others work.
+  // Sort by start time, so that a row stays under the pointer while other sessions work.
   const open = [...(rows ?? []).filter(matches), ...(stopped ?? []).filter((it) => paneOf(it) >= 0)]
     .filter(FILTERS[filter])
     .sort((a, b) => rank(a) - rank(b) || b.startedAt - a.startedAt || compare(a.key, b.key));

@@ -70,7 +70,7 @@ export function paneCommands(key: string): Command[] {
   ];
 }
 
-/** By heading, for the session that has the focus. */
+/** The commands by heading, including those of the session that has the focus. */
 export function currentCommands(): Record<string, Command[]> {
   const { phone, session } = useNavigation.getState();
   const key = phone ? session : useLayout.getState().focused;
@@ -94,7 +94,7 @@ function search(): void {
   document.querySelector<HTMLElement>(".search input")?.focus();
 }
 
-/** Each time the next one, with the keyboard on its card. */
+/** Goes to the next session that needs the user, and focuses its card. */
 function goToNextWaiting(): void {
   const { rows = [], requests } = useDaemon.getState();
   const waiting = sessionsNeedingYou(rows).map((row) => row.key);

@@ -27,7 +27,7 @@ import type { Row } from "../wire/types";
 export interface Command {
   name: string;
   icon: LucideIcon;
-  /** The `code` of the key that does it, together with the chord. */
+  /** The `code` of the shortcut's key, which is pressed together with the chord. */
   code?: string;
   dangerous?: boolean;
   run(): unknown;
@@ -54,7 +54,7 @@ export function sessionCommands(key: string): Command[] {
   ];
 }
 
-/** The queue goes with the turn, so its prompts come back to the composer. */
+/** Cancels the turn. That also empties the queue, so its prompts are returned to the composer. */
 export async function cancelTurn(key: string): Promise<void> {
   const waiting = new Map(waitingContent);
   for (const { replyId, text } of (await control.call("cancel", { key })).withdrawn) {

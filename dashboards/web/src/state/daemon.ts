@@ -23,7 +23,7 @@ interface Daemon {
   rows?: OpenRow[];
   requests: PendingRequest[];
   accounts: AccountUsage[];
-  /** The others. */
+  /** The other machines. */
   machines: Machine[];
   upgrade?: UpgradeState;
 }
@@ -98,7 +98,9 @@ export function needsYou(row: Row): boolean {
   return isReachable && row.needsYou;
 }
 
-/** The longest wait first, so that a new one moves no button; replies to read come last. */
+/**
+ * Sorts the longest wait first, so that a new session moves no button. Unread replies come last.
+ */
 export function sessionsNeedingYou(rows: OpenRow[]): OpenRow[] {
   const canWait = (row: Row): number =>
     Number(["unread", "background", "closed"].includes(row.state));
@@ -112,7 +114,7 @@ export function usePeers(): string[] {
   return machines.filter(({ online, via }) => online && via === "direct").map(({ name }) => name);
 }
 
-/** Has every connection prove that it is alive: often after a sleep, now and then otherwise. */
+/** Probes every connection: with a short timeout after a sleep, and periodically otherwise. */
 export function watchLinks(): void {
   const probe = (timeoutMs: number) => () => {
     if (!document.hidden) Link.all.forEach((link) => link.probe(timeoutMs));

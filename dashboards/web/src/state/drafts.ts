@@ -32,7 +32,7 @@ export function changeDraft(key: string, change: Partial<Draft>): void {
   else if (text) attempt((async () => localStorage.setItem(name, text))());
 }
 
-/** Gives back what was taken out of a queue, after whatever is being typed. */
+/** Returns a prompt that was taken out of a queue to the draft, after whatever is being typed. */
 export function returnToDraft(key: string, text: string, pictures: Picture[] = []): void {
   const draft = draftOf(key);
   changeDraft(key, {
@@ -49,7 +49,10 @@ export async function loadDraft(key: string): Promise<void> {
   if (pictures) useDrafts.setState({ [key]: { ...draftOf(key), pictures } });
 }
 
-/** What one tab has sent must not be left in another to send again. */
+/**
+ * Keeps drafts in step across tabs, so that what one tab has sent is not left in another to send
+ * again.
+ */
 export function watchDrafts(): void {
   addEventListener("storage", ({ key: name, newValue }) => {
     const key = name?.match(/^draft (.*)/)?.[1];

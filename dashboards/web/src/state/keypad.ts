@@ -34,7 +34,7 @@ export const hasSerial = (): boolean => "serial" in navigator;
 
 export async function chooseKeypad(): Promise<void> {
   const filters = [{ usbVendorId: ADAFRUIT }];
-  // It rejects when the chooser is closed.
+  // `requestPort` rejects when the user closes the chooser.
   const port = await navigator.serial.requestPort({ filters }).catch(() => undefined);
   if (port) await drive(port);
 }
@@ -42,7 +42,7 @@ export async function chooseKeypad(): Promise<void> {
 /** Takes up a keypad that was chosen before, now and whenever it is plugged in. */
 export async function watchKeypad(): Promise<void> {
   if (!hasSerial()) return;
-  // Another tab may have it.
+  // Ignore a failure, since another tab may have the port open.
   const resume = (port: SerialPort): void => void drive(port).catch(() => {});
   navigator.serial.addEventListener("connect", ({ target }) => resume(target as SerialPort));
   (await navigator.serial.getPorts()).slice(0, 1).forEach(resume);

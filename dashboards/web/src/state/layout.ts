@@ -43,7 +43,7 @@ export function focusNeighbour(step: 1 | -1): void {
   focusPaneAt((indexOf(focused) + step) % panes.length);
 }
 
-/** In the focused pane or, if `beside` and there is room, in a new one. */
+/** Shows a session in the focused pane or, if `beside` and there is room, in a new one. */
 export function openPane(key: string, beside: boolean): void {
   const { panes, focused } = useLayout.getState();
   if (indexOf(key) < 0) {
@@ -75,7 +75,7 @@ export function movePane(key: string, to: number): void {
   focusPane(key);
 }
 
-/** Of the width that the pane at `index` has together with the next. */
+/** The share that the pane at `index` has of the width of itself and the next pane. */
 export function shareOf(panes: Pane[], index: number): number {
   const [left = 1, right = 1] = panes.slice(index, index + 2).map((pane) => pane.weight);
   return left / (left + right);

@@ -12,7 +12,7 @@ import { messageOf } from "./toasts";
 interface Login {
   stage: "checking" | "out" | "in";
   problem?: string;
-  /** It came in by `canopy pair`, which now waits for a test notification. */
+  /** This browser logged in through `canopy pair`, which now waits for a test notification. */
   justPaired: boolean;
 }
 
@@ -30,7 +30,7 @@ export async function restoreLogin(): Promise<void> {
 
 export async function logIn(code: string): Promise<boolean> {
   try {
-    // With its last token, a browser that logs in again stays one device.
+    // Send the previous token too, so that a browser that logs in again stays one device.
     const earlier = await loadToken();
     const response = await fetch("/login", {
       method: "POST",
@@ -54,7 +54,7 @@ export async function logIn(code: string): Promise<boolean> {
 
 /** Leaves nothing behind: drafts and unsent prompts go too. */
 export async function logOut(id: string): Promise<void> {
-  // Its own socket may close before the answer comes.
+  // Revoking may close this browser's own socket before the answer comes.
   await control.call("revoke_device", { id }).catch(async (error: unknown) => {
     if (!(await isRevoked(Link.token))) throw error;
   });
@@ -75,12 +75,15 @@ async function isRevoked(token: string): Promise<boolean> {
 function enter(token: string): void {
   Link.token = token;
   useLogin.setState({ stage: "in" });
-  // Sockets that are open have the last login.
+  // Reconnect, since the open sockets still use the previous login.
   Array.from(Link.all).forEach((link) => (link.close(), link.open()));
   control.open();
 }
 
-/** A browser does not say why a socket was refused, so each failure is asked about. */
+/**
+ * Checks the login after each failed connection, since a browser does not say why a socket was
+ * refused.
+ */
 export function watchLogin(): void {
   useDaemon.subscribe(async ({ connection }) => {
     if (connection !== "offline" || useLogin.getState().stage !== "in") return;

@@ -17,11 +17,11 @@ export type Dialog =
 interface Navigation {
   phone: boolean;
   screen?: Screen;
-  /** The one that fills a phone. */
+  /** The session that fills a phone's screen. */
   session?: string;
   /** The card that a notification leads to. */
   request?: string;
-  /** The last one is on top. */
+  /** The open dialogs, of which the last is on top. */
   dialogs: Dialog[];
 }
 
@@ -46,7 +46,7 @@ export function showScreen(screen?: Screen): void {
 
 export function showSession(key: string, beside = false): void {
   if (useNavigation.getState().phone) {
-    // A step of its own, so that the back gesture leaves the session.
+    // Push a history entry, so that the back gesture leaves the session.
     history.pushState("stepped", "", `#session=${key}`);
     followAddress();
   } else {

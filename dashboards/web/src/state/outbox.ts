@@ -1,4 +1,4 @@
-// Prompts that the daemon has not yet acknowledged. Each is stored before it is sent, on a shelf
+// Prompts that the daemon has not yet acknowledged. Each is stored before it is sent, in a database
 // that all tabs share, and its `replyId` makes it run once however often it is sent.
 
 import { clear, createStore, promisifyRequest, values } from "idb-keyval";
@@ -14,9 +14,9 @@ export interface PendingPrompt extends Draft {
   key: string;
   steer: boolean;
   writtenAt: number;
-  /** It may have arrived, with only the answer lost, so it can no longer be taken back. */
+  /** The prompt may have arrived with only the answer lost, so it can no longer be taken back. */
   tried?: boolean;
-  /** Why the daemon would not take it. It then waits for the user. */
+  /** Why the daemon refused the prompt, which then waits for the user. */
   refused?: string;
 }
 
@@ -27,7 +27,10 @@ const TRIES = 10;
 
 const storage = createStore("outbox", "letters");
 const otherTabs = new BroadcastChannel("outbox");
-/** Each session's prompts go one at a time, and wait for no other session's. */
+/**
+ * The sessions with a prompt in flight. Each session sends one at a time, independently of the
+ * others.
+ */
 const busy = new Set<string>();
 
 export async function post(key: string, draft: Draft, steer: boolean): Promise<void> {
@@ -61,7 +64,10 @@ export async function watchOutbox(): Promise<void> {
   await readStorage();
 }
 
-/** One transaction, so two tabs cannot both win. Returns the letter as it was. */
+/**
+ * Changes a stored prompt in one transaction, so that two tabs cannot both win. Returns its old
+ * value.
+ */
 async function change(
   { replyId }: PendingPrompt,
   how: (stored?: PendingPrompt) => PendingPrompt | undefined,

@@ -21,7 +21,7 @@ export function watchPresence(): void {
   let last = { at: 0, what: "" };
   const report = (): void => {
     const visible = inSight();
-    // A new connection has heard nothing.
+    // Include the epoch, so that the report is sent again on a new connection.
     const what = `${useDaemon.getState().epoch} ${visible.join()}`;
     const isNews = what !== last.what || actedAt - last.at > REPORT_EVERY_MS;
     if (!isNews || Date.now() - actedAt > HOLDS_MS) return;

@@ -15,13 +15,13 @@ export function pushObstacle(): string | undefined {
 }
 
 export async function turnOnPush(): Promise<void> {
-  // First, because Safari asks only as the direct result of a tap.
+  // Ask for permission first, because Safari asks only as the direct result of a tap.
   if ((await Notification.requestPermission()) !== "granted") {
     throw new Error("the browser was not allowed to show notifications");
   }
   const { pushManager } = await navigator.serviceWorker.ready;
   const { publicKey } = await control.callWithRetry("push_key");
-  // One that was made for another key would block the new one.
+  // A subscription that was made for another key would block the new one.
   await (await pushManager.getSubscription())?.unsubscribe();
   await register(
     await pushManager.subscribe({ userVisibleOnly: true, applicationServerKey: publicKey }),

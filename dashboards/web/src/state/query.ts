@@ -16,7 +16,7 @@ interface Options {
   /** Waits this long first, for params that someone is typing. */
   delayMs?: number;
   everyMs?: number;
-  /** A change in this reads again. */
+  /** The query runs again whenever this value changes. */
   version?: unknown;
 }
 
@@ -39,7 +39,7 @@ export function useQuery<V extends Verb>(
         const data = await control.call(verb, JSON.parse(asked) as Params<V>);
         if (wanted) setOutcome({ data });
       } catch (error) {
-        // The connection's return reads again.
+        // Keep the last answer while offline, since the query runs again on reconnection.
         const isAway = isRefusal(error, "offline");
         const isStarting = useDaemon.getState().connection === "connecting";
         const failure = { error: messageOf(error) };

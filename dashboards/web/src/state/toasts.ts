@@ -1,4 +1,4 @@
-// Short messages, and the place where a failed action is told.
+// Short messages, including those that report a failed action.
 
 import { create } from "zustand";
 import { sentence } from "../ui/format";
@@ -29,7 +29,7 @@ export function messageOf(error: unknown): string {
   return sentence(error instanceof Error ? error.message : String(error));
 }
 
-/** Lets an action run, and tells of its failure. */
+/** Lets an action run, and shows a toast if it fails. */
 export function attempt(action: Promise<unknown>): void {
   action.catch((error: unknown) => toast(messageOf(error), true));
 }

@@ -3,7 +3,7 @@ import type { Link } from "../wire/link";
 /** A hidden page stops watching, so that its sessions can turn unread, and be reaped. */
 const HIDDEN_GRACE_MS = 10_000;
 
-/** Keeps `link` open while the page is seen. Returns what ends that. */
+/** Keeps `link` open while the page is visible. Returns the function that stops this. */
 export function whileVisible(link: Link): () => void {
   let timer: ReturnType<typeof setTimeout>;
   const follow = (): void => {

@@ -2,7 +2,7 @@ import type { ReactNode } from "react";
 import type { Row } from "../wire/types";
 import { sentence } from "./format";
 
-/** What a session is doing, in the words of `canopy ls`. One with no row has stopped. */
+/** What a session is doing, in the words of `canopy ls`. A session with no row has stopped. */
 export function stateOf(row?: Row): string {
   if (!row) return "stopped";
   if (row.offline) return "offline";

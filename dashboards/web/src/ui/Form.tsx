@@ -9,9 +9,9 @@ interface Props {
   shape?: "small" | "medium";
   action: string;
   dangerous?: boolean;
-  /** What it is doing, while it is. */
+  /** A progress message, shown while the form is being submitted. */
   progress?: string;
-  /** A function that it returns is run once the dialog has gone, and may take the focus. */
+  /** If this returns a function, that runs once the dialog has closed, and may take the focus. */
   submit(
     fields: Record<string, string | undefined>,
     cancelled: AbortSignal,
@@ -69,7 +69,7 @@ export function Field({ label, children }: { label: string; children: ReactNode 
   );
 }
 
-/** For what is not prose: a phone must not correct it. */
+/** Attributes for a field that is not prose, so that a phone does not autocorrect it. */
 export const VERBATIM = {
   autoCapitalize: "off",
   autoComplete: "off",

@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import { dismiss, useToasts } from "../state/toasts";
 import { IconButton, Message } from "./parts";
 
-/** Each dialog has these too, since nothing outside it can be read while it is open. */
+/** Each dialog renders the toasts too, since nothing outside an open dialog can be read. */
 export function Toasts(): ReactNode {
   const toasts = useToasts((state) => state.toasts);
   return (

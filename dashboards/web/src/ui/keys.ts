@@ -7,7 +7,10 @@ export function isComposing(event: KeyboardEvent): boolean {
   return event.nativeEvent.isComposing || event.keyCode === 229;
 }
 
-/** On a touch keyboard Enter is the only way to a new line. */
+/**
+ * Whether the key submits. On a touch keyboard Enter never does, since it is the only way to a new
+ * line.
+ */
 export function isSubmit(event: KeyboardEvent): boolean {
   const entersSubmit = !matchMedia("(pointer: coarse)").matches || event.metaKey || event.ctrlKey;
   return event.key === "Enter" && !event.shiftKey && !isComposing(event) && entersSubmit;

@@ -54,7 +54,7 @@ export function Skeleton({ lines = 3 }: { lines?: number }): ReactNode {
   );
 }
 
-/** The daemon puts commands and names in backticks. */
+/** Shows a message of the daemon's, which puts commands and names in backticks. */
 export function Message({ text }: { text: string }): ReactNode {
   const pieces = sentence(text).split(/`([^`\n]+)`/);
   return pieces.map((piece, place) => (place % 2 ? <code key={place}>{piece}</code> : piece));
@@ -91,7 +91,7 @@ export function Meter({ percent, level }: { percent: number; level: string }): R
   );
 }
 
-/** Whatever an agent sends, it can spoil only its own item. */
+/** Catches a rendering error, so that whatever an agent sends can break only its own item. */
 export class ErrorBoundary extends Component<{ children: ReactNode }, { problem?: string }> {
   override state: { problem?: string } = {};
 

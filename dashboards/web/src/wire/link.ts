@@ -1,10 +1,10 @@
-// One connection of the wire protocol, which comes back by itself.
+// One connection of the wire protocol, which reconnects by itself.
 
 import type { ErrorCode, FromClient, FromDaemon, Verbs } from "./types";
 
 export type Verb = keyof Verbs;
 export type Params<V extends Verb> = Partial<Verbs[V]["params"]> & {
-  /** Has that machine run it. */
+  /** The other machine that is to run the request. */
   machine?: string;
 };
 export type Result<V extends Verb> = Verbs[V]["result"];
@@ -22,7 +22,7 @@ export function isRefusal(error: unknown, ...codes: Refusal["code"][]): error is
   return error instanceof Refusal && codes.includes(error.code);
 }
 
-/** Nothing was wrong with the request, and the same one may be sent again. */
+/** Whether nothing was wrong with the request, so that the same one may be sent again. */
 export function isTransient(error: unknown): boolean {
   return isRefusal(error, "offline", "unavailable");
 }
@@ -84,14 +84,17 @@ export class Link {
     this.#drop();
   }
 
-  /** A browser hides pings, and a socket can be dead for minutes before it says so. */
+  /**
+   * Checks that the link is alive. A browser hides pings, and a socket can be dead for minutes
+   * before it says so.
+   */
   probe(timeoutMs: number): void {
     if (!this.#accepted) return this.open();
     this.#expect(timeoutMs);
     this.call("daemon_status").catch(() => {});
   }
 
-  /** For a frame that is no request. Returns whether it left. */
+  /** Sends a frame that is not a request. Returns whether it was sent. */
   send(frame: object): boolean {
     if (this.#accepted) this.#socket?.send(JSON.stringify(frame));
     return this.#accepted;
@@ -104,7 +107,7 @@ export class Link {
     return new Promise((resolve, reject) => this.#waiters.set(id, { resolve, reject }));
   }
 
-  /** Rides through a lost link. Only for a request that does no harm twice. */
+  /** Retries across a lost link. Use it only for a request that is safe to send twice. */
   async callWithRetry<V extends Verb>(
     verb: V,
     params: Params<V> = {},
@@ -140,7 +143,7 @@ export class Link {
     clearTimeout(this.#deadline);
     const unsent = this.#socket?.bufferedAmount ?? 0;
     this.#deadline = setTimeout(() => {
-      // A probe waits behind a large prompt, and a link that still moves that is alive.
+      // A probe waits behind a large prompt, so a link that is still uploading counts as alive.
       if ((this.#socket?.bufferedAmount ?? 0) < unsent && unsent > UPLOAD_BYTES)
         this.#expect(timeoutMs);
       else this.#reconnect();
@@ -165,7 +168,7 @@ export class Link {
   }
 }
 
-/** On a connection of its own, so that slow work holds up nothing else. */
+/** Makes a request on a new connection, so that slow work delays nothing else. */
 export async function callOnNewLink<V extends Verb>(
   verb: V,
   params: Params<V>,
@@ -173,7 +176,8 @@ export async function callOnNewLink<V extends Verb>(
 ): Promise<Result<V>> {
   const link = new Link({ opening: () => HELLO, receive });
   link.open();
-  // It is silent for as long as the work takes, and must not be taken for dead.
+  // Exempt this link from probes: it is silent for as long as the work takes, and must not be taken
+  // for dead.
   Link.all.delete(link);
   try {
     return await link.callWithRetry(verb, params, signal);

@@ -9,7 +9,7 @@ declare const self: ServiceWorkerGlobalScope;
 
 const CACHE = "shell";
 const SHELL = ["/", "/main.js", "/main.css", "/languages.js", "/icon.svg"];
-/** A sleeping machine neither answers nor refuses. */
+/** How long to wait for the network, since a sleeping machine neither answers nor refuses. */
 const TIMEOUT_MS = 4000;
 
 self.addEventListener("install", (event) => {
@@ -33,7 +33,7 @@ async function freshOrKept(path: string): Promise<Response> {
   });
   const late = new Promise<undefined>((resolve) => setTimeout(resolve, TIMEOUT_MS));
   const answer = await Promise.race([fresh.catch(() => undefined), late]);
-  // A proxy answers for a daemon that is down.
+  // Treat a 5xx as offline, since a proxy answers for a daemon that is down.
   return answer && answer.status < 500 ? answer : ((await cache.match(path)) ?? fresh);
 }
 

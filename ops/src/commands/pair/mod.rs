@@ -36,7 +36,7 @@ pub async fn pair(control: &mut Control) -> Result<Exit> {
         _ = hangup.recv() => None,
     };
     let exit = ended.unwrap_or_else(|| Ok(watch.give_up(Exit::CANCELLED)));
-    // They stay on the screen, and nobody is watching who uses them any more.
+    // Revoke the codes, since they stay on the screen and nobody watches who uses them any more.
     for code in [scanned, typed] {
         control.call(&WithdrawInvitation { sha256: code.sha256() }).await?;
     }

@@ -5,11 +5,12 @@ use qrcode::{Color, EcLevel, QrCode};
 
 /// The blank border that the standard asks for.
 const QUIET_ZONE: usize = 4;
-/// From the 256-colour cube, which themes leave alone.
+/// Colours from the 256-colour cube, which themes leave alone.
 const WHITE_ON_BLACK: &str = "\x1b[38;5;231;48;5;16m";
 const RESET: &str = "\x1b[0m";
 
-/// The light modules are the ink. A terminal is given both colours, so that its theme cannot invert them.
+/// Draws the code with blocks for its light modules. A terminal is given both colours, so that its
+/// theme cannot invert them.
 pub fn draw(text: &str, for_terminal: bool) -> Result<String> {
     let code = QrCode::with_error_correction_level(text, EcLevel::L)
         .map_err(|error| anyhow!("public_url does not fit in a QR code: {error}"))?;

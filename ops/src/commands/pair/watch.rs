@@ -52,7 +52,8 @@ impl<'a> PairingWatch<'a> {
         }
     }
 
-    /// A device that has paired stays so, and that is a success.
+    /// The exit code when the wait ends early. A device that has paired stays paired, so that is a
+    /// success.
     pub fn give_up(&self, otherwise: Exit) -> Exit {
         let Some(Device { name, .. }) = self.paired.last() else {
             output::note("no device is paired; run `canopy pair` again for new codes");
@@ -104,7 +105,7 @@ impl<'a> PairingWatch<'a> {
     }
 }
 
-/// Browsers give a service worker only to a secure origin.
+/// Whether `base` can get notifications: browsers give a service worker only to a secure origin.
 fn allows_notifications(base: &str) -> bool {
     let host = base.strip_prefix("http://").and_then(|rest| rest.split(':').next());
     matches!(host, None | Some("localhost" | "127.0.0.1"))

@@ -12,13 +12,14 @@ const MOST_SHOWN: usize = 5;
 
 #[derive(Default)]
 pub struct Completion {
-    /// What files are wanted, and the latest that were found.
+    /// The current file query. The latest files found are kept with it.
     query: Option<String>,
     files: Vec<String>,
-    /// One search at a time, since each reads the whole folder, and on a host logs in.
+    /// Only one search runs at a time, since each reads the whole folder, and logs in if that is on
+    /// an SSH host.
     is_searching: bool,
     selected: usize,
-    /// The draft was typed, and not recalled: the arrows are then free to choose.
+    /// The draft was typed and not recalled from history, so the arrow keys can choose a candidate.
     is_open: bool,
 }
 
@@ -49,7 +50,7 @@ impl Completion {
         self.query.clone()
     }
 
-    /// Returns whether it took the key.
+    /// Returns whether the key was handled.
     pub fn press(&mut self, key: &Key, editor: &mut Editor, session: &Snapshot) -> bool {
         let candidates = self.candidates(editor, session);
         let Some((chosen, _)) = candidates.get(self.selected) else { return false };
@@ -66,7 +67,7 @@ impl Completion {
             {
                 return false;
             }
-            // A command that is only begun would reach the agent as a prompt, so Enter completes it.
+            // Enter completes too, since a half-typed command would reach the agent as a prompt.
             Key::Plain(KeyCode::Tab | KeyCode::Enter) => {
                 let kept = &editor.text()[..editor.text().len() - last_word(editor).len()];
                 editor.set(format!("{kept}{chosen} "));
@@ -93,7 +94,7 @@ impl Completion {
         }
     }
 
-    /// Each with what it is for.
+    /// The possible completions, each with its description.
     fn candidates(&self, editor: &Editor, session: &Snapshot) -> Vec<(String, String)> {
         let commands = slash::candidates(editor.text(), session);
         let commands = commands.map(|(name, about)| (format!("/{name}"), about.into()));

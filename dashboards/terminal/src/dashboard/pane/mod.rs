@@ -29,14 +29,14 @@ use crate::widgets::Dialog;
 const FIRST_TURNS: usize = 10;
 const WHEEL_ROWS: isize = 3;
 
-/// What a key asks of the rest of the dashboard.
+/// Where a key in the pane sends the person.
 pub enum Navigation {
     List,
     Help,
     Quit,
 }
 
-/// The history before what has been read.
+/// Whether there is history before what has been loaded, and whether it has been requested.
 #[derive(Clone, Copy, PartialEq)]
 enum Older {
     None,
@@ -48,7 +48,7 @@ pub struct Pane {
     pub id: SessionId,
     pub state: State,
     pub completion: Completion,
-    /// The daemon would not attach it.
+    /// The daemon refused to attach to the session.
     pub refused: bool,
     queue: Queue,
     scrollback: Scrollback,
@@ -98,7 +98,7 @@ impl Pane {
             SessionUpdate::Events { seq, .. } | SessionUpdate::CaughtUp { seq, .. } => {
                 self.cursor = Some(*seq)
             }
-            // The request may have been lost with the daemon.
+            // Ask for older history again, since the request may have been lost with the daemon.
             SessionUpdate::Disconnected { .. } if let Older::Asked(before) = self.older => {
                 self.older = Older::Before(before)
             }
@@ -143,13 +143,13 @@ impl Pane {
         }
     }
 
-    /// The keys go elsewhere now.
+    /// Called when the pane loses the focus. `is_seen` says whether it is still visible.
     pub fn on_left(&mut self, is_seen: bool) {
         self.state.dialog.iter_mut().for_each(Dialog::on_hidden);
         self.state.session_state.live &= is_seen;
     }
 
-    /// Returns whether it took the key.
+    /// Returns whether the key was a scrolling key.
     pub fn scroll(&mut self, key: &Key) -> bool {
         let rows = match key {
             Key::Plain(KeyCode::PageUp) => self.scrollback.page(),
@@ -163,7 +163,7 @@ impl Pane {
         true
     }
 
-    /// Whether `?` shows the keys, and is not text.
+    /// Whether `?` opens the help, as opposed to typing a question mark.
     pub fn offers_help(&self) -> bool {
         self.state.editor.text().is_empty()
             && !self.state.dialog.iter().any(Dialog::is_writing)
@@ -185,7 +185,7 @@ impl Pane {
             return None;
         }
         let key = match key {
-            // Esc is the way back everywhere here, so it must never deny.
+            // Esc means "back" everywhere in the dashboard, so it must never deny a request.
             Key::Plain(KeyCode::Esc) if !is_writing => return Some(Navigation::List),
             Key::Ctrl('x') if is_asked => Key::Plain(KeyCode::Esc),
             Key::Plain(KeyCode::Left | KeyCode::Tab) if is_blank && !is_asked => {

@@ -10,19 +10,20 @@ use crate::tty::{Frame, Key};
 
 const MOST_SHOWN: usize = 3;
 
-/// Each names a prompt by its id, since its place changes as others run.
+/// The queued prompt that has the focus. It is named by its id, since its position changes as
+/// others run.
 #[derive(Default, PartialEq)]
 pub enum Queue {
     #[default]
     Unfocused,
     /// If the prompt leaves the queue meanwhile, the keys meant for it do nothing.
     Choosing(String),
-    /// The composer holds its text.
+    /// The prompt's text is being edited in the composer.
     Editing(String),
 }
 
 impl Queue {
-    /// Returns whether it took the key.
+    /// Returns whether the key was handled.
     pub fn press(&mut self, key: &Key, state: &mut State) -> bool {
         let queue = &state.session_state.snapshot.queue;
         let at = |place: usize| {

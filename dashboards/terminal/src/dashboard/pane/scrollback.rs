@@ -13,9 +13,9 @@ pub struct Scrollback {
     heights: VecDeque<usize>,
     /// How many of the last lines came after the last layout.
     fresh: usize,
-    /// What is not final yet, below the rest, and its rows.
+    /// The unfinished lines below the rest, and their rows.
     tail: (Vec<Line>, Vec<Line>),
-    /// How many rows are below the view. At none, the view follows the end.
+    /// How many rows are below the view. At zero, the view follows the end.
     below: usize,
     height: usize,
 }
@@ -42,12 +42,12 @@ impl Scrollback {
         self.height.saturating_sub(2).max(1) as isize
     }
 
-    /// Up, for a positive number.
+    /// Scrolls up by `rows`, or down if that is negative.
     pub fn scroll(&mut self, rows: isize) {
         self.below = self.below.saturating_add_signed(rows);
     }
 
-    /// Less than a screen is left above the view.
+    /// Whether less than a screen of rows is left above the view.
     pub fn is_near_start(&self) -> bool {
         self.heights.len() == self.lines.len() && self.len() < self.below + 2 * self.height
     }
@@ -64,7 +64,7 @@ impl Scrollback {
             self.tail = (tail, rows);
         }
         if self.below > 0 {
-            // What the person is reading stays where it is.
+            // Adjust the offset, so that the text that the person is reading does not move.
             self.below = (self.below + self.len()).saturating_sub(before);
         }
         while self.len() < self.below + 2 * height && self.lay_out_older() {}
@@ -82,7 +82,8 @@ impl Scrollback {
     fn lay_out_fresh(&mut self) {
         let fresh = std::mem::take(&mut self.fresh);
         if self.below == 0 && fresh > self.height {
-            // Most of them may never be looked at.
+            // Drop the layout and redo it on demand, since most of these lines may never be looked
+            // at.
             (self.rows, self.heights) = Default::default();
             return;
         }
@@ -102,7 +103,7 @@ impl Scrollback {
         true
     }
 
-    /// Keeps the same line at the bottom of the view.
+    /// Lays the lines out for a new width, keeping the same line at the bottom of the view.
     fn reflow(&mut self, width: usize) {
         let mut hidden = self.below.saturating_sub(self.tail.1.len());
         let is_hidden =

@@ -16,7 +16,7 @@ use crate::text::{Line, Tone, count};
 use crate::tty::Frame;
 
 const MOST_RUNNING: usize = 8;
-/// However much the composer or a request needs, this much of the conversation stays.
+/// The fewest rows that the conversation keeps, however many the composer or a request needs.
 const FEWEST_ROWS: u16 = 3;
 
 impl Pane {
@@ -41,7 +41,7 @@ impl Pane {
 
         let asked = self.state.dialog.as_ref().map(|dialog| dialog.request_id().to_owned());
         if asked.is_some() && asked != self.revealed {
-            // Nobody should answer what they have not seen.
+            // Scroll to the request's details, so that nobody answers without having seen them.
             self.scrollback.scroll(isize::MIN);
         }
         self.revealed = asked;
@@ -107,7 +107,8 @@ impl Pane {
     ) -> [Line; 2] {
         let (row, status) = (&listed.row, self.state.session_state.status.as_ref());
         let branch = status.map(|status| &status.branch).or(row.worktree_branch.as_ref());
-        // A worktree's long path would push its branch out of sight.
+        // Show a worktree's project and not its long path, which would push the branch out of
+        // sight.
         let project = row.worktree_branch.as_ref().map(|_| row.project.clone());
         let folder =
             machines.place(listed, &project.unwrap_or_else(|| listing::from_home(&row.cwd)));
@@ -121,7 +122,7 @@ impl Pane {
         ]
     }
 
-    /// What follows the finished lines.
+    /// The lines that go below the finished ones.
     fn tail(&self, row: &Row, clock: Clock) -> Vec<Line> {
         let transcript = &self.state.transcript;
         let mut lines = transcript.open_lines();

@@ -1,4 +1,4 @@
-//! A short choice. Whatever Enter picks at first does no harm.
+//! A short list of choices. The one that is selected at first is always harmless.
 
 use std::path::PathBuf;
 
@@ -65,7 +65,8 @@ impl Chooser {
             ("Trust this folder", machine_task(true)),
         );
         let mut chooser = Self::no_or_yes("Trust", text.collect(), no, yes);
-        // It comes up by itself, perhaps while a prompt is being typed, so no letter answers it.
+        // This chooser opens unasked, perhaps while a prompt is being typed, so it has no letter
+        // shortcuts.
         for choice in &mut chooser.choices {
             (choice.shortcut, choice.aside) = (None, String::new());
         }
@@ -109,7 +110,7 @@ impl Chooser {
         Self { title, text, choices, menu: Menu::default() }
     }
 
-    /// Once a choice is made, what it orders.
+    /// Returns the chosen option's tasks, once a choice is made.
     pub fn press(&mut self, key: &Key) -> Option<Vec<MachineTask>> {
         let by_letter =
             self.choices.iter().position(|it| it.shortcut.map(Key::Char).as_ref() == Some(key));

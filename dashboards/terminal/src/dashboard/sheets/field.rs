@@ -13,11 +13,11 @@ const LABEL_COLUMNS: usize = 9;
 #[derive(Default)]
 pub struct Field {
     label: &'static str,
-    /// What an empty one means.
+    /// What the field means when it is empty.
     pub placeholder: String,
     pub editor: Editor,
     suggestions: Vec<String>,
-    /// What was typed, which the suggestions must begin with.
+    /// The typed text, which the suggestions must begin with.
     pub stem: String,
     takes_text: bool,
 }
@@ -97,7 +97,8 @@ impl Field {
         }
     }
 
-    /// What → leads to, in turn, without the folder that they share with what was typed.
+    /// The suggestions that → will step through, without the parent folder that they share with the
+    /// typed text.
     fn upcoming(&self) -> Option<Line> {
         let mut candidates = self.candidates();
         let place = self.place(&candidates);
@@ -112,7 +113,7 @@ impl Field {
         (!names.is_empty()).then(|| Line::new(Tone::Dim, format!("→ {}", names.join("  "))))
     }
 
-    /// The first is what was typed.
+    /// The typed text, followed by the suggestions that match it.
     fn candidates(&self) -> Vec<&str> {
         let fits = |it: &&str| it.starts_with(&self.stem) && *it != self.stem;
         std::iter::once(&*self.stem)

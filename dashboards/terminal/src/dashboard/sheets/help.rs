@@ -1,4 +1,4 @@
-//! Every key.
+//! The help sheet, which lists every key.
 
 use crate::dashboard::paint::Hint;
 use crate::text::{Line, Tone};
@@ -47,7 +47,7 @@ const ANYWHERE: &[Hint] = &[
     ("Ctrl-Q", "Quit"),
 ];
 
-/// In two columns, if `width` has room for them.
+/// The help's lines, in two columns if `width` has room for them.
 pub fn lines(width: usize) -> Vec<Line> {
     let left =
         [section("In the list", LIST), section("In either", ANYWHERE)].join(&Line::default());

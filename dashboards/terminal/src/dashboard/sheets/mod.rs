@@ -1,4 +1,4 @@
-//! What opens over the sessions, and has the keys until it is closed.
+//! Sheets: panels that open over the sessions, and have the focus until they are closed.
 
 mod chooser;
 mod field;
@@ -43,7 +43,7 @@ pub struct Tree {
     pager: Pager,
 }
 
-/// What a key comes to.
+/// What the dashboard does after a sheet has handled a key.
 pub enum SheetAction {
     Stay(Vec<MachineTask>),
     Close(Vec<MachineTask>),
@@ -70,7 +70,7 @@ impl Sheet {
         Self::Rename(id, editor)
     }
 
-    /// Whether it hides the conversation.
+    /// Whether the sheet hides the conversation.
     pub fn is_large(&self) -> bool {
         !matches!(self, Self::NewSession(_) | Self::Chooser(_) | Self::Rename(..))
     }
@@ -124,7 +124,7 @@ impl Sheet {
         }
     }
 
-    /// Returns a failure that it has no place for.
+    /// Passes a task's result to the sheet. Returns the error if the sheet has nowhere to show it.
     pub fn on_task_result(
         &mut self,
         machine: MachineId,

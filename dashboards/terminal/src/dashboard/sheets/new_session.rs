@@ -22,7 +22,7 @@ const ACCOUNT: usize = 5;
 const PROVIDER: usize = 6;
 const WORKTREE: usize = 7;
 const HOST: usize = 8;
-/// The last, and shown only if there is another.
+/// The machine's field comes last, and is shown only if there is another machine.
 const MACHINE: usize = 9;
 
 enum FormStage {
@@ -38,13 +38,13 @@ pub struct NewSession {
     fields: [Field; 10],
     focus: usize,
     agents: Agents,
-    /// The folder whose folders were last asked for.
+    /// The folder whose subfolders were last requested.
     browsed: String,
     stage: FormStage,
 }
 
 impl NewSession {
-    /// It starts in the first of `folders`.
+    /// Creates the form, with the first of `folders` filled in.
     pub fn new(
         machine: MachineId,
         others: Vec<(String, MachineId)>,
@@ -199,7 +199,8 @@ impl NewSession {
         })
     }
 
-    /// What was offered is the last machine's. The folder stays, since projects are often in one place.
+    /// Replaces the choices, which were the previous machine's. The folder stays, since a project
+    /// often has the same path on each machine.
     fn change_machine(&mut self) -> Option<MachineTask> {
         let name = self.fields[MACHINE].value();
         let chosen = self.others.iter().find(|(other, _)| Some(other) == name.as_ref());

@@ -1,4 +1,4 @@
-//! Lines to read from the top.
+//! A scrollable view of lines, which starts at the top.
 
 use canopy_client::Error;
 use crossterm::event::KeyCode;
@@ -11,9 +11,9 @@ use crate::tty::{Frame, Key, Mouse};
 
 #[derive(Default)]
 pub struct Pager {
-    /// `None` until they have come.
+    /// `None` until the lines have arrived.
     lines: Option<Vec<Line>>,
-    /// A width, and the rows at it.
+    /// The cached layout: a width, and the rows at that width.
     layout: Option<(usize, Vec<Line>)>,
     top: usize,
     page: isize,

@@ -76,7 +76,7 @@ impl Recents {
     }
 
     fn open(&self) -> SheetAction {
-        // The rows of an earlier query are not what the person meant.
+        // Ignore the rows of an earlier query, since they are not what the person meant.
         let Some(listed) = self.found.get(self.selected).filter(|_| self.is_current()) else {
             return SheetAction::STAY;
         };

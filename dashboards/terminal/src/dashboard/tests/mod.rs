@@ -72,7 +72,7 @@ impl Scene {
         scene
     }
 
-    /// Writing to the session that works, which has this state.
+    /// A scene whose focus is on the conversation of the working session, which has this state.
     fn talking(width: u16, height: u16, state: Value) -> Self {
         let mut scene = Self::new(width, height, rows());
         scene.type_in("Gk\n");
@@ -109,7 +109,7 @@ impl Scene {
         });
     }
 
-    /// Answers the latest order, and returns it.
+    /// Gives the latest task this result, and returns the task.
     fn answer(&mut self, outcome: Result<TaskOutput, Error>) -> Task {
         let machine_task = self.machine_tasks().pop().unwrap();
         self.app.on_task_result(TaskResult { machine_task: machine_task.clone(), outcome });
