@@ -1,4 +1,4 @@
-//! This process's own binary: where the user keeps it, and which build it is.
+//! The path and the build id of this process's own binary.
 
 use std::cmp::Ordering;
 use std::fs::File;
@@ -9,6 +9,8 @@ use canopy_wire::Welcome;
 use canopy_wire::stamp::Stamp;
 use xxhash_rust::xxh3::Xxh3Default;
 
+use crate::Diagnosis;
+
 /// The path that this process was started by, with symlinks left as they are: a package manager
 /// upgrades by repointing one.
 pub fn invoked_path() -> io::Result<PathBuf> {
@@ -16,15 +18,16 @@ pub fn invoked_path() -> io::Result<PathBuf> {
     let invoked = std::env::args_os()
         .next()
         .and_then(|name| std::path::absolute(which::which(name).ok()?).ok());
-    // Whoever started this process chose its name, and may have lied. But a binary that is gone
-    // has just been upgraded, and only that name leads to the new one.
+    // The parent process chose `argv[0]`, so it may name another program. But if the running binary
+    // has been deleted, it was just upgraded, and only `argv[0]` leads to the new one.
     let running = real.canonicalize().ok();
     let is_this = |path: &PathBuf| running.is_none() || path.canonicalize().ok() == running;
     let path = invoked.filter(is_this).unwrap_or(real);
     Ok(outside_cellar(&path).filter(is_this).unwrap_or(path))
 }
 
-/// Homebrew deletes `Cellar/FORMULA/VERSION` in an upgrade, and repoints `opt/FORMULA`.
+/// Maps a path in Homebrew's cellar to one that survives upgrades: Homebrew deletes
+/// `Cellar/FORMULA/VERSION` in an upgrade, and repoints `opt/FORMULA`.
 fn outside_cellar(path: &Path) -> Option<PathBuf> {
     let version = path.ancestors().nth(2)?;
     let formula = version.parent()?;
@@ -32,7 +35,7 @@ fn outside_cellar(path: &Path) -> Option<PathBuf> {
     Some(prefix.join("opt").join(formula.file_name()?).join(path.strip_prefix(version).ok()?))
 }
 
-/// This version, and a hash of `binary`.
+/// Returns the build id: this crate's version and a hash of `binary`.
 pub fn build_of(mut binary: &File) -> io::Result<String> {
     let (mut hash, mut block) = (Xxh3Default::new(), vec![0; 64 * 1024]);
     while let got @ 1.. = binary.read(&mut block)? {
@@ -41,8 +44,8 @@ pub fn build_of(mut binary: &File) -> io::Result<String> {
     Ok(format!("{}+{:016x}", env!("CARGO_PKG_VERSION"), hash.digest()))
 }
 
-/// If the daemon is another build than this process, which is older and what to do about it.
-pub fn mismatch(daemon: &Welcome) -> Option<String> {
+/// If the daemon and this process are different builds, says which is older and what to do.
+pub fn mismatch(daemon: &Welcome) -> Option<Diagnosis> {
     let binary = File::open(std::env::current_exe().ok()?).ok()?;
     let stamp = Stamp::from(binary.metadata().ok()?);
     if stamp == daemon.stamp {
@@ -51,11 +54,13 @@ pub fn mismatch(daemon: &Welcome) -> Option<String> {
     let (ours, theirs) =
         (build_of(&binary).ok().filter(|build| *build != daemon.build)?, &daemon.build);
     Some(match (version(&ours), stamp.modified).cmp(&(version(theirs), daemon.stamp.modified)) {
-        Ordering::Less => {
-            format!("this client ({ours}) is older than the daemon ({theirs}); upgrade the client")
-        }
-        Ordering::Equal | Ordering::Greater => format!(
-            "the daemon ({theirs}) is older than this client ({ours}); `canopy daemon restart` replaces it, and agents work on"
+        Ordering::Less => Diagnosis::new(
+            format!("this client ({ours}) is older than the daemon ({theirs})"),
+            "upgrade the client",
+        ),
+        Ordering::Equal | Ordering::Greater => Diagnosis::new(
+            format!("the daemon ({theirs}) is older than this client ({ours})"),
+            "`canopy daemon restart` replaces it, and agents work on",
         ),
     })
 }

@@ -14,16 +14,17 @@ use tokio_util::codec::FramedRead;
 
 use crate::{Error, Piece, Pipe, unpack};
 
-/// How a daemon left, which says whether to start another.
+/// How the connection to a daemon ended, which decides whether the client starts another daemon.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Parting {
+pub(crate) enum Disconnect {
     Vanished,
     Restarting,
     Stopping,
 }
 
-impl Parting {
-    /// How long to leave it to others to bring a daemon back; `None` is for good.
+impl Disconnect {
+    /// How long to wait for someone else to start a daemon before this client does. `None` is
+    /// forever.
     pub fn grace(self) -> Option<Duration> {
         match self {
             Self::Vanished => Some(Duration::from_secs(2)),
@@ -32,16 +33,17 @@ impl Parting {
         }
     }
 
-    /// The same for a connection on which nothing was heard. It may have reached the daemon that
-    /// was already leaving, so the grace that that one asked for still holds.
+    /// Like [`Self::grace`], for a connection that ended before any frame came. It may have reached
+    /// the daemon that was already exiting, so the `earlier` wait that this daemon asked for still
+    /// applies.
     pub fn grace_after(self, earlier: Option<Duration>) -> Option<Duration> {
         Some(self.grace()?.max(earlier?))
     }
 }
 
-pub(crate) enum Break {
-    /// Reconnecting can mend this.
-    Parted(Parting),
+pub(crate) enum LinkError {
+    /// The connection ended, and reconnecting may help.
+    Disconnected(Disconnect),
     Failed(Error),
 }
 
@@ -55,16 +57,16 @@ impl Link {
         Self::Socket(FramedRead::new(stream, Lines::unpacking(WIRE_LINE)))
     }
 
-    pub async fn send(&mut self, frame: &FromClient) -> Result<(), Break> {
+    pub async fn send(&mut self, frame: &FromClient) -> Result<(), LinkError> {
         let line = json::to_vec(frame);
         if line.len() > WIRE_LINE {
             let (size, limit) = (line.len() >> 20, WIRE_LINE >> 20);
             let message = format!(
                 "this takes {size} MiB, and the limit is {limit}; save it to a file and name the file"
             );
-            return Err(Break::Failed(ErrorCode::LineTooLong.because(message).into()));
+            return Err(LinkError::Failed(ErrorCode::LineTooLong.because(message).into()));
         }
-        // A failed write shows on the next read, after any last words of the daemon.
+        // Ignore a failed write: the next read reports it, after any final frames from the daemon.
         match self {
             Self::Socket(lines) => {
                 drop(lines.get_mut().write_all(&canopy_wire::pack(line, false)).await)
@@ -75,13 +77,14 @@ impl Link {
     }
 
     /// Opens a control connection.
-    pub async fn hello(&mut self) -> Result<(), Break> {
+    pub async fn hello(&mut self) -> Result<(), LinkError> {
         let hello = Hello { protocol_version: PROTOCOL_VERSION, compress: None };
         self.send(&FromClient::Hello(hello)).await
     }
 
-    /// For a connection that only ever makes this kind of request.
-    pub async fn request<V: Verb>(&mut self, params: &V) -> Result<(), Break> {
+    /// Sends a request with its verb as its id, which suits a connection that makes only one kind
+    /// of request.
+    pub async fn request<V: Verb>(&mut self, params: &V) -> Result<(), LinkError> {
         let call =
             Call { id: V::NAME.into(), verb: V::NAME.into(), params: json::to_value(params) };
         self.send(&FromClient::Request(call)).await
@@ -94,36 +97,38 @@ impl Link {
         }
     }
 
-    /// The next frame that is neither a refusal nor a farewell.
-    pub async fn receive(&mut self) -> Result<FromDaemon, Break> {
+    /// Returns the next frame. A refusal or a notice of shutdown becomes an error.
+    pub async fn receive(&mut self) -> Result<FromDaemon, LinkError> {
         frame_in(&self.receive_line().await?)
     }
 
-    pub async fn receive_line(&mut self) -> Result<Vec<u8>, Break> {
+    pub async fn receive_line(&mut self) -> Result<Vec<u8>, LinkError> {
         match self.next_line().await {
             Some(Ok(line)) => Ok(line),
-            None | Some(Err(WireError::Io(_))) => Err(Break::Parted(Parting::Vanished)),
+            None | Some(Err(WireError::Io(_))) => {
+                Err(LinkError::Disconnected(Disconnect::Vanished))
+            }
             Some(Err(error)) => Err(garbled(error)),
         }
     }
 }
 
-/// A refusal or a farewell is a [`Break`].
-pub(crate) fn frame_in(line: &[u8]) -> Result<FromDaemon, Break> {
+/// Parses a frame. A refusal or a notice of shutdown becomes a [`LinkError`].
+pub(crate) fn frame_in(line: &[u8]) -> Result<FromDaemon, LinkError> {
     match json::parse_own(line).map_err(garbled)? {
-        FromDaemon::DaemonRestarting => Err(Break::Parted(Parting::Restarting)),
-        FromDaemon::DaemonStopping => Err(Break::Parted(Parting::Stopping)),
+        FromDaemon::DaemonRestarting => Err(LinkError::Disconnected(Disconnect::Restarting)),
+        FromDaemon::DaemonStopping => Err(LinkError::Disconnected(Disconnect::Stopping)),
         FromDaemon::HelloError { message, error_code }
         | FromDaemon::AttachError { message, error_code }
         | FromDaemon::Error { message, error_code } => {
-            Err(Break::Failed(error_code.because(message).into()))
+            Err(LinkError::Failed(error_code.because(message).into()))
         }
         frame => Ok(frame),
     }
 }
 
-fn garbled(cause: impl ToString) -> Break {
-    Break::Failed(Error::Garbled(cause.to_string()))
+fn garbled(cause: impl ToString) -> LinkError {
+    LinkError::Failed(Error::Garbled(cause.to_string()))
 }
 
 #[cfg(test)]
@@ -132,7 +137,10 @@ mod tests {
 
     #[test]
     fn a_daemon_that_was_stopped_is_not_started_by_a_connection_that_it_dropped() {
-        assert_eq!(Parting::Vanished.grace_after(Parting::Stopping.grace()), None);
-        assert_eq!(Parting::Vanished.grace_after(Some(Duration::ZERO)), Parting::Vanished.grace());
+        assert_eq!(Disconnect::Vanished.grace_after(Disconnect::Stopping.grace()), None);
+        assert_eq!(
+            Disconnect::Vanished.grace_after(Some(Duration::ZERO)),
+            Disconnect::Vanished.grace()
+        );
     }
 }

@@ -1,4 +1,5 @@
-//! A [`Pipe`] over Canopy's plain TCP, for either end. It has no pings, so the kernel keeps watch.
+//! A [`Pipe`] over Canopy's plain TCP protocol, for either end. The protocol has no pings, so TCP
+//! keepalive detects a dead peer.
 
 use std::io;
 use std::time::Duration;
@@ -18,7 +19,7 @@ use crate::{Pipe, Token};
 
 const PROBE_AFTER: Duration = Duration::from_secs(30);
 const PROBE_EVERY: Duration = Duration::from_secs(5);
-/// How long the other end has to read the last words.
+/// How long the other end has to read the final lines before the connection closes.
 const LINGER: Duration = Duration::from_secs(2);
 
 pub struct Mirror {
@@ -38,7 +39,8 @@ impl Mirror {
         })
     }
 
-    /// For a server: the first line that is JSON. `None` if the client leaves, or says too much.
+    /// Reads a client's first line that is JSON. Returns `None` if the client leaves or exceeds the
+    /// length limit.
     pub async fn opening(&mut self) -> Option<Value> {
         loop {
             if let Ok(opening) = json::parse(&self.lines.next().await?.ok()?) {
@@ -47,25 +49,25 @@ impl Mirror {
         }
     }
 
-    /// For a server that has let the client in. With `outlives_input`, a client that has stopped
-    /// sending still gets its answers, as `nc` expects.
+    /// Serves a client that has been authenticated. With `outlives_input`, a client that has
+    /// stopped sending still gets its answers, as `nc` expects.
     pub async fn serve(mut self, pipe: Pipe, outlives_input: bool) {
         self.lines.decoder_mut().limit = WIRE_LINE;
         self.carry(pipe, outlives_input).await;
     }
 
     pub async fn refuse(mut self, line: Vec<u8>) {
-        let _ = timeout(LINGER, put(&mut self.writer, line)).await;
+        let _ = timeout(LINGER, write_line(&mut self.writer, line)).await;
         self.close().await;
     }
 
-    /// For a client. The token is added to the first line that comes out of the pipe.
+    /// Runs the client's end, adding the token to the first line that comes out of the pipe.
     pub(crate) async fn call(mut self, mut pipe: Pipe, token: Token) {
         let Some(Ok(line)) = pipe.inbox.recv().await else { return };
         let Ok(mut opening) = json::parse::<Map<String, Value>>(&line) else { return };
         opening.insert("token".into(), token.reveal().into());
         *self.lines.decoder_mut() = Lines::passing(WIRE_LINE);
-        if put(&mut self.writer, json::to_vec(&opening)).await.is_ok() {
+        if write_line(&mut self.writer, json::to_vec(&opening)).await.is_ok() {
             self.carry(pipe, false).await;
         }
     }
@@ -73,19 +75,19 @@ impl Mirror {
     async fn carry(mut self, Pipe { mut inbox, outbox }: Pipe, outlives_input: bool) {
         let Self { lines, writer } = &mut self;
         let read = async move {
-            let mut is_owed_words = outlives_input;
+            let mut owes_reply = outlives_input;
             while let Some(piece) = lines.next().await {
-                is_owed_words |= piece.is_err();
+                owes_reply |= piece.is_err();
                 let _ = outbox.send(piece.map(Into::into)).await;
             }
             drop(outbox);
-            if is_owed_words {
+            if owes_reply {
                 let _ = lines.get_ref().ready(Interest::ERROR).await;
             }
         };
         let write = async move {
             while let Some(Ok(line)) = inbox.recv().await
-                && put(writer, line).await.is_ok()
+                && write_line(writer, line).await.is_ok()
             {}
         };
         tokio::select! {
@@ -103,7 +105,7 @@ impl Mirror {
     }
 }
 
-async fn put(writer: &mut OwnedWriteHalf, mut piece: Vec<u8>) -> io::Result<()> {
+async fn write_line(writer: &mut OwnedWriteHalf, mut piece: Vec<u8>) -> io::Result<()> {
     if !piece.starts_with(b"Z ") {
         piece.push(b'\n');
     }

@@ -26,7 +26,7 @@ use tokio_tungstenite::tungstenite::http::header::AUTHORIZATION;
 use crate::{Error, Mirror, Pipe, Token, WebSocket};
 
 const CONNECT_TIME: Duration = Duration::from_secs(15);
-/// How long a daemon that has answered before may be away.
+/// How long to keep dialling a daemon that has answered before.
 const OUTAGE: Duration = Duration::from_mins(1);
 const PING_EVERY: Duration = Duration::from_secs(15);
 
@@ -36,18 +36,36 @@ pub struct Remote {
     address: Address,
     token: Token,
     tls: OnceCell<Arc<ClientConfig>>,
-    /// Until then, a failure more likely means a wrong address than an outage.
+    /// Whether the daemon has ever answered. Until it has, a failure more likely means a wrong
+    /// address than an outage.
     answered: AtomicBool,
 }
 
-enum DialError {
-    ForNow(String),
-    ForGood(String),
+/// Why a connection could not be made. Each variant has the message for the user.
+#[derive(Debug)]
+pub enum DialError {
+    /// A later attempt may succeed.
+    Offline(String),
+    /// The daemon refused the token, or has had too many wrong ones.
+    BadToken(String),
+    /// Another attempt would fail too, because the address is wrong, forbidden or unsafe.
+    Rejected(String),
+}
+
+impl From<DialError> for Refusal {
+    fn from(error: DialError) -> Self {
+        match error {
+            DialError::Offline(cause) => ErrorCode::MachineOffline.because(cause),
+            DialError::BadToken(why) | DialError::Rejected(why) => {
+                ErrorCode::Unauthorized.because(why)
+            }
+        }
+    }
 }
 
 impl<E: StdError> From<E> for DialError {
     fn from(error: E) -> Self {
-        Self::ForNow(error.to_string())
+        Self::Offline(error.to_string())
     }
 }
 
@@ -80,23 +98,18 @@ impl Remote {
         &self.url
     }
 
-    /// Fails with `unauthorized` if another try would too, and else with `machine_offline`.
-    pub async fn dial_once(&self) -> Result<Pipe, Refusal> {
+    pub async fn dial_once(&self) -> Result<Pipe, DialError> {
         let attempt = timeout(CONNECT_TIME, self.connect()).await;
-        attempt.unwrap_or(Err(DialError::ForNow("it does not answer".into()))).map_err(|error| {
-            match error {
-                DialError::ForNow(cause) => ErrorCode::MachineOffline.because(cause),
-                DialError::ForGood(why) => ErrorCode::Unauthorized.because(why),
-            }
-        })
+        attempt.unwrap_or(Err(DialError::Offline("it does not answer".into())))
     }
 
     pub(crate) async fn dial(&self) -> Result<Pipe, Error> {
         let began = Instant::now();
         loop {
             let cause = match self.dial_once().await {
-                Err(Refusal { code: ErrorCode::MachineOffline, message }) => message,
-                outcome => return Ok(outcome?),
+                Ok(pipe) => return Ok(pipe),
+                Err(DialError::Offline(cause)) => cause,
+                Err(error) => return Err(Error::Refused(error.into())),
             };
             if !self.answered.load(Relaxed) || began.elapsed() >= OUTAGE {
                 return Err(Error::Offline { url: self.url.clone(), cause });
@@ -107,7 +120,8 @@ impl Remote {
     }
 
     async fn connect(&self) -> Result<Pipe, DialError> {
-        // The address that was checked is the one dialled, whatever the name resolves to later.
+        // Resolve the name once and dial the checked addresses, so that a later DNS answer cannot
+        // bypass the check.
         let Address { scheme, host, port, .. } = &self.address;
         let (found, secure) = (lookup_host((host.as_str(), *port)).await?, *scheme == Scheme::Wss);
         let safe: Vec<SocketAddr> = found.filter(|it| secure || is_private(it.ip())).collect();
@@ -120,9 +134,10 @@ impl Remote {
             let name = ServerName::try_from(host.clone())?;
             return self.upgrade(self.tls().await.connect(name, stream).await?).await;
         }
-        // Carriers use a tailnet's range too. With the tailnet down, the route leaves by another address.
+        // Mobile carriers use the same address range as tailnets, so check the local address too.
+        // When the tailnet is down, the connection leaves from another one.
         if !is_private(stream.local_addr()?.ip()) {
-            return Err(DialError::ForNow("the route to it is outside the tailnet".into()));
+            return Err(DialError::Offline("the route to it is outside the tailnet".into()));
         }
         if *scheme == Scheme::Ws {
             return self.upgrade(stream).await;
@@ -142,15 +157,17 @@ impl Remote {
         request.headers_mut().insert(AUTHORIZATION, bearer.parse()?);
         let socket = match WebSocket::open(request, stream).await {
             Err(tungstenite::Error::Http(reply))
-                if is_lasting(reply.status(), self.answered.load(Relaxed)) =>
+                if is_permanent(reply.status(), self.answered.load(Relaxed)) =>
             {
                 let body = String::from_utf8_lossy(reply.body().as_deref().unwrap_or_default());
                 let said: String = body.lines().take(1).flat_map(str::chars).take(200).collect();
-                return Err(DialError::ForGood(format!(
-                    "{} answered {}: {said}",
-                    self.url,
-                    reply.status()
-                )));
+                let message = format!("{} answered {}: {said}", self.url, reply.status());
+                return Err(match reply.status() {
+                    StatusCode::UNAUTHORIZED | StatusCode::TOO_MANY_REQUESTS => {
+                        DialError::BadToken(message)
+                    }
+                    _ => DialError::Rejected(message),
+                });
             }
             socket => socket?,
         };
@@ -160,7 +177,7 @@ impl Remote {
         Ok(near)
     }
 
-    /// Trusts what the system does, or what `SSL_CERT_FILE` names.
+    /// Builds a TLS connector that trusts the system's roots, or those that `SSL_CERT_FILE` names.
     async fn tls(&self) -> TlsConnector {
         let load = async || {
             let roots = spawn_blocking(|| rustls_native_certs::load_native_certs().certs).await;
@@ -170,22 +187,24 @@ impl Remote {
     }
 
     fn exposed(&self) -> DialError {
-        DialError::ForGood(format!(
+        DialError::Rejected(format!(
             "{} is neither loopback nor on a tailnet, so the token would travel in the clear; use wss://, or an SSH tunnel",
             self.address.host
         ))
     }
 }
 
-/// A proxy or a tunnel whose daemon is away may answer 404, so that means a wrong URL only at first.
-fn is_lasting(status: StatusCode, has_answered: bool) -> bool {
+/// Whether retrying after this status is pointless. A proxy or a tunnel may answer 404 while its
+/// daemon is down, so 404 means a wrong URL only if the daemon has never answered.
+fn is_permanent(status: StatusCode, has_answered: bool) -> bool {
     matches!(status.as_u16(), 401 | 403) || (status.is_client_error() && !has_answered)
 }
 
 fn tls_config(certificates: Vec<CertificateDer<'static>>) -> Arc<ClientConfig> {
     let mut roots = RootCertStore::empty();
     roots.add_parsable_certificates(certificates);
-    // The other provider has post-quantum key exchange, and takes minutes to compile.
+    // Use ring: rustls's other provider has post-quantum key exchange, but takes minutes to
+    // compile.
     #[expect(deprecated)]
     let builder = ClientConfig::builder_with_provider(ring::default_provider().into());
     let builder = builder.with_safe_default_protocol_versions().expect("ring has both");
@@ -216,7 +235,9 @@ mod tests {
                 let answer = format!("HTTP/1.1 {status} No\r\n\r\n");
                 request.get_mut().write_all(answer.as_bytes()).await.unwrap();
             };
-            assert_eq!(tokio::join!(remote.dial_once(), refuse).0.err().unwrap().code, code);
+            let error = tokio::join!(remote.dial_once(), refuse).0.err().unwrap();
+            assert_eq!(matches!(error, DialError::BadToken(_)), status == 401);
+            assert_eq!(Refusal::from(error).code, code);
         }
     }
 }

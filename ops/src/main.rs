@@ -2,20 +2,20 @@
 
 mod assets;
 mod browser;
-mod cli;
 mod commands;
 mod context;
 mod doctor;
+mod examples;
 mod exit;
 mod folder;
 mod follow;
-mod help;
 mod lookup;
 #[cfg(test)]
 mod manual;
 mod output;
 mod progress;
 mod prompt;
+mod running_daemon;
 mod service;
 
 use std::process::ExitCode;
@@ -23,10 +23,10 @@ use std::process::ExitCode;
 use canopy_journal::{holder, worker};
 use clap::Parser;
 
-use crate::cli::Cli;
+use crate::commands::cli::Cli;
 
 fn main() -> ExitCode {
-    // The daemon starts these roles. They parse nothing and have no runtime.
+    // The daemon runs this binary in these roles. They use no argument parser and no async runtime.
     match std::env::args_os().nth(1) {
         Some(role) if role == holder::SUBCOMMAND => canopy_shim::holder::main(),
         Some(role) if role == worker::SUBCOMMAND => canopy_shim::worker_holder::main(),
@@ -39,13 +39,13 @@ fn main() -> ExitCode {
     }
 }
 
-/// Inlined, it would give every holder a stack frame of some 60 KiB.
+/// This is not inlined, since that would give every holder a stack frame of some 60 KiB.
 #[inline(never)]
 fn command_line() -> ExitCode {
     commands::completions::answer_shell();
     let exit = match Cli::try_parse() {
         Ok(cli) => commands::dispatch(cli).unwrap_or_else(|error| exit::report(&error)),
-        Err(_) => help::explain(std::env::args_os().collect()),
+        Err(_) => commands::help::explain(std::env::args_os().collect()),
     };
     exit.into()
 }

@@ -11,7 +11,6 @@ use actix::prelude::*;
 use canopy_common::config::Config;
 use canopy_common::off_thread;
 use canopy_supervisor::{ChildSpec, WorkerSpec};
-use futures_util::future::FutureExt;
 use tracing::warn;
 use uuid::Uuid;
 

@@ -1,5 +1,5 @@
-//! A session's open requests, as dialogs in the editor. Only a choice that the user made is an
-//! answer: after anything else the request stays open, for this and every other client.
+//! Shows a session's open requests as dialogs in the editor. Only a choice that the user made
+//! counts as an answer: otherwise the request stays open, for this and every other client.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, HashMap};
@@ -13,14 +13,16 @@ use serde_json::{Value, json};
 use tokio_util::task::AbortOnDropHandle;
 use uuid::Uuid;
 
-use super::editor::Silence;
+use super::editor::DialogError;
 use super::questions::{self, Pick, Picker};
 use super::tab::Tab;
 
-/// How often a form is put again when its answers do not fit, since a program may be filling it in.
+/// How often a form is shown when its answers are invalid. A program may be filling it in, so there
+/// is a limit.
 const TRIES: usize = 3;
 
-/// By request id. A dialog that was dismissed keeps its place, so that it is not put again.
+/// The dialogs' tasks, by request id. A dismissed dialog keeps its entry, so that it is not shown
+/// again.
 #[derive(Default)]
 pub struct Dialogs(RefCell<HashMap<String, AbortOnDropHandle<()>>>);
 
@@ -39,15 +41,15 @@ impl Dialogs {
     }
 
     pub async fn withdraw_all(&self, tab: &Tab) {
-        self.withdraw_but(tab, &[]).await;
+        self.withdraw_all_except(tab, &[]).await;
     }
 
-    pub async fn keep_to(&self, tab: &Rc<Tab>, open: &[Arc<Request>]) {
-        self.withdraw_but(tab, open).await;
+    pub async fn sync_with(&self, tab: &Rc<Tab>, open: &[Arc<Request>]) {
+        self.withdraw_all_except(tab, open).await;
         open.iter().for_each(|request| self.open(tab, request.clone()));
     }
 
-    async fn withdraw_but(&self, tab: &Tab, kept: &[Arc<Request>]) {
+    async fn withdraw_all_except(&self, tab: &Tab, kept: &[Arc<Request>]) {
         let known: Vec<String> = self.0.borrow().keys().cloned().collect();
         for id in known.iter().filter(|id| !kept.iter().any(|it| it.request_id == **id)) {
             self.withdraw(tab, id).await;
@@ -60,7 +62,7 @@ struct Dialog {
     request: Arc<Request>,
 }
 
-enum Verdict {
+enum UserChoice {
     Option(String),
     Answers(BTreeMap<String, String>),
     Declined,
@@ -69,7 +71,9 @@ enum Verdict {
 impl Dialog {
     async fn run(self) {
         for tries_left in (0..TRIES).rev() {
-            let Some(answer) = self.put().await.and_then(|verdict| self.answer(verdict)) else {
+            let Some(answer) =
+                self.present().await.and_then(|user_choice| self.answer(user_choice))
+            else {
                 return;
             };
             let Err(error) = self.tab.shared.call(&answer).await else { return };
@@ -88,21 +92,24 @@ impl Dialog {
         }
     }
 
-    async fn put(&self) -> Option<Verdict> {
+    async fn present(&self) -> Option<UserChoice> {
         let request = &*self.request;
         if request.choices.is_empty() {
             let params = json!({"toolCall": request.tool_call, "options": request.options});
-            return self.choose(params).await.map(Verdict::Option);
+            return self.choose(params).await.map(UserChoice::Option);
         }
         if self.tab.shared.editor.can("/elicitation/form") {
             match self.ask("elicitation/create", questions::form(request)).await {
                 Ok(reply) if reply["action"] == "accept" => {
-                    return Some(Verdict::Answers(questions::answers(request, &reply["content"])));
+                    return Some(UserChoice::Answers(questions::answers(
+                        request,
+                        &reply["content"],
+                    )));
                 }
-                Ok(reply) if reply["action"] == "decline" => return Some(Verdict::Declined),
-                Ok(_) | Err(Silence::Gone) => return None,
-                // It cannot draw this form, but it has buttons.
-                Err(Silence::Failed) => {}
+                Ok(reply) if reply["action"] == "decline" => return Some(UserChoice::Declined),
+                Ok(_) | Err(DialogError::Gone) => return None,
+                // The editor cannot draw this form, so fall back to buttons.
+                Err(DialogError::Failed) => {}
             }
         }
         let mut answers = BTreeMap::new();
@@ -110,10 +117,10 @@ impl Dialog {
             match self.pick(question).await? {
                 Pick::Labels(labels) if labels.is_empty() => {}
                 Pick::Labels(labels) => drop(answers.insert(question.question.clone(), labels)),
-                Pick::Declined => return Some(Verdict::Declined),
+                Pick::Declined => return Some(UserChoice::Declined),
             }
         }
-        Some(Verdict::Answers(answers))
+        Some(UserChoice::Answers(answers))
     }
 
     async fn pick(&self, question: &Question) -> Option<Pick> {
@@ -126,7 +133,7 @@ impl Dialog {
         }
     }
 
-    /// One of the options in `params`, if the user selected one.
+    /// Shows the options in `params`, and returns the id of the one that the user selected, if any.
     async fn choose(&self, params: Value) -> Option<String> {
         let offered = params["options"].as_array()?.clone();
         let reply = self.ask("session/request_permission", params).await.ok()?;
@@ -135,20 +142,20 @@ impl Dialog {
         option["optionId"].as_str().map(Into::into)
     }
 
-    async fn ask(&self, method: &str, mut params: Value) -> Result<Value, Silence> {
+    async fn ask(&self, method: &str, mut params: Value) -> Result<Value, DialogError> {
         params["sessionId"] = json!(self.tab.key);
         self.tab.shared.editor.ask(&self.request.request_id, method, params).await
     }
 
-    fn answer(&self, verdict: Verdict) -> Option<AnswerRequest> {
+    fn answer(&self, user_choice: UserChoice) -> Option<AnswerRequest> {
         let option = |allows| {
             let found = self.request.options.iter().find(|it| it.kind.allows() == allows);
             found.map(|option| option.option_id.clone())
         };
-        let (option_id, answers) = match verdict {
-            Verdict::Option(option_id) => (option_id, BTreeMap::new()),
-            Verdict::Answers(answers) => (option(true)?, answers),
-            Verdict::Declined => (option(false)?, BTreeMap::new()),
+        let (option_id, answers) = match user_choice {
+            UserChoice::Option(option_id) => (option_id, BTreeMap::new()),
+            UserChoice::Answers(answers) => (option(true)?, answers),
+            UserChoice::Declined => (option(false)?, BTreeMap::new()),
         };
         Some(AnswerRequest {
             session: self.tab.key.into(),

@@ -1,21 +1,22 @@
-//! A session's events on their way to the editor, read no faster than the editor takes them.
+//! Forwards a session's events to the editor, reading them no faster than the editor takes them.
 
 use std::rc::Rc;
 
 use canopy_wire::Snapshot;
 use canopy_wire::acp::{Chunk, Meta, Update};
 use canopy_wire::event::{AgentState, Event, Severity};
+use canopy_wire::prompt::started_by;
 
 use super::options::Options;
-use super::prompts::begun_by;
-use super::rpc::Fault;
+use super::rpc::RpcError;
 use super::tab::Tab;
-use crate::{Control, Error, Follower, News, Since};
+use crate::{Control, Error, Follower, SessionUpdate, Since};
 
 pub struct Feed {
     tab: Rc<Tab>,
     follower: Follower,
-    /// Until then a request may have been answered further on, so it is not asked.
+    /// Whether events are live. A request in the history may be answered by a later event, so it
+    /// gets no dialog.
     caught_up: bool,
 }
 
@@ -29,21 +30,24 @@ impl Feed {
     pub async fn replay(&mut self, shown: bool) -> Result<Box<Snapshot>, Error> {
         loop {
             match self.follower.next().await? {
-                News::Events { events, .. } => {
+                SessionUpdate::Events { events, .. } => {
                     for event in events {
                         let stranded = self.tab.prompts.borrow_mut().observe(&event);
                         if shown {
-                            self.recount(event).await;
+                            self.show_history(event).await;
                         }
                         self.conclude(stranded).await;
                     }
                 }
-                News::CaughtUp { state, .. } => {
+                SessionUpdate::CaughtUp { state, .. } => {
                     self.caught_up = true;
                     self.tab.options.replace(Options::of(&state));
                     return Ok(state);
                 }
-                News::Status(_) | News::Attached { .. } | News::Disconnected { .. } => {}
+                SessionUpdate::State(_)
+                | SessionUpdate::Status(_)
+                | SessionUpdate::Attached { .. }
+                | SessionUpdate::Disconnected { .. } => {}
             }
         }
     }
@@ -51,23 +55,24 @@ impl Feed {
     pub async fn run(mut self) {
         let error = loop {
             match self.follower.next().await {
-                Ok(News::Events { events, .. }) => {
+                Ok(SessionUpdate::Events { events, .. }) => {
                     for event in events {
                         self.pass_on(event).await;
                     }
                 }
-                Ok(News::CaughtUp { state, .. }) => {
+                Ok(SessionUpdate::CaughtUp { state, .. }) => {
                     self.caught_up = true;
-                    self.change_options(|options| *options = Options::of(&state)).await;
-                    self.tab.dialogs.keep_to(&self.tab, &state.requests).await;
+                    self.show_options(&state).await;
+                    self.tab.dialogs.sync_with(&self.tab, &state.requests).await;
                 }
-                Ok(News::Status(_) | News::Attached { .. }) => {}
-                Ok(News::Disconnected { .. }) => self.caught_up = false,
+                Ok(SessionUpdate::State(state)) => self.show_options(&state).await,
+                Ok(SessionUpdate::Status(_) | SessionUpdate::Attached { .. }) => {}
+                Ok(SessionUpdate::Disconnected { .. }) => self.caught_up = false,
                 Err(error) => break error,
             }
         };
         self.tab.tell(Severity::Error, &format!("this session has closed: {error}")).await;
-        // In a task of its own, since detaching aborts this one.
+        // Detach in a new task, since detaching aborts this one.
         tokio::task::spawn_local(async move { self.tab.detach(&Err(error.into())).await });
     }
 
@@ -75,7 +80,7 @@ impl Feed {
         let tab = &self.tab;
         let (is_echo, is_waiting, stranded) = {
             let mut prompts = tab.prompts.borrow_mut();
-            let is_echo = begun_by(&event).is_some_and(|reply_id| prompts.is_as_typed(reply_id));
+            let is_echo = started_by(&event).is_some_and(|reply_id| prompts.is_as_typed(reply_id));
             (is_echo, !prompts.is_empty(), prompts.observe(&event))
         };
         match event {
@@ -83,31 +88,27 @@ impl Feed {
             Event::Request(request) if self.caught_up => tab.dialogs.open(tab, request),
             Event::Answered { request_id, .. } => tab.dialogs.withdraw(tab, &request_id).await,
             Event::Notice { severity, message } => tab.tell(severity, &message).await,
-            // An editor that waits for a prompt hears of a failure in its reply.
+            // Report a failure only if the editor awaits no prompt, since a prompt's reply reports
+            // it too.
             Event::TurnEnded { ending, .. } if !is_waiting => {
-                if let Some(fault) = Fault::of_turn(&ending) {
-                    tab.tell(Severity::Error, &fault.message).await;
+                if let Some(rpc_error) = RpcError::of_turn(&ending) {
+                    tab.tell(Severity::Error, &rpc_error.message).await;
                 }
             }
             Event::Agent { state: AgentState::Parked, reason: Some(reason) } if !is_waiting => {
                 tab.tell(Severity::Error, &reason).await;
             }
-            Event::Update { update: Update::CurrentModeUpdate { current_mode_id } } => {
-                tab.show(Update::CurrentModeUpdate { current_mode_id: current_mode_id.clone() })
-                    .await;
-                self.change_options(|options| options.set_mode(current_mode_id)).await;
-            }
-            Event::Update { update: Update::ConfigOptionUpdate { config_options } } => {
-                self.change_options(|options| options.merge(&config_options)).await;
-            }
+            // The editor needs all the options in one list, which the next state provides.
+            Event::Update { update: Update::ConfigOptionUpdate { .. } } => {}
             Event::Update { update } => tab.show(update).await,
-            event => self.recount(event).await,
+            event => self.show_history(event).await,
         }
         self.conclude(stranded).await;
     }
 
-    /// Shows what belongs to the conversation, and nothing that the present state has replaced.
-    async fn recount(&self, event: Event) {
+    /// Shows an event that is part of the conversation. Old changes of options and commands are
+    /// skipped, since the current state replaces them.
+    async fn show_history(&self, event: Event) {
         match event {
             Event::TurnStarted { reply_id, content: Some(content) } => {
                 for content in content.iter().cloned() {
@@ -123,22 +124,23 @@ impl Feed {
                     | Update::AvailableCommandsUpdate { .. },
             } => {}
             Event::Update { update } => self.tab.show(update).await,
-            Event::TurnEnded { ending, .. } if let Some(fault) = Fault::of_turn(&ending) => {
-                self.tab.tell(Severity::Error, &fault.message).await;
+            Event::TurnEnded { ending, .. } if let Some(rpc_error) = RpcError::of_turn(&ending) => {
+                self.tab.tell(Severity::Error, &rpc_error.message).await;
             }
             _ => {}
         }
     }
 
-    async fn change_options(&self, change: impl FnOnce(&mut Options)) {
-        let mut options = self.tab.options.borrow().clone();
-        change(&mut options);
+    /// Sends the editor the mode, model and effort of `state`, if they have changed.
+    async fn show_options(&self, state: &Snapshot) {
+        let options = Options::of(state);
         if self.tab.options.replace(options.clone()) != options {
             self.tab.show(Update::ConfigOptionUpdate { config_options: options.config() }).await;
         }
     }
 
-    /// Sends the replies that an event made due. A stranded prompt gets its own at `withdrawn`.
+    /// Sends the replies of settled prompts, and withdraws the `stranded` ones. Each of those gets
+    /// its reply when its `withdrawn` event arrives.
     async fn conclude(&self, stranded: Vec<String>) {
         let tab = &self.tab;
         tab.send_replies().await;

@@ -8,6 +8,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use canopy_wire::Row;
 use canopy_wire::acp::Content;
 use canopy_wire::event::Activity;
+use canopy_wire::jsonrpc;
 use canopy_wire::verbs::{
     Done, ListSessions, OpenSession, RemoveSession, RenameSession, SessionOptions, SetEffort,
     SetMode, SetModel,
@@ -18,7 +19,7 @@ use uuid::Uuid;
 
 use super::Bridge;
 use super::options::{self, Options};
-use super::rpc::{self, Fault, Outcome, params};
+use super::rpc::{RpcError, RpcResult, params};
 use super::tab::{Servers, Tab};
 use crate::Since;
 
@@ -52,8 +53,14 @@ impl Bridge {
         }
     }
 
-    /// `None` if the reply has its place among a session's updates, and is sent from there.
-    async fn route(&self, id: &Value, method: &str, given: Value) -> Result<Option<Value>, Fault> {
+    /// Runs a method. Returns `None` if its reply is sent elsewhere, in order with the session's
+    /// updates.
+    async fn route(
+        &self,
+        id: &Value,
+        method: &str,
+        given: Value,
+    ) -> Result<Option<Value>, RpcError> {
         let later = |()| None;
         match method {
             "initialize" => Ok(Some(self.initialize(params(given)?))),
@@ -84,14 +91,14 @@ impl Bridge {
             }
             "authenticate" => {
                 let message = "canopy has no login; sign in with the agent's own command";
-                Err(Fault::new(rpc::INVALID_PARAMS, message))
+                Err(RpcError::new(jsonrpc::INVALID_PARAMS, message))
             }
-            _ => Err(Fault::new(rpc::METHOD_NOT_FOUND, "method not found")),
+            _ => Err(RpcError::new(jsonrpc::METHOD_NOT_FOUND, "method not found")),
         }
     }
 
-    /// A notification has no way to fail.
-    pub(super) async fn heed(&self, method: &str, params: Value) {
+    /// Handles a notification. JSON-RPC has no way to report its failure.
+    pub(super) async fn on_notification(&self, method: &str, params: Value) {
         match method {
             "session/cancel" => {
                 if let Some(Ok(tab)) = params["sessionId"].as_str().map(|id| self.tab(id)) {
@@ -101,13 +108,14 @@ impl Bridge {
             "$/cancel_request" => {
                 let tabs: Vec<_> = self.tabs.borrow().values().cloned().collect();
                 let id = &params["requestId"];
-                futures_util::future::join_all(tabs.iter().map(|tab| tab.take_back(id))).await;
+                futures_util::future::join_all(tabs.iter().map(|tab| tab.cancel_request(id))).await;
             }
             _ => {}
         }
     }
 
-    /// An editor that wanted another version is told this one, and decides.
+    /// Always answers with this protocol version. An editor that wanted another decides whether to
+    /// go on.
     fn initialize(&self, Initialize { client_capabilities, .. }: Initialize) -> Value {
         self.shared.editor.declare(client_capabilities.unwrap_or_default());
         json!({
@@ -123,7 +131,7 @@ impl Bridge {
         })
     }
 
-    async fn open(&self, id: &Value, New { cwd, mcp_servers }: New) -> Result<(), Fault> {
+    async fn open(&self, id: &Value, New { cwd, mcp_servers }: New) -> Result<(), RpcError> {
         let (shared, key) = (&self.shared, Uuid::new_v4());
         let servers = Servers::sort(mcp_servers.unwrap_or_default(), &shared.daemon);
         let open = OpenSession {
@@ -137,27 +145,29 @@ impl Bridge {
         shared.call(&open).await?;
         let state = shared.call(&SessionOptions { session: key.into() }).await?;
         if state.state == Activity::Error && state.queue.is_empty() {
-            // The editor never learns its key, and each retry would leave one more.
+            // Remove the failed session: the editor never learns its key, and each retry would
+            // leave another behind.
             let _ = shared.call(&RemoveSession { session: key.into(), unless_busy: false }).await;
             let reason = state.reason.unwrap_or_else(|| "the agent did not start".into());
-            return Err(Fault::new(rpc::INTERNAL_ERROR, reason));
+            return Err(RpcError::new(jsonrpc::INTERNAL_ERROR, reason));
         }
         self.tab_for(key).begin(id, &state, servers).await;
         Ok(())
     }
 
-    async fn join(&self, id: &Value, join: Join, since: Since) -> Result<(), Fault> {
+    async fn join(&self, id: &Value, join: Join, since: Since) -> Result<(), RpcError> {
         let servers = Servers::sort(join.mcp_servers.unwrap_or_default(), &self.shared.daemon);
         self.tab_for(key(&join.session_id)?).join(id, since, servers).await
     }
 
-    async fn list(&self, List { cwd, cursor }: List) -> Outcome {
-        // A cursor names the last row given, so sessions that come and go meanwhile shift no page.
+    async fn list(&self, List { cwd, cursor }: List) -> RpcResult {
+        // A cursor names the last row returned, so that pages do not shift when sessions come and
+        // go.
         let last: Option<(u64, Uuid)> = cursor
             .map(|cursor| serde_json::from_str(&cursor))
             .transpose()
-            .map_err(|_| Fault::new(rpc::INVALID_PARAMS, "unknown cursor"))?;
-        // Sessions know their folders with symlinks resolved.
+            .map_err(|_| RpcError::new(jsonrpc::INVALID_PARAMS, "unknown cursor"))?;
+        // Sessions record their folders with symlinks resolved, so resolve the filter too.
         let resolved = cwd.as_ref().filter(|_| self.shared.daemon.is_on_this_machine());
         let folder = resolved.and_then(|cwd| cwd.canonicalize().ok()).or(cwd.clone());
         let mut list = ListSessions {
@@ -169,7 +179,8 @@ impl Bridge {
             ..ListSessions::default()
         };
         let place = |(active, key)| (Reverse(active), key);
-        // `until` counts whole seconds, so the listing begins with some rows that were given already.
+        // `until` counts whole seconds, so the listing may begin with rows that an earlier page
+        // had.
         let mut given = 0;
         let rows = loop {
             list.limit = Some(given + PAGE + 1);
@@ -199,7 +210,7 @@ impl Bridge {
         Ok(result)
     }
 
-    async fn configure(&self, Config { session_id, config_id, value }: Config) -> Outcome {
+    async fn configure(&self, Config { session_id, config_id, value }: Config) -> RpcResult {
         let (shared, key) = (&self.shared, key(&session_id)?);
         let current = async || {
             shared
@@ -216,8 +227,8 @@ impl Bridge {
             options::MODEL => shared.call(&SetModel { session, model: value }).await?,
             options::EFFORT => shared.call(&SetEffort { session, effort: value }).await?,
             _ => {
-                return Err(Fault::new(
-                    rpc::INVALID_PARAMS,
+                return Err(RpcError::new(
+                    jsonrpc::INVALID_PARAMS,
                     "the options are mode, model and effort",
                 ));
             }
@@ -225,20 +236,23 @@ impl Bridge {
         Ok(json!({"configOptions": current().await?.config()}))
     }
 
-    fn tab(&self, session_id: &str) -> Result<Rc<Tab>, Fault> {
+    fn tab(&self, session_id: &str) -> Result<Rc<Tab>, RpcError> {
         self.tabs.borrow().get(&key(session_id)?).cloned().ok_or_else(Tab::not_open)
     }
 
     fn tab_for(&self, key: Uuid) -> Rc<Tab> {
         let mut tabs = self.tabs.borrow_mut();
-        // Its feed holds a tab that is open, and a request one that is being opened.
+        // Drop unused tabs. An open tab is also held by its feed, and one that is being opened by
+        // its request.
         tabs.retain(|_, tab| Rc::strong_count(tab) > 1);
         tabs.entry(key).or_insert_with(|| Tab::new(self.shared.clone(), key).into()).clone()
     }
 }
 
-/// Only as it was given out, since updates carry that spelling.
-fn key(session_id: &str) -> Result<Uuid, Fault> {
+/// Parses a session id. Only the canonical spelling is accepted, since updates carry that spelling.
+fn key(session_id: &str) -> Result<Uuid, RpcError> {
     let key = Uuid::try_parse(session_id).ok().filter(|key| key.to_string() == session_id);
-    key.ok_or_else(|| Fault::new(rpc::NOT_FOUND, "no such session; a sessionId is a whole key"))
+    key.ok_or_else(|| {
+        RpcError::new(jsonrpc::NOT_FOUND, "no such session; a sessionId is a whole key")
+    })
 }

@@ -1,7 +1,8 @@
-//! An agent for editors that speak the Agent Client Protocol (v1), and a plain client of the daemon.
+//! An agent for editors that speak the Agent Client Protocol (v1), and a plain client of the
+//! daemon.
 //!
-//! An ACP `sessionId` is a session's key. Nothing here outlives the editor or needs to: the turn, the
-//! queue and the open requests are the daemon's, and [`Control`] and [`crate::Follower`] hide its
+//! An ACP `sessionId` is a session's key. No state here needs to outlive the editor: the daemon
+//! owns the turn, the queue and the open requests, and [`Control`] and [`crate::Follower`] hide its
 //! restarts.
 
 mod dialogs;
@@ -22,9 +23,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use canopy_wire::environment::Environment;
+use canopy_wire::jsonrpc;
 use canopy_wire::verbs::Verb;
 use editor::Editor;
-use rpc::{Fault, Message};
+use rpc::{Message, RpcError};
 use serde_json::Value;
 use tab::Tab;
 use tokio::sync::mpsc;
@@ -36,20 +38,21 @@ use crate::{Control, Endpoint, Error, Piece, Pipe};
 
 pub use stdio::serve_stdio;
 
-/// Requests that may be under way at once. A prompt counts only until the daemon has it.
-const UNDER_WAY: usize = 256;
+/// How many requests may be in flight at once. A prompt counts only until the daemon has accepted
+/// it.
+const MAX_IN_FLIGHT: usize = 256;
 /// How long the last requests and answers of an editor that has left may take to reach the daemon.
-const WIND_DOWN: Duration = Duration::from_secs(10);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// What sessions are opened and woken with.
+/// The agent and the environment that sessions are opened and woken with.
 #[derive(Clone, Debug, Default)]
 pub struct Terms {
     pub agent: Option<String>,
-    /// Only for a daemon on this machine.
+    /// The environment is sent only to a daemon on this machine.
     pub env: Option<Environment>,
 }
 
-/// Serves one editor until it leaves. That answers no request and ends no turn.
+/// Serves one editor until it disconnects. Disconnecting answers no request and ends no turn.
 pub async fn serve(Pipe { inbox, outbox }: Pipe, daemon: Endpoint, terms: Terms) {
     let editor = Editor::new(outbox);
     let shared = Rc::new(Shared { editor, daemon, terms, tasks: TaskTracker::new() });
@@ -67,7 +70,7 @@ struct Shared {
 }
 
 impl Shared {
-    /// On a connection of its own, so that a slow call holds up no other.
+    /// Makes a request on a new connection, so that a slow call delays no other.
     async fn call<V: Verb>(&self, params: &V) -> Result<V::Result, Error> {
         Control::new(self.daemon.clone()).call(params).await
     }
@@ -88,7 +91,7 @@ impl Bridge {
                     Ok(line) => Message::read(&line),
                     Err(error) => Message::Malformed {
                         id: Value::Null,
-                        fault: Fault::new(rpc::INVALID_REQUEST, error.to_string()),
+                        rpc_error: RpcError::new(jsonrpc::INVALID_REQUEST, error.to_string()),
                     },
                 };
                 self.take(message).await;
@@ -101,27 +104,28 @@ impl Bridge {
         }
         editor.stopped_sending();
         tasks.close();
-        let _ = tokio::time::timeout(WIND_DOWN, tasks.wait()).await;
+        let _ = tokio::time::timeout(DRAIN_TIMEOUT, tasks.wait()).await;
     }
 
     /// Tasks first run in the order that they were spawned, which keeps a cancel behind its prompt.
     async fn take(self: &Rc<Self>, message: Message) {
         let (Shared { editor, tasks, .. }, bridge) = (&*self.shared, self.clone());
         match message {
-            Message::Request { id, .. } if tasks.len() >= UNDER_WAY => {
-                let message = format!("{UNDER_WAY} requests are under way, which is the limit");
-                editor.reply(id, Err(Fault::new(rpc::INTERNAL_ERROR, message))).await;
+            Message::Request { id, .. } if tasks.len() >= MAX_IN_FLIGHT => {
+                let message = format!("{MAX_IN_FLIGHT} requests are under way, which is the limit");
+                editor.reply(id, Err(RpcError::new(jsonrpc::INTERNAL_ERROR, message))).await;
             }
             Message::Request { id, method, params } => {
                 tasks.spawn_local(async move { bridge.answer(id, &method, params).await });
             }
-            // A cancel gets through when requests no longer do.
-            Message::Notification { .. } if tasks.len() >= 2 * UNDER_WAY => {}
+            // Notifications have a higher limit, so that a cancel gets through when requests no
+            // longer do.
+            Message::Notification { .. } if tasks.len() >= 2 * MAX_IN_FLIGHT => {}
             Message::Notification { method, params } => {
-                tasks.spawn_local(async move { bridge.heed(&method, params).await });
+                tasks.spawn_local(async move { bridge.on_notification(&method, params).await });
             }
             Message::Response { id, result } => editor.replied(&id, result),
-            Message::Malformed { id, fault } => editor.reply(id, Err(fault)).await,
+            Message::Malformed { id, rpc_error } => editor.reply(id, Err(rpc_error)).await,
         }
     }
 }

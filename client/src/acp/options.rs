@@ -1,15 +1,15 @@
-//! Mode, model and effort, in both of ACP's forms. An editor that knows config options ignores
-//! `modes`, and takes each list of them for the whole, so the mode is in every one.
+//! Mode, model and effort, in both of ACP's forms: `modes` and config options. An editor that knows
+//! config options ignores `modes` and treats each list of options as complete, so every list
+//! includes the mode.
 
 use canopy_wire::Snapshot;
 use canopy_wire::acp::Selectable;
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub const MODE: &str = "mode";
 pub const MODEL: &str = "model";
 pub const EFFORT: &str = "effort";
-/// Shown while the choice is the agent's own, since an option must have a value.
+/// The value shown while the agent uses its own default, since an option must have a value.
 pub const UNSET: &str = "default";
 
 #[derive(Clone, Default, PartialEq)]
@@ -19,15 +19,15 @@ pub struct Options {
     effort: Select,
 }
 
-#[derive(Clone, Default, PartialEq, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Default, PartialEq)]
 struct Select {
     current_value: Option<String>,
     options: Vec<Selectable>,
 }
 
 impl Select {
-    /// The current value, which is among the choices. `None` if the agent has no such setting.
+    /// Returns the current value and choices that include it, or `None` if the agent has no such
+    /// setting.
     fn shown(&self) -> Option<(&str, Vec<Selectable>)> {
         let value = self.current_value.as_deref().unwrap_or(UNSET);
         let mut choices = Some(self.options.clone()).filter(|choices| !choices.is_empty())?;
@@ -55,21 +55,6 @@ impl Options {
         self.all().iter().any(|(it, .., select)| *it == id && select.current_value.is_none())
     }
 
-    pub fn set_mode(&mut self, mode: String) {
-        self.mode.current_value = Some(mode);
-    }
-
-    /// Takes in a session's `config_option_update`.
-    pub fn merge(&mut self, announced: &[Value]) {
-        for option in announced {
-            match (option["id"].as_str(), Select::deserialize(option)) {
-                (Some(MODEL), Ok(select)) => self.model = select,
-                (Some(EFFORT), Ok(select)) => self.effort = select,
-                _ => {}
-            }
-        }
-    }
-
     pub fn config(&self) -> Vec<Value> {
         let describe = |(id, name, category, select): (&str, &str, &str, &Select)| {
             let (value, choices) = select.shown()?;
@@ -81,7 +66,7 @@ impl Options {
         self.all().into_iter().filter_map(describe).collect()
     }
 
-    /// The result of `session/load` and its like.
+    /// The result of `session/new`, `session/load` and `session/resume`.
     pub fn result(&self) -> Value {
         let mut result = json!({"configOptions": self.config()});
         if let Some((current, modes)) = self.mode.shown() {

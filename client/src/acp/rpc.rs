@@ -1,23 +1,19 @@
-//! JSON-RPC 2.0 as ACP uses it: a message a line, and no batches.
+//! Parses an editor's JSON-RPC 2.0 messages as ACP sends them: one message per line, and no
+//! batches.
 
 use canopy_wire::ErrorCode;
 use canopy_wire::event::{Ending, ErrorKind, StopReason};
 use canopy_wire::json::{self, Unreadable};
+use canopy_wire::jsonrpc::{
+    AUTH_REQUIRED, INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, NOT_FOUND, PARSE_ERROR,
+};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::Error;
 
-pub const PARSE_ERROR: i32 = -32700;
-pub const INVALID_REQUEST: i32 = -32600;
-pub const METHOD_NOT_FOUND: i32 = -32601;
-pub const INVALID_PARAMS: i32 = -32602;
-pub const INTERNAL_ERROR: i32 = -32603;
-pub const AUTH_REQUIRED: i32 = -32000;
-pub const NOT_FOUND: i32 = -32002;
-
-pub type Outcome = Result<Value, Fault>;
+pub type RpcResult = Result<Value, RpcError>;
 
 #[derive(Debug, PartialEq)]
 pub enum Message {
@@ -30,32 +26,33 @@ pub enum Message {
         method: String,
         params: Value,
     },
-    /// Has no result if the editor answered with an error.
+    /// `result` is `None` if the editor answered with an error.
     Response {
         id: Value,
         result: Option<Value>,
     },
     Malformed {
         id: Value,
-        fault: Fault,
+        rpc_error: RpcError,
     },
 }
 
 /// A JSON-RPC error.
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Fault {
-    pub code: i32,
+pub struct RpcError {
+    pub code: i64,
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     data: Option<Value>,
 }
 
-impl Fault {
-    pub fn new(code: i32, message: impl Into<String>) -> Self {
+impl RpcError {
+    pub fn new(code: i64, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), data: None }
     }
 
-    /// ACP has no stop reason for a turn that failed or was cut off.
+    /// The error for a turn that failed or was interrupted, since ACP has no stop reason for
+    /// either.
     pub fn of_turn(ending: &Ending) -> Option<Self> {
         let code = match (ending.stop_reason, ending.error_kind) {
             (StopReason::Error, Some(ErrorKind::Auth)) => AUTH_REQUIRED,
@@ -68,7 +65,7 @@ impl Fault {
     }
 }
 
-impl From<Error> for Fault {
+impl From<Error> for RpcError {
     fn from(error: Error) -> Self {
         use ErrorCode::*;
         let code = match error.code() {
@@ -94,7 +91,8 @@ impl From<Error> for Fault {
 
 impl Message {
     pub fn read(line: &[u8]) -> Self {
-        let malformed = |id, code, why: &str| Self::Malformed { id, fault: Fault::new(code, why) };
+        let malformed =
+            |id, code, why: &str| Self::Malformed { id, rpc_error: RpcError::new(code, why) };
         let mut fields = match json::parse(line) {
             Ok(Value::Object(fields)) => fields,
             Ok(_) => return malformed(Value::Null, INVALID_REQUEST, "a message is one object"),
@@ -110,7 +108,8 @@ impl Message {
         let is_current = fields.get("jsonrpc").is_some_and(|version| version == "2.0");
         let is_structured = params.is_null() || params.is_object() || params.is_array();
         match (fields.remove("method"), id) {
-            // Never answered, since its id would be taken for one of the editor's own.
+            // Never answer a response, even a malformed one: the editor would take the id for one
+            // of its own.
             (None, Some(id)) if fields.contains_key("result") || fields.contains_key("error") => {
                 let failed = fields.get("error").is_some_and(|error| !error.is_null());
                 Self::Response { id, result: fields.remove("result").filter(|_| !failed) }
@@ -131,7 +130,8 @@ fn is_id(id: &Value) -> bool {
     id.is_string() || id.is_number() || id.is_null()
 }
 
-/// Of a line that nests too deep. Skipping a field takes no stack.
+/// Finds the id in a line that nests too deeply to parse. This is safe because skipping a field
+/// uses no stack.
 fn id_in(line: &[u8]) -> Value {
     #[derive(Deserialize)]
     struct Envelope {
@@ -140,22 +140,8 @@ fn id_in(line: &[u8]) -> Value {
     serde_json::from_slice(line).ok().map(|Envelope { id }| id).filter(is_id).unwrap_or_default()
 }
 
-pub fn params<T: DeserializeOwned>(params: Value) -> Result<T, Fault> {
+pub fn params<T: DeserializeOwned>(params: Value) -> Result<T, RpcError> {
     let params = if params.is_null() { json!({}) } else { params };
     serde_path_to_error::deserialize(params)
-        .map_err(|error| Fault::new(INVALID_PARAMS, format!("bad params: {error}")))
-}
-
-pub fn response(id: Value, outcome: Outcome) -> Value {
-    match outcome {
-        Ok(result) => json!({"jsonrpc": "2.0", "id": id, "result": result}),
-        Err(fault) => json!({"jsonrpc": "2.0", "id": id, "error": fault}),
-    }
-}
-
-/// With an `id` added, it is a request.
-pub fn notification(method: &str, params: Value) -> Value {
-    let mut message = json!({"jsonrpc": "2.0", "method": method});
-    message["params"] = params;
-    message
+        .map_err(|error| RpcError::new(INVALID_PARAMS, format!("bad params: {error}")))
 }

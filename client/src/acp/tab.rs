@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use canopy_wire::acp::{Content, Update};
 use canopy_wire::event::Severity;
+use canopy_wire::jsonrpc;
 use canopy_wire::verbs::{Cancel, FindSession, SendMessage, SessionStatus, WithdrawMessage};
 use canopy_wire::{ErrorCode, Snapshot, is_served_by_url, json};
 use serde_json::{Value, json};
@@ -16,7 +17,7 @@ use super::dialogs::Dialogs;
 use super::feed::Feed;
 use super::options::Options;
 use super::prompts::{self, Prompts};
-use super::rpc::{self, Fault, Outcome};
+use super::rpc::{RpcError, RpcResult};
 use super::{Shared, updates};
 use crate::{Control, Endpoint, Error, Since};
 
@@ -26,7 +27,8 @@ pub struct Tab {
     pub prompts: RefCell<Prompts>,
     pub options: RefCell<Options>,
     pub dialogs: Dialogs,
-    /// Prompts and cancels take this in turn, so they reach the daemon in the editor's order.
+    /// Prompts and cancels lock this connection in turn, so they reach the daemon in the editor's
+    /// order.
     lane: Mutex<Control>,
     mcp_servers: RefCell<Vec<Value>>,
     feed: RefCell<Option<AbortOnDropHandle<()>>>,
@@ -35,7 +37,8 @@ pub struct Tab {
 /// The editor's MCP servers.
 pub struct Servers {
     pub usable: Vec<Value>,
-    /// The daemon would refuse these, and an editor sends all that it has.
+    /// The servers that the daemon would refuse. An editor sends all that it has, so they are
+    /// skipped.
     left_out: Vec<Value>,
 }
 
@@ -61,15 +64,16 @@ impl Tab {
         }
     }
 
-    pub fn not_open() -> Fault {
-        Fault::new(rpc::NOT_FOUND, "that session is not open here; load or resume it first")
+    pub fn not_open() -> RpcError {
+        RpcError::new(jsonrpc::NOT_FOUND, "that session is not open here; load or resume it first")
     }
 
     fn is_open(&self) -> bool {
         self.feed.borrow().is_some()
     }
 
-    /// For a new session, whose id the editor must have before any update.
+    /// Starts following a new session. The reply goes first, since the editor needs the id before
+    /// any update.
     pub async fn begin(self: Rc<Self>, id: &Value, state: &Snapshot, servers: Servers) {
         let _lane = self.lane.lock().await;
         self.options.replace(Options::of(state));
@@ -80,32 +84,33 @@ impl Tab {
         self.follow(Feed::new(self.clone(), Since::Start));
     }
 
-    /// Replays the history from `since`, replies, and goes on live.
+    /// Replays the history from `since`, replies to the editor, and then follows live events.
     pub async fn join(
         self: Rc<Self>,
         id: &Value,
         since: Since,
         servers: Servers,
-    ) -> Result<(), Fault> {
+    ) -> Result<(), RpcError> {
         let _lane = self.lane.lock().await;
         self.feed.take();
         self.dialogs.withdraw_all(&self).await;
-        // Prompts that are under way need the events that came since the old feed's last.
+        // Unsettled prompts need the events that the old feed missed, so replay everything for
+        // them.
         let from = if self.prompts.borrow().is_empty() { since } else { Since::Start };
         self.prompts.borrow_mut().rewind();
         let mut feed = Feed::new(self.clone(), from);
-        let state = match feed.replay(since == Since::Start).await.map_err(Fault::from) {
+        let state = match feed.replay(since == Since::Start).await.map_err(RpcError::from) {
             Ok(state) => state,
-            Err(fault) => {
-                self.detach(&Err(fault.clone())).await;
-                return Err(fault);
+            Err(rpc_error) => {
+                self.detach(&Err(rpc_error.clone())).await;
+                return Err(rpc_error);
             }
         };
         let result = self.options.borrow().result();
         self.shared.editor.reply(id.clone(), Ok(result)).await;
         self.adopt(servers).await;
         self.show(Update::AvailableCommandsUpdate { available_commands: state.commands }).await;
-        self.dialogs.keep_to(&self, &state.requests).await;
+        self.dialogs.sync_with(&self, &state.requests).await;
         self.follow(feed);
         Ok(())
     }
@@ -126,8 +131,8 @@ impl Tab {
         }
     }
 
-    /// The feed sends the reply, after the turn's last update.
-    pub async fn prompt(&self, id: &Value, content: Vec<Content>) -> Result<(), Fault> {
+    /// Sends a prompt to the daemon. The feed replies to the editor, after the turn's last update.
+    pub async fn prompt(&self, id: &Value, content: Vec<Content>) -> Result<(), RpcError> {
         let mut lane = self.lane.lock().await;
         if !self.is_open() {
             return Err(Self::not_open());
@@ -148,10 +153,10 @@ impl Tab {
         Ok(())
     }
 
-    /// As `canopy cancel` does, whoever began the turn.
+    /// Cancels the running turn, whichever client began it, as `canopy cancel` does.
     pub async fn cancel(&self) {
         let mut lane = self.lane.lock().await;
-        // Naming a prompt makes it safe to send again.
+        // Name a prompt in the cancel, which makes the request safe to send again.
         let reply_id = self.prompts.borrow().reply_ids().pop();
         if let Err(error) = lane.call(&Cancel { session: self.key.into(), reply_id }).await {
             self.tell(Severity::Error, &format!("the turn may not be cancelled: {error}")).await;
@@ -159,11 +164,12 @@ impl Tab {
     }
 
     /// Withdraws or cancels the prompt that has this JSON-RPC id, if it is this session's.
-    pub async fn take_back(&self, id: &Value) {
+    pub async fn cancel_request(&self, id: &Value) {
         let mut lane = self.lane.lock().await;
         let Some(reply_id) = self.prompts.borrow().reply_id_of(id) else { return };
         match self.withdraw(&mut lane, &reply_id).await {
-            // Now, and not when the feed says so, or a cancel that follows would name this prompt.
+            // Settle the prompt without waiting for the feed, or a cancel that follows would name
+            // it.
             Ok(true) => self.settle(Some(&reply_id), &prompts::cancelled()).await,
             Ok(false) => {
                 let cancel = Cancel { session: self.key.into(), reply_id: Some(reply_id) };
@@ -173,14 +179,15 @@ impl Tab {
         }
     }
 
-    /// Cancels the work that is this editor's alone. The reaper then frees an agent that nobody needs.
-    pub async fn close(&self) -> Result<(), Fault> {
+    /// Cancels the work that only this editor has an interest in. The reaper later stops the agent
+    /// if nobody needs it.
+    pub async fn close(&self) -> Result<(), RpcError> {
         let mut lane = self.lane.lock().await;
         if !self.is_open() {
             return Err(Self::not_open());
         }
         let ours = self.prompts.borrow().reply_ids();
-        // From the back, so that none starts in the place of the one before it.
+        // Withdraw the last prompt first, so that none starts when the one before it is cancelled.
         for reply_id in ours.into_iter().rev() {
             if self.withdraw(&mut lane, &reply_id).await? {
                 continue;
@@ -205,14 +212,15 @@ impl Tab {
         }
     }
 
-    /// Leaves the editor nothing to wait for.
-    pub async fn detach(&self, outcome: &Outcome) {
+    /// Stops following, closes the dialogs and settles every prompt, so that the editor waits for
+    /// nothing.
+    pub async fn detach(&self, outcome: &RpcResult) {
         self.feed.take();
         self.dialogs.withdraw_all(self).await;
         self.settle(None, outcome).await;
     }
 
-    pub async fn settle(&self, reply_id: Option<&str>, outcome: &Outcome) {
+    pub async fn settle(&self, reply_id: Option<&str>, outcome: &RpcResult) {
         self.prompts.borrow_mut().settle(reply_id, outcome);
         self.send_replies().await;
     }
@@ -232,7 +240,8 @@ impl Tab {
 
     async fn show_raw(&self, update: Value) {
         let editor = &self.shared.editor;
-        if let Some(update) = updates::suited(update, |capability| editor.can(capability)) {
+        if let Some(update) = updates::adapt_to_editor(update, |capability| editor.can(capability))
+        {
             let mut params = json!({"sessionId": self.key});
             params["update"] = update;
             editor.notify("session/update", params).await;

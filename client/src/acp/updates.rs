@@ -1,11 +1,11 @@
-//! Some kinds of update may go only to an editor that has declared them. Others get the nearest
-//! thing that every editor shows.
+//! Some kinds of update may go only to an editor that has declared them. Other editors get the
+//! closest update that every editor can show.
 
 use serde_json::{Value, json};
 use uuid::Uuid;
 
 /// `can` tells whether the editor has the capability at a JSON pointer.
-pub fn suited(mut update: Value, can: impl Fn(&str) -> bool) -> Option<Value> {
+pub fn adapt_to_editor(mut update: Value, can: impl Fn(&str) -> bool) -> Option<Value> {
     match update["sessionUpdate"].as_str()? {
         "notice" if update["title"].as_str().is_none_or(str::is_empty) => None,
         "notice" if !can("/session/notices") => {
@@ -24,7 +24,7 @@ pub fn suited(mut update: Value, can: impl Fn(&str) -> bool) -> Option<Value> {
         "subagent_update" | "session_message" | "session_message_chunk" if !can("/subagents") => {
             None
         }
-        // Editors do not know the mark, and would weave a subagent's words into the reply.
+        // Editors ignore `parentToolCallId`, and would mix a subagent's text into the reply.
         "agent_message_chunk" if update["_meta"]["parentToolCallId"].is_string() => {
             update["sessionUpdate"] = "agent_thought_chunk".into();
             Some(update)
@@ -33,7 +33,8 @@ pub fn suited(mut update: Value, can: impl Fn(&str) -> bool) -> Option<Value> {
     }
 }
 
-/// What is not urgent goes among the thoughts, which editors fold away.
+/// Shows a remark of canopy's as a message if it is urgent, and otherwise as a thought, which
+/// editors collapse.
 fn aside(text: &str, urgent: bool) -> Value {
     let kind = if urgent { "agent_message_chunk" } else { "agent_thought_chunk" };
     chunk(kind, &format!("\n\n> canopy: {}\n\n", text.replace('\n', "\n> ")))
@@ -76,8 +77,8 @@ mod tests {
             (json!({"sessionUpdate": "_of_tomorrow"}), "_of_tomorrow"),
         ];
         for (update, stand_in) in cases {
-            assert_eq!(suited(update.clone(), |_| true).as_ref(), Some(&update));
-            let plain = suited(update, |_| false).unwrap_or_default();
+            assert_eq!(adapt_to_editor(update.clone(), |_| true).as_ref(), Some(&update));
+            let plain = adapt_to_editor(update, |_| false).unwrap_or_default();
             assert_eq!(plain["sessionUpdate"].as_str().unwrap_or_default(), stand_in);
         }
     }

@@ -8,8 +8,9 @@ use canopy_config::home::Home;
 use canopy_terminal::{dashboard, tty};
 use canopy_wire::verbs::DaemonStatus;
 
+use super::help;
 use crate::exit::Exit;
-use crate::{context, help, output};
+use crate::{context, output};
 
 pub async fn dashboard() -> Result<Exit> {
     if !tty::is_interactive(io::stdout()) {
@@ -17,7 +18,7 @@ pub async fn dashboard() -> Result<Exit> {
         return Ok(Exit::DONE);
     }
     let mut control = context::control(&Home::locate()?, Start::OnDemand)?;
-    // A daemon that cannot start says why at the shell, where it can be mended.
+    // Connect before taking the screen, so that a daemon that cannot start says why at the shell.
     control.call(&DaemonStatus {}).await?;
     context::warn_of_wrong_settings();
     control.welcome().and_then(canopy_client::mismatch).into_iter().for_each(output::note);

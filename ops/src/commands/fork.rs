@@ -12,7 +12,7 @@ use super::resume;
 use crate::exit::Exit;
 use crate::{context, lookup, output};
 
-/// All that the daemon gives.
+/// The most turns that the daemon returns.
 const TURNS_LISTED: usize = 50;
 
 #[derive(Debug, clap::Args)]
@@ -41,7 +41,7 @@ pub struct Args {
 
 pub async fn fork(args: Args, control: &mut Control) -> Result<Exit> {
     let row = lookup::find_any(control, &args.session).await?;
-    context::turn_to(row.machine.as_deref(), control);
+    context::route_to(row.machine.as_deref(), control);
     if args.list {
         let prompts = prompts(&row, control).await?;
         let lines = prompts.iter().enumerate().rev().map(|(place, turn)| {
@@ -90,7 +90,7 @@ fn named(row: &Row) -> SessionRef {
     }
 }
 
-/// The latest first.
+/// The session's past prompts, the latest first.
 async fn prompts(row: &Row, control: &mut Control) -> Result<Vec<PastTurn>> {
     let read = ReadHistory { session: named(row), limit: Some(TURNS_LISTED) };
     let turns = control.call(&read).await?.turns;

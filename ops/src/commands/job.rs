@@ -12,7 +12,7 @@ use canopy_wire::verbs::{
 };
 
 use super::wait::duration;
-use crate::cli::examples;
+use crate::examples::examples;
 use crate::exit::{Exit, usage};
 use crate::follow::relayed::once_reachable;
 use crate::output::{self, Format};
@@ -158,7 +158,8 @@ async fn submit(args: SubmitArgs, control: &mut Control) -> Result<Exit> {
     wait(WaitArgs { id, timeout: None, format: Format { json: false } }, control).await
 }
 
-/// It need not exist here, and a link here says nothing of the same path elsewhere.
+/// Parses a job's folder without resolving it: it need not exist on this machine, and a symlink
+/// here says nothing about the same path elsewhere.
 pub fn folder(written: &str) -> Result<String> {
     if written == "~" || written.starts_with("~/") {
         return Ok(written.into());
@@ -202,8 +203,8 @@ async fn end_of(id: &str, control: &mut Control) -> Result<JobReport> {
         if report.job.state.has_ended() {
             return Ok(report);
         }
-        let news = progress(&report.job);
-        if std::mem::replace(&mut told, news) != told {
+        let update = progress(&report.job);
+        if std::mem::replace(&mut told, update) != told {
             output::note(&told);
         }
         (wait.after, session) = (Some(report.job.revision), report.job.key);

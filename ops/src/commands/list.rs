@@ -42,7 +42,7 @@ pub struct RequestsArgs {
 }
 
 pub async fn sessions(args: SessionsArgs, control: &mut Control) -> Result<Exit> {
-    context::turn_to(args.on.as_deref(), control);
+    context::route_to(args.on.as_deref(), control);
     let rows = match args.all || args.search.is_some() {
         true => lookup::recents(control, args.search.clone()).await?,
         false => lookup::everywhere(control, false).await?,
@@ -105,7 +105,7 @@ pub async fn tree(format: Format, control: &mut Control) -> Result<Exit> {
     if format.json {
         return output::json(&root).map(|()| Exit::DONE);
     }
-    // The tree must show even while the registry is what is broken.
+    // Limit the wait for titles, since the tree must show even when the registry is broken.
     let rows = tokio::time::timeout(TITLES_TIME, lookup::sessions(control, false, None)).await;
     let rows = rows.ok().and_then(Result::ok).unwrap_or_default();
     for node in root.children.iter_mut().flat_map(|branch| &mut branch.children) {

@@ -21,7 +21,7 @@ use crate::{context, lookup};
 #[derive(Debug, clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    choice: Choice,
+    choice: Selection,
     /// Remove them without asking; a worktree that holds work stays
     #[arg(short, long)]
     yes: bool,
@@ -31,7 +31,7 @@ pub struct Args {
 
 /// A session must fit all that is given. With nothing given, only worktrees and the trash are offered.
 #[derive(Debug, clap::Args)]
-struct Choice {
+struct Selection {
     /// Exact titles, keys, or at least 4 characters of a key
     #[arg(value_name = "SESSION")]
     sessions: Vec<String>,
@@ -47,19 +47,20 @@ struct Choice {
 }
 
 #[derive(Serialize)]
-struct Sized<'a> {
+struct RowWithSize<'a> {
     #[serde(flatten)]
     row: &'a Row,
     bytes: u64,
 }
 
 pub async fn prune(args: Args, control: &mut Control) -> Result<Exit> {
-    let Choice { sessions, older_than, project, all } = &args.choice;
+    let Selection { sessions, older_than, project, all } = &args.choice;
     let filter = Filter {
         latest: older_than.map(|age| context::now().saturating_sub(age.as_secs())),
         folder: project.as_deref().map(real_path).transpose()?,
     };
-    // These are listed first, so that what this very command moves to the trash stays recoverable.
+    // List the leftovers first, so that what this command itself moves to the trash stays
+    // recoverable.
     let leftovers = if sessions.is_empty() {
         leftovers::list(&filter, control).await?
     } else {
@@ -88,7 +89,9 @@ async fn prune_sessions(rows: Vec<Row>, args: &Args, control: &mut Control) -> R
     let sized = rows.iter().map(|row| (row, sizes.get(&row.key).copied().unwrap_or_default()));
     let sized: Vec<_> = sized.collect();
     if args.format.json {
-        output::json(&sized.iter().map(|&(row, bytes)| Sized { row, bytes }).collect::<Vec<_>>())?;
+        output::json(
+            &sized.iter().map(|&(row, bytes)| RowWithSize { row, bytes }).collect::<Vec<_>>(),
+        )?;
     } else if !rows.is_empty() {
         output::lines(&stored(&sized, context::now()))?;
     }
@@ -120,7 +123,7 @@ async fn choose(names: &[String], filter: &Filter, control: &mut Control) -> Res
         rows = lookup::sessions(control, true, None).await?;
     }
     rows.retain(|row| {
-        // A worktree is beside its project, and not in it.
+        // Check the repository too, since a worktree is beside its project and not inside it.
         let folders = [row.own_folder()].into_iter().chain(row.repository.as_deref());
         let folders = Vec::from_iter(folders.filter(|_| row.ssh_host.is_none()));
         row.state == Activity::Closed && filter.admits(row.last_active_at, &folders)
@@ -128,7 +131,7 @@ async fn choose(names: &[String], filter: &Filter, control: &mut Control) -> Res
     Ok(rows)
 }
 
-/// Through symlinks, as far as the path still exists.
+/// Resolves symlinks in as much of `path` as still exists.
 fn real_path(path: &Path) -> Result<PathBuf> {
     let path = std::path::absolute(path)?;
     let resolve =

@@ -11,8 +11,9 @@ use canopy_client::{Control, Endpoint, Since};
 use canopy_terminal::conversation::{self, converse};
 use canopy_terminal::text::short_key;
 use canopy_terminal::tty::{self, Terminal};
-use canopy_terminal::turn::{self, Obstacle, Outcome};
+use canopy_terminal::turn;
 use canopy_wire::event::{Activity, StopReason};
+use canopy_wire::prompt::{Obstacle, PromptOutcome};
 use canopy_wire::verbs::{AwaitedPrompt, FindSession, ReportPresence};
 use uuid::Uuid;
 
@@ -32,7 +33,7 @@ impl Turn {
         let key = self.key;
         let awaiting = Some(AwaitedPrompt { key, reply_id: self.reply_id.clone() });
         let report = ReportPresence { visible: Vec::new(), awaiting };
-        // At worst, the end of the turn is also told by a notification.
+        // Ignore a failure: at worst, the person also gets a notification when the turn ends.
         let _ = control.call(&report).await;
         let for_a_person = !json && io::stdout().is_terminal();
         let left = if for_a_person && tty::is_interactive(io::stdout()) {
@@ -52,12 +53,15 @@ impl Turn {
             };
             plain::follow(self, control.endpoint(), printer).await?
         };
-        if let conversation::Exit::Turn(Outcome::Ended(ending)) = &left {
-            // A transcript has already said it.
-            turn::trouble(ending).filter(|_| !for_a_person).into_iter().for_each(output::note);
-            // Courtesies, which are not worth a failure or a new daemon.
+        if let conversation::Exit::Turn(PromptOutcome::Ended(ending)) = &left {
+            // A person's transcript has already said why the turn ended.
+            turn::explain_ending(ending)
+                .filter(|_| !for_a_person)
+                .into_iter()
+                .for_each(output::note);
+            // The remaining calls are optional, so they ignore failures and start no daemon.
             let mut control = Control::new(Endpoint::new(control.endpoint().home().clone()));
-            // The daemon that was told may have been replaced since.
+            // Report again, since the daemon that got the first report may have been replaced.
             let _ = control.call(&report).await;
             mention_background_work(&mut control, key).await;
         }
@@ -65,12 +69,12 @@ impl Turn {
     }
 }
 
-/// Says how to go on, and picks the exit code.
+/// Tells the person what to do next, and picks the exit code.
 pub fn conclude(left: &conversation::Exit, key: Uuid, for_a_person: bool) -> Exit {
     use conversation::Exit::{Abandoned, Detached, Stopped, Turn};
     let key = short_key(key);
     let (exit, next) = match left {
-        Turn(Outcome::Ended(ending)) => {
+        Turn(PromptOutcome::Ended(ending)) => {
             let exit = match ending.stop_reason {
                 StopReason::EndTurn => Exit::DONE,
                 StopReason::Cancelled => Exit::CANCELLED,
@@ -81,10 +85,10 @@ pub fn conclude(left: &conversation::Exit, key: Uuid, for_a_person: bool) -> Exi
             }
             (exit, format!("go on with `canopy attach {key}` or `canopy send {key} TEXT`"))
         }
-        Turn(Outcome::Withdrawn) => {
+        Turn(PromptOutcome::Withdrawn) => {
             (Exit::CANCELLED, "the prompt was withdrawn before it ran".into())
         }
-        Turn(Outcome::Stranded(obstacle)) => {
+        Turn(PromptOutcome::Stranded(obstacle)) => {
             let why = match obstacle {
                 Obstacle::Parked => {
                     format!("the agent is parked; mend the cause, then `canopy restart {key}`")

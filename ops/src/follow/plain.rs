@@ -7,12 +7,13 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
-use canopy_client::{Control, Endpoint, Follower, News};
+use canopy_client::{Control, Endpoint, Follower, SessionUpdate};
 use canopy_terminal::conversation::Exit;
 use canopy_terminal::popup::Popup;
-use canopy_terminal::turn::{self, Watch};
-use canopy_terminal::{Situation, render};
+use canopy_terminal::turn;
+use canopy_terminal::{SessionState, render};
 use canopy_wire::choices::Answer;
+use canopy_wire::prompt::PromptTracker;
 use signal_hook::consts::SIGINT;
 use signal_hook::flag;
 use tokio::signal::unix::{SignalKind, signal};
@@ -28,7 +29,8 @@ pub async fn follow(
     printer: Printer,
 ) -> Result<Exit> {
     let mut interrupts = signal(SignalKind::interrupt())?;
-    // The second leaves even while this thread is stuck writing to a reader that does not read.
+    // A second Ctrl-C must exit even while this thread is stuck writing to a reader that does not
+    // read.
     let interrupted = Arc::new(AtomicBool::new(false));
     flag::register_conditional_shutdown(SIGINT, 130, interrupted.clone())?;
     flag::register(SIGINT, interrupted)?;
@@ -36,9 +38,9 @@ pub async fn follow(
     let mut stream = Stream {
         endpoint: endpoint.clone(),
         key,
-        watch: Watch::new(reply_id),
+        tracker: PromptTracker::new(reply_id),
         printer,
-        situation: Situation::default(),
+        session_state: SessionState::default(),
         announcer: Announcer::default(),
         popup: None,
         calls: JoinSet::new(),
@@ -46,14 +48,14 @@ pub async fn follow(
     };
     loop {
         let exit = tokio::select! {
-            // A popup hears SIGINT too, and it must count once.
+            // Check the signal first: a popup also receives SIGINT, and it must count only once.
             biased;
             _ = interrupts.recv() => stream.on_interrupt(),
             answer = answer_in(&mut stream.popup) => stream.on_answer(answer?),
-            news = follower.next() => stream.on_news(&news?)?,
+            update = follower.next() => stream.on_session_update(&update?)?,
             Some(called) = stream.calls.join_next() => {
                 if let (request_id, Err(error)) = called? {
-                    request_id.iter().for_each(|id| stream.situation.on_answer_failed(id, &error));
+                    request_id.iter().for_each(|id| stream.session_state.on_answer_failed(id, &error));
                     output::note(error);
                 }
                 None
@@ -70,23 +72,23 @@ pub async fn follow(
 struct Stream {
     endpoint: Endpoint,
     key: Uuid,
-    watch: Watch,
+    tracker: PromptTracker,
     printer: Printer,
-    situation: Situation,
+    session_state: SessionState,
     announcer: Announcer,
     popup: Option<Popup>,
-    /// They run beside the stream, so that a second Ctrl-C is heard while the daemon is away.
-    /// Each ends with the request that it answered, if any.
+    /// Calls run beside the stream, so that a second Ctrl-C is noticed while the daemon is away.
+    /// Each returns the id of the request that it answered, if any.
     calls: JoinSet<(Option<String>, Result<(), canopy_client::Error>)>,
     cancelling: bool,
 }
 
 impl Stream {
-    fn on_news(&mut self, news: &News) -> Result<Option<Exit>> {
-        self.situation.learn(news);
-        self.popup.take_if(|popup| !self.situation.is_open(popup.request_id()));
-        Announcer::outage(news);
-        let News::Events { events, .. } = news else { return Ok(None) };
+    fn on_session_update(&mut self, update: &SessionUpdate) -> Result<Option<Exit>> {
+        self.session_state.apply(update);
+        self.popup.take_if(|popup| !self.session_state.is_open(popup.request_id()));
+        Announcer::outage(update);
+        let SessionUpdate::Events { events, .. } = update else { return Ok(None) };
         for event in events {
             if let (Printer::Reply(_) | Printer::Json, Some((_, remark))) =
                 (&self.printer, render::remark(event))
@@ -94,10 +96,10 @@ impl Stream {
                 output::note(remark);
             }
             // The text of a turn ahead of ours is no part of the reply.
-            if self.watch.is_running() || !matches!(self.printer, Printer::Reply(_)) {
+            if self.tracker.is_running() || !matches!(self.printer, Printer::Reply(_)) {
                 self.printer.print(event)?;
             }
-            if let Some(outcome) = self.watch.see(event) {
+            if let Some(outcome) = self.tracker.observe(event) {
                 return Ok(Some(Exit::Turn(outcome)));
             }
         }
@@ -110,15 +112,17 @@ impl Stream {
             return Some(Exit::Abandoned);
         }
         let (mut control, key, reply_id) =
-            (Control::new(self.endpoint.clone()), self.key, self.watch.reply_id().into());
-        self.calls.spawn(async move { (None, turn::call_off(&mut control, key, reply_id).await) });
+            (Control::new(self.endpoint.clone()), self.key, self.tracker.reply_id().into());
+        self.calls.spawn(async move {
+            (None, turn::withdraw_or_cancel(&mut control, key, reply_id).await)
+        });
         None
     }
 
     fn on_answer(&mut self, answer: Option<Answer>) -> Option<Exit> {
         let request_id = self.popup.take()?.request_id().to_owned();
         let Some(answer) = answer else { return self.on_interrupt() };
-        self.situation.on_answer_sent(&request_id);
+        self.session_state.on_answer_sent(&request_id);
         let (mut control, session) = (Control::new(self.endpoint.clone()), self.key.into());
         self.calls.spawn(async move {
             (
@@ -130,9 +134,10 @@ impl Stream {
     }
 
     fn raise_requests(&mut self) -> io::Result<()> {
-        match self.situation.next_request().filter(|_| !self.cancelling && self.popup.is_none()) {
+        match self.session_state.next_request().filter(|_| !self.cancelling && self.popup.is_none())
+        {
             Some(request) if output::can_ask() => self.popup = Some(Popup::open(request.clone())?),
-            Some(_) => self.announcer.requests(&self.situation),
+            Some(_) => self.announcer.requests(&self.session_state),
             None => {}
         }
         Ok(())

@@ -3,9 +3,10 @@
 use anyhow::Result;
 use canopy_client::Control;
 use canopy_terminal::conversation;
-use canopy_terminal::turn::{self, Obstacle, Outcome};
+use canopy_terminal::turn;
 use canopy_wire::ErrorCode;
-use canopy_wire::verbs::{Cancel, Reply, TurnState, Verb, WaitTurn};
+use canopy_wire::prompt::PromptOutcome;
+use canopy_wire::verbs::{Cancel, Verb, WaitTurn};
 use uuid::Uuid;
 
 use super::conclude;
@@ -17,7 +18,7 @@ pub async fn reply(control: &mut Control, key: Uuid, reply_id: String, json: boo
     let settled = async {
         loop {
             let reply = once_reachable(control, &wait).await.map_err(explained)?;
-            if let Some(outcome) = outcome(&reply) {
+            if let Some(outcome) = PromptOutcome::of_reply(&reply) {
                 return anyhow::Ok((reply, outcome));
             }
         }
@@ -38,7 +39,7 @@ pub async fn reply(control: &mut Control, key: Uuid, reply_id: String, json: boo
         output::note("the reply is cut short; `canopy logs` on its machine has all of it");
         return Ok(Exit::FAILED);
     }
-    reply.ending.as_ref().and_then(turn::trouble).into_iter().for_each(output::note);
+    reply.ending.as_ref().and_then(turn::explain_ending).into_iter().for_each(output::note);
     Ok(conclude(&conversation::Exit::Turn(outcome), key, false))
 }
 
@@ -51,18 +52,7 @@ fn explained(error: anyhow::Error) -> anyhow::Error {
     }
 }
 
-fn outcome(Reply { status, ending, .. }: &Reply) -> Option<Outcome> {
-    match ending {
-        Some(ending) => Some(Outcome::Ended(ending.clone())),
-        None if status.withdrawn => Some(Outcome::Withdrawn),
-        None if status.parked => Some(Outcome::Stranded(Obstacle::Parked)),
-        None if status.queue_paused => Some(Outcome::Stranded(Obstacle::QueuePaused)),
-        None if status.state == TurnState::Idle => Some(Outcome::Stranded(Obstacle::Stopped)),
-        None => None,
-    }
-}
-
-/// For a verb that waits: an offline machine, or a relay that is down, is waited for too.
+/// Calls a verb that waits, and keeps retrying while the machine is offline or the relay is down.
 pub async fn once_reachable<V: Verb>(control: &mut Control, wait: &V) -> Result<V::Result> {
     let mut told = false;
     loop {

@@ -18,9 +18,9 @@ use canopy_wire::verbs::{DaemonInfo, DaemonStatus, StopDaemon};
 use launch::Launch;
 use tokio::time::{Instant, sleep};
 
-use crate::cli::examples;
-use crate::commands::daemon::{dismiss, probe};
+use crate::examples::examples;
 use crate::exit::Exit;
+use crate::running_daemon::{probe, stop_and_wait};
 use crate::{context, output};
 
 const TAKEOVER_TIME: Duration = Duration::from_secs(30);
@@ -82,7 +82,7 @@ fn render(home: &Home, service: &Service) -> Result<String> {
 }
 
 async fn install(home: &Home, service: &Service) -> Result<()> {
-    // A daemon that works is not given up for one that cannot start.
+    // Check the settings first, so that a working daemon is not replaced by one that cannot start.
     Settings::load(&home.config_file())?;
     let (text, path) = (render(home, service)?, &service.definition);
     let (earlier, before) = (fs::read(path).ok(), probe(home).await?);
@@ -123,7 +123,7 @@ async fn install(home: &Home, service: &Service) -> Result<()> {
     Ok(())
 }
 
-/// Returns once a new daemon of the service's answers. Any other is asked to make way.
+/// Waits until a new daemon that the service started answers. Any other daemon is asked to stop.
 async fn take_over(
     home: &Home,
     service: &Service,
@@ -138,9 +138,11 @@ async fn take_over(
                 return Ok(daemon);
             }
             Some(daemon) => {
-                dismiss(home, &daemon, StopDaemon { sessions: false, restarting: true }).await?;
+                stop_and_wait(home, &daemon, StopDaemon { sessions: false, restarting: true })
+                    .await?;
             }
-            // Again and again, since a start that still met the other daemon gave up.
+            // Keep asking the manager to start it, since a daemon that still found the old one
+            // running has exited.
             None if next_kick <= Instant::now() => {
                 service.kick().await?;
                 next_kick = Instant::now() + Duration::from_secs(1);
@@ -156,7 +158,7 @@ async fn uninstall(home: &Home, service: &Service) -> Result<()> {
         Manager::Launchd => launchd::unload(service).await,
         Manager::Systemd => systemd::unload(service).await,
     };
-    // Without its file it will not come back, whatever the manager said.
+    // Only warn: with its file deleted, the service will not come back, whatever the manager said.
     if let Err(error) = unloaded {
         output::note(error);
     }
@@ -165,9 +167,10 @@ async fn uninstall(home: &Home, service: &Service) -> Result<()> {
     if service.manager == Manager::Systemd {
         let _ = systemd::reload().await;
     }
-    // launchd does not wait for it, and a manager that was out of reach has not told it.
+    // Stop the daemon here too: launchd does not wait for it to exit, and an unreachable manager
+    // has not stopped it.
     if let Some(daemon) = probe(home).await?.filter(|daemon| daemon.service.is_some()) {
-        let _ = dismiss(home, &daemon, StopDaemon::default()).await;
+        let _ = stop_and_wait(home, &daemon, StopDaemon::default()).await;
     }
     output::note(format!(
         "removed {}; agents and workers work on, and `canopy daemon stop --sessions` stops them",

@@ -1,4 +1,4 @@
-//! What is below the scrollback: work in progress, then a dialog or the editor.
+//! Draws the area below the scrollback: work in progress, then a dialog or the editor.
 
 use std::time::{Duration, Instant};
 
@@ -11,7 +11,7 @@ use crate::text::{Line, Tone, short_key};
 use crate::tty::Frame;
 
 const SPINNER: [&str; 10] = ["⠋ ", "⠙ ", "⠹ ", "⠸ ", "⠼ ", "⠴ ", "⠦ ", "⠧ ", "⠇ ", "⠏ "];
-/// Of running tools, waiting prompts or matching commands.
+/// How many running tools, waiting prompts or matching commands are listed.
 const MOST_LISTED: usize = 5;
 
 pub(super) fn draw(state: &State, now: Instant, frame: &mut Frame) {
@@ -29,10 +29,10 @@ pub(super) fn draw(state: &State, now: Instant, frame: &mut Frame) {
     list(state.transcript.running(), frame);
     frame.push(&Line::default());
     status(state, now).iter().for_each(|line| frame.push(line));
-    if state.watch.is_some() {
+    if state.tracker.is_some() {
         return;
     }
-    let session = &state.situation.session;
+    let session = &state.session_state.snapshot;
     list(
         session
             .queue
@@ -56,7 +56,7 @@ fn list(mut lines: impl Iterator<Item = Line>, frame: &mut Frame) {
     }
 }
 
-/// More than any row shows, and much less than a prompt may hold.
+/// The start of `text`: enough to fill any row, and much less than a prompt may hold.
 pub(crate) fn excerpt(text: &str) -> &str {
     &text[..text.floor_char_boundary(1000)]
 }
@@ -66,15 +66,15 @@ pub(crate) fn spinner(elapsed: Duration) -> &'static str {
 }
 
 fn status(state: &State, now: Instant) -> Option<Line> {
-    let session = &state.situation.session;
+    let session = &state.session_state.snapshot;
     let elapsed = state.working_since.map(|since| now.saturating_duration_since(since));
     let (doing, hint) = match (state.outage, elapsed) {
         (Some(outage), _) => (outage, "the agent works on without the daemon".into()),
         _ if state.cancelling => ("Cancelling", "Ctrl-C again leaves at once".into()),
         (None, Some(elapsed)) => {
-            let doing = match (session.turn_running, &state.watch) {
+            let doing = match (session.turn_running, &state.tracker) {
                 (false, _) => "Starting",
-                (true, Some(watch)) if !watch.is_running() => "Waiting for the turn ahead",
+                (true, Some(tracker)) if !tracker.is_running() => "Waiting for the turn ahead",
                 (true, _) => "Working",
             };
             let time = match elapsed.as_secs() {
@@ -98,8 +98,8 @@ fn status(state: &State, now: Instant) -> Option<Line> {
 }
 
 fn footer(state: &State) -> Line {
-    let situation = &state.situation;
-    let session = &situation.session;
+    let session_state = &state.session_state;
+    let session = &session_state.snapshot;
     let mut line = Line::new(Tone::Dim, format!("  {}", short_key(state.key)));
     if let Some(mode) = session.mode.as_deref().filter(|mode| *mode != DEFAULT_MODE) {
         line = line.and(Tone::Dim, " · ").then(&unusual_mode(mode));
@@ -107,13 +107,13 @@ fn footer(state: &State) -> Line {
     let facts = [
         session.model.clone(),
         session.effort.as_ref().map(|effort| format!("{effort} effort")),
-        situation.context.map(|percent| format!("{percent}% context")),
-        situation.cost.as_ref().map(|cost| match cost.currency.as_str() {
+        session_state.context.map(|percent| format!("{percent}% context")),
+        session_state.cost.as_ref().map(|cost| match cost.currency.as_str() {
             "USD" => format!("${:.2}", cost.amount),
             currency => format!("{:.2} {currency}", cost.amount),
         }),
         Some(listing::folder(&session.cwd)).filter(|folder| !folder.is_empty()),
-        situation.context.is_none().then(|| "/help lists the keys".into()),
+        session_state.context.is_none().then(|| "/help lists the keys".into()),
     ];
     facts.into_iter().flatten().fold(line, |line, fact| line.and(Tone::Dim, format!(" · {fact}")))
 }

@@ -8,23 +8,24 @@ use canopy_client::Since;
 use canopy_wire::event::Activity;
 
 use super::machines::{Listed, Machines, SessionId};
-use super::orders::{Order, Task};
 use super::pane::Pane;
+use super::removals::RemovalPoll;
 use super::sheets::Sheet;
 use super::sidebar::{Sidebar, needs_you};
+use super::tasks::{MachineTask, Task};
 use crate::text::{Line, Tone};
 
 const SPINNER_TIME: Duration = Duration::from_millis(100);
 const TREE_TIME: Duration = Duration::from_secs(1);
-/// Ages are shown in minutes.
+/// How often an idle screen is redrawn. This is enough because ages are shown in minutes.
 const AGE_TIME: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Focus {
     List,
     Conversation,
-    /// The conversation was removed while it had the keys. What is still typed must not reach the
-    /// list, where letters stop and remove sessions.
+    /// The session was removed while its conversation had the focus. Keys that are still being
+    /// typed must not reach the list, where letters stop and remove sessions.
     Nowhere,
 }
 
@@ -33,21 +34,22 @@ pub struct App {
     /// The folder that the dashboard was started in.
     pub here: PathBuf,
     pub sidebar: Sidebar,
-    /// The selected session's.
+    /// The conversation of the selected session.
     pub pane: Option<Pane>,
     pub sheet: Option<Sheet>,
     pub focus: Focus,
     /// The list and the conversation are side by side.
     pub wide: bool,
-    /// Until the next key.
+    /// A message that is shown until the next key.
     pub notice: Option<Line>,
-    /// Of the sessions that are not selected.
+    /// The unsent drafts of the sessions that are not selected.
     pub drafts: HashMap<SessionId, String>,
     /// The prompt of a new session whose form was closed.
     pub unsent: String,
-    /// A session is being opened, and the person has not turned to another since.
+    /// A session is being opened, and the person has not selected another since.
     pub awaits_opening: bool,
-    pub orders: Vec<Order>,
+    pub removal_poll: RemovalPoll,
+    pub machine_tasks: Vec<MachineTask>,
     pub quit: bool,
 }
 
@@ -65,12 +67,13 @@ impl App {
             drafts: HashMap::new(),
             unsent: String::new(),
             awaits_opening: false,
-            orders: Vec::new(),
+            removal_poll: RemovalPoll::default(),
+            machine_tasks: Vec::new(),
             quit: false,
         }
     }
 
-    /// The session that can be seen, and where to follow it from.
+    /// The visible session, and the point in its history to follow it from.
     pub fn on_screen(&self) -> Option<(SessionId, Since)> {
         let is_covered = self.sheet.as_ref().is_some_and(Sheet::is_large);
         let is_shown = !is_covered && (self.wide || self.focus == Focus::Conversation);
@@ -93,13 +96,13 @@ impl App {
         }
     }
 
-    pub fn take_orders(&mut self) -> Vec<Order> {
-        self.orders.extend(self.pane.iter_mut().flat_map(Pane::take_orders));
-        std::mem::take(&mut self.orders)
+    pub fn take_tasks(&mut self) -> Vec<MachineTask> {
+        self.machine_tasks.extend(self.pane.iter_mut().flat_map(Pane::take_tasks));
+        std::mem::take(&mut self.machine_tasks)
     }
 
-    /// How long the screen stays right if nothing happens.
-    pub fn still_for(&self, now: Instant) -> Duration {
+    /// How long until the screen needs a redraw, if nothing happens.
+    pub fn time_until_redraw(&self, now: Instant) -> Duration {
         let spins = |listed: &Listed| listed.row.state == Activity::Working && !listed.row.offline;
         let arms = |pane: &Pane| self.has_keys(Focus::Conversation) && pane.state.is_animated(now);
         match &self.sheet {
@@ -117,7 +120,7 @@ impl App {
             && tree.asked_at.is_none_or(|then| now >= then + TREE_TIME)
         {
             tree.asked_at = Some(now);
-            self.orders.push(Order { machine: tree.machine, task: Task::Tree });
+            self.machine_tasks.push(MachineTask { machine: tree.machine, task: Task::Tree });
         }
     }
 

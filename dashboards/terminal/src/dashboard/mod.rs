@@ -1,8 +1,8 @@
 //! Every session, on the whole screen.
 //!
-//! `app` holds the state, `keys` and `reports` change it and `view` draws it, all without I/O or a clock.
-//! `dispatcher` carries out their `orders`. This loop only joins them, so the keyboard is heard
-//! whether or not a daemon is there.
+//! `app` holds the state, `keys` and `updates` change it and `view` draws it, all without I/O or a
+//! clock. `dispatcher` carries out their `tasks`. This loop only connects them, so the keyboard
+//! works even while there is no daemon.
 
 mod actions;
 mod app;
@@ -10,15 +10,16 @@ mod dispatcher;
 mod gauges;
 mod keys;
 mod machines;
-mod orders;
 mod paint;
 mod pane;
 mod perform;
-mod reports;
+mod removals;
 mod sheets;
 mod sidebar;
+mod tasks;
 #[cfg(test)]
 mod tests;
+mod updates;
 mod view;
 
 use std::io;
@@ -34,8 +35,8 @@ use crate::text::Tone;
 use crate::tty::Fullscreen;
 
 const FRAME_TIME: Duration = Duration::from_millis(16);
-/// For what is still on its way to the daemon when the person leaves.
-const PARTING_TIME: Duration = Duration::from_secs(5);
+/// How long to wait for unconfirmed changes when the person quits.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -52,7 +53,7 @@ pub enum Error {
 #[derive(Clone, Copy)]
 struct Clock {
     now: Instant,
-    /// Since the Unix epoch.
+    /// The time since the Unix epoch.
     wall: Duration,
 }
 
@@ -63,7 +64,7 @@ impl Clock {
     }
 }
 
-/// Lasts until the person leaves.
+/// Runs the dashboard until the person quits.
 pub async fn run(endpoint: Endpoint) -> Result<(), Error> {
     let mut screen = Fullscreen::open(io::stdout())?;
     let mut app = App::new(Machines::new(), std::env::current_dir().unwrap_or_default());
@@ -81,9 +82,9 @@ pub async fn run(endpoint: Endpoint) -> Result<(), Error> {
             }
             incoming = dispatcher.next() => {
                 match incoming {
-                    Incoming::Bulletin(bulletin) => app.on_bulletin(bulletin),
-                    Incoming::News(news) => app.on_news(news, Instant::now()),
-                    Incoming::Report(report) => app.on_report(report),
+                    Incoming::RosterUpdate(update) => app.on_roster_update(update),
+                    Incoming::SessionUpdate(update) => app.on_session_update(update, Instant::now()),
+                    Incoming::TaskResult(result) => app.on_task_result(result),
                     Incoming::Progress(step) => app.tell(Tone::Dim, step),
                 }
                 soon
@@ -93,12 +94,15 @@ pub async fn run(endpoint: Endpoint) -> Result<(), Error> {
                 screen.draw(app.title(), |frame| view::draw(&mut app, clock, frame))?;
                 drawn_at = Instant::now();
                 app.on_drawn(drawn_at);
-                drawn_at + app.still_for(drawn_at)
+                let next_poll = app.poll_removals(drawn_at);
+                next_poll.min(drawn_at + app.time_until_redraw(drawn_at))
             }
         };
         dispatcher.follow(app.on_screen(), &app.machines);
-        app.take_orders().into_iter().for_each(|order| dispatcher.send(order, &app.machines));
+        app.take_tasks()
+            .into_iter()
+            .for_each(|machine_task| dispatcher.send(machine_task, &app.machines));
     }
     drop(screen);
-    tokio::time::timeout(PARTING_TIME, dispatcher.finish()).await.map_err(|_| Error::Unconfirmed)?
+    tokio::time::timeout(EXIT_TIMEOUT, dispatcher.finish()).await.map_err(|_| Error::Unconfirmed)?
 }

@@ -17,8 +17,8 @@ use signal_hook::iterator::Signals;
 use signal_hook::low_level::emulate_default_handler;
 
 /// Saves the window's title, and asks for clicks and the wheel but not for each move of the mouse.
-const BORROW: &str = "\x1b[22;0t\x1b[?1000h\x1b[?1006h";
-const GIVE_BACK: &str = "\x1b[?1006l\x1b[?1000l\x1b[23;0t";
+const CAPTURE_MOUSE_AND_SAVE_TITLE: &str = "\x1b[22;0t\x1b[?1000h\x1b[?1006h";
+const RELEASE_MOUSE_AND_RESTORE_TITLE: &str = "\x1b[?1006l\x1b[?1000l\x1b[23;0t";
 
 /// How much of the terminal is drawn on.
 #[derive(Clone, Copy, PartialEq)]
@@ -52,7 +52,7 @@ pub(super) fn enter(output: &File, extent: Extent) -> io::Result<()> {
             output,
             EnterAlternateScreen,
             Clear(ClearType::All),
-            Print(BORROW)
+            Print(CAPTURE_MOUSE_AND_SAVE_TITLE)
         ));
     }
     mode.raw = Some((output, extent));
@@ -61,14 +61,14 @@ pub(super) fn enter(output: &File, extent: Extent) -> io::Result<()> {
 
 pub(super) fn leave() {
     if let Some((mut output, extent)) = mode().raw.take() {
-        // These fail only if the terminal is gone.
+        // Ignore errors, since these calls fail only if the terminal is gone.
         let _ = disable_raw_mode();
         if extent == Extent::Whole {
             let _ = execute!(
                 output,
                 EndSynchronizedUpdate,
                 ResetColor,
-                Print(GIVE_BACK),
+                Print(RELEASE_MOUSE_AND_RESTORE_TITLE),
                 LeaveAlternateScreen
             );
         }
@@ -82,7 +82,8 @@ pub(super) fn leave() {
     }
 }
 
-/// On a thread of its own, so that it works whatever the main one is stuck in.
+/// Restores the terminal however the process ends. Signals are handled on a separate thread, so
+/// that this works even if the main thread is stuck.
 fn guard_exits() -> io::Result<()> {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {

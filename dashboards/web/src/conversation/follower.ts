@@ -1,4 +1,4 @@
-// One session's events, each once and in order, whatever becomes of the link or the daemon.
+// Follows one session's events, exactly once and in order, across lost links and daemon restarts.
 
 import { createContext, use } from "react";
 import { createStore, useStore } from "zustand";
@@ -6,13 +6,13 @@ import { whileVisible } from "../state/visibility";
 import { Link } from "../wire/link";
 import type { Content, Event, FromClient, FromDaemon, StatusLine } from "../wire/types";
 import { loadBookmark } from "./bookmark";
-import { advance, type Situation, UNKNOWN } from "./situation";
+import { type SessionState, UNKNOWN, withEvent, withSnapshot } from "./sessionState";
 import { type Item, Transcript } from "./transcript";
 
 const PAGE_TURNS = 20;
 const MOST_TURNS_AT_FIRST = 500;
 
-export interface View extends Situation {
+export interface View extends SessionState {
   /** `stale` is what was true when the link was lost. */
   freshness: "loading" | "live" | "stale";
   /** Why the session cannot be followed. */
@@ -32,12 +32,17 @@ const EMPTY: View = {
   older: "none",
 };
 
-/** All of each prompt that waits in a followed session. A listing of the queue has only its text. */
+/**
+ * The whole content of each queued prompt in a followed session. The snapshot has only its text.
+ */
 export const waitingContent = new Map<string, Content[]>();
 
 export class Follower {
   readonly view = createStore<View>(() => EMPTY);
-  /** Which folded items the user has opened or closed. They leave the page when scrolled away. */
+  /**
+   * Which folded items the user has opened or closed. Kept here, since items unmount when scrolled
+   * away.
+   */
   readonly folds = new Map<string, boolean>();
 
   #link = new Link({
@@ -49,12 +54,12 @@ export class Follower {
   #before = 0;
   #earlier: Item[] = [];
   #transcript = new Transcript("latest");
-  #situation = UNKNOWN;
+  #sessionState = UNKNOWN;
   #redraw?: ReturnType<typeof setTimeout>;
 
   constructor(readonly key: string) {}
 
-  /** Returns what ends it. */
+  /** Starts following, and returns the function that stops it. */
   start(): () => void {
     return whileVisible(this.#link);
   }
@@ -86,7 +91,8 @@ export class Follower {
   #opening(): FromClient {
     const back = Math.min(loadBookmark(this.key)?.turnsBack ?? 0, MOST_TURNS_AT_FIRST);
     const since = this.#seq === undefined ? { turns: PAGE_TURNS + back } : { after: this.#seq };
-    return { type: "attach", key: this.key, events: true, status: true, summary: true, ...since };
+    const wanted = { events: true, state: true, status: true, summary: true };
+    return { type: "attach", key: this.key, ...wanted, ...since };
   }
 
   #receive(frame: FromDaemon): void {
@@ -101,13 +107,17 @@ export class Follower {
         return this.#drawSoon();
       case "caught_up":
         this.#seq = frame.seq;
-        this.#situation = { ...this.#situation, ...frame.state };
+        this.#sessionState = withSnapshot(this.#sessionState, frame.state);
         return this.#draw({ freshness: "live", refusal: undefined });
+      case "state":
+        this.#seq = frame.seq;
+        this.#sessionState = withSnapshot(this.#sessionState, frame.state);
+        return this.#drawSoon();
       case "status":
         return this.view.setState({ status: frame });
       case "attach_error":
-        // A power cut erased what this page has shown, or the way to its machine has changed.
-        // The link comes back, from the start.
+        // A power cut erased what this page has shown, or the route to the session's machine has
+        // changed. The link reconnects and reads the session from the start.
         if (frame.errorCode === "unknown_cursor") return this.#forget();
         if (frame.errorCode === "unavailable") return;
         if (frame.errorCode === "machine_offline" && this.#seq !== undefined) return;
@@ -121,22 +131,12 @@ export class Follower {
       waitingContent.set(event.replyId, event.content);
     else if ("replyId" in event) waitingContent.delete(event.replyId ?? "");
     this.#transcript.add(event);
-    this.#situation = advance(this.#situation, event);
-    const changesOptions =
-      (event.event === "agent" && event.state === "started") ||
-      (event.event === "update" && event.update.sessionUpdate === "config_option_update");
-    if (changesOptions && this.#live) this.readOptions().catch(() => {});
+    this.#sessionState = withEvent(this.#sessionState, event);
   }
 
-  async readOptions(): Promise<void> {
-    const { mode, model, effort, modes, models, efforts, commands } =
-      await this.#link.call("session_options");
-    const options = { mode, model, effort, modes, models, efforts, commands };
-    this.#situation = { ...this.#situation, ...options };
-    this.#drawSoon();
-  }
-
-  /** Less often as a message grows, since each drawing reads all of it. */
+  /**
+   * Schedules a redraw. The delay grows with the last message, since each redraw reads all of it.
+   */
   #drawSoon(): void {
     if (!this.#live) return;
     const last = this.#transcript.items.at(-1);
@@ -148,11 +148,11 @@ export class Follower {
     clearTimeout(this.#redraw);
     this.#redraw = undefined;
     const items = [...this.#earlier, ...this.#transcript.items];
-    this.view.setState({ ...this.#situation, items, prepended: false, ...change });
+    this.view.setState({ ...this.#sessionState, items, prepended: false, ...change });
   }
 
   #forget(): void {
-    [this.#seq, this.#earlier, this.#situation] = [undefined, [], UNKNOWN];
+    [this.#seq, this.#earlier, this.#sessionState] = [undefined, [], UNKNOWN];
     this.#transcript = new Transcript("latest");
     this.view.setState(EMPTY, true);
   }

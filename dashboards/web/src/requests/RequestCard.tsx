@@ -8,12 +8,12 @@ import { control } from "../state/daemon";
 import { focusPane } from "../state/layout";
 import { useNavigation } from "../state/navigation";
 import { useTask } from "../state/task";
-import { Contained, Problem } from "../ui/parts";
+import { ErrorBoundary, Problem } from "../ui/parts";
 import { newId } from "../wire/id";
 import type { Request, RequestOption } from "../wire/types";
 import { Questions } from "./Questions";
 
-/** A click that was meant for what was there before must not answer this. */
+/** How long a new card ignores clicks, which may have been meant for what was there before. */
 const ARMING_MS = 400;
 
 const HEADS = {
@@ -25,7 +25,7 @@ const HEADS = {
 interface Props {
   session: string;
   request: Request;
-  /** Otherwise it may have been answered already. */
+  /** Whether the link is up. If it is not, the request may have been answered already. */
   live: boolean;
   /** Changes when the card moves up into the place of another. */
   place: unknown;
@@ -54,7 +54,7 @@ export function RequestCard({ session, request, live, place }: Props): ReactNode
     const said = effect.startsWith("allow") ? { answers } : { message: message || undefined };
     const params = { key: session, requestId, optionId, answerId: newId(), ...said };
     if (card.current?.closest(".pane")) focusPane(session);
-    task.run(() => control.insist("answer_request", params));
+    task.run(() => control.callWithRetry("answer_request", params));
   };
   const complete = choices.every(({ question, optional }) => optional || answers[question]);
   // Each button keeps its usual place, or a tap meant for Deny would land on Allow.
@@ -92,7 +92,7 @@ export function RequestCard({ session, request, live, place }: Props): ReactNode
         {kind === "permission" && <span className="clipped">{request.toolName}</span>}
       </p>
       <div ref={setBody} className="request-body" tabIndex={0}>
-        <Contained>
+        <ErrorBoundary>
           {showsTitle(request) && (
             <p className="plain">
               <Exact text={toolCall.title ?? ""} />
@@ -106,7 +106,7 @@ export function RequestCard({ session, request, live, place }: Props): ReactNode
           ) : (
             <ToolOutput call={toolCall} session={session} exact />
           )}
-        </Contained>
+        </ErrorBoundary>
       </div>
       {useOverflow(body) && <p className="overflow">There is more below: scroll to read it all.</p>}
       <Problem>{task.problem}</Problem>
@@ -126,7 +126,7 @@ export function RequestCard({ session, request, live, place }: Props): ReactNode
   );
 }
 
-/** Unless the rest of the card says the same. */
+/** Whether to show the title, which is left out if the rest of the card says the same. */
 function showsTitle({ kind, toolName, toolCall }: Request): boolean {
   if (kind === "question") return toolName === "elicitation";
   if (kind === "plan") return !toolCall.content;
@@ -134,7 +134,10 @@ function showsTitle({ kind, toolName, toolCall }: Request): boolean {
   return !(typeof command === "string" && command.startsWith(toolCall.title?.slice(0, -1) ?? ""));
 }
 
-/** Blank lines can push the worst of a command out of sight, and phones show no scroll bar. */
+/**
+ * Whether content is hidden below the box. Blank lines can push the worst of a command out of
+ * sight, and phones show no scroll bar.
+ */
 function useOverflow(box: HTMLElement | null): boolean {
   const [overflows, setOverflows] = useState(false);
   useEffect(() => {

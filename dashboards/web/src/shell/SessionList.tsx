@@ -12,7 +12,7 @@ import { colourOf, Dot, stateOf } from "../ui/Dot";
 import { ago, placeOf, sentence } from "../ui/format";
 import { IconButton, Loaded, Skeleton, Spinner } from "../ui/parts";
 import type { Row } from "../wire/types";
-import { Absentees } from "./Absentees";
+import { OfflineMachines } from "./OfflineMachines";
 import { openRow } from "./sessionCommands";
 import { Welcome } from "./Welcome";
 
@@ -54,7 +54,7 @@ export function SessionList(): ReactNode {
       .toLowerCase()
       .includes(query.toLowerCase());
   const stopped = recents.data?.sessions.filter((it) => !rows?.some(({ key }) => key === it.key));
-  // By when they began, so that a row stays under the pointer while others work.
+  // Sort by start time, so that a row stays under the pointer while other sessions work.
   const open = [...(rows ?? []).filter(matches), ...(stopped ?? []).filter((it) => paneOf(it) >= 0)]
     .filter(FILTERS[filter])
     .sort((a, b) => rank(a) - rank(b) || b.startedAt - a.startedAt || compare(a.key, b.key));
@@ -99,7 +99,7 @@ export function SessionList(): ReactNode {
       <div className="session-list">
         <h2 className="eyebrow">Open</h2>
         {rows ? list("Open sessions", open, "None just now.") : <Skeleton />}
-        <Absentees />
+        <OfflineMachines />
         {filter === "All" && (
           <>
             <div className="recent-head">

@@ -21,13 +21,13 @@ import { returnToDraft } from "../state/drafts";
 import { openDialog, showSession } from "../state/navigation";
 import { toast } from "../state/toasts";
 import { newId } from "../wire/id";
-import { callApart, isRefusal } from "../wire/link";
+import { callOnNewLink, isRefusal } from "../wire/link";
 import type { Row } from "../wire/types";
 
 export interface Command {
   name: string;
   icon: LucideIcon;
-  /** The `code` of the key that does it, together with the chord. */
+  /** The `code` of the shortcut's key, which is pressed together with the chord. */
   code?: string;
   dangerous?: boolean;
   run(): unknown;
@@ -54,7 +54,7 @@ export function sessionCommands(key: string): Command[] {
   ];
 }
 
-/** The queue goes with the turn, so its prompts come back to the composer. */
+/** Cancels the turn. That also empties the queue, so its prompts are returned to the composer. */
 export async function cancelTurn(key: string): Promise<void> {
   const waiting = new Map(waitingContent);
   for (const { replyId, text } of (await control.call("cancel", { key })).withdrawn) {
@@ -78,7 +78,7 @@ export async function openRow(row: Row, beside: boolean): Promise<void> {
   if (row.key) return showSession(row.key, beside);
   try {
     const params = { resumeSessionId: row.resumeId, newKey: newId(), machine: row.machine };
-    showSession((await callApart("open_session", params)).key, beside);
+    showSession((await callOnNewLink("open_session", params)).key, beside);
   } catch (error) {
     if (!isRefusal(error, "live_elsewhere")) throw error;
     openDialog({ kind: "live elsewhere", row });

@@ -12,7 +12,7 @@ use anyhow::{Result, anyhow};
 use canopy_client::{Control, LoginCode};
 use canopy_wire::verbs::{CodeKind, WithdrawInvitation};
 use tokio::signal::unix::{SignalKind, signal};
-use watch::Watch;
+use watch::PairingWatch;
 
 use super::web;
 use crate::exit::Exit;
@@ -28,7 +28,7 @@ pub async fn pair(control: &mut Control) -> Result<Exit> {
     let typed = web::invite(control, CodeKind::Typed).await?;
     show(&base, &scanned, &typed)?;
 
-    let mut watch = Watch::new(&base, &scanned, &typed);
+    let mut watch = PairingWatch::new(&base, &scanned, &typed);
     let ended = tokio::select! {
         exit = watch.follow(control) => Some(exit),
         _ = interrupt.recv() => None,
@@ -36,7 +36,7 @@ pub async fn pair(control: &mut Control) -> Result<Exit> {
         _ = hangup.recv() => None,
     };
     let exit = ended.unwrap_or_else(|| Ok(watch.give_up(Exit::CANCELLED)));
-    // They stay on the screen, and nobody is watching who uses them any more.
+    // Revoke the codes, since they stay on the screen and nobody watches who uses them any more.
     for code in [scanned, typed] {
         control.call(&WithdrawInvitation { sha256: code.sha256() }).await?;
     }

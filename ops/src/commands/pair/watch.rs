@@ -14,7 +14,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(250);
 /// How long someone whose device has just paired has to turn its notifications on.
 const TIME_TO_ALLOW: Duration = Duration::from_mins(5);
 
-pub struct Watch<'a> {
+pub struct PairingWatch<'a> {
     base: &'a str,
     typed: &'a LoginCode,
     open: Vec<&'a LoginCode>,
@@ -22,7 +22,7 @@ pub struct Watch<'a> {
     until: Instant,
 }
 
-impl<'a> Watch<'a> {
+impl<'a> PairingWatch<'a> {
     pub fn new(base: &'a str, scanned: &'a LoginCode, typed: &'a LoginCode) -> Self {
         let until = Instant::now() + CodeKind::Typed.lifetime();
         Self { base, typed, open: vec![scanned, typed], paired: Vec::new(), until }
@@ -52,7 +52,8 @@ impl<'a> Watch<'a> {
         }
     }
 
-    /// A device that has paired stays so, and that is a success.
+    /// The exit code when the wait ends early. A device that has paired stays paired, so that is a
+    /// success.
     pub fn give_up(&self, otherwise: Exit) -> Exit {
         let Some(Device { name, .. }) = self.paired.last() else {
             output::note("no device is paired; run `canopy pair` again for new codes");
@@ -104,7 +105,7 @@ impl<'a> Watch<'a> {
     }
 }
 
-/// Browsers give a service worker only to a secure origin.
+/// Whether `base` can get notifications: browsers give a service worker only to a secure origin.
 fn allows_notifications(base: &str) -> bool {
     let host = base.strip_prefix("http://").and_then(|rest| rest.split(':').next());
     matches!(host, None | Some("localhost" | "127.0.0.1"))

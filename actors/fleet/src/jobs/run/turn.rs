@@ -5,7 +5,8 @@ use std::time::Duration;
 use canopy_session::fold::Decision;
 use canopy_shim::crash;
 use canopy_wire::event::StopReason;
-use canopy_wire::verbs::{Cancel, JobState, Reply, SendMessage, StopSession, TurnState, WaitTurn};
+use canopy_wire::prompt::PromptOutcome;
+use canopy_wire::verbs::{Cancel, JobState, Reply, SendMessage, StopSession, WaitTurn};
 use canopy_wire::{ErrorCode, Refusal};
 use tokio::time::sleep;
 use tracing::info;
@@ -80,15 +81,15 @@ impl JobRun {
 }
 
 /// Works out from the session's reply how the job ended. Returns `None` while the turn is still going on.
-fn ending_of(Reply { status, ending, .. }: Reply) -> Option<Ending> {
-    let Some(ending) = ending else {
-        let is_stranded = status.parked || status.queue_paused || status.state == TurnState::Idle;
-        return match status.reason {
-            _ if status.withdrawn => {
-                Some((JobState::Cancelled, Some("its prompt was withdrawn".into())))
-            }
-            reason => is_stranded.then(|| (JobState::Lost, reason.map(brief))),
-        };
+fn ending_of(reply: Reply) -> Option<Ending> {
+    let ending = match PromptOutcome::of_reply(&reply)? {
+        PromptOutcome::Ended(ending) => ending,
+        PromptOutcome::Withdrawn => {
+            return Some((JobState::Cancelled, Some("its prompt was withdrawn".into())));
+        }
+        PromptOutcome::Stranded(_) => {
+            return Some((JobState::Lost, reply.status.reason.map(brief)));
+        }
     };
     let (state, usual) = match ending.stop_reason {
         StopReason::EndTurn => return Some((JobState::Done, None)),

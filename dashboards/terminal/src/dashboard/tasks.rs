@@ -1,4 +1,4 @@
-//! What the dashboard asks of a daemon, and what comes of it.
+//! The tasks that the dashboard asks a daemon to do, and their results.
 
 use std::path::PathBuf;
 
@@ -6,28 +6,29 @@ use canopy_client::Error;
 use canopy_wire::verbs::{
     Accounts, Agents, Changes, Events, OpenSession, Opened, Providers, SessionRef,
 };
-use canopy_wire::{AccountUsage, Row, Seq, Snapshot, TreeNode};
+use canopy_wire::{AccountUsage, Row, Seq, TreeNode};
 use uuid::Uuid;
 
 use super::machines::{MachineId, SessionId};
-use crate::conversation::courier::Errand;
+use crate::conversation::command_queue::Command;
 
 #[derive(Clone, Debug)]
-pub struct Order {
+pub struct MachineTask {
     pub machine: MachineId,
     pub task: Task,
 }
 
-impl Order {
-    pub fn on(session: SessionId, chore: Chore) -> Self {
-        Self { machine: session.machine, task: Task::Session(session.key, chore) }
+impl MachineTask {
+    pub fn on(session: SessionId, session_command: SessionCommand) -> Self {
+        Self { machine: session.machine, task: Task::Session(session.key, session_command) }
     }
 }
 
 #[derive(Clone, Debug)]
 pub enum Task {
-    Session(Uuid, Chore),
-    /// Until the person has said whether to `trust` a folder with settings of its own, it only asks.
+    Session(Uuid, SessionCommand),
+    /// Opens a session. If its folder has untrusted settings and `trust` is `None`, nothing is
+    /// opened, and the result asks the person to decide.
     Open {
         open: Box<OpenSession>,
         trust: Option<bool>,
@@ -36,8 +37,8 @@ pub enum Task {
     Stopped,
     Limits,
     Search(String),
-    Offers,
-    /// The folders in one, which is named as it was typed.
+    LaunchOptions,
+    /// Lists the subfolders of `parent`, which is the path as it was typed.
     Browse {
         parent: String,
         ssh_host: Option<String>,
@@ -46,16 +47,16 @@ pub enum Task {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Chore {
-    Errand(Errand),
+pub enum SessionCommand {
+    Conversation(Command),
     Older {
         before: Seq,
     },
     Files {
         query: String,
     },
-    /// What a starting agent offers, which no event tells.
-    Options,
+    /// Fails with `no_such_session` if the session has been removed.
+    CheckExists,
     Changes,
     Restart,
     Remove,
@@ -65,30 +66,30 @@ pub enum Chore {
     },
 }
 
-pub struct Report {
-    pub order: Order,
-    pub outcome: Result<Found, Error>,
+pub struct TaskResult {
+    pub machine_task: MachineTask,
+    pub outcome: Result<TaskOutput, Error>,
 }
 
-pub enum Found {
+pub enum TaskOutput {
     Nothing,
     Remark(String),
     Page(Events),
-    Options(Box<Snapshot>),
+
     Names(Vec<String>),
     Changes(Changes),
     Rows(Vec<Row>),
     Limits(Vec<AccountUsage>),
-    Offers(Box<Offers>),
+    LaunchOptions(Box<LaunchOptions>),
     Tree(TreeNode),
     Opened(Opened),
-    /// The folder's own settings files.
+    /// The folder is not trusted, and has these settings files.
     Untrusted(Vec<PathBuf>),
 }
 
-/// What a session can be opened with.
+/// The choices that the form for a new session offers.
 #[derive(Default)]
-pub struct Offers {
+pub struct LaunchOptions {
     pub folders: Vec<PathBuf>,
     pub agents: Agents,
     pub accounts: Accounts,
