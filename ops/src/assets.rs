@@ -1,4 +1,4 @@
-//! The web console's files and the extension's shim, as `build.rs` made them.
+//! The web console's files and the extension host, as `build.rs` made them.
 
 use canopy_daemon::Asset;
 

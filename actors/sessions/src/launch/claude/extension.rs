@@ -1,4 +1,4 @@
-//! Launches Claude inside its VS Code extension. The extension is hosted by a Node script, the shim, which is
+//! Launches Claude inside its VS Code extension. The extension runs in a Node script, the extension host, which is
 //! built into canopy's binary.
 
 use std::path::{Path, PathBuf};
@@ -25,7 +25,7 @@ use crate::launch::{Launcher, Plan};
 
 const HOW_TO_GET: &str = "install Claude Code in VS Code or Cursor, or download its .vsix from Open VSX or the Marketplace and run `canopy extension install FILE.vsix`";
 
-/// Node and the shim script, set up for one agent. All methods of this type block.
+/// Node and the extension host's script, set up for one agent. All methods of this type block.
 pub struct ExtensionHost {
     agent: Agent,
     node: Found,
@@ -79,7 +79,7 @@ impl std::fmt::Display for Rejected {
 impl ExtensionHost {
     pub fn new(
         (home, settings): (&Home, &Settings),
-        shim: &[u8],
+        source: &[u8],
         name: &str,
         env: Environment,
     ) -> Result<Self, Refusal> {
@@ -93,11 +93,11 @@ impl ExtensionHost {
         let beside_settings = home.config_file().with_file_name("");
         let named = agent.extension.as_ref().map(|it| beside_settings.join(env.expand_home(it)));
         let store = home.extensions();
-        let script = unpack(shim, &store).map_err(storage_refusal)?;
+        let script = unpack(source, &store).map_err(storage_refusal)?;
         Ok(Self { env: env.with(&node.needs), agent, node, script, store, named })
     }
 
-    /// Builds the command that runs the shim in one of the roles that `shim/vscode/src/main.ts` lists.
+    /// Builds the command that runs the extension host in one of the roles that `shim/vscode/src/main.ts` lists.
     pub fn command(&self, role: &str) -> Command {
         let mut command = Command::new(&self.node.path);
         command.args(&self.agent.command.args).arg(&self.script).arg(role);
@@ -115,9 +115,9 @@ impl ExtensionHost {
     }
 }
 
-fn answer<T: DeserializeOwned>(shim: &mut Command) -> Result<T, Refusal> {
+fn answer<T: DeserializeOwned>(host: &mut Command) -> Result<T, Refusal> {
     let failed = |cause: String| ErrorCode::StartFailed.because(cause);
-    let output = shim.output().map_err(|error| failed(format!("cannot run Node: {error}")))?;
+    let output = host.output().map_err(|error| failed(format!("cannot run Node: {error}")))?;
     serde_json::from_slice(&output.stdout).map_err(|_| {
         failed(match String::from_utf8_lossy(&output.stderr).trim() {
             "" => format!("Node gave no answer ({}); see that `node` runs", output.status),
@@ -126,16 +126,16 @@ fn answer<T: DeserializeOwned>(shim: &mut Command) -> Result<T, Refusal> {
     })
 }
 
-/// Writes the shim script to disk and returns its path. Each build's script has its own folder, because an
+/// Writes the extension host's script to disk and returns its path. Each build's script has its own folder, because an
 /// older script may still be running.
-fn unpack(shim: &[u8], store: &Path) -> io::Result<PathBuf> {
-    let folder = store.join(format!("shim-{:016x}", xxh3_64(shim)));
+fn unpack(source: &[u8], store: &Path) -> io::Result<PathBuf> {
+    let folder = store.join(format!("shim-{:016x}", xxh3_64(source)));
     let script = folder.join("shim.cjs");
     if !script.is_file() {
         // Use a unique temporary name, because several launches may get here at once.
         let draft = folder.join(Uuid::new_v4().to_string());
         private::create_folder(&folder)?;
-        private::replace(&draft, shim)?;
+        private::replace(&draft, source)?;
         fs::rename(draft, &script)?;
     }
     Ok(script)
@@ -156,12 +156,13 @@ pub async fn wrap(launcher: &Launcher, session: Arc<Session>, plan: Plan) -> Res
     if session.origin().protocol != Protocol::Vscode {
         return Ok(plan);
     }
-    let (home, settings, shim) =
+    let (home, settings, source) =
         (launcher.config.home.clone(), launcher.config.settings(), launcher.extension_host);
     off_thread(move || {
         let Plan { mut launch, mut spawn, .. } = plan;
         let origin = session.origin();
-        let host = ExtensionHost::new((&home, &settings), shim, &origin.agent, spawn.env.clone())?;
+        let host =
+            ExtensionHost::new((&home, &settings), source, &origin.agent, spawn.env.clone())?;
         let choice = host.choose()?;
         launch.notices.extend(choice.rejected.iter().map(Rejected::to_string));
 
