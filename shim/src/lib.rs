@@ -3,6 +3,7 @@
 
 pub mod crash;
 pub mod holder;
+mod holding;
 pub mod journal;
 pub mod private;
 pub mod process;

@@ -114,16 +114,12 @@ fn add(name: &str, args: &[String], home: &Home) -> Result<()> {
 /// stays a symlink.
 fn append_table(file: &Path, name: &str) -> Result<()> {
     let file = file.canonicalize().unwrap_or_else(|_| PathBuf::from(file));
-    let mut text = match fs::read_to_string(&file) {
+    let text = match fs::read_to_string(&file) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
         read => read?,
     };
-    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    if !text.is_empty() {
-        text += &newline.repeat(if text.ends_with('\n') { 1 } else { 2 });
-    }
-    text += &format!("[accounts.{name}]{newline}");
-    ensure!(Settings::are_valid(&text), "its accounts are written as one inline table");
+    let text = canopy_config::settings::with_table(&text, "accounts", name, &[])
+        .context("its accounts are written as one inline table")?;
     private::create_folder(&file.with_file_name(""))?;
     Ok(private::replace(&file, text.as_bytes())?)
 }

@@ -14,7 +14,6 @@ mod wait;
 
 use std::collections::VecDeque;
 use std::io;
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::UnixListener;
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
@@ -30,6 +29,7 @@ use family::Family;
 use link::Link;
 use syncer::Syncer;
 
+use crate::holding;
 use crate::journal::Writer;
 use crate::signals::SignalPipe;
 use crate::{crash, private};
@@ -179,18 +179,25 @@ impl Holder {
         self.family.look(&mut self.journal);
         if self.folder_is_gone() {
             self.terminate();
-        } else if !self.socket.exists()
- // Don't rebind if the whole data folder was moved: the socket moved with it and still works.
- && self.socket.ancestors().nth(2).is_some_and(Path::exists)
- && let Ok(listener) = private::listen(&self.socket)
+        } else {
+            self.listen_again_if_deleted();
+        }
+    }
+
+    /// Replaces a socket that something has deleted, because without it no daemon could find this agent.
+    fn listen_again_if_deleted(&mut self) {
+        // If the whole data folder was moved, the socket moved with it and still works.
+        let has_data_folder = || self.socket.ancestors().nth(2).is_some_and(Path::exists);
+        if !self.socket.exists()
+            && has_data_folder()
+            && let Ok(listener) = private::listen(&self.socket)
         {
-            // Something deleted the socket. Without a new one, no daemon could find this agent again.
             self.listener = listener;
         }
     }
 
     fn folder_is_gone(&self) -> bool {
-        self.journal.file().metadata().is_ok_and(|metadata| metadata.nlink() == 0)
+        holding::is_deleted(self.journal.file())
     }
 
     fn finish(mut self, status: ExitStatus) -> io::Result<()> {

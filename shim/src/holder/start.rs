@@ -1,9 +1,7 @@
 //! The holder's startup: from a new process to a holder with a running agent.
 
 use std::collections::VecDeque;
-use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
 use std::process::ExitCode;
 
 use canopy_journal::holder::{Greeting, Spawn, VERSION};
@@ -11,6 +9,7 @@ use canopy_journal::record::Fact;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
 use super::{Agent, Family, Holder, Link, Syncer};
+use crate::holding::{self, Inherited};
 use crate::journal::Writer;
 use crate::signals::SignalPipe;
 use crate::{crash, private};
@@ -27,18 +26,8 @@ pub fn main() -> ExitCode {
 }
 
 fn hold() -> io::Result<()> {
-    rustix::process::setsid()?;
-    // These duplicates close on exec, so the agent inherits neither the link nor the journal's lock.
-    let mut link = Link::new(io::stdin().as_fd().try_clone_to_owned()?.into());
-    let mut journal = Writer::inherit(io::stdout().as_fd().try_clone_to_owned()?.into())?;
-    let null = File::options().read(true).write(true).open("/dev/null")?;
-    rustix::stdio::dup2_stdin(&null)?;
-    rustix::stdio::dup2_stdout(&null)?;
-
-    // A shared lock tells a later daemon that this copy of the binary is in use. The copy matters
-    // because macOS ties permissions to it.
-    let own_binary = std::env::current_exe().and_then(File::open);
-    let _ = own_binary.as_ref().map(File::try_lock_shared);
+    let Inherited { link, locked_file, binary_lock: _binary_lock } = holding::detach()?;
+    let (mut link, mut journal) = (Link::new(link), Writer::inherit(locked_file)?);
 
     let spawn = link.await_spawn()?;
     crash::point("holder.instructed");

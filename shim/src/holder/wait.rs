@@ -4,10 +4,11 @@ use std::io;
 use std::os::fd::AsFd;
 use std::time::Instant;
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::{PollFd, PollFlags};
 
 use super::link::Link;
 use super::{DISK_RETRY, Holder};
+use crate::holding;
 
 /// Which of the holder's descriptors `poll` found ready.
 #[derive(Default)]
@@ -54,16 +55,7 @@ impl Holder {
             self.agent.next_signal(),
             blocked.then(|| Instant::now() + DISK_RETRY),
         ];
-        let timeout = deadlines
-            .into_iter()
-            .flatten()
-            .min()
-            .map(|at| at.saturating_duration_since(Instant::now()));
-        match poll(&mut fds, timeout.and_then(|timeout| Timespec::try_from(timeout).ok()).as_ref())
-        {
-            Ok(_) | Err(rustix::io::Errno::INTR) => {}
-            Err(error) => return Err(error.into()),
-        }
+        holding::poll_until(&mut fds, deadlines.into_iter().flatten().min())?;
         fds.iter().zip(flags).for_each(|(fd, flag)| *flag = !fd.revents().is_empty());
         Ok(ready)
     }

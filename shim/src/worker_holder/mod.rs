@@ -5,24 +5,24 @@
 //! holder writes the log, ends the command's descendants along with the command, records how the
 //! run ended, and exits. The daemon decides whether there is another run.
 
-mod job;
+mod command;
 mod log;
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::fd::AsFd;
-use std::os::unix::fs::MetadataExt;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{ExitCode, ExitStatus};
 use std::time::{Duration, Instant};
 
 use canopy_journal::worker::{Ending, Order, Run, WorkerFiles};
 use canopy_wire::json;
-use job::WorkerProcess;
+use command::WorkerProcess;
 use log::Log;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::{PollFd, PollFlags};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
+use crate::holding::{self, Inherited};
 use crate::private;
 use crate::signals::SignalPipe;
 
@@ -44,17 +44,7 @@ pub fn main() -> ExitCode {
 }
 
 fn hold_worker() -> io::Result<()> {
-    rustix::process::setsid()?;
-    // These duplicates close on exec, so the command inherits neither the link nor the worker's lock.
-    let mut link = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let lock = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    let null = File::options().read(true).write(true).open("/dev/null")?;
-    rustix::stdio::dup2_stdin(&null)?;
-    rustix::stdio::dup2_stdout(&null)?;
-
-    // A shared lock tells a later daemon that this copy of the binary is in use.
-    let own_binary = std::env::current_exe().and_then(File::open);
-    let _ = own_binary.as_ref().map(File::try_lock_shared);
+    let Inherited { mut link, locked_file: lock, binary_lock: _binary_lock } = holding::detach()?;
 
     let mut line = Vec::new();
     BufReader::new(&link).read_until(b'\n', &mut line)?;
@@ -62,7 +52,7 @@ fn hold_worker() -> io::Result<()> {
     let (exits, stops) =
         (SignalPipe::new(&[SIGCHLD])?, SignalPipe::new(&[SIGTERM, SIGINT, SIGHUP])?);
     let (listener, log) = (private::listen(&order.place.socket)?, Log::open(&order.place.log())?);
-    let job = WorkerProcess::spawn(&order)
+    let command = WorkerProcess::spawn(&order)
         .inspect_err(|_| drop(std::fs::remove_file(&*order.place.socket)))?;
     // Tell the daemon that the command is running.
     let _ = link.write_all(b"\n");
@@ -70,7 +60,7 @@ fn hold_worker() -> io::Result<()> {
     let mut worker_holder = WorkerHolder {
         place: order.place,
         link: Some(link),
-        job,
+        command,
         log,
         lock,
         listener,
@@ -84,7 +74,7 @@ fn hold_worker() -> io::Result<()> {
 
 struct WorkerHolder {
     place: WorkerFiles,
-    job: WorkerProcess,
+    command: WorkerProcess,
     log: Log,
     lock: File,
     link: Option<UnixStream>,
@@ -100,11 +90,11 @@ impl WorkerHolder {
         loop {
             let [output, link, listener, exits, stops] = self.wait(next_look).ok()?;
             if output {
-                self.job.copy_output(&mut self.log);
+                self.command.copy_output(&mut self.log);
             }
             if exits
                 && self.exits.fired()
-                && let Some(status) = self.job.exit_status()
+                && let Some(status) = self.command.exit_status()
             {
                 return Some(status);
             }
@@ -129,7 +119,7 @@ impl WorkerHolder {
     /// link, the listener and the two signal pipes are ready.
     fn wait(&self, until: Instant) -> io::Result<[bool; 5]> {
         let watched = [
-            self.job.output(),
+            self.command.output(),
             self.link.as_ref().map(AsFd::as_fd),
             Some(self.listener.as_fd()),
             Some(self.exits.as_fd()),
@@ -137,11 +127,7 @@ impl WorkerHolder {
         ];
         let mut fds: Vec<_> =
             watched.iter().flatten().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
-        let timeout = Timespec::try_from(until.saturating_duration_since(Instant::now())).ok();
-        match poll(&mut fds, timeout.as_ref()) {
-            Ok(_) | Err(rustix::io::Errno::INTR) => {}
-            Err(error) => return Err(error.into()),
-        }
+        holding::poll_until(&mut fds, Some(until))?;
         let mut ready = fds.iter().map(|fd| !fd.revents().is_empty());
         Ok(watched.map(|fd| fd.is_some() && ready.next() == Some(true)))
     }
@@ -153,11 +139,11 @@ impl WorkerHolder {
     }
 
     fn folder_is_gone(&self) -> bool {
-        self.lock.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
+        holding::is_deleted(&self.lock)
     }
 
     fn look(&mut self) {
-        if self.job.look() {
+        if self.command.look() {
             self.record(None);
         }
         // If something deleted the socket, listen again. Otherwise no daemon could stop this worker.
@@ -171,7 +157,7 @@ impl WorkerHolder {
     /// Saves the run's processes and its ending. The file is not synced, because no run outlives a
     /// power cut. Errors are ignored, because a full disk is no reason to end the command.
     fn record(&self, ending: Option<Ending>) {
-        let run = json::to_vec(&Run { processes: self.job.family().into(), ending });
+        let run = json::to_vec(&Run { processes: self.command.family().into(), ending });
         let draft = self.place.run().with_added_extension("new");
         let _ = private::file()
             .truncate(true)
@@ -181,9 +167,9 @@ impl WorkerHolder {
     }
 
     fn finish(mut self, status: Option<ExitStatus>) -> io::Result<()> {
-        let ran_for = self.job.age();
+        let ran_for = self.command.age();
         // End the processes before recording the ending, so that whoever sees the record finds none running.
-        self.job.end(&mut self.log);
+        self.command.end(&mut self.log);
         let how = status.map_or("it was stopped".into(), |status| format!("it ended ({status})"));
         let reason = match self.log.last_words() {
             words if words.is_empty() => how.clone(),

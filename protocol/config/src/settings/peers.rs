@@ -1,13 +1,11 @@
 //! `[peers.NAME]`, the machines that this one dials, and `[mirror]`, Canopy's plain TCP port.
 
 use std::net::{IpAddr, SocketAddr};
-use std::ops::Range;
 
 use canopy_wire::{Address, MIRROR_PORT, is_private};
 use serde::{Deserialize, Deserializer};
-use toml::de::DeTable;
 
-use super::Settings;
+use super::editing::{with_table, without_table};
 
 const LONGEST_NAME: usize = 64;
 
@@ -64,53 +62,22 @@ fn private_address<'de, D: Deserializer<'de>>(input: D) -> Result<Option<SocketA
     }
 }
 
-/// `text` with the peer's table at its end. `None` if the peers are written as one inline table.
+/// Returns `text` with the peer's table at its end, or `None` if the peers are one inline table.
 pub fn with_peer(text: &str, name: &PeerName, peer: &Peer) -> Option<String> {
-    let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
-    let mut text = text.to_owned();
-    while !text.is_empty() && !text.ends_with(&newline.repeat(2)) {
-        text += newline;
-    }
-    text += &format!("[peers.{}]{newline}", &**name);
-    for (key, value) in [("url", Some(peer.url.to_string())), ("ca_file", peer.ca_file.clone())] {
-        text.extend(value.map(|it| format!("{key} = {}{newline}", toml::Value::String(it))));
-    }
-    Settings::are_valid(&text).then_some(text)
+    let mut entries = vec![("url", peer.url.to_string())];
+    entries.extend(peer.ca_file.clone().map(|file| ("ca_file", file)));
+    with_table(text, "peers", name, &entries)
 }
 
-/// `text` without the peer's table, and with every comment. `None` if more would go with it.
+/// Returns `text` without the peer's table, or `None` if other settings would go with it.
 pub fn without_peer(text: &str, name: &PeerName) -> Option<String> {
-    let document = DeTable::parse(text).ok()?;
-    let table = document.get_ref().get("peers")?.get_ref().get(&**name)?;
-    let entries = table.get_ref().as_table()?.iter().map(|(_, value)| value.span());
-    let mut cuts: Vec<_> = entries.chain([table.span()]).map(|span| widen(text, span)).collect();
-    cuts.sort_by_key(|cut| cut.start);
-    let (mut kept, mut from) = (String::new(), 0);
-    for cut in cuts {
-        kept += &text[from..cut.start.max(from)];
-        from = from.max(cut.end);
-    }
-    kept += &text[from..];
-    (all_but(&kept, name)? == all_but(text, name)?).then_some(kept)
-}
-
-/// Back to the start of its line, and on to the next unless a comment follows.
-fn widen(text: &str, span: Range<usize>) -> Range<usize> {
-    let start = text[..span.start].rfind('\n').map_or(0, |newline| newline + 1);
-    let rest = text[span.end..].split_inclusive('\n').next().unwrap_or_default();
-    start..span.end + rest.len() - rest.trim_start().len()
-}
-
-fn all_but(text: &str, name: &str) -> Option<toml::Table> {
-    let mut all: toml::Table = text.parse().ok()?;
-    let peers = all.entry("peers").or_insert_with(|| toml::Table::new().into());
-    peers.as_table_mut()?.remove(name);
-    Some(all)
+    without_table(text, "peers", name)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::settings::Settings;
 
     fn mini() -> PeerName {
         "mini".to_owned().try_into().unwrap()
