@@ -1,4 +1,4 @@
-//! The cache of events for clients. Events are serialized once, with a line for each record that has any.
+//! The format of the event cache. Events are serialized once, with a line for each record that has any.
 //!
 //! A line is a [`Record`] whose payload is events joined by commas, and whose `seq` is the cursor after them.
 //! A journal record whose events would overflow a wire line takes several lines, numbered from its first
@@ -13,14 +13,14 @@ use serde_json::json;
 
 use crate::record::{Kind, Record};
 
-/// A batch of lines to append to the event log.
+/// A batch of lines to append to the event cache.
 #[derive(Default)]
 pub struct Batch {
     lines: Vec<u8>,
     events: Vec<u8>,
 }
 
-/// The error for a line of the event log that differs from what was written.
+/// The error for a line of the event cache that differs from what was written.
 #[derive(Debug, PartialEq, thiserror::Error)]
 #[error("the cache of events is damaged")]
 pub struct Damaged;

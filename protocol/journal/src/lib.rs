@@ -1,4 +1,4 @@
-//! The formats that outlive a daemon: the journal's records, the cache of events, and what the daemon
+//! The formats that outlive a daemon: the journal's records, the event cache, and what the daemon
 //! says to the holders of agents and workers. Nothing here reads or writes a file.
 
 pub mod event_log;

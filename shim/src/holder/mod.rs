@@ -180,11 +180,11 @@ impl Holder {
         if self.folder_is_gone() {
             self.terminate();
         } else if !self.socket.exists()
- // Don't rebind if the whole data folder was moved: the socket moved with it and still works.
- && self.socket.ancestors().nth(2).is_some_and(Path::exists)
- && let Ok(listener) = private::listen(&self.socket)
+            && self.socket.ancestors().nth(2).is_some_and(Path::exists)
+            && let Ok(listener) = private::listen(&self.socket)
         {
             // Something deleted the socket. Without a new one, no daemon could find this agent again.
+            // The check of its ancestor rules out a moved data folder, where the socket still works.
             self.listener = listener;
         }
     }

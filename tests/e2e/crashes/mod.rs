@@ -62,7 +62,7 @@ const STOPPING: Points =
     &[("commit.sent", 0), ("holder.terminating", 0), ("holder.reaped", 0), ("holder.finished", 0)];
 /// Tried in `recents`, which has a transcript for it.
 const IMPORT: Points = &[("import.recorded", 0)];
-/// Sealing replaces three files: the journal, the cache of events, and the checkpoint.
+/// Sealing replaces three files: the journal, the event cache, and the checkpoint.
 const SEALING: Points = &[
     ("seal.block", 0),
     ("seal.synced", 0),

@@ -74,7 +74,8 @@ impl<'a> Publisher<'a> {
         let mut this =
             Self { relay_context, bus, changes, replies, sent_at: Instant::now(), gist: 0 };
         this.publish_roster(true).await?;
-        // Wait for jobs to be recovered first: a heartbeat that omitted a running job would end its lease.
+        // Wait for jobs to be recovered first. A heartbeat renews this machine's claim (its lease) on each
+        // job that it lists, so one that omitted a running job would give the job up.
         relay_context.jobs.recovered().await;
         let before = canopy_shim::now();
         beat(relay_context, bus, None).await?;

@@ -11,8 +11,8 @@ use super::same_hash;
 const DEVICES: usize = 100;
 /// The most login codes that are kept. Beyond this number the oldest is forgotten.
 const CODES: usize = 32;
-/// How many wrong guesses void a typed code. Guesses from all addresses count together, because a
-/// typed code has only 40 bits.
+/// How many wrong guesses void a short login code, the kind that a user types. Guesses from all addresses
+/// count together, because such a code has only 40 bits.
 const WRONG_GUESSES: u32 = 5;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]

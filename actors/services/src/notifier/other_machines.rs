@@ -29,7 +29,7 @@ pub struct OtherMachines {
     /// When each machine was first listed. Turns that ended before then cause no notification.
     met: BTreeMap<String, Millis>,
     told: BTreeMap<Uuid, Notified>,
-    /// When each subject that still awaits a decision was first seen.
+    /// When each request, ended turn or parking was first seen, for those whose notification is not yet due.
     #[serde(skip)]
     noticed: HashMap<(Uuid, Subject), Millis>,
 }

@@ -1,4 +1,4 @@
-//! A session's cache of events, and a reader's position in it.
+//! A session's event cache, and a reader's position in it.
 
 pub mod cursor;
 pub mod history;

@@ -24,7 +24,7 @@ pub struct Header {
     state_hash: u64,
     pub journal: Extent,
     pub events: Extent,
-    /// The cache of events holds those after this cursor.
+    /// The event cache holds the events after this cursor.
     pub events_after: Seq,
     pub row: Row,
 }

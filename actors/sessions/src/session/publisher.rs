@@ -41,7 +41,7 @@ impl Publisher {
         self.fold_showing(|_| true).await
     }
 
-    /// As [`Self::fold`], but readers get only the states that are `presentable`.
+    /// Like [`Self::fold`], but publishes a state to readers only if `presentable` returns true for it.
     pub async fn fold_showing(
         &mut self,
         presentable: impl Fn(&Session) -> bool,
@@ -59,7 +59,7 @@ impl Publisher {
         Ok(self.reader.insert(reader).session().clone())
     }
 
-    /// Folds to the journal's current end, publishing each presentable state on the way.
+    /// Folds to the journal's current end, and publishes each state on the way that `presentable` accepts.
     async fn follow(
         &self,
         mut reader: JournalReader,
@@ -152,7 +152,7 @@ impl Publisher {
     }
 }
 
-/// Folds one stride on the blocking pool, and returns whether the journal reader has reached `goal`.
+/// Folds the next part of the journal on the blocking pool, and returns whether `goal` has been reached.
 async fn stride(
     mut reader: JournalReader,
     goal: u64,

@@ -13,7 +13,7 @@ const PAGE_TURNS = 20;
 const MOST_TURNS_AT_FIRST = 500;
 
 export interface View extends SessionState {
-  /** `stale` is what was true when the link was lost. */
+  /** `stale` is what was true when the connection was lost. */
   freshness: "loading" | "live" | "stale";
   /** Why the session cannot be followed. */
   refusal?: string;

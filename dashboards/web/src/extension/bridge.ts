@@ -10,7 +10,7 @@ import { Link } from "../wire/link";
 import type { Since } from "../wire/types";
 import { currentTheme, onThemeChange } from "./theme";
 
-/** A message sent this shortly before a link was lost may not have arrived. */
+/** A message sent this shortly before a connection was lost may not have arrived. */
 const RESEND_WINDOW_MS = 15_000;
 /** The types of message that are safe to send twice. */
 const REPEATABLE = ["io_message", "response"];

@@ -25,7 +25,7 @@ const HEADS = {
 interface Props {
   session: string;
   request: Request;
-  /** Whether the link is up. If it is not, the request may have been answered already. */
+  /** Whether the daemon is connected. If it is not, the request may have been answered already. */
   live: boolean;
   /** Changes when the card moves up into the place of another. */
   place: unknown;

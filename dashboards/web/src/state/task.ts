@@ -7,7 +7,7 @@ interface Task {
   run(work: () => Promise<unknown>): void;
 }
 
-/** An action whose progress and failure show where it was asked for. */
+/** Tracks an action's progress and failure, so that the component that started it can show them. */
 export function useTask(): Task {
   const [state, setState] = useState<Omit<Task, "run">>({ busy: false });
   const run = (work: () => Promise<unknown>): void => {

@@ -43,6 +43,7 @@ impl Session {
         self.unread
     }
 
+    /// Whether the session is in use, which keeps its agent from counting as idle.
     pub(super) fn is_needed(&self) -> bool {
         self.watched
             || self.is_busy()

@@ -44,7 +44,8 @@ pub enum NextAction {
 }
 
 impl Session {
-    /// The record that carries out `decision`, or `None` if there is nothing left to do.
+    /// Checks `decision`, and returns its record, with any lines that the engine encodes for the agent.
+    /// Returns `None` if there is nothing left to do.
     pub fn decide(&self, decision: Decision) -> Result<Option<DecisionRecord>, Refusal> {
         let listens = self.phase().listens();
         let input = match &decision {

@@ -35,8 +35,10 @@ pub(super) struct Prompts {
 pub(super) struct Prompt {
     /// The `seq` of the record that queued it.
     pub ticket: Seq,
+    /// The id by which clients know the prompt. A prompt that is sent again with the same id runs only once.
     pub reply_id: String,
     pub content: Arc<[Content]>,
+    /// Whether the prompt may join a running turn, instead of waiting for the turn to end.
     pub steer: bool,
 }
 

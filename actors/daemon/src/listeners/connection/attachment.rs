@@ -19,6 +19,7 @@ use super::page::Page;
 use super::{Client, End};
 use canopy_api::caller::UsageSubscription;
 
+/// How long an attach waits for a stopped or parked session to record that it has been seen.
 const MARKING_TIME: Duration = Duration::from_secs(2);
 
 /// A client's attachment to a session. It counts as one of the session's clients until it is

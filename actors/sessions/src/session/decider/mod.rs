@@ -29,9 +29,12 @@ use crate::session::{Dependencies, JournalOwner, SessionHandle};
 const READER_TIMEOUT: Duration = Duration::from_secs(1);
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(1);
+/// The longest that the actor waits for a timed action before it reads the clock again.
 const LONGEST_REST: Duration = Duration::from_secs(10);
 const ORPHAN_GRACE: Duration = Duration::from_secs(2);
 
+/// Does the I/O around the pure fold. [`Session::decide`] and [`Session::next_action`] choose what happens,
+/// and this type records it and carries it out.
 pub(crate) struct Decider {
     deps: Rc<Dependencies>,
     handle: Rc<SessionHandle>,
@@ -46,6 +49,7 @@ impl Decider {
         Self { deps, handle, publisher, imported: None, outside: outside::OutsideChecks::default() }
     }
 
+    /// Checks a proposed decision, records it and folds it. Returns the state that the decision was made on.
     pub async fn propose(
         &mut self,
         Propose { decision, mut supplied, only_if }: Propose,
@@ -197,6 +201,8 @@ impl Decider {
         }
     }
 
+    /// Records a decision through the holder link. The holder then writes the decision's lines, if it has
+    /// any, to the agent.
     async fn send(
         &self,
         session: &Session,

@@ -19,7 +19,7 @@ use crate::launch::transcripts::{self, Transcript, backup};
 /// What has been checked so far. A restarted actor checks again from scratch, which costs only time.
 #[derive(Default)]
 pub(super) struct OutsideChecks {
-    /// The number of ended turns, and whether the session was at rest, at the last check.
+    /// The number of ended turns, and whether the session was stopped or parked, at the last check.
     state: Option<(usize, bool)>,
     /// The transcript, and how much of it has been searched for another process's prompts.
     transcript: Option<(Transcript, u64)>,

@@ -28,6 +28,7 @@ type Commands = UnboundedReceiver<Command>;
 
 enum JournalAccess {
     Holder(Link),
+    /// No holder is alive, so the daemon has the journal's lock and writes the journal itself.
     Nobody(Writer),
 }
 

@@ -61,7 +61,7 @@ impl Options {
             Change::Effort(effort) => (&self.effort, effort, ErrorCode::InvalidParams),
         };
         let values = || select.offered.iter().map(|it| it.value.as_str());
-        // "default" is canopy's word for a mode that asks, whatever this agent calls its own.
+        // In canopy, the mode "default" means one that asks for permission, whatever the agent calls it.
         let asking = || {
             values().find(|mode| {
                 matches!(change, Change::Mode(_)) && wanted == DEFAULT_MODE && !is_bypass(mode)

@@ -59,7 +59,8 @@ impl Acp {
             _ if self.run.handshake.is_replaying() => return,
             // The agent is echoing the prompt, which clients already have.
             "user_message_chunk" if self.run.in_turn => return,
-            // Parse a long chunk into its type, so that the event log can split it instead of truncating it.
+            // Parse a long chunk into its type, so that the event cache can split it instead of truncating
+            // it.
             "agent_message_chunk" | "agent_thought_chunk"
                 if text(&update["content"]["text"]).len() > TEXT_PIECE =>
             {

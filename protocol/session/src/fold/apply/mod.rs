@@ -21,7 +21,8 @@ impl Session {
         if record.seq <= self.head {
             return Ok(());
         }
-        // A session at rest counts as needed here, so that the idle clock starts when it is woken.
+        // Treat a stopped or parked session as in use, so that its idle time counts from the record that
+        // wakes it.
         let (was_needed, first_event) =
             (self.is_needed() || self.phase().is_at_rest(), events.len());
         let step = &mut Step { record, events };
