@@ -53,13 +53,13 @@ pub enum Start {
 pub struct Endpoint {
     home: Home,
     starter: Option<(PathBuf, Start)>,
-    route: Route,
+    transport: Transport,
     /// The machine that the daemon forwards every request to, if any.
     machine: Option<String>,
 }
 
 #[derive(Clone, Debug)]
-enum Route {
+enum Transport {
     Socket,
     Remote(Arc<Remote>),
     InProcess(mpsc::Sender<Pipe>),
@@ -68,7 +68,7 @@ enum Route {
 impl Endpoint {
     /// An endpoint for the daemon of `home`, which starts none.
     pub fn new(home: Home) -> Self {
-        Self { home, starter: None, route: Route::Socket, machine: None }
+        Self { home, starter: None, transport: Transport::Socket, machine: None }
     }
 
     /// Starts the daemon from the `canopy` binary at `program` when there is none.
@@ -83,13 +83,13 @@ impl Endpoint {
 
     /// Connects to another machine's daemon, and not to the home's.
     pub fn at(self, remote: Remote) -> Self {
-        Self { route: Route::Remote(remote.into()), ..self }
+        Self { transport: Transport::Remote(remote.into()), ..self }
     }
 
     /// Connects from inside the daemon, which receives the far end of each connection through
     /// `dialer`.
     pub fn in_process(self, dialer: mpsc::Sender<Pipe>) -> Self {
-        Self { route: Route::InProcess(dialer), ..self }
+        Self { transport: Transport::InProcess(dialer), ..self }
     }
 
     /// Has the daemon forward everything to `machine`, if one is given.
@@ -103,11 +103,11 @@ impl Endpoint {
 
     /// Whether the daemon treats this as a local client, and not as a network client.
     pub fn is_local(&self) -> bool {
-        matches!(self.route, Route::Socket) && self.machine.is_none()
+        matches!(self.transport, Transport::Socket) && self.machine.is_none()
     }
 
     pub(crate) fn is_on_this_machine(&self) -> bool {
-        !matches!(self.route, Route::Remote(_))
+        !matches!(self.transport, Transport::Remote(_))
     }
 
     pub fn home(&self) -> &Home {
@@ -115,10 +115,10 @@ impl Endpoint {
     }
 
     pub(crate) async fn dial(&self, grace: Option<Duration>) -> Result<Link, Error> {
-        match &self.route {
-            Route::Socket => self.dial_socket(grace).await,
-            Route::Remote(remote) => remote.dial().await.map(Link::Pipe),
-            Route::InProcess(dialer) => {
+        match &self.transport {
+            Transport::Socket => self.dial_socket(grace).await,
+            Transport::Remote(remote) => remote.dial().await.map(Link::Pipe),
+            Transport::InProcess(dialer) => {
                 let (near, far) = Pipe::pair();
                 dialer.send(far).await.map(|()| Link::Pipe(near)).map_err(|_| Error::NotRunning)
             }
@@ -229,7 +229,7 @@ impl Endpoint {
     }
 
     pub(crate) fn unreachable(&self, cause: io::Error) -> Error {
-        if let Route::Remote(remote) = &self.route {
+        if let Transport::Remote(remote) = &self.transport {
             return Error::Offline { url: remote.url().into(), cause: cause.to_string() };
         }
         Error::Unreachable { socket: self.home.daemon_socket().to_path_buf(), cause }

@@ -43,7 +43,7 @@ impl Lanes {
 
     /// Returns a guard that makes [`Self::settled`] wait, so that a request is finished even if its client
     /// leaves. This is unrelated to committing a record to a journal.
-    pub(crate) fn commit(&self) -> Option<RwLockReadGuard<'_, ()>> {
+    pub(crate) fn completion_guard(&self) -> Option<RwLockReadGuard<'_, ()>> {
         self.completion_guards.try_read().ok()
     }
 

@@ -34,7 +34,7 @@ impl<'a> Request<'a> {
     /// Starts a request in the lane `entry`, after waiting for the earlier requests to leave that lane.
     pub async fn begin(api: &'a Api, caller: &'a Caller, entry: Lane) -> Self {
         let place = caller.lanes.enter(&entry).await;
-        let completion_guard = caller.lanes.commit().into();
+        let completion_guard = caller.lanes.completion_guard().into();
         Self {
             caller,
             api,

@@ -1,7 +1,7 @@
 //! The formats that outlive a daemon: the journal's records, the event cache, and what the daemon
 //! says to the holders of agents and workers. Nothing here reads or writes a file.
 
-pub mod event_log;
+pub mod event_cache;
 pub mod holder;
 pub mod record;
 pub mod socket_path;

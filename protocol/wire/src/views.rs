@@ -91,7 +91,7 @@ pub struct Row {
     pub repository: Option<PathBuf>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ssh_host: Option<String>,
-    /// Whether the session's agent has a web page of its own, which an attach without `events` shows.
+    /// Whether the session's agent has a web page of its own. An `attach` without `events` joins that page.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub page: bool,
     /// The other machine that the session is on.

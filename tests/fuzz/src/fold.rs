@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use canopy_journal::event_log::{self, Batch};
+use canopy_journal::event_cache::{self, Batch};
 use canopy_journal::record::{FORMAT, Fact, JUMP, Kind, Process, Record};
 use canopy_session::clock::Reading;
 use canopy_session::fold::{Decision, DecisionRecord, NextAction, NextActionInputs, Session};
@@ -172,7 +172,7 @@ impl Table {
             });
         assert_eq!(String::from_utf8_lossy(&log), String::from_utf8_lossy(&restored_log));
         if !events.is_empty() {
-            let (seq, frame) = event_log::frame(&log).unwrap();
+            let (seq, frame) = event_cache::frame(&log).unwrap();
             assert_eq!(seq, record.last());
             readable(&frame);
         }

@@ -1,6 +1,6 @@
 //! Extracts activity events from a session's new events. Everything in this module blocks.
 
-use canopy_journal::event_log::{self, Damaged};
+use canopy_journal::event_cache::{self, Damaged};
 use canopy_session::fold::Span;
 use canopy_wire::event::{Activity, AgentState, Ending, Event, Request, RequestKind, StopReason};
 use canopy_wire::stop::StopCause;
@@ -49,7 +49,7 @@ pub fn digest(view: &View, mut mark: ReadPosition, oldest: Millis) -> Result<Dig
     while offset < history.length {
         let lines = history.chunk(offset..history.length)?;
         offset += lines.len() as u64;
-        for line in event_log::lines(if matters(&lines) { &lines } else { &[] }) {
+        for line in event_cache::lines(if matters(&lines) { &lines } else { &[] }) {
             let Some(line) = Some(line?).filter(|line| matters(line.payload)) else { continue };
             let events = reply::events_of(&line)?;
             for (place, event) in events.iter().enumerate() {

@@ -7,7 +7,7 @@ use std::io::{self, BufRead, BufReader};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use canopy_journal::event_log::{self, Damaged};
+use canopy_journal::event_cache::{self, Damaged};
 use canopy_journal::record::{Kind, Record};
 use canopy_shim::journal::ReadAt;
 use canopy_shim::private;
@@ -57,7 +57,7 @@ impl Synced {
     /// Returns the next few events after `seq`. The log must have at least one such event.
     pub fn after(&self, seq: u64) -> Result<VecDeque<ActivityEvent>, Damaged> {
         let lines = self.lines.chunk(self.lines.offset_after(seq)?..self.lines.length)?;
-        let entries = event_log::parse::<Entry<ActivityEvent>>(&lines)?;
+        let entries = event_cache::parse::<Entry<ActivityEvent>>(&lines)?;
         Ok(entries.into_iter().map(|entry| entry.activity).collect())
     }
 }
@@ -126,7 +126,7 @@ impl Log {
         let mut content = vec![0; lines.length as usize];
         lines.fill_at(&mut content, 0)?;
         let (mut erased, mut existing) = (Vec::with_capacity(content.len()), HashMap::new());
-        for record in event_log::lines(&content) {
+        for record in event_cache::lines(&content) {
             let record = record.map_err(io::Error::other)?;
             let entry = json::parse_own::<Entry<ActivityEvent>>(record.payload).ok();
             let is_removed = |key: Uuid| !*existing.entry(key).or_insert_with(|| exists(key));

@@ -1,6 +1,6 @@
 //! Reads the prompt and the reply of a finished turn, truncated to fit an activity event. Reading blocks.
 
-use canopy_journal::event_log::{self, Damaged};
+use canopy_journal::event_cache::{self, Damaged};
 use canopy_journal::record::Record;
 use canopy_session::fold::Span;
 use canopy_wire::acp::text_of;
@@ -61,7 +61,7 @@ impl Turn {
         while !range.is_empty() {
             let lines = history.chunk(range.clone())?;
             range.start += lines.len() as u64;
-            for line in event_log::lines(&lines) {
+            for line in event_cache::lines(&lines) {
                 let line = line?;
                 // Once the reply is cut, only a retraction or the turn's end can matter.
                 let is_cut = turn.reply.as_ref().is_some_and(ReplyText::is_truncated);

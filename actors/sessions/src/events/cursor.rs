@@ -4,7 +4,7 @@ use std::fs::File;
 use std::sync::{Arc, Weak};
 
 use canopy_common::off_thread;
-use canopy_journal::event_log::{self, Damaged};
+use canopy_journal::event_cache::{self, Damaged};
 use canopy_wire::Seq;
 
 use super::history::View;
@@ -47,5 +47,5 @@ impl Cursor {
 }
 
 fn frame_of(lines: &[u8]) -> Result<(Seq, Vec<u8>, u64), Damaged> {
-    event_log::frame(lines).map(|(seq, frame)| (seq, frame, lines.len() as u64))
+    event_cache::frame(lines).map(|(seq, frame)| (seq, frame, lines.len() as u64))
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::sync::Arc;
 
-use canopy_journal::event_log::{self, Damaged};
+use canopy_journal::event_cache::{self, Damaged};
 use canopy_journal::record::Record;
 use canopy_session::fold::{Session, Span};
 use canopy_shim::journal::{ReadAt, line_around, line_start};
@@ -115,7 +115,7 @@ impl History {
         while !between.is_empty() {
             let start = line_start(self, between.start.midpoint(between.end)).map_err(damaged)?;
             let line = self.lines(start..self.length, 512)?;
-            let first = event_log::lines(&line).next().ok_or(Damaged)??;
+            let first = event_cache::lines(&line).next().ok_or(Damaged)??;
             if first.seq > seq {
                 between.end = start;
             } else {
@@ -167,7 +167,7 @@ impl History {
             let lines = self.chunk(range.clone())?;
             range.start += lines.len() as u64;
             // The first and last records may hold the end or start of a neighbouring turn too.
-            for event in event_log::parse::<Event>(&lines)? {
+            for event in event_cache::parse::<Event>(&lines)? {
                 match (event, &mut text) {
                     (Event::TurnStarted { .. }, None) => {
                         text = Some(ReplyText::with_limit(LONGEST_REPLY))
@@ -204,8 +204,9 @@ impl History {
         }
         let mut lines = vec![0; end.saturating_sub(start) as usize];
         self.fill_at(&mut lines, start).map_err(damaged)?;
-        let first = event_log::lines(&lines).next().transpose()?.map_or(after + 1, |line| line.seq);
-        Ok((event_log::parse(&lines)?, first, start > 0 || self.after > 0))
+        let first =
+            event_cache::lines(&lines).next().transpose()?.map_or(after + 1, |line| line.seq);
+        Ok((event_cache::parse(&lines)?, first, start > 0 || self.after > 0))
     }
 }
 

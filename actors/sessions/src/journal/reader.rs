@@ -9,7 +9,7 @@ use std::{fs, io};
 
 use canopy_common::failpoint;
 use canopy_common::metrics::series;
-use canopy_journal::event_log::Batch;
+use canopy_journal::event_cache::Batch;
 use canopy_session::fold::{FoldError, Session};
 use canopy_shim::journal::{ReadAt, Reader};
 use canopy_shim::{crash, private};

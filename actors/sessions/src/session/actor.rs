@@ -12,7 +12,7 @@ use canopy_wire::Refusal;
 use futures_util::stream;
 
 use super::SessionHandle;
-use super::decider::Decider;
+use super::driver::SessionDriver;
 use crate::launch::Supplied;
 use crate::session::Dependencies;
 
@@ -45,26 +45,26 @@ impl Message for WakeUp {
 
 pub(crate) struct SessionActor {
     handle: Rc<SessionHandle>,
-    /// The decider, or `None` while a piece of work is using it. The mailbox is not read during that time.
-    decider: Option<Decider>,
+    /// The driver, or `None` while a piece of work is using it. The mailbox is not read during that time.
+    driver: Option<SessionDriver>,
     alarm: Option<SpawnHandle>,
 }
 
 impl SessionActor {
     pub fn new(deps: Rc<Dependencies>, handle: Rc<SessionHandle>) -> Self {
-        Self { decider: Some(Decider::new(deps, handle.clone())), handle, alarm: None }
+        Self { driver: Some(SessionDriver::new(deps, handle.clone())), handle, alarm: None }
     }
 
-    /// Lends the decider to `work`. The returned future must run exclusively, either through `Context::wait`
+    /// Lends the driver to `work`. The returned future must run exclusively, either through `Context::wait`
     /// or as an `AtomicResponse`.
-    fn with_decider<T: 'static>(
+    fn with_driver<T: 'static>(
         &mut self,
-        work: impl AsyncFnOnce(&mut Decider) -> T + 'static,
+        work: impl AsyncFnOnce(&mut SessionDriver) -> T + 'static,
     ) -> ResponseActFuture<Self, T> {
-        let mut decider = self.decider.take().expect("work on a session never overlaps");
-        let working = async move { (work(&mut decider).await, decider) };
-        Box::pin(working.into_actor(self).map(|(outcome, decider), actor, _| {
-            actor.decider = Some(decider);
+        let mut driver = self.driver.take().expect("work on a session never overlaps");
+        let working = async move { (work(&mut driver).await, driver) };
+        Box::pin(working.into_actor(self).map(|(outcome, driver), actor, _| {
+            actor.driver = Some(driver);
             outcome
         }))
     }
@@ -101,7 +101,7 @@ impl Handler<WakeUp> for SessionActor {
     type Result = ();
 
     fn handle(&mut self, _: WakeUp, context: &mut Context<Self>) {
-        let settling = self.with_decider(async |decider| decider.run_next_actions().await);
+        let settling = self.with_driver(async |driver| driver.run_next_actions().await);
         context.wait(settling.map(|delay, actor, context| actor.set_alarm(delay, context)));
     }
 }
@@ -112,7 +112,7 @@ impl Handler<Propose> for SessionActor {
     fn handle(&mut self, proposal: Propose, _: &mut Context<Self>) -> Self::Result {
         failpoint::pass(format_args!("session:{}", self.handle.key));
         self.handle.wake_up();
-        AtomicResponse::new(self.with_decider(async |decider| decider.propose(proposal).await))
+        AtomicResponse::new(self.with_driver(async |driver| driver.propose(proposal).await))
     }
 }
 
@@ -120,7 +120,7 @@ impl Handler<CatchUp> for SessionActor {
     type Result = AtomicResponse<Self, Result<(), Refusal>>;
 
     fn handle(&mut self, _: CatchUp, _: &mut Context<Self>) -> Self::Result {
-        AtomicResponse::new(self.with_decider(async |decider| decider.catch_up().await))
+        AtomicResponse::new(self.with_driver(async |driver| driver.catch_up().await))
     }
 }
 
@@ -129,7 +129,7 @@ impl Handler<Shutdown> for SessionActor {
 
     fn handle(&mut self, _: Shutdown, context: &mut Context<Self>) {
         context.wait(
-            self.with_decider(async |decider| decider.publisher.close().await)
+            self.with_driver(async |driver| driver.publisher.close().await)
                 .map(|(), _, context| context.stop()),
         );
     }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use canopy_common::{off_thread, storage_refusal};
 use canopy_config::home::Home;
-use canopy_journal::event_log::Damaged;
+use canopy_journal::event_cache::Damaged;
 use canopy_session::clock::Reading;
 use canopy_session::fold::{Phase, Session};
 use canopy_supervisor::Handle;
@@ -213,7 +213,7 @@ impl SessionHandle {
     pub async fn rebuilt(&self, damaged: &History) -> Result<View, Refusal> {
         let is_other = |view: &View| view.history.inode != damaged.inode;
         if !self.feed().view.as_ref().is_some_and(is_other) {
-            debug!(session = %self.key, "building the cache of events again");
+            debug!(session = %self.key, "building the event cache again");
             self.request_rebuild();
         }
         // A rebuild may succeed even on a full disk, so ignore a storage error until the rebuild has been

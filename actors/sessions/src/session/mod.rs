@@ -4,7 +4,7 @@
 //! the journal. Both are reached through a [`SessionHandle`], which outlives them.
 
 mod actor;
-mod decider;
+mod driver;
 mod handle;
 mod holder_link;
 mod publisher;

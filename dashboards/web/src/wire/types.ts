@@ -1088,7 +1088,7 @@ continuesAtReset: boolean, worktreeBranch?: string,
  */
 repository?: string, sshHost?: string,
 /**
- * Whether the session's agent has a web page of its own, which an attach without `events` shows.
+ * Whether the session's agent has a web page of its own. An `attach` without `events` joins that page.
  */
 page: boolean,
 /**

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use canopy_journal::event_log::Batch;
+use canopy_journal::event_cache::Batch;
 use canopy_journal::record::{Fact, Kind, Record};
 use canopy_wire::choices::{Answer, Change};
 use canopy_wire::event::Event;

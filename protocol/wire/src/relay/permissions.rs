@@ -12,7 +12,7 @@ pub enum Role {
     Worker,
 }
 
-/// An entry for `users` in the server's config. The password is left to a variable.
+/// An entry for `users` in the server's config. The entry names a variable in place of the password.
 pub fn user(machine: &Name, role: Role) -> String {
     let me = machine.token();
     let mut publish = vec![

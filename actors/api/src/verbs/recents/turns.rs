@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::{Duration, UNIX_EPOCH};
 
-use canopy_journal::event_log::{self, Damaged};
+use canopy_journal::event_cache::{self, Damaged};
 use canopy_sessions::activity::{addressee, events_of};
 use canopy_sessions::events::history::History;
 use canopy_sessions::launch::transcripts::{Transcript, UnreadTurns};
@@ -21,7 +21,7 @@ pub fn of_events(history: &History, after: Seq, limit: usize) -> Result<Vec<Past
     while !left.is_empty() {
         let lines = history.chunk(left.clone())?;
         left.start += lines.len() as u64;
-        for line in event_log::lines(&lines) {
+        for line in event_cache::lines(&lines) {
             let line = line?;
             events_of(&line)?.iter().for_each(|event| turns.add(line.at, event));
         }

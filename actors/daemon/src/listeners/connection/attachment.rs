@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use canopy_api::Api;
 use canopy_api::status::Status;
-use canopy_journal::event_log::Damaged;
+use canopy_journal::event_cache::Damaged;
 use canopy_session::fold::Decision;
 use canopy_sessions::events::cursor::Cursor;
 use canopy_sessions::events::history::View;

@@ -29,7 +29,7 @@ type Commands = UnboundedReceiver<Command>;
 enum JournalAccess {
     Holder(Link),
     /// No holder is alive, so the daemon has the journal's lock and writes the journal itself.
-    Nobody(Writer),
+    Daemon(Writer),
 }
 
 pub async fn serve(
@@ -49,7 +49,7 @@ pub async fn serve(
         handle.wake_up();
         let link = match found {
             JournalAccess::Holder(link) => Some(link),
-            JournalAccess::Nobody(writer) => serve_alone(&handle, writer, &mut commands).await,
+            JournalAccess::Daemon(writer) => serve_alone(&handle, writer, &mut commands).await,
         };
         if let Some(link) = link {
             serve_holder(&handle, link, &mut commands).await;
@@ -76,7 +76,7 @@ async fn seek(
             (writer, home.holder_socket(key))
         });
         let (locked, socket) = match locked.await {
-            (Ok(Some(writer)), _) => return Ok(JournalAccess::Nobody(writer)),
+            (Ok(Some(writer)), _) => return Ok(JournalAccess::Daemon(writer)),
             other => other,
         };
         // Try the holder even if the journal is unreadable, so that its agent can still be stopped.

@@ -30,12 +30,12 @@ const READER_TIMEOUT: Duration = Duration::from_secs(1);
 const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(1);
 /// The longest that the actor waits for a timed action before it reads the clock again.
-const LONGEST_REST: Duration = Duration::from_secs(10);
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 const ORPHAN_GRACE: Duration = Duration::from_secs(2);
 
 /// Does the I/O around the pure fold. [`Session::decide`] and [`Session::next_action`] choose what happens,
 /// and this type records it and carries it out.
-pub(crate) struct Decider {
+pub(crate) struct SessionDriver {
     deps: Rc<Dependencies>,
     handle: Rc<SessionHandle>,
     pub publisher: Publisher,
@@ -43,7 +43,7 @@ pub(crate) struct Decider {
     outside: outside::OutsideChecks,
 }
 
-impl Decider {
+impl SessionDriver {
     pub fn new(deps: Rc<Dependencies>, handle: Rc<SessionHandle>) -> Self {
         let publisher = Publisher::new(deps.clone(), handle.clone());
         Self { deps, handle, publisher, imported: None, outside: outside::OutsideChecks::default() }
@@ -70,7 +70,7 @@ impl Decider {
                 continue;
             }
             self.deps.launcher.env_cache.set_mcp_servers(self.handle.key, &supplied.mcp_servers);
-            if self.send(&session, entry).await? == CommitOutcome::Recorded {
+            if self.commit(&session, entry).await? == CommitOutcome::Recorded {
                 crash::point("decision.recorded");
                 // The record went into a journal file that has been replaced, so decide again instead of
                 // acknowledging it.
@@ -89,8 +89,8 @@ impl Decider {
         self.publisher.report_pause();
         loop {
             match self.step().await {
-                Ok(Step::Again) => {}
-                Ok(Step::Rest(delay)) => {
+                Ok(StepOutcome::Again) => {}
+                Ok(StepOutcome::Wait(delay)) => {
                     self.publisher.sync().await;
                     return delay;
                 }
@@ -103,7 +103,7 @@ impl Decider {
         }
     }
 
-    async fn step(&mut self) -> Result<Step, Refusal> {
+    async fn step(&mut self) -> Result<StepOutcome, Refusal> {
         let (session, journal_owner) = self.refresh(READER_TIMEOUT).await?;
         let time = self.deps.clock.read();
         let watched = self.deps.exit.reason().is_none().then(|| self.handle.clients() > 0);
@@ -131,22 +131,22 @@ impl Decider {
             NextAction::Nothing | NextAction::Until(_)
                 if self.check_outside(&session).await? == Checked::Changed =>
             {
-                return Ok(Step::Again);
+                return Ok(StepOutcome::Again);
             }
-            NextAction::Nothing => return Ok(Step::Rest(None)),
+            NextAction::Nothing => return Ok(StepOutcome::Wait(None)),
             // Wait in short steps, because timers stand still while the machine sleeps.
             NextAction::Until(due) => {
                 let delay = Duration::from_millis(due.saturating_sub(time.now));
-                return Ok(Step::Rest(Some(delay.min(LONGEST_REST))));
+                return Ok(StepOutcome::Wait(Some(delay.min(LONGEST_WAIT))));
             }
             NextAction::Terminate => {
-                return self.handle.terminate().await.map(|()| Step::Rest(None));
+                return self.handle.terminate().await.map(|()| StepOutcome::Wait(None));
             }
             // The last holder is still exiting. The holder link wakes this actor when it has exited.
             NextAction::Launch if journal_owner == JournalOwner::Holder => {
-                return Ok(Step::Rest(None));
+                return Ok(StepOutcome::Wait(None));
             }
-            NextAction::Launch => return self.launch(&session).await.map(|()| Step::Again),
+            NextAction::Launch => return self.launch(&session).await.map(|()| StepOutcome::Again),
             NextAction::Verdict { streak, ran_for, reason } => self.judge(streak, ran_for, reason),
             NextAction::Decision(decision) => decision,
         };
@@ -158,9 +158,9 @@ impl Decider {
             })
         };
         if let Some(entry) = session.decide(decision).or_else(give_up)? {
-            self.send(&session, entry).await?;
+            self.commit(&session, entry).await?;
         }
-        Ok(Step::Again)
+        Ok(StepOutcome::Again)
     }
 
     /// Returns the state with every earlier decision folded in, and who owns the journal. An agent whose
@@ -196,14 +196,16 @@ impl Decider {
                     .because("the last agent was killed and has not ended yet"));
             }
             crash::point("orphan.ended");
-            self.record(Decision::Lost { reason: "the agent's holder process was killed".into() })
-                .await?;
+            self.commit_without_input(Decision::Lost {
+                reason: "the agent's holder process was killed".into(),
+            })
+            .await?;
         }
     }
 
     /// Records a decision through the holder link. The holder then writes the decision's lines, if it has
     /// any, to the agent.
-    async fn send(
+    async fn commit(
         &self,
         session: &Session,
         entry: DecisionRecord,
@@ -214,12 +216,12 @@ impl Decider {
     }
 
     /// Records a decision that sends no input to the agent.
-    async fn record(&self, decision: Decision) -> Result<CommitOutcome, Refusal> {
+    async fn commit_without_input(&self, decision: Decision) -> Result<CommitOutcome, Refusal> {
         self.handle.commit(DecisionRecord::from(decision).payload(), Default::default()).await
     }
 }
 
-enum Step {
+enum StepOutcome {
     Again,
-    Rest(Option<Duration>),
+    Wait(Option<Duration>),
 }

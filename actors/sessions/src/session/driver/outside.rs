@@ -13,7 +13,7 @@ use tracing::warn;
 use uuid::Uuid;
 
 use super::launching::Checked;
-use super::{Decider, READER_TIMEOUT};
+use super::{READER_TIMEOUT, SessionDriver};
 use crate::launch::transcripts::{self, Transcript, backup};
 
 /// What has been checked so far. A restarted actor checks again from scratch, which costs only time.
@@ -25,7 +25,7 @@ pub(super) struct OutsideChecks {
     transcript: Option<(Transcript, u64)>,
 }
 
-impl Decider {
+impl SessionDriver {
     /// Runs the checks once after each turn, and backs up the transcript once when the session comes to rest.
     pub(super) async fn check_outside(
         &mut self,
@@ -58,7 +58,7 @@ impl Decider {
         let Some(root) = root.map(ToOwned::to_owned) else { return Ok(Checked::Ready) };
         match off_thread(move || head::branch(&root)).await {
             Some(name) if Some(&*name) != session.worktree_branch() => {
-                self.record(Decision::Branch { name }).await.map(|_| Checked::Changed)
+                self.commit_without_input(Decision::Branch { name }).await.map(|_| Checked::Changed)
             }
             _ => Ok(Checked::Ready),
         }
@@ -115,7 +115,7 @@ impl Decider {
             match off_thread(move || reconcile(&source, &reader, &prompts, is_still_open)).await {
                 Ok(Some(decision)) => {
                     if let Some(entry) = session.decide(decision)? {
-                        self.send(session, entry).await?;
+                        self.commit(session, entry).await?;
                     }
                     checked = Checked::Changed;
                 }

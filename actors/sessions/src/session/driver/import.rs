@@ -10,7 +10,7 @@ use canopy_wire::Refusal;
 use canopy_wire::stamp::Stamp;
 use tracing::warn;
 
-use super::{Decider, READER_TIMEOUT};
+use super::{READER_TIMEOUT, SessionDriver};
 use crate::launch::transcripts::{self, Folders, Transcript, UnreadTurns, live};
 use crate::launch::{Plan, config_folder};
 use crate::session::JournalOwner;
@@ -30,7 +30,7 @@ impl Imported {
     }
 }
 
-impl Decider {
+impl SessionDriver {
     /// Imports the turns that were made outside canopy since the agent last spoke, so that readers see them.
     pub async fn catch_up(&mut self) -> Result<(), Refusal> {
         let session = self.refresh(READER_TIMEOUT).await?.0;
@@ -139,7 +139,7 @@ impl Decider {
         if !session.past().importing {
             return Ok(false);
         }
-        self.record(Decision::Imported { title }).await?;
+        self.commit_without_input(Decision::Imported { title }).await?;
         self.publisher.fold().await.map(|_| true)
     }
 

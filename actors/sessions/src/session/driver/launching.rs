@@ -8,7 +8,7 @@ use canopy_shim::{crash, now};
 use canopy_supervisor::Verdict;
 use canopy_wire::{ErrorCode, Millis, Refusal};
 
-use super::Decider;
+use super::SessionDriver;
 use crate::launch::{self, Plan, Supplied};
 use crate::session::holder_link::CommitOutcome;
 
@@ -20,7 +20,7 @@ pub(super) enum Checked {
     Changed,
 }
 
-impl Decider {
+impl SessionDriver {
     /// Checks any launch that `decision` leads to, so that a decision whose launch would fail is refused at
     /// once.
     pub(super) async fn prepare(
@@ -63,7 +63,10 @@ impl Decider {
         if let Some(account) =
             launch::adopt_environment(&self.deps.launcher, session, supplied).await?
         {
-            return self.record(Decision::SetAccount { account }).await.map(|_| Checked::Changed);
+            return self
+                .commit_without_input(Decision::SetAccount { account })
+                .await
+                .map(|_| Checked::Changed);
         }
         let planned = launch::plan(&self.deps.launcher, session).await;
         self.check_plan(session, planned).await.map(|_| Checked::Ready)
@@ -86,14 +89,21 @@ impl Decider {
             Err(refusal) if refusal.code == ErrorCode::Storage => return Err(refusal),
             // The host may be back soon, so this counts as a crash and not as an error in the settings.
             Err(Refusal { code: ErrorCode::HostUnreachable, message }) => {
-                return self.record(Decision::Lost { reason: message }).await.map(drop);
+                return self
+                    .commit_without_input(Decision::Lost { reason: message })
+                    .await
+                    .map(drop);
             }
             Err(refusal) => {
-                return self.record(Decision::Park { reason: refusal.message }).await.map(drop);
+                return self
+                    .commit_without_input(Decision::Park { reason: refusal.message })
+                    .await
+                    .map(drop);
             }
         };
         if self.import(session, false).await?
-            || self.record(Decision::Launch(plan.launch.into())).await? != CommitOutcome::Recorded
+            || self.commit_without_input(Decision::Launch(plan.launch.into())).await?
+                != CommitOutcome::Recorded
         {
             return Ok(());
         }

@@ -10,7 +10,7 @@ use canopy_shim::process;
 use canopy_wire::event::Activity;
 use canopy_wire::{ErrorCode, Refusal};
 
-use super::{Decider, Step};
+use super::{SessionDriver, StepOutcome};
 use crate::launch;
 use crate::launch::transcripts::{self, Folders, live};
 
@@ -19,12 +19,12 @@ const LOOK_EVERY: Duration = Duration::from_millis(400);
 /// How long the terminal interface gets to save the conversation and restore the terminal when it is ended.
 const EXIT_GRACE: Duration = Duration::from_secs(5);
 
-impl Decider {
+impl SessionDriver {
     pub(super) async fn watch_terminal(
         &mut self,
         session: &Arc<Session>,
         Terminal { process, state, .. }: Terminal,
-    ) -> Result<Step, Refusal> {
+    ) -> Result<StepOutcome, Refusal> {
         let (folders, interface) = (Folders::of(&self.deps.config), process.clone());
         let (presence, is_alive) =
             off_thread(move || (live::of(&folders, &interface), process::is_alive(&interface)))
@@ -38,8 +38,12 @@ impl Decider {
                 self.import(session, !has_moved).await?;
                 let conversation =
                     if has_moved { &presence.conversation } else { session.conversation() }.into();
-                self.record(Decision::InTerminal { state: presence.state, conversation }).await?;
-                return Ok(Step::Again);
+                self.commit_without_input(Decision::InTerminal {
+                    state: presence.state,
+                    conversation,
+                })
+                .await?;
+                return Ok(StepOutcome::Again);
             }
         }
         if !is_alive || matches!(session.phase(), Phase::Stopping { .. }) {
@@ -52,19 +56,20 @@ impl Decider {
             // If no launch can be planned, as when the environment is lost, the session rests. That is not an
             // error.
             let relaunch = launch::plan(&self.deps.launcher, session).await.is_ok();
-            self.record(Decision::TakeBack { relaunch }).await?;
-            return Ok(Step::Again);
+            self.commit_without_input(Decision::TakeBack { relaunch }).await?;
+            return Ok(StepOutcome::Again);
         }
         // Wait for the interface's status file, because an interface that has not reported being idle may be
         // in the middle of a turn.
         if presence.is_some() && session.is_wanted_back() {
-            self.record(Decision::Restart { reason: "a message came for it".into() }).await?;
-            return Ok(Step::Again);
+            self.commit_without_input(Decision::Restart { reason: "a message came for it".into() })
+                .await?;
+            return Ok(StepOutcome::Again);
         }
         if matches!(state, Activity::Idle | Activity::Background) {
             self.import_if_changed(session).await?;
         }
-        Ok(Step::Rest(Some(LOOK_EVERY)))
+        Ok(StepOutcome::Wait(Some(LOOK_EVERY)))
     }
 
     /// Returns whether this session can adopt the conversation that the terminal interface has switched to.
