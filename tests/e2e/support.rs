@@ -1,9 +1,8 @@
 //! Prompts and scripts that several topics use.
 
 use std::fs;
-use std::os::unix::net::UnixStream;
 
-use canopy_tests::harness::{Events, Session, World, await_true, items};
+use canopy_tests::harness::{Client, Events, Session, World, await_true, items};
 use canopy_tests::model::{Gate, Script};
 use serde_json::{Value, json};
 
@@ -62,9 +61,15 @@ pub fn column(rows: &[Value], field: &str) -> Value {
     rows.iter().map(|row| row[field].clone()).collect()
 }
 
-/// Waits until a daemon listens, and the session that a command is opening has said `text` in its newest turn.
+/// Waits until a daemon answers, and the session that a command is opening has said `text` in its newest turn.
 pub fn await_said(world: &World, text: &str) {
-    await_true("a daemon", || UnixStream::connect(world.socket()).is_ok());
+    // A daemon that was just killed may still accept a connection, so only an answer counts.
+    await_true("a daemon", || {
+        Client::dial(&world.socket()).is_ok_and(|mut client| {
+            client.send(&json!({"type": "hello", "protocolVersion": 1}));
+            client.try_frame().is_some()
+        })
+    });
     await_true("a session", || !world.rows(json!({})).is_empty());
     let session = world.latest_session();
     await_true(text, || {
