@@ -26,9 +26,9 @@ fn turns_go_on_and_nothing_is_mistaken_for_missing() {
     let mut refusals = 0;
     while crowd.pop().is_some() {
         let list = client.begin("list_sessions", json!({"scope": "recent"}));
-        let rename = client.begin("rename_session", stopped.params(json!({"title": "named"})));
         let listed =
             client.outcome(&list).inspect(|list| assert_eq!(items(&list["sessions"]).len(), 1));
+        let rename = client.begin("rename_session", stopped.params(json!({"title": "named"})));
         for refusal in [listed.err(), client.outcome(&rename).err()].into_iter().flatten() {
             assert_contains(&refusal.message, &["Too many open files"]);
             refusals += 1;
