@@ -7,6 +7,7 @@ use std::time::Duration;
 use canopy_wire::verbs::{Machine, Subscribe};
 use canopy_wire::{AccountUsage, FromDaemon, Row};
 use tokio::sync::mpsc;
+use uuid::Uuid;
 
 use crate::Endpoint;
 use crate::link::LinkError;
@@ -18,6 +19,8 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_secs(2);
 pub enum RosterUpdate {
     /// The open sessions of all machines. They come again after each reconnection.
     Sessions(Vec<Row>),
+    /// The sessions that were most recently removed, on any machine.
+    Removed(Vec<Uuid>),
     Limits(Vec<AccountUsage>),
     Machines(Vec<Machine>),
     /// The daemon is gone. If it was `stopped` on purpose, the watcher starts no other.
@@ -66,7 +69,10 @@ async fn subscribe<F: Future>(
         let frame = link.receive().await?;
         *heard = true;
         let update = match frame {
-            FromDaemon::SessionState { sessions, .. } => RosterUpdate::Sessions(sessions),
+            FromDaemon::SessionState { sessions, removed, .. } => {
+                tell(RosterUpdate::Sessions(sessions)).await;
+                RosterUpdate::Removed(removed)
+            }
             FromDaemon::MachineState { machines } => RosterUpdate::Machines(machines),
             FromDaemon::UsageState { accounts } => RosterUpdate::Limits(accounts),
             FromDaemon::Response(response) => {

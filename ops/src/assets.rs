@@ -1,6 +1,8 @@
 //! The web console's files and the extension host, as `build.rs` made them.
 
-use canopy_daemon::Asset;
+use canopy_daemon::{Asset, Embedded};
 
-pub static ASSETS: &[Asset] = include!(concat!(env!("OUT_DIR"), "/assets.rs"));
-pub static SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim/shim.cjs"));
+pub static EMBEDDED: Embedded = Embedded {
+    assets: include!(concat!(env!("OUT_DIR"), "/assets.rs")),
+    extension_host: include_bytes!(concat!(env!("OUT_DIR"), "/shim/shim.cjs")),
+};

@@ -48,7 +48,7 @@ pub struct Api {
     pub presence: Rc<Presence>,
     pub notifier: Rc<Notifier>,
     pub upgrade: Rc<Upgrade>,
-    pub workers: Rc<Workers>,
+    pub workers: Workers,
     pub sampler: Handle<Sampler>,
     pub http: watch::Receiver<Port>,
     pub mirror: watch::Receiver<Port>,

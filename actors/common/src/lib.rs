@@ -8,10 +8,13 @@ pub mod executable;
 pub mod exit;
 pub mod failpoint;
 pub mod json_file;
+pub mod mailbox;
 pub mod metrics;
 pub mod packed;
 pub mod port;
 pub mod task;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 use canopy_supervisor::SendError;
 use canopy_wire::{ErrorCode, Refusal};

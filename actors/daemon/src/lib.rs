@@ -7,3 +7,4 @@ mod tree;
 
 pub use boot::{Failure, Options, run, run_jobs};
 pub use listeners::Asset;
+pub use tree::Embedded;

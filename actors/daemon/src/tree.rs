@@ -20,7 +20,7 @@ use canopy_services::presence::Presence;
 use canopy_services::reaper::Reaper;
 use canopy_services::scrape::Scraper;
 use canopy_services::upgrade::{self, Installed, Upgrade};
-use canopy_services::workers::{self, Workers};
+use canopy_services::workers::Workers;
 use canopy_services::{awake, sampler};
 use canopy_sessions::Sessions;
 use canopy_sessions::accounts::Limits;
@@ -42,23 +42,22 @@ pub struct Inputs {
     pub socket: UnixListener,
     pub runner: Option<Runner>,
     pub login_env: bool,
+    pub embedded: Embedded,
+}
+
+/// The files that are built into the binary.
+#[derive(Clone, Copy, Debug)]
+pub struct Embedded {
+    /// The web console's files.
     pub assets: &'static [Asset],
+    /// The script that hosts the VS Code extension.
     pub extension_host: &'static [u8],
 }
 
 /// Builds the daemon's parts. The supervision tree is the result's `root`. Children start in order
 /// and stop in reverse order, so clients are the first to be told of a shutdown.
 pub fn build(inputs: Inputs) -> Rc<Api> {
-    let Inputs {
-        config,
-        executable,
-        machine_id,
-        socket,
-        runner,
-        login_env,
-        assets,
-        extension_host,
-    } = inputs;
+    let Inputs { config, executable, machine_id, socket, runner, login_env, embedded } = inputs;
     let clock = Rc::new(Clock::system());
     let exit = ExitSignal::default();
     let (http_port, http) = watch::channel(Port::Closed);
@@ -70,7 +69,7 @@ pub fn build(inputs: Inputs) -> Rc<Api> {
         executable.clone(),
         limits.clone(),
         login_env,
-        extension_host,
+        embedded.extension_host,
     );
     let (sessions, mut children) = Sessions::new(launcher, clock.clone(), exit.clone());
     let registry = sessions.registry.clone();
@@ -91,10 +90,11 @@ pub fn build(inputs: Inputs) -> Rc<Api> {
         registry: registry.clone(),
         is_runner: fleet.jobs.is_runner(),
     };
+    let (workers, worker_specs) = Workers::new(sessions.launcher.clone(), clock.clone());
     let api = Rc::new(Api {
         root: Supervisor::new(Strategy::OneForOne).budget(20, Duration::from_secs(60)),
         upgrade: Rc::new(Upgrade::new(config.clone(), executable.build(), installed, exit.clone())),
-        workers: Rc::new(Workers::new(sessions.launcher.clone(), clock.clone())),
+        workers,
         notifier: Rc::new(notifier),
         tokens: Tokens::new(&config.home),
         sampler: Handle::new(),
@@ -114,7 +114,7 @@ pub fn build(inputs: Inputs) -> Rc<Api> {
         presence,
         sessions: registry.clone(),
     };
-    children.extend(workers::specs(&api.workers));
+    children.extend(worker_specs);
     children.push(reaper.spec().into());
     children.push(notifier::spec(&api.notifier).into());
     children.push(sampler::spec(registry.clone()).handle(&api.sampler).into());
@@ -131,7 +131,7 @@ pub fn build(inputs: Inputs) -> Rc<Api> {
     );
     let scraper =
         Scraper { home: config.home, clock, registry, limits, fleet, sampler: api.sampler.clone() };
-    let web = Web { assets, scraper, port: http_port };
+    let web = Web { assets: embedded.assets, scraper, port: http_port };
     children.push(listeners::spec(&api, socket, web, mirror_port).critical());
 
     let policy = Policy { fast_fail: STEADY_AFTER, ..Policy::default() };

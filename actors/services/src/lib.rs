@@ -7,7 +7,6 @@ pub mod presence;
 pub mod reaper;
 pub mod sampler;
 pub mod scrape;
-#[cfg(test)]
-mod testing;
+
 pub mod upgrade;
 pub mod workers;

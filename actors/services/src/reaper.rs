@@ -124,7 +124,7 @@ mod tests {
     use tokio::time::sleep;
 
     use super::*;
-    use crate::testing::{config, on_paused_clock, supervise};
+    use canopy_common::testing::{config, on_paused_clock, supervise};
 
     /// The sessions that are still running, each with the time since when it is idle.
     #[derive(Clone, Default)]

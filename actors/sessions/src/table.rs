@@ -31,6 +31,8 @@ pub(crate) struct Contents {
     pub is_scanned: bool,
     /// The sessions that the reaper has stopped for being idle, the latest first.
     pub reaped: Vec<Uuid>,
+    /// The sessions that were most recently removed, the latest first.
+    pub removed: Vec<Uuid>,
     /// Set once every session that an earlier daemon left open has its actors.
     pub is_recovered: bool,
 }
@@ -140,6 +142,10 @@ impl Table {
             row.state != Activity::Closed || stopped <= STOPPED_IN_ROSTER
         });
         rows
+    }
+
+    pub fn removed_keys(&self) -> Vec<Uuid> {
+        self.contents().removed.clone()
     }
 
     pub fn reaped_rows(&self) -> Vec<Row> {

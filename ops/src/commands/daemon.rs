@@ -12,7 +12,7 @@ use canopy_terminal::text::count;
 use canopy_wire::verbs::{DaemonInfo, DaemonStatus, ReloadSettings, StopDaemon};
 
 use super::{block_on, daemon_log};
-use crate::assets::{ASSETS, SHIM};
+use crate::assets::EMBEDDED;
 use crate::examples::examples;
 use crate::exit::Exit;
 use crate::output::{self, Format};
@@ -70,8 +70,7 @@ pub fn dispatch(command: Command, home: Home) -> Result<Exit> {
                 home: home.clone(),
                 detach,
                 login_env,
-                assets: ASSETS,
-                extension_host: SHIM,
+                embedded: EMBEDDED,
             })
             .or_else(|failure| service::managed::prevent_restart_loop(&home, failure))?;
             Ok(Exit::DONE)

@@ -14,7 +14,7 @@ use canopy_wire::choices::Protocol;
 use canopy_wire::environment::Environment;
 use serde::Deserialize;
 
-use crate::assets::SHIM;
+use crate::assets::EMBEDDED;
 use crate::examples::examples;
 use crate::exit::Exit;
 use crate::{folder, output};
@@ -47,7 +47,12 @@ pub fn extension(command: Command, home: &Home) -> Result<Exit> {
     let settings = Settings::load(&home.config_file())?;
     let hosts = |name: &&str| settings.agent(name).is_ok_and(|it| it.protocol == Protocol::Vscode);
     let name = Some(settings.default_agent()).filter(hosts).unwrap_or("vscode");
-    let host = ExtensionHost::new((home, &settings), SHIM, name, Environment::current())?;
+    let host = ExtensionHost::new(
+        (home, &settings),
+        EMBEDDED.extension_host,
+        name,
+        Environment::current(),
+    )?;
     match command {
         Command::Install { file } => install(&host, &file, name),
         Command::Check { folder: Some(folder) } => check(&host, &folder::here(Some(&folder))?),

@@ -11,7 +11,7 @@ use canopy_fleet::job_status::Runner;
 use canopy_wire::relay::Name;
 
 use super::job;
-use crate::assets::{ASSETS, SHIM};
+use crate::assets::EMBEDDED;
 use crate::exit::{Exit, usage};
 use crate::folder;
 
@@ -46,8 +46,7 @@ pub struct Args {
 
 pub fn runner(args: Args, home: Home) -> Result<Exit> {
     let (once, runner) = (args.once, args.over(&Settings::load_for_runner(&home.config_file())?)?);
-    let options =
-        Options { home, detach: false, login_env: false, assets: ASSETS, extension_host: SHIM };
+    let options = Options { home, detach: false, login_env: false, embedded: EMBEDDED };
     match canopy_daemon::run_jobs(options, runner) {
         Ok(outcome) if once => Ok(outcome.map_or(Exit::CANCELLED, job::exit)),
         Ok(_) => Ok(Exit::DONE),

@@ -9,7 +9,7 @@ use canopy_wire::choices::Protocol;
 use canopy_wire::environment::Environment;
 
 use super::{Check, Finding};
-use crate::assets::SHIM;
+use crate::assets::EMBEDDED;
 
 const CHECK: Check = Check("extension");
 
@@ -28,7 +28,12 @@ pub fn examine(home: &Home, settings: &Settings) -> Vec<Finding> {
 }
 
 fn versions(home: &Home, settings: &Settings, name: &str) -> Result<Vec<Finding>, Refusal> {
-    let host = ExtensionHost::new((home, settings), SHIM, name, Environment::current())?;
+    let host = ExtensionHost::new(
+        (home, settings),
+        EMBEDDED.extension_host,
+        name,
+        Environment::current(),
+    )?;
     let choice = host.choose()?;
     let chosen = choice.chosen()?;
     let found = format!("{} at {}, for `{name}`", chosen.version, chosen.folder.display());

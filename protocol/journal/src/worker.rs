@@ -1,7 +1,7 @@
 //! The formats that the daemon shares with a worker holder, the process that runs a worker's command. Worker
 //! holders outlive upgrades, so fields are only ever added.
 //!
-//! The daemon sends a new worker holder one line, an [`Order`]. After that, any byte on the holder's socket
+//! The daemon sends a new worker holder one line, a [`Spawn`]. After that, any byte on the holder's socket
 //! tells it to stop, and the socket closes when it has stopped.
 
 use std::path::PathBuf;
@@ -45,12 +45,12 @@ impl WorkerFiles {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Order {
+pub struct Spawn {
     pub program: PathBuf,
     pub args: Vec<String>,
     pub cwd: PathBuf,
     pub env: Environment,
-    pub place: WorkerFiles,
+    pub files: WorkerFiles,
 }
 
 /// One run of a worker's command.

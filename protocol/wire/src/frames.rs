@@ -166,6 +166,9 @@ pub enum FromDaemon {
         /// The sessions that this daemon most recently stopped for being idle, unless woken since.
         #[serde(default)]
         reaped: Vec<Row>,
+        /// The sessions that were most recently removed, so that a client can drop any that it still shows.
+        #[serde(default)]
+        removed: Vec<Uuid>,
     },
     /// A `listen` is still open. The time is in Unix seconds.
     Heartbeat {

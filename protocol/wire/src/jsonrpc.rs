@@ -10,6 +10,7 @@ pub const INVALID_PARAMS: i64 = -32602;
 pub const INTERNAL_ERROR: i64 = -32603;
 pub const AUTH_REQUIRED: i64 = -32000;
 pub const NOT_FOUND: i64 = -32002;
+pub const CANCELLED: i64 = -32800;
 
 pub fn request(id: impl Into<Value>, method: &str, params: Value) -> Value {
     let mut message = notification(method, params);

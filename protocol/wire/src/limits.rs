@@ -40,3 +40,5 @@ pub fn remember_tool<T>(open: &mut Vec<T>, tool: T) {
     open.drain(..open.len().saturating_sub(OPEN_TOOLS - 1));
     open.push(tool);
 }
+/// How many reaped sessions, and how many removed ones, a machine tells its subscribers about.
+pub const RECENT_KEYS: usize = 20;

@@ -17,7 +17,7 @@ pub struct Family {
     agent: Process,
     children: Vec<Process>,
     descendants: Vec<Process>,
-    last_look: Instant,
+    last_scan: Instant,
     interval: Duration,
 }
 
@@ -27,21 +27,21 @@ impl Family {
             agent,
             children: Vec::new(),
             descendants: Vec::new(),
-            last_look: Instant::now(),
+            last_scan: Instant::now(),
             interval: SOONEST,
         }
     }
 
-    pub fn look_soon(&mut self) {
+    pub fn scan_soon(&mut self) {
         self.interval = SOONEST;
     }
 
-    pub fn next_look(&self) -> Instant {
-        self.last_look + self.interval
+    pub fn next_scan(&self) -> Instant {
+        self.last_scan + self.interval
     }
 
-    pub fn look(&mut self, journal: &mut Writer) {
-        (self.last_look, self.interval) = (Instant::now(), RAREST.min(self.interval * 3 / 2));
+    pub fn scan(&mut self, journal: &mut Writer) {
+        (self.last_scan, self.interval) = (Instant::now(), RAREST.min(self.interval * 3 / 2));
         let children = process::children(&self.agent);
         let descendants = process::families(&children);
         // If the agent died during the scan, the result may be empty. Keep the descendants already known.

@@ -60,7 +60,7 @@ impl Holder {
             self.publish();
             let ready = self.wait()?;
             if ready.stdout && self.agent.stdout.read(&mut self.journal) > 0 {
-                self.family.look_soon();
+                self.family.scan_soon();
             }
             if ready.stderr {
                 self.agent.stderr.read(&mut self.journal);
@@ -147,7 +147,7 @@ impl Holder {
             crash::point("holder.synced");
             // Send the lines even if the sync failed, because the journal already says that they were sent.
             self.agent.give(self.unsynced.pop_front().unwrap_or_default());
-            self.family.look_soon();
+            self.family.scan_soon();
             self.answer(outcome);
         }
     }
@@ -163,7 +163,7 @@ impl Holder {
 
     fn terminate(&mut self) {
         if !self.agent.is_ending() {
-            self.family.look(&mut self.journal);
+            self.family.scan(&mut self.journal);
             self.journal.record(&Fact::Terminating);
             crash::point("holder.terminating");
             self.agent.end();
@@ -173,10 +173,10 @@ impl Holder {
     fn run_timers(&mut self) {
         let now = Instant::now();
         self.agent.escalate(now);
-        if self.family.next_look() > now {
+        if self.family.next_scan() > now {
             return;
         }
-        self.family.look(&mut self.journal);
+        self.family.scan(&mut self.journal);
         if self.folder_is_gone() {
             self.terminate();
         } else {

@@ -1,4 +1,4 @@
-//! The one place where the holder sleeps: until a descriptor is ready, or a timer is due.
+//! The one files where the holder sleeps: until a descriptor is ready, or a timer is due.
 
 use std::io;
 use std::os::fd::AsFd;
@@ -51,7 +51,7 @@ impl Holder {
             .unzip();
 
         let deadlines = [
-            Some(self.family.next_look()),
+            Some(self.family.next_scan()),
             self.agent.next_signal(),
             blocked.then(|| Instant::now() + DISK_RETRY),
         ];

@@ -7,7 +7,7 @@ use std::process::{Child, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use canopy_journal::record::Process;
-use canopy_journal::worker::Order;
+use canopy_journal::worker::Spawn;
 use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use super::log::Log;
@@ -30,21 +30,21 @@ pub struct WorkerProcess {
 }
 
 impl WorkerProcess {
-    pub fn spawn(order: &Order) -> io::Result<Self> {
+    pub fn spawn(spawn: &Spawn) -> io::Result<Self> {
         let (output, writer) = io::pipe()?;
         rustix::io::ioctl_fionbio(&output, true)?;
-        let child = Command::new(&order.program)
-            .args(&order.args)
-            .current_dir(&order.cwd)
+        let child = Command::new(&spawn.program)
+            .args(&spawn.args)
+            .current_dir(&spawn.cwd)
             .env_clear()
-            .envs(&order.env.0)
+            .envs(&spawn.env.0)
             .process_group(0)
             .stdin(Stdio::null())
             .stdout(writer.try_clone()?)
             .stderr(writer)
             .spawn()
             .map_err(|error| {
-                io::Error::other(format!("cannot run {}: {error}", order.program.display()))
+                io::Error::other(format!("cannot run {}: {error}", spawn.program.display()))
             })?;
         let root = process::identify(child.id());
         let family = root.iter().cloned().collect();
@@ -83,7 +83,7 @@ impl WorkerProcess {
 
     /// Updates the list of the command's descendants, which cannot be found through the command
     /// once it has died. Returns whether there are any new ones.
-    pub fn look(&mut self) -> bool {
+    pub fn scan(&mut self) -> bool {
         let family = process::families(self.root.as_slice());
         // If the command died during the scan, the result may be empty. Keep the descendants already known.
         if !self.root.as_ref().is_some_and(process::is_alive) {
@@ -98,7 +98,7 @@ impl WorkerProcess {
     /// that started after the last scan. Output is still copied meanwhile, so that no process
     /// blocks on a write as it exits.
     pub fn end(&mut self, log: &mut Log) {
-        self.look();
+        self.scan();
         // Signalling the group is safe: its id is not reused while it has members, and `group` is
         // cleared once it has none.
         let mut group = Some(Pid::from_child(&self.child));

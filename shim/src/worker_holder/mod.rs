@@ -15,7 +15,7 @@ use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{ExitCode, ExitStatus};
 use std::time::{Duration, Instant};
 
-use canopy_journal::worker::{Ending, Order, Run, WorkerFiles};
+use canopy_journal::worker::{Ending, Run, Spawn, WorkerFiles};
 use canopy_wire::json;
 use command::WorkerProcess;
 use log::Log;
@@ -28,8 +28,8 @@ use crate::signals::SignalPipe;
 
 /// The first interval between scans for descendants. A command starts most of its children early,
 /// so the holder scans soon at first, and then less and less often.
-const SOONEST_LOOK: Duration = Duration::from_millis(20);
-const RAREST_LOOK: Duration = Duration::from_millis(1900);
+const SOONEST_SCAN: Duration = Duration::from_millis(20);
+const RAREST_SCAN: Duration = Duration::from_millis(1900);
 
 /// The entry point of a worker holder process.
 pub fn main() -> ExitCode {
@@ -48,17 +48,17 @@ fn hold_worker() -> io::Result<()> {
 
     let mut line = Vec::new();
     BufReader::new(&link).read_until(b'\n', &mut line)?;
-    let order: Order = json::parse_own(&line)?;
+    let spawn: Spawn = json::parse_own(&line)?;
     let (exits, stops) =
         (SignalPipe::new(&[SIGCHLD])?, SignalPipe::new(&[SIGTERM, SIGINT, SIGHUP])?);
-    let (listener, log) = (private::listen(&order.place.socket)?, Log::open(&order.place.log())?);
-    let command = WorkerProcess::spawn(&order)
-        .inspect_err(|_| drop(std::fs::remove_file(&*order.place.socket)))?;
+    let (listener, log) = (private::listen(&spawn.files.socket)?, Log::open(&spawn.files.log())?);
+    let command = WorkerProcess::spawn(&spawn)
+        .inspect_err(|_| drop(std::fs::remove_file(&*spawn.files.socket)))?;
     // Tell the daemon that the command is running.
     let _ = link.write_all(b"\n");
 
     let mut worker_holder = WorkerHolder {
-        place: order.place,
+        files: spawn.files,
         link: Some(link),
         command,
         log,
@@ -73,7 +73,7 @@ fn hold_worker() -> io::Result<()> {
 }
 
 struct WorkerHolder {
-    place: WorkerFiles,
+    files: WorkerFiles,
     command: WorkerProcess,
     log: Log,
     lock: File,
@@ -86,9 +86,9 @@ struct WorkerHolder {
 impl WorkerHolder {
     /// Returns the command's status when it exits, or `None` when the command must be stopped.
     fn run(&mut self) -> Option<ExitStatus> {
-        let (mut interval, mut next_look) = (SOONEST_LOOK, Instant::now() + SOONEST_LOOK);
+        let (mut interval, mut next_scan) = (SOONEST_SCAN, Instant::now() + SOONEST_SCAN);
         loop {
-            let [output, link, listener, exits, stops] = self.wait(next_look).ok()?;
+            let [output, link, listener, exits, stops] = self.wait(next_scan).ok()?;
             if output {
                 self.command.copy_output(&mut self.log);
             }
@@ -104,13 +104,13 @@ impl WorkerHolder {
             if listener && let Ok((stream, _)) = self.listener.accept() {
                 self.link = Some(stream);
             }
-            if next_look <= Instant::now() {
+            if next_scan <= Instant::now() {
                 if self.folder_is_gone() {
                     return None;
                 }
-                self.look();
-                interval = RAREST_LOOK.min(interval * 3 / 2);
-                next_look = Instant::now() + interval;
+                self.scan();
+                interval = RAREST_SCAN.min(interval * 3 / 2);
+                next_scan = Instant::now() + interval;
             }
         }
     }
@@ -142,13 +142,13 @@ impl WorkerHolder {
         holding::is_deleted(&self.lock)
     }
 
-    fn look(&mut self) {
-        if self.command.look() {
+    fn scan(&mut self) {
+        if self.command.scan() {
             self.record(None);
         }
         // If something deleted the socket, listen again. Otherwise no daemon could stop this worker.
-        if !self.place.socket.exists()
-            && let Ok(listener) = private::listen(&self.place.socket)
+        if !self.files.socket.exists()
+            && let Ok(listener) = private::listen(&self.files.socket)
         {
             self.listener = listener;
         }
@@ -158,12 +158,12 @@ impl WorkerHolder {
     /// power cut. Errors are ignored, because a full disk is no reason to end the command.
     fn record(&self, ending: Option<Ending>) {
         let run = json::to_vec(&Run { processes: self.command.family().into(), ending });
-        let draft = self.place.run().with_added_extension("new");
+        let draft = self.files.run().with_added_extension("new");
         let _ = private::file()
             .truncate(true)
             .open(&draft)
             .and_then(|mut file| file.write_all(&run))
-            .and_then(|()| std::fs::rename(draft, self.place.run()));
+            .and_then(|()| std::fs::rename(draft, self.files.run()));
     }
 
     fn finish(mut self, status: Option<ExitStatus>) -> io::Result<()> {
@@ -179,7 +179,7 @@ impl WorkerHolder {
             self.log.remark(&how);
         }
         self.record(Some(Ending { code: status.and_then(|it| it.code()), ran_for, reason }));
-        let _ = std::fs::remove_file(&*self.place.socket);
+        let _ = std::fs::remove_file(&*self.files.socket);
         Ok(())
     }
 }

@@ -31,8 +31,7 @@ use signal_hook_tokio::Signals;
 use tracing::{info, warn};
 use uuid::Uuid;
 
-use crate::listeners::Asset;
-use crate::tree::{self, Inputs};
+use crate::tree::{self, Embedded, Inputs};
 
 const CLAIM_CHECK: Duration = Duration::from_secs(5);
 /// The limit on open files to ask for. It is enough for every connection and session that canopy allows.
@@ -46,10 +45,7 @@ pub struct Options {
     pub detach: bool,
     /// Whether to ask the login shell for the environment of a session whose client supplies none.
     pub login_env: bool,
-    /// The web console's files.
-    pub assets: &'static [Asset],
-    /// The script that hosts the VS Code extension.
-    pub extension_host: &'static [u8],
+    pub embedded: Embedded,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -122,8 +118,8 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
     let runtime = std::cell::Cell::new(Some(runtime));
     actix::System::with_tokio_rt(move || runtime.take().expect("actix asks for one runtime"))
         .block_on(async {
-            let Options { login_env, assets, extension_host, .. } = options;
-            let socket = claim.socket.try_clone()?;
+            let (socket, Options { login_env, embedded, .. }) =
+                (claim.socket.try_clone()?, options);
             let api = tree::build(Inputs {
                 config,
                 executable,
@@ -131,8 +127,7 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
                 socket,
                 runner,
                 login_env,
-                assets,
-                extension_host,
+                embedded,
             });
             serve(&api, claim, detach).await.map(|()| api.fleet.jobs.outcome())
         })

@@ -40,7 +40,8 @@ pub async fn follow(
     Wire { up, mut down }: Wire,
     go_up: impl FnOnce(),
 ) -> Result<Infallible, Refusal> {
-    let ((latest, rosters), (answer, answers)) = (watch::channel(Vec::new()), mpsc::channel(1));
+    let ((latest, rosters), (answer, answers)) =
+        (watch::channel(Default::default()), mpsc::channel(1));
     let (missed, heard_at) = (Cell::new(0), Cell::new(now()));
     let read = async {
         loop {
@@ -48,7 +49,9 @@ pub async fn follow(
             missed.set(0);
             heard_at.set(now());
             match frame {
-                FromDaemon::SessionState { sessions, .. } => drop(latest.send_replace(sessions)),
+                FromDaemon::SessionState { sessions, removed, .. } => {
+                    drop(latest.send_replace((sessions, removed)))
+                }
                 FromDaemon::Response(it) if it.id == ASKED => drop(answer.try_send(it.outcome())),
                 _ => {}
             }
@@ -101,7 +104,7 @@ impl Follower<'_> {
     /// requests and its reply, so that nobody sees the row without them.
     async fn copy(
         mut self,
-        mut rosters: watch::Receiver<Vec<Row>>,
+        mut rosters: watch::Receiver<(Vec<Row>, Vec<Uuid>)>,
         go_up: impl FnOnce(),
     ) -> Result<Infallible, Refusal> {
         self.ask(&Subscribe::default()).await?;
@@ -109,7 +112,7 @@ impl Follower<'_> {
         loop {
             // Waiting cannot fail, because the sender outlives this loop.
             let _ = rosters.changed().await;
-            let listed = rosters.borrow_and_update().clone();
+            let (listed, removed) = rosters.borrow_and_update().clone();
             let sessions = vetted(&self.peers.config.home, listed).await;
             let replies = self.new_replies(&sessions).await;
             let Requests { mut requests } =
@@ -124,7 +127,7 @@ impl Follower<'_> {
             self.peer.report(self.peers, |seen| {
                 (seen.online, seen.reason, seen.last_seen) =
                     (true, None, Some(self.heard_at.get()));
-                (seen.sessions, seen.requests) = (sessions, requests);
+                (seen.sessions, seen.requests, seen.removed) = (sessions, requests, removed);
                 seen.replies.retain(|key, _| self.turns.contains_key(key));
                 seen.replies.extend(replies);
             });

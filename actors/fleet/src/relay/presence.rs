@@ -109,7 +109,9 @@ impl<'a> Publisher<'a> {
         let requests = self.relay_context.verbs.ask(&PendingRequests::default()).await?.requests;
         let sessions = self.relay_context.registry.roster_rows();
         let replies = self.replies.iter().filter_map(|(key, (_, it))| Some((*key, it.clone()?)));
-        let roster = Roster { sessions, requests, replies: replies.collect(), left_out: 0 };
+        let removed = self.relay_context.registry.removed_keys();
+        let roster =
+            Roster { sessions, requests, removed, replies: replies.collect(), left_out: 0 };
         let gist = gist(&roster);
         if std::mem::replace(&mut self.gist, gist) == gist && !times_too {
             return Ok(());
@@ -184,5 +186,5 @@ fn gist(roster: &Roster) -> u64 {
     rows.sort_by_key(|row| row.key);
     let mut requests: Vec<_> = roster.requests.iter().map(|it| &it.request.request_id).collect();
     requests.sort();
-    hash(&json::to_vec(&(rows, requests, &roster.replies)))
+    hash(&json::to_vec(&(rows, requests, &roster.replies, &roster.removed)))
 }

@@ -145,8 +145,8 @@ async fn take_roster(relay: &Relay, name: &Name, payload: &[u8]) {
     }
     report(relay, name, |seen| {
         let problem = match roster {
-            Ok(Roster { sessions, requests, replies, left_out }) => {
-                (seen.sessions, seen.requests) = (sessions, requests);
+            Ok(Roster { sessions, requests, replies, removed, left_out }) => {
+                (seen.sessions, seen.requests, seen.removed) = (sessions, requests, removed);
                 seen.replies = replies.into_iter().collect();
                 (left_out > 0).then(|| {
                     format!(

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use canopy_config::home::Home;
 use canopy_sessions::registry::Registry;
-use canopy_wire::limits::RUNNING_SESSIONS;
+use canopy_wire::limits::{RECENT_KEYS, RUNNING_SESSIONS};
 use canopy_wire::relay::Dropped;
 use canopy_wire::verbs::{Machine, Reply, Via};
 use canopy_wire::{Millis, PendingRequest, Row};
@@ -39,6 +39,8 @@ pub struct MachineReport {
     /// The machine's own open sessions, as the machine lists them.
     pub sessions: Vec<Row>,
     pub requests: Vec<PendingRequest>,
+    /// The sessions that were most recently removed there.
+    pub removed: Vec<Uuid>,
     /// How each session's last turn ended, with the beginning of the reply's text.
     pub replies: HashMap<Uuid, Reply>,
     /// The mail from this machine to that one that was dropped, oldest first.
@@ -138,6 +140,16 @@ impl MachineTable {
         rows.extend(self.rows(here));
         rows.sort_by_key(|row| std::cmp::Reverse(row.last_active_ms));
         rows
+    }
+
+    /// Lists the sessions that were most recently removed, here or on another machine.
+    pub fn removed_keys(&self, here: &Registry) -> Vec<Uuid> {
+        let mut keys = here.removed_keys();
+        self.each(|_, _, seen| {
+            let theirs = seen.removed.iter().take(RECENT_KEYS);
+            keys.extend(theirs.filter(|key| !here.is_open(**key)));
+        });
+        keys
     }
 
     /// Lists the other machines' pending requests. A machine is trusted only to describe requests of its own

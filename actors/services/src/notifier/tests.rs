@@ -13,7 +13,7 @@ use futures_util::future::ready;
 use uuid::Uuid;
 
 use super::*;
-use crate::testing::{config, on_paused_clock, supervise};
+use canopy_common::testing::{config, on_paused_clock, supervise};
 
 const KEY: Uuid = Uuid::from_u128(7);
 

@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use uuid::Uuid;
 
 use super::*;
-use crate::testing::{config, on_paused_clock, supervise};
+use canopy_common::testing::{config, on_paused_clock, supervise};
 
 #[derive(Default)]
 struct Machine {

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use canopy_common::off_thread;
 use canopy_config::settings::Worker;
-use canopy_journal::worker::{Order, Run, SUBCOMMAND, WorkerFiles};
+use canopy_journal::worker::{Run, SUBCOMMAND, Spawn, WorkerFiles};
 use canopy_sessions::launch::{Launcher, own_environment, program};
 use canopy_shim::provenance::{self, Provenance};
 use canopy_shim::{private, process};
@@ -42,15 +42,15 @@ impl Link {
 
 /// Connects to the worker holder, or takes the worker's lock if no holder is alive. A holder that has the
 /// lock but is not listening is starting or exiting, so this function waits and tries again.
-pub async fn find(place: &WorkerFiles) -> io::Result<Found> {
+pub async fn find(files: &WorkerFiles) -> io::Result<Found> {
     let began = Instant::now();
     loop {
-        let locking = place.clone();
+        let locking = files.clone();
         if let Some(lock) = off_thread(move || try_lock(&locking)).await? {
             return Ok(Found::Nobody(lock));
         }
-        if let Ok(stream) = UnixStream::connect(&*place.socket).await {
-            let path = place.lock();
+        if let Ok(stream) = UnixStream::connect(&*files.socket).await {
+            let path = files.lock();
             let _ =
                 off_thread(move || File::open(&path).map(|it| provenance::stamp(&path, &it))).await;
             return Ok(Found::WorkerHolder(Link(stream)));
@@ -59,9 +59,9 @@ pub async fn find(place: &WorkerFiles) -> io::Result<Found> {
     }
 }
 
-fn try_lock(place: &WorkerFiles) -> io::Result<Option<File>> {
-    private::create_folder(&place.folder)?;
-    let file = private::file().open(place.lock())?;
+fn try_lock(files: &WorkerFiles) -> io::Result<Option<File>> {
+    private::create_folder(&files.folder)?;
+    let file = private::file().open(files.lock())?;
     match file.try_lock() {
         Ok(()) => Ok(Some(file)),
         Err(TryLockError::WouldBlock) => Ok(None),
@@ -71,11 +71,11 @@ fn try_lock(place: &WorkerFiles) -> io::Result<Option<File>> {
 
 /// Reads the record of the last run, and ends any processes that a killed worker holder left
 /// behind. The caller must hold the worker's lock. This function blocks.
-pub fn clean_up(place: &WorkerFiles) -> io::Result<Run> {
+pub fn clean_up(files: &WorkerFiles) -> io::Result<Run> {
     let mut run: Run =
-        json::parse_own(&fs::read(place.run()).unwrap_or_default()).unwrap_or_default();
-    let lock = File::open(place.lock())?;
-    let is_copy = match provenance::check(&place.lock(), &lock)? {
+        json::parse_own(&fs::read(files.run()).unwrap_or_default()).unwrap_or_default();
+    let lock = File::open(files.lock())?;
+    let is_copy = match provenance::check(&files.lock(), &lock)? {
         Provenance::Original => false,
         Provenance::Copy => true,
         Provenance::Unknown => run.processes.first().is_some_and(process::has_live_holder),
@@ -83,13 +83,13 @@ pub fn clean_up(place: &WorkerFiles) -> io::Result<Run> {
     // In a copy of the data folder, the recorded processes belong to the original, so leave them alone.
     if is_copy {
         run = Run::default();
-        let _ = fs::remove_file(place.run());
+        let _ = fs::remove_file(files.run());
     }
-    provenance::stamp(&place.lock(), &lock);
+    provenance::stamp(&files.lock(), &lock);
     if !process::end_families(&run.processes, ORPHAN_GRACE) {
         return Err(io::Error::other("its last run was killed and has not ended yet"));
     }
-    let _ = fs::remove_file(&*place.socket);
+    let _ = fs::remove_file(&*files.socket);
     Ok(run)
 }
 
@@ -98,10 +98,10 @@ pub fn clean_up(place: &WorkerFiles) -> io::Result<Run> {
 pub async fn start(
     launcher: &Launcher,
     worker: Worker,
-    place: &WorkerFiles,
+    files: &WorkerFiles,
     lock: &File,
 ) -> io::Result<()> {
-    let order = order(launcher, worker, place.clone()).await?;
+    let spawn = spawn(launcher, worker, files.clone()).await?;
     let executable = launcher.executable.clone();
     let canopy = off_thread(move || executable.stable_path()).await?;
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
@@ -115,7 +115,7 @@ pub async fn start(
         .stdout(lock.try_clone()?)
         .stderr(Stdio::piped())
         .spawn()?;
-    let _ = ours.write_all(&[json::to_vec(&order), b"\n".into()].concat()).await;
+    let _ = ours.write_all(&[json::to_vec(&spawn), b"\n".into()].concat()).await;
     if ours.read_u8().await.is_ok() {
         return Ok(());
     }
@@ -126,7 +126,7 @@ pub async fn start(
     }))
 }
 
-async fn order(launcher: &Launcher, worker: Worker, place: WorkerFiles) -> io::Result<Order> {
+async fn spawn(launcher: &Launcher, worker: Worker, files: WorkerFiles) -> io::Result<Spawn> {
     let config = launcher.config.home.config_file();
     let base = config.parent().unwrap_or(&config).to_owned();
     let cwd = match (&worker.cwd, std::env::home_dir()) {
@@ -145,7 +145,7 @@ async fn order(launcher: &Launcher, worker: Worker, place: WorkerFiles) -> io::R
         let found = program::find(written, &env, &base)
             .ok_or_else(|| wrong(format!("`{written}` {}", program::absence(written, &env))))?;
         let (program, env) = (found.path, env.with(&found.needs));
-        Ok(Order { program, args: worker.command.args, cwd, env, place })
+        Ok(Spawn { program, args: worker.command.args, cwd, env, files })
     })
     .await
 }

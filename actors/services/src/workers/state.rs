@@ -42,13 +42,13 @@ pub enum Phase {
 
 impl State {
     /// Reads the worker's state. A missing or damaged file gives the default state.
-    pub fn read(place: &WorkerFiles) -> Self {
-        let content = std::fs::read(place.state()).unwrap_or_default();
+    pub fn read(files: &WorkerFiles) -> Self {
+        let content = std::fs::read(files.state()).unwrap_or_default();
         json::parse_own(&content).unwrap_or_default()
     }
 
-    pub fn write(&self, place: &WorkerFiles) -> io::Result<()> {
-        private::replace(&place.state(), &json::to_vec(self))
+    pub fn write(&self, files: &WorkerFiles) -> io::Result<()> {
+        private::replace(&files.state(), &json::to_vec(self))
     }
 
     /// Returns the state after a run has ended. Every ending is a failure, because a worker should

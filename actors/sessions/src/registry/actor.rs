@@ -9,7 +9,7 @@ use canopy_common::{failpoint, off_thread, storage_refusal};
 use canopy_supervisor::Supervisor;
 use canopy_supervisor::{ChildSpec, Handle, Strategy};
 use canopy_wire::event::Activity;
-use canopy_wire::limits::WIRE_PAYLOAD;
+use canopy_wire::limits::{RECENT_KEYS, WIRE_PAYLOAD};
 use canopy_wire::{ErrorCode, FromDaemon, Millis, Refusal, Row, json};
 use tokio::sync::watch;
 use tracing::{error, info};
@@ -63,7 +63,12 @@ impl Message for Reaped {
     type Result = ();
 }
 
-const REAPED_SHOWN: usize = 20;
+/// Puts `key` at the front of a list of recent sessions that subscribers get.
+fn put_first(keys: &mut Vec<Uuid>, key: Uuid) {
+    keys.retain(|other| *other != key);
+    keys.truncate(RECENT_KEYS - 1);
+    keys.insert(0, key);
+}
 
 pub struct RegistryActor {
     parts: Rc<Parts>,
@@ -173,11 +178,7 @@ impl Handler<Reaped> for RegistryActor {
     type Result = ();
 
     fn handle(&mut self, Reaped(key): Reaped, _: &mut Context<Self>) {
-        self.parts.table.send_modify(|Contents { reaped, .. }| {
-            reaped.retain(|other| *other != key);
-            reaped.truncate(REAPED_SHOWN - 1);
-            reaped.insert(0, key);
-        });
+        self.parts.table.send_modify(|table| put_first(&mut table.reaped, key));
         self.parts.registry.time_passed();
     }
 }
@@ -191,6 +192,7 @@ impl Handler<Announce> for RegistryActor {
         let frame = FromDaemon::SessionState {
             sessions: registry.roster_rows(),
             reaped: registry.reaped_rows(),
+            removed: registry.removed_keys(),
         };
         let frame = Bytes::from(json::fit(&frame, WIRE_PAYLOAD));
         registry
@@ -252,7 +254,9 @@ async fn start_branch(parts: &Rc<Parts>, handle: &Rc<SessionHandle>) {
     let branch = crate::session::branch(&parts.deps, handle);
     if parts.branches.start_child(ChildSpec::supervisor(name, "supervisor", &branch)).is_ok() {
         parts.table.send_modify(|table| {
-            drop(table.resident.insert(handle.key, Resident { handle: handle.clone(), branch }))
+            // A client chooses a new session's key, so a removed key can come back.
+            table.removed.retain(|key| *key != handle.key);
+            table.resident.insert(handle.key, Resident { handle: handle.clone(), branch });
         });
     }
 }
@@ -328,7 +332,11 @@ async fn remove(parts: Rc<Parts>, key: Uuid, seen: Option<Millis>) -> Result<(),
     parts.branches.stop_child(&key.to_string()).await;
     let store = registry.store.clone();
     off_thread(move || store.remove(key)).await.map_err(storage_refusal)?;
-    parts.table.send_modify(|table| drop(table.stored.remove(&key)));
+    parts.table.send_modify(|table| {
+        table.stored.remove(&key);
+        put_first(&mut table.removed, key);
+    });
+    registry.changes.send_replace(());
     parts.deps.launcher.env_cache.forget(key);
     handle.publish(Feed {
         view: None,

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use canopy_common::clock::Clock;
-use canopy_common::config::Config;
 use canopy_common::executable::Executable;
 use canopy_common::exit::ExitSignal;
 use canopy_common::failpoint;
+use canopy_common::testing::{config, on_paused_clock};
 use canopy_config::home::Home;
-use canopy_config::settings::Settings;
 use canopy_session::fold::DecisionRecord;
 use canopy_shim::journal::Writer;
 use canopy_supervisor::{Strategy, Supervisor};
@@ -36,16 +35,8 @@ fn store_session(home: &Home, title: &str) -> Uuid {
 }
 
 fn with_registry(test: impl AsyncFnOnce(&Registry, &Home)) {
-    let folder = tempfile::tempdir().unwrap();
-    let config = Config::load(Home::at(folder.path()), Settings::load).unwrap();
-    let runtime = || {
-        tokio::runtime::Builder::new_current_thread()
-            .enable_all()
-            .start_paused(true)
-            .build()
-            .unwrap()
-    };
-    actix::System::with_tokio_rt(runtime).block_on(async {
+    let (_folder, config) = config("");
+    on_paused_clock(async {
         let clock = Rc::new(Clock::simulated());
         let executable = Executable::current(&config.home, "canopy".into()).unwrap();
         let limits = Limits::new(config.clone(), clock.clone());

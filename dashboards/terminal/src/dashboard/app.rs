@@ -6,10 +6,10 @@ use std::time::{Duration, Instant};
 
 use canopy_client::Since;
 use canopy_wire::event::Activity;
+use uuid::Uuid;
 
 use super::machines::{Listed, Machines, SessionId};
 use super::pane::Pane;
-use super::removals::RemovalPoll;
 use super::sheets::Sheet;
 use super::sidebar::{Sidebar, needs_you};
 use super::tasks::{MachineTask, Task};
@@ -48,7 +48,8 @@ pub struct App {
     pub unsent: String,
     /// A session is being opened, and the person has not selected another since.
     pub awaits_opening: bool,
-    pub removal_poll: RemovalPoll,
+    /// The sessions that were most recently removed.
+    pub removed: Vec<Uuid>,
     pub machine_tasks: Vec<MachineTask>,
     pub quit: bool,
 }
@@ -67,7 +68,7 @@ impl App {
             drafts: HashMap::new(),
             unsent: String::new(),
             awaits_opening: false,
-            removal_poll: RemovalPoll::default(),
+            removed: Vec::new(),
             machine_tasks: Vec::new(),
             quit: false,
         }

@@ -143,10 +143,7 @@ fn changes_something(task: &Task) -> bool {
     match task {
         Task::Session(_, session_command) => !matches!(
             session_command,
-            SessionCommand::Older { .. }
-                | SessionCommand::Files { .. }
-                | SessionCommand::CheckExists
-                | SessionCommand::Changes
+            SessionCommand::Older { .. } | SessionCommand::Files { .. } | SessionCommand::Changes
         ),
         task => matches!(task, Task::Open { .. } | Task::Fork(_)),
     }

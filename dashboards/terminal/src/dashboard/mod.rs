@@ -13,7 +13,7 @@ mod machines;
 mod paint;
 mod pane;
 mod perform;
-mod removals;
+
 mod sheets;
 mod sidebar;
 mod tasks;
@@ -73,31 +73,30 @@ pub async fn run(endpoint: Endpoint) -> Result<(), Error> {
     while !app.quit {
         let soon = drawn_at + FRAME_TIME;
         due = tokio::select! {
-            input = screen.input() => {
-                if let Some(input) = input? {
-                    app.on_input(input);
-                    dispatcher.touch(app.on_screen().map(|(id, _)| id));
-                }
-                soon
-            }
-            incoming = dispatcher.next() => {
-                match incoming {
-                    Incoming::RosterUpdate(update) => app.on_roster_update(update),
-                    Incoming::SessionUpdate(update) => app.on_session_update(update, Instant::now()),
-                    Incoming::TaskResult(result) => app.on_task_result(result),
-                    Incoming::Progress(step) => app.tell(Tone::Dim, step),
-                }
-                soon
-            }
-            () = sleep_until(due.into()) => {
-                let clock = Clock::read();
-                screen.draw(app.title(), |frame| view::draw(&mut app, clock, frame))?;
-                drawn_at = Instant::now();
-                app.on_drawn(drawn_at);
-                let next_poll = app.poll_removals(drawn_at);
-                next_poll.min(drawn_at + app.time_until_redraw(drawn_at))
-            }
-        };
+                    input = screen.input() => {
+                        if let Some(input) = input? {
+                            app.on_input(input);
+                            dispatcher.touch(app.on_screen().map(|(id, _)| id));
+                        }
+                        soon
+                    }
+                    incoming = dispatcher.next() => {
+                        match incoming {
+                            Incoming::RosterUpdate(update) => app.on_roster_update(update),
+                            Incoming::SessionUpdate(update) => app.on_session_update(update, Instant::now()),
+                            Incoming::TaskResult(result) => app.on_task_result(result),
+                            Incoming::Progress(step) => app.tell(Tone::Dim, step),
+                        }
+                        soon
+                    }
+                    () = sleep_until(due.into()) => {
+                        let clock = Clock::read();
+                        screen.draw(app.title(), |frame| view::draw(&mut app, clock, frame))?;
+                        drawn_at = Instant::now();
+                        app.on_drawn(drawn_at);
+                        drawn_at + app.time_until_redraw(drawn_at)
+        }
+                };
         dispatcher.follow(app.on_screen(), &app.machines);
         app.take_tasks()
             .into_iter()

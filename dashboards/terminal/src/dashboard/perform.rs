@@ -82,10 +82,6 @@ async fn perform_session_command(
             let find = verbs::FindFiles { session, query, limit: Some(MOST_FILES) };
             Ok(TaskOutput::Names(control.call(&find).await?.files))
         }
-        SessionCommand::CheckExists => control
-            .call(&verbs::FindSession { query: key.to_string() })
-            .await
-            .map(|_| TaskOutput::Nothing),
         SessionCommand::Changes => {
             control.call(&verbs::SessionDiff { session }).await.map(TaskOutput::Changes)
         }

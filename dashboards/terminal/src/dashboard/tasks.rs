@@ -49,21 +49,13 @@ pub enum Task {
 #[derive(Clone, Debug, PartialEq)]
 pub enum SessionCommand {
     Conversation(Command),
-    Older {
-        before: Seq,
-    },
-    Files {
-        query: String,
-    },
-    /// Fails with `no_such_session` if the session has been removed.
-    CheckExists,
+    Older { before: Seq },
+    Files { query: String },
     Changes,
     Restart,
     Remove,
     SwitchAccount(String),
-    ContinueAtReset {
-        cancel: bool,
-    },
+    ContinueAtReset { cancel: bool },
 }
 
 pub struct TaskResult {

@@ -6,11 +6,11 @@ use std::time::Instant;
 use canopy_client::{Error, RosterUpdate, SessionUpdate};
 use canopy_wire::verbs::Opened;
 use canopy_wire::{ErrorCode, Row};
+use uuid::Uuid;
 
 use super::app::{App, Focus};
 use super::machines::{Listed, MachineId, SessionId};
 use super::pane::Pane;
-use super::removals::RemovalPoll;
 use super::sheets::{Chooser, Sheet};
 use super::sidebar::Sidebar;
 use super::tasks::{MachineTask, SessionCommand, Task, TaskOutput, TaskResult};
@@ -33,6 +33,7 @@ impl App {
                 }
                 self.select_something();
             }
+            RosterUpdate::Removed(keys) => self.on_removed(keys),
             RosterUpdate::Machines(links) => {
                 let before = self.machines.online();
                 self.machines.set_links(links);
@@ -69,9 +70,19 @@ impl App {
         }
     }
 
+    fn on_removed(&mut self, keys: Vec<Uuid>) {
+        self.removed = keys;
+        let stopped = self.machines.iter().flat_map(|(_, machine)| &machine.stopped);
+        // The selected session stays in the list even when no listing has it.
+        let shown = stopped.chain(self.sidebar.selected()).map(Listed::id);
+        for id in Vec::from_iter(shown.filter(|id| self.removed.contains(&id.key))) {
+            self.forget(id);
+            self.refresh_machine(id.machine);
+        }
+    }
+
     /// Asks for what the daemon does not push: a machine's stopped sessions, and a peer's limits.
     fn refresh_machine(&mut self, machine: MachineId) {
-        self.removal_poll = RemovalPoll::default();
         let limits = (machine != MachineId::default()).then_some(Task::Limits);
         let tasks = limits.into_iter().chain([Task::Stopped]);
         self.machine_tasks.extend(tasks.map(|task| MachineTask { machine, task }));
@@ -106,7 +117,10 @@ impl App {
             }
             (Task::Stopped, Ok(TaskOutput::Rows(mut rows))) => {
                 let open = |row: &Row| self.machines.open().any(|it| it.row.key == row.key);
-                rows.retain(|row| !row.key.is_nil() && !open(row));
+                // A listing may have been made just before one of its sessions was removed.
+                rows.retain(|row| {
+                    !row.key.is_nil() && !open(row) && !self.removed.contains(&row.key)
+                });
                 rows.truncate(STOPPED_SHOWN);
                 self.machines[machine].stopped = Listed::all(machine, rows);
                 self.select_something();
@@ -162,11 +176,6 @@ impl App {
             (SessionCommand::Conversation(Command::Recap), Ok(_), _) if is_seen => {
                 self.notice = None
             }
-            (SessionCommand::CheckExists, Err(error), _)
-                if error.code() == Some(ErrorCode::NoSuchSession) =>
-            {
-                self.forget(id)
-            }
             (SessionCommand::Changes, outcome, _) => {
                 if let Some(Sheet::Changes(_, pager)) = self
                     .sheet
@@ -186,7 +195,7 @@ impl App {
                 self.machine_tasks
                     .extend(next.map(|query| MachineTask::on(id, SessionCommand::Files { query })));
             }
-            (_, Ok(_), _) | (SessionCommand::Files { .. } | SessionCommand::CheckExists, ..) => {}
+            (_, Ok(_), _) | (SessionCommand::Files { .. }, ..) => {}
             (SessionCommand::Conversation(command), Err(error), Some(pane)) => {
                 pane.state.on_failure(command, &error);
                 self.notice = (!is_seen).then(|| Line::new(Tone::Bad, error.to_string()));

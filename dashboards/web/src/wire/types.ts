@@ -389,7 +389,11 @@ before: number, compress?: Compression, } | { "type": "attach_error", message: s
 /**
  * The sessions that this daemon most recently stopped for being idle, unless woken since.
  */
-reaped: Array<Row>, } | { "type": "heartbeat", at: number, } | { "type": "machine_state", machines: Array<Machine>, } | { "type": "recents", sessions: Array<Recent>, folders: Array<string>, } | { "type": "upgrade_state", state: UpgradeState, } | { "type": "usage_state", accounts: Array<AccountUsage>, } | { "type": "error", message: string, errorCode: ErrorCode, } | { "type": "session_restarting" } | { "type": "daemon_restarting" } | { "type": "daemon_stopping" } | { "type": "unknown" };
+reaped: Array<Row>,
+/**
+ * The sessions that were most recently removed, so that a client can drop any that it still shows.
+ */
+removed: Array<string>, } | { "type": "heartbeat", at: number, } | { "type": "machine_state", machines: Array<Machine>, } | { "type": "recents", sessions: Array<Recent>, folders: Array<string>, } | { "type": "upgrade_state", state: UpgradeState, } | { "type": "usage_state", accounts: Array<AccountUsage>, } | { "type": "error", message: string, errorCode: ErrorCode, } | { "type": "session_restarting" } | { "type": "daemon_restarting" } | { "type": "daemon_stopping" } | { "type": "unknown" };
 
 /**
  * Ends an idle session's agent, and gives the conversation to the process `pid`, which is to

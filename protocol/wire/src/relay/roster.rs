@@ -22,6 +22,9 @@ pub struct Roster {
     pub sessions: Vec<Row>,
     pub requests: Vec<PendingRequest>,
     pub replies: BTreeMap<Uuid, Reply>,
+    /// The sessions that were most recently removed.
+    #[serde(default)]
+    pub removed: Vec<Uuid>,
     /// How many sessions were left out because the message had no room for them.
     pub left_out: usize,
 }

@@ -54,7 +54,11 @@ async fn sessions_everywhere(client: &Client, mut here: watch::Receiver<Bytes>) 
         let sessions = fleet.add_rows(registry.roster_rows(), registry);
         let frames = [
             FromDaemon::MachineState { machines: fleet.machines() },
-            FromDaemon::SessionState { sessions, reaped: registry.reaped_rows() },
+            FromDaemon::SessionState {
+                sessions,
+                reaped: registry.reaped_rows(),
+                removed: fleet.removed_keys(registry),
+            },
         ];
         for (frame, sent) in frames.iter().zip(&mut sent) {
             send_if_new(client, frame, sent).await?;

@@ -91,14 +91,14 @@ fn ending_of(reply: Reply) -> Option<Ending> {
             return Some((JobState::Lost, reply.status.reason.map(brief)));
         }
     };
-    let (state, usual) = match ending.stop_reason {
+    let state = match ending.stop_reason {
         StopReason::EndTurn => return Some((JobState::Done, None)),
-        StopReason::Cancelled => (JobState::Cancelled, "its turn was cancelled"),
-        StopReason::Interrupted => (JobState::Lost, "its turn was interrupted"),
-        StopReason::MaxTokens => (JobState::Failed, "the reply reached the model's length limit"),
-        StopReason::MaxTurnRequests => (JobState::Failed, "the turn reached its limit of steps"),
-        StopReason::Refusal => (JobState::Failed, "the model declined to go on"),
-        StopReason::Error => (JobState::Failed, "its turn failed"),
+        StopReason::Cancelled => JobState::Cancelled,
+        StopReason::Interrupted => JobState::Lost,
+        StopReason::MaxTokens
+        | StopReason::MaxTurnRequests
+        | StopReason::Refusal
+        | StopReason::Error => JobState::Failed,
     };
-    Some((state, Some(ending.message.map_or(usual.into(), brief))))
+    Some((state, ending.message.map(brief).or(ending.stop_reason.description().map(Into::into))))
 }

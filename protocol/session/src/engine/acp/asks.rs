@@ -94,14 +94,14 @@ pub fn reply(handle: &str, request: &Request, answer: &Answer) -> Result<String,
     let chosen = || Ok(json!({"outcome": {"outcome": "selected", "optionId": answer.option_id}}));
     Ok(rpc::result(
         handle,
-        &if forms::is_form(request) { forms::reply(request, answer) } else { chosen() }?,
+        if forms::is_form(request) { forms::reply(request, answer) } else { chosen() }?,
     ))
 }
 
 pub fn cancellation((handle, is_form): (String, bool)) -> String {
     rpc::result(
         &handle,
-        &if is_form {
+        if is_form {
             json!({"action": "cancel"})
         } else {
             json!({"outcome": {"outcome": "cancelled"}})

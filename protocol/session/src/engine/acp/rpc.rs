@@ -1,27 +1,29 @@
-//! JSON-RPC lines.
+//! JSON-RPC messages as lines for the agent, and the errors in its own.
 
-pub use canopy_wire::jsonrpc::{AUTH_REQUIRED, INVALID_PARAMS, METHOD_NOT_FOUND, NOT_FOUND};
+use canopy_wire::jsonrpc;
+pub use canopy_wire::jsonrpc::{
+    AUTH_REQUIRED, CANCELLED, INVALID_PARAMS, METHOD_NOT_FOUND, NOT_FOUND,
+};
 use serde_json::{Value, json};
 
 use crate::engine::loose::{owned, text};
 
-pub const CANCELLED: i64 = -32800;
-
 pub fn request(id: &str, method: &str, params: Value) -> String {
-    json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string()
+    jsonrpc::request(id, method, params).to_string()
 }
 
 pub fn notification(method: &str, params: Value) -> String {
-    json!({"jsonrpc": "2.0", "method": method, "params": params}).to_string()
+    jsonrpc::notification(method, params).to_string()
 }
 
 /// Builds a successful response. `id` is already JSON, because the agent chooses its type.
-pub fn result(id: &str, result: &Value) -> String {
-    format!(r#"{{"jsonrpc":"2.0","id":{id},"result":{result}}}"#)
+pub fn result(id: &str, result: Value) -> String {
+    let id = serde_json::from_str(id).unwrap_or_default();
+    jsonrpc::response(id, Ok::<_, ()>(result)).to_string()
 }
 
 pub fn error(id: &Value, code: i64, message: &str) -> String {
-    json!({"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": message}}).to_string()
+    jsonrpc::response(id.clone(), Err(json!({"code": code, "message": message}))).to_string()
 }
 
 /// Describes a JSON-RPC error. Many agents say only "Internal error", and put the real cause in `data`.

@@ -69,7 +69,8 @@ impl Tree {
         self.leaf = Some(turn);
     }
 
-    /// The branch that ends with the turn of this prompt, whether or not it is the latest.
+    /// Returns the conversation from its start to the end of `prompt`'s turn. A transcript is a tree, and that
+    /// turn may be on a branch that Claude has since left.
     pub fn branch_to(mut self, prompt: Uuid) -> Branch {
         self.leaf = self.nodes.get(&prompt).map(|node| node.turn);
         // Drop all later records. Another Claude may have added to an earlier turn since, and Claude resumes

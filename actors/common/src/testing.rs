@@ -1,10 +1,13 @@
-//! Running one actor alone, on a paused clock.
+//! Helpers for unit tests that run one actor alone, on a paused clock.
 
-use canopy_common::config::Config;
+#![allow(clippy::unwrap_used)]
+
 use canopy_config::home::Home;
 use canopy_config::settings::Settings;
 use canopy_supervisor::{ChildSpec, Strategy, Supervisor};
 use tempfile::TempDir;
+
+use crate::config::Config;
 
 /// A data folder of its own, whose `config.toml` has `settings`.
 pub fn config(settings: &str) -> (TempDir, Config) {
