@@ -1,4 +1,4 @@
-//! Bundles the web console and the extension's shim, which `src/assets.rs` includes.
+//! Builds the web console, the extension's shim and the helper program, which `src/assets.rs` includes.
 
 use std::fmt::Write;
 use std::fs::{self, File};
@@ -10,9 +10,43 @@ use anyhow::{Context, Result, bail, ensure};
 use walkdir::WalkDir;
 
 fn main() {
-    if let Err(error) = embed_console().and_then(|()| embed_shim()) {
+    if let Err(error) = embed_console().and_then(|()| embed_shim()).and_then(|()| embed_helper()) {
         format!("{error:#}").lines().for_each(|line| println!("cargo::error={line}"));
     }
+}
+
+/// Builds the helper with a cargo of its own, since one package cannot yet depend on another's binary.
+fn embed_helper() -> Result<()> {
+    let (out, target) = (PathBuf::from(env::var("OUT_DIR")?), env::var("TARGET")?);
+    // A lint links nothing, and so works for a target whose linker this machine lacks.
+    if env::var_os("CLIPPY_ARGS").is_some() {
+        return Ok(fs::write(out.join("helper"), "")?);
+    }
+    for input in
+        ["../shim/src", "../protocol/journal", "../protocol/wire", "../Cargo.lock", "../Cargo.toml"]
+    {
+        println!("cargo::rerun-if-changed={input}");
+    }
+    let has_crash_points = env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_some();
+    let output = Command::new(env::var("CARGO")?)
+        .args([
+            "build",
+            "--locked",
+            "--package",
+            "canopy-shim",
+            "--profile",
+            "helper",
+            "--target",
+            &target,
+        ])
+        .env("CARGO_TARGET_DIR", out.join("target"))
+        .env("CARGO_BUILD_BUILD_DIR", out.join("target"))
+        .env("CARGO_PROFILE_HELPER_DEBUG_ASSERTIONS", has_crash_points.to_string())
+        .output()
+        .context("cannot run cargo")?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    fs::copy(out.join("target").join(target).join("helper/canopy-helper"), out.join("helper"))?;
+    Ok(())
 }
 
 fn embed_shim() -> Result<()> {

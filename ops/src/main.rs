@@ -1,4 +1,4 @@
-//! `canopy`: the command line, the daemon and the holder, in one binary.
+//! `canopy`: the command line and the daemon, in one binary.
 
 mod assets;
 mod browser;
@@ -20,7 +20,6 @@ mod service;
 
 use std::process::ExitCode;
 
-use canopy_journal::{holder, worker};
 use clap::Parser;
 
 use crate::commands::cli::Cli;
@@ -28,9 +27,6 @@ use crate::commands::cli::Cli;
 fn main() -> ExitCode {
     // The daemon runs this binary in these roles. They use no argument parser and no async runtime.
     match std::env::args_os().nth(1) {
-        Some(role) if role == holder::SUBCOMMAND => canopy_shim::holder::main(),
-        Some(role) if role == worker::SUBCOMMAND => canopy_shim::worker_holder::main(),
-        Some(role) if role == canopy_shim::ssh::SUBCOMMAND => canopy_shim::ssh::main(),
         Some(role) if role == "print-env" => canopy_sessions::launch::login_shell::print_env(),
         Some(role) if role == canopy_services::upgrade::probe::SELF_CHECK => {
             canopy_services::upgrade::probe::self_check()
@@ -39,8 +35,6 @@ fn main() -> ExitCode {
     }
 }
 
-/// This is not inlined, since that would give every holder a stack frame of some 60 KiB.
-#[inline(never)]
 fn command_line() -> ExitCode {
     commands::completions::answer_shell();
     let exit = match Cli::try_parse() {

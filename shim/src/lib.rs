@@ -1,15 +1,17 @@
 //! The code that runs beside an agent, with no async runtime: the [`holder`] that owns the agent's
-//! stdio, and the [`journal`] file that records it. A worker has a [worker holder](worker_holder) instead.
+//! stdio, and the [`journal`] file that records it. A worker has a [worker holder](worker_holder) instead,
+//! and the daemon has a [`launcher`].
 
 pub mod crash;
 pub mod holder;
 mod holding;
 pub mod journal;
+pub mod launcher;
 pub mod private;
 pub mod process;
 pub mod provenance;
 mod signals;
-pub mod ssh;
+mod sys;
 pub mod worker_holder;
 
 use std::time::SystemTime;

@@ -8,9 +8,14 @@ use canopy_tests::harness::{await_some, await_true, memory_kib};
 use serde_json::json;
 
 #[test]
-fn no_promise_is_broken_by_80_kills_among_other_faults() {
-    let counts = round(1, 80);
-    for what in ["prompts acknowledged", "upgrades", "frozen daemons"] {
+fn no_promise_is_broken_by_300_kills_among_other_faults() {
+    let counts = round(1, 300);
+    for what in [
+        "prompts acknowledged",
+        "kills of canopy-holder",
+        "kills of canopy-launcher",
+        "frozen daemons",
+    ] {
         assert!(counts.0.get(what) > Some(&0), "there were no {what} among:\n{counts}");
     }
 }

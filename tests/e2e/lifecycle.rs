@@ -144,13 +144,14 @@ fn an_exit_is_seen_although_a_child_keeps_stdout_open() {
 }
 
 #[test]
-fn an_agent_that_outlives_its_holder_is_ended_before_another_starts() {
+fn an_agent_that_cannot_be_adopted_is_ended_before_another_starts() {
     let world = World::start();
     let session = world.open_fake(&["stubborn"]);
     let reply_id = session.send("say working\nhang");
     session.watch().until_text("working");
     let (orphan, holder) = (session.agent(), session.holder());
     world.kill_daemon();
+    fs::remove_file(session.file("pipes/progress")).unwrap();
     holder.kill();
     assert!(orphan.is_alive());
     world.start_daemon();
@@ -164,7 +165,7 @@ fn an_agent_that_outlives_its_holder_is_ended_before_another_starts() {
 }
 
 #[test]
-fn claude_and_its_tool_are_ended_when_the_holder_is_killed() {
+fn claude_and_its_tool_are_ended_when_they_cannot_be_adopted() {
     let world = World::start();
     let session = world.open();
     session.ask("one");
@@ -172,6 +173,7 @@ fn claude_and_its_tool_are_ended_when_the_holder_is_killed() {
     let tool =
         await_some("the tool", || world.processes().into_iter().find(|it| it.name == "sleep"));
     let agent = session.agent();
+    fs::remove_file(session.file("pipes/progress")).unwrap();
     session.holder().kill();
 
     assert_eq!(session.wait(&reply_id)["stopReason"], "interrupted");
@@ -241,17 +243,14 @@ fn a_deleted_conversation_or_folder_is_refused_and_the_history_stays() {
 }
 
 #[test]
-fn a_holder_ends_with_its_agent_when_its_folder_is_gone_or_it_gets_term() {
+fn a_holder_ends_with_its_agent_when_its_folder_is_gone() {
     let world = World::start();
-    let (deleted, termed) = (world.open_fake(&[]), world.open_fake(&[]));
-    let processes = [deleted.agent(), deleted.holder(), termed.agent(), termed.holder()];
+    let deleted = world.open_fake(&[]);
     world.kill_daemon();
     fs::remove_dir_all(deleted.file("")).unwrap();
-    processes[3].signal(Signal::TERM);
-    processes.iter().for_each(Process::await_exit);
+    await_true("every process to end", || world.processes().is_empty());
 
     world.start_daemon();
-    assert_eq!(termed.row()["state"], "closed");
     assert_eq!(deleted.refused("session_status", json!({})).code, "no_such_session");
 }
 

@@ -3,6 +3,7 @@
 
 mod accounts;
 mod acp_engine;
+mod adoption;
 mod agent_output;
 mod archive;
 mod asides;
@@ -24,6 +25,7 @@ mod fixtures;
 mod fleet;
 mod install;
 mod lanes;
+mod launcher;
 mod layers;
 mod leaks;
 mod lifecycle;
@@ -43,6 +45,7 @@ mod queue;
 mod reaper;
 mod recents;
 mod removing;
+mod repair;
 mod requests;
 mod results;
 mod revive;

@@ -24,7 +24,11 @@ fn folders_are_0700_and_files_0600_and_the_users_umask_reaches_the_agent() {
     let files = files_under(&world.canopy_home);
     assert!(files.contains(&world.latest_session().file("checkpoint")));
     for path in files.iter().chain([&world.canopy_home]) {
-        let expected = if path.is_dir() || path.ends_with("canopy") { 0o700 } else { 0o600 };
+        let expected = if path.is_dir() || path.starts_with(world.canopy_home.join("bin")) {
+            0o700
+        } else {
+            0o600
+        };
         assert_eq!(mode(path), expected, "{}", path.display());
     }
 }

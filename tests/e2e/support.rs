@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use canopy_tests::harness::{Client, Events, Session, World, await_true, items};
+use canopy_tests::harness::{Events, Session, World, await_true, items};
 use canopy_tests::model::{Gate, Script};
 use serde_json::{Value, json};
 
@@ -63,13 +63,7 @@ pub fn column(rows: &[Value], field: &str) -> Value {
 
 /// Waits until a daemon answers, and the session that a command is opening has said `text` in its newest turn.
 pub fn await_said(world: &World, text: &str) {
-    // A daemon that was just killed may still accept a connection, so only an answer counts.
-    await_true("a daemon", || {
-        Client::dial(&world.socket()).is_ok_and(|mut client| {
-            client.send(&json!({"type": "hello", "protocolVersion": 1}));
-            client.try_frame().is_some()
-        })
-    });
+    world.await_daemon();
     await_true("a session", || !world.rows(json!({})).is_empty());
     let session = world.latest_session();
     await_true(text, || {

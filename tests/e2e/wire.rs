@@ -169,7 +169,7 @@ fn a_row_describes_a_session_from_its_opening_to_its_removal() {
     assert_fits(&rows.clone().into(), expected);
     let now = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
     assert!((now - 600..=now).contains(&rows[0]["lastActiveAt"].as_u64().unwrap()));
-    assert_eq!(session.holder().name, "canopy");
+    assert_eq!(session.holder().name, "canopy-holder");
 
     let mut watcher = session.watch();
     session.await_row(json!({"state": "idle", "clients": 1}));

@@ -4,6 +4,7 @@
 //! an agent that tries the obvious, such as a test file that calls `canopy allow`. They are not a sandbox.
 
 use canopy_common::off_thread;
+use canopy_common::process_environment;
 use canopy_services::access::Identity;
 use canopy_session::fold::Session;
 use canopy_shim::process;
@@ -16,7 +17,6 @@ use canopy_wire::verbs::{
 };
 use canopy_wire::{ErrorCode, Refusal, is_served_by_url};
 use serde_json::Value;
-use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use uuid::Uuid;
 
 use crate::Api;
@@ -32,7 +32,7 @@ async fn session_of(api: &Api, client: &Identity) -> Option<Uuid> {
     })
     .await;
     let is_above = |session: &Session| {
-        let root = session.holder().or(session.terminal().map(|it| &it.process));
+        let root = session.agent().or(session.terminal().map(|it| &it.process));
         root.is_some_and(|root| ancestors.contains(root))
     };
     api.sessions.registry.loaded().await;
@@ -42,11 +42,9 @@ async fn session_of(api: &Api, client: &Identity) -> Option<Uuid> {
 }
 
 fn session_variable(pid: u32) -> Option<Uuid> {
-    let (pid, mut system) = (Pid::from_u32(pid), System::new().ok()?);
-    let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
-    let mut variables = system.process(pid)?.environ().iter().filter_map(|it| it.to_str());
-    variables.find_map(|it| it.strip_prefix(Environment::SESSION)?.strip_prefix('=')?.parse().ok())
+    process_environment(pid)
+        .iter()
+        .find_map(|it| it.strip_prefix(Environment::SESSION)?.strip_prefix('=')?.parse().ok())
 }
 
 /// Returns how a session's history identifies `client` when that client answers a request.

@@ -49,6 +49,8 @@ pub struct Api {
     pub notifier: Rc<Notifier>,
     pub upgrade: Rc<Upgrade>,
     pub workers: Workers,
+    /// The pid of the launcher, while one watches this daemon.
+    pub launcher_pid: watch::Receiver<Option<u32>>,
     pub sampler: Handle<Sampler>,
     pub http: watch::Receiver<Port>,
     pub mirror: watch::Receiver<Port>,

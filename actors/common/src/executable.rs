@@ -1,7 +1,8 @@
-//! The binary that this daemon runs from, which an upgrade may replace or delete at any time.
+//! The binary that this daemon runs from, which an upgrade may replace or delete at any time, and the
+//! programs that the daemon writes out from it.
 
 use std::fs::{self, File};
-use std::io::{self, Seek};
+use std::io::{self, Read, Seek};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
@@ -9,6 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use canopy_client::build_of;
 use canopy_config::home::Home;
 use canopy_shim::private;
+use canopy_shim::process::{DAEMON_NAME, HOLDER_NAME, LAUNCHER_NAME};
 use canopy_wire::stamp::Stamp;
 
 pub struct Executable {
@@ -16,22 +18,25 @@ pub struct Executable {
     pub path: PathBuf,
     pub stamp: Stamp,
     build: String,
-    copy: PathBuf,
-    /// The open binary, and whether `copy` has been checked against it.
+    /// The folder for this build's programs.
+    folder: PathBuf,
+    /// The open binary, and whether its copy has been checked against it.
     source: Mutex<(File, bool)>,
+    /// The helper program, and whether the holders' copy has been checked against it.
+    helper: Mutex<(&'static [u8], bool)>,
 }
 
 impl Executable {
-    pub fn current(home: &Home, path: PathBuf) -> io::Result<Self> {
+    pub fn current(home: &Home, path: PathBuf, helper: &'static [u8]) -> io::Result<Self> {
         let file = File::open(std::env::current_exe()?)?;
         let build = build_of(&file)?;
-        let copy = home.data().join("bin").join(&build).join("canopy");
         Ok(Self {
             path,
             stamp: file.metadata()?.into(),
+            folder: home.data().join("bin").join(&build),
             build,
-            copy,
             source: Mutex::new((file, false)),
+            helper: Mutex::new((helper, false)),
         })
     }
 
@@ -40,47 +45,75 @@ impl Executable {
         &self.build
     }
 
-    /// Returns the path of a private copy of this build, which holders run from. This function blocks.
+    /// Returns the path of a private copy of this build, which no upgrade replaces. This function blocks.
     pub fn stable_path(&self) -> io::Result<PathBuf> {
         let (file, checked) = &mut *self.source.lock().unwrap_or_else(PoisonError::into_inner);
-        if *checked && self.copy.exists() {
-            return Ok(self.copy.clone());
-        }
-        let folder = self.copy.parent().unwrap_or(&self.copy);
-        if File::open(&self.copy).and_then(|copy| build_of(&copy)).ok().as_ref()
-            != Some(&self.build)
-        {
-            private::create_folder(folder)?;
-            let draft = self.copy.with_extension("new");
+        let copy = self.folder.join(DAEMON_NAME);
+        let is_this_build =
+            || File::open(&copy).and_then(|it| build_of(&it)).is_ok_and(|it| it == self.build);
+        if !((*checked && copy.exists()) || is_this_build()) {
             file.rewind()?;
-            write_program(file, &draft).inspect_err(|_| drop(fs::remove_file(&draft)))?;
-            fs::rename(draft, &self.copy)?;
+            write_program(file, &copy)?;
         }
-        remove_unused_copies(folder);
         *checked = true;
-        Ok(self.copy.clone())
+        Ok(copy)
+    }
+
+    /// Returns the path of the program that this build's holders run. This function blocks.
+    pub fn holder_path(&self) -> io::Result<PathBuf> {
+        let (helper, checked) = &mut *self.helper.lock().unwrap_or_else(PoisonError::into_inner);
+        let path = self.folder.join(HOLDER_NAME);
+        if !(*checked && path.exists()) {
+            install(helper, &path)?;
+            remove_unused_builds(&self.folder);
+            *checked = true;
+        }
+        Ok(path)
     }
 }
 
-/// Copies `source` to `path`, and waits until the copy can be run. Linux refuses to run a file that is open
-/// for writing, and a child process forked during the write keeps the file open until it calls `exec`. Such a
-/// child also shares the file's lock, so waiting for the lock waits for the child.
-fn write_program(source: &mut File, path: &Path) -> io::Result<()> {
-    let mut copy = private::file().truncate(true).mode(0o700).open(path)?;
-    copy.lock()?;
-    io::copy(source, &mut copy)?;
-    drop(copy);
-    File::open(path)?.lock_shared()
+/// Returns the path of the launcher's program, which is the same for every build. Call this only while no
+/// launcher runs. This function blocks.
+pub fn launcher_path(home: &Home, helper: &[u8]) -> io::Result<PathBuf> {
+    let path = home.data().join("bin").join(LAUNCHER_NAME);
+    install(helper, &path).map(|()| path)
 }
 
-/// Deletes the copies of other builds that no holder uses. A holder keeps a shared lock on the copy that it
+fn install(program: &[u8], path: &Path) -> io::Result<()> {
+    if fs::read(path).is_ok_and(|installed| installed == program) {
+        Ok(())
+    } else {
+        write_program(program, path)
+    }
+}
+
+/// Puts a program at `path`, and waits until it can be run. Linux refuses to run a file that is open for
+/// writing, and a child process forked during the write keeps the file open until it calls `exec`. Such a
+/// child also shares the file's lock, so waiting for the lock waits for the child.
+fn write_program(mut source: impl Read, path: &Path) -> io::Result<()> {
+    private::create_folder(path.parent().unwrap_or(path))?;
+    // Several commands may write the launcher at once.
+    let draft = path.with_added_extension(format!("{}.new", std::process::id()));
+    let mut write = || {
+        let mut copy = private::file().truncate(true).mode(0o700).open(&draft)?;
+        copy.lock()?;
+        io::copy(&mut source, &mut copy)?;
+        drop(copy);
+        File::open(&draft)?.lock_shared()?;
+        fs::rename(&draft, path)
+    };
+    write().inspect_err(|_| drop(fs::remove_file(&draft)))
+}
+
+/// Deletes the programs of other builds that no holder uses. A holder keeps a shared lock on the file that it
 /// runs from.
-fn remove_unused_copies(current: &Path) {
-    let builds =
-        current.parent().and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
-    for folder in builds.map(|entry| entry.path()).filter(|folder| folder != current) {
-        if File::open(folder.join("canopy")).map_or(true, |binary| binary.try_lock().is_ok()) {
-            let _ = fs::remove_dir_all(folder);
+fn remove_unused_builds(current: &Path) {
+    let entries =
+        |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|it| it.path());
+    let is_in_use = |program: PathBuf| File::open(program).is_ok_and(|it| it.try_lock().is_err());
+    for build in current.parent().into_iter().flat_map(entries) {
+        if build != current && build.is_dir() && !entries(&build).any(is_in_use) {
+            let _ = fs::remove_dir_all(build);
         }
     }
 }

@@ -18,6 +18,7 @@ pub mod testing;
 
 use canopy_supervisor::SendError;
 use canopy_wire::{ErrorCode, Refusal};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 
 /// Runs `work` on the blocking pool. A panic in it becomes a panic of the calling actor.
 pub async fn off_thread<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
@@ -44,4 +45,13 @@ pub fn storage_refusal(error: impl std::fmt::Display) -> Refusal {
 pub fn unavailable(error: SendError) -> Refusal {
     ErrorCode::Unavailable
         .because(format!("a part of the daemon failed ({error}); try again, or see `canopy tree`"))
+}
+
+/// The variables that a process of this user's was started with, each as `NAME=VALUE`. This function blocks.
+pub fn process_environment(pid: u32) -> Vec<String> {
+    let (pid, Ok(mut system)) = (Pid::from_u32(pid), System::new()) else { return Vec::new() };
+    let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
+    let variables = system.process(pid).into_iter().flat_map(|process| process.environ());
+    variables.filter_map(|variable| Some(variable.to_str()?.into())).collect()
 }

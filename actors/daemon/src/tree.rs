@@ -43,6 +43,7 @@ pub struct Inputs {
     pub runner: Option<Runner>,
     pub login_env: bool,
     pub embedded: Embedded,
+    pub launcher_pid: watch::Receiver<Option<u32>>,
 }
 
 /// The files that are built into the binary.
@@ -52,12 +53,23 @@ pub struct Embedded {
     pub assets: &'static [Asset],
     /// The script that hosts the VS Code extension.
     pub extension_host: &'static [u8],
+    /// The program that runs as the launcher and as each holder.
+    pub helper: &'static [u8],
 }
 
 /// Builds the daemon's parts. The supervision tree is the result's `root`. Children start in order
 /// and stop in reverse order, so clients are the first to be told of a shutdown.
 pub fn build(inputs: Inputs) -> Rc<Api> {
-    let Inputs { config, executable, machine_id, socket, runner, login_env, embedded } = inputs;
+    let Inputs {
+        config,
+        executable,
+        machine_id,
+        socket,
+        runner,
+        login_env,
+        embedded,
+        launcher_pid,
+    } = inputs;
     let clock = Rc::new(Clock::system());
     let exit = ExitSignal::default();
     let (http_port, http) = watch::channel(Port::Closed);
@@ -106,6 +118,7 @@ pub fn build(inputs: Inputs) -> Rc<Api> {
         devices,
         http,
         mirror,
+        launcher_pid,
     });
 
     let reaper = Reaper {

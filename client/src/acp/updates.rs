@@ -24,6 +24,13 @@ pub fn adapt_to_editor(mut update: Value, can: impl Fn(&str) -> bool) -> Option<
         "subagent_update" | "session_message" | "session_message_chunk" if !can("/subagents") => {
             None
         }
+        // ACP has no status for an unknown result, and `pending` alone claims neither success nor failure.
+        "tool_call_update" if update["status"] == "unknown" => {
+            let text = json!({"type": "text", "text": "The result is unknown: this may or may not have run."});
+            update["status"] = "pending".into();
+            update["content"] = json!([{"type": "content", "content": text}]);
+            Some(update)
+        }
         // Editors ignore `parentToolCallId`, and would mix a subagent's text into the reply.
         "agent_message_chunk" if update["_meta"]["parentToolCallId"].is_string() => {
             update["sessionUpdate"] = "agent_thought_chunk".into();

@@ -170,6 +170,10 @@ async fn status(home: &Home, format: Format) -> Result<Exit> {
             pid(&daemon),
             daemon.socket.display()
         ))?;
+        daemon
+            .launcher_pid
+            .iter()
+            .try_for_each(|pid| output::line(format!("watched by the launcher, pid {pid}")))?;
         daemon.build.iter().try_for_each(|build| output::line(format!("build   {build}")))?;
         daemon.http.iter().try_for_each(|url| output::line(format!("http    {url}")))?;
         daemon.service.iter().try_for_each(|manager| output::line(format!("service {manager}")))?;

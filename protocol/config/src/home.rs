@@ -4,6 +4,7 @@ use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use canopy_journal::launcher;
 use canopy_journal::socket_path::SocketPath;
 use canopy_journal::worker::WorkerFiles;
 use uuid::Uuid;
@@ -58,7 +59,16 @@ impl Home {
 
     /// The file that a daemon keeps locked for as long as it runs.
     pub fn daemon_lock(&self) -> PathBuf {
-        self.data.join("daemon.lock")
+        self.data.join(launcher::DAEMON_LOCK)
+    }
+
+    /// The file that the launcher keeps locked for as long as it runs.
+    pub fn launcher_lock(&self) -> PathBuf {
+        self.data.join(launcher::LAUNCHER_LOCK)
+    }
+
+    pub fn launcher_socket(&self) -> SocketPath {
+        self.socket("launch.sock")
     }
 
     pub fn daemon_socket(&self) -> SocketPath {

@@ -8,16 +8,69 @@ use std::path::PathBuf;
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use canopy_wire::environment::Environment;
-use canopy_wire::json;
+use canopy_wire::{Seq, json};
 use serde::{Deserialize, Serialize};
 
+use crate::record::Process;
 use crate::socket_path::SocketPath;
 
-pub const VERSION: u32 = 1;
-/// The first argument that makes the `canopy` binary a holder.
+pub const VERSION: u32 = 2;
+/// The first argument that makes the helper program a holder.
 pub const SUBCOMMAND: &str = "hold";
 
+/// The first argument that makes the helper program stand in for an agent on an SSH host. The arguments of
+/// `ssh` follow, and the variable holds the [`RemoteLaunch`], which may have secrets.
+pub const BRIDGE: &str = "ssh-link";
+pub const BRIDGE_LAUNCH: &str = "CANOPY_SSH_LAUNCH";
+
 const FRAME_HEADER: usize = 5;
+
+/// What a new holder is to do. A daemon starts only holders of its own build, so this may change freely.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub socket: SocketPath,
+    pub session_folder: PathBuf,
+    /// Whether the agent exits by itself on the line that a stop sends it.
+    pub exits_when_asked: bool,
+    pub task: Task,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Task {
+    Launch(Spawn),
+    Adopt(Adoption),
+}
+
+/// An agent whose holder has died, as the journal describes it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Adoption {
+    pub agent: Process,
+    pub children: Vec<Process>,
+    /// The input of each decision that may not have reached the agent whole, with the decision's `seq`.
+    pub inputs: Vec<(Seq, String)>,
+    /// The session's environment, unless it was lost.
+    pub env: Option<Environment>,
+    /// The environment to run `ssh` in if the session's own was lost.
+    pub fallback_env: Environment,
+}
+
+/// How to reach an agent that runs detached on an SSH host. This holds no secret, and is kept in a file
+/// for later holders, so fields are only ever added.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SshLink {
+    pub args: Vec<String>,
+    pub overrides: Vec<(String, Option<String>)>,
+    /// The script that connects the agent's streams to those of `ssh`.
+    pub script: String,
+}
+
+/// What a launch on an SSH host needs besides the `ssh` command.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RemoteLaunch {
+    /// The script that starts the agent. It may hold secrets.
+    pub script: String,
+    pub link: SshLink,
+}
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spawn {
@@ -28,7 +81,8 @@ pub struct Spawn {
     pub env: Environment,
     /// Variables to set for the agent on top of `env`. `None` removes a variable.
     pub overrides: Vec<(String, Option<String>)>,
-    pub socket: SocketPath,
+    /// Set if the program is `ssh`, and the agent runs on its host.
+    pub remote: Option<RemoteLaunch>,
 }
 
 impl Spawn {
@@ -40,11 +94,11 @@ impl Spawn {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ToHolder {
-    /// Start the agent. This is the first message to a new holder, and is never sent again.
-    Spawn(Box<Spawn>),
+    /// The first message to a new holder, which is never sent again.
+    Assign(Box<Assignment>),
     /// Append a decision, sync it, and then write `input`, which is whole lines, to the agent.
     Commit { decision: Bytes, input: Bytes },
-    /// Close the agent's stdin. Send TERM after a grace period, and KILL after another.
+    /// End the agent: send TERM after a grace period, and KILL after another.
     Terminate,
 }
 
@@ -66,7 +120,8 @@ pub enum FromHolder {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Greeting {
     pub version: u32,
-    pub env: Environment,
+    /// The session's environment, unless it was lost before this holder adopted the agent.
+    pub env: Option<Environment>,
 }
 
 pub trait Message: Sized {
@@ -100,7 +155,7 @@ fn frame(out: &mut BytesMut, tag: u8, parts: &[&[u8]]) {
 impl Message for ToHolder {
     fn encode(&self, out: &mut BytesMut) {
         match self {
-            Self::Spawn(spawn) => frame(out, b'S', &[&json::to_vec(spawn)]),
+            Self::Assign(assignment) => frame(out, b'A', &[&json::to_vec(assignment)]),
             Self::Commit { decision, input } => frame(out, b'C', &[decision, b"\n", input]),
             Self::Terminate => frame(out, b'T', &[]),
         }
@@ -108,7 +163,7 @@ impl Message for ToHolder {
 
     fn from_frame(tag: u8, body: Bytes) -> io::Result<Option<Self>> {
         Ok(match tag {
-            b'S' => Some(Self::Spawn(json::parse_own(&body)?)),
+            b'A' => Some(Self::Assign(json::parse_own(&body)?)),
             b'C' => {
                 let end = memchr::memchr(b'\n', &body).ok_or(io::ErrorKind::InvalidData)?;
                 Some(Self::Commit { decision: body.slice(..end), input: body.slice(end + 1..) })

@@ -3,6 +3,7 @@
 
 pub mod event_cache;
 pub mod holder;
+pub mod launcher;
 pub mod record;
 pub mod socket_path;
 pub mod worker;

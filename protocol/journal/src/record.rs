@@ -115,6 +115,18 @@ pub enum Fact {
     SpawnFailed {
         error: String,
     },
+    /// The agent's holder died, and `holder` has taken its place.
+    Adopted {
+        holder: Process,
+    },
+    /// The process `ssh` now connects the holder to the agent on its host.
+    Linked {
+        ssh: Process,
+    },
+    /// The link to the agent's host was lost. The agent works on there.
+    LinkLost {
+        cause: String,
+    },
     /// The agent wrote a line that was over the size limit. Only its beginning is kept.
     Overlong {
         head: String,
@@ -124,8 +136,9 @@ pub enum Fact {
     Children {
         children: Vec<(u32, u64)>,
     },
-    /// The holder was told to end the agent.
+    /// The holder was told to end the agent, or both were sent TERM from outside.
     Terminating,
+    /// Both fields are `None` if the holder was not the agent's parent, since only a parent learns the status.
     Exited {
         code: Option<i32>,
         signal: Option<i32>,

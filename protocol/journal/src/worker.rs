@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::record::Process;
 use crate::socket_path::SocketPath;
 
-/// The first argument that makes the `canopy` binary a worker holder.
+/// The first argument that makes the helper program a worker holder.
 pub const SUBCOMMAND: &str = "mind";
 
 /// Where one worker's files are.

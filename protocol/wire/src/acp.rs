@@ -135,7 +135,7 @@ impl Update {
             ),
             _ => return None,
         };
-        let ended = matches!(status, Some(ToolStatus::Completed | ToolStatus::Failed));
+        let ended = status.is_some_and(ToolStatus::is_final);
         (ended || is_new).then_some((id, !ended))
     }
 }
@@ -218,6 +218,15 @@ pub enum ToolStatus {
     InProgress,
     Completed,
     Failed,
+    /// The turn or the agent ended before the result came, so the tool may or may not have had its effect.
+    /// ACP has no such status.
+    Unknown,
+}
+
+impl ToolStatus {
+    pub fn is_final(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Unknown)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,156 +1,113 @@
-//! The agent's process: starting it, feeding it, pausing it and ending it.
+//! What the holder's loop needs of an agent, wherever that runs.
 
-use std::collections::VecDeque;
-use std::io::{self, PipeWriter, Write};
-use std::os::fd::{AsFd, BorrowedFd};
-use std::os::unix::process::CommandExt;
+use std::io;
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Child, Command, ExitStatus};
 use std::time::{Duration, Instant};
 
-use bytes::{Buf, Bytes};
 use canopy_journal::holder::Spawn;
-use canopy_journal::record::{Kind, Process};
-use rustix::process::{Pid, Signal};
+use canopy_journal::record::{Fact, Process};
 
-use super::lines::Lines;
-use crate::process;
+use super::input::Input;
+use super::output::Output;
+use crate::holding::Watched;
+use crate::journal::Writer;
+use crate::{process, sys};
 
-/// How long the agent has to exit after being asked to, and again after TERM.
-const GRACE: Duration = Duration::from_secs(3);
-
-pub struct Agent {
-    pub process: Process,
-    pub stdout: Lines,
-    pub stderr: Lines,
-    child: Child,
-    stdin: Option<PipeWriter>,
-    unsent: VecDeque<Bytes>,
-    paused: bool,
-    ending: StopStage,
+/// The ways between the agent and the journal.
+pub struct Streams {
+    pub journal: Writer,
+    pub output: Output,
+    pub input: Input,
 }
 
-/// How far the holder has got in stopping the agent.
-#[derive(Clone, Copy, PartialEq)]
-enum StopStage {
-    No,
-    Asked { term_at: Instant },
-    Termed { kill_at: Instant },
-    Killed,
+/// What the holder's last wait found.
+#[derive(Clone, Copy)]
+pub struct Ready {
+    pub stdout: bool,
+    pub stderr: bool,
+    /// Whether some child of the holder has exited.
+    pub child: bool,
 }
 
-impl Agent {
-    pub fn spawn(spawn: &Spawn) -> io::Result<Self> {
-        let ((agent_in, stdin), (stdout, agent_out), (stderr, agent_err)) =
-            (io::pipe()?, io::pipe()?, io::pipe()?);
-        for end in [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()] {
-            rustix::io::ioctl_fionbio(end, true)?;
-        }
-        let mut command = Command::new(&spawn.program);
-        command
-            .args(&spawn.args)
-            .current_dir(&spawn.cwd)
-            .env_clear()
-            .envs(spawn.environment().0)
-            .process_group(0);
-        let boot = process::boot()?.into();
-        let child = command.stdin(agent_in).stdout(agent_out).stderr(agent_err).spawn()?;
-        Ok(Self {
-            // An agent that has already exited has no start time to read, and does not need one.
-            process: process::identify(child.id()).unwrap_or(Process {
-                pid: child.id(),
-                started: 0,
-                boot,
-            }),
-            stdout: Lines::new(stdout, Kind::Output),
-            stderr: Lines::new(stderr, Kind::Diagnostic),
-            child,
-            stdin: Some(stdin),
-            unsent: VecDeque::new(),
-            paused: false,
-            ending: StopStage::No,
-        })
-    }
+/// How the agent ended, as far as that is known.
+#[derive(Clone, Copy, Default)]
+pub struct Exit {
+    pub code: Option<i32>,
+    pub signal: Option<i32>,
+}
 
-    pub fn exit_status(&mut self) -> io::Result<Option<ExitStatus>> {
-        let status = self.child.try_wait()?;
-        if status.is_some() {
-            // End whatever is left in the agent's process group. A group's id is not reused while
-            // it has members, so these signals reach only the agent's own processes.
-            self.signal(Signal::TERM);
-            self.signal(Signal::CONT);
-        }
-        Ok(status)
-    }
+pub trait Agent {
+    /// The agent's stdout and stderr, and its stdin while there is something to write to it.
+    fn watched(&self, input: &Input) -> [Watched<'_>; 3];
 
-    pub fn give(&mut self, input: Bytes) {
-        if !input.is_empty() {
-            self.unsent.push_back(input);
-        }
-    }
+    /// When to call [`Self::serve`] even if no descriptor is ready.
+    fn deadline(&self) -> Option<Instant>;
 
-    /// The agent's stdin, while there is something to write to it.
-    pub fn stdin_if_pending(&self) -> Option<BorrowedFd<'_>> {
-        self.stdin.as_ref().filter(|_| !self.unsent.is_empty()).map(AsFd::as_fd)
-    }
+    /// Moves what can be moved without blocking. Returns something once the agent has exited.
+    fn serve(&mut self, ready: Ready, streams: &mut Streams) -> Option<Exit>;
 
-    pub fn feed(&mut self) {
-        while let (Some(stdin), Some(input)) = (&mut self.stdin, self.unsent.front_mut()) {
-            match stdin.write(input) {
-                Ok(written) if written < input.len() => input.advance(written),
-                Ok(_) => drop(self.unsent.pop_front()),
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
-                Err(_) => self.stdin = None,
-            }
-        }
-        self.unsent.clear();
-        self.stdin.take_if(|_| self.ending != StopStage::No);
-    }
+    /// Keeps the agent from working while the journal cannot be written.
+    fn set_paused(&mut self, paused: bool);
 
-    pub fn set_paused(&mut self, paused: bool) {
-        // Don't keep the agent paused once TERM is sent, because a stopped process cannot handle TERM.
-        let paused = paused && matches!(self.ending, StopStage::No | StopStage::Asked { .. });
-        if std::mem::replace(&mut self.paused, paused) != paused {
-            self.signal(if paused { Signal::STOP } else { Signal::CONT });
-        }
-    }
+    /// Gives the agent `grace` to exit by itself, and then ends it.
+    fn end(&mut self, grace: Duration, journal: &mut Writer);
 
-    pub fn is_ending(&self) -> bool {
-        self.ending != StopStage::No
-    }
+    /// Records some of what an agent that has exited left unread. Returns whether there may be more.
+    fn drain(&mut self, streams: &mut Streams) -> bool;
 
-    /// Asks the agent to exit. Its stdin is closed once all input is written, and TERM follows after `GRACE`.
-    pub fn end(&mut self) {
-        self.ending = StopStage::Asked { term_at: Instant::now() + GRACE };
-    }
+    /// Ends whatever an agent that has exited left running.
+    fn clean_up(&mut self);
+}
 
-    pub fn next_signal(&self) -> Option<Instant> {
-        match self.ending {
-            StopStage::Asked { term_at: at } | StopStage::Termed { kill_at: at } => Some(at),
-            StopStage::No | StopStage::Killed => None,
-        }
+impl Streams {
+    /// Writes the pending records, and prepares for more output.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.journal.flush()?;
+        self.output.make_room(&self.journal)
     }
+}
 
-    pub fn escalate(&mut self, now: Instant) {
-        match self.ending {
-            StopStage::Asked { term_at } if term_at <= now => {
-                self.signal(Signal::TERM);
-                self.ending = StopStage::Termed { kill_at: now + GRACE };
-            }
-            StopStage::Termed { kill_at } if kill_at <= now => {
-                self.signal(Signal::KILL);
-                // Also kill the agent directly, in case it has left its process group.
-                let _ = self.child.kill();
-                self.ending = StopStage::Killed;
-            }
-            StopStage::No
-            | StopStage::Asked { .. }
-            | StopStage::Termed { .. }
-            | StopStage::Killed => {}
-        }
+impl From<ExitStatus> for Exit {
+    fn from(status: ExitStatus) -> Self {
+        Self { code: status.code(), signal: status.signal() }
     }
+}
 
-    /// Signals the agent's whole process group, so that a wrapper script cannot shield the program it runs.
-    fn signal(&self, signal: Signal) {
-        let _ = rustix::process::kill_process_group(Pid::from_child(&self.child), signal);
+pub fn command_of(spawn: &Spawn) -> Command {
+    let mut command = Command::new(&spawn.program);
+    command.args(&spawn.args).current_dir(&spawn.cwd).env_clear().envs(spawn.environment().0);
+    command
+}
+
+/// Starts the agent's process. The child itself writes the `spawned` record, before it becomes the agent, so
+/// no agent ever runs that the journal does not name.
+pub fn spawn_recorded(mut command: Command, journal: &mut Writer) -> io::Result<(Child, Process)> {
+    let (file, holder) = (journal.file().try_clone()?, process::current()?);
+    let boot = holder.boot.clone();
+    sys::before_exec(&mut command, move || {
+        // In the holder's session, a paused agent would be sent HUP when the holder died.
+        rustix::process::setsid()?;
+        let mut journal = Writer::inherit(file.try_clone()?)?;
+        let (holder_pid, holder_started) = (holder.pid, holder.started);
+        journal.record(&Fact::Spawned { agent: process::current()?, holder_pid, holder_started });
+        journal.flush()
+    });
+    let child = command.spawn();
+    *journal = Writer::inherit(journal.file().try_clone()?)?;
+    let child = child?;
+    // An agent that has already exited has no start time to read, and does not need one.
+    let process =
+        process::identify(child.id()).unwrap_or(Process { pid: child.id(), started: 0, boot });
+    Ok((child, process))
+}
+
+/// Closes `pipe` if a read found its end or failed. Returns how many bytes were read.
+pub fn close_at_end<T>(pipe: &mut Option<T>, read: io::Result<usize>) -> usize {
+    match read {
+        Ok(got @ 1..) => return got,
+        Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+        Ok(0) | Err(_) => *pipe = None,
     }
+    0
 }

@@ -22,11 +22,12 @@ pub struct Family {
 }
 
 impl Family {
-    pub fn new(agent: Process) -> Self {
+    /// `children` are those that the journal already names.
+    pub fn new(agent: Process, children: Vec<Process>) -> Self {
         Self {
             agent,
-            children: Vec::new(),
-            descendants: Vec::new(),
+            descendants: children.clone(),
+            children,
             last_scan: Instant::now(),
             interval: SOONEST,
         }

@@ -5,7 +5,8 @@ use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::net::UnixStream;
 
 use bytes::{Buf, BytesMut};
-use canopy_journal::holder::{FromHolder, Message, Spawn, ToHolder};
+use canopy_journal::holder::{Assignment, FromHolder, Message, ToHolder};
+use rustix::event::PollFlags;
 
 pub struct Link {
     pub greeted: bool,
@@ -30,19 +31,20 @@ impl Link {
         }
     }
 
-    /// Blocks until the daemon's `Spawn` message arrives, and then makes the link non-blocking.
-    pub fn await_spawn(&mut self) -> io::Result<Spawn> {
+    /// Blocks until the daemon's assignment arrives, and then makes the link non-blocking.
+    pub fn await_assignment(&mut self) -> io::Result<Assignment> {
         loop {
-            if let Some(ToHolder::Spawn(spawn)) = ToHolder::decode(&mut self.inbox)? {
+            if let Some(ToHolder::Assign(assignment)) = ToHolder::decode(&mut self.inbox)? {
                 self.stream.set_nonblocking(true)?;
-                return Ok(*spawn);
+                return Ok(*assignment);
             }
             self.read()?;
         }
     }
 
-    pub fn fd(&self) -> BorrowedFd<'_> {
-        self.stream.as_fd()
+    pub fn watched(&self) -> (BorrowedFd<'_>, PollFlags) {
+        let events = if self.has_unsent() { PollFlags::IN | PollFlags::OUT } else { PollFlags::IN };
+        (self.stream.as_fd(), events)
     }
 
     /// Returns every complete message that has arrived, and whether the link is still open.
@@ -84,7 +86,7 @@ impl Link {
         }
     }
 
-    pub fn has_unsent(&self) -> bool {
+    fn has_unsent(&self) -> bool {
         !self.outbox.is_empty()
     }
 

@@ -27,10 +27,6 @@ impl Syncer {
         Ok(Self(ours))
     }
 
-    pub fn fd(&self) -> BorrowedFd<'_> {
-        self.0.as_fd()
-    }
-
     pub fn request(&mut self) {
         // A daemon has only one commit in flight at a time, so the socket always has room for this byte.
         let _ = self.0.write(&[0]);
@@ -44,5 +40,11 @@ impl Syncer {
             if errno == 0 { Ok(()) } else { Err(io::Error::from_raw_os_error(errno.into())) }
         };
         errnos[..count].iter().map(outcome).collect()
+    }
+}
+
+impl AsFd for Syncer {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
     }
 }

@@ -44,3 +44,10 @@ pub fn vitals(pid: u32) -> Option<Vitals> {
     };
     (!exited).then_some(vitals)
 }
+
+pub fn is_busy(pid: u32) -> bool {
+    let stat = fs::read(format!("/proc/{pid}/stat")).unwrap_or_default();
+    // The state follows the name, which is in parentheses.
+    let state = memchr::memrchr(b')', &stat).and_then(|end| stat.get(end + 2));
+    matches!(state, Some(b'R' | b'D'))
+}

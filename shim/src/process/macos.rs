@@ -32,20 +32,25 @@ pub fn boot() -> io::Result<String> {
     Ok(CStr::from_bytes_until_nul(&uuid).map_err(io::Error::other)?.to_string_lossy().into())
 }
 
-pub fn vitals(pid: u32) -> Option<Vitals> {
-    let mut info = MaybeUninit::<libc::proc_bsdinfo>::uninit();
-    let size = size_of::<libc::proc_bsdinfo>() as i32;
+/// `T` must be the structure of plain numbers that `flavor` names.
+fn read_information<T>(pid: u32, flavor: i32) -> Option<T> {
+    let mut info = MaybeUninit::<T>::uninit();
+    let size = size_of::<T>() as i32;
     // SAFETY: the buffer has `size` bytes, and is read only if the kernel filled all of them.
-    let info = unsafe {
-        let filled = libc::proc_pidinfo(
-            pid.try_into().ok()?,
-            libc::PROC_PIDTBSDINFO,
-            0,
-            info.as_mut_ptr().cast(),
-            size,
-        );
-        (filled == size).then(|| info.assume_init())?
-    };
+    unsafe {
+        let filled =
+            libc::proc_pidinfo(pid.try_into().ok()?, flavor, 0, info.as_mut_ptr().cast(), size);
+        (filled == size).then(|| info.assume_init())
+    }
+}
+
+pub fn is_busy(pid: u32) -> bool {
+    let info = read_information::<libc::proc_taskallinfo>(pid, libc::PROC_PIDTASKALLINFO);
+    info.is_some_and(|it| it.pbsd.pbi_status != libc::SSTOP && it.ptinfo.pti_numrunning > 0)
+}
+
+pub fn vitals(pid: u32) -> Option<Vitals> {
+    let info: libc::proc_bsdinfo = read_information(pid, libc::PROC_PIDTBSDINFO)?;
     let name: Vec<u8> =
         info.pbi_comm.iter().map(|byte| *byte as u8).take_while(|byte| *byte != 0).collect();
     let started = info.pbi_start_tvsec * 1_000_000 + info.pbi_start_tvusec;

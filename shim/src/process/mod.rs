@@ -26,6 +26,12 @@ struct Vitals {
     leads_session: bool,
 }
 
+/// The names of the daemon's, the holders' and the launcher's processes. Only the daemon's matches
+/// `killall canopy`.
+pub const DAEMON_NAME: &str = "canopy";
+pub const HOLDER_NAME: &str = "canopy-holder";
+pub const LAUNCHER_NAME: &str = "canopy-launcher";
+
 /// Returns an id that is unique to this boot of the machine.
 pub fn boot() -> io::Result<&'static str> {
     static BOOT: OnceLock<String> = OnceLock::new();
@@ -39,6 +45,17 @@ pub fn boot() -> io::Result<&'static str> {
 /// Identifies the process `pid` by its start time and boot. Returns `None` if no such process is running.
 pub fn identify(pid: u32) -> Option<Process> {
     Some(Process { pid, started: platform::vitals(pid)?.started, boot: boot().ok()?.into() })
+}
+
+pub fn current() -> io::Result<Process> {
+    identify(std::process::id())
+        .ok_or_else(|| io::Error::other("cannot read this process's start time"))
+}
+
+/// Whether the process is running, or is waiting for a processor or the disk. One that is asleep or stopped
+/// is not.
+pub fn is_busy(process: &Process) -> bool {
+    platform::is_busy(process.pid)
 }
 
 pub fn is_alive(process: &Process) -> bool {
@@ -56,7 +73,7 @@ pub fn signal(process: &Process, signal: Signal) {
     }
 }
 
-/// Returns the live children of `parent`, except for any canopy daemon or holder that it happened to start.
+/// Returns the live children of `parent`, except for any daemon, launcher or holder that it happened to start.
 pub fn children(parent: &Process) -> Vec<Process> {
     if !is_alive(parent) {
         return Vec::new();
@@ -119,7 +136,9 @@ pub fn end_families(roots: &[Process], grace: Duration) -> bool {
 }
 
 fn is_detached_canopy(pid: u32) -> bool {
-    platform::vitals(pid).is_some_and(|vitals| vitals.leads_session && vitals.name == "canopy")
+    let names = [DAEMON_NAME, HOLDER_NAME, LAUNCHER_NAME];
+    platform::vitals(pid)
+        .is_some_and(|vitals| vitals.leads_session && names.contains(&&*vitals.name))
 }
 
 fn as_pid(pid: u32) -> Option<Pid> {

@@ -10,7 +10,6 @@ mod log;
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
-use std::os::fd::AsFd;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::process::{ExitCode, ExitStatus};
 use std::time::{Duration, Instant};
@@ -19,10 +18,9 @@ use canopy_journal::worker::{Ending, Run, Spawn, WorkerFiles};
 use canopy_wire::json;
 use command::WorkerProcess;
 use log::Log;
-use rustix::event::{PollFd, PollFlags};
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 
-use crate::holding::{self, Inherited};
+use crate::holding::{self, Inherited, readable};
 use crate::private;
 use crate::signals::SignalPipe;
 
@@ -118,18 +116,15 @@ impl WorkerHolder {
     /// Waits until a descriptor is ready or `until` has passed. Returns which of the output, the
     /// link, the listener and the two signal pipes are ready.
     fn wait(&self, until: Instant) -> io::Result<[bool; 5]> {
+        let output = self.command.output();
         let watched = [
-            self.command.output(),
-            self.link.as_ref().map(AsFd::as_fd),
-            Some(self.listener.as_fd()),
-            Some(self.exits.as_fd()),
-            Some(self.stops.as_fd()),
+            readable(output.as_ref()),
+            readable(self.link.as_ref()),
+            readable(Some(&self.listener)),
+            readable(Some(&self.exits)),
+            readable(Some(&self.stops)),
         ];
-        let mut fds: Vec<_> =
-            watched.iter().flatten().map(|fd| PollFd::new(fd, PollFlags::IN)).collect();
-        holding::poll_until(&mut fds, Some(until))?;
-        let mut ready = fds.iter().map(|fd| !fd.revents().is_empty());
-        Ok(watched.map(|fd| fd.is_some() && ready.next() == Some(true)))
+        holding::wait(watched, until)
     }
 
     fn told_to_stop(&mut self) -> bool {
@@ -146,12 +141,7 @@ impl WorkerHolder {
         if self.command.scan() {
             self.record(None);
         }
-        // If something deleted the socket, listen again. Otherwise no daemon could stop this worker.
-        if !self.files.socket.exists()
-            && let Ok(listener) = private::listen(&self.files.socket)
-        {
-            self.listener = listener;
-        }
+        holding::keep_listening(&mut self.listener, &self.files.socket);
     }
 
     /// Saves the run's processes and its ending. The file is not synced, because no run outlives a

@@ -47,7 +47,20 @@ const TURN: Points = &[
     ("holder.synced", 2),
     ("decision.recorded", 0),
     ("decision.recorded", 1),
+    ("holder.writing", 0),
+    ("holder.written", 0),
+    ("holder.written", 1),
+    ("holder.read", 0),
+    ("holder.read", 1),
     ("turn.ended", 0),
+];
+/// A long line to the agent is written in pieces, and a long line from it moves between regions of a file.
+const LONG_LINES: Points = &[
+    ("holder.writing", 2),
+    ("holder.written", 2),
+    ("holder.region", 0),
+    ("holder.region", 2),
+    ("holder.read", 3),
 ];
 const CHECKPOINT: Points = &[
     ("events.written", 0),
@@ -56,8 +69,14 @@ const CHECKPOINT: Points = &[
     ("replace.written", 0),
 ];
 const ADOPTION: Points = &[("adopt.connected", 0), ("holder.accepted", 0), ("holder.greeting", 0)];
-const ORPHAN: Points =
-    &[("recover.closed", 0), ("recover.mended", 0), ("orphan.found", 0), ("orphan.ended", 0)];
+const ORPHAN: Points = &[
+    ("recover.closed", 0),
+    ("recover.mended", 0),
+    ("orphan.found", 0),
+    ("holder.adopted", 0),
+    ("holder.greeting", 0),
+];
+const LOST: Points = &[("orphan.ended", 0)];
 const STOPPING: Points =
     &[("commit.sent", 0), ("holder.terminating", 0), ("holder.reaped", 0), ("holder.finished", 0)];
 /// Tried in `recents`, which has a transcript for it.
@@ -119,6 +138,16 @@ fn while_a_killed_holders_agent_and_torn_journal_are_dealt_with() {
 }
 
 #[test]
+fn while_an_agent_that_cannot_be_adopted_is_ended() {
+    try_each(Scene::Lost, LOST, 1);
+}
+
+#[test]
+fn while_a_long_line_passes_to_or_from_the_agent() {
+    try_each(Scene::LongTurn, LONG_LINES, 1);
+}
+
+#[test]
 fn while_a_session_stops() {
     try_each(Scene::Stopping, STOPPING, 1);
 }
@@ -135,7 +164,10 @@ fn while_a_sealed_journal_is_added_to() {
 
 #[test]
 fn every_point_in_the_source_is_tried() {
-    let tables = [OPENING, WAKING, TURN, CHECKPOINT, ADOPTION, ORPHAN, STOPPING, SEALING, IMPORT];
+    let tables = [
+        OPENING, WAKING, TURN, CHECKPOINT, LONG_LINES, ADOPTION, ORPHAN, LOST, STOPPING, SEALING,
+        IMPORT,
+    ];
     let mut tried: BTreeSet<_> = tables.concat().into_iter().map(|(name, _)| name).collect();
     tried.extend(crate::fleet::POINTS);
     tried.extend(crate::removing::crash_points());

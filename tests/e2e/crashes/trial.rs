@@ -21,6 +21,7 @@ pub enum Scene {
     LongTurn,
     Adoption,
     Orphan,
+    Lost,
     Stopping,
     Sealing,
     SealingAgain,
@@ -53,7 +54,7 @@ impl<'a> Trial<'a> {
             trial.act(scene);
         });
         let daemon_alone_died = death == Death::Alone && !point.starts_with("holder.");
-        trial.evidence.endings += usize::from(!daemon_alone_died);
+        trial.evidence.endings += usize::from(death == Death::PowerCut);
         if let Some(watcher) = &mut watcher
             && (daemon_alone_died || death == Death::PowerCut)
         {
@@ -73,7 +74,7 @@ impl<'a> Trial<'a> {
         self.converse("first sSs");
         match scene {
             Scene::Opening | Scene::Turn | Scene::LongTurn => {}
-            Scene::Adoption | Scene::Orphan | Scene::Stopping => {
+            Scene::Adoption | Scene::Orphan | Scene::Lost | Scene::Stopping => {
                 self.send("open sas");
                 self.session.await_request();
             }
@@ -92,7 +93,9 @@ impl<'a> Trial<'a> {
         match scene {
             Scene::Opening => self.open(),
             Scene::Waking | Scene::Turn => self.converse("main sas"),
-            Scene::LongTurn => self.converse(&format!("main {}", "S".repeat(14))),
+            Scene::LongTurn => {
+                self.converse(&format!("main {} {}", "S".repeat(14), "x".repeat(20_000)))
+            }
             Scene::Adoption => {
                 self.world.kill_daemon();
                 start_daemon(self.world);
@@ -100,8 +103,12 @@ impl<'a> Trial<'a> {
             Scene::Orphan => {
                 let holder = self.session.holder();
                 append(self.session.file("journal"), "half a rec");
-                self.evidence.endings += 1;
                 holder.kill();
+            }
+            Scene::Lost => {
+                fs::remove_file(self.session.file("pipes/progress")).unwrap();
+                self.evidence.endings += 1;
+                self.session.holder().kill();
             }
             Scene::Stopping => self.stop(),
             Scene::Sealing | Scene::SealingAgain => {}
@@ -114,7 +121,9 @@ impl<'a> Trial<'a> {
             self.see_through("open");
         }
         finish_work(self.world, &key);
-        await_true("one daemon, holder and agent", || self.world.processes().len() == 3);
+        await_true("one launcher, daemon, holder, watchdog and agent", || {
+            self.world.processes().len() == 5
+        });
         if let Some(watcher) = &mut watcher {
             watcher.resume(self.world.dial());
         }

@@ -112,6 +112,25 @@ fn stop_ends_a_paused_agent_and_is_recorded_when_space_returns() {
 }
 
 #[test]
+fn a_paused_agent_outlives_its_holder_too_and_can_still_be_stopped() {
+    let disk = SmallDisk::start();
+    let session = disk.open_fake(&[]);
+    let (agent, holder) = (session.agent(), session.holder());
+    let reply_id = pause_a_turn(&disk, &session);
+    holder.kill();
+    disk.free_all();
+    session.reply(&reply_id);
+    assert_eq!((session.agent(), session.history().notices()), (agent.clone(), String::new()));
+
+    let holder = session.holder();
+    pause_a_turn(&disk, &session);
+    holder.kill();
+    disk.canopy(&["stop", &session.key]).ok();
+    assert!(!agent.is_alive());
+    disk.free_all();
+}
+
+#[test]
 fn rm_and_prune_make_room() {
     let disk = SmallDisk::start();
     let [running, stopped] = [(); 2].map(|()| disk.open_fake(&[]));

@@ -1,15 +1,19 @@
 //! Sessions on an SSH host.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
 use canopy_tests::harness::{
     API_KEY, Process, Session, World, assert_contains, assert_fits, await_true, files_under, items,
     merged, read, write,
 };
+use canopy_tests::model::{Gate, Script, numbered_words};
 use serde_json::{Value, json};
 
 use super::sshd::Sshd;
 use super::{assert_reading_is_confined, read_whole, repository};
+use crate::support::TALLY;
 use crate::support::{column, hold, tool};
 
 const AWKWARD: &str = "it's $(touch hit) `x` \"é\" \\ !a\nb*";
@@ -33,7 +37,7 @@ fn begin_endless_turn(world: &World, session: &Session) -> (String, [Process; 2]
 }
 
 #[test]
-fn claude_runs_on_a_host_and_resumes_after_a_cut() {
+fn claude_runs_on_a_host_outlives_a_cut_and_resumes() {
     let world = World::start();
     let sshd = Sshd::start(&world);
     let folder = sshd.home.join("my app");
@@ -70,9 +74,10 @@ fn claude_runs_on_a_host_and_resumes_after_a_cut() {
     let (gate, reply_id) = (hold(&world, "three"), session.send("three"));
     gate.await_arrival().unwrap();
     sshd.cut();
-    let ending = session.wait(&reply_id);
-    assert_fits(&ending, json!({"stopReason": "interrupted"}));
-    assert_contains(ending["message"].as_str().unwrap(), &["SSH link was lost"]);
+    gate.open();
+    assert_eq!(session.reply(&reply_id), "before after");
+    session.tell("stop_session");
+
     let reply = world.canopy(&["run", "-c", "--ssh", "box", "-C", "my app", "@history"]).ok();
     assert_contains(&reply, &["one | two"]);
     assert!(folder.join("hooked").exists());
@@ -128,33 +133,136 @@ fn folders_and_arguments_stay_text_in_every_shell_and_secrets_stay_off_the_comma
 }
 
 #[test]
-fn a_lost_link_leaves_no_second_agent() {
-    let world = World::start_with("hosts.box.lost_after = '9s'\nrestart.park_after = 1000");
+fn a_turn_finishes_while_its_link_is_cut_and_all_of_it_arrives_once() {
+    let world = World::start();
+    let sshd = Sshd::start(&world);
+    let (session, gate) = (world.open_with(on_box(json!({"agent": "claude"}))), Gate::new());
+    let script = Script::new().text("before ").gate(&gate).chunks(&numbered_words(1..=2000), 2000);
+    world
+        .model
+        .on("work", script.tool("Bash", json!({"command": TALLY})).gate(&gate).text("after"));
+    let reply_id = session.send("work");
+    session.watch().until_text("before ");
+    let spooled = |text| {
+        files_under(&sshd.home.join(".canopy-spool")).iter().any(|it| read(it).contains(text))
+    };
+
+    sshd.set_down(true);
+    sshd.cut();
+    gate.open();
+    await_true("the request to be raised", || spooled("can_use_tool"));
+    await_true("the list to say so", || {
+        session.row()["reason"].to_string().contains("link was lost")
+    });
+    world.kill_canopy();
+    sshd.set_down(false);
+    world.start_daemon();
+    session.await_request();
+
+    // An answer that is given while the link is down waits too.
+    sshd.set_down(true);
+    sshd.cut();
+    session.answer("allow_once", json!({}));
+    sshd.set_down(false);
+    let reply = session.reply(&reply_id);
+    assert_eq!(reply, format!("before {}\n\nafter", numbered_words(1..=2000)));
+    assert_eq!(read(sshd.home.join("tally")), "ran\n");
+    assert_eq!(session.history().fields("agent", "state"), ["started"]);
+
+    let folder = sshd.home.join(".canopy-spool");
+    let is_private = |file: &PathBuf| file.metadata().unwrap().mode() & 0o077 == 0;
+    assert!(is_private(&folder) && files_under(&folder).iter().all(is_private));
+    session.tell("stop_session");
+    assert!(files_under(&folder).is_empty());
+}
+
+#[test]
+fn input_that_a_silent_link_swallowed_arrives_once() {
+    let world = World::start_with("hosts.box.lost_after = '6s'");
+    let sshd = Sshd::start(&world);
+    let session = world.open_with(on_box(json!({})));
+    session.ask("tally ran");
+    sshd.silence();
+    // This is more than one connection sends before it is renewed.
+    let long = "x".repeat(5 << 20);
+    session.ask(&format!("tally ran\nraw {{\"type\":\"keep_alive\",\"x\":\"{long}\"}}"));
+    session.ask("tally ran");
+    assert_eq!(read(sshd.home.join("ran")), "ran\n".repeat(3));
+    assert_contains(&session.history().notices(), &["link was lost", "link is back"]);
+    session.tell("stop_session");
+}
+
+#[test]
+fn a_spool_is_bounded_and_holds_its_agent_up_until_it_is_fetched() {
+    let world = World::start();
+    let sshd = Sshd::start(&world);
+    let session = world.open_with(on_box(json!({})));
+    let line = json!({"type": "keep_alive", "number": "#", "padding": "x".repeat(100_000)});
+    let reply_id = session.send(&format!("say begun\nawait go\nflood 900 {line}\ntally ran"));
+    session.watch().until_text("begun");
+    sshd.set_down(true);
+    sshd.cut();
+    write(sshd.home.join("go"), "");
+    let parts = || {
+        let files = files_under(&sshd.home.join(".canopy-spool")).into_iter();
+        files.filter(|file| file.file_stem().unwrap() == "out").count()
+    };
+    await_true("the spool to fill", || parts() == 5);
+    assert!(!sshd.home.join("ran").exists());
+
+    sshd.set_down(false);
+    session.reply(&reply_id);
+    let journal = read(session.file("journal"));
+    let numbers =
+        journal.lines().filter_map(|it| it.split_once(r#" < {"type":"keep_alive","number":""#));
+    let numbers: Vec<usize> =
+        numbers.map(|(_, rest)| rest.split('"').next().unwrap().parse().unwrap()).collect();
+    assert!(numbers.len() == 900 && numbers.windows(2).all(|pair| pair[0] + 1 == pair[1]));
+    assert_eq!(parts(), 1);
+    session.tell("stop_session");
+}
+
+#[test]
+fn an_agent_that_nobody_returns_to_is_ended_and_its_spool_goes() {
+    let world = World::start_with("hosts.box.abandon_after = '3s'\nrestart.park_after = 1000");
     let sshd = Sshd::start(&world);
     let session = world.open_with(on_box(json!({"args": ["stubborn"]})));
-
-    // The host hears of this one, and ends the agent by itself.
     let (reply_id, first) = begin_endless_turn(&world, &session);
     sshd.set_down(true);
     sshd.cut();
-    assert_eq!(session.wait(&reply_id)["stopReason"], "interrupted");
     first.iter().for_each(Process::await_exit);
-    assert_eq!(session.row()["parked"], false);
-    sshd.set_down(false);
+    assert!(files_under(&sshd.home.join(".canopy-spool")).is_empty());
 
-    let (reply_id, second) = begin_endless_turn(&world, &session);
-    sshd.silence();
-    assert_eq!(session.wait(&reply_id)["stopReason"], "interrupted");
-    let (_, third) = begin_endless_turn(&world, &session);
-    assert!(!second.iter().any(Process::is_alive));
-
-    sshd.set_down(true);
-    sshd.silence();
-    assert_contains(&session.refused("stop_session", json!({})).message, &["may still run on box"]);
-    assert!(third.iter().all(Process::is_alive));
     sshd.set_down(false);
+    let ending = session.wait(&reply_id);
+    assert_fits(&ending, json!({"stopReason": "interrupted"}));
+    assert_contains(&ending["message"].to_string(), &["no longer runs on its host"]);
+    assert_eq!(session.ask("say anew"), "anew");
+    session.tell("stop_session");
+}
+
+#[test]
+fn an_agent_that_a_stop_could_not_reach_is_ended_later() {
+    let world = World::start();
+    let sshd = Sshd::start(&world);
+    let session = world.open_with(on_box(json!({"args": ["stubborn"]})));
+    let stop_in_vain = || {
+        let (_, processes) = begin_endless_turn(&world, &session);
+        sshd.set_down(true);
+        sshd.cut();
+        assert_contains(
+            &session.refused("stop_session", json!({})).message,
+            &["may still run on box"],
+        );
+        assert!(processes.iter().all(Process::is_alive));
+        sshd.set_down(false);
+        processes
+    };
+    let first = stop_in_vain();
+    let second = stop_in_vain();
+    assert!(!first.iter().any(Process::is_alive));
     world.canopy(&["prune", "--all", "--yes"]).ok();
-    assert!(!third.iter().any(Process::is_alive));
+    assert!(!second.iter().any(Process::is_alive));
 }
 
 #[test]
@@ -271,9 +379,12 @@ fn the_extension_stays_here_and_its_claude_runs_on_the_host() {
     let sshd = Sshd::start(&world);
     let session = world.open_with(on_box(json!({"agent": "vscode"})));
     let reply_id = session.send(&tool("Bash", json!({"command": "touch there"})));
+    session.await_request();
+    sshd.cut();
     session.answer("allow_once", json!({}));
     session.reply(&reply_id);
     assert!(sshd.home.join("there").exists());
     session.tell("restart_session");
     assert_contains(&session.ask("two"), &["touch there", " | two"]);
+    session.tell("stop_session");
 }

@@ -62,7 +62,11 @@ fn a_turn_outlives_install_restart_a_killed_group_and_uninstall() {
         await_another(&world, &daemon);
 
         let daemon = world.daemon();
-        kill_process_group(Pid::from_raw(daemon.pid.cast_signed()).unwrap(), Signal::KILL).unwrap();
+        kill_process_group(
+            Pid::from_raw(world.launcher().pid.cast_signed()).unwrap(),
+            Signal::KILL,
+        )
+        .unwrap();
         await_another(&world, &daemon);
 
         let daemon = world.daemon();
@@ -213,5 +217,22 @@ fn neither_a_bad_config_nor_another_daemon_causes_a_respawn_loop() {
         await_true("a daemon", || world.canopy(&["daemon", "status"]).finish().code == Some(0));
         assert_eq!(exits_after_a_start(), "0\n");
         assert_fits(&status(&world), json!({"running": true, "service": null}));
+    }
+}
+
+#[test]
+fn only_the_manager_replaces_a_services_launcher_and_the_new_one_adopts_the_daemon() {
+    for manager in MANAGERS {
+        let world = managed_world();
+        install(&world, manager);
+        let daemon = world.daemon();
+        world.launcher().kill();
+        assert_eq!(world.launcher().pid.to_string(), read(manager_file(&world, "pid")).trim());
+        assert_eq!(world.daemon(), daemon);
+
+        daemon.kill();
+        await_another(&world, &daemon);
+        stop(&world);
+        assert_eq!(read(manager_file(&world, "exits")), "137\n0\n");
     }
 }

@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use canopy_tests::chaos::{Counts, fleet, round};
 
-const KILLS_IN_A_ROUND: u64 = 250;
+const KILLS_IN_A_ROUND: u64 = 1000;
 
 fn main() -> ExitCode {
     if let [flag, count] = &env::args().skip(1).collect::<Vec<_>>()[..]

@@ -1,6 +1,6 @@
 //! An ACP agent that writes down all it hears and says: `witness-agent FOLDER`.
 //!
-//! A prompt is an id, a space, and a letter for each step of the turn:
+//! A prompt is an id, a space, and a letter for each step of the turn. Padding may follow another space.
 //!
 //! | Step | Does |
 //! |---|---|
@@ -128,7 +128,8 @@ impl Agent {
 /// A prompt's id and steps.
 fn order(message: &Value) -> (&str, &str) {
     let text = message["params"]["prompt"][0]["text"].as_str().unwrap();
-    text.split_once(' ').unwrap_or((text, ""))
+    let mut words = text.split(' ');
+    (words.next().unwrap(), words.next().unwrap_or_default())
 }
 
 fn send(message: &Value) {
@@ -144,7 +145,7 @@ fn main() {
     let (messages, inbox) = channel();
     let ears = notebook.clone();
     thread::spawn(move || {
-        // Only a killed holder leaves half a line, and nothing follows it.
+        // A line that is torn or repeated in part ends the input, and so shows as a turn that died.
         let lines = io::stdin().lines().map_while(|line| serde_json::from_str(&line.ok()?).ok());
         for message in lines {
             ears.note_receipt(&message);

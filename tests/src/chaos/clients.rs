@@ -55,7 +55,9 @@ impl Person<'_> {
             }
             let id = format!("p{}-{count}", self.number);
             let letters = if self.dice.one_in(20) { "ssS." } else { "ssssssss...a" };
-            let text = format!("{id} {}", self.dice.steps(letters, 30));
+            // A long prompt reaches the agent in several writes, and a holder may be killed between them.
+            let padding = "x".repeat(if self.dice.one_in(10) { 100_000 } else { 0 });
+            let text = format!("{id} {} {padding}", self.dice.steps(letters, 30));
             let prompt = json!({"key": subject.key, "replyId": id, "text": text});
             self.fumble("send_message", &prompt).unwrap();
             subject.note(|evidence| evidence.prompts.push(id));

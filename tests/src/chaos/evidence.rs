@@ -21,7 +21,8 @@ pub struct Evidence {
     pub answers: Vec<Entry>,
     /// How often someone may have cancelled.
     pub cancels: usize,
-    /// How often someone may have ended the agent: by a kill, a stop or a restart.
+    /// How often someone may have ended the agent: by killing it, or by a stop or a restart. A kill of
+    /// any process of canopy's does not count.
     pub endings: usize,
 }
 

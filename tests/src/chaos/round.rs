@@ -37,7 +37,7 @@ impl fmt::Display for Counts {
     }
 }
 
-/// Kills the daemon `kills` times. Panics with the findings if any promise was broken.
+/// Kills at least `kills` of canopy's processes. Panics with the findings if any promise was broken.
 pub fn round(seed: u64, kills: usize) -> Counts {
     let (world, mut dice) = (stage(), Dice::new(seed));
     let _keeper = KeepOnFailure(&world);
@@ -96,13 +96,16 @@ fn play(
                 let sender = person(subject, number, &sending_over);
                 senders.spawn(|| sender.send_prompts());
             }
-            (0..kills).for_each(|_| saboteur.kill_once(senders));
+            while saboteur.kills() < kills {
+                saboteur.strike(senders);
+            }
             saboteur.await_service();
         });
         subjects.iter().for_each(|subject| finish_work(world, &subject.key));
-        let at_work = leak(world, 1 + 2 * subjects.len());
+        // There are the daemon and its launcher, and for each session a holder, a watchdog and an agent.
+        let at_work = leak(world, 2 + 3 * subjects.len());
         subjects.iter().for_each(|subject| drop(world.session(&subject.key).tell("stop_session")));
-        at_work.or_else(|| leak(world, 1)).into_iter().collect()
+        at_work.or_else(|| leak(world, 2)).into_iter().collect()
     })
 }
 

@@ -1,7 +1,6 @@
-//! The faults. It signals only the daemon that it started and the processes of its own world.
+//! The faults. It signals only the processes of its own world.
 
-use std::fs::{self, File};
-use std::os::unix::process::ExitStatusExt;
+use std::fs::{self};
 use std::process::{Child, Command, Stdio};
 use std::thread::{self, Scope};
 use std::time::Duration;
@@ -11,7 +10,11 @@ use serde_json::json;
 
 use super::clients::Subject;
 use super::{Caller, Counts, Dice};
-use crate::harness::{Process, World, await_true, read};
+use crate::harness::{Process, World, await_some, await_true};
+
+const DAEMON: &str = "canopy";
+const LAUNCHER: &str = "canopy-launcher";
+const HOLDER: &str = "canopy-holder";
 
 pub struct Saboteur<'a> {
     pub counts: Counts,
@@ -20,7 +23,8 @@ pub struct Saboteur<'a> {
     subjects: &'a [Subject],
     dice: Dice,
     caller: Caller,
-    daemon: Child,
+    /// The launchers that were started from here, and have yet to be collected.
+    launchers: Vec<Child>,
     upgrades: usize,
 }
 
@@ -30,51 +34,93 @@ impl<'a> Saboteur<'a> {
         // By a shell: a file that this process wrote may be open in a fork, and would not run.
         let builds = "cd ../bin; ln canopy build-0; cp canopy build-1; echo >>build-1";
         world.program("sh", &["-ec", builds]).ok();
-        let (caller, daemon) = (Caller::new(world), start(world));
-        let (counts, findings) = Default::default();
-        Self { counts, findings, world, subjects, dice, caller, daemon, upgrades: 0 }
+        let (counts, findings, launchers) = Default::default();
+        let caller = Caller::new(world);
+        let mut saboteur =
+            Self { counts, findings, world, subjects, dice, caller, launchers, upgrades: 0 };
+        saboteur.await_service();
+        saboteur
     }
 
-    /// Lets a daemon live a little, with one other fault or none, then kills it and starts the next.
-    pub fn kill_once<'scope>(&mut self, thaws: &'scope Scope<'scope, '_>) {
+    /// How many of canopy's own processes have been killed.
+    pub fn kills(&self) -> usize {
+        let kills = self.counts.0.iter().filter(|(what, _)| what.starts_with("kills of canopy"));
+        kills.map(|(_, count)| count).sum()
+    }
+
+    /// Lets a daemon live a little, with one other fault or none, and kills some holders under it. Then kills
+    /// the daemon, the launcher, both, or every process of canopy's at once.
+    pub fn strike<'scope>(&mut self, thaws: &'scope Scope<'scope, '_>) {
         if self.dice.one_in(10) {
-            self.counts.add("kills of a daemon that had just been started", 1);
+            self.counts.add("strikes while a daemon was still starting", 1);
         } else {
-            self.await_service();
-            self.pause(40);
+            let daemon = self.await_service();
+            self.pause(20);
             match self.dice.below(20) {
                 0..4 => self.panic_an_actor(),
-                4..8 => self.freeze(thaws),
+                4..8 => self.freeze(daemon.clone(), thaws),
                 8..10 => self.end_an_agent(),
                 10 => self.upgrade(),
                 _ => {}
             }
+            for _ in 0..self.dice.below(4) {
+                self.pause(15);
+                let holders = self.world.processes_named(HOLDER);
+                let chosen = holders.into_iter().filter(|_| self.dice.one_in(2)).collect();
+                self.kill(chosen);
+            }
+            if !daemon.is_alive() {
+                self.findings.push(format!(
+                    "daemon exited: {}",
+                    self.world.log().lines().last().unwrap_or_default()
+                ));
+            }
         }
-        self.pause(40);
-        self.daemon.kill().unwrap();
-        if self.daemon.wait().unwrap().signal() != Some(Signal::KILL.as_raw()) {
-            self.report_exit();
-        }
-        self.counts.add("kills of the daemon", 1);
+        self.pause(20);
+        let names = *self.dice.pick(&[
+            &[DAEMON][..],
+            &[DAEMON],
+            &[LAUNCHER],
+            &[DAEMON, LAUNCHER],
+            &[DAEMON, HOLDER],
+            &[DAEMON, LAUNCHER, HOLDER],
+        ]);
+        let victims = self.world.processes().into_iter().filter(|it| names.contains(&&*it.name));
+        self.kill(victims.collect());
         if self.dice.one_in(10) {
             self.pause(100);
         }
-        self.daemon = start(self.world);
+        self.start_if_none();
     }
 
-    pub fn await_service(&mut self) {
-        await_true("a daemon to serve", || {
-            if self.daemon.try_wait().unwrap().is_some() {
-                self.report_exit();
-                self.daemon = start(self.world);
-            }
-            self.caller.attempt("daemon_status", &json!({})).is_some()
-        });
+    fn kill(&mut self, victims: Vec<Process>) {
+        for victim in &victims {
+            victim.signal(Signal::KILL);
+            self.counts.add(&format!("kills of {}", victim.name), 1);
+        }
+        victims.iter().for_each(Process::await_exit);
     }
 
-    fn report_exit(&mut self) {
-        let said = read(self.world.root.join("stderr"));
-        self.findings.push(format!("daemon exited: {}", said.lines().last().unwrap_or_default()));
+    /// Returns the daemon, once one serves.
+    pub fn await_service(&mut self) -> Process {
+        await_some("a daemon to serve", || {
+            let Some(status) = self.caller.attempt("daemon_status", &json!({})) else {
+                self.start_if_none();
+                return None;
+            };
+            Process::find(status.unwrap()["pid"].as_u64()? as u32)
+        })
+    }
+
+    /// Starts a daemon as a command would, but only if no daemon and no launcher is left to do so.
+    fn start_if_none(&mut self) {
+        self.launchers.retain_mut(|launcher| launcher.try_wait().unwrap().is_none());
+        if self.world.processes().iter().all(|it| ![DAEMON, LAUNCHER].contains(&&*it.name)) {
+            let mut command = Command::new(self.world.binary());
+            command.args(["daemon", "run", "--detach"]).env_clear().envs(self.world.env());
+            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+            self.launchers.push(command.spawn().unwrap());
+        }
     }
 
     fn panic_an_actor(&mut self) {
@@ -88,10 +134,10 @@ impl<'a> Saboteur<'a> {
     }
 
     /// A holder or an agent is often still frozen when the next daemon looks for it.
-    fn freeze<'scope>(&mut self, thaws: &'scope Scope<'scope, '_>) {
+    fn freeze<'scope>(&mut self, daemon: Process, thaws: &'scope Scope<'scope, '_>) {
         let subject = self.dice.pick(self.subjects);
         let (victim, what) = match self.dice.below(3) {
-            0 => (Process::find(self.daemon.id()), "frozen daemons"),
+            0 => (Some(daemon), "frozen daemons"),
             1 => (self.find(subject, "holderPid"), "frozen holders"),
             _ => (self.find(subject, "pid"), "frozen agents"),
         };
@@ -110,11 +156,11 @@ impl<'a> Saboteur<'a> {
     fn end_an_agent(&mut self) {
         let exposed: Vec<_> = self.subjects.iter().filter(|it| it.gets_endings).collect();
         let subject = *self.dice.pick(&exposed);
-        let what = match *self.dice.pick(&["holderPid", "holderPid", "pid", "stop", "restart"]) {
-            field @ ("holderPid" | "pid") => {
-                let Some(victim) = self.find(subject, field) else { return };
+        let what = match *self.dice.pick(&["kill", "kill", "stop", "restart"]) {
+            "kill" => {
+                let Some(victim) = self.find(subject, "pid") else { return };
                 victim.signal(Signal::KILL);
-                if field == "pid" { "kills of an agent" } else { "kills of a holder" }
+                "kills of an agent"
             }
             verb => {
                 let (verb, session) = (format!("{verb}_session"), json!({"key": subject.key}));
@@ -152,17 +198,4 @@ impl<'a> Saboteur<'a> {
     fn pause(&mut self, most_ms: usize) {
         thread::sleep(Duration::from_micros(self.dice.below(most_ms * 1000) as u64));
     }
-}
-
-impl Drop for Saboteur<'_> {
-    fn drop(&mut self) {
-        self.daemon.kill().and_then(|()| self.daemon.wait()).ok();
-    }
-}
-
-fn start(world: &World) -> Child {
-    let mut command = Command::new(world.binary());
-    command.args(["daemon", "run"]).current_dir(&world.project).env_clear().envs(world.env());
-    let stderr = File::create(world.root.join("stderr")).unwrap();
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(stderr).spawn().unwrap()
 }

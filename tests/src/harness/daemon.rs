@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{Client, Process, Refusal, World, await_true, items, read, string, write};
+use super::{Client, Process, Refusal, World, await_some, await_true, items, read, string, write};
 
 impl World {
     #[track_caller]
@@ -18,13 +18,42 @@ impl World {
         Process::named_by(&self.call("daemon_status", json!({}))["pid"])
     }
 
-    /// `kill -9`.
+    /// The launcher, once it watches the daemon.
+    #[track_caller]
+    pub fn launcher(&self) -> Process {
+        await_some("a launcher", || {
+            Process::find(self.call("daemon_status", json!({}))["launcherPid"].as_u64()? as u32)
+        })
+    }
+
+    /// `kill -9` of the daemon and of its launcher, so that no daemon runs until someone starts one.
     #[track_caller]
     pub fn kill_daemon(&self) {
         let (daemon, socket, waiting) = (self.daemon(), self.socket(), self.connect());
+        let launchers = self.processes_named("canopy-launcher");
+        // The launcher is frozen first, since each of the two would replace the other.
+        launchers.iter().for_each(|launcher| launcher.signal(Signal::STOP));
         daemon.kill();
+        launchers.iter().for_each(Process::kill);
         waiting.await_close();
         await_dead_daemon(&socket);
+    }
+
+    /// `pkill -9 canopy`: the daemon, the launcher, every holder and every command, at one instant.
+    pub fn kill_canopy(&self) {
+        kill_at_once(|| self.processes_named("canopy"));
+        await_dead_daemon(&self.socket());
+    }
+
+    /// This world's processes whose names begin with `prefix`.
+    pub fn processes_named(&self, prefix: &str) -> Vec<Process> {
+        self.processes().into_iter().filter(|process| process.name.starts_with(prefix)).collect()
+    }
+
+    /// Waits until a daemon answers. One that was just killed may still accept a connection.
+    #[track_caller]
+    pub fn await_daemon(&self) {
+        await_true("a daemon", || Client::dial(&self.socket()).is_ok_and(answers));
     }
 
     /// `kill -9`, and a new daemon.
@@ -36,14 +65,7 @@ impl World {
 
     /// Ends every process at one instant, and makes the journals look as if from an earlier boot.
     pub fn power_off(&self) {
-        await_true("every process to end", || {
-            let all = self.processes();
-            // All are frozen first, so that none records the death of another.
-            all.iter().for_each(|process| process.signal(Signal::STOP));
-            all.iter().for_each(|process| process.signal(Signal::KILL));
-            all.iter().for_each(Process::await_exit);
-            all.is_empty()
-        });
+        kill_at_once(|| self.processes());
         for session in self.canopy_home.join("sessions").read_dir().unwrap() {
             write(session.unwrap().path().join("boot"), "an earlier boot");
         }
@@ -95,6 +117,22 @@ impl World {
     }
 }
 
+fn kill_at_once(find: impl Fn() -> Vec<Process>) {
+    await_true("every process to end", || {
+        let all = find();
+        // All are frozen first, so that none reacts to the death of another.
+        all.iter().for_each(|process| process.signal(Signal::STOP));
+        all.iter().for_each(|process| process.signal(Signal::KILL));
+        all.iter().for_each(Process::await_exit);
+        all.is_empty()
+    });
+}
+
+fn answers(mut client: Client) -> bool {
+    client.send(&hello());
+    client.try_frame().is_some()
+}
+
 fn hello() -> Value {
     json!({"type": "hello", "protocolVersion": 1})
 }
@@ -103,9 +141,5 @@ fn hello() -> Value {
 /// longer. Some client may have started the next daemon by then, and only that one can answer.
 #[track_caller]
 pub fn await_dead_daemon(socket: &Path) {
-    await_true("the socket to close", || {
-        let Ok(mut client) = Client::dial(socket) else { return true };
-        client.send(&hello());
-        client.try_frame().is_some()
-    });
+    await_true("the socket to close", || Client::dial(socket).map_or(true, answers));
 }

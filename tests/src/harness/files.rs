@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::os::unix::fs::FileTypeExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -32,11 +33,11 @@ pub fn read(path: impl AsRef<Path>) -> String {
     String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
 
-/// Everything below `folder`, folders included. Links are not followed.
+/// Everything below `folder`, folders included. Links are not followed, and named pipes are left out.
 pub fn files_under(folder: &Path) -> Vec<PathBuf> {
     let mut found = Vec::new();
     for entry in folder.read_dir().into_iter().flatten().flatten() {
-        found.push(entry.path());
+        found.extend(entry.file_type().is_ok_and(|kind| !kind.is_fifo()).then(|| entry.path()));
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             found.extend(files_under(&entry.path()));
         }

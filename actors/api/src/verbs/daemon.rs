@@ -49,6 +49,7 @@ pub async fn daemon_status(request: &Request<'_>, _: DaemonStatus) -> Result<Dae
         pid: Some(std::process::id()),
         build: Some(request.api.sessions.launcher.executable.build().into()),
         socket: request.api.config.home.daemon_socket().to_path_buf(),
+        launcher_pid: *request.api.launcher_pid.borrow(),
         by_hand: !request.api.sessions.launcher.login_env,
         service: Manager::of_this_process().map(|manager| manager.name().into()),
         http: request.api.http.borrow().url(),

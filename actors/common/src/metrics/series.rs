@@ -91,6 +91,12 @@ table! {
         "Times an agent, a worker or an actor was started again after it failed.";
     PARKED: "parked", Gauge, KINDS,
         "Agents, workers and actors that kept failing and are no longer restarted.";
+    LAUNCHER: "launcher_up", Gauge, None,
+        "1 while a launcher watches this daemon.";
+    LAUNCHER_RESTARTS: "launcher_restarts_total", Counter, Some(("cause", &["died", "frozen"])),
+        "Daemons that the launcher replaced, since it started.";
+    ADOPTIONS: "adoptions_total", Counter, Some(("outcome", &["adopted", "lost"])),
+        "Agents whose holder died. A new holder adopted them, or they had to be ended.";
     CONNECTIONS: "connections", Gauge, LISTENERS,
         "Open client connections.";
 

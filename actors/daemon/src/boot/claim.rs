@@ -8,7 +8,8 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use canopy_config::home::Home;
-use canopy_shim::private;
+use canopy_journal::launcher;
+use canopy_shim::{private, process};
 
 use super::Failure;
 
@@ -33,6 +34,13 @@ impl DaemonLock {
         let socket =
             private::listen(&home.daemon_socket()).map_err(Failure::at(&home.daemon_socket()))?;
         Ok(Some(Self { lock, socket, binary: canopy_client::invoked_path()? }))
+    }
+
+    /// Tells the launcher whether to start another daemon when this one has gone.
+    pub fn want_replacement(&self, is_wanted: bool) {
+        let this = process::current().ok().filter(|_| is_wanted);
+        // On a full disk the launcher still restarts a daemon that is its own child.
+        let _ = launcher::write_wanted(&self.lock, this.as_ref());
     }
 
     /// Whether the file that is locked is still the home's lock file.
@@ -60,8 +68,8 @@ impl DaemonLock {
     }
 }
 
-/// Locks the lock file, or returns `None` if another daemon has it. Only the lock matters and the
-/// content is never read, so an empty or stale file cannot mislead.
+/// Locks the lock file, or returns `None` if another daemon has it. Only the lock says whether a
+/// daemon runs, so an empty or stale file cannot mislead.
 fn take_lock(home: &Home) -> io::Result<Option<File>> {
     let file = private::file().open(home.daemon_lock())?;
     let deadline = Instant::now() + LOCK_TIMEOUT;
@@ -80,7 +88,7 @@ fn take_lock(home: &Home) -> io::Result<Option<File>> {
 
 /// Checks that a daemon answers a `hello`. Connecting alone proves nothing, because a child that a
 /// killed daemon had just forked still has that daemon's lock and socket.
-fn greet(home: &Home) -> io::Result<()> {
+pub fn greet(home: &Home) -> io::Result<()> {
     let mut daemon = UnixStream::connect(&*home.daemon_socket())?;
     daemon.set_read_timeout(Some(LOCK_TIMEOUT))?;
     daemon.write_all(b"{\"type\":\"hello\",\"protocolVersion\":1}\n")?;

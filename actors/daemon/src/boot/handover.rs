@@ -8,6 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
+use canopy_journal::launcher::{HANDOVER, LAUNCHED};
 use canopy_supervisor::{ChildSpec, Restart};
 use futures_util::{FutureExt, StreamExt};
 use rustix::process::{Pid, WaitOptions, waitpid};
@@ -15,18 +16,14 @@ use signal_hook_tokio::Signals;
 
 use super::claim::DaemonLock;
 
-/// This environment variable tells the new binary that stdin is the lock and stdout is the socket.
-/// Its value is the path to watch for upgrades.
-const VARIABLE: &str = "CANOPY_HANDOVER";
-
 impl DaemonLock {
     /// Takes over the lock and the socket that the previous daemon passed through `exec`, if it
     /// did. Call this before any thread is started.
     #[allow(unsafe_code)]
     pub fn inherit() -> io::Result<Option<Self>> {
-        let Some(binary) = std::env::var_os(VARIABLE) else { return Ok(None) };
+        let Some(binary) = std::env::var_os(HANDOVER) else { return Ok(None) };
         // SAFETY: no other thread can be reading the environment.
-        unsafe { std::env::remove_var(VARIABLE) };
+        unsafe { std::env::remove_var(HANDOVER) };
         let (lock, socket) =
             (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
         let null = File::options().read(true).write(true).open("/dev/null")?;
@@ -40,7 +37,8 @@ impl DaemonLock {
         Err(Command::new(program)
             .arg0(&self.binary)
             .args(std::env::args_os().skip(1))
-            .env(VARIABLE, &self.binary)
+            .env(HANDOVER, &self.binary)
+            .env(LAUNCHED, "1")
             .stdin(self.lock.try_clone()?)
             .stdout(OwnedFd::from(self.socket.try_clone()?))
             .exec())

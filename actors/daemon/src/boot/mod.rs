@@ -3,6 +3,7 @@
 mod claim;
 mod detach;
 mod handover;
+mod launcher;
 mod logging;
 mod memory;
 
@@ -26,8 +27,10 @@ use canopy_wire::EXIT_BAD_CONFIG;
 use canopy_wire::verbs::JobState;
 use claim::DaemonLock;
 use futures_util::StreamExt;
+use launcher::{LauncherLink, Starter};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook_tokio::Signals;
+use tokio::sync::watch;
 use tracing::{info, warn};
 use uuid::Uuid;
 
@@ -89,6 +92,10 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
         detach::detach_from_parent()?;
     }
     detach::forget_starting_session();
+    let starter = if runner.is_some() { Starter::Nobody } else { Starter::of(&options) };
+    if starter != Starter::Nobody {
+        launcher::become_launcher(&options);
+    }
     let inherited = DaemonLock::inherit()?;
     let config = match runner.clone() {
         Some(runner) => Config::load(home.clone(), move |file| runner.load_settings(file))?,
@@ -98,6 +105,7 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
     else {
         return if detach { Ok(None) } else { Err(Failure::AlreadyRunning(home.data().into())) };
     };
+    claim.want_replacement(starter != Starter::Nobody);
     // Except in a job runner, log to stderr only if it is a terminal. A service manager would not
     // rotate its copy of stderr, and a pipe might never be read.
     let to_stderr = runner.is_some() || (!detach && io::IsTerminal::is_terminal(&io::stderr()));
@@ -108,7 +116,8 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
     canopy_supervisor::telemetry::set_prefix("canopy");
 
     let machine_id = machine_id(home).map_err(Failure::at(home.data()))?;
-    let executable = Arc::new(Executable::current(home, claim.binary.clone())?);
+    let executable =
+        Arc::new(Executable::current(home, claim.binary.clone(), options.embedded.helper)?);
     canopy_common::metrics::install(executable.build());
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
@@ -118,8 +127,16 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
     let runtime = std::cell::Cell::new(Some(runtime));
     actix::System::with_tokio_rt(move || runtime.take().expect("actix asks for one runtime"))
         .block_on(async {
-            let (socket, Options { login_env, embedded, .. }) =
+            let (socket, Options { home, login_env, embedded, .. }) =
                 (claim.socket.try_clone()?, options);
+            let (pid, launcher_pid) = watch::channel(None);
+            let link = LauncherLink {
+                home,
+                starter,
+                helper: embedded.helper,
+                binary: claim.binary.clone(),
+                pid,
+            };
             let api = tree::build(Inputs {
                 config,
                 executable,
@@ -128,12 +145,18 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
                 runner,
                 login_env,
                 embedded,
+                launcher_pid,
             });
-            serve(&api, claim, detach).await.map(|()| api.fleet.jobs.outcome())
+            serve(&api, claim, link, detach).await.map(|()| api.fleet.jobs.outcome())
         })
 }
 
-async fn serve(api: &Api, mut claim: DaemonLock, detach: bool) -> Result<(), Failure> {
+async fn serve(
+    api: &Api,
+    mut claim: DaemonLock,
+    launcher: LauncherLink,
+    detach: bool,
+) -> Result<(), Failure> {
     let upkeep = [handover::spec(), memory::spec(api.sessions.registry.clone())];
     let root = upkeep.into_iter().fold(api.root.clone(), Supervisor::child);
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
@@ -162,10 +185,16 @@ async fn serve(api: &Api, mut claim: DaemonLock, detach: bool) -> Result<(), Fai
             _ = api.exit.wait() => {}
         }
     };
-    let outcome = root.run("root", told_to_leave).await;
+    let outcome = tokio::select! {
+        outcome = root.run("root", told_to_leave) => outcome,
+        never = launcher.run() => match never {},
+    };
     let is_upgrading = !api.fleet.jobs.is_runner() && api.exit.reason() == Some(Exit::Upgrading);
     if outcome.is_ok() && is_upgrading && claim.renew(&api.config.home)? {
         upgrade(api, &claim)?;
+    }
+    if outcome.is_ok() {
+        claim.want_replacement(false);
     }
     // Remove the socket only while holding the lock. Without the lock, the socket may be another daemon's.
     if claim.has_lock(&api.config.home) {

@@ -64,7 +64,7 @@ impl Scene {
     /// None of the other actors is started, so there is no session and no other machine.
     fn new(config: Config) -> Self {
         let clock = Rc::new(Clock::simulated());
-        let executable = Executable::current(&config.home, "canopy".into()).unwrap();
+        let executable = Executable::current(&config.home, "canopy".into(), b"").unwrap();
         let limits = Limits::new(config.clone(), clock.clone());
         let launcher = Launcher::new(config.clone(), executable.into(), limits.into(), false, b"");
         let (sessions, _) = Sessions::new(launcher, clock.clone(), ExitSignal::default());

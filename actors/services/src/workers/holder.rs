@@ -103,11 +103,11 @@ pub async fn start(
 ) -> io::Result<()> {
     let spawn = spawn(launcher, worker, files.clone()).await?;
     let executable = launcher.executable.clone();
-    let canopy = off_thread(move || executable.stable_path()).await?;
+    let program = off_thread(move || executable.holder_path()).await?;
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     ours.set_nonblocking(true)?;
     let mut ours = UnixStream::from_std(ours)?;
-    let holder = Command::new(canopy)
+    let holder = Command::new(program)
         .arg(SUBCOMMAND)
         .env_clear()
         .current_dir("/")

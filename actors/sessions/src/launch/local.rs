@@ -1,7 +1,5 @@
 //! Plans a launch on this machine.
 
-use std::path::PathBuf;
-
 use canopy_common::storage_refusal;
 use canopy_config::home::Home;
 use canopy_config::settings::Settings;
@@ -20,15 +18,13 @@ use super::token::Token;
 use super::{Plan, config_folder, login_sockets, route, trust, variables};
 use crate::launch::transcripts::backup;
 
-/// Plans the launch of the session's agent. `holder` is the binary that runs as the agent's holder. This
-/// function blocks.
+/// Plans the launch of the session's agent. This function blocks.
 pub fn plan(
     home: &Home,
     settings: &Settings,
     session: &Session,
     env: Environment,
     token: Option<Token>,
-    holder: PathBuf,
 ) -> Result<Plan, Refusal> {
     let origin = session.origin();
     let agent = agent_of(settings, origin)?;
@@ -95,7 +91,7 @@ pub fn plan(
         cwd: origin.cwd.clone(),
         env,
         overrides: overrides.chain(invocation.env).collect(),
-        socket: home.holder_socket(origin.key),
+        remote: None,
     };
-    Ok(Plan { launch, holder, spawn, routing, token, bypass_allowed })
+    Ok(Plan { launch, spawn, routing, token, bypass_allowed })
 }

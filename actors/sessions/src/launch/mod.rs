@@ -51,7 +51,7 @@ pub use origin::first_record;
 /// Everything that is needed to plan the launch of an agent.
 pub struct Launcher {
     pub config: Config,
-    /// Holders run from a copy of this binary.
+
     pub executable: Arc<Executable>,
     pub limits: Rc<Limits>,
     pub env_cache: EnvCache,
@@ -74,6 +74,12 @@ impl Launcher {
         Self { config, executable, limits, env_cache, login_env, extension_host, plans }
     }
 
+    /// The path of the program that holders run.
+    pub async fn holder_program(&self) -> Result<PathBuf, Refusal> {
+        let executable = self.executable.clone();
+        off_thread(move || executable.holder_path()).await.map_err(storage_refusal)
+    }
+
     /// Call this once a launch is recorded, so that the next one is planned afresh.
     pub fn forget_plan(&self, key: Uuid) {
         self.plans.forget(key);
@@ -83,7 +89,7 @@ impl Launcher {
 #[derive(Clone)]
 pub struct Plan {
     pub launch: Launch,
-    pub holder: PathBuf,
+
     pub spawn: Spawn,
     /// The arguments and variables of `spawn` that select the account or provider.
     routing: Invocation,
@@ -97,10 +103,10 @@ pub async fn plan(launcher: &Launcher, session: &Arc<Session>) -> Result<Plan, R
     adopt_environment(launcher, session, &mut Supplied::default()).await?;
     let settings = launcher.config.settings();
     let place = launcher.place_of(session.origin()).await?;
-    let executable = launcher.executable.clone();
-    let holder = off_thread(move || executable.stable_path()).await.map_err(storage_refusal)?;
+    // Write the holder out now, so that a full disk refuses the launch before it is recorded.
+    launcher.holder_program().await?;
     let plan = match &place.host {
-        Some(host) => remote::plan(launcher, session, &place, host, holder).await?,
+        Some(host) => remote::plan(launcher, session, &place, host).await?,
         None => {
             let env = launcher.env_cache.get(session.origin().key).unwrap_or_default();
             let token = match launcher.plans.token(session, &settings, &env) {
@@ -111,7 +117,7 @@ pub async fn plan(launcher: &Launcher, session: &Arc<Session>) -> Result<Plan, R
             };
             let (home, settings, session) =
                 (launcher.config.home.clone(), settings.clone(), session.clone());
-            off_thread(move || local::plan(&home, &settings, &session, env, token, holder)).await?
+            off_thread(move || local::plan(&home, &settings, &session, env, token)).await?
         }
     };
     let plan = extension::wrap(launcher, session.clone(), plan).await?;

@@ -1,13 +1,11 @@
-//! Plans a launch on an SSH host. The holder stays on this machine, and the process that it runs in place of
-//! the agent is the local end of the SSH link.
-
-use std::path::PathBuf;
+//! Plans a launch on an SSH host. The holder stays on this machine, and reaches the agent
+//! through `ssh`.
 
 use canopy_common::off_thread;
 use canopy_config::settings::{Agent, CommandLine};
-use canopy_journal::holder::Spawn;
+use canopy_journal::holder::{RemoteLaunch, Spawn, SshLink};
 use canopy_session::fold::Session;
-use canopy_shim::ssh::{SCRIPT, SUBCOMMAND};
+
 use canopy_wire::environment::{AccountVariables, Environment};
 use canopy_wire::verbs::Trust;
 use canopy_wire::{ErrorCode, Refusal};
@@ -35,7 +33,6 @@ pub async fn plan(
     session: &Session,
     place: &Place,
     host: &Host,
-    holder: PathBuf,
 ) -> Result<Plan, Refusal> {
     let (origin, settings) = (session.origin(), launcher.config.settings());
     agent_of(&settings, origin)?;
@@ -67,22 +64,24 @@ pub async fn plan(
     let mut invocation = session.invocation(&launch);
     invocation.env.push((Environment::SESSION.into(), Some(origin.key.to_string())));
     let args = [remote.command().args.clone(), invocation.args].concat();
-    let script = remote
-        .enter_folder()?
-        .export(&invocation.env)
-        .run_agent(&super::remote_agent::id_of(session), &args)
-        .framed()?;
-    let overrides = NEVER_ASK.into_iter().chain([(SCRIPT, script.as_str())]);
+    let id = super::remote_agent::id_of(session);
+    let start = remote.enter_folder()?.export(&invocation.env);
+    let script = start.run_agent(&id, host.settings.abandon_after, &args).framed()?;
+    let overrides = Vec::from(NEVER_ASK.map(|(name, value)| (name.into(), Some(value.into()))));
+    let link = SshLink {
+        args: host.arguments(&id.link_label()),
+        overrides: overrides.clone(),
+        script: Script::link_to_agent(&id).framed()?,
+    };
     let spawn = Spawn {
-        program: holder.clone(),
-        args: [vec![SUBCOMMAND.into()], host.arguments(&super::remote_agent::label(session))]
-            .concat(),
+        program: "ssh".into(),
+        args: host.arguments(&id.label()),
         cwd: "/".into(),
         env: place.env.clone(),
-        overrides: overrides.map(|(name, value)| (name.into(), Some(value.into()))).collect(),
-        socket: launcher.config.home.holder_socket(origin.key),
+        overrides,
+        remote: Some(RemoteLaunch { script, link }),
     };
-    Ok(Plan { launch, holder, spawn, routing: Default::default(), token: None, bypass_allowed })
+    Ok(Plan { launch, spawn, routing: Default::default(), token: None, bypass_allowed })
 }
 
 impl RemoteAgent<'_> {

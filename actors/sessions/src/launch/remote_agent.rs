@@ -17,12 +17,6 @@ pub(super) fn id_of(session: &Session) -> AgentId {
     AgentId { tag: format!("canopy-{}{copy}", session.origin().key), launch: session.head() }
 }
 
-/// Returns the label that marks the command line of the session's next launch.
-pub(super) fn label(session: &Session) -> String {
-    let AgentId { tag, launch } = id_of(session);
-    format!("{tag} {launch}")
-}
-
 /// Ends the remote agent of a stopped session. If the SSH link had failed, the host does not know of the
 /// stop.
 pub async fn end(launcher: &Launcher, session: Option<Arc<Session>>) -> Result<(), Refusal> {

@@ -1,5 +1,6 @@
 //! Leases, which keep a session's actors running, and the commands that are sent through a lease.
 
+use std::fs::File;
 use std::ops::Deref;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -7,6 +8,9 @@ use std::time::Duration;
 
 use canopy_common::unavailable;
 use canopy_session::fold::{Decision, Phase, Session};
+use canopy_shim::holder::Pipes;
+use canopy_shim::provenance::{self, Provenance};
+use canopy_shim::{journal, process};
 use canopy_supervisor::Handle;
 use canopy_wire::{ErrorCode, Refusal};
 use rustix::process::Signal;
@@ -18,6 +22,8 @@ use crate::session::{CatchUp, JournalOwner, Propose, Registrar, SessionHandle};
 
 /// How long to wait for an agent to stop. This is well past the holder's own deadlines for TERM and KILL.
 const STOP_TIMEOUT: Duration = Duration::from_secs(30);
+
+const ORPHAN_GRACE: Duration = Duration::from_secs(2);
 
 /// Keeps a session's actors alive.
 pub struct Lease {
@@ -88,8 +94,7 @@ impl Lease {
         }
         // Send SIGCONT first, because a suspended holder could not receive the stop.
         if let Some(holder) = self.session().and_then(|session| session.holder().cloned()) {
-            canopy_common::off_thread(move || canopy_shim::process::signal(&holder, Signal::CONT))
-                .await;
+            canopy_common::off_thread(move || process::signal(&holder, Signal::CONT)).await;
         }
         let refusal =
             match self.propose_if(Decision::Stop { reason: reason.into() }, condition).await {
@@ -98,11 +103,27 @@ impl Lease {
             };
         self.needs_stop.set(true);
         self.terminate().await?;
+        self.end_if_orphaned().await;
         // If only the disk failed, the session stays open so that it can record the stop later.
         let recordable = refusal.code == ErrorCode::Storage && self.feed().view.is_some();
         self.marked_open.update(|open| open && recordable);
         self.report(refusal);
         Ok(true)
+    }
+
+    /// Ends an agent whose holder has died, and which no holder can adopt while the journal cannot be written.
+    async fn end_if_orphaned(&self) {
+        let (Some(session), folder) = (self.session(), self.folder.clone()) else { return };
+        let end = move || {
+            let path = folder.join(journal::FILE);
+            let provenance = File::open(&path).and_then(|file| provenance::check(&path, &file));
+            let is_ours = provenance.is_ok_and(|it| it == Provenance::Original);
+            if is_ours && session.holder().is_some_and(|holder| !process::is_alive(holder)) {
+                process::end_families(&session.processes(), ORPHAN_GRACE);
+                let _ = Pipes::of(&folder).remove();
+            }
+        };
+        canopy_common::off_thread(end).await;
     }
 
     /// Returns once the agent that was told to stop has gone, and the session has retired if it can.

@@ -38,7 +38,7 @@ fn with_registry(test: impl AsyncFnOnce(&Registry, &Home)) {
     let (_folder, config) = config("");
     on_paused_clock(async {
         let clock = Rc::new(Clock::simulated());
-        let executable = Executable::current(&config.home, "canopy".into()).unwrap();
+        let executable = Executable::current(&config.home, "canopy".into(), b"").unwrap();
         let limits = Limits::new(config.clone(), clock.clone());
         let launcher = Launcher::new(config.clone(), executable.into(), limits.into(), false, b"");
         let (sessions, actors) = Sessions::new(launcher, clock, ExitSignal::default());

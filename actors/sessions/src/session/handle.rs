@@ -1,6 +1,6 @@
 //! The in-memory state of one session that its actors and its readers share.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -46,8 +46,6 @@ pub struct SessionHandle {
     pub(crate) needs_stop: Cell<bool>,
     /// Set when a reader finds the event cache damaged.
     needs_rebuild: Cell<bool>,
-    /// While the holder has paused the agent because it cannot write the journal, this holds the cause.
-    pub(super) blocked: RefCell<Option<String>>,
 }
 
 /// The latest known state of a session. Readers are woken when it changes, and nothing is queued for them.
@@ -84,7 +82,6 @@ impl SessionHandle {
             marked_open: Cell::new(false),
             needs_stop: Cell::new(false),
             needs_rebuild: Cell::new(false),
-            blocked: RefCell::default(),
         }
     }
 
@@ -185,7 +182,7 @@ impl SessionHandle {
         // Don't show a storage error on a stopped session, which has nothing to write.
         let matters =
             |it: &&Refusal| it.code != ErrorCode::Storage || row.state != Activity::Closed;
-        if let Some(cause) = &*self.blocked.borrow() {
+        if let Some(cause) = self.pause_cause() {
             let reason = format!("the agent is paused until its journal can be written: {cause}");
             (row.state, row.reason, row.stalled) = (Activity::Error, Some(reason), false);
         } else if let Some(failure) = feed.failure.as_ref().filter(matters) {

@@ -127,9 +127,9 @@ impl Publisher {
 
     /// Tells subscribers if the holder has paused or resumed the agent.
     pub fn report_pause(&mut self) {
-        if self.blocked != self.handle.blocked.borrow().is_some() {
+        if self.blocked != self.handle.pause_cause().is_some() {
             self.blocked = !self.blocked;
-            info!(session = %self.handle.key, cause = ?self.handle.blocked.borrow(), paused = self.blocked);
+            info!(session = %self.handle.key, cause = ?self.handle.pause_cause(), paused = self.blocked);
             self.deps.registry.changed(self.handle.key);
         }
     }

@@ -1,5 +1,23 @@
-# An agent's life on a host. Nothing is stored there: the shell that runs an agent has the session's
-# `tag` and the number of its launch as its last arguments, so the list of processes tells all.
+# Finding and ending a session's agents on a host. The shell that runs an agent has the session's
+# `tag` and the number of its `launch` as its last arguments, so the list of processes shows which run.
+
+spools=$HOME/.canopy-spool
+spool=$spools/$tag.$launch
+
+# Sends the holder a line that it acts on.
+report() {
+    printf 'canopy-link: %s\n' "$*" >&2
+}
+
+# Whether the process $1 is a shell of this session's. Its id alone may have been reused.
+is_ours() {
+    ps -ww -o args= -p "$1" 2>/dev/null | grep -q "$tag"
+}
+
+# Wakes the link, if there is one, to look at the spool again.
+ring() {
+    [ ! -p "$spool/bell" ] || echo 1<>"$spool/bell"
+}
 
 # The processes of the launches $1 to $2, less $3 and its children.
 family() {
@@ -34,35 +52,16 @@ end() {
     gone 50 "$@"
 }
 
+# Ends the launches up to $1, less the process $2 and its children, and deletes their spools.
 end_through() {
-    earlier=$(family 0 "$1") && end 0 $earlier && return
+    for folder in "$spools/$tag".*; do
+        [ -d "$folder" ] && [ "${folder##*.}" -le "$1" ] || continue
+        # The bell is kept open, so that a link can be woken once the spool has gone.
+        [ ! -p "$folder/bell" ] || exec 9<>"$folder/bell"
+        rm -rf "$folder"
+        { echo >&9 && exec 9>&-; } 2>/dev/null
+    done
+    earlier=$(family 0 "$@") && end 0 $earlier && return
     echo "cannot list or end the session's earlier agent; the host needs ps and awk" >&2
     exit 1
-}
-
-# Runs the agent, and ends it when stdin ends: by itself it would work on with nobody listening.
-supervise() {
-    launch=$1
-    shift
-    end_through $((launch - 1))
-    # A launch that the network held up must not join a later one.
-    [ -z "$(family $((launch + 1)) 1e18)" ] || exit 1
-    scratch=$(mktemp -d) && mkfifo "$scratch/in" || exit
-    # It outlives a TERM, so that an agent which ignores one can still be found.
-    trap : TERM
-    exec 3<&0
-    (
-        trap : TERM
-        cat <&3 >"$scratch/in"
-        trap '' TERM
-        self=$(exec sh -c 'echo $PPID')
-        end 15 $(family "$launch" "$launch" "$self")
-    ) >/dev/null 2>&1 &
-    exec <"$scratch/in" 3<&-
-    rm -r "$scratch"
-    "$@"
-    status=$?
-    # What it leaves running would keep the link open.
-    kill -TERM -$$ 2>/dev/null
-    exit $status
 }

@@ -1,6 +1,7 @@
 # Takes on the variables of the user's login shell, which a command sent by ssh does not get.
 # Every shell reads this one line alike, and csh can be a login shell only with it on stdin.
 plain_path=$PATH
+forwarded_socket=$SSH_AUTH_SOCK
 exports=$(
     echo "exec sh -c 'echo; echo \"#begin\"; export -p; echo \"#end\"'" |
         "${SHELL:-sh}" -l 2>/dev/null | sed -n -e '/^#begin$/,$p' -e '/^#end$/q'

@@ -11,7 +11,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use canopy_config::settings::{self, Settings};
-use canopy_shim::ssh::{LINK_FAILED, MARK};
+use canopy_shim::holder::ssh::{LINK_FAILED, MARK};
 use canopy_wire::environment::Environment;
 use canopy_wire::{ErrorCode, Refusal};
 use tokio::process::Command;
@@ -100,7 +100,7 @@ impl Host {
             .map_err(|error| self.unreachable(&format!("cannot run ssh: {error}")))?;
         // The script's output starts after the mark. Anything before the mark came from the user's rc files.
         let mark = memchr::memmem::find(&output.stdout, MARK.as_bytes());
-        let Some(mark) = mark.filter(|_| output.code != Some(LINK_FAILED.into())) else {
+        let Some(mark) = mark.filter(|_| output.code != Some(LINK_FAILED)) else {
             return Err(self.unreachable(&output.stderr));
         };
         output.stdout.drain(..mark + MARK.len());

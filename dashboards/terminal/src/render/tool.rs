@@ -22,7 +22,7 @@ pub(super) fn merge(call: &mut ToolCall, update: &ToolCall) {
 }
 
 pub(super) fn is_over(call: &ToolCall) -> bool {
-    matches!(call.status, Some(ToolStatus::Completed | ToolStatus::Failed))
+    call.status.is_some_and(ToolStatus::is_final)
 }
 
 pub(super) fn title(call: &ToolCall) -> &str {
@@ -33,6 +33,7 @@ pub(super) fn heading(call: &ToolCall) -> Line {
     let (tone, mark) = match call.status {
         Some(ToolStatus::Completed) => (Tone::Good, "✓ "),
         Some(ToolStatus::Failed) => (Tone::Bad, "✗ "),
+        Some(ToolStatus::Unknown) => (Tone::Warning, "? "),
         Some(ToolStatus::Pending | ToolStatus::InProgress) | None => (Tone::Accent, "▸ "),
     };
     Line::marked(tone, mark).and(Tone::Plain, title(call)).clipped()
@@ -44,6 +45,8 @@ pub(super) fn outcome(call: &ToolCall) -> Vec<Line> {
     let mut printed = output.lines().filter(|line| !line.trim().is_empty());
     let (summary, below) = if call.status == Some(ToolStatus::Failed) {
         (None, abridge(printed.map(|line| Line::new(Tone::Dim, line)), ERROR_LINES))
+    } else if call.status == Some(ToolStatus::Unknown) {
+        (Some("its result is unknown: it may or may not have run".into()), Vec::new())
     } else if !diff.lines.is_empty() {
         (
             Some(format!("+{} -{}", diff.added, diff.removed)),

@@ -56,11 +56,19 @@ pub struct Host {
     pub send_env: Vec<String>,
     #[serde(deserialize_with = "duration::above_zero")]
     pub lost_after: Duration,
+    /// How long an agent on the host works on with no link, before it is ended.
+    #[serde(deserialize_with = "duration::above_zero")]
+    pub abandon_after: Duration,
 }
 
 impl Default for Host {
     fn default() -> Self {
-        let lost_after = Duration::from_secs(45);
-        Self { command: None, env: Environment::default(), send_env: Vec::new(), lost_after }
+        Self {
+            command: None,
+            env: Environment::default(),
+            send_env: Vec::new(),
+            lost_after: Duration::from_secs(45),
+            abandon_after: Duration::from_hours(7 * 24),
+        }
     }
 }

@@ -50,6 +50,11 @@ pub trait Engine {
     /// The agent wrote a line that could not be read, and which begins with `head`.
     fn skipped(&mut self, head: &str);
 
+    /// The message whose text was being streamed, and how many of its characters came before that text.
+    fn unfinished_text(&self) -> Option<(String, usize)> {
+        None
+    }
+
     /// Refuses a prompt that the agent is known not to accept. A prompt that passes can always be encoded.
     fn check_prompt(&self, content: &[Content]) -> Result<(), Refusal>;
 

@@ -12,6 +12,8 @@ pub struct Profile {
     /// Whether a prompt can join a running turn. If not, a steering prompt waits like any other.
     pub steers: bool,
     pub takes_side_queries: bool,
+    /// Whether the agent exits on the line for `Input::Quit`. Any other agent is ended by a signal.
+    pub exits_when_asked: bool,
     /// The agent serves a web page, on a socket of its own.
     pub has_page: bool,
     /// Whether the agent can bypass permissions only if it was launched with that option enabled.

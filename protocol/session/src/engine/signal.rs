@@ -29,6 +29,8 @@ pub enum Signal {
     },
     /// The agent added a user message of its own to its record of the conversation.
     OwnMessage(Uuid),
+    /// The line was a message that has this id in the agent's own transcript.
+    Stored(Uuid),
     /// The agent now works in this worktree or, with no `root`, in the session's folder again.
     EnteredWorktree {
         root: Option<PathBuf>,

@@ -139,6 +139,7 @@ impl Session {
             | Decision::Cancel
             | Decision::Wake
             | Decision::Import(_)
+            | Decision::Repair(_)
             | Decision::Imported { .. }
             | Decision::InTerminal { .. }
             | Decision::TakeBack { .. }

@@ -138,6 +138,8 @@ pub enum Decision {
 
     /// Records a turn, or part of one, that took place outside canopy.
     Import(Box<ImportedTurn>),
+    /// Records, from the agent's own transcript, a part of what it did while nothing recorded it.
+    Repair(Box<ImportedTurn>),
     /// Ends a series of `Import` records. `title` is the agent's own title for the conversation.
     Imported {
         title: Option<String>,
@@ -165,6 +167,13 @@ pub struct DecisionRecord {
 }
 
 impl DecisionRecord {
+    /// The reverse of [`Self::payload`].
+    pub fn parse(payload: &[u8]) -> serde_json::Result<Self> {
+        let lines = payload.split(|byte| *byte == b'\t').skip(1);
+        let lines = lines.map(|line| String::from_utf8_lossy(line).into()).collect();
+        Ok(Self { decision: Decision::from_payload(payload)?, lines })
+    }
+
     pub fn payload(&self) -> Bytes {
         let mut payload = json::to_vec(&self.decision);
         for line in &self.lines {

@@ -102,7 +102,7 @@ impl Session {
     /// Ends an imported turn. Any failure was dealt with where the turn ran, so it does not pause the queue.
     fn end_past_turn(&mut self, ending: Ending, step: &mut Step) {
         let paused = self.prompts.paused;
-        self.fail_open_tools(step);
+        self.close_open_tools(step);
         self.prompts.end(ending, step);
         (self.prompts.paused, self.prompts.interrupted) = (paused, false);
     }

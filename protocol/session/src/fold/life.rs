@@ -120,6 +120,8 @@ pub(super) struct RunningAgent {
     pub holder: Process,
     pub children: Vec<(u32, u64)>,
     pub since: Millis,
+    /// Why the agent's host cannot be reached, while it cannot.
+    pub link_lost: Option<String>,
 }
 
 /// How an agent's run came to an end.
@@ -151,10 +153,42 @@ impl AgentLifecycle {
     }
 
     pub fn spawned(&mut self, agent: Process, holder: Process, step: &mut Step) {
-        self.run =
-            Some(RunningAgent { agent, holder, children: Vec::new(), since: step.record.at });
+        self.run = Some(RunningAgent {
+            agent,
+            holder,
+            children: Vec::new(),
+            since: step.record.at,
+            link_lost: None,
+        });
         self.phase = Phase::Starting;
         announce(AgentState::Started, None, step);
+    }
+
+    pub fn adopted(&mut self, holder: Process) {
+        if let Some(run) = &mut self.run {
+            run.holder = holder;
+        }
+        // The new holder does not know of a stop that the last one had begun.
+        if let Phase::Stopping { holder_told, .. } = &mut self.phase {
+            *holder_told = false;
+        }
+    }
+
+    pub fn linked(&mut self, ssh: Process, step: &mut Step) {
+        let Some(run) = &mut self.run else { return };
+        run.agent = ssh;
+        if run.link_lost.take().is_some() {
+            step.notice(Severity::Info, "the SSH link is back");
+        }
+    }
+
+    pub fn link_lost(&mut self, cause: String, step: &mut Step) {
+        let Some(run) = self.run.as_mut().filter(|run| run.link_lost.is_none()) else { return };
+        let message = format!(
+            "the SSH link was lost ({cause}); the agent works on, and canopy is reconnecting"
+        );
+        run.link_lost = Some(message.clone());
+        step.notice(Severity::Warning, message);
     }
 
     pub fn ready(&mut self) {

@@ -17,6 +17,7 @@ mod life;
 mod location;
 mod prompts;
 mod quota;
+mod repair;
 mod requests;
 mod route;
 mod setup;
@@ -50,7 +51,7 @@ pub use views::{TITLE_CHARS, title_from};
 
 /// The version of the fold, which caches store. Raise it when the same journal would give a different state
 /// or different events, so that the caches are rebuilt.
-pub const FOLD_VERSION: u32 = 7;
+pub const FOLD_VERSION: u32 = 8;
 
 /// The state of a session, folded from its journal. It is cheap to clone, because large fields are shared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -73,6 +74,7 @@ pub struct Session {
     conversation: String,
     remembered: bool,
     past: ImportState,
+    recorded: repair::Recorded,
     life: life::AgentLifecycle,
     setup: setup::Setup,
     prompts: prompts::Prompts,
@@ -152,6 +154,7 @@ impl Session {
             conversation: origin.conversation.clone(),
             remembered: false,
             past: ImportState::default(),
+            recorded: repair::Recorded::default(),
             life: life::AgentLifecycle::default(),
             setup: setup::Setup::new(origin.choices.clone()),
             prompts: prompts::Prompts::default(),
@@ -235,7 +238,7 @@ impl Session {
         &self,
         entry: &DecisionRecord,
         servers: impl Fn() -> Vec<serde_json::Value>,
-    ) -> bytes::Bytes {
+    ) -> String {
         let mut input = String::new();
         for line in &entry.lines {
             match entry.decision {
@@ -244,7 +247,7 @@ impl Session {
             }
             input.push('\n');
         }
-        input.into()
+        input
     }
 
     fn profile(&self) -> &'static Profile {

@@ -90,7 +90,11 @@ impl Session {
             switching: self.is_switching(),
             limit_resets_at: self.limit_resets_at(),
             continues_at_reset: self.continues_at_reset(),
-            reason: self.phase().reason().map(Into::into),
+            reason: self
+                .phase()
+                .reason()
+                .map(Into::into)
+                .or_else(|| self.life.run.as_ref()?.link_lost.clone()),
             ..Row::default()
         }
         .with_needs_you()

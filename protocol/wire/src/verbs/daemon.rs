@@ -71,6 +71,9 @@ shapes! {
         /// The daemon was started by hand, and gives its own environment to sessions that come with none.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         by_hand: bool,
+        /// The process that keeps the daemon running, if there is one.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        launcher_pid: Option<u32>,
         /// `launchd` or `systemd`, if one of them started the daemon.
         #[serde(skip_serializing_if = "Option::is_none")]
         service: Option<String>,

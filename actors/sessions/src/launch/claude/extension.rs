@@ -9,6 +9,7 @@ use std::{fs, io};
 use canopy_common::{off_thread, storage_refusal};
 use canopy_config::home::Home;
 use canopy_config::settings::{Agent, Settings};
+use canopy_journal::holder::{BRIDGE, BRIDGE_LAUNCH};
 use canopy_session::fold::Session;
 use canopy_shim::private;
 use canopy_wire::choices::Protocol;
@@ -158,6 +159,7 @@ pub async fn wrap(launcher: &Launcher, session: Arc<Session>, plan: Plan) -> Res
     }
     let (home, settings, source) =
         (launcher.config.home.clone(), launcher.config.settings(), launcher.extension_host);
+    let helper = launcher.holder_program().await?;
     off_thread(move || {
         let Plan { mut launch, mut spawn, .. } = plan;
         let origin = session.origin();
@@ -166,6 +168,12 @@ pub async fn wrap(launcher: &Launcher, session: Arc<Session>, plan: Plan) -> Res
         let choice = host.choose()?;
         launch.notices.extend(choice.rejected.iter().map(Rejected::to_string));
 
+        // The extension starts its Claude itself, so on an SSH host that Claude is reached through the bridge.
+        if let Some(remote) = spawn.remote.take() {
+            spawn.overrides.push((BRIDGE_LAUNCH.into(), Some(json!(remote).to_string())));
+            spawn.args.insert(0, BRIDGE.into());
+            spawn.program = helper;
+        }
         let node_args = &host.agent.command.args;
         let (link, folder, args) = match origin.host {
             // For an SSH session, give the extension a placeholder folder. The extension reads its folder,

@@ -3,7 +3,6 @@
 //! The command is built in the process that becomes that interface, from the journal and from that process's
 //! own environment, so no credential has to leave the daemon.
 
-use std::path::PathBuf;
 use std::process::Command;
 
 use canopy_config::home::Home;
@@ -38,7 +37,7 @@ pub async fn terminal_command(
     })?;
     let token = token::fetch(home, &settings, session.route(), &env).await?;
     let Plan { launch, mut spawn, routing, .. } =
-        local::plan(home, &settings, &session, env, token, PathBuf::new())?;
+        local::plan(home, &settings, &session, env, token)?;
     let invocation = terminal_invocation(origin, &launch, instead);
     spawn.overrides.extend(invocation.env);
     let claude = bare_agent(&settings, &origin.agent)?;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use canopy_common::{off_thread, storage_refusal};
 use canopy_session::fold::{Decision, DecisionRecord, Session};
+use canopy_session::imported::ImportedTurn;
 use canopy_shim::{crash, now};
 use canopy_wire::Refusal;
 use canopy_wire::stamp::Stamp;
@@ -71,6 +72,29 @@ impl SessionDriver {
         off_thread(move || folders.add(folder)).await.map_err(storage_refusal)
     }
 
+    /// Repairs the history, once, after an agent that ended unasked. Returns whether it tried.
+    pub(super) async fn repair_gap(&mut self, session: &Arc<Session>) -> bool {
+        if !session.may_have_gap() || std::mem::replace(&mut self.has_sought_gap, true) {
+            return false;
+        }
+        // A full disk must not keep the session from being read or stopped.
+        if let Err(refusal) = self.repair(session).await {
+            warn!(session = %self.handle.key, %refusal, "cannot complete the history");
+        }
+        true
+    }
+
+    /// Adds what the session's own agent did while nothing recorded it. The agent must have ended.
+    pub(super) async fn repair(&mut self, session: &Arc<Session>) -> Result<Arc<Session>, Refusal> {
+        let Some(transcript) = self.transcript(session).await else { return Ok(session.clone()) };
+        let reader = session.clone();
+        let opened = off_thread(move || UnreadTurns::unrecorded(&transcript, &reader)).await;
+        match self.readable(opened).flatten() {
+            Some(missed) => self.copy(missed, Decision::Repair).await,
+            None => Ok(session.clone()),
+        }
+    }
+
     /// Copies the turns that the journal lacks from the transcript, and returns whether there were any. The
     /// session must have no agent.
     pub(super) async fn import(
@@ -129,7 +153,7 @@ impl SessionDriver {
                 Some(Some((summary, news))) => {
                     let is_whole = !(is_live && news.is_unfinished());
                     title = summary.title().map(Into::into);
-                    session = self.copy(news).await?;
+                    session = self.copy(news, Decision::Import).await?;
                     self.imported = Some(Imported { transcript, is_whole });
                 }
                 Some(None) => self.imported = Some(Imported { transcript, is_whole: true }),
@@ -143,13 +167,16 @@ impl SessionDriver {
         self.publisher.fold().await.map(|_| true)
     }
 
-    async fn copy(&mut self, mut news: UnreadTurns) -> Result<Arc<Session>, Refusal> {
+    async fn copy(
+        &mut self,
+        mut news: UnreadTurns,
+        decision: fn(Box<ImportedTurn>) -> Decision,
+    ) -> Result<Arc<Session>, Refusal> {
         loop {
             let batch;
             (batch, news) = off_thread(move || {
                 let record = |(at, passage): (u64, _)| {
-                    let payload =
-                        DecisionRecord::from(Decision::Import(Box::new(passage))).payload();
+                    let payload = DecisionRecord::from(decision(Box::new(passage))).payload();
                     (if at == 0 { now() } else { at.min(now()) }, payload)
                 };
                 let batch = news.next_batch();

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use canopy_journal::holder::{Assignment, Task};
+use canopy_session::engine::profile;
 use canopy_session::fold::{Decision, Session};
 use canopy_shim::{crash, now};
 use canopy_supervisor::Verdict;
@@ -109,7 +111,22 @@ impl SessionDriver {
         }
         self.deps.launcher.forget_plan(self.handle.key);
         crash::point("launch.decided");
-        self.handle.launch(plan.holder, plan.spawn).await
+        self.start_holder(session, Task::Launch(plan.spawn)).await
+    }
+
+    pub(super) async fn start_holder(
+        &mut self,
+        session: &Session,
+        task: Task,
+    ) -> Result<(), Refusal> {
+        let assignment = Assignment {
+            socket: self.deps.config.home.holder_socket(self.handle.key),
+            session_folder: self.handle.folder.clone(),
+            exits_when_asked: profile(session.origin().protocol).exits_when_asked,
+            task,
+        };
+        (self.may_have_pipes, self.has_sought_gap) = (true, false);
+        self.handle.start_holder(self.deps.launcher.holder_program().await?, assignment).await
     }
 
     /// Decides whether to restart the agent after a crash, or to give up and park the session.

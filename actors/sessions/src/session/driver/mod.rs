@@ -1,6 +1,7 @@
 //! The session actor's work: fold new journal records, then carry out the next action that the state calls
 //! for.
 
+mod adoption;
 mod import;
 mod launching;
 mod outside;
@@ -10,11 +11,10 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use canopy_common::off_thread;
 use canopy_session::fold::{
     Decision, DecisionRecord, NextAction, NextActionInputs, Phase, Session,
 };
-use canopy_shim::{crash, process};
+use canopy_shim::crash;
 use canopy_wire::stop::StopCause;
 use canopy_wire::{ErrorCode, Refusal};
 use launching::Checked;
@@ -31,7 +31,6 @@ const COMMAND_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(1);
 /// The longest that the actor waits for a timed action before it reads the clock again.
 const LONGEST_WAIT: Duration = Duration::from_secs(10);
-const ORPHAN_GRACE: Duration = Duration::from_secs(2);
 
 /// Does the I/O around the pure fold. [`Session::decide`] and [`Session::next_action`] choose what happens,
 /// and this type records it and carries it out.
@@ -41,12 +40,26 @@ pub(crate) struct SessionDriver {
     pub publisher: Publisher,
     imported: Option<import::Imported>,
     outside: outside::OutsideChecks,
+    adoptions: adoption::Pace,
+    /// Whether a holder that was killed may have left its pipes in the session's folder.
+    may_have_pipes: bool,
+    /// Whether the transcript has been compared with the journal since the last agent ended.
+    has_sought_gap: bool,
 }
 
 impl SessionDriver {
     pub fn new(deps: Rc<Dependencies>, handle: Rc<SessionHandle>) -> Self {
         let publisher = Publisher::new(deps.clone(), handle.clone());
-        Self { deps, handle, publisher, imported: None, outside: outside::OutsideChecks::default() }
+        Self {
+            deps,
+            handle,
+            publisher,
+            imported: None,
+            outside: Default::default(),
+            adoptions: Default::default(),
+            may_have_pipes: true,
+            has_sought_gap: false,
+        }
     }
 
     /// Checks a proposed decision, records it and folds it. Returns the state that the decision was made on.
@@ -164,7 +177,7 @@ impl SessionDriver {
     }
 
     /// Returns the state with every earlier decision folded in, and who owns the journal. An agent whose
-    /// holder has died is ended first.
+    /// holder has died is dealt with first.
     async fn refresh(
         &mut self,
         time_limit: Duration,
@@ -184,22 +197,17 @@ impl SessionDriver {
                     && session.terminal().is_none()
             };
             let session = self.publisher.fold_showing(|session| !orphaned(session)).await?;
-            if !orphaned(&session) {
-                return Ok((session, journal_owner?));
+            if orphaned(&session) {
+                self.replace_holder(&session).await?;
+                continue;
             }
-            // Only the holder is known to be dead. Its agent may keep running with nobody reading its output.
-            let processes = session.processes();
-            warn!(session = %self.handle.key, "the holder is gone; ending its agent");
-            crash::point("orphan.found");
-            if !off_thread(move || process::end_families(&processes, ORPHAN_GRACE)).await {
-                return Err(ErrorCode::Unavailable
-                    .because("the last agent was killed and has not ended yet"));
+            if journal_owner == Ok(JournalOwner::Daemon) {
+                self.remove_pipes().await;
+                if self.repair_gap(&session).await {
+                    continue;
+                }
             }
-            crash::point("orphan.ended");
-            self.commit_without_input(Decision::Lost {
-                reason: "the agent's holder process was killed".into(),
-            })
-            .await?;
+            return Ok((session, journal_owner?));
         }
     }
 
@@ -212,7 +220,7 @@ impl SessionDriver {
     ) -> Result<CommitOutcome, Refusal> {
         let servers =
             || self.deps.launcher.env_cache.get(self.handle.key).unwrap_or_default().mcp_servers();
-        self.handle.commit(entry.payload(), session.input(&entry, servers)).await
+        self.handle.commit(entry.payload(), session.input(&entry, servers).into()).await
     }
 
     /// Records a decision that sends no input to the agent.

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::process::Stdio;
 
 use bytes::BytesMut;
-use canopy_journal::holder::{FromHolder, Greeting, Message, SUBCOMMAND, Spawn, ToHolder};
+use canopy_journal::holder::{Assignment, FromHolder, Greeting, Message, SUBCOMMAND, ToHolder};
 use canopy_shim::crash;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
@@ -33,7 +33,7 @@ impl Link {
 
     /// Starts a holder. The holder shares the lock on `journal`, so the lock is never free during the
     /// handover. If this returns an error, the holder has exited.
-    pub async fn spawn(program: &Path, spawn: Spawn, journal: &File) -> io::Result<Self> {
+    pub async fn spawn(program: &Path, assignment: Assignment, journal: &File) -> io::Result<Self> {
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         ours.set_nonblocking(true)?;
         let mut link = Self { stream: UnixStream::from_std(ours)?, inbox: BytesMut::new() };
@@ -47,7 +47,7 @@ impl Link {
             .stderr(Stdio::piped())
             .spawn()?;
         crash::point("launch.forked");
-        link.send(&ToHolder::Spawn(spawn.into())).await;
+        link.send(&ToHolder::Assign(assignment.into())).await;
         crash::point("launch.instructed");
         if link.greeting().await.is_ok() {
             return Ok(link);

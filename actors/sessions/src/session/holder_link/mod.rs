@@ -6,7 +6,7 @@
 mod link;
 mod serving;
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
@@ -14,7 +14,7 @@ use std::time::{Duration, Instant};
 use bytes::Bytes;
 use canopy_common::metrics::series;
 use canopy_config::home::Home;
-use canopy_journal::holder::Spawn;
+use canopy_journal::holder::Assignment;
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
 use canopy_wire::{ErrorCode, Millis, Refusal};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -45,7 +45,7 @@ pub(crate) enum Command {
     Locate(Reply<JournalOwner>),
     Commit { decision: Bytes, input: Bytes, reply: Reply<CommitOutcome> },
     Import { decisions: Vec<(Millis, Bytes)>, reply: Reply<CommitOutcome> },
-    Launch { holder: PathBuf, spawn: Box<Spawn>, reply: Reply<()> },
+    StartHolder { program: PathBuf, assignment: Box<Assignment>, reply: Reply<()> },
     Terminate(Reply<()>),
     AbandonJournal(Reply<()>),
 }
@@ -58,6 +58,8 @@ pub(super) struct Address {
     /// Who writes the journal. This is set only while the actor is idle, so a value also means that no write
     /// is in flight.
     idle_with: Cell<Option<JournalOwner>>,
+    /// The cause that the holder last gave for pausing the agent. Only the actor writes this.
+    blocked: RefCell<Option<String>>,
 }
 
 pub(super) fn spec(
@@ -114,9 +116,19 @@ impl SessionHandle {
         self.command(|reply| Command::Import { decisions, reply }, TIMEOUT).await
     }
 
-    /// Starts a holder for the agent. Returns once the journal records how the launch went.
-    pub(crate) async fn launch(&self, holder: PathBuf, spawn: Spawn) -> Result<(), Refusal> {
-        self.command(|reply| Command::Launch { holder, spawn: spawn.into(), reply }, TIMEOUT).await
+    /// Starts a holder. Returns once the journal records how the launch or the adoption went.
+    pub(crate) async fn start_holder(
+        &self,
+        program: PathBuf,
+        assignment: Assignment,
+    ) -> Result<(), Refusal> {
+        let assignment = assignment.into();
+        self.command(|reply| Command::StartHolder { program, assignment, reply }, TIMEOUT).await
+    }
+
+    /// Why the holder has paused the agent, while it cannot write the journal.
+    pub(super) fn pause_cause(&self) -> Option<String> {
+        self.holder_link.blocked.borrow().clone()
     }
 
     /// Tells the holder to end its agent. This needs no fold, so it works even when everything else has

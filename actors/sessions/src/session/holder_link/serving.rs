@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use canopy_common::{failpoint, off_thread, storage_refusal};
 use canopy_config::home::Home;
-use canopy_journal::holder::{FromHolder, Spawn, ToHolder};
+use canopy_journal::holder::{Assignment, FromHolder, Task, ToHolder};
 use canopy_session::fold::{Decision, DecisionRecord, Session};
 use canopy_shim::journal::{self, Writer};
 use canopy_shim::provenance::{self, Provenance};
@@ -53,7 +53,7 @@ pub async fn serve(
         };
         if let Some(link) = link {
             serve_holder(&handle, link, &mut commands).await;
-            handle.blocked.take();
+            handle.holder_link.blocked.take();
             handle.wake_up();
         }
     }
@@ -81,7 +81,7 @@ async fn seek(
         };
         // Try the holder even if the journal is unreadable, so that its agent can still be stopped.
         if let Ok((link, greeting)) = Link::connect(&socket).await {
-            env_cache.keep_unless_known(handle.key, greeting.env);
+            greeting.env.into_iter().for_each(|env| env_cache.keep_unless_known(handle.key, env));
             let path = handle.folder.join(journal::FILE);
             let _ = off_thread(move || stamp_if_unknown(&path)).await;
             return Ok(JournalAccess::Holder(link));
@@ -155,7 +155,7 @@ async fn serve_holder(
             biased;
             message = link.receive() => {
                 if let FromHolder::Blocked(cause) = message? {
-                    handle.blocked.replace(cause);
+                    handle.holder_link.blocked.replace(cause);
                 }
                 handle.wake_up();
                 // Check for a command after each message, so that an agent that never pauses cannot starve
@@ -167,7 +167,7 @@ async fn serve_holder(
         };
         match command {
             Command::Locate(reply) => drop(reply.send(Ok(JournalOwner::Holder))),
-            Command::Launch { reply, .. } => drop(reply.send(Ok(()))),
+            Command::StartHolder { reply, .. } => drop(reply.send(Ok(()))),
             Command::Import { reply, .. } => drop(reply.send(Ok(CommitOutcome::Unknown))),
             Command::Terminate(reply) => {
                 link.send(&ToHolder::Terminate).await;
@@ -206,7 +206,7 @@ async fn acknowledgement(
         match link.receive().await {
             Some(FromHolder::Committed) => return Ok(CommitOutcome::Recorded),
             Some(FromHolder::Refused(cause)) => return Err(storage_refusal(cause)),
-            Some(FromHolder::Blocked(cause)) => drop(handle.blocked.replace(cause)),
+            Some(FromHolder::Blocked(cause)) => drop(handle.holder_link.blocked.replace(cause)),
             Some(FromHolder::Grew | FromHolder::Greeting(_)) => {}
             None => return Ok(CommitOutcome::Unknown),
         }
@@ -246,8 +246,8 @@ async fn serve_alone(
                 let _ =
                     reply.send(written.map(|()| CommitOutcome::Recorded).map_err(storage_refusal));
             }
-            Command::Launch { holder, spawn, reply } => {
-                let launched = launch(&holder, *spawn, writer).await;
+            Command::StartHolder { program, assignment, reply } => {
+                let launched = start_holder(&program, *assignment, writer).await;
                 let _ = reply.send(launched.as_ref().map(drop).map_err(storage_refusal));
                 return launched.ok().flatten();
             }
@@ -255,11 +255,18 @@ async fn serve_alone(
     }
 }
 
-/// Starts a holder. A holder that fails before it has recorded anything counts as a crash of the agent.
-async fn launch(holder: &Path, spawn: Spawn, writer: Writer) -> io::Result<Option<Link>> {
+/// Starts a holder. One that was to launch an agent, and fails before it has recorded anything, counts as a
+/// crash of the agent. One that was to adopt an agent is simply tried again.
+async fn start_holder(
+    program: &Path,
+    assignment: Assignment,
+    writer: Writer,
+) -> io::Result<Option<Link>> {
     let length = writer.file().metadata()?.len();
-    let cause = match Link::spawn(holder, spawn, writer.file()).await {
+    let is_adoption = matches!(assignment.task, Task::Adopt(_));
+    let cause = match Link::spawn(program, assignment, writer.file()).await {
         Ok(link) => return Ok(Some(link)),
+        Err(cause) if is_adoption => return Err(cause),
         Err(cause) => cause,
     };
     let lost = DecisionRecord::from(Decision::Lost {
@@ -282,7 +289,7 @@ fn refuse(command: Option<Command>, refusal: Refusal) {
         Some(Command::Commit { reply, .. } | Command::Import { reply, .. }) => {
             drop(reply.send(Err(refusal)))
         }
-        Some(Command::Launch { reply, .. }) => drop(reply.send(Err(refusal))),
+        Some(Command::StartHolder { reply, .. }) => drop(reply.send(Err(refusal))),
         // No holder answers, so there is no holder to stop and these commands succeed.
         Some(Command::Terminate(reply) | Command::AbandonJournal(reply)) => {
             drop(reply.send(Ok(())))

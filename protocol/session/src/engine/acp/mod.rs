@@ -45,6 +45,7 @@ pub static PROFILE: LazyLock<Profile> = LazyLock::new(|| {
         },
         steers: false,
         takes_side_queries: false,
+        exits_when_asked: false,
         has_page: false,
         bypasses_by_launch: false,
         vet_args: |_| Ok(None),

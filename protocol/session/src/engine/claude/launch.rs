@@ -56,6 +56,7 @@ pub static PROFILE: Profile = Profile {
         ],
     },
     steers: true,
+    exits_when_asked: true,
     takes_side_queries: true,
     has_page: false,
     bypasses_by_launch: true,

@@ -31,6 +31,11 @@ impl Streaming {
         self.chars += text.chars().count();
     }
 
+    pub fn unfinished_text(&self) -> Option<(String, usize)> {
+        let (_, before) = self.text_blocks.last().filter(|_| self.block_had_deltas)?;
+        Some((self.message_id.clone()?, *before))
+    }
+
     /// Takes back the text of the block `index` and of those after it.
     fn abandon_from(self, index: u64) -> Option<Signal> {
         let (_, keep) = self.text_blocks.into_iter().find(|(block, _)| *block >= index)?;
@@ -55,6 +60,11 @@ pub(super) fn content_of(block: &Value) -> Option<Content> {
 
 pub(super) fn meta_of(line: &Value) -> Meta {
     Meta { parent_tool_call_id: owned(&line["parent_tool_use_id"]) }
+}
+
+/// A message has the same id on stdout as in the transcript.
+fn stored(line: &Value) -> Option<Signal> {
+    Uuid::try_parse(text(&line["uuid"])).ok().map(Signal::Stored)
 }
 
 /// Converts a text or thinking block, or a delta of one, into an update.
@@ -137,6 +147,7 @@ impl Claude {
         }
         if meta.is_empty() {
             self.note_activity(out);
+            out.extend(stored(line));
             out.extend(choice_by_command(line));
             self.retract_messages(&line["supersedes"], out);
             if let Some(said) = owned(&line["uuid"]).zip(message_id.clone()) {
@@ -193,6 +204,9 @@ impl Claude {
         let mut results = blocks.filter(|block| block["type"] == "tool_result").peekable();
         if results.peek().is_none() && meta_of(line).is_empty() {
             self.note_own_message(&line["uuid"], out);
+        }
+        if results.peek().is_some() && meta_of(line).is_empty() {
+            out.extend(stored(line));
         }
         for block in results {
             self.tool_finished(block, &line["tool_use_result"], meta_of(line), out);

@@ -134,6 +134,10 @@ impl Engine for Claude {
         }
     }
 
+    fn unfinished_text(&self) -> Option<(String, usize)> {
+        self.run.streaming.as_ref()?.unfinished_text()
+    }
+
     fn check_prompt(&self, content: &[Content]) -> Result<(), Refusal> {
         content.iter().try_for_each(|it| prompts::block(it).map(drop))
     }

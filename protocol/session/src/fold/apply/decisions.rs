@@ -4,7 +4,7 @@ use canopy_wire::acp::Update;
 use canopy_wire::choices::Change;
 use canopy_wire::event::Severity;
 
-use crate::engine::Input;
+use crate::engine::{Input, prompt_id};
 use crate::fold::life::AgentEnd;
 use crate::fold::requests::OpenRequest;
 use crate::fold::{AfterStop, Decision, Session, Step};
@@ -56,6 +56,9 @@ impl Session {
             }
             Decision::SendPrompt { ticket } => {
                 if let Some(prompt) = self.prompts.mark_sent(ticket) {
+                    if self.prompts.turn.is_none() {
+                        self.recorded.last_message = Some(prompt_id(self.origin.key, ticket));
+                    }
                     self.note_sent(&Input::Prompt { ticket, content: &prompt.content }, step);
                 }
             }
@@ -95,6 +98,7 @@ impl Session {
             Decision::Wake => self.life.wake(),
             Decision::Launch(launch) => {
                 self.life.launching();
+                self.recorded = Default::default();
                 self.launching_on(&launch.route);
                 self.life.mcp_servers.clone_from(&launch.mcp_servers);
                 self.setup.launching(&launch);
@@ -115,6 +119,7 @@ impl Session {
             Decision::BackOff { streak, until } => self.life.back_off(streak, until, step),
             Decision::Park { reason } => self.life.park(reason, step),
             Decision::Import(imported_turn) => self.import(*imported_turn, step),
+            Decision::Repair(missed) => self.repair(*missed, step),
             Decision::Imported { title } => self.imported(title, step),
             Decision::HandOff { process } => {
                 self.past.resume_at = None;

@@ -27,6 +27,10 @@ impl Session {
                     } else {
                         StopCause::Rebooted.reason()
                     };
+                    if !copied {
+                        self.note_possible_gap();
+                        self.warn_of_remote_work(step);
+                    }
                     self.abandon_work(reason, step);
                     self.prompts.hold();
                     self.setup.confirm_all(step);
@@ -40,6 +44,9 @@ impl Session {
                 self.life.spawned(agent, holder, step);
                 self.clock.heard = step.record.at;
             }
+            Fact::Adopted { holder } => self.life.adopted(holder),
+            Fact::Linked { ssh } => self.life.linked(ssh, step),
+            Fact::LinkLost { cause } => self.life.link_lost(cause, step),
             Fact::SpawnFailed { error } => self.agent_ended(AgentEnd::NeverStarted(error), step),
             Fact::Overlong { head } => {
                 self.engine.skipped(&head);

@@ -104,6 +104,7 @@ impl Session {
     }
 
     fn agent_ended(&mut self, end: AgentEnd, step: &mut Step) {
+        self.note_possible_gap();
         self.abandon_work(&self.life.explain(&end), step);
         self.setup.confirm_all(step);
         self.life.ended(&end, step);
@@ -111,8 +112,12 @@ impl Session {
 
     /// Ends everything that needs a live agent, so that no client waits for it.
     fn abandon_work(&mut self, why: &str, step: &mut Step) {
+        // A tool that was still waiting for permission has certainly not run.
+        let refused: Vec<_> =
+            self.requests.open.iter().map(|it| it.request.tool_call.tool_call_id.clone()).collect();
         self.requests.withdraw(|_| true, why, step);
-        self.fail_open_tools(step);
+        self.close_tools(|id| refused.contains(id), ToolStatus::Failed, step);
+        self.close_open_tools(step);
         let cancelled = self.prompts.cancelled_at.map(|_| Ending::plain(StopReason::Cancelled));
         self.prompts.interrupt(cancelled.unwrap_or_else(|| Ending::interrupted(why)), step);
         self.background = Background::default();
@@ -129,11 +134,20 @@ impl Session {
         step.update(update);
     }
 
-    pub(super) fn fail_open_tools(&mut self, step: &mut Step) {
-        for tool_call_id in self.open_tools.drain(..) {
-            let failed =
-                ToolCall { tool_call_id, status: Some(ToolStatus::Failed), ..ToolCall::default() };
-            step.update(Update::ToolCallUpdate(failed.into()));
+    /// Closes the tool calls whose results will never come. Each may or may not have had its effect.
+    pub(super) fn close_open_tools(&mut self, step: &mut Step) {
+        self.close_tools(|_| true, ToolStatus::Unknown, step);
+    }
+
+    fn close_tools(
+        &mut self,
+        chosen: impl Fn(&String) -> bool,
+        status: ToolStatus,
+        step: &mut Step,
+    ) {
+        for tool_call_id in self.open_tools.extract_if(.., |id| chosen(id)) {
+            let closed = ToolCall { tool_call_id, status: Some(status), ..ToolCall::default() };
+            step.update(Update::ToolCallUpdate(closed.into()));
         }
     }
 }

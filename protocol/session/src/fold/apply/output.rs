@@ -45,6 +45,7 @@ impl Session {
             Signal::Title(title) => self.set_agent_title(title, step),
             Signal::Renamed(title) => self.rename(title, step),
             Signal::EnteredWorktree { root, branch } => self.enter_worktree(root, branch),
+            Signal::Stored(id) => self.recorded.last_message = Some(id),
             Signal::OwnMessage(id) => self.past.account_for(id, step.record.at),
             Signal::Retrying => step.notice(Severity::Warning, RETRYING),
             Signal::TextRetracted { message_id, keep } => {
@@ -65,7 +66,7 @@ impl Session {
             Signal::Dropped(ticket) => self.prompts.dropped(ticket, step),
             Signal::Ended(ending) => {
                 if self.background.tasks == 0 {
-                    self.fail_open_tools(step);
+                    self.close_open_tools(step);
                 }
                 if self.prompts.turn.is_some() {
                     self.note_ending(&ending, step);

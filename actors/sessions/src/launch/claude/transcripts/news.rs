@@ -48,6 +48,19 @@ impl UnreadTurns {
         Ok(Self { branch, lines: Some(lines), replay, from: (new, Some(past.spoke)) })
     }
 
+    /// Prepares to read what the session's own agent did after the last message that the journal has.
+    pub fn unrecorded(transcript: &Transcript, session: &Session) -> io::Result<Option<Self>> {
+        let Some(last) = session.last_recorded_message() else { return Ok(None) };
+        let branch = transcript.branch()?;
+        let Some((range, new)) = branch.rest_after(last, |prompt| session.has_prompt(prompt))
+        else {
+            return Ok(None);
+        };
+        let lines = transcript.lines(range.start..range.end.min(transcript.length))?;
+        let replay = Replay::new(&session.origin().cwd);
+        Ok(Some(Self { branch, lines: Some(lines), replay, from: (new, None) }))
+    }
+
     pub fn whole(transcript: &Transcript) -> io::Result<Self> {
         let (branch, lines) = (transcript.branch()?, transcript.lines(0..transcript.length)?);
         Ok(Self { branch, lines: Some(lines), replay: Replay::new(Path::new("")), from: (0, None) })

@@ -5,6 +5,7 @@
 //! but all of those branches belong to the turn.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use uuid::Uuid;
 
@@ -126,6 +127,19 @@ impl Branch {
                 Some((self.tree.turns[*next].offset, 0))
             }
         }
+    }
+
+    /// Finds what follows the record `last` in the turns of the `known` prompts. Returns the range to read,
+    /// and the offset at which the new records begin.
+    pub fn rest_after(
+        &self,
+        last: Uuid,
+        known: impl Fn(Uuid) -> bool,
+    ) -> Option<(Range<u64>, u64)> {
+        let last = self.node(last)?;
+        let start = self.tree.turns[last.turn].offset;
+        let foreign = self.turns().find(|turn| turn.offset > start && !known(turn.prompt));
+        Some((start..foreign.map_or(u64::MAX, |turn| turn.offset), last.offset + 1))
     }
 
     fn node(&self, id: Uuid) -> Option<Node> {

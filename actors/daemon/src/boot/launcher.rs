@@ -1,0 +1,150 @@
+//! The daemon's side of the [launcher](canopy_shim::launcher): starting under one, and answering it.
+
+use std::convert::Infallible;
+use std::fs::File;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use canopy_client::service::Manager;
+use canopy_common::executable::launcher_path;
+use canopy_common::metrics::series;
+use canopy_common::off_thread;
+use canopy_config::home::Home;
+use canopy_journal::launcher::{ADOPT, HANDOVER, LAUNCH, LAUNCHED, Ping};
+use canopy_wire::json;
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::UnixStream;
+use tokio::sync::watch;
+use tracing::{info, warn};
+
+use super::{Options, claim};
+
+/// How long a command leaves it to a running launcher to start the daemon.
+const START_TIME: Duration = Duration::from_secs(1);
+const FIRST_RETRY: Duration = Duration::from_millis(20);
+const LONGEST_RETRY: Duration = Duration::from_secs(2);
+
+/// Who starts a launcher for this daemon when there is none.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Starter {
+    /// The daemon runs in the foreground, and has no launcher.
+    Nobody,
+    Daemon,
+    ServiceManager,
+}
+
+impl Starter {
+    pub fn of(options: &Options) -> Self {
+        match Manager::of_this_process() {
+            _ if options.detach => Self::Daemon,
+            Some(_) => Self::ServiceManager,
+            None => Self::Nobody,
+        }
+    }
+}
+
+/// Makes this process the launcher, which then runs the same command again. Returns if this process is to be
+/// the daemon: it was started by a launcher, there is one already, or none can be written on a full disk.
+#[allow(unsafe_code)]
+pub fn become_launcher(Options { home, embedded, .. }: &Options) {
+    let is_launched = std::env::var_os(LAUNCHED).is_some();
+    // SAFETY: this process has one thread so far.
+    unsafe { std::env::remove_var(LAUNCHED) };
+    let began = Instant::now();
+    while !is_launched && has_launcher(home) {
+        if began.elapsed() > START_TIME || claim::greet(home).is_ok() {
+            return;
+        }
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    if !is_launched
+        && let Ok(binary) =
+            std::env::var_os(HANDOVER).map_or_else(canopy_client::invoked_path, |it| Ok(it.into()))
+        && let Ok(mut launcher) = command(LAUNCH, home, embedded.helper, &binary)
+    {
+        let _ = launcher.exec();
+    }
+}
+
+fn has_launcher(home: &Home) -> bool {
+    File::open(home.launcher_lock()).is_ok_and(|lock| lock.try_lock().is_err())
+}
+
+fn command(role: &str, home: &Home, helper: &[u8], binary: &Path) -> io::Result<Command> {
+    let mut command = Command::new(launcher_path(home, helper)?);
+    command
+        .arg(role)
+        .args([home.data(), &home.launcher_socket(), binary])
+        .args(std::env::args_os().skip(1));
+    Ok(command)
+}
+
+/// Answers the launcher's pings. This runs beside the supervision tree, so that it goes on while the tree
+/// stops, and it stalls exactly when the daemon's thread does.
+pub struct LauncherLink {
+    pub home: Home,
+    pub starter: Starter,
+    pub helper: &'static [u8],
+    pub binary: PathBuf,
+    /// The launcher's pid, while the daemon is connected to one.
+    pub pid: watch::Sender<Option<u32>>,
+}
+
+impl LauncherLink {
+    pub async fn run(self) -> Infallible {
+        if self.starter == Starter::Nobody {
+            return std::future::pending().await;
+        }
+        let mut retry = FIRST_RETRY;
+        loop {
+            match UnixStream::connect(&*self.home.launcher_socket()).await {
+                Ok(stream) => {
+                    self.answer(stream).await;
+                    warn!("the launcher has gone");
+                    retry = FIRST_RETRY;
+                }
+                Err(_) if self.starter == Starter::Daemon => self.start_launcher().await,
+                Err(_) => {}
+            }
+            tokio::time::sleep(retry).await;
+            retry = LONGEST_RETRY.min(retry * 2);
+        }
+    }
+
+    async fn answer(&self, mut stream: UnixStream) {
+        let (pings, mut answers) = stream.split();
+        let mut pings = BufReader::with_capacity(256, pings).lines();
+        while let Ok(Some(line)) = pings.next_line().await {
+            let _ = answers.write_all(b"\n").await;
+            let Ping { pid, died, frozen } = json::parse_own(line.as_bytes()).unwrap_or_default();
+            if self.pid.send_replace(Some(pid)).is_none() {
+                info!(
+                    pid,
+                    died, frozen, "the launcher is watching, and has replaced this many daemons"
+                );
+                series::LAUNCHER.only().gauge().set(1);
+                series::LAUNCHER_RESTARTS.of("died").counter().absolute(died);
+                series::LAUNCHER_RESTARTS.of("frozen").counter().absolute(frozen);
+            }
+        }
+        self.pid.send_replace(None);
+        series::LAUNCHER.only().gauge().set(0);
+    }
+
+    async fn start_launcher(&self) {
+        let (home, helper, binary) = (self.home.clone(), self.helper, self.binary.clone());
+        // Writing the launcher out must not bring back a data folder that has been deleted.
+        let is_needed = move |home: &Home| home.daemon_lock().exists() && !has_launcher(home);
+        let command =
+            off_thread(move || is_needed(&home).then(|| command(ADOPT, &home, helper, &binary)));
+        if let Some(Ok(command)) = command.await {
+            let mut command = tokio::process::Command::from(command);
+            // A failure, as on a full disk, is tried again soon.
+            let _ =
+                command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! Moves the agent's stdout into the journal so that a kill at any instant loses and repeats nothing.
+//!
+//! The holder reads from the pipe straight into a mapped file. One system call therefore both takes bytes out
+//! of the pipe and puts them where the next holder finds them. The file's current *region* starts out as
+//! zeros, so its last other byte shows how much was read. Each of the region's lines becomes one record, so
+//! counting the records since the region began shows how much was recorded.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::os::unix::fs::FileExt;
+
+use canopy_journal::record::{Fact, Kind, Record};
+use canopy_wire::limits::AGENT_LINE;
+use canopy_wire::{Millis, json};
+use memmap2::MmapMut;
+
+use super::pipes::{OUTPUT, Pipes, read_numbers, write_numbers};
+use crate::journal::Writer;
+use crate::{crash, private, sys};
+
+/// Where in the file the first region may start. The header comes before it.
+const FRONT: usize = 64;
+const SMALLEST_REGION: usize = 16 * 1024;
+/// The file is cut down again once a long line has made it larger than this.
+const LARGE_FILE: usize = 1 << 20;
+/// How many bytes are kept from the start of a line that exceeds the length limit.
+const HEAD: usize = 4096;
+static ZEROS: [u8; 64 * 1024] = [0; _];
+
+/// The file's header, which describes its current region.
+#[derive(Clone, Copy)]
+struct Region {
+    start: usize,
+    length: usize,
+    /// The length of the journal's file when the region began.
+    journal_length: u64,
+    /// How many bytes the agent had written before the region's first.
+    offset: u64,
+    /// Whether the middle of the region's first line was dropped, because the line is too long.
+    begins_overlong: bool,
+}
+
+pub struct Output {
+    file: File,
+    map: MmapMut,
+    region: Region,
+    /// How many of the region's bytes have been read, and how many of those are recorded.
+    filled: usize,
+    recorded: usize,
+    last_read: usize,
+}
+
+impl Output {
+    pub fn create(pipes: &Pipes, journal: &Writer) -> io::Result<Self> {
+        let file = private::file().open(pipes.path(OUTPUT))?;
+        let region = Region {
+            start: FRONT,
+            length: SMALLEST_REGION,
+            journal_length: journal.file().metadata()?.len(),
+            offset: 0,
+            begins_overlong: false,
+        };
+        region.write(&file, b"")?;
+        region.activate(&file)?;
+        Ok(Self { map: sys::map(&file)?, file, region, filled: 0, recorded: 0, last_read: 0 })
+    }
+
+    /// Takes over from a holder that died, and records the lines that it had read but not recorded.
+    pub fn adopt(pipes: &Pipes, journal: &mut Writer) -> io::Result<Self> {
+        let file = pipes.open(OUTPUT)?;
+        let (region, map) = (Region::read(&file)?, sys::map(&file)?);
+        let bytes = map.get(region.start..region.end()).ok_or(io::ErrorKind::InvalidData)?;
+        let filled = bytes.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1);
+        let line_ends = memchr::memchr_iter(b'\n', bytes).map(|newline| newline + 1);
+        let lines = lines_recorded_since(journal.file(), region.journal_length)?;
+        let recorded = std::iter::once(0).chain(line_ends).nth(lines).unwrap_or(filled);
+        let mut output = Self { file, map, region, filled, recorded, last_read: 0 };
+        output.record_lines(recorded, journal);
+        Ok(output)
+    }
+
+    /// How many bytes of the agent's have been read since it started.
+    pub fn offset(&self) -> u64 {
+        self.region.offset + self.filled as u64
+    }
+
+    /// Reads from `pipe` once, and records each line that is now complete. Call [`Self::make_room`] first.
+    pub fn read(&mut self, mut pipe: impl Read, journal: &mut Writer) -> io::Result<usize> {
+        let (Region { start, .. }, searched) = (self.region, self.filled);
+        self.last_read = pipe.read(&mut self.map[start + searched..self.region.end()])?;
+        self.filled += self.last_read;
+        crash::point("holder.read");
+        self.record_lines(searched, journal);
+        Ok(self.last_read)
+    }
+
+    /// Records a last line that has no newline.
+    pub fn finish(&mut self, journal: &mut Writer) {
+        if self.recorded < self.filled {
+            self.record_line(self.filled, crate::now(), journal);
+        }
+    }
+
+    /// Begins a new region, with the unfinished line, if the current one is full. The journal must have no
+    /// pending records.
+    pub fn make_room(&mut self, journal: &Writer) -> io::Result<()> {
+        if self.filled < self.region.length {
+            return Ok(());
+        }
+        let unfinished = &self.map[self.region.start + self.recorded..self.region.end()];
+        let is_overlong = self.is_overlong(unfinished);
+        let kept = if is_overlong { &unfinished[..HEAD] } else { unfinished };
+        // Grow with the line and with the agent's pace, so that a region never has to change often.
+        let spare = (kept.len() + 2 * self.last_read).min(AGENT_LINE - kept.len());
+        let length = kept.len() + spare.max(SMALLEST_REGION);
+        let next = Region {
+            // The current region must stay whole until the header names the next.
+            start: if FRONT + length <= self.region.start { FRONT } else { self.region.end() },
+            length,
+            journal_length: journal.file().metadata()?.len(),
+            offset: self.offset() - kept.len() as u64,
+            begins_overlong: is_overlong,
+        };
+        next.write(&self.file, kept)?;
+        let filled = kept.len();
+        if next.end() > self.map.len() {
+            self.map = sys::map(&self.file)?;
+        }
+        crash::point("holder.region");
+        next.activate(&self.file)?;
+        (self.region, self.filled, self.recorded) = (next, filled, 0);
+        if self.map.len() > LARGE_FILE.max(4 * next.end()) {
+            self.file.set_len(next.end() as u64)?;
+            self.map = sys::map(&self.file)?;
+        }
+        Ok(())
+    }
+
+    fn record_lines(&mut self, mut searched: usize, journal: &mut Writer) {
+        let (start, at) = (self.region.start, crate::now());
+        while let Some(newline) =
+            memchr::memchr(b'\n', &self.map[start + searched..start + self.filled])
+        {
+            self.record_line(searched + newline, at, journal);
+            searched = self.recorded;
+        }
+    }
+
+    /// Records the line that ends at `end` in the region.
+    fn record_line(&mut self, end: usize, at: Millis, journal: &mut Writer) {
+        let line = &self.map[self.region.start..][self.recorded..end];
+        if self.is_overlong(line) {
+            journal.record(&Fact::Overlong { head: String::from_utf8_lossy(&line[..HEAD]).into() });
+        } else {
+            journal.push(at, Kind::Output, line);
+        }
+        self.recorded = self.filled.min(end + 1);
+    }
+
+    /// Whether `line`, the first that is not recorded, exceeds the length limit.
+    fn is_overlong(&self, line: &[u8]) -> bool {
+        line.len() > AGENT_LINE || (self.region.begins_overlong && self.recorded == 0)
+    }
+}
+
+impl Region {
+    fn read(file: &File) -> io::Result<Self> {
+        let [start, length, journal_length, offset, overlong] = read_numbers(file)?;
+        let (start, length) = (start as usize, length as usize);
+        Ok(Self { start, length, journal_length, offset, begins_overlong: overlong != 0 })
+    }
+
+    fn end(&self) -> usize {
+        self.start + self.length
+    }
+
+    /// Fills the region with `beginning` and then zeros. This avoids the mapping, where a full disk would be
+    /// a signal and not an error.
+    fn write(&self, file: &File, beginning: &[u8]) -> io::Result<()> {
+        file.write_all_at(beginning, self.start as u64)?;
+        for start in (self.start + beginning.len()..self.end()).step_by(ZEROS.len()) {
+            file.write_all_at(&ZEROS[..ZEROS.len().min(self.end() - start)], start as u64)?;
+        }
+        Ok(())
+    }
+
+    /// Makes this the file's current region.
+    fn activate(&self, file: &File) -> io::Result<()> {
+        let Self { start, length, journal_length, offset, begins_overlong } = *self;
+        write_numbers(
+            file,
+            [start as u64, length as u64, journal_length, offset, begins_overlong.into()],
+        )
+    }
+}
+
+/// Counts the lines of the agent's stdout that the journal's file has from `position` on.
+fn lines_recorded_since(mut journal: &File, position: u64) -> io::Result<usize> {
+    let stands_for_a_line = |record: Record| match record.kind {
+        Kind::Output => true,
+        Kind::Fact => matches!(json::parse_own(record.payload), Ok(Fact::Overlong { .. })),
+        Kind::Diagnostic | Kind::Decision => false,
+    };
+    journal.seek(SeekFrom::Start(position))?;
+    let mut count = 0;
+    for line in BufReader::new(journal).split(b'\n') {
+        count += usize::from(Record::decode(&line?).is_some_and(stands_for_a_line));
+    }
+    Ok(count)
+}

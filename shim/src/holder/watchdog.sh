@@ -1,0 +1,8 @@
+# Waits on stdin while a holder lives. With none, it ends the agent $1 once this folder is gone.
+agent=$1
+while read -r line || [ -p lifeline ]; do
+    kill -0 "$agent" || agent=
+    sleep 1 || exit
+done
+[ -n "$agent" ] || exit
+kill -TERM "-$agent" && kill -CONT "-$agent" && sleep 3 && kill -KILL "-$agent"
