@@ -33,6 +33,39 @@ tests:
               runbook: docs/reference/monitoring.md#canopydaemoncrashloop
       - {alertname: CanopyDaemonCrashLoop, eval_time: 24m, exp_alerts: []}
 
+  - name: a killed daemon or holder is no cause for alarm, but a frozen daemon or a lost agent is
+    interval: 1m
+    input_series:
+      - {series: 'canopy_launcher_restarts_total{instance="mac", cause="died"}', values: 0 1x30}
+      - {series: 'canopy_launcher_restarts_total{instance="mac", cause="frozen"}', values: 0x20 1x10}
+      - {series: 'canopy_adoptions_total{instance="mac", outcome="adopted"}', values: 0 10x19 38x10}
+      - {series: 'canopy_adoptions_total{instance="mac", outcome="lost"}', values: 0x20 1x10}
+    alert_rule_test:
+      - {alertname: CanopyDaemonFrozen, eval_time: 20m, exp_alerts: []}
+      - {alertname: CanopyHoldersDying, eval_time: 10m, exp_alerts: []}
+      - {alertname: CanopyAgentLost, eval_time: 20m, exp_alerts: []}
+      - alertname: CanopyDaemonFrozen
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: mac, cause: frozen}
+            exp_annotations:
+              summary: The daemon on mac stopped answering, and its launcher replaced it.
+              runbook: docs/reference/monitoring.md#canopydaemonfrozen
+      - alertname: CanopyHoldersDying
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: mac, outcome: adopted}
+            exp_annotations:
+              summary: 28 holders died in 15 minutes on mac.
+              runbook: docs/reference/monitoring.md#canopyholdersdying
+      - alertname: CanopyAgentLost
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: mac, outcome: lost}
+            exp_annotations:
+              summary: An agent on mac lost its holder, and could not be adopted.
+              runbook: docs/reference/monitoring.md#canopyagentlost
+
   - name: the four restarts before parking are no crash loop
     interval: 1m
     input_series:

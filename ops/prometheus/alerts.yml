@@ -16,6 +16,27 @@ groups:
           summary: "The daemon on {{ $labels.instance }} started {{ $value }} times in 15 minutes."
           runbook: docs/reference/monitoring.md#canopydaemoncrashloop
 
+      - alert: CanopyDaemonFrozen
+        expr: increase(canopy_launcher_restarts_total{cause="frozen"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The daemon on {{ $labels.instance }} stopped answering, and its launcher replaced it."
+          runbook: docs/reference/monitoring.md#canopydaemonfrozen
+
+      - alert: CanopyHoldersDying
+        expr: round(increase(canopy_adoptions_total{outcome="adopted"}[15m])) > 20
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} holders died in 15 minutes on {{ $labels.instance }}."
+          runbook: docs/reference/monitoring.md#canopyholdersdying
+
+      - alert: CanopyAgentLost
+        expr: increase(canopy_adoptions_total{outcome="lost"}[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "An agent on {{ $labels.instance }} lost its holder, and could not be adopted."
+          runbook: docs/reference/monitoring.md#canopyagentlost
+
       - alert: CanopyCrashLoop
         expr: round(increase(canopy_restarts_total[15m])) > 5
         labels: {severity: warning}

@@ -54,7 +54,9 @@ fn ten_cold_starts_at_once_make_one_daemon() {
     }
     assert_eq!(world.rows(json!({})).len(), 10);
     assert_eq!(world.log().matches("serving pid=").count(), 1);
-    await_true("a daemon, ten holders and ten agents", || world.processes().len() == 21);
+    await_true("a launcher, a daemon, and ten each of holders, watchdogs and agents", || {
+        world.processes().len() == 32
+    });
 }
 
 #[test]

@@ -37,20 +37,19 @@ fn await_pid(world: &World, file: &str) -> Process {
     })
 }
 
-fn await_only_the_daemon(world: &World) {
-    let daemon = world.daemon().pid;
-    await_true("only the daemon to be left", || {
-        world.processes().iter().all(|process| process.pid == daemon)
-    });
-}
-
 #[test]
 fn tools_and_servers_end_however_the_agent_ends() {
     let world = World::start_with("[restart]\npark_after = 1\nfast_fail = '1h'");
     let ends: [fn(&World, &Session); 4] = [
         |_, session| drop(session.tell("stop_session")),
         |_, session| session.agent().kill(),
-        |_, session| session.holder().kill(),
+        |world, session| {
+            let agent = session.agent();
+            world.kill_canopy();
+            world.start_daemon();
+            session.await_row(json!({"state": "working"}));
+            agent.kill();
+        },
         |world, session| {
             let (holder, agent) = (session.holder(), session.agent());
             world.kill_daemon();
@@ -62,7 +61,7 @@ fn tools_and_servers_end_however_the_agent_ends() {
         let (session, child) = busy_session(&world);
         end(&world, &session);
         child.await_exit();
-        await_only_the_daemon(&world);
+        world.await_only_the_daemon();
     }
 }
 

@@ -202,7 +202,7 @@ fn stop_in_mid_turn_asks_first_and_leaves_no_tool_behind() {
     await_true("the tool", || world.processes().iter().any(|it| it.name == "sleep"));
     session.tell("stop_session");
 
-    await_true("only the daemon", || world.processes() == [world.daemon()]);
+    world.await_only_the_daemon();
     assert_contains(&read(session.file("journal")), &[r#""signal":null"#]);
     assert_fits(&session.wait(&running), json!({"turnDone": true, "stopReason": "interrupted"}));
     assert_fits(&session.wait(&waiting), json!({"turnDone": false, "queuePaused": true}));

@@ -100,10 +100,7 @@ fn fifty_idle_sessions_leave_no_process() {
     sessions.iter().for_each(|session| drop(session.ask("child")));
     assert!(world.processes().len() > 100);
     reload_with(&world, "[sessions]\nidle_timeout = '200ms'");
-    let daemon = world.daemon().pid;
-    await_true("only the daemon to be left", || {
-        world.processes().iter().all(|process| process.pid == daemon)
-    });
+    world.await_only_the_daemon();
     assert_eq!(world.rows(json!({"scope": "recent"})).len(), 50);
 }
 

@@ -165,7 +165,7 @@ fn a_removal_that_a_kill_cut_off_is_finished_by_the_next_daemon() {
         assert_no_trace_of_worktrees(&world);
         assert_eq!(files_with(&world, "hunter2"), [""; 0].map(PathBuf::from), "{point}");
         assert_eq!(files_with(&world, "findings").len(), 1, "{point}");
-        await_true("only the daemon to be left", || world.processes().len() == 1);
+        world.await_only_the_daemon();
     }
 }
 

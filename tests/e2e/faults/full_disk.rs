@@ -119,6 +119,7 @@ fn a_paused_agent_outlives_its_holder_too_and_can_still_be_stopped() {
     let reply_id = pause_a_turn(&disk, &session);
     holder.kill();
     disk.free_all();
+    session.await_row(json!({"turnsEnded": 1, "state": "unread"}));
     session.reply(&reply_id);
     assert_eq!((session.agent(), session.history().notices()), (agent.clone(), String::new()));
 
@@ -210,6 +211,9 @@ fn a_journal_that_cannot_be_compressed_stays_whole() {
     let disk = SmallDisk::start();
     let session = disk.open_fake(&[]);
     session.ask(&format!("flood 20000 {}", saying("#;")));
+    // A new holder has small files, so its exit frees less room than the compressed journal needs.
+    session.tell("restart_session");
+    session.ask("say again");
     let mut watcher = session.watch();
     disk.fill();
     disk.free(32 << 10);

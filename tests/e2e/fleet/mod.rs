@@ -29,7 +29,10 @@ fn start_doomed(world: &World, point: &str) {
 #[track_caller]
 fn kill_at_point(world: &World) {
     let reached = || read(world.root.join("points/reached")).strip_suffix('\n')?.parse().ok();
-    Process::find(await_some("the crash point", reached)).unwrap().kill();
+    let daemon = Process::find(await_some("the crash point", reached)).unwrap();
+    // The daemon is frozen at the point, so it starts no other launcher.
+    world.processes_named("canopy-launcher").iter().for_each(Process::kill);
+    daemon.kill();
 }
 
 pub const POINTS: [&str; 5] =

@@ -337,7 +337,7 @@ fn what_cannot_work_is_refused_with_its_cause() {
 
 #[test]
 fn a_remote_sessions_files_come_from_its_host() {
-    let world = World::start();
+    let world = World::start_with("hosts.box.abandon_after = '5s'");
     let sshd = Sshd::start(&world);
     let made = world.call("mkdir", json!({"sshHost": "far", "parent": "~", "name": AWKWARD}));
     let folder = sshd.home.join(AWKWARD);

@@ -50,6 +50,15 @@ impl World {
         self.processes().into_iter().filter(|process| process.name.starts_with(prefix)).collect()
     }
 
+    /// Waits until no process is left but the daemon and its launcher.
+    #[track_caller]
+    pub fn await_only_the_daemon(&self) {
+        let daemon = self.daemon();
+        await_true("only the daemon to be left", || {
+            self.processes().iter().all(|it| *it == daemon || it.name == "canopy-launcher")
+        });
+    }
+
     /// Waits until a daemon answers. One that was just killed may still accept a connection.
     #[track_caller]
     pub fn await_daemon(&self) {

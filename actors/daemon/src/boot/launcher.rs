@@ -20,7 +20,8 @@ use tokio::net::UnixStream;
 use tokio::sync::watch;
 use tracing::{info, warn};
 
-use super::{Options, claim};
+use super::Options;
+use super::claim::{self, DaemonLock};
 
 /// How long a command leaves it to a running launcher to start the daemon.
 const START_TIME: Duration = Duration::from_secs(1);
@@ -88,13 +89,13 @@ pub struct LauncherLink {
     pub home: Home,
     pub starter: Starter,
     pub helper: &'static [u8],
-    pub binary: PathBuf,
+
     /// The launcher's pid, while the daemon is connected to one.
     pub pid: watch::Sender<Option<u32>>,
 }
 
 impl LauncherLink {
-    pub async fn run(self) -> Infallible {
+    pub async fn run(self, claim: &DaemonLock) -> Infallible {
         if self.starter == Starter::Nobody {
             return std::future::pending().await;
         }
@@ -106,7 +107,10 @@ impl LauncherLink {
                     warn!("the launcher has gone");
                     retry = FIRST_RETRY;
                 }
-                Err(_) if self.starter == Starter::Daemon => self.start_launcher().await,
+                // If the data folder was deleted or replaced, a launcher there would start a second daemon.
+                Err(_) if self.starter == Starter::Daemon && claim.has_lock(&self.home) => {
+                    self.start_launcher(claim.binary.clone()).await
+                }
                 Err(_) => {}
             }
             tokio::time::sleep(retry).await;
@@ -134,12 +138,11 @@ impl LauncherLink {
         series::LAUNCHER.only().gauge().set(0);
     }
 
-    async fn start_launcher(&self) {
-        let (home, helper, binary) = (self.home.clone(), self.helper, self.binary.clone());
-        // Writing the launcher out must not bring back a data folder that has been deleted.
-        let is_needed = move |home: &Home| home.daemon_lock().exists() && !has_launcher(home);
-        let command =
-            off_thread(move || is_needed(&home).then(|| command(ADOPT, &home, helper, &binary)));
+    async fn start_launcher(&self, binary: PathBuf) {
+        let (home, helper) = (self.home.clone(), self.helper);
+        let command = off_thread(move || {
+            (!has_launcher(&home)).then(|| command(ADOPT, &home, helper, &binary))
+        });
         if let Some(Ok(command)) = command.await {
             let mut command = tokio::process::Command::from(command);
             // A failure, as on a full disk, is tried again soon.

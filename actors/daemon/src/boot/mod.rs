@@ -130,13 +130,7 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
             let (socket, Options { home, login_env, embedded, .. }) =
                 (claim.socket.try_clone()?, options);
             let (pid, launcher_pid) = watch::channel(None);
-            let link = LauncherLink {
-                home,
-                starter,
-                helper: embedded.helper,
-                binary: claim.binary.clone(),
-                pid,
-            };
+            let link = LauncherLink { home, starter, helper: embedded.helper, pid };
             let api = tree::build(Inputs {
                 config,
                 executable,
@@ -187,7 +181,7 @@ async fn serve(
     };
     let outcome = tokio::select! {
         outcome = root.run("root", told_to_leave) => outcome,
-        never = launcher.run() => match never {},
+        never = launcher.run(&claim) => match never {},
     };
     let is_upgrading = !api.fleet.jobs.is_runner() && api.exit.reason() == Some(Exit::Upgrading);
     if outcome.is_ok() && is_upgrading && claim.renew(&api.config.home)? {

@@ -96,9 +96,10 @@ impl History {
     pub fn flush(&mut self) -> io::Result<()> {
         if !self.unflushed.is_empty() {
             self.file.write_all_at(&self.unflushed, self.filed())?;
-            canopy_shim::crash::point("events.written");
+
             self.unflushed = Arc::default();
         }
+        canopy_shim::crash::point("events.written");
         Ok(())
     }
 

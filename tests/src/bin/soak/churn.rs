@@ -90,7 +90,10 @@ impl<'a> Churn<'a> {
         self.world.dial().send_raw(format!("junk {}\n{{\"type\":", self.rounds));
         self.world.refused(&format!("verb_{}", self.rounds), json!({}));
         match self.rounds % 8 {
-            0 => session.holder().kill(),
+            0 => {
+                session.holder().kill();
+                session.tell("cancel");
+            }
             1 => session.agent().kill(),
             2 => drop(session.tell("restart_session")),
             _ => drop(session.tell("cancel")),

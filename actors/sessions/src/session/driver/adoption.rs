@@ -24,6 +24,8 @@ use crate::launch::own_environment;
 
 const ORPHAN_GRACE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
+/// A new holder can be killed just as the last was, so only this many failures in a row are reported.
+const ATTEMPTS: u32 = 8;
 const READ_SIZE: usize = 1 << 20;
 
 const UNRECORDED: &str =
@@ -34,6 +36,8 @@ const UNRECORDED: &str =
 pub(super) struct Pace {
     last: Option<Instant>,
     pause: Duration,
+    /// How many new holders in a row have died or failed before they adopted the agent.
+    failures: u32,
 }
 
 impl Pace {
@@ -58,9 +62,16 @@ impl SessionDriver {
             None => io::Result::Ok(None),
         });
         let outcome = match adoptable.await.map_err(storage_refusal)? {
-            Some(agent) => self.adopt(session, agent).await.map(|()| "adopted")?,
+            Some(agent) => match self.adopt(session, agent).await {
+                Ok(()) => "adopted",
+                Err(refusal) => {
+                    self.adoptions.failures += 1;
+                    return if self.adoptions.failures < ATTEMPTS { Ok(()) } else { Err(refusal) };
+                }
+            },
             None => self.end_orphan(session).await.map(|()| "lost")?,
         };
+        self.adoptions.failures = 0;
         warn!(session = %self.handle.key, agent = outcome, "the holder died");
         series::ADOPTIONS.of(outcome).counter().increment(1);
         Ok(())

@@ -72,16 +72,13 @@ impl SessionDriver {
         off_thread(move || folders.add(folder)).await.map_err(storage_refusal)
     }
 
-    /// Repairs the history, once, after an agent that ended unasked. Returns whether it tried.
-    pub(super) async fn repair_gap(&mut self, session: &Arc<Session>) -> bool {
-        if !session.may_have_gap() || std::mem::replace(&mut self.has_sought_gap, true) {
-            return false;
-        }
+    /// Repairs the history after an agent that ended unasked.
+    pub(super) async fn repair_gap(&mut self, session: &Arc<Session>) {
+        self.has_sought_gap = true;
         // A full disk must not keep the session from being read or stopped.
         if let Err(refusal) = self.repair(session).await {
             warn!(session = %self.handle.key, %refusal, "cannot complete the history");
         }
-        true
     }
 
     /// Adds what the session's own agent did while nothing recorded it. The agent must have ended.

@@ -191,23 +191,24 @@ impl SessionDriver {
             // Ask for the owner before folding. If there is no holder, the fold then sees all that the last
             // holder wrote.
             let journal_owner = self.handle.journal_owner(time_limit).await;
-            let orphaned = |session: &Session| {
-                journal_owner == Ok(JournalOwner::Daemon)
-                    && session.phase().is_held()
-                    && session.terminal().is_none()
-            };
-            let session = self.publisher.fold_showing(|session| !orphaned(session)).await?;
-            if orphaned(&session) {
+            let has_no_holder = journal_owner == Ok(JournalOwner::Daemon);
+            let is_orphaned =
+                |it: &Session| has_no_holder && it.phase().is_held() && it.terminal().is_none();
+            let has_sought_gap = self.has_sought_gap;
+            let needs_repair = |it: &Session| has_no_holder && it.may_have_gap() && !has_sought_gap;
+            // Readers see the session only once it is put right, or a stopped one could be retired first.
+            let session =
+                self.publisher.fold_showing(|it| !is_orphaned(it) && !needs_repair(it)).await?;
+            if is_orphaned(&session) {
                 self.replace_holder(&session).await?;
-                continue;
-            }
-            if journal_owner == Ok(JournalOwner::Daemon) {
-                self.remove_pipes().await;
-                if self.repair_gap(&session).await {
-                    continue;
+            } else if needs_repair(&session) {
+                self.repair_gap(&session).await;
+            } else {
+                if has_no_holder {
+                    self.remove_pipes().await;
                 }
+                return Ok((session, journal_owner?));
             }
-            return Ok((session, journal_owner?));
         }
     }
 

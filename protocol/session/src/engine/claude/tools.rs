@@ -14,6 +14,9 @@ use super::notices::quote;
 use super::{Claude, items, owned, text, todos};
 use crate::engine::Signal;
 
+/// Claude's result for a command that it killed as it shut down has these words. The command may be half done.
+const CUT_OFF: &str = "This command was cut off";
+
 const TITLE_CHARS: usize = 500;
 
 /// A tool call whose result has not arrived.
@@ -158,6 +161,7 @@ impl Claude {
         // line that would end the call later.
         let works_on = self.run.subagents.iter().any(|task| details["agentId"] == *task);
         let status = Some(match tool {
+            _ if failed && text(&block["content"]).contains(CUT_OFF) => ToolStatus::Unknown,
             _ if failed => ToolStatus::Failed,
             Some(tool) if works_on => {
                 self.run.tools.push(OpenToolCall { in_background: true, running: true, ..tool });

@@ -51,6 +51,10 @@ impl UnreadTurns {
     /// Prepares to read what the session's own agent did after the last message that the journal has.
     pub fn unrecorded(transcript: &Transcript, session: &Session) -> io::Result<Option<Self>> {
         let Some(last) = session.last_recorded_message() else { return Ok(None) };
+        // Look at the end first, because finding the branch reads the whole file.
+        if transcript.last_message()?.is_none_or(|it| it.id() == Some(last)) {
+            return Ok(None);
+        }
         let branch = transcript.branch()?;
         let Some((range, new)) = branch.rest_after(last, |prompt| session.has_prompt(prompt))
         else {
