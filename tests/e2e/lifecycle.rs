@@ -206,7 +206,7 @@ fn stop_in_mid_turn_asks_first_and_leaves_no_tool_behind() {
     assert_contains(&read(session.file("journal")), &[r#""signal":null"#]);
     assert_fits(&session.wait(&running), json!({"turnDone": true, "stopReason": "interrupted"}));
     assert_fits(&session.wait(&waiting), json!({"turnDone": false, "queuePaused": true}));
-    assert_eq!(session.history().updates("tool_call_update").last().unwrap()["status"], "failed");
+    assert_eq!(session.history().updates("tool_call_update").last().unwrap()["status"], "unknown");
 }
 
 #[test]

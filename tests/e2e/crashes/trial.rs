@@ -120,7 +120,7 @@ impl<'a> Trial<'a> {
         if self.evidence.prompts.contains(&"open".into()) {
             self.see_through("open");
         }
-        finish_work(self.world, &key);
+        finish_work(Caller::new(self.world), &key);
         await_true("one launcher, daemon, holder, watchdog and agent", || {
             self.world.processes().len() == 5
         });

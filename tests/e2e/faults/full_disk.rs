@@ -121,9 +121,11 @@ fn a_paused_agent_outlives_its_holder_too_and_can_still_be_stopped() {
     disk.free_all();
     session.await_row(json!({"turnsEnded": 1, "state": "unread"}));
     session.reply(&reply_id);
-    assert_eq!((session.agent(), session.history().notices()), (agent.clone(), String::new()));
+    assert_eq!((session.agent(), session.history().notices()), (agent, String::new()));
 
-    let holder = session.holder();
+    std::fs::remove_file(disk.root.join("go")).unwrap();
+    let session = disk.open_fake(&[]);
+    let (agent, holder) = (session.agent(), session.holder());
     pause_a_turn(&disk, &session);
     holder.kill();
     disk.canopy(&["stop", &session.key]).ok();

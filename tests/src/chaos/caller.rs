@@ -18,7 +18,11 @@ pub struct Caller {
 
 impl Caller {
     pub fn new(world: &World) -> Self {
-        Self { socket: world.socket(), link: None, orphaned: false }
+        Self::at(world.socket())
+    }
+
+    pub fn at(socket: PathBuf) -> Self {
+        Self { socket, link: None, orphaned: false }
     }
 
     /// `None` if it is not known whether the request was carried out.

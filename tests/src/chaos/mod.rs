@@ -19,4 +19,4 @@ pub use check::check;
 pub use dice::Dice;
 pub use evidence::{Entry, Evidence, View};
 pub use round::{Counts, round};
-pub use stage::{finish_work, history_from_journal, notes, stage};
+pub use stage::{finish_work, history_from_journal, notes, parse_notes, stage};

@@ -101,7 +101,7 @@ fn play(
             }
             saboteur.await_service();
         });
-        subjects.iter().for_each(|subject| finish_work(world, &subject.key));
+        subjects.iter().for_each(|subject| finish_work(Caller::new(world), &subject.key));
         // There are the daemon and its launcher, and for each session a holder, a watchdog and an agent.
         let at_work = leak(world, 2 + 3 * subjects.len());
         subjects.iter().for_each(|subject| drop(world.session(&subject.key).tell("stop_session")));

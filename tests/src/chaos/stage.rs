@@ -24,8 +24,8 @@ pub fn stage() -> World {
 
 /// Empties the queue, and runs one more prompt to show that the session still works.
 #[track_caller]
-pub fn finish_work(world: &World, key: &str) {
-    let (mut caller, session) = (Caller::new(world), json!({"key": key}));
+pub fn finish_work(mut caller: Caller, key: &str) {
+    let session = json!({"key": key});
     for attempt in 0.. {
         let id = format!("last-{attempt}");
         let prompt = json!({"key": key, "replyId": id, "text": format!("{id} s")});
@@ -46,11 +46,15 @@ pub fn finish_work(world: &World, key: &str) {
 
 /// What the session's agents wrote down.
 pub fn notes(world: &World, key: &str) -> Vec<Entry> {
+    parse_notes(&read(notebooks(world).join(key)))
+}
+
+pub fn parse_notes(notebook: &str) -> Vec<Entry> {
     let note = |line: &str| {
         let note: Value = serde_json::from_str(line).ok()?;
         Some(Entry::new(note["did"].as_str()?, note["what"].as_str()?, note["detail"].as_str()?))
     };
-    read(notebooks(world).join(key)).lines().filter_map(note).collect()
+    notebook.lines().filter_map(note).collect()
 }
 
 /// Each session's history as a new daemon tells it with no cache to go by.
