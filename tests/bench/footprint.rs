@@ -5,6 +5,7 @@ use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use canopy_tests::harness::{memory_kib, read};
+use rustix::process::Signal;
 use serde_json::json;
 
 use crate::report::{median, row};
@@ -64,6 +65,7 @@ pub fn idle(_: usize) {
     };
     let busy = cpu(&[daemon]);
     row("idle daemon", format!("{}, {busy:.4}% of a core", memory(daemon)));
+    row("its launcher", memory(world.launcher().pid));
     row("idle sandbox-agent", memory(peer.process.id()));
 
     let session = routes::open(&world);
@@ -83,13 +85,15 @@ pub fn sessions(scale: usize) {
     let daemon = settled_pss(world.daemon().pid) - empty;
     let mut holders: Vec<_> = sessions.iter().map(|session| session.holder().pid).collect();
     let held: f64 = holders.iter().map(|holder| pss(*holder)).sum();
+    let watchdogs: f64 = world.processes_named("sh").iter().map(|watchdog| pss(watchdog.pid)).sum();
     let each = |bytes: f64| bytes / MIB / count as f64;
     row(
         &format!("each of {count} sessions"),
         format!(
-            "{:.2} MiB: holder {:.2}, daemon {:.2}",
-            each(held + daemon),
+            "{:.2} MiB: holder {:.2}, watchdog {:.2}, daemon {:.2}",
+            each(held + watchdogs + daemon),
             each(held),
+            each(watchdogs),
             each(daemon)
         ),
     );
@@ -100,7 +104,7 @@ pub fn sessions(scale: usize) {
         let daemon = world.daemon();
         let began = Instant::now();
         daemon.kill();
-        world.start_daemon();
+        world.await_daemon();
         let running =
             world.rows(json!({"limit": count})).iter().filter(|row| row["running"] == true).count();
         sessions[round].ask("1");
@@ -111,4 +115,19 @@ pub fn sessions(scale: usize) {
         "kill -9 to all listed and a turn done",
         format!("{:.0} ms", median((0..5).map(recovery).collect())),
     );
+
+    let adoption = |_| {
+        world.kill_canopy();
+        let began = Instant::now();
+        world.start_daemon();
+        sessions.iter().for_each(|session| drop(session.tell("session_status")));
+        began.elapsed().as_secs_f64() * 1e3
+    };
+    row("from a start to all adopted", format!("{:.0} ms", median((0..5).map(adoption).collect())));
+
+    let (frozen, began) = (world.daemon(), Instant::now());
+    frozen.signal(Signal::STOP);
+    frozen.await_exit();
+    world.await_daemon();
+    row("SIGSTOP to the next daemon's answer", format!("{:.1} s", began.elapsed().as_secs_f64()));
 }

@@ -115,6 +115,23 @@ fn starts_that_fail_are_tried_again_until_one_works() {
 }
 
 #[test]
+fn a_stop_ends_a_launcher_whose_starts_keep_being_killed() {
+    let world = World::start();
+    world.launcher();
+    let (daemon, good, tries) =
+        (world.daemon(), world.root.join("bin/good"), world.root.join("tries"));
+    fs::rename(world.binary(), &good).unwrap();
+    write_program(
+        world.binary(),
+        format!("#!/bin/sh\necho >> '{}'\nkill -9 $$\n", tries.display()),
+    );
+    daemon.kill();
+    await_true("several starts", || read(&tries).len() >= 3);
+    world.program(good, &["daemon", "stop"]).ok();
+    await_no_process(&world);
+}
+
+#[test]
 fn a_daemon_in_the_foreground_has_no_launcher() {
     let world = World::cold();
     let running = world.canopy(&["daemon", "run"]).spawn();

@@ -24,7 +24,7 @@ use canopy_services::workers::Workers;
 use canopy_services::{awake, sampler};
 use canopy_sessions::Sessions;
 use canopy_sessions::accounts::Limits;
-use canopy_sessions::launch::Launcher;
+use canopy_sessions::launch::Planner;
 use canopy_supervisor::{Handle, Policy, Strategy, Supervisor};
 use tokio::sync::watch;
 
@@ -76,14 +76,14 @@ pub fn build(inputs: Inputs) -> Rc<Api> {
     let (mirror_port, mirror) = watch::channel(Port::Closed);
 
     let limits = Rc::new(Limits::new(config.clone(), clock.clone()));
-    let launcher = Launcher::new(
+    let planner = Planner::new(
         config.clone(),
         executable.clone(),
         limits.clone(),
         login_env,
         embedded.extension_host,
     );
-    let (sessions, mut children) = Sessions::new(launcher, clock.clone(), exit.clone());
+    let (sessions, mut children) = Sessions::new(planner, clock.clone(), exit.clone());
     let registry = sessions.registry.clone();
     let fleet = Fleet::new(config.clone(), machine_id, runner);
     let presence = Rc::new(Presence::default());
@@ -102,7 +102,7 @@ pub fn build(inputs: Inputs) -> Rc<Api> {
         registry: registry.clone(),
         is_runner: fleet.jobs.is_runner(),
     };
-    let (workers, worker_specs) = Workers::new(sessions.launcher.clone(), clock.clone());
+    let (workers, worker_specs) = Workers::new(sessions.planner.clone(), clock.clone());
     let api = Rc::new(Api {
         root: Supervisor::new(Strategy::OneForOne).budget(20, Duration::from_secs(60)),
         upgrade: Rc::new(Upgrade::new(config.clone(), executable.build(), installed, exit.clone())),
@@ -138,7 +138,7 @@ pub fn build(inputs: Inputs) -> Rc<Api> {
         upgrade::agents::spec(
             config.clone(),
             registry.clone(),
-            api.sessions.launcher.env_cache.clone(),
+            api.sessions.planner.env_cache.clone(),
         )
         .into(),
     );

@@ -23,7 +23,7 @@ use canopy_supervisor::{ChildSpec, Handle};
 
 use crate::activity::ActivityLog;
 use crate::catalog::Catalog;
-use crate::launch::Launcher;
+use crate::launch::Planner;
 use crate::operations::Operations;
 use crate::registry::Registry;
 use crate::session::Dependencies;
@@ -34,7 +34,7 @@ use crate::table::Table;
 #[derive(Clone)]
 pub struct Sessions {
     pub registry: Registry,
-    pub launcher: Rc<Launcher>,
+    pub planner: Rc<Planner>,
     pub activity: ActivityLog,
     pub catalog: Rc<Catalog>,
     pub operations: Rc<Operations>,
@@ -42,21 +42,21 @@ pub struct Sessions {
 
 impl Sessions {
     /// Returns the handles, and the actors' specs in the order in which the actors must start.
-    pub fn new(launcher: Launcher, clock: Rc<Clock>, exit: ExitSignal) -> (Self, Vec<ChildSpec>) {
-        let (config, launcher) = (launcher.config.clone(), Rc::new(launcher));
+    pub fn new(planner: Planner, clock: Rc<Clock>, exit: ExitSignal) -> (Self, Vec<ChildSpec>) {
+        let (config, planner) = (planner.config.clone(), Rc::new(planner));
         let store = Store::new(config.home.clone());
         let (table_writer, table) = Table::new(config.clone(), clock.clone());
         let (activity, activity_writer) = ActivityLog::new(config.home.clone(), table.clone());
         let registry = Registry::new(table.clone(), store.clone(), activity.clone());
         let catalog = Rc::new(Catalog::new(config.clone(), registry.clone()));
         let operations =
-            Rc::new(Operations::new(launcher.clone(), registry.clone(), activity.clone()));
+            Rc::new(Operations::new(planner.clone(), registry.clone(), activity.clone()));
 
         let deps = Dependencies {
             config: config.clone(),
             clock,
             exit,
-            launcher: launcher.clone(),
+            planner: planner.clone(),
             store,
             registry: Box::new(registry.clone()),
         };
@@ -69,9 +69,9 @@ impl Sessions {
             branches,
             compactor::spec(config, table).handle(&compactor).into(),
             operations::spec(&operations).into(),
-            accounts::spec(&launcher.limits).into(),
+            accounts::spec(&planner.limits).into(),
             catalog.spec().into(),
         ];
-        (Self { registry, launcher, activity, catalog, operations }, actors)
+        (Self { registry, planner, activity, catalog, operations }, actors)
     }
 }

@@ -16,7 +16,7 @@ use crate::assets::EMBEDDED;
 use crate::examples::examples;
 use crate::exit::Exit;
 use crate::output::{self, Format};
-use crate::running_daemon::{pid, probe, stop_and_wait};
+use crate::running_daemon::{call_off_restart, pid, probe, stop_and_wait};
 use crate::{context, service};
 
 #[derive(Debug, clap::Subcommand)]
@@ -121,6 +121,7 @@ async fn stop(home: &Home, sessions: bool) -> Result<Exit> {
             context::control(home, Start::OnDemand)?.call(&DaemonStatus {}).await?
         }
         None => {
+            call_off_restart(home);
             output::note("no daemon is running");
             return Ok(Exit::DONE);
         }

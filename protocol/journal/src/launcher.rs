@@ -21,9 +21,6 @@ pub const ADOPT: &str = "adopt";
 
 /// The variable that tells `canopy daemon run` to be the daemon, and not to become a launcher.
 pub const LAUNCHED: &str = "CANOPY_LAUNCHED";
-/// The variable that tells a daemon that stdin is its lock and stdout its socket. The value is the path to
-/// watch for upgrades.
-pub const HANDOVER: &str = "CANOPY_HANDOVER";
 
 /// The files in the data folder that the launcher and the daemon keep locked while they run.
 pub const LAUNCHER_LOCK: &str = "launcher.lock";
@@ -44,12 +41,12 @@ pub struct Ping {
 
 /// Writes into the daemon's lock file which process the launcher must keep running. A daemon that stops on
 /// purpose, or that wants no launcher, writes `None`.
-pub fn write_wanted(daemon_lock: &File, daemon: Option<&Process>) -> io::Result<()> {
+pub fn write_watched(daemon_lock: &File, daemon: Option<&Process>) -> io::Result<()> {
     let mut content = json::to_vec(&daemon);
     content.resize(LOCK_LENGTH, b' ');
     daemon_lock.write_all_at(&content, 0)
 }
 
-pub fn read_wanted(daemon_lock: &Path) -> Option<Process> {
+pub fn read_watched(daemon_lock: &Path) -> Option<Process> {
     json::parse_own(&std::fs::read(daemon_lock).ok()?).ok()?
 }

@@ -62,14 +62,14 @@ impl Input {
         self.queue.is_empty()
     }
 
-    /// How many bytes before `offset` are still kept, because they are not confirmed.
-    pub fn kept_before(&self, offset: u64) -> u64 {
+    /// How many of the bytes before `offset` are still in the queue.
+    pub fn queued_before(&self, offset: u64) -> u64 {
         offset.saturating_sub(self.start)
     }
 
     /// The bytes from `offset` to the end of their decision's lines. This is empty if there are none yet.
     pub fn bytes_from(&self, offset: u64) -> &[u8] {
-        let mut skipped = self.kept_before(offset) as usize;
+        let mut skipped = self.queued_before(offset) as usize;
         for (_, lines) in &self.queue {
             match skipped.checked_sub(lines.len()) {
                 Some(rest) => skipped = rest,

@@ -222,10 +222,11 @@ impl Holder {
 
     fn check_files(&mut self) {
         self.next_file_check = Instant::now() + FILE_CHECK;
+        // If the whole data folder was moved, the socket moved with it and still works.
+        let has_data_folder = self.socket.ancestors().nth(2).is_some_and(Path::exists);
         if self.folder_is_gone() {
             self.terminate(Duration::ZERO);
-        } else if self.socket.ancestors().nth(2).is_some_and(Path::exists) {
-            // Otherwise the whole data folder was moved, and the socket moved with it and still works.
+        } else if has_data_folder {
             holding::keep_listening(&mut self.listener, &self.socket);
         }
     }

@@ -2,11 +2,12 @@
 //!
 //! The holder reads from the pipe straight into a mapped file. One system call therefore both takes bytes out
 //! of the pipe and puts them where the next holder finds them. The file's current *region* starts out as
-//! zeros, so its last other byte shows how much was read. Each of the region's lines becomes one record, so
+//! zeros, so its last non-zero byte shows how much was read. Each of the region's lines becomes one record, so
 //! counting the records since the region began shows how much was recorded.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 
 use canopy_journal::record::{Fact, Kind, Record};
@@ -47,7 +48,10 @@ pub struct Output {
     /// How many of the region's bytes have been read, and how many of those are recorded.
     filled: usize,
     recorded: usize,
+    /// How many bytes the last read gave, which shows how fast the agent writes.
     last_read: usize,
+    /// Whether the last read found no room on a full disk. A copy-on-write file system needs some even here.
+    was_refused: bool,
 }
 
 impl Output {
@@ -62,7 +66,15 @@ impl Output {
         };
         region.write(&file, b"")?;
         region.activate(&file)?;
-        Ok(Self { map: sys::map(&file)?, file, region, filled: 0, recorded: 0, last_read: 0 })
+        Ok(Self {
+            map: sys::map(&file)?,
+            file,
+            region,
+            filled: 0,
+            recorded: 0,
+            last_read: 0,
+            was_refused: false,
+        })
     }
 
     /// Takes over from a holder that died, and records the lines that it had read but not recorded.
@@ -74,7 +86,8 @@ impl Output {
         let line_ends = memchr::memchr_iter(b'\n', bytes).map(|newline| newline + 1);
         let lines = lines_recorded_since(journal.file(), region.journal_length)?;
         let recorded = std::iter::once(0).chain(line_ends).nth(lines).unwrap_or(filled);
-        let mut output = Self { file, map, region, filled, recorded, last_read: 0 };
+        let mut output =
+            Self { file, map, region, filled, recorded, last_read: 0, was_refused: false };
         output.record_lines(recorded, journal);
         Ok(output)
     }
@@ -87,7 +100,13 @@ impl Output {
     /// Reads from `pipe` once, and records each line that is now complete. Call [`Self::make_room`] first.
     pub fn read(&mut self, mut pipe: impl Read, journal: &mut Writer) -> io::Result<usize> {
         let (Region { start, .. }, searched) = (self.region, self.filled);
-        self.last_read = pipe.read(&mut self.map[start + searched..self.region.end()])?;
+        let read = pipe.read(&mut self.map[start + searched..self.region.end()]);
+        self.was_refused =
+            read.as_ref().is_err_and(|error| error.raw_os_error() == Some(libc::EFAULT));
+        if self.was_refused {
+            return Err(io::ErrorKind::WouldBlock.into());
+        }
+        self.last_read = read?;
         self.filled += self.last_read;
         crash::point("holder.read");
         self.record_lines(searched, journal);
@@ -104,6 +123,11 @@ impl Output {
     /// Begins a new region, with the unfinished line, if the current one is full. The journal must have no
     /// pending records.
     pub fn make_room(&mut self, journal: &Writer) -> io::Result<()> {
+        if self.was_refused {
+            // This fails for as long as the disk is full, which pauses the agent.
+            write_zeros(&self.file, self.region.start + self.filled..self.region.end())?;
+            self.was_refused = false;
+        }
         if self.filled < self.region.length {
             return Ok(());
         }
@@ -174,14 +198,10 @@ impl Region {
         self.start + self.length
     }
 
-    /// Fills the region with `beginning` and then zeros. This avoids the mapping, where a full disk would be
-    /// a signal and not an error.
+    /// Fills the region with `beginning` and then zeros.
     fn write(&self, file: &File, beginning: &[u8]) -> io::Result<()> {
         file.write_all_at(beginning, self.start as u64)?;
-        for start in (self.start + beginning.len()..self.end()).step_by(ZEROS.len()) {
-            file.write_all_at(&ZEROS[..ZEROS.len().min(self.end() - start)], start as u64)?;
-        }
-        Ok(())
+        write_zeros(file, self.start + beginning.len()..self.end())
     }
 
     /// Makes this the file's current region.
@@ -192,6 +212,14 @@ impl Region {
             [start as u64, length as u64, journal_length, offset, begins_overlong.into()],
         )
     }
+}
+
+/// This avoids the mapping, where a full disk would be a signal and not an error.
+fn write_zeros(file: &File, range: Range<usize>) -> io::Result<()> {
+    for start in range.clone().step_by(ZEROS.len()) {
+        file.write_all_at(&ZEROS[..ZEROS.len().min(range.end - start)], start as u64)?;
+    }
+    Ok(())
 }
 
 /// Counts the lines of the agent's stdout that the journal's file has from `position` on.

@@ -145,7 +145,7 @@ impl RemoteAgent {
             let (fetched, input) = (near.output_offset(), near.input());
             connection.write(input);
             let is_fetched = connection.until.is_some_and(|until| until <= fetched);
-            let unconfirmed = connection.sent.map_or(0, |sent| input.kept_before(sent));
+            let unconfirmed = connection.sent.map_or(0, |sent| input.queued_before(sent));
             if is_fetched || (unconfirmed > MOST_UNCONFIRMED && connection.has_sent_all(input)) {
                 connection.hang_up();
             }

@@ -1,4 +1,4 @@
-# Waits on stdin while a holder lives. With none, it ends the agent $1 once this folder is gone.
+# The read blocks while a holder lives. Without a holder, end the agent $1 once this folder is gone.
 agent=$1
 while read -r line || [ -p lifeline ]; do
     kill -0 "$agent" || agent=

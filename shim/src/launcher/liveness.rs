@@ -18,10 +18,13 @@ pub struct Silence {
 }
 
 impl Silence {
-    /// Counts one more ping since the last answer, and returns whether the daemon must be replaced.
-    pub fn grows(&mut self, is_busy: bool) -> bool {
+    /// Counts one more ping since the last answer.
+    pub fn count_ping(&mut self, is_busy: bool) {
         self.pings += 1;
         self.idle_pings = if is_busy { 0 } else { self.idle_pings + 1 };
+    }
+
+    pub fn is_too_long(&self) -> bool {
         self.idle_pings > IDLE_PINGS || self.pings > BUSY_PINGS
     }
 }
@@ -32,7 +35,13 @@ mod tests {
 
     fn time_until_replaced(is_busy: impl Fn(u32) -> bool) -> Duration {
         let mut silence = Silence::default();
-        PING_EVERY * (1..).find(|ping| silence.grows(is_busy(*ping))).unwrap()
+        PING_EVERY
+            * (1..)
+                .find(|ping| {
+                    silence.count_ping(is_busy(*ping));
+                    silence.is_too_long()
+                })
+                .unwrap()
     }
 
     #[test]

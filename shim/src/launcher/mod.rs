@@ -15,9 +15,7 @@ use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 use std::time::{Duration, Instant};
 
-use canopy_journal::launcher::{
-    ADOPT, DAEMON_LOCK, HANDOVER, LAUNCHED, LAUNCHER_LOCK, Ping, read_wanted,
-};
+use canopy_journal::launcher::{ADOPT, DAEMON_LOCK, LAUNCHED, LAUNCHER_LOCK, Ping, read_watched};
 use canopy_journal::record::Process;
 use canopy_journal::socket_path::SocketPath;
 use canopy_wire::EXIT_BAD_CONFIG;
@@ -47,8 +45,8 @@ struct Launcher {
     stops: SignalPipe,
     ping: Ping,
     /// Whether any daemon has got far enough to connect.
-    has_served: bool,
-    has_started_one: bool,
+    any_has_connected: bool,
+
     is_stopping: bool,
 }
 
@@ -78,8 +76,8 @@ fn launch() -> io::Result<u8> {
         listener: private::listen(&socket)?,
         command: command.into(),
         ping: Ping { pid: std::process::id(), ..Ping::default() },
-        has_served: role == ADOPT,
-        has_started_one: false,
+        any_has_connected: role == ADOPT,
+
         is_stopping: false,
         data,
         lock,
@@ -88,7 +86,7 @@ fn launch() -> io::Result<u8> {
     if role == ADOPT {
         rustix::process::setsid()?;
         // The daemon that asked for this launcher may have been stopped since.
-        if launcher.wanted_daemon().is_none() {
+        if launcher.recorded_daemon().is_none() {
             return Ok(launcher.finish(0));
         }
     }
@@ -113,28 +111,33 @@ impl Launcher {
             let began = Instant::now();
             let end = match self.adopt_or_start() {
                 Ok(daemon) => self.watch(daemon)?,
-                Err(error) if !self.has_served => return Err(error),
+                Err(error) if !self.any_has_connected => return Err(error),
                 Err(_) => End::Failed(1),
             };
             match end {
                 _ if self.is_stopping => return Ok(0),
                 End::Stopped => return Ok(0),
                 // Whoever asked for the first daemon is waiting to hear why it did not start.
-                End::Failed(status) if status == EXIT_BAD_CONFIG || !self.has_served => {
+                End::Failed(status) if status == EXIT_BAD_CONFIG || !self.any_has_connected => {
                     return Ok(status);
                 }
-                End::Failed(_) | End::Killed => self.ping.died += 1,
+                End::Failed(_) | End::Killed | End::KilledAtStart => self.ping.died += 1,
                 End::Frozen => self.ping.frozen += 1,
                 End::Displaced => {}
             }
             backoff = match end {
-                End::Failed(_) if began.elapsed() < STEADY_AFTER => {
+                End::Failed(_) | End::KilledAtStart if began.elapsed() < STEADY_AFTER => {
                     (backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF)
                 }
                 _ => Duration::ZERO,
             };
             holding::wait([readable(Some(&self.stops))], Instant::now() + backoff)?;
-            if self.stops.fired() {
+            // `daemon stop` clears the record if it finds no daemon, as during a back-off.
+            if self.stops.fired()
+                || (!backoff.is_zero()
+                    && self.any_has_connected
+                    && self.recorded_daemon().is_none())
+            {
                 return Ok(0);
             }
             // If the data folder was restored from a backup, failing makes a service's manager start over.
@@ -144,33 +147,29 @@ impl Launcher {
         }
     }
 
-    fn adopt_or_start(&mut self) -> io::Result<Daemon> {
+    fn adopt_or_start(&self) -> io::Result<Daemon> {
         // In a copy of the data folder the lock is free, and the process that it names is the original's.
         let is_locked =
             File::open(self.data.join(DAEMON_LOCK)).is_ok_and(|it| it.try_lock().is_err());
-        let daemon = match self.wanted_daemon().filter(|it| is_locked && process::is_alive(it)) {
+        let daemon = match self.recorded_daemon().filter(|it| is_locked && process::is_alive(it)) {
             Some(process) => Daemon::Adopted(process),
             None => Daemon::Child(self.start()?),
         };
-        // Only the first daemon inherits the streams, to report a failed start or to take over from an upgrade.
+        // Only the first daemon inherits the streams, so that it can report a failed start.
         holding::close_stdin_and_stdout()?;
         rustix::stdio::dup2_stderr(io::stdout())?;
-        self.has_started_one = true;
+
         Ok(daemon)
     }
 
     fn start(&self) -> io::Result<u32> {
         let (program, args) = self.command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
-        let mut command = Command::new(program);
-        command.args(args).env(LAUNCHED, "1");
-        if self.has_started_one {
-            command.env_remove(HANDOVER);
-        }
-        Ok(command.spawn()?.id())
+        Ok(Command::new(program).args(args).env(LAUNCHED, "1").spawn()?.id())
     }
 
-    fn wanted_daemon(&self) -> Option<Process> {
-        read_wanted(&self.data.join(DAEMON_LOCK))
+    /// The daemon that the lock file names. There is none after a stop.
+    fn recorded_daemon(&self) -> Option<Process> {
+        read_watched(&self.data.join(DAEMON_LOCK))
     }
 
     /// Whether the data folder has been deleted, moved or replaced, so that this is no longer its launcher.

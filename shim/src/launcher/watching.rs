@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use canopy_journal::record::Process;
 use canopy_wire::json;
-use rustix::process::{Signal, WaitOptions, wait};
+use rustix::process::{Pid, Signal, WaitOptions, waitpid};
 
 use super::Launcher;
 use super::liveness::{PING_EVERY, Silence};
@@ -29,6 +29,8 @@ pub enum End {
     /// The daemon crashed, or gave up with this exit status.
     Failed(u8),
     Killed,
+    /// The daemon was killed before it connected, as the system may do to every start of a damaged program.
+    KilledAtStart,
     /// The launcher killed the daemon, because it had stopped answering.
     Frozen,
     /// The data folder is no longer this launcher's. The daemon notices that for itself.
@@ -42,12 +44,13 @@ impl Launcher {
             Daemon::Adopted(process) => Some(process.clone()),
         };
         let signal = |signal| process.iter().for_each(|process| process::signal(process, signal));
-        let (mut link, mut silence, mut is_frozen) = (None, Silence::default(), false);
+        let (mut connection, mut silence, mut is_frozen) = (None, Silence::default(), false);
+        let mut has_connected = matches!(daemon, Daemon::Adopted(_));
         let mut next_ping = Instant::now() + PING_EVERY;
         loop {
-            let must_look = link.is_none() && matches!(daemon, Daemon::Adopted(_));
+            let must_look = connection.is_none() && matches!(daemon, Daemon::Adopted(_));
             let watched = [
-                readable(link.as_ref()),
+                readable(connection.as_ref()),
                 readable(Some(&self.listener)),
                 readable(Some(&self.reloads)),
                 readable(Some(&self.stops)),
@@ -56,15 +59,18 @@ impl Launcher {
             let deadline = if must_look { Instant::now() + EXIT_CHECK } else { next_ping };
             let [answer, caller, ..] = holding::wait(watched, deadline)?;
             if answer {
-                match link.as_ref().map(|mut link: &UnixStream| link.read(&mut [0; 64])) {
+                match connection
+                    .as_ref()
+                    .map(|mut connection: &UnixStream| connection.read(&mut [0; 64]))
+                {
                     Some(Ok(1..)) => silence = Silence::default(),
-                    _ => link = None,
+                    _ => connection = None,
                 }
             }
             if caller && let Ok((stream, _)) = self.listener.accept() {
                 stream.set_nonblocking(true)?;
                 self.send_ping(&stream);
-                (link, self.has_served) = (Some(stream), true);
+                (connection, has_connected, self.any_has_connected) = (Some(stream), true, true);
             }
             if self.reloads.fired() {
                 signal(Signal::HUP);
@@ -75,7 +81,11 @@ impl Launcher {
                 [Signal::TERM, Signal::CONT].into_iter().for_each(signal);
             }
             if let Some(end) = self.end_of(&daemon) {
-                return Ok(if is_frozen { End::Frozen } else { end });
+                return Ok(match end {
+                    _ if is_frozen => End::Frozen,
+                    End::Killed if !has_connected => End::KilledAtStart,
+                    end => end,
+                });
             }
             if next_ping > Instant::now() {
                 continue;
@@ -85,11 +95,10 @@ impl Launcher {
                 return Ok(End::Displaced);
             }
             holding::keep_listening(&mut self.listener, &self.socket);
-            link.iter().for_each(|link| self.send_ping(link));
+            connection.iter().for_each(|connection| self.send_ping(connection));
+            silence.count_ping(process.as_ref().is_some_and(process::is_busy));
             // A daemon that has yet to take its lock may be waiting for a person to answer a dialog.
-            if silence.grows(process.as_ref().is_some_and(process::is_busy))
-                && self.wanted_daemon() == process
-            {
+            if silence.is_too_long() && self.recorded_daemon() == process {
                 is_frozen = true;
                 signal(Signal::KILL);
             }
@@ -97,19 +106,17 @@ impl Launcher {
     }
 
     /// Errors are ignored, because a ping that is not sent is not answered either.
-    fn send_ping(&self, mut link: &UnixStream) {
-        let _ = link.write(&[json::to_vec(&self.ping), b"\n".into()].concat());
+    fn send_ping(&self, mut connection: &UnixStream) {
+        let _ = connection.write(&[json::to_vec(&self.ping), b"\n".into()].concat());
     }
 
     /// Returns how the daemon ended, if it has.
     fn end_of(&mut self, daemon: &Daemon) -> Option<End> {
         self.exits.fired();
-        // Collect every child, since a launcher that was once a daemon has that daemon's holders too.
-        let exited = std::iter::from_fn(|| wait(WaitOptions::NOHANG).ok()?).collect::<Vec<_>>();
         match daemon {
             Daemon::Child(pid) => {
                 let (_, status) =
-                    exited.iter().find(|(child, _)| child.as_raw_pid() as u32 == *pid)?;
+                    waitpid(Pid::from_raw(*pid as i32), WaitOptions::NOHANG).ok()??;
                 Some(match status.exit_status() {
                     Some(0) => End::Stopped,
                     Some(code) => End::Failed(code as u8),
@@ -118,7 +125,7 @@ impl Launcher {
                 })
             }
             Daemon::Adopted(process) if process::is_alive(process) => None,
-            Daemon::Adopted(_) if self.wanted_daemon().is_some() => Some(End::Killed),
+            Daemon::Adopted(_) if self.recorded_daemon().is_some() => Some(End::Killed),
             Daemon::Adopted(_) => Some(End::Stopped),
         }
     }

@@ -242,6 +242,19 @@ fn an_agent_that_nobody_returns_to_is_ended_and_its_spool_goes() {
 }
 
 #[test]
+fn an_exit_is_reported_though_a_process_that_was_left_behind_has_the_agents_output() {
+    let script = "(trap '' TERM HUP; exec sleep 600) & echo last words >&2; exit 78";
+    let world = World::start_with(&format!(
+        "agents.leaver = {{ protocol = 'acp', command = ['sh', '-c', {script:?}] }}"
+    ));
+    let _sshd = Sshd::start(&world);
+    let row =
+        world.open_with(on_box(json!({"agent": "leaver"}))).await_row(json!({"parked": true}));
+    assert_contains(&row["reason"].to_string(), &["status 78", "last words"]);
+    world.processes_named("sleep").iter().for_each(Process::kill);
+}
+
+#[test]
 fn an_agent_that_a_stop_could_not_reach_is_ended_later() {
     let world = World::start();
     let sshd = Sshd::start(&world);

@@ -48,7 +48,7 @@ pub async fn account_usage(
     request.fresh_settings().await;
     request.api.sessions.registry.loaded().await;
     Ok(AccountUsages {
-        accounts: canopy_sessions::accounts::usage(&request.api.sessions.launcher.limits).await,
+        accounts: canopy_sessions::accounts::usage(&request.api.sessions.planner.limits).await,
     })
 }
 

@@ -47,10 +47,10 @@ pub async fn daemon_status(request: &Request<'_>, _: DaemonStatus) -> Result<Dae
     Ok(DaemonInfo {
         running: true,
         pid: Some(std::process::id()),
-        build: Some(request.api.sessions.launcher.executable.build().into()),
+        build: Some(request.api.sessions.planner.executable.build().into()),
         socket: request.api.config.home.daemon_socket().to_path_buf(),
         launcher_pid: *request.api.launcher_pid.borrow(),
-        by_hand: !request.api.sessions.launcher.login_env,
+        by_hand: !request.api.sessions.planner.login_env,
         service: Manager::of_this_process().map(|manager| manager.name().into()),
         http: request.api.http.borrow().url(),
     })
@@ -144,7 +144,7 @@ pub async fn check_agent(
     let cwd =
         off_thread(move || canopy_workspace::existing_folder(&cwd.unwrap_or_else(|| "/".into())));
     let (env, shell_problem) =
-        launch::own_environment_checked(&api.sessions.launcher, &cwd.await?).await;
+        launch::own_environment_checked(&api.sessions.planner, &cwd.await?).await;
     match checkup::check_agent(&api.config.home, &settings, env).await {
         Ok(report) => Ok(AgentReport { shell_problem, ..report }),
         Err(refusal) => Err(match shell_problem {

@@ -83,7 +83,7 @@ async fn place_to_compare(
     session: &Session,
 ) -> Result<(Place, bool), Refusal> {
     let place = whole_checkout(request, session).await?;
-    let trusted = launch::is_trusted(&request.api.sessions.launcher, &place).await;
+    let trusted = launch::is_trusted(&request.api.sessions.planner, &place).await;
     request.move_to_read(files_of(&place)).await;
     Ok((place, trusted))
 }
@@ -91,7 +91,7 @@ async fn place_to_compare(
 /// Returns the root of the session's worktree, even if the agent works in a subfolder. For a
 /// session without a worktree, returns the session's folder.
 async fn whole_checkout(request: &Request<'_>, session: &Session) -> Result<Place, Refusal> {
-    let place = request.api.sessions.launcher.place_of_agent(session).await?;
+    let place = request.api.sessions.planner.place_of_agent(session).await?;
     Ok(Place { folder: session.worktree_root().unwrap_or(session.folder()).into(), ..place })
 }
 
@@ -115,7 +115,7 @@ async fn place_of(request: &Request<'_>, named: &SessionRef) -> Result<Place, Re
     request
         .api
         .sessions
-        .launcher
+        .planner
         .place_of_agent(&request.session(named).await?.view().await?.session)
         .await
 }
@@ -130,5 +130,5 @@ async fn folder(
     if host.is_none() && request.caller.attached.get().is_some() {
         return Ok(Place { folder, ..place_of(request, &SessionRef::default()).await? });
     }
-    request.api.sessions.launcher.place(host.as_deref(), folder, None).await
+    request.api.sessions.planner.place(host.as_deref(), folder, None).await
 }

@@ -116,7 +116,7 @@ pub async fn prune_session(request: &Request<'_>, prune: PruneSession) -> Result
     .await;
     // End the remote agent before the removal, while the session's environment is still known. An
     // agent that was launched after the read above is not affected.
-    let warning = launch::remote_agent::end(&request.api.sessions.launcher, remote)
+    let warning = launch::remote_agent::end(&request.api.sessions.planner, remote)
         .await
         .err()
         .map(|it| it.message);

@@ -40,11 +40,11 @@ pub async fn wait_take_back(
 ) -> Result<TakenBack, Refusal> {
     let (lease, pid) = (request.session(&wait.session).await?, wait.pid);
     let (session, env_cache) =
-        (lease.view().await?.session, &request.api.sessions.launcher.env_cache);
+        (lease.view().await?.session, &request.api.sessions.planner.env_cache);
     // Waiting must not change the session's account. If this environment has a different
     // credential, forget it: a later message can supply it and make the change.
     if let Ok(Some(_)) =
-        adopt_environment(&request.api.sessions.launcher, &session, &mut wait.env.into()).await
+        adopt_environment(&request.api.sessions.planner, &session, &mut wait.env.into()).await
     {
         env_cache.forget(lease.key);
     }

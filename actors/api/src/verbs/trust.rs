@@ -10,10 +10,10 @@ use super::{Lane, Request};
 
 pub async fn folder_trust(request: &Request<'_>, ask: FolderTrust) -> Result<Trust, Refusal> {
     let FolderTrust { path, ssh_host, agent, env } = ask;
-    let place = request.api.sessions.launcher.place(ssh_host.as_deref(), path, env).await?;
+    let place = request.api.sessions.planner.place(ssh_host.as_deref(), path, env).await?;
     let Some(host) = place.host.clone() else {
         return launch::folder_trust(
-            &request.api.sessions.launcher,
+            &request.api.sessions.planner,
             place.folder,
             agent,
             Some(place.env),
@@ -22,7 +22,7 @@ pub async fn folder_trust(request: &Request<'_>, ask: FolderTrust) -> Result<Tru
     };
     request.move_to_read(Lane::Files(ssh_host)).await;
     launch::remote::folder_trust(
-        &request.api.sessions.launcher,
+        &request.api.sessions.planner,
         &place.resolved().await?,
         &host,
         agent.as_deref(),

@@ -40,7 +40,7 @@ impl DaemonLock {
     pub fn want_replacement(&self, is_wanted: bool) {
         let this = process::current().ok().filter(|_| is_wanted);
         // On a full disk the launcher still restarts a daemon that is its own child.
-        let _ = launcher::write_wanted(&self.lock, this.as_ref());
+        let _ = launcher::write_watched(&self.lock, this.as_ref());
     }
 
     /// Whether the file that is locked is still the home's lock file.

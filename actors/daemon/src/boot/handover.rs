@@ -8,13 +8,21 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use canopy_journal::launcher::{HANDOVER, LAUNCHED};
 use canopy_supervisor::{ChildSpec, Restart};
 use futures_util::{FutureExt, StreamExt};
 use rustix::process::{Pid, WaitOptions, waitpid};
 use signal_hook_tokio::Signals;
 
 use super::claim::DaemonLock;
+
+/// This environment variable tells the new binary that stdin is the lock and stdout is the socket.
+/// Its value is the path to watch for upgrades.
+const HANDOVER: &str = "CANOPY_HANDOVER";
+
+/// Whether this process was a daemon of another build a moment ago.
+pub fn is_under_way() -> bool {
+    std::env::var_os(HANDOVER).is_some()
+}
 
 impl DaemonLock {
     /// Takes over the lock and the socket that the previous daemon passed through `exec`, if it
@@ -38,7 +46,6 @@ impl DaemonLock {
             .arg0(&self.binary)
             .args(std::env::args_os().skip(1))
             .env(HANDOVER, &self.binary)
-            .env(LAUNCHED, "1")
             .stdin(self.lock.try_clone()?)
             .stdout(OwnedFd::from(self.socket.try_clone()?))
             .exec())

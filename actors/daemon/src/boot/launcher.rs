@@ -13,15 +13,15 @@ use canopy_common::executable::launcher_path;
 use canopy_common::metrics::series;
 use canopy_common::off_thread;
 use canopy_config::home::Home;
-use canopy_journal::launcher::{ADOPT, HANDOVER, LAUNCH, LAUNCHED, Ping};
+use canopy_journal::launcher::{ADOPT, LAUNCH, LAUNCHED, Ping};
 use canopy_wire::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::watch;
 use tracing::{info, warn};
 
-use super::Options;
 use super::claim::{self, DaemonLock};
+use super::{Options, handover};
 
 /// How long a command leaves it to a running launcher to start the daemon.
 const START_TIME: Duration = Duration::from_secs(1);
@@ -48,26 +48,26 @@ impl Starter {
 }
 
 /// Makes this process the launcher, which then runs the same command again. Returns if this process is to be
-/// the daemon: it was started by a launcher, there is one already, or none can be written on a full disk.
+/// the daemon: a launcher or an upgrade started it, there is a launcher already, or none can be written on a
+/// full disk.
 #[allow(unsafe_code)]
 pub fn become_launcher(Options { home, embedded, .. }: &Options) {
     let is_launched = std::env::var_os(LAUNCHED).is_some();
     // SAFETY: this process has one thread so far.
     unsafe { std::env::remove_var(LAUNCHED) };
+    if is_launched || handover::is_under_way() {
+        return;
+    }
     let began = Instant::now();
-    while !is_launched && has_launcher(home) {
+    while has_launcher(home) {
         if began.elapsed() > START_TIME || claim::greet(home).is_ok() {
             return;
         }
         std::thread::sleep(Duration::from_millis(5));
     }
-    if !is_launched
-        && let Ok(binary) =
-            std::env::var_os(HANDOVER).map_or_else(canopy_client::invoked_path, |it| Ok(it.into()))
-        && let Ok(mut launcher) = command(LAUNCH, home, embedded.helper, &binary)
-    {
-        let _ = launcher.exec();
-    }
+    let launcher = canopy_client::invoked_path()
+        .and_then(|binary| command(LAUNCH, home, embedded.helper, &binary));
+    let _ = launcher.map(|mut launcher| launcher.exec());
 }
 
 fn has_launcher(home: &Home) -> bool {
@@ -85,7 +85,7 @@ fn command(role: &str, home: &Home, helper: &[u8], binary: &Path) -> io::Result<
 
 /// Answers the launcher's pings. This runs beside the supervision tree, so that it goes on while the tree
 /// stops, and it stalls exactly when the daemon's thread does.
-pub struct LauncherLink {
+pub struct Heartbeat {
     pub home: Home,
     pub starter: Starter,
     pub helper: &'static [u8],
@@ -94,7 +94,7 @@ pub struct LauncherLink {
     pub pid: watch::Sender<Option<u32>>,
 }
 
-impl LauncherLink {
+impl Heartbeat {
     pub async fn run(self, claim: &DaemonLock) -> Infallible {
         if self.starter == Starter::Nobody {
             return std::future::pending().await;

@@ -20,6 +20,7 @@ use canopy_common::exit::Exit;
 use canopy_config::home::Home;
 use canopy_config::settings::{BadSettings, Settings};
 use canopy_fleet::job_status::Runner;
+use canopy_journal::launcher::read_watched;
 use canopy_shim::private;
 use canopy_shim::provenance::{self, Provenance};
 use canopy_supervisor::{Escalation, Supervisor};
@@ -27,7 +28,7 @@ use canopy_wire::EXIT_BAD_CONFIG;
 use canopy_wire::verbs::JobState;
 use claim::DaemonLock;
 use futures_util::StreamExt;
-use launcher::{LauncherLink, Starter};
+use launcher::{Heartbeat, Starter};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook_tokio::Signals;
 use tokio::sync::watch;
@@ -130,7 +131,7 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
             let (socket, Options { home, login_env, embedded, .. }) =
                 (claim.socket.try_clone()?, options);
             let (pid, launcher_pid) = watch::channel(None);
-            let link = LauncherLink { home, starter, helper: embedded.helper, pid };
+            let heartbeat = Heartbeat { home, starter, helper: embedded.helper, pid };
             let api = tree::build(Inputs {
                 config,
                 executable,
@@ -141,24 +142,25 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
                 embedded,
                 launcher_pid,
             });
-            serve(&api, claim, link, detach).await.map(|()| api.fleet.jobs.outcome())
+            serve(&api, claim, heartbeat, detach).await.map(|()| api.fleet.jobs.outcome())
         })
 }
 
 async fn serve(
     api: &Api,
     mut claim: DaemonLock,
-    launcher: LauncherLink,
+    heartbeat: Heartbeat,
     detach: bool,
 ) -> Result<(), Failure> {
     let upkeep = [handover::spec(), memory::spec(api.sessions.registry.clone())];
     let root = upkeep.into_iter().fold(api.root.clone(), Supervisor::child);
+    let has_launcher = heartbeat.starter != Starter::Nobody;
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     if detach {
         detach::silence_stdio()?;
     }
     let socket = api.config.home.daemon_socket();
-    info!(pid = std::process::id(), build = api.sessions.launcher.executable.build(), socket = %socket.display(), "serving");
+    info!(pid = std::process::id(), build = api.sessions.planner.executable.build(), socket = %socket.display(), "serving");
     let handle_signals = async {
         while let Some(signal) = signals.next().await {
             if signal == SIGHUP {
@@ -175,13 +177,13 @@ async fn serve(
         tokio::select! {
             () = handle_signals => api.exit.leave(Exit::Stopping),
             () = api.fleet.jobs.finished() => api.exit.leave(Exit::Stopping),
-            exit = claim_is_lost(&api.config.home, &claim) => api.exit.leave(exit),
+            exit = claim_is_lost(&api.config.home, &claim, has_launcher) => api.exit.leave(exit),
             _ = api.exit.wait() => {}
         }
     };
     let outcome = tokio::select! {
         outcome = root.run("root", told_to_leave) => outcome,
-        never = launcher.run(&claim) => match never {},
+        never = heartbeat.run(&claim) => match never {},
     };
     let is_upgrading = !api.fleet.jobs.is_runner() && api.exit.reason() == Some(Exit::Upgrading);
     if outcome.is_ok() && is_upgrading && claim.renew(&api.config.home)? {
@@ -203,8 +205,14 @@ async fn serve(
 /// Without its socket nobody can reach the daemon, and without its lock a second daemon can start.
 /// Restoring a backup over the data folder replaces the lock, and every file that the daemon has
 /// read. So the daemon starts over, or stops if the data folder is gone.
-async fn claim_is_lost(home: &Home, claim: &DaemonLock) -> Exit {
+async fn claim_is_lost(home: &Home, claim: &DaemonLock, has_launcher: bool) -> Exit {
     while home.daemon_socket().exists() && claim.has_lock(home) {
+        // A full disk may have refused the record, or a restored backup overwritten it.
+        if has_launcher
+            && read_watched(&home.daemon_lock()).is_none_or(|it| it.pid != std::process::id())
+        {
+            claim.want_replacement(true);
+        }
         tokio::time::sleep(CLAIM_CHECK).await;
     }
     warn!("the socket or the lock was deleted or replaced");
@@ -216,12 +224,11 @@ async fn claim_is_lost(home: &Home, claim: &DaemonLock) -> Exit {
 fn upgrade(api: &Api, claim: &DaemonLock) -> io::Result<std::convert::Infallible> {
     info!("handing over");
     let installed = claim.binary.metadata().ok().map(Into::into);
-    if installed == Some(api.sessions.launcher.executable.stamp) || api.upgrade.approves(installed)
-    {
+    if installed == Some(api.sessions.planner.executable.stamp) || api.upgrade.approves(installed) {
         let Err(error) = claim.hand_to(&claim.binary);
         warn!(%error, "the new build cannot be run");
     }
-    claim.hand_to(&api.sessions.launcher.executable.stable_path()?)
+    claim.hand_to(&api.sessions.planner.executable.stable_path()?)
 }
 
 /// Reads this machine's id, or creates one. A copy of the data folder gets a new id, so that no

@@ -107,7 +107,7 @@ impl Notifier {
         devices: Rc<Devices>,
         http: watch::Receiver<Port>,
     ) -> Self {
-        let config = sessions.launcher.config.clone();
+        let config = sessions.planner.config.clone();
         Self {
             identity: PushIdentity::new(&config.home),
             pending: JsonFile::at(config.home.data().join(PENDING_FILE)),

@@ -98,10 +98,8 @@ impl Sample {
 fn members_of(session: &Session) -> Vec<(Process, Option<Uuid>, Role)> {
     let Some(agent) = session.agent() else { return Vec::new() };
     let family = process::families(&session.processes());
-    // Only the holder's pid is known, not its start time. While the agent is alive, that pid very
-    // likely still belongs to the holder.
-    let holder = session.row().holder_pid.filter(|_| family.contains(agent));
-    let holder = holder.and_then(process::identify).map(|it| (it, Role::Holder));
+    let holder =
+        session.holder().filter(|it| process::is_alive(it)).map(|it| (it.clone(), Role::Holder));
     let family = family.into_iter().map(|member| {
         let role = if member == *agent { Role::Agent } else { Role::Tool };
         (member, role)

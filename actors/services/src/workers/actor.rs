@@ -12,7 +12,7 @@ use canopy_common::mailbox::{Inbox, Mailbox};
 use canopy_common::off_thread;
 use canopy_config::settings::{Settings, Worker};
 use canopy_journal::worker::{Ending, Run, WorkerFiles};
-use canopy_sessions::launch::Launcher;
+use canopy_sessions::launch::Planner;
 use canopy_shim::{now, process, provenance};
 use canopy_supervisor::{ChildSpec, Node, Routine, WorkerSpec, telemetry};
 use canopy_wire::{ErrorCode, Millis, Refusal};
@@ -29,7 +29,7 @@ const RETRY: Duration = Duration::from_secs(5);
 
 /// What every worker's actor uses besides its own handle.
 pub(super) struct Dependencies {
-    pub launcher: Rc<Launcher>,
+    pub planner: Rc<Planner>,
     pub clock: Rc<Clock>,
     pub is_closing: watch::Receiver<bool>,
     /// The reconciler's mailbox. An actor sends its worker's name once that worker is removed and has ended.
@@ -122,7 +122,7 @@ impl<'a> WorkerActor<'a> {
             handle,
             inbox: handle.restarts.open().await,
             restarts: Vec::new(),
-            settings: deps.launcher.config.subscribe(),
+            settings: deps.planner.config.subscribe(),
             is_closing: deps.is_closing.clone(),
             parked: None,
         }
@@ -244,7 +244,7 @@ impl<'a> WorkerActor<'a> {
         if self.state().launches > 1 {
             telemetry::count_restart(KIND);
         }
-        match holder::start(&self.deps.launcher, worker, &self.handle.files, &lock).await {
+        match holder::start(&self.deps.planner, worker, &self.handle.files, &lock).await {
             Ok(()) => info!(worker = self.handle.name, "started"),
             Err(error) => {
                 self.judge(Ending { reason: error.to_string(), ..Ending::default() }).await?
@@ -263,7 +263,7 @@ impl<'a> WorkerActor<'a> {
 
     async fn judge(&mut self, ending: Ending) -> io::Result<()> {
         let code = ending.code;
-        let state = self.state().after(ending, self.deps.launcher.config.restart_policy(), now());
+        let state = self.state().after(ending, self.deps.planner.config.restart_policy(), now());
         // Don't log the reason, because it quotes the command's output, which may contain anything.
         let parked = matches!(state.phase, Phase::Parked { .. });
         warn!(worker = self.handle.name, code, parked, "ended");

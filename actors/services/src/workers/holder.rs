@@ -9,7 +9,7 @@ use std::time::Duration;
 use canopy_common::off_thread;
 use canopy_config::settings::Worker;
 use canopy_journal::worker::{Run, SUBCOMMAND, Spawn, WorkerFiles};
-use canopy_sessions::launch::{Launcher, own_environment, program};
+use canopy_sessions::launch::{Planner, own_environment, program};
 use canopy_shim::provenance::{self, Provenance};
 use canopy_shim::{private, process};
 use canopy_wire::environment::Environment;
@@ -96,13 +96,13 @@ pub fn clean_up(files: &WorkerFiles) -> io::Result<Run> {
 /// Starts a worker holder, and returns once the command is running. The holder inherits `lock`, so
 /// the lock is never free in between.
 pub async fn start(
-    launcher: &Launcher,
+    planner: &Planner,
     worker: Worker,
     files: &WorkerFiles,
     lock: &File,
 ) -> io::Result<()> {
-    let spawn = spawn(launcher, worker, files.clone()).await?;
-    let executable = launcher.executable.clone();
+    let spawn = spawn(planner, worker, files.clone()).await?;
+    let executable = planner.executable.clone();
     let program = off_thread(move || executable.holder_path()).await?;
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
     ours.set_nonblocking(true)?;
@@ -126,14 +126,14 @@ pub async fn start(
     }))
 }
 
-async fn spawn(launcher: &Launcher, worker: Worker, files: WorkerFiles) -> io::Result<Spawn> {
-    let config = launcher.config.home.config_file();
+async fn spawn(planner: &Planner, worker: Worker, files: WorkerFiles) -> io::Result<Spawn> {
+    let config = planner.config.home.config_file();
     let base = config.parent().unwrap_or(&config).to_owned();
     let cwd = match (&worker.cwd, std::env::home_dir()) {
         (Some(cwd), _) => base.join(Environment::current().expand_home(cwd)),
         (None, home) => home.unwrap_or_else(|| "/".into()),
     };
-    let mut env = own_environment(launcher, &cwd).await.with(&worker.env);
+    let mut env = own_environment(planner, &cwd).await.with(&worker.env);
     env.0.remove(Environment::SESSION);
     env.0.insert("PWD".into(), cwd.display().to_string());
     off_thread(move || {

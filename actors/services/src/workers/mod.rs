@@ -14,7 +14,7 @@ use std::time::Duration;
 
 use canopy_common::clock::Clock;
 use canopy_common::config::Config;
-use canopy_sessions::launch::Launcher;
+use canopy_sessions::launch::Planner;
 use canopy_supervisor::{ChildSpec, Strategy, Supervisor, telemetry};
 use canopy_wire::{ErrorCode, Refusal};
 use tokio::sync::watch;
@@ -46,13 +46,13 @@ pub struct Workers {
 
 impl Workers {
     /// Returns the handle, and the specs of the workers' supervisor and of the reconciler.
-    pub fn new(launcher: Rc<Launcher>, clock: Rc<Clock>) -> (Self, [ChildSpec; 2]) {
+    pub fn new(planner: Rc<Planner>, clock: Rc<Clock>) -> (Self, [ChildSpec; 2]) {
         telemetry::declare(KIND);
-        let config = launcher.config.clone();
+        let config = planner.config.clone();
         let branch = Supervisor::new(Strategy::OneForOne).stop_together();
         let (writer, table) = watch::channel(Table::default());
         let (closing, is_closing) = watch::channel(false);
-        let deps = Dependencies { launcher, clock, is_closing, retired: Default::default() };
+        let deps = Dependencies { planner, clock, is_closing, retired: Default::default() };
         let specs = [
             ChildSpec::supervisor("workers", "supervisor", &branch),
             reconciler::spec(deps, branch.clone(), writer),

@@ -29,7 +29,7 @@ pub(super) fn spec(
 
 impl Reconciler {
     async fn run(self: Rc<Self>) {
-        let config = &self.deps.launcher.config;
+        let config = &self.deps.planner.config;
         let (mut reloads, mut retired) = (config.subscribe(), self.deps.retired.open().await);
         // A worker that was removed from the settings also needs an actor, which stops it.
         let home = config.home.clone();

@@ -11,7 +11,7 @@ use canopy_wire::{ErrorCode, Refusal};
 
 use super::login_shell;
 use super::token::token_variable;
-use crate::launch::Launcher;
+use crate::launch::Planner;
 
 /// What a client sent with a command, for the agent's next launch.
 #[derive(Default)]
@@ -30,17 +30,17 @@ impl From<Option<Environment>> for Supplied {
 }
 
 /// Returns the environment for a session whose client supplied none.
-pub async fn own_environment(launcher: &Launcher, cwd: &Path) -> Environment {
-    own_environment_checked(launcher, cwd).await.0
+pub async fn own_environment(planner: &Planner, cwd: &Path) -> Environment {
+    own_environment_checked(planner, cwd).await.0
 }
 
 /// Like [`own_environment`], but also returns the problem if the first way of asking the login shell failed.
 pub async fn own_environment_checked(
-    launcher: &Launcher,
+    planner: &Planner,
     cwd: &Path,
 ) -> (Environment, Option<String>) {
-    if launcher.login_env {
-        login_shell::environment(launcher, cwd).await
+    if planner.login_env {
+        login_shell::environment(planner, cwd).await
     } else {
         (Environment::current(), None)
     }
@@ -49,13 +49,13 @@ pub async fn own_environment_checked(
 /// Makes sure that the environment cache has an environment for `session` that uses the session's account.
 /// Returns the new account if a client has changed it.
 pub async fn adopt_environment(
-    launcher: &Launcher,
+    planner: &Planner,
     session: &Session,
     supplied: &mut Supplied,
 ) -> Result<Option<Account>, Refusal> {
-    let (origin, env_cache) = (session.origin(), &launcher.env_cache);
+    let (origin, env_cache) = (session.origin(), &planner.env_cache);
     let variables = profile(origin.protocol).account;
-    let (settings, kept, route) = (launcher.config.settings(), session.account(), session.route());
+    let (settings, kept, route) = (planner.config.settings(), session.account(), session.route());
     let token = token_variable(&settings, route);
     let restore = |env, source| restore(&settings, session, env, source);
     let suffices = |env: Environment| match token {
@@ -68,7 +68,7 @@ pub async fn adopt_environment(
         _ if env_cache.get(origin.key).is_some_and(suffices) => return Ok(None),
         Some(env) if let Ok(env) = restore(env.clone(), Source::Client) => (env, Source::Client),
         _ => (
-            restore(own_environment(launcher, origin.folder_here()).await, Source::Daemon)?,
+            restore(own_environment(planner, origin.folder_here()).await, Source::Daemon)?,
             Source::Daemon,
         ),
     };

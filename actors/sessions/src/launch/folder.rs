@@ -14,16 +14,16 @@ use canopy_workspace::{Place, existing_folder};
 use super::inspect::inspect;
 use super::program::agent;
 use super::{own_environment, trust};
-use crate::launch::Launcher;
+use crate::launch::Planner;
 
 /// Reports whether `path` is trusted for an agent, and which files load only if it is.
 pub async fn folder_trust(
-    launcher: &Launcher,
+    planner: &Planner,
     path: PathBuf,
     name: Option<String>,
     env: Option<Environment>,
 ) -> Result<Trust, Refusal> {
-    let (home, settings) = (launcher.config.home.clone(), launcher.config.settings());
+    let (home, settings) = (planner.config.home.clone(), planner.config.settings());
     let agent = agent(&settings, name.as_deref().unwrap_or(settings.default_agent()))?;
     off_thread(move || {
         let cwd = existing_folder(&path)?;
@@ -43,15 +43,15 @@ pub async fn folder_trust(
 }
 
 /// Whether the repository at `place` is trusted, on this machine or on an SSH host.
-pub async fn is_trusted(launcher: &Launcher, place: &Place) -> bool {
+pub async fn is_trusted(planner: &Planner, place: &Place) -> bool {
     if place.host.is_some() {
-        return super::remote::is_trusted(launcher, place).await;
+        return super::remote::is_trusted(planner, place).await;
     }
-    let trust = folder_trust(launcher, place.folder.clone(), None, Some(place.env.clone()));
+    let trust = folder_trust(planner, place.folder.clone(), None, Some(place.env.clone()));
     trust.await.is_ok_and(|trust| trust.trusted)
 }
 
-impl Launcher {
+impl Planner {
     /// Returns the [`Place`] for `folder` on `host`, or on this machine if there is no host.
     pub async fn place(
         &self,

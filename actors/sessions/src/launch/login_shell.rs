@@ -13,7 +13,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, BufReader};
 use tokio::process::Command;
 use tracing::warn;
 
-use crate::launch::Launcher;
+use crate::launch::Planner;
 
 /// The prefix that distinguishes the line of `canopy print-env` from whatever a shell profile prints.
 const MARK: &[u8] = b"canopy-environment ";
@@ -59,8 +59,8 @@ const ATTEMPTS: [Attempt; 3] = [
 
 /// Returns the login shell's environment in `cwd`, and what went wrong, if anything. If every attempt fails,
 /// returns the daemon's own environment, which holds no project's variables.
-pub async fn environment(launcher: &Launcher, cwd: &Path) -> (Environment, Option<String>) {
-    let (mut env, problem) = ask_shell(launcher, cwd).await.unwrap_or_else(|error| {
+pub async fn environment(planner: &Planner, cwd: &Path) -> (Environment, Option<String>) {
+    let (mut env, problem) = ask_shell(planner, cwd).await.unwrap_or_else(|error| {
         (
             Environment::current(),
             Some(format!(
@@ -74,8 +74,8 @@ pub async fn environment(launcher: &Launcher, cwd: &Path) -> (Environment, Optio
     (env, problem)
 }
 
-async fn ask_shell(launcher: &Launcher, cwd: &Path) -> io::Result<(Environment, Option<String>)> {
-    let executable = launcher.executable.clone();
+async fn ask_shell(planner: &Planner, cwd: &Path) -> io::Result<(Environment, Option<String>)> {
+    let executable = planner.executable.clone();
     let canopy = off_thread(move || executable.stable_path()).await?;
     let own = Environment::current();
     let mut failure = io::Error::other("it was not asked");

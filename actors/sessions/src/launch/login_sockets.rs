@@ -8,7 +8,7 @@ use canopy_session::fold::Session;
 use canopy_wire::environment::Environment;
 
 use super::own_environment;
-use crate::launch::Launcher;
+use crate::launch::Planner;
 
 const SSH_AGENT: &str = "SSH_AUTH_SOCK";
 
@@ -37,14 +37,14 @@ pub(super) const VARIABLES: &[&str] = &[
 /// Updates the session's login variables from `waker`, the environment of the shell that wakes it. A client
 /// such as the web console has no shell, so the daemon's own values are used if the session's login has
 /// ended.
-pub async fn renew_login(launcher: &Launcher, session: &Session, waker: Option<&Environment>) {
-    let (key, env_cache) = (session.origin().key, &launcher.env_cache);
+pub async fn renew_login(planner: &Planner, session: &Session, waker: Option<&Environment>) {
+    let (key, env_cache) = (session.origin().key, &planner.env_cache);
     let Some(mut env) = env_cache.get(key) else { return };
     if let Some(waker) = waker {
         take_from(waker, &mut env).await;
     }
     if has_ended(&env).await {
-        take_from(&own_environment(launcher, session.origin().folder_here()).await, &mut env).await;
+        take_from(&own_environment(planner, session.origin().folder_here()).await, &mut env).await;
     }
     env_cache.keep(key, env);
 }

@@ -49,7 +49,7 @@ pub use login_sockets::renew_login;
 pub use origin::first_record;
 
 /// Everything that is needed to plan the launch of an agent.
-pub struct Launcher {
+pub struct Planner {
     pub config: Config,
 
     pub executable: Arc<Executable>,
@@ -62,7 +62,7 @@ pub struct Launcher {
     plans: LaunchPlans,
 }
 
-impl Launcher {
+impl Planner {
     pub fn new(
         config: Config,
         executable: Arc<Executable>,
@@ -99,38 +99,38 @@ pub struct Plan {
 }
 
 /// Plans the launch from scratch, and caches the plan in [`LaunchPlans`].
-pub async fn plan(launcher: &Launcher, session: &Arc<Session>) -> Result<Plan, Refusal> {
-    adopt_environment(launcher, session, &mut Supplied::default()).await?;
-    let settings = launcher.config.settings();
-    let place = launcher.place_of(session.origin()).await?;
+pub async fn plan(planner: &Planner, session: &Arc<Session>) -> Result<Plan, Refusal> {
+    adopt_environment(planner, session, &mut Supplied::default()).await?;
+    let settings = planner.config.settings();
+    let place = planner.place_of(session.origin()).await?;
     // Write the holder out now, so that a full disk refuses the launch before it is recorded.
-    launcher.holder_program().await?;
+    planner.holder_program().await?;
     let plan = match &place.host {
-        Some(host) => remote::plan(launcher, session, &place, host).await?,
+        Some(host) => remote::plan(planner, session, &place, host).await?,
         None => {
-            let env = launcher.env_cache.get(session.origin().key).unwrap_or_default();
-            let token = match launcher.plans.token(session, &settings, &env) {
+            let env = planner.env_cache.get(session.origin().key).unwrap_or_default();
+            let token = match planner.plans.token(session, &settings, &env) {
                 Some(token) => Some(token),
                 None => {
-                    token::fetch(&launcher.config.home, &settings, session.route(), &env).await?
+                    token::fetch(&planner.config.home, &settings, session.route(), &env).await?
                 }
             };
             let (home, settings, session) =
-                (launcher.config.home.clone(), settings.clone(), session.clone());
+                (planner.config.home.clone(), settings.clone(), session.clone());
             off_thread(move || local::plan(&home, &settings, &session, env, token)).await?
         }
     };
-    let plan = extension::wrap(launcher, session.clone(), plan).await?;
-    launcher.plans.keep(session.clone(), settings, plan.clone());
+    let plan = extension::wrap(planner, session.clone(), plan).await?;
+    planner.plans.keep(session.clone(), settings, plan.clone());
     Ok(plan)
 }
 
 /// Returns the plan to launch with. The plan that was made to check the launch is reused if it is still
 /// valid.
-pub async fn final_plan(launcher: &Launcher, session: &Arc<Session>) -> Result<Plan, Refusal> {
-    let env = launcher.env_cache.get(session.origin().key).unwrap_or_default();
-    match launcher.plans.plan(session, &launcher.config.settings(), &env) {
+pub async fn final_plan(planner: &Planner, session: &Arc<Session>) -> Result<Plan, Refusal> {
+    let env = planner.env_cache.get(session.origin().key).unwrap_or_default();
+    match planner.plans.plan(session, &planner.config.settings(), &env) {
         Some(plan) => Ok(plan),
-        None => plan(launcher, session).await,
+        None => plan(planner, session).await,
     }
 }

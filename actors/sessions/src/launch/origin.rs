@@ -20,16 +20,16 @@ use uuid::Uuid;
 
 use super::program::agent;
 use super::{own_environment, plan, remote, variables};
-use crate::launch::Launcher;
+use crate::launch::Planner;
 
 /// Builds a new session's first record. A request whose first launch would fail is refused here, so that it
 /// leaves no session behind.
 pub async fn first_record(
-    launcher: &Launcher,
+    planner: &Planner,
     key: Uuid,
     request: OpenSession,
 ) -> Result<Bytes, Refusal> {
-    let route = super::route::choose(launcher, &request).await?;
+    let route = super::route::choose(planner, &request).await?;
     let OpenSession {
         cwd,
         agent: name,
@@ -44,7 +44,7 @@ pub async fn first_record(
         ssh_host: host,
         ..
     } = request;
-    let settings = launcher.config.settings();
+    let settings = planner.config.settings();
     let name = name.unwrap_or_else(|| settings.default_agent().into());
     let agent = agent(&settings, &name)?;
     let profile = profile(agent.protocol);
@@ -59,10 +59,10 @@ pub async fn first_record(
 
     let variables = env.iter().flat_map(variables::lasting_names).collect();
     let source = if env.is_some() { Source::Client } else { Source::Daemon };
-    let mut place = locate(launcher, host.as_deref(), cwd, env).await?;
+    let mut place = locate(planner, host.as_deref(), cwd, env).await?;
     refuse_secrets(&args, &place.env.clone().with(&agent.env))?;
     remote::drop_unsent_keys(&mut place, profile.account);
-    let worktree = worktree::Record::around(&launcher.config.home, &place.address()).await;
+    let worktree = worktree::Record::around(&planner.config.home, &place.address()).await;
     let Place { folder: cwd, mut env, .. } = place;
     let asks_for_bypass = mode.as_deref().is_some_and(is_bypass);
     let origin = Origin {
@@ -85,28 +85,28 @@ pub async fn first_record(
     let draft = Session::open(&Record { seq: 0, at: 0, kind: Kind::Decision, payload: &payload });
     let draft = Arc::new(draft.map_err(|error| ErrorCode::Internal.because(error.to_string()))?);
 
-    let env_cache = &launcher.env_cache;
+    let env_cache = &planner.env_cache;
     env.set_mcp_servers(mcp_servers);
     env_cache.keep(key, env);
-    let planned = plan(launcher, &draft)
+    let planned = plan(planner, &draft)
         .await
         .and_then(|plan| if asks_for_bypass { plan.bypass_allowed } else { Ok(()) });
     planned.map(|()| payload).inspect_err(|_| env_cache.forget(key))
 }
 
 async fn locate(
-    launcher: &Launcher,
+    planner: &Planner,
     host: Option<&str>,
     cwd: PathBuf,
     env: Option<Environment>,
 ) -> Result<Place, Refusal> {
     if host.is_some() {
-        return launcher.place(host, cwd, env).await?.resolved().await;
+        return planner.place(host, cwd, env).await?.resolved().await;
     }
     let cwd = off_thread(move || existing_folder(&cwd)).await?;
     let env = match env {
         Some(env) => env,
-        None => own_environment(launcher, &cwd).await,
+        None => own_environment(planner, &cwd).await,
     };
     Ok(Place::here(cwd, env))
 }

@@ -17,7 +17,7 @@ use super::inspect::{self, Inspection};
 use super::program::agent_of;
 use super::terms::{bypass_allowed, terms};
 use super::{Plan, trust};
-use crate::launch::Launcher;
+use crate::launch::Planner;
 
 const NO_PROGRAM: i32 = 96;
 
@@ -29,12 +29,12 @@ struct RemoteAgent<'a> {
 }
 
 pub async fn plan(
-    launcher: &Launcher,
+    planner: &Planner,
     session: &Session,
     place: &Place,
     host: &Host,
 ) -> Result<Plan, Refusal> {
-    let (origin, settings) = (session.origin(), launcher.config.settings());
+    let (origin, settings) = (session.origin(), planner.config.settings());
     agent_of(&settings, origin)?;
     let remote =
         RemoteAgent { place, host, agent: bare_agent(&settings.for_a_host(), &origin.agent)? };
@@ -49,7 +49,7 @@ pub async fn plan(
     }
     let (inspect, env_there) = remote.inspect(script, session.conversation()).await?;
     let bypass_allowed = bypass_allowed(&settings, &env_there, &inspect);
-    let mut launch = terms(session, inspect, is_trusted(launcher, place).await, &bypass_allowed)?;
+    let mut launch = terms(session, inspect, is_trusted(planner, place).await, &bypass_allowed)?;
     let withheld = remote.agent.env.0.keys().filter(|name| !host.settings.send_env.contains(name));
     if let withheld @ [_, ..] = &withheld.cloned().collect::<Vec<_>>()[..] {
         launch.notices.push(format!(
@@ -132,22 +132,22 @@ impl RemoteAgent<'_> {
     }
 }
 
-pub async fn is_trusted(launcher: &Launcher, place: &Place) -> bool {
-    let (home, address) = (launcher.config.home.clone(), place.address());
+pub async fn is_trusted(planner: &Planner, place: &Place) -> bool {
+    let (home, address) = (planner.config.home.clone(), place.address());
     off_thread(move || trust::covers(&home, &address)).await
 }
 
 pub async fn folder_trust(
-    launcher: &Launcher,
+    planner: &Planner,
     place: &Place,
     host: &Host,
     name: Option<&str>,
 ) -> Result<Trust, Refusal> {
-    let settings = launcher.config.settings();
+    let settings = planner.config.settings();
     let agent = bare_agent(&settings.for_a_host(), name.unwrap_or(settings.default_agent()))?;
     let remote = RemoteAgent { place, host, agent };
     let guarded = remote.inspect(remote.enter_folder()?, "").await?.0.guarded;
-    Ok(Trust { trusted: is_trusted(launcher, place).await, guarded, path: place.folder.clone() })
+    Ok(Trust { trusted: is_trusted(planner, place).await, guarded, path: place.folder.clone() })
 }
 
 /// Removes the credentials that are not sent to the host, so that a relaunch never waits for a key that the

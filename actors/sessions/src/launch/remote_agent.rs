@@ -7,7 +7,7 @@ use canopy_wire::{ErrorCode, Refusal};
 use canopy_workspace::ssh::agent::AgentId;
 use canopy_workspace::ssh::{Host, Script};
 
-use super::Launcher;
+use super::Planner;
 
 /// Identifies the session's next launch on its host. A launch's number is the journal's head at the time of
 /// planning.
@@ -19,12 +19,12 @@ pub(super) fn id_of(session: &Session) -> AgentId {
 
 /// Ends the remote agent of a stopped session. If the SSH link had failed, the host does not know of the
 /// stop.
-pub async fn end(launcher: &Launcher, session: Option<Arc<Session>>) -> Result<(), Refusal> {
+pub async fn end(planner: &Planner, session: Option<Arc<Session>>) -> Result<(), Refusal> {
     let Some(session) = &session else { return Ok(()) };
     let Some(name) = &session.origin().host else { return Ok(()) };
     let ending = async {
-        let place = launcher.place_of(session.origin()).await?;
-        let host = Host::new(name, &launcher.config.settings())?;
+        let place = planner.place_of(session.origin()).await?;
+        let host = Host::new(name, &planner.config.settings())?;
         let ended =
             host.run(&place, Script::default().end_agents(&id_of(session)), Vec::new()).await?;
         ended.succeeded().then_some(()).ok_or(ErrorCode::ProgramFailed.because(ended.stderr))

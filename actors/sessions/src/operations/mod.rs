@@ -27,7 +27,7 @@ use tracing::warn;
 use uuid::Uuid;
 
 use crate::activity::ActivityLog;
-use crate::launch::Launcher;
+use crate::launch::Planner;
 use crate::registry::Registry;
 
 pub use self::steps::await_end;
@@ -54,7 +54,7 @@ pub enum Operation {
 }
 
 pub struct Operations {
-    launcher: Rc<Launcher>,
+    planner: Rc<Planner>,
     registry: Registry,
     activity: ActivityLog,
     /// The files of the operations that a request or the actor is handling in this daemon.
@@ -63,8 +63,8 @@ pub struct Operations {
 }
 
 impl Operations {
-    pub(crate) fn new(launcher: Rc<Launcher>, registry: Registry, activity: ActivityLog) -> Self {
-        Self { launcher, registry, activity, claimed: RefCell::default(), abandoned: Notify::new() }
+    pub(crate) fn new(planner: Rc<Planner>, registry: Registry, activity: ActivityLog) -> Self {
+        Self { planner, registry, activity, claimed: RefCell::default(), abandoned: Notify::new() }
     }
 }
 
@@ -154,7 +154,7 @@ async fn finish_abandoned(operations: Rc<Operations>) {
 }
 
 fn folder(operations: &Operations) -> PathBuf {
-    operations.launcher.config.home.data().join("operations")
+    operations.planner.config.home.data().join("operations")
 }
 
 fn write(file: &Path, content: &[u8]) -> io::Result<()> {

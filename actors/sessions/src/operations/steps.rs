@@ -24,10 +24,10 @@ pub(super) async fn run(
             crash::point("remove.deleted");
             if let Some(folder) = folder
                 && let Some(record) =
-                    worktree::Record::around(&operations.launcher.config.home, folder).await
+                    worktree::Record::around(&operations.planner.config.home, folder).await
             {
                 removed.worktree = worktree::remove(
-                    &operations.launcher.config.home,
+                    &operations.planner.config.home,
                     operations,
                     &record.worktree.path,
                     false,
@@ -40,8 +40,7 @@ pub(super) async fn run(
         }
         Operation::RemoveWorktree { path, force } => {
             removed.worktree =
-                worktree::remove(&operations.launcher.config.home, operations, path, *force)
-                    .await?;
+                worktree::remove(&operations.planner.config.home, operations, path, *force).await?;
         }
     }
     Ok(removed)
@@ -66,5 +65,5 @@ async fn remove_once_stopped(
 pub async fn await_end(operations: &Operations, lease: Lease) -> Result<Option<Refusal>, Refusal> {
     let session = lease.session();
     lease.stopped().await?;
-    Ok(launch::remote_agent::end(&operations.launcher, session).await.err())
+    Ok(launch::remote_agent::end(&operations.planner, session).await.err())
 }

@@ -46,7 +46,7 @@ impl Operations {
         wanted: WorktreeRequest,
         progress: Progress,
     ) -> Result<Prepared<'_>, Refusal> {
-        let (config, trusted) = (&self.launcher.config, self.is_trusted(&wanted.from).await);
+        let (config, trusted) = (&self.planner.config, self.is_trusted(&wanted.from).await);
         let site = Site::claim(config, wanted, &progress).await?;
         let mut undo = None;
         if !site.is_ready() {
@@ -65,7 +65,7 @@ impl Operations {
 
     /// The worktrees that canopy made and that no session uses.
     pub async fn unused_worktrees(&self) -> Result<Vec<UnusedWorktree>, Refusal> {
-        worktree::unused(&self.launcher.config.home, self).await
+        worktree::unused(&self.planner.config.home, self).await
     }
 }
 
@@ -75,6 +75,6 @@ impl RemovalContext for Operations {
     }
 
     async fn is_trusted(&self, place: &Place) -> bool {
-        launch::is_trusted(&self.launcher, place).await
+        launch::is_trusted(&self.planner, place).await
     }
 }

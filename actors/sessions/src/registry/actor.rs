@@ -337,7 +337,7 @@ async fn remove(parts: Rc<Parts>, key: Uuid, seen: Option<Millis>) -> Result<(),
         put_first(&mut table.removed, key);
     });
     registry.changes.send_replace(());
-    parts.deps.launcher.env_cache.forget(key);
+    parts.deps.planner.env_cache.forget(key);
     handle.publish(Feed {
         view: None,
         failure: Some(ErrorCode::NoSuchSession.because("the session was removed")),

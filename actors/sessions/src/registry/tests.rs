@@ -19,7 +19,7 @@ use tokio::time::sleep;
 use super::*;
 use crate::Sessions;
 use crate::accounts::Limits;
-use crate::launch::Launcher;
+use crate::launch::Planner;
 
 /// Stores a stopped session as an earlier daemon would have left it, still marked as open.
 fn store_session(home: &Home, title: &str) -> Uuid {
@@ -40,8 +40,8 @@ fn with_registry(test: impl AsyncFnOnce(&Registry, &Home)) {
         let clock = Rc::new(Clock::simulated());
         let executable = Executable::current(&config.home, "canopy".into(), b"").unwrap();
         let limits = Limits::new(config.clone(), clock.clone());
-        let launcher = Launcher::new(config.clone(), executable.into(), limits.into(), false, b"");
-        let (sessions, actors) = Sessions::new(launcher, clock, ExitSignal::default());
+        let planner = Planner::new(config.clone(), executable.into(), limits.into(), false, b"");
+        let (sessions, actors) = Sessions::new(planner, clock, ExitSignal::default());
         let root = actors.into_iter().fold(Supervisor::new(Strategy::OneForOne), Supervisor::child);
         for child in root
             .snapshot()

@@ -23,7 +23,7 @@ use futures_util::future::LocalBoxFuture;
 use uuid::Uuid;
 
 use crate::events::history::View;
-use crate::launch::Launcher;
+use crate::launch::Planner;
 use crate::store::Store;
 
 pub(crate) use self::actor::{CatchUp, Propose};
@@ -39,7 +39,7 @@ pub(crate) struct Dependencies {
     pub config: Config,
     pub clock: Rc<Clock>,
     pub exit: ExitSignal,
-    pub launcher: Rc<Launcher>,
+    pub planner: Rc<Planner>,
     pub store: Store,
     pub registry: Box<dyn Registrar>,
 }
@@ -67,7 +67,7 @@ pub(crate) fn branch(deps: &Rc<Dependencies>, handle: &Rc<SessionHandle>) -> Sup
     };
     let session =
         ChildSpec::worker(SESSION, SESSION, start).graceful().deadline(Duration::from_secs(2));
-    let link = holder_link::spec(handle, deps.config.home.clone(), deps.launcher.env_cache.clone());
+    let link = holder_link::spec(handle, deps.config.home.clone(), deps.planner.env_cache.clone());
     let described = handle.clone();
     Supervisor::new(Strategy::OneForOne)
         .child(session.handle(&handle.actor))

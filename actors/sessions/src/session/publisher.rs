@@ -100,7 +100,7 @@ impl Publisher {
             return;
         }
         if before.is_none_or(|before| before.report() != after.report()) {
-            self.deps.launcher.limits.note(after);
+            self.deps.planner.limits.note(after);
         }
         self.handle.publish(Feed { view: Some(reader.view()), failure: None });
         if before.is_some_and(|before| before.phase().name() != after.phase().name()) {

@@ -44,7 +44,7 @@ pub async fn or_side_query(
 /// Returns whether the session's account has quota for a keep-alive, going by the reports of all sessions on
 /// that account. A provider reports no limits, so it always has quota.
 async fn has_quota(deps: &Dependencies, session: &Session) -> bool {
-    let usage = accounts::usage(&deps.launcher.limits).await;
+    let usage = accounts::usage(&deps.planner.limits).await;
     let account = usage.iter().find(|it| Some(&*it.id) == session.launched_route().account_id());
     !account.into_iter().flat_map(|account| &account.limits).any(|limit| {
         limit.exhausted

@@ -9,9 +9,12 @@ report() {
     printf 'canopy-link: %s\n' "$*" >&2
 }
 
-# Whether the process $1 is a shell of this session's. Its id alone may have been reused.
+# Whether the process $1 is a shell of this session's. Its id alone may have been reused. If `ps` fails,
+# as on a busy host, a live process is taken to be ours.
 is_ours() {
-    ps -ww -o args= -p "$1" 2>/dev/null | grep -q "$tag"
+    kill -0 "$1" 2>/dev/null || return
+    arguments=$(ps -ww -o args= -p "$1" 2>/dev/null) || return 0
+    [ "${arguments#*"$tag"}" != "$arguments" ]
 }
 
 # Wakes the link, if there is one, to look at the spool again.
@@ -19,7 +22,7 @@ ring() {
     [ ! -p "$spool/bell" ] || echo 1<>"$spool/bell"
 }
 
-# The processes of the launches $1 to $2, less $3 and its children.
+# The processes of the launches $1 to $2, except $3 and its children.
 family() {
     processes=$(ps -ww -U "$(id -u)" -o pid= -o ppid= -o args=) || return
     printf '%s\n' "$processes" | awk -v tag="$tag" -v first="$1" -v last="$2" -v spared="${3:-0}" '
@@ -42,6 +45,7 @@ gone() {
     done
 }
 
+# Gives the processes $2… up to $1 tenths of a second to end, and then sends TERM, and at last KILL.
 end() {
     gone "$@" && return
     shift
@@ -52,7 +56,7 @@ end() {
     gone 50 "$@"
 }
 
-# Ends the launches up to $1, less the process $2 and its children, and deletes their spools.
+# Ends the launches up to $1, except the process $2 and its children, and deletes their spools.
 end_through() {
     for folder in "$spools/$tag".*; do
         [ -d "$folder" ] && [ "${folder##*.}" -le "$1" ] || continue

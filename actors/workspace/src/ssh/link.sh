@@ -17,8 +17,7 @@ end_other_links() {
     for link in link.*; do
         other=${link##*.}
         [ "$other" != $$ ] || continue
-        is_ours "$other" && kill -TERM "$other"
-        while [ -e "$link" ] && is_ours "$other"; do sleep 0.1; done
+        while [ -e "$link" ] && is_ours "$other" && kill -TERM "$other"; do sleep 0.1; done
         rm -f "$link"
     done
 }
@@ -39,6 +38,11 @@ check_part() {
     [ -d "$spool" ] || finish ""
     has_exited=
     [ ! -s status ] && is_ours "$(cat shell)" || has_exited=yes
+    if [ -n "$has_exited" ] && [ ! -s status ] && [ "$(cat host)" != "$(uname -n)" ]; then
+        # Several machines can share a name and a home folder, so the next link may have better luck.
+        echo "the agent runs on $(cat host), and this link reached $(uname -n)" >&2
+        exit 1
+    fi
     until=$((start + $(wc -c <out.$start)))
     if [ $until -gt $start ] && [ -e out.$until ]; then
         report until $until
@@ -54,7 +58,7 @@ cd "$spool" 2>/dev/null || finish ""
 umask 077
 : >link.$$
 end_other_links
-[ -z "$SSH_AUTH_SOCK" ] || ln -sf "$SSH_AUTH_SOCK" keys
+[ -z "$SSH_AUTH_SOCK" ] || ln -sf "$SSH_AUTH_SOCK" ssh-agent
 exec 3<&0 4<>bell
 find_part
 is_linked=
@@ -66,21 +70,20 @@ received=$(awk '{ sum += $1 } END { printf "%.0f", sum }' received)
 sink=in
 [ -z "$has_exited" ] || sink=/dev/null
 rm -f feed.$$ && mkfifo feed.$$ || exit
-trap '' PIPE
-trap 'kill $reader $follower 2>/dev/null; is_ending=yes' TERM HUP
-cat <&3 >feed.$$ &
-reader=$!
+trap '' PIPE TERM HUP
 (
-    trap '' TERM HUP
     tee $sink <feed.$$ 5<>$sink | wc -c >>received
     rm -f feed.$$
     echo >&4
 ) >/dev/null 2>&1 &
 counter=$!
-tail -c +$((offset - start + 1)) -f out.$start 2>/dev/null &
+exec 6>feed.$$
+(trap - TERM && exec cat) <&3 >&6 &
+reader=$!
+exec 6>&-
+(trap - TERM && exec tail -c +$((offset - start + 1)) -f out.$start) 2>/dev/null &
 follower=$!
-trap 'kill $reader $follower 2>/dev/null' EXIT
-[ -z "$is_ending" ] || kill $reader
+trap 'kill $reader $follower 2>/dev/null' TERM HUP EXIT
 report received "$received"
 while [ -p feed.$$ ] || [ ! -d "$spool" ]; do
     check_part

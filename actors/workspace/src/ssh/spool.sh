@@ -4,6 +4,11 @@
 #   out.N      the agent's output from the offset N on. A link deletes the parts that were fetched.
 #   errors     the end of the agent's stderr, and `status` its exit status, once it has exited.
 
+is_full() {
+    set -- "$spool"/out.*
+    [ $# -gt 4 ]
+}
+
 # Copies stdin to the spool. A part has at most 20 MiB, and copying waits while four are full.
 copy_output() {
     start=0
@@ -17,7 +22,7 @@ copy_output() {
         size=0
         : >"$spool/out.$start"
         ring
-        while set -- "$spool"/out.* && [ $# -gt 4 ]; do sleep 1; done
+        while is_full; do sleep 1; done
     done
     return 1
 }
@@ -29,7 +34,7 @@ has_link() {
     return 1
 }
 
-# Ends the agent and deletes the spool once there has been no link for $1 seconds.
+# Ends the agent and deletes the spool once there has been no link for $1 seconds, or the spool is gone.
 expire() {
     step=$(($1 / 10 + 1))
     [ $step -le 60 ] || step=60
@@ -38,7 +43,8 @@ expire() {
         sleep $step
         if has_link; then alone=0; else alone=$((alone + step)); fi
     done
-    [ ! -d "$spool" ] || end_through "$launch" "$(exec sh -c 'echo $PPID')"
+    this_subshell=$(exec sh -c 'echo $PPID')
+    end_through "$launch" "$this_subshell"
 }
 
 # Deletes the spools that have been idle for a day and have no shell, as after the host restarted.
@@ -63,36 +69,40 @@ supervise() {
     ) || exit
     # A forwarded SSH agent has a new socket with each connection, so each link updates this name for it.
     if [ -n "$SSH_AUTH_SOCK" ] && [ "$SSH_AUTH_SOCK" = "$forwarded_socket" ]; then
-        SSH_AUTH_SOCK=$spool/keys
+        SSH_AUTH_SOCK=$spool/ssh-agent
     fi
     # This shell outlives a TERM, so that an agent which ignores one can still be found.
     trap : TERM
     exec 3<>"$spool/in"
     report started
     exec </dev/null >/dev/null 2>&1
-    (
+    # Each stream passes through a `cat`, which HUP ends, so that its reader can be given an end of file.
+    (trap '' TERM && exec cat) <"$spool/stdout" | (
         umask 077
-        trap '' TERM
+        trap '' TERM HUP
         # An agent must not work on while nothing can record it.
         copy_output || kill -TERM -$$
-    ) <"$spool/stdout" &
+    ) &
     copier=$!
-    (
-        trap '' TERM
-        tail -c 4000 >>"$spool/errors"
-    ) <"$spool/stderr" &
+    (trap '' TERM && exec cat) <"$spool/stderr" | (trap '' TERM HUP && exec tail -c 4000) >>"$spool/errors" &
     error_keeper=$!
     (
-        trap : TERM
+        trap : TERM HUP
         sweep
         expire "$time_limit"
     ) &
     "$@" <&3 3<&- >"$spool/stdout" 2>"$spool/stderr"
     status=$?
     # Whatever the agent leaves running would keep its output open.
-    trap '' TERM
+    trap '' TERM HUP
     kill -TERM -$$
     [ -d "$spool" ] || exit
+    # What has detached itself cannot be ended, so stop reading from it once the agent's own output is copied.
+    (
+        trap - TERM
+        while sleep 1 && is_full; do :; done
+        sleep 2 && kill -HUP -$$
+    ) &
     # Late input is thrown away, so that a link can still finish.
     (trap - TERM && exec cat) <&3 &
     wait $copier $error_keeper

@@ -88,12 +88,12 @@ async fn inherit(
         ));
     }
     let (origin, choices, row) = (source.origin(), source.choices().clone(), source.row());
-    let env_cache = &api.sessions.launcher.env_cache;
+    let env_cache = &api.sessions.planner.env_cache;
     let was_kept = env_cache.has(origin.key);
     let new_account =
-        adopt_environment(&api.sessions.launcher, source, &mut Supplied::from(open.env.take()))
+        adopt_environment(&api.sessions.planner, source, &mut Supplied::from(open.env.take()))
             .await?;
-    let planned = plan(&api.sessions.launcher, source).await;
+    let planned = plan(&api.sessions.planner, source).await;
     open.env = env_cache.get(origin.key);
     // Don't cache an environment that has another account, because only a decision of the source
     // session itself may change its account.

@@ -33,7 +33,7 @@ async fn create(request: &Request<'_>, mut open: OpenSession) -> Result<Opened, 
             let _permit = registry.run_permit(key)?;
             request.fresh_settings().await;
             let worktree = worktree::enter(request, key, &mut open).await?;
-            let first_record = launch::first_record(&api.sessions.launcher, key, open).await?;
+            let first_record = launch::first_record(&api.sessions.planner, key, open).await?;
             let lease = registry.lease_or_create(key, Some(first_record)).await?;
             if let Some(worktree) = worktree {
                 worktree.keep().await;

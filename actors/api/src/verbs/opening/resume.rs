@@ -117,10 +117,10 @@ async fn select_config_folder(
 ) -> Result<(), Refusal> {
     let mut env = match &open.env {
         Some(env) => env.clone(),
-        None => own_environment(&api.sessions.launcher, &open.cwd).await,
+        None => own_environment(&api.sessions.planner, &open.cwd).await,
     };
     let (settings, seen) = (api.config.settings(), env.clone().with(agents_env));
-    let chosen = route::choose(&api.sessions.launcher, open).await?;
+    let chosen = route::choose(&api.sessions.planner, open).await?;
     let chosen_id = chosen.account_id().unwrap_or(Route::DEFAULT_ID);
     let usual = config_folder(&open.cwd, &seen);
     let candidate = |id: &str| {

@@ -30,15 +30,15 @@ pub async fn enter<'a>(
         (Some(branch), base) => (branch, base),
     };
     // Validate the request first, so that one which would be refused anyway leaves no worktree behind.
-    launch::first_record(&request.api.sessions.launcher, key, open.clone()).await?;
+    launch::first_record(&request.api.sessions.planner, key, open.clone()).await?;
     let folder = open.cwd.clone();
     let folder = off_thread(move || existing_folder(&folder)).await?;
     let env = match open.env.clone() {
         Some(env) => env,
-        None => launch::own_environment(&request.api.sessions.launcher, &folder).await,
+        None => launch::own_environment(&request.api.sessions.planner, &folder).await,
     };
     let wanted = WorktreeRequest { key, from: Place::here(folder, env), branch, base };
-    let forget_environment = |_: &Refusal| request.api.sessions.launcher.env_cache.forget(key);
+    let forget_environment = |_: &Refusal| request.api.sessions.planner.env_cache.forget(key);
     // Drop the request if the client leaves, so that Ctrl-C stops a long set-up.
     request.end_with_client();
     let prepare = |progress| request.api.sessions.operations.prepare_worktree(wanted, progress);

@@ -82,8 +82,8 @@ async fn welcome(client: &Client, hello: Hello) -> Result<(), End> {
     let welcome = Welcome {
         protocol_version: PROTOCOL_VERSION,
         machine_id: client.api.fleet.machine_id.clone(),
-        build: client.api.sessions.launcher.executable.build().into(),
-        stamp: client.api.sessions.launcher.executable.stamp,
+        build: client.api.sessions.planner.executable.build().into(),
+        stamp: client.api.sessions.planner.executable.stamp,
         compress: client.outbox.agree_on(hello.compress),
     };
     // Ignore a failure to send. Requests that came along with the `hello` must run even if the

@@ -85,10 +85,10 @@ async fn upgrade(client: &Client) -> UntilGone {
 
 async fn limits(client: &Client) -> UntilGone {
     let wanted = client.usage.wait().await;
-    let (mut follower, mut sent) = (Follower::new(&client.api.sessions.launcher.limits), 0);
+    let (mut follower, mut sent) = (Follower::new(&client.api.sessions.planner.limits), 0);
     loop {
         let (accounts, account) =
-            (usage(&client.api.sessions.launcher.limits).await, wanted.account());
+            (usage(&client.api.sessions.planner.limits).await, wanted.account());
         let frame = match wanted {
             UsageSubscription::AllAccounts => FromDaemon::UsageState { accounts: accounts.clone() },
             UsageSubscription::Session(_) => {

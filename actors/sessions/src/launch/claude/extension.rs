@@ -22,7 +22,7 @@ use uuid::Uuid;
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::launch::program::{Found, agent, find_program};
-use crate::launch::{Launcher, Plan};
+use crate::launch::{Plan, Planner};
 
 const HOW_TO_GET: &str = "install Claude Code in VS Code or Cursor, or download its .vsix from Open VSX or the Marketplace and run `canopy extension install FILE.vsix`";
 
@@ -153,13 +153,13 @@ pub fn bare_agent(settings: &Settings, name: &str) -> Result<Agent, Refusal> {
 
 /// If the session uses the extension, changes a plan that starts Claude directly into one in which the
 /// extension starts that Claude.
-pub async fn wrap(launcher: &Launcher, session: Arc<Session>, plan: Plan) -> Result<Plan, Refusal> {
+pub async fn wrap(planner: &Planner, session: Arc<Session>, plan: Plan) -> Result<Plan, Refusal> {
     if session.origin().protocol != Protocol::Vscode {
         return Ok(plan);
     }
     let (home, settings, source) =
-        (launcher.config.home.clone(), launcher.config.settings(), launcher.extension_host);
-    let helper = launcher.holder_program().await?;
+        (planner.config.home.clone(), planner.config.settings(), planner.extension_host);
+    let helper = planner.holder_program().await?;
     off_thread(move || {
         let Plan { mut launch, mut spawn, .. } = plan;
         let origin = session.origin();

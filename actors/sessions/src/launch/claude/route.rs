@@ -14,20 +14,20 @@ use canopy_wire::{ErrorCode, Refusal};
 
 use super::files::config_folder;
 use super::{account_folder, endpoint};
-use crate::launch::Launcher;
+use crate::launch::Planner;
 use crate::launch::program::{agent, find_program};
 use crate::launch::token::Token;
 
 /// Chooses the route for a session that is being opened.
-pub async fn choose(launcher: &Launcher, open: &OpenSession) -> Result<Route, Refusal> {
-    let settings = launcher.config.settings();
+pub async fn choose(planner: &Planner, open: &OpenSession) -> Result<Route, Refusal> {
+    let settings = planner.config.settings();
     let agent = agent(&settings, open.agent.as_deref().unwrap_or(settings.default_agent()))?;
     let has_accounts = agent.protocol.runs_claude() && open.ssh_host.is_none();
     match settings.route(open.account_id.as_deref(), open.provider_id.as_deref())? {
         Some(route) if has_accounts || route.is_default() => Ok(route),
         Some(_) => Err(claude_only()),
         None if has_accounts => settings
-            .account_route(crate::accounts::first_with_room(&launcher.limits, &settings).await),
+            .account_route(crate::accounts::first_with_room(&planner.limits, &settings).await),
         None => Ok(Route::Default),
     }
 }

@@ -25,22 +25,23 @@ use crate::launch::own_environment;
 const ORPHAN_GRACE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// A new holder can be killed just as the last was, so only this many failures in a row are reported.
-const ATTEMPTS: u32 = 8;
+const MOST_FAILURES: u32 = 8;
 const READ_SIZE: usize = 1 << 20;
 
 const UNRECORDED: &str =
     "the agent's holder process was killed, and what the agent did after that was not recorded";
 
-/// Slows down adoptions that follow each other closely, as they would if each new holder crashed.
+/// The recent attempts to adopt the agent. Those that follow each other closely are slowed down, in case
+/// every new holder crashes.
 #[derive(Default)]
-pub(super) struct Pace {
+pub(super) struct Attempts {
     last: Option<Instant>,
     pause: Duration,
     /// How many new holders in a row have died or failed before they adopted the agent.
     failures: u32,
 }
 
-impl Pace {
+impl Attempts {
     async fn wait(&mut self) {
         self.pause = match self.last {
             Some(last) if last.elapsed() < LONGEST_PAUSE => {
@@ -66,7 +67,11 @@ impl SessionDriver {
                 Ok(()) => "adopted",
                 Err(refusal) => {
                     self.adoptions.failures += 1;
-                    return if self.adoptions.failures < ATTEMPTS { Ok(()) } else { Err(refusal) };
+                    return if self.adoptions.failures < MOST_FAILURES {
+                        Ok(())
+                    } else {
+                        Err(refusal)
+                    };
                 }
             },
             None => self.end_orphan(session).await.map(|()| "lost")?,
@@ -82,7 +87,7 @@ impl SessionDriver {
         let env = self.recover_environment().await;
         let fallback_env = match (&env, &session.origin().host) {
             (None, Some(_)) => {
-                own_environment(&self.deps.launcher, session.origin().folder_here()).await
+                own_environment(&self.deps.planner, session.origin().folder_here()).await
             }
             _ => Environment::default(),
         };
@@ -101,7 +106,7 @@ impl SessionDriver {
 
     /// Returns the session's environment. If the daemon that knew it died too, the agent's watchdog has it.
     async fn recover_environment(&self) -> Option<Environment> {
-        let (env_cache, key) = (&self.deps.launcher.env_cache, self.handle.key);
+        let (env_cache, key) = (&self.deps.planner.env_cache, self.handle.key);
         if !env_cache.has(key) {
             let pipes = Pipes::of(&self.handle.folder);
             let variables =

@@ -39,7 +39,7 @@ impl SessionDriver {
                 return self.check_other_claudes(session).await;
             }
             Decision::Change { change } if change.is_bypass() => {
-                launch::plan(&self.deps.launcher, session).await?.bypass_allowed?;
+                launch::plan(&self.deps.planner, session).await?.bypass_allowed?;
             }
             _ => {}
         }
@@ -61,16 +61,16 @@ impl SessionDriver {
         session: &Arc<Session>,
         supplied: &mut Supplied,
     ) -> Result<Checked, Refusal> {
-        launch::renew_login(&self.deps.launcher, session, supplied.env.as_ref()).await;
+        launch::renew_login(&self.deps.planner, session, supplied.env.as_ref()).await;
         if let Some(account) =
-            launch::adopt_environment(&self.deps.launcher, session, supplied).await?
+            launch::adopt_environment(&self.deps.planner, session, supplied).await?
         {
             return self
                 .commit_without_input(Decision::SetAccount { account })
                 .await
                 .map(|_| Checked::Changed);
         }
-        let planned = launch::plan(&self.deps.launcher, session).await;
+        let planned = launch::plan(&self.deps.planner, session).await;
         self.check_plan(session, planned).await.map(|_| Checked::Ready)
     }
 
@@ -85,7 +85,11 @@ impl SessionDriver {
     }
 
     pub(super) async fn launch(&mut self, session: &Arc<Session>) -> Result<(), Refusal> {
-        let planned = launch::final_plan(&self.deps.launcher, session).await;
+        // A full disk may have kept the history from being completed, and a launch forgets where the gap is.
+        if session.may_have_gap() && self.repair(session).await?.head() != session.head() {
+            return Ok(());
+        }
+        let planned = launch::final_plan(&self.deps.planner, session).await;
         let plan = match self.check_plan(session, planned).await {
             Ok(plan) => plan,
             Err(refusal) if refusal.code == ErrorCode::Storage => return Err(refusal),
@@ -109,7 +113,7 @@ impl SessionDriver {
         {
             return Ok(());
         }
-        self.deps.launcher.forget_plan(self.handle.key);
+        self.deps.planner.forget_plan(self.handle.key);
         crash::point("launch.decided");
         self.start_holder(session, Task::Launch(plan.spawn)).await
     }
@@ -126,7 +130,7 @@ impl SessionDriver {
             task,
         };
         (self.may_have_pipes, self.has_sought_gap) = (true, false);
-        self.handle.start_holder(self.deps.launcher.holder_program().await?, assignment).await
+        self.handle.start_holder(self.deps.planner.holder_program().await?, assignment).await
     }
 
     /// Decides whether to restart the agent after a crash, or to give up and park the session.

@@ -40,7 +40,7 @@ pub(crate) struct SessionDriver {
     pub publisher: Publisher,
     imported: Option<import::Imported>,
     outside: outside::OutsideChecks,
-    adoptions: adoption::Pace,
+    adoptions: adoption::Attempts,
     /// Whether a holder that was killed may have left its pipes in the session's folder.
     may_have_pipes: bool,
     /// Whether the transcript has been compared with the journal since the last agent ended.
@@ -82,7 +82,7 @@ impl SessionDriver {
             if self.prepare(&session, &decision, &mut supplied).await? == Checked::Changed {
                 continue;
             }
-            self.deps.launcher.env_cache.set_mcp_servers(self.handle.key, &supplied.mcp_servers);
+            self.deps.planner.env_cache.set_mcp_servers(self.handle.key, &supplied.mcp_servers);
             if self.commit(&session, entry).await? == CommitOutcome::Recorded {
                 crash::point("decision.recorded");
                 // The record went into a journal file that has been replaced, so decide again instead of
@@ -220,7 +220,7 @@ impl SessionDriver {
         entry: DecisionRecord,
     ) -> Result<CommitOutcome, Refusal> {
         let servers =
-            || self.deps.launcher.env_cache.get(self.handle.key).unwrap_or_default().mcp_servers();
+            || self.deps.planner.env_cache.get(self.handle.key).unwrap_or_default().mcp_servers();
         self.handle.commit(entry.payload(), session.input(&entry, servers).into()).await
     }
 

@@ -55,7 +55,7 @@ impl SessionDriver {
             self.import(session, false).await?;
             // If no launch can be planned, as when the environment is lost, the session rests. That is not an
             // error.
-            let relaunch = launch::plan(&self.deps.launcher, session).await.is_ok();
+            let relaunch = launch::plan(&self.deps.planner, session).await.is_ok();
             self.commit_without_input(Decision::TakeBack { relaunch }).await?;
             return Ok(StepOutcome::Again);
         }
