@@ -21,12 +21,10 @@ use crate::{crash, private, sys};
 
 /// Where in the file the first region may start. The header comes before it.
 const FRONT: usize = 64;
+const PIPE_SIZE: usize = 64 * 1024;
 const SMALLEST_REGION: usize = 16 * 1024;
-/// The file is cut down again once a long line has made it larger than this.
-const LARGE_FILE: usize = 1 << 20;
 /// How many bytes are kept from the start of a line that exceeds the length limit.
 const HEAD: usize = 4096;
-static ZEROS: [u8; 64 * 1024] = [0; _];
 
 /// The file's header, which describes its current region.
 #[derive(Clone, Copy)]
@@ -44,12 +42,14 @@ struct Region {
 pub struct Output {
     file: File,
     map: MmapMut,
+    /// `/dev/zero`.
+    zeros: File,
     region: Region,
     /// How many of the region's bytes have been read, and how many of those are recorded.
     filled: usize,
     recorded: usize,
-    /// How many bytes the last read gave, which shows how fast the agent writes.
-    last_read: usize,
+    /// The most bytes that one read into this region gave, which shows how fast the agent writes.
+    largest_read: usize,
     /// Whether the last read found no room on a full disk. A copy-on-write file system needs some even here.
     was_refused: bool,
 }
@@ -64,15 +64,23 @@ impl Output {
             offset: 0,
             begins_overlong: false,
         };
-        region.write(&file, b"")?;
-        region.activate(&file)?;
+        file.set_len(region.end() as u64)?;
+        let mut output = Self::open(file, region)?;
+        output.clear(region.start..region.end())?;
+        region.activate(&output.file)?;
+        Ok(output)
+    }
+
+    fn open(file: File, region: Region) -> io::Result<Self> {
+        let (map, zeros) = (sys::map(&file)?, File::open("/dev/zero")?);
         Ok(Self {
-            map: sys::map(&file)?,
             file,
+            map,
+            zeros,
             region,
             filled: 0,
             recorded: 0,
-            last_read: 0,
+            largest_read: 0,
             was_refused: false,
         })
     }
@@ -80,14 +88,14 @@ impl Output {
     /// Takes over from a holder that died, and records the lines that it had read but not recorded.
     pub fn adopt(pipes: &Pipes, journal: &mut Writer) -> io::Result<Self> {
         let file = pipes.open(OUTPUT)?;
-        let (region, map) = (Region::read(&file)?, sys::map(&file)?);
-        let bytes = map.get(region.start..region.end()).ok_or(io::ErrorKind::InvalidData)?;
+        let region = Region::read(&file)?;
+        let mut output = Self::open(file, region)?;
+        let bytes = output.map.get(region.start..region.end()).ok_or(io::ErrorKind::InvalidData)?;
         let filled = bytes.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1);
         let line_ends = memchr::memchr_iter(b'\n', bytes).map(|newline| newline + 1);
         let lines = lines_recorded_since(journal.file(), region.journal_length)?;
         let recorded = std::iter::once(0).chain(line_ends).nth(lines).unwrap_or(filled);
-        let mut output =
-            Self { file, map, region, filled, recorded, last_read: 0, was_refused: false };
+        (output.filled, output.recorded) = (filled, recorded);
         output.record_lines(recorded, journal);
         Ok(output)
     }
@@ -106,11 +114,11 @@ impl Output {
         if self.was_refused {
             return Err(io::ErrorKind::WouldBlock.into());
         }
-        self.last_read = read?;
-        self.filled += self.last_read;
+        let got = read?;
+        (self.filled, self.largest_read) = (self.filled + got, self.largest_read.max(got));
         crash::point("holder.read");
         self.record_lines(searched, journal);
-        Ok(self.last_read)
+        Ok(got)
     }
 
     /// Records a last line that has no newline.
@@ -125,39 +133,54 @@ impl Output {
     pub fn make_room(&mut self, journal: &Writer) -> io::Result<()> {
         if self.was_refused {
             // This fails for as long as the disk is full, which pauses the agent.
-            write_zeros(&self.file, self.region.start + self.filled..self.region.end())?;
+            self.clear(self.region.start + self.filled..self.region.end())?;
             self.was_refused = false;
         }
         if self.filled < self.region.length {
             return Ok(());
         }
-        let unfinished = &self.map[self.region.start + self.recorded..self.region.end()];
-        let is_overlong = self.is_overlong(unfinished);
-        let kept = if is_overlong { &unfinished[..HEAD] } else { unfinished };
+        let unfinished = self.region.start + self.recorded..self.region.end();
+        let is_overlong = self.is_overlong(&self.map[unfinished.clone()]);
+        let kept = if is_overlong { HEAD } else { unfinished.len() };
         // Grow with the line and with the agent's pace, so that a region never has to change often.
-        let spare = (kept.len() + 2 * self.last_read).min(AGENT_LINE - kept.len());
-        let length = kept.len() + spare.max(SMALLEST_REGION);
+        let spare = (kept + 2 * self.largest_read.min(PIPE_SIZE)).min(AGENT_LINE - kept);
+        // Regions of equal length take turns in the same two places, so the file need not be mapped again.
+        let length = (kept + spare + 1).next_multiple_of(SMALLEST_REGION);
         let next = Region {
             // The current region must stay whole until the header names the next.
             start: if FRONT + length <= self.region.start { FRONT } else { self.region.end() },
             length,
             journal_length: journal.file().metadata()?.len(),
-            offset: self.offset() - kept.len() as u64,
+            offset: self.offset() - kept as u64,
             begins_overlong: is_overlong,
         };
-        next.write(&self.file, kept)?;
-        let filled = kept.len();
         if next.end() > self.map.len() {
-            self.map = sys::map(&self.file)?;
+            self.resize(next.end())?;
         }
+        self.file.write_all_at(&self.map[unfinished][..kept], next.start as u64)?;
+        self.clear(next.start + kept..next.end())?;
         crash::point("holder.region");
         next.activate(&self.file)?;
-        (self.region, self.filled, self.recorded) = (next, filled, 0);
-        if self.map.len() > LARGE_FILE.max(4 * next.end()) {
-            self.file.set_len(next.end() as u64)?;
-            self.map = sys::map(&self.file)?;
+        (self.region, self.filled, self.recorded, self.largest_read) = (next, kept, 0, 0);
+        // Give back the room that a long line or a burst took.
+        if self.map.len() > 3 * next.end() {
+            self.resize(next.end())?;
         }
         Ok(())
+    }
+
+    fn resize(&mut self, length: usize) -> io::Result<()> {
+        self.file.set_len(length as u64)?;
+        self.map = sys::map(&self.file)?;
+        Ok(())
+    }
+
+    /// Fills a part of the file with zeros. The kernel does the writing, because on a full disk it then gives an
+    /// error, where a write by this process would raise SIGBUS.
+    fn clear(&mut self, part: Range<usize>) -> io::Result<()> {
+        self.zeros
+            .read_exact(&mut self.map[part])
+            .map_err(|_| io::Error::from_raw_os_error(libc::ENOSPC))
     }
 
     fn record_lines(&mut self, mut searched: usize, journal: &mut Writer) {
@@ -198,12 +221,6 @@ impl Region {
         self.start + self.length
     }
 
-    /// Fills the region with `beginning` and then zeros.
-    fn write(&self, file: &File, beginning: &[u8]) -> io::Result<()> {
-        file.write_all_at(beginning, self.start as u64)?;
-        write_zeros(file, self.start + beginning.len()..self.end())
-    }
-
     /// Makes this the file's current region.
     fn activate(&self, file: &File) -> io::Result<()> {
         let Self { start, length, journal_length, offset, begins_overlong } = *self;
@@ -212,14 +229,6 @@ impl Region {
             [start as u64, length as u64, journal_length, offset, begins_overlong.into()],
         )
     }
-}
-
-/// This avoids the mapping, where a full disk would be a signal and not an error.
-fn write_zeros(file: &File, range: Range<usize>) -> io::Result<()> {
-    for start in range.clone().step_by(ZEROS.len()) {
-        file.write_all_at(&ZEROS[..ZEROS.len().min(range.end - start)], start as u64)?;
-    }
-    Ok(())
 }
 
 /// Counts the lines of the agent's stdout that the journal's file has from `position` on.

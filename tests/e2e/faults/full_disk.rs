@@ -163,6 +163,8 @@ fn after_a_power_cut_a_daemon_starts_and_serves_all_history() {
         write(&events, "");
         std::fs::remove_file(events).unwrap();
     }
+    // The daemon would make room by deleting these.
+    std::fs::remove_dir_all(open.file("pipes")).unwrap();
     disk.fill();
 
     disk.start_daemon();
