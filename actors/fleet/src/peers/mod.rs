@@ -8,12 +8,13 @@ mod actor;
 mod cache;
 mod channel;
 pub mod pairing;
+mod reconciler;
 mod roster;
 mod wire;
 
 use std::any::Any;
 use std::cell::RefCell;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
@@ -48,7 +49,7 @@ pub struct Peers {
     branch: Supervisor,
     /// The supervisor of the connections that carry clients' requests to peers.
     channels: Supervisor,
-    all: RefCell<BTreeMap<String, Rc<Peer>>>,
+    table: reconciler::PeerTable,
     /// For each session on a peer, how many clients of this daemon are attached to it.
     piped: RefCell<HashMap<Uuid, usize>>,
     /// Held while the peers in the settings, or their actors, are being changed.
@@ -88,18 +89,18 @@ impl Peers {
             machines,
             branch,
             channels,
-            all: RefCell::default(),
+            table: Default::default(),
             piped: RefCell::default(),
             changing: Mutex::new(()),
         }
     }
 
     pub fn get(&self, name: &str) -> Option<Rc<Peer>> {
-        self.all.borrow().get(name).cloned()
+        self.table.read().get(name).cloned()
     }
 
     pub fn all(&self) -> Vec<Rc<Peer>> {
-        self.all.borrow().values().cloned().collect()
+        self.table.read().values().cloned().collect()
     }
 
     pub fn clients_from_here(&self, key: Uuid) -> usize {
@@ -188,46 +189,11 @@ pub(crate) fn specs(peers: &Rc<Peers>) -> [ChildSpec; 3] {
     [
         ChildSpec::supervisor("peers", "supervisor", &peers.branch),
         ChildSpec::routine("peer_reconciler", "reconciler", move || {
-            follow_settings(followed.clone())
+            reconciler::run(followed.clone())
         })
         .into(),
         ChildSpec::supervisor("peer_channels", "supervisor", &peers.channels),
     ]
-}
-
-async fn follow_settings(peers: Rc<Peers>) {
-    let mut reloads = peers.config.subscribe();
-    loop {
-        let changing = peers.changing.lock().await;
-        reconcile(&peers).await;
-        drop(changing);
-        let _ = reloads.changed().await;
-    }
-}
-
-async fn reconcile(peers: &Rc<Peers>) {
-    let settings = peers.config.settings();
-    let is_named = |peer: &Peer| {
-        settings.peers.iter().any(|(name, it)| **name == peer.name && *it == peer.settings)
-    };
-    for gone in peers.all().into_iter().filter(|peer| !is_named(peer)) {
-        peers.branch.stop_child(&gone.name).await;
-        peers.all.borrow_mut().remove(&gone.name);
-        peers.machines.retain(Via::Direct, |name| name != gone.name);
-    }
-    for (name, settings) in settings.peers.iter().filter(|(name, _)| peers.get(name).is_none()) {
-        let peer = Rc::new(Peer {
-            name: name.to_string(),
-            settings: settings.clone(),
-            status: watch::Sender::new(Status::Down { lost_at: None }),
-            wanted: Notify::new(),
-            joining: RefCell::new(Some(Box::new(peers.machines.joining()))),
-        });
-        peer.report(peers, |seen| seen.reason = Some("it is being dialled".into()));
-        peers.all.borrow_mut().insert(peer.name.clone(), peer.clone());
-        // No other child has this name, so starting the child cannot fail.
-        let _ = peers.branch.start_child(actor::spec(peers, &peer));
-    }
 }
 
 /// The path of one of a peer's files. A peer's name is always a valid file name.

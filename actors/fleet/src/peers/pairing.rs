@@ -12,7 +12,7 @@ use canopy_shim::private;
 use canopy_wire::verbs::AddPeer;
 use canopy_wire::{ErrorCode, Refusal};
 
-use super::{Status, actor, cache, reconcile};
+use super::{Status, actor, cache};
 use crate::peers::Peers;
 
 /// How long `add` waits for the new peer to come online. The peer has just answered, so its actor
@@ -52,7 +52,7 @@ pub async fn add(peers: &Rc<Peers>, add: AddPeer) -> Result<(), Refusal> {
     })
     .await?;
     reload(peers).await?;
-    reconcile(peers).await;
+    peers.table.reconciled().await;
     drop(changing);
     if let Some(peer) = peers.get(&name) {
         let mut status = peer.status.subscribe();
@@ -72,7 +72,7 @@ pub async fn remove(peers: &Rc<Peers>, name: String) -> Result<(), Refusal> {
         off_thread(move || edit(&file, &name, |text| without_peer(text, &name))).await?;
         reload(peers).await?;
     }
-    reconcile(peers).await;
+    peers.table.reconciled().await;
     let files =
         ["token", cache::EXTENSION].map(|kind| super::file(&peers.config.home, &name, kind));
     let delete = |file| match fs::remove_file(file) {

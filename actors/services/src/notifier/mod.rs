@@ -9,6 +9,7 @@ pub mod delivery;
 mod notice;
 mod other_machines;
 mod pending;
+mod policy;
 #[cfg(test)]
 mod tests;
 

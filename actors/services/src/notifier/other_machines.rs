@@ -7,7 +7,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
-use canopy_common::metrics::series;
 use canopy_config::settings::Occasion;
 use canopy_sessions::activity;
 use canopy_wire::event::{Activity, Request, StopReason};
@@ -17,7 +16,8 @@ use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::notice::{self, Notice};
-use super::pending::{GRACE, Item, REQUESTS_TOLD, Review};
+use super::pending::{Item, Review};
+use super::policy::{Candidate, REQUESTS_TOLD, Relevance, occasion_of};
 use crate::notifier::Notifier;
 
 /// How many sessions or machines are remembered beyond those listed, before the unlisted ones are forgotten.
@@ -67,19 +67,13 @@ impl OtherMachines {
             let requests = asked.remove(&row.key).unwrap_or_default();
             for (subject, request) in self.untold(row, &requests) {
                 let noticed = earlier.get(&(row.key, subject.clone())).copied().unwrap_or(now);
-                let due = match request {
-                    Some(_) if is_watched(notifier, row) => {
-                        notifier.config.settings().notify.away_after.as_millis() as Millis
-                    }
-                    _ => GRACE,
-                } + noticed;
-                if (noticed..due).contains(&now) {
-                    review.next = review.next.into_iter().chain([due]).min();
+                let (item, candidate) = self.describe(notifier, row, &subject, request, noticed);
+                let notice =
+                    || Notice { is_from_elsewhere: true, ..Notice::new(notifier, &item, request) };
+                if review.act(candidate.action(&notifier.config.settings().notify, now), notice) {
                     self.noticed.insert((row.key, subject), noticed);
                 } else {
                     self.told.entry(row.key).or_default().note(&subject, row);
-                    review.settled = true;
-                    review.notices.extend(self.notice(notifier, row, &subject, request, noticed));
                 }
             }
         }
@@ -107,44 +101,42 @@ impl OtherMachines {
         all.filter(|(subject, _)| !told.covers(subject, row)).collect()
     }
 
-    fn notice(
+    fn describe(
         &self,
         notifier: &Notifier,
         row: &Row,
         subject: &Subject,
         request: Option<&Request>,
         at: Millis,
-    ) -> Option<Notice> {
-        let (settings, machine, key) = (notifier.config.settings(), row.machine.as_ref()?, row.key);
+    ) -> (Item, Candidate) {
+        let (settings, machine, key) =
+            (notifier.config.settings(), row.machine.clone().unwrap_or_default(), row.key);
         let reply =
-            notifier.machines.look(machine, |seen| seen.replies.get(&key).cloned()).flatten();
+            notifier.machines.look(&machine, |seen| seen.replies.get(&key).cloned()).flatten();
         let reply_id = reply.as_ref().and_then(|reply| reply.status.reply_id.clone());
-        let (occasion, detail) = match (request, subject) {
-            (Some(request), _) => (Occasion::Asking, notice::gist(&activity::asked(request))),
-            _ if row.last_active_ms < *self.met.get(machine)? => return None,
-            (None, Subject::Parking) => (Occasion::Parked, row.reason.clone().unwrap_or_default()),
-            (None, _) => ended(row, reply)?,
+        let news = match (request, subject) {
+            (Some(request), _) => Some((Occasion::Asking, notice::gist(&activity::asked(request)))),
+            _ if self.met.get(&machine).is_none_or(|met| row.last_active_ms < *met) => None,
+            (None, Subject::Parking) => {
+                Some((Occasion::Parked, row.reason.clone().unwrap_or_default()))
+            }
+            (None, _) => ended(row, reply),
         };
-        let is_muted = settings.notify.machines.as_ref().is_some_and(|it| !it.contains(machine));
-        if is_muted || !settings.notify.on.contains(&occasion) {
-            return None;
-        }
-        let was_awaited =
-            reply_id.as_ref().is_some_and(|id| notifier.presence.was_awaiting(key, id, 0));
+        let is_muted = settings.notify.machines.as_ref().is_some_and(|it| !it.contains(&machine));
+        let relevance = Relevance::current_if(news.is_some() && !is_muted);
+        let (occasion, detail) = news.unwrap_or((Occasion::Finished, String::new()));
+        let was_awaited = matches!(subject, Subject::Turn(_))
+            && reply_id.as_ref().is_some_and(|id| notifier.presence.was_awaiting(key, id, 0));
         // A turn that ends with no client attached leaves its session unread, so an idle session was seen.
-        let was_seen = row.state == Activity::Idle && notifier.peers.clients_from_here(key) == 0;
-        if request.is_none()
-            && (is_watched(notifier, row)
-                || was_seen
-                || was_awaited && *subject != Subject::Parking)
-        {
-            series::NOTIFICATIONS_WITHHELD.only().counter().increment(1);
-            return None;
-        }
+        let was_read = row.state == Activity::Idle && notifier.peers.clients_from_here(key) == 0;
+        let is_seen = is_watched(notifier, row) || was_read || was_awaited;
+        let overdue_at = at + settings.notify.away_after.as_millis() as Millis;
         let (title, request_id) =
             (format!("{machine}: {}", row.title), request.map(|it| it.request_id.clone()));
-        let item = Item { key, occasion, title, detail, request_id, reply_id, at, noted: at };
-        Some(Notice { is_from_elsewhere: true, ..Notice::new(notifier, &item, request) })
+        (
+            Item { key, occasion, title, detail, request_id, reply_id, at, noted: at },
+            Candidate { occasion, noted: at, relevance, is_seen, overdue_at },
+        )
     }
 }
 
@@ -180,13 +172,11 @@ impl Notified {
 /// cancelled or the session is busy again. `reply` is missing if the roster had no room for it.
 fn ended(row: &Row, reply: Option<Reply>) -> Option<(Occasion, String)> {
     let Reply { text, text_truncated, ending, .. } = reply.unwrap_or_default();
-    let occasion = match ending.as_ref().map(|it| it.stop_reason) {
-        _ if matches!(row.state, Activity::Working | Activity::Asking) => return None,
-        Some(StopReason::Cancelled) => return None,
-        Some(StopReason::Error | StopReason::Interrupted) => Occasion::Failed,
-        _ if row.interrupted => Occasion::Failed,
-        _ => Occasion::Finished,
-    };
+    if matches!(row.state, Activity::Working | Activity::Asking) {
+        return None;
+    }
+    let stop_reason = ending.as_ref().map(|it| it.stop_reason);
+    let occasion = occasion_of(stop_reason.or(row.interrupted.then_some(StopReason::Interrupted)))?;
     let (event, message) = (ActivityKind::TurnDone, ending.and_then(|it| it.message));
     let activity = ActivityEvent {
         event,

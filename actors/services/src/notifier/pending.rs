@@ -4,23 +4,18 @@ use std::collections::HashMap;
 
 use canopy_common::metrics::series;
 use canopy_config::settings::Occasion;
-use canopy_session::fold::Phase;
+use canopy_session::fold::{Phase, Session};
 use canopy_sessions::activity::Cursor;
 use canopy_sessions::session::SessionHandle;
-use canopy_wire::event::{Activity, StopReason};
+use canopy_wire::event::Activity;
 use canopy_wire::{ActivityEvent, ActivityKind, ActivityReason, Millis};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::notice::{self, Notice};
 use super::other_machines::OtherMachines;
+use super::policy::{Action, Candidate, REQUESTS_TOLD, Relevance, occasion_of};
 use crate::notifier::Notifier;
-
-/// How long a notification is delayed, so that a script can answer, the next prompt can start, or a
-/// client can report that someone is watching.
-pub const GRACE: Millis = 1000;
-/// How many of a session's open requests are notified at once. Later ones follow as these are answered.
-pub const REQUESTS_TOLD: usize = 3;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct PendingNotifications {
@@ -53,13 +48,21 @@ pub struct Review {
     pub next: Option<Millis>,
 }
 
-enum Action {
-    Tell(Box<Notice>),
-    /// Send nothing, because someone is watching the session or waiting for its reply.
-    Withhold,
-    /// Send nothing, because the notification no longer applies or is turned off.
-    Drop,
-    Wait(Option<Millis>),
+impl Review {
+    /// Carries out `action`, and returns whether the notification is still pending.
+    pub fn act(&mut self, action: Action, notice: impl FnOnce() -> Notice) -> bool {
+        match action {
+            Action::Tell => self.notices.push(notice()),
+            Action::Withhold => series::NOTIFICATIONS_WITHHELD.only().counter().increment(1),
+            Action::Drop => {}
+            Action::Wait(until) => {
+                self.next = self.next.into_iter().chain(until).min();
+                return true;
+            }
+        }
+        self.settled = true;
+        false
+    }
 }
 
 impl PendingNotifications {
@@ -77,11 +80,11 @@ impl PendingNotifications {
             }
             (ActivityKind::TurnInterrupted, Some(ActivityReason::Stopped)) => return,
             (ActivityKind::TurnInterrupted, _) => Occasion::Failed,
-            (ActivityKind::TurnDone, _) => match activity.stop_reason {
-                Some(StopReason::Cancelled) => return,
-                _ if activity.is_error == Some(true) => Occasion::Failed,
-                _ => Occasion::Finished,
-            },
+            (ActivityKind::TurnDone, _)
+                if let Some(occasion) = occasion_of(activity.stop_reason) =>
+            {
+                occasion
+            }
             _ => return,
         };
         let item = Item {
@@ -109,74 +112,58 @@ impl PendingNotifications {
         let handles: HashMap<_, _> =
             resident.iter().map(|handle| (handle.key, &**handle)).collect();
         self.items.retain(|item| {
-            match item.action(notifier, handles.get(&item.key).copied(), now) {
-                Action::Tell(notice) => review.notices.push(*notice),
-                Action::Withhold => series::NOTIFICATIONS_WITHHELD.only().counter().increment(1),
-                Action::Drop => {}
-                Action::Wait(until) => {
-                    review.next = review.next.into_iter().chain(until).min();
-                    return true;
-                }
+            let handle = handles.get(&item.key).copied();
+            let session = handle.and_then(SessionHandle::session);
+            let mut requests = session.iter().flat_map(|it| it.requests()).enumerate();
+            let request = requests.find(|(_, it)| Some(&it.request_id) == item.request_id.as_ref());
+            let mut candidate =
+                item.candidate(notifier, session.as_deref(), request.map(|(place, _)| place), now);
+            if handle.is_some_and(|handle| !handle.feed().is_loaded()) {
+                candidate.relevance = Relevance::Undecided;
             }
-            review.settled = true;
-            false
+            let action = candidate.action(&notifier.config.settings().notify, now);
+            review.act(action, || Notice::new(notifier, item, request.map(|(_, it)| &**it)))
         });
         review
     }
 }
 
 impl Item {
-    fn action(&self, notifier: &Notifier, handle: Option<&SessionHandle>, now: Millis) -> Action {
-        let (settings, presence) = (notifier.config.settings(), &notifier.presence);
-        if !settings.notify.on.contains(&self.occasion) {
-            return Action::Drop;
-        } else if (self.noted..self.noted + GRACE).contains(&now) {
-            return Action::Wait(Some(self.noted + GRACE));
-        } else if handle.is_some_and(|handle| !handle.feed().is_loaded()) {
-            return Action::Wait(None);
-        }
-        let session = handle.and_then(SessionHandle::session);
-        let terminal = session.as_ref().and_then(|it| it.terminal());
-        let away_after = settings.notify.away_after.as_millis() as Millis;
-        let time = notifier.clock.read();
-        let away_from_terminal = terminal.map(|it| time.corrected(it.used) + away_after);
-        let is_watched = presence.is_watching(self.key, settings.notify.away_after)
-            || away_from_terminal.is_some_and(|away| now < away);
-        let is_awaited =
-            self.reply_id.as_ref().is_some_and(|id| presence.was_awaiting(self.key, id, self.at));
-        let tell = |request| Action::Tell(Notice::new(notifier, self, request).into());
-        match self.occasion {
-            Occasion::Asking if let Some(terminal) = terminal => match terminal.state {
-                Activity::Asking if away_from_terminal.is_some_and(|away| now < away) => {
-                    Action::Wait(away_from_terminal)
-                }
-                Activity::Asking => tell(None),
-                _ => Action::Drop,
-            },
-            Occasion::Asking => {
-                let mut open = session.iter().flat_map(|it| it.requests()).enumerate();
-                let overdue = time.corrected(self.at) + away_after;
-                match open.find(|(_, it)| Some(&it.request_id) == self.request_id.as_ref()) {
-                    None => Action::Drop,
-                    Some((REQUESTS_TOLD.., _)) => Action::Wait(None),
-                    Some(_) if is_watched && now < overdue => Action::Wait(Some(overdue)),
-                    Some((_, request)) => tell(Some(&**request)),
-                }
+    /// `place` is that of the item's request among the session's open ones, if it is still open.
+    fn candidate(
+        &self,
+        notifier: &Notifier,
+        session: Option<&Session>,
+        place: Option<usize>,
+        now: Millis,
+    ) -> Candidate {
+        let (away_after, presence) =
+            (notifier.config.settings().notify.away_after, &notifier.presence);
+        let terminal = session.and_then(Session::terminal);
+        let relevance = match (self.occasion, terminal, place) {
+            (Occasion::Asking, Some(terminal), _) => {
+                Relevance::current_if(terminal.state == Activity::Asking)
             }
-            Occasion::Finished | Occasion::Failed
-                if session.as_ref().is_some_and(|it| it.is_working()) =>
-            {
-                Action::Drop
+            (Occasion::Asking, None, Some(REQUESTS_TOLD..)) => Relevance::Undecided,
+            (Occasion::Asking, None, place) => Relevance::current_if(place.is_some()),
+            (Occasion::Finished | Occasion::Failed, ..) => {
+                Relevance::current_if(!session.is_some_and(Session::is_working))
             }
-            Occasion::Parked
-                if !session
-                    .as_ref()
-                    .is_some_and(|it| matches!(it.phase(), Phase::Parked { .. })) =>
-            {
-                Action::Drop
-            }
-            _ if is_watched || is_awaited => Action::Withhold,
-            Occasion::Finished | Occasion::Failed | Occasion::Parked => tell(None),
-        }
+            (Occasion::Parked, ..) => Relevance::current_if(
+                session.is_some_and(|it| matches!(it.phase(), Phase::Parked { .. })),
+            ),
+        };
+        // In Claude's own interface, the person counts as present from their last use of it.
+        let since = terminal.map_or(self.at, |terminal| terminal.used);
+        let overdue_at = notifier.clock.read().corrected(since) + away_after.as_millis() as Millis;
+        let is_awaited = self.request_id.is_none()
+            && self
+                .reply_id
+                .as_ref()
+                .is_some_and(|id| presence.was_awaiting(self.key, id, self.at));
+        let is_seen = presence.is_watching(self.key, away_after)
+            || (terminal.is_some() && now < overdue_at)
+            || is_awaited;
+        Candidate { occasion: self.occasion, noted: self.noted, relevance, is_seen, overdue_at }
     }
 }

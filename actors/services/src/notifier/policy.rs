@@ -1,0 +1,75 @@
+//! Whether and when to notify. The same rules hold for this machine's sessions and for other machines'.
+
+use canopy_config::settings::{Notify, Occasion};
+use canopy_wire::Millis;
+use canopy_wire::event::StopReason;
+
+/// How long a notification is delayed, so that a script can answer, the next prompt can start, or a
+/// client can report that someone is watching.
+const GRACE: Millis = 1000;
+/// How many of a session's open requests are notified at once. Later ones follow as these are answered.
+pub const REQUESTS_TOLD: usize = 3;
+
+/// What is known about something that may deserve a notification.
+pub struct Candidate {
+    pub occasion: Occasion,
+    /// When this daemon learned of it.
+    pub noted: Millis,
+    pub relevance: Relevance,
+    /// Whether someone has the session on screen, or has otherwise had the news.
+    pub is_seen: bool,
+    /// When whoever has a request on screen counts as having left it unanswered.
+    pub overdue_at: Millis,
+}
+
+#[derive(Clone, Copy)]
+pub enum Relevance {
+    Current,
+    /// The session has moved on: the request was answered, or the next turn has begun.
+    Outdated,
+    /// This depends on a change of the session that has yet to come.
+    Undecided,
+}
+
+pub enum Action {
+    Tell,
+    /// Send nothing, because someone is watching the session or waiting for its reply.
+    Withhold,
+    /// Send nothing, because the notification no longer applies or is turned off.
+    Drop,
+    /// Decide again at this time, or when a session changes.
+    Wait(Option<Millis>),
+}
+
+impl Candidate {
+    pub fn action(&self, settings: &Notify, now: Millis) -> Action {
+        let Self { occasion, noted, relevance, is_seen, overdue_at } = *self;
+        match (relevance, occasion) {
+            _ if !settings.on.contains(&occasion) => Action::Drop,
+            _ if (noted..noted + GRACE).contains(&now) => Action::Wait(Some(noted + GRACE)),
+            (Relevance::Outdated, _) => Action::Drop,
+            (Relevance::Undecided, _) => Action::Wait(None),
+            (Relevance::Current, Occasion::Asking) if is_seen && now < overdue_at => {
+                Action::Wait(Some(overdue_at))
+            }
+            (Relevance::Current, Occasion::Asking) => Action::Tell,
+            (Relevance::Current, _) if is_seen => Action::Withhold,
+            (Relevance::Current, _) => Action::Tell,
+        }
+    }
+}
+
+impl Relevance {
+    pub fn current_if(holds: bool) -> Self {
+        if holds { Self::Current } else { Self::Outdated }
+    }
+}
+
+/// The occasion of a turn that has ended. Whoever cancels a turn needs no notification of it.
+pub fn occasion_of(stop_reason: Option<StopReason>) -> Option<Occasion> {
+    match stop_reason {
+        Some(StopReason::Cancelled) => None,
+        Some(StopReason::Error | StopReason::Interrupted) => Some(Occasion::Failed),
+        _ => Some(Occasion::Finished),
+    }
+}
