@@ -36,7 +36,7 @@ pub use presence::Presence;
 pub use remote::{DialError, Remote};
 pub use roster::{RosterUpdate, watch_roster};
 pub use token::Token;
-pub use websocket::{Dismissal, WebSocket};
+pub use websocket::{CloseReason, WebSocket};
 
 /// Converts a typed folder on an SSH host to the form that the daemon takes. A relative path starts
 /// at the home folder there.

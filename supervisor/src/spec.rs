@@ -30,7 +30,7 @@ pub enum Restart {
 /// application should have few of them.
 #[must_use = "a spec does nothing until a supervisor is given it"]
 pub struct ChildSpec<R = Box<dyn Role>> {
-    pub(crate) terms: Terms,
+    pub(crate) terms: ChildSettings,
     pub(crate) role: R,
 }
 
@@ -46,7 +46,7 @@ impl Actor for Routine {
 
 type Describe = Box<dyn Fn(&mut Node)>;
 
-pub(crate) struct Terms {
+pub(crate) struct ChildSettings {
     pub name: Rc<str>,
     pub kind: &'static str,
     pub restart: Restart,
@@ -56,7 +56,7 @@ pub(crate) struct Terms {
     pub describe: Option<Describe>,
 }
 
-impl Terms {
+impl ChildSettings {
     fn new(name: String, kind: &'static str, deadline: Option<Duration>) -> Self {
         Self {
             name: name.into(),
@@ -78,7 +78,7 @@ impl ChildSpec {
         factory: impl FnMut(&mut Context<A>) -> A + 'static,
     ) -> WorkerSpec<A> {
         ChildSpec {
-            terms: Terms::new(name.into(), kind, Some(WORKER_DEADLINE)),
+            terms: ChildSettings::new(name.into(), kind, Some(WORKER_DEADLINE)),
             role: Worker {
                 factory: RefCell::new(Box::new(factory)),
                 handle: Handle::new(),
@@ -123,7 +123,7 @@ impl ChildSpec {
         kind: &'static str,
         supervisor: &Supervisor,
     ) -> Self {
-        let terms = Terms::new(name.into(), kind, None);
+        let terms = ChildSettings::new(name.into(), kind, None);
         supervisor.label(Rc::clone(&terms.name), kind);
         Self { terms, role: Box::new(supervisor.clone()) }
     }

@@ -1,6 +1,7 @@
 //! A holder may die at any instant too, and the next one adopts its agent.
 
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::time::Duration;
 
 use canopy_tests::harness::{
@@ -94,6 +95,8 @@ fn an_adopted_agent_can_be_stopped_and_is_relaunched_if_it_dies() {
     world.start_daemon();
 
     assert_eq!((stubborn.ask("say here"), stubborn.agent()), ("here".into(), agent.clone()));
+    let mode = |name: &str| stubborn.file("pipes").join(name).metadata().unwrap().mode() & 0o777;
+    assert_eq!(["stdin", "stdout"].map(mode), [0o200; 2], "another reader could take bytes away");
     stubborn.tell("stop_session");
     assert!(!agent.is_alive() && !tool.is_alive() && !stubborn.file("pipes").exists());
     mortal.crash_agent();

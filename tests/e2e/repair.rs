@@ -4,6 +4,7 @@ use canopy_tests::harness::{
     Session, World, assert_contains, assert_fits, await_true, files_under, read, write,
 };
 use canopy_tests::model::{Gate, Script};
+use rustix::process::Signal;
 use serde_json::json;
 
 const WAITING: &str = "until [ -e go ]; do sleep 0.05; done; echo deployed";
@@ -101,8 +102,19 @@ fn a_tool_with_no_result_is_unknown_and_a_gap_is_named() {
     let reply = session.wait(&reply_id);
     assert!(!agent.is_alive());
     assert_fits(&reply, json!({"stopReason": "interrupted"}));
-    assert_contains(&reply["message"].to_string(), &["was not recorded"]);
+    assert_contains(&reply["message"].to_string(), &["may be missing"]);
     let logs = world.canopy(&["logs", &session.key]).ok();
     assert!(!logs.contains('✗'), "{logs}");
-    assert_contains(&logs, &["result is unknown"]);
+    assert_contains(&logs, &["result unknown"]);
+}
+
+#[test]
+fn a_tool_that_claude_killed_as_it_was_shut_down_is_unknown() {
+    let world = World::start();
+    let session = world.open();
+    let reply_id = begin_tool(&world, &session);
+    session.agent().signal(Signal::TERM);
+    session.wait(&reply_id);
+    session.ask("two");
+    assert_eq!(session.history().updates("tool_call_update").last().unwrap()["status"], "unknown");
 }

@@ -46,14 +46,14 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// The agent and the environment that sessions are opened and woken with.
 #[derive(Clone, Debug, Default)]
-pub struct Terms {
+pub struct SessionDefaults {
     pub agent: Option<String>,
     /// The environment is sent only to a daemon on this machine.
     pub env: Option<Environment>,
 }
 
 /// Serves one editor until it disconnects. Disconnecting answers no request and ends no turn.
-pub async fn serve(Pipe { inbox, outbox }: Pipe, daemon: Endpoint, terms: Terms) {
+pub async fn serve(Pipe { inbox, outbox }: Pipe, daemon: Endpoint, terms: SessionDefaults) {
     let editor = Editor::new(outbox);
     let shared = Rc::new(Shared { editor, daemon, terms, tasks: TaskTracker::new() });
     let bridge = Rc::new(Bridge { shared, tabs: RefCell::default() });
@@ -64,7 +64,7 @@ pub async fn serve(Pipe { inbox, outbox }: Pipe, daemon: Endpoint, terms: Terms)
 struct Shared {
     editor: Editor,
     daemon: Endpoint,
-    terms: Terms,
+    terms: SessionDefaults,
     /// Work that is worth finishing after the editor has left.
     tasks: TaskTracker,
 }

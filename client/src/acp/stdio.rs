@@ -8,14 +8,14 @@ use canopy_wire::WireError;
 use canopy_wire::limits::WIRE_LINE;
 use tokio::sync::{mpsc, oneshot};
 
-use super::{DRAIN_TIMEOUT, Terms, serve};
+use super::{DRAIN_TIMEOUT, SessionDefaults, serve};
 use crate::{Endpoint, Piece, Pipe};
 
 /// This is more than the daemon accepts, so that an oversized prompt can still be parsed, and
 /// refused by its id.
 const LONGEST_LINE: usize = 2 * WIRE_LINE;
 
-pub async fn serve_stdio(daemon: Endpoint, terms: Terms) {
+pub async fn serve_stdio(daemon: Endpoint, terms: SessionDefaults) {
     let (near, Pipe { inbox, outbox }) = Pipe::pair();
     let (writing, written) = oneshot::channel();
     thread::spawn(move || read(io::stdin().lock(), &outbox));

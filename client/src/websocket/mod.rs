@@ -26,7 +26,7 @@ const LINGER: Duration = Duration::from_secs(2);
 pub struct WebSocket<S>(WebSocketStream<Liveness<S>>);
 
 /// Why a server closes a client's connection.
-pub enum Dismissal {
+pub enum CloseReason {
     Revoked,
     Leaving,
 }
@@ -52,7 +52,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
         self,
         Pipe { mut inbox, outbox }: Pipe,
         ping_every: Duration,
-        dismissal: impl Future<Output = Dismissal>,
+        dismissal: impl Future<Output = CloseReason>,
     ) {
         let is_alive = self.0.get_ref().is_alive.clone();
         // `deaf` is set while this end is too busy to read, since it would then miss a pong too.
@@ -108,8 +108,8 @@ impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
         let (code, reason) = tokio::select! {
             biased;
             dismissal = dismissal => match dismissal {
-                Dismissal::Revoked => (CloseCode::Policy, "the token was revoked"),
-                Dismissal::Leaving => (CloseCode::Restart, "the daemon is leaving; sessions go on"),
+                CloseReason::Revoked => (CloseCode::Policy, "the token was revoked"),
+                CloseReason::Leaving => (CloseCode::Restart, "the daemon is leaving; sessions go on"),
             },
             () = read => (CloseCode::Normal, ""),
             () = write => (if overlong.load(Relaxed) { CloseCode::Size } else { CloseCode::Normal }, ""),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Result, anyhow};
-use canopy_client::acp::{Terms, serve_stdio};
+use canopy_client::acp::{SessionDefaults, serve_stdio};
 use canopy_client::{Control, Remote, Token};
 use canopy_wire::environment::Environment;
 use canopy_wire::verbs::DaemonStatus;
@@ -43,7 +43,7 @@ pub async fn acp(Args { agent, url, token_file }: Args, control: &Control) -> Re
             "this speaks ACP, and waits for an editor; set `canopy acp` as the editor's agent command",
         );
     }
-    serve_stdio(daemon, Terms { agent, env }).await;
+    serve_stdio(daemon, SessionDefaults { agent, env }).await;
     Ok(Exit::DONE)
 }
 

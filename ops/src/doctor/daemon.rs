@@ -28,6 +28,10 @@ pub async fn examine(control: &mut Control, findings: &mut Vec<Finding>) -> Opti
         None => Check("versions")
             .ok(format!("client and daemon are {}", info.build.as_deref().unwrap_or_default())),
     });
+    if info.service.is_some() && info.launcher_pid.is_none() {
+        let cause = "none watches the service's daemon, so nothing would replace it if it froze";
+        findings.push(Check("launcher").note(cause, "canopy daemon restart"));
+    }
     findings.push(match control.call(&UpgradeStatus {}).await {
         Ok(state) => upgrade(state),
         Err(error) => Check("upgrade").error(error),

@@ -1,9 +1,9 @@
 //! The folder `pipes/` of a session: everything of a running agent that must outlive its holder.
 //! `docs/reference/journal.md` gives the format.
 
-use std::fs::File;
+use std::fs::{self, File, Permissions};
 use std::io;
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use canopy_journal::record::Process;
@@ -17,6 +17,7 @@ pub(super) const STDOUT: &str = "stdout";
 pub(super) const STDERR: &str = "stderr";
 /// The named pipe that a holder keeps open, so that the watchdog can tell when there is none.
 pub(super) const LIFELINE: &str = "lifeline";
+const FIFOS: [&str; 4] = [STDIN, STDOUT, STDERR, LIFELINE];
 pub(super) const WATCHDOG: &str = "watchdog";
 pub(super) const OUTPUT: &str = "output";
 pub(super) const PROGRESS: &str = "progress";
@@ -34,9 +35,13 @@ impl Pipes {
     /// Whether a new holder can record everything that `agent` has written. A named pipe keeps its unread
     /// bytes only while some process has it open.
     pub fn can_adopt(&self, agent: &Process) -> io::Result<bool> {
-        let is_whole = self.path(PROGRESS).try_exists()? && self.path(OUTPUT).try_exists()?;
+        for name in FIFOS.into_iter().chain([OUTPUT, PROGRESS]) {
+            if !self.path(name).try_exists()? {
+                return Ok(false);
+            }
+        }
         let is_remote = self.path(SSH_LINK).try_exists()?;
-        Ok(is_whole && (is_remote || process::is_alive(agent) || self.watchdog().is_some()))
+        Ok(is_remote || process::is_alive(agent) || self.watchdog().is_some())
     }
 
     /// Decisions from this `seq` on may have input that has not reached the agent.
@@ -56,7 +61,14 @@ impl Pipes {
     pub(super) fn create(&self) -> io::Result<()> {
         self.remove()?;
         private::create_folder(&self.0)?;
-        [STDIN, STDOUT, STDERR, LIFELINE].iter().try_for_each(|it| sys::create_fifo(&self.path(it)))
+        FIFOS.iter().try_for_each(|name| sys::create_fifo(&self.path(name)))
+    }
+
+    /// Allows or forbids opening the named pipes for reading. They are readable only while a holder starts,
+    /// because any other reader, such as `grep -R`, would take bytes away from the agent or the journal.
+    pub(super) fn set_readable(&self, is_readable: bool) -> io::Result<()> {
+        let mode = Permissions::from_mode(if is_readable { 0o600 } else { 0o200 });
+        FIFOS.iter().try_for_each(|name| fs::set_permissions(self.path(name), mode.clone()))
     }
 
     pub(super) fn folder(&self) -> &Path {

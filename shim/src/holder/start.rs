@@ -65,6 +65,7 @@ fn hold() -> io::Result<()> {
         let _ = std::fs::remove_file(&*socket);
         return held.map(drop);
     };
+    pipes.set_readable(false)?;
     let mut holder = Holder {
         syncer: Syncer::start(streams.journal.file().try_clone()?)?,
         greeting: Greeting { version: VERSION, env },
@@ -121,6 +122,7 @@ fn launch(mut spawn: Spawn, pipes: &Pipes, mut journal: Writer) -> io::Result<Op
 
 fn adopt(adoption: Adoption, pipes: &Pipes, mut journal: Writer) -> io::Result<Held> {
     let Adoption { agent: process, children, inputs, env, fallback_env } = adoption;
+    pipes.set_readable(true)?;
     let is_remote = pipes.path(SSH_LINK).try_exists()?;
     let agent: Box<dyn Agent> = if is_remote {
         Box::new(RemoteAgent::adopt(&process, env.clone().unwrap_or(fallback_env), pipes)?)

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use canopy_client::acp::{Terms, serve};
+use canopy_client::acp::{SessionDefaults, serve};
 use canopy_client::{Endpoint, Pipe};
 use canopy_config::home::Home;
 use canopy_wire::json;
@@ -31,7 +31,7 @@ pub fn bridge(dice: &mut Dice) {
             replies.push(json::parse_own(&line.unwrap()).unwrap());
         }
     };
-    let bridge = serve(far, Endpoint::new(Home::at(home.path())), Terms::default());
+    let bridge = serve(far, Endpoint::new(Home::at(home.path())), SessionDefaults::default());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     runtime.block_on(async { tokio::join!(send, receive, bridge) });
 

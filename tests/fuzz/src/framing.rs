@@ -33,10 +33,11 @@ pub fn z_frames(dice: &mut Dice) {
 }
 
 pub fn holder_link(dice: &mut Dice) {
-    let spawn = br#"{"program":"p","args":["a"],"cwd":"/","env":{"A":"b"},"overrides":[["A",null]],"socket":"s"}"#;
-    let spawn = ToHolder::from_frame(b'S', Bytes::from_static(spawn)).unwrap().unwrap();
+    let assign = br#"{"socket":"s","session_folder":"/","exits_when_asked":true,"task":{"Launch":
+        {"program":"p","args":["a"],"cwd":"/","env":{"A":"b"},"overrides":[["A",null]],"remote":null}}}"#;
+    let assign = ToHolder::from_frame(b'A', Bytes::from_static(assign)).unwrap().unwrap();
     let commit = ToHolder::Commit { decision: "{}".into(), input: dice.bytes(30).to_vec().into() };
-    messages(&[spawn, commit, ToHolder::Terminate], dice);
+    messages(&[assign, commit, ToHolder::Terminate], dice);
 
     let greeting = FromHolder::Greeting(Greeting { version: 1, env: Default::default() });
     let refused = FromHolder::Refused(String::from_utf8_lossy(dice.bytes(30)).into());

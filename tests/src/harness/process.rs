@@ -49,6 +49,19 @@ impl Process {
         all.filter(|it| inside(it.exe()) || inside(it.cwd())).filter_map(Self::alive).collect()
     }
 
+    /// Those that have this `HOME`. That finds an agent wherever it works, but takes longer.
+    pub(super) fn all_with_home(home: &Path) -> Vec<Self> {
+        let mut system = System::new().unwrap();
+        let details =
+            ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+        system.refresh_processes_specifics(ProcessesToUpdate::All, true, details);
+        let variable = format!("HOME={}", home.display());
+        let all = system.processes().values();
+        all.filter(|it| it.environ().iter().any(|it| *it == *variable))
+            .filter_map(Self::alive)
+            .collect()
+    }
+
     fn alive(process: &sysinfo::Process) -> Option<Self> {
         (!matches!(process.status(), ProcessStatus::Zombie | ProcessStatus::Dead)).then(|| Self {
             pid: process.pid().as_u32(),

@@ -21,7 +21,8 @@ impl Drop for World {
         }
         self.explain();
         poll(|| {
-            self.processes().iter().for_each(|process| process.signal(Signal::KILL));
+            let all = [self.processes(), Process::all_with_home(&self.home)].concat();
+            all.iter().for_each(|process| process.signal(Signal::KILL));
             self.vacated()
         })
         .ok();

@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_nats::Subscriber;
 use canopy_common::metrics::series;
 use canopy_wire::limits::WIRE_PAYLOAD;
-use canopy_wire::relay::{Dropped, Envelope, Name, Route, subject};
+use canopy_wire::relay::{DeliveryMode, Dropped, Envelope, Name, subject};
 use canopy_wire::verbs::{SendMessage, SessionStatus, Verb, WaitIdle, WaitTurn};
 use canopy_wire::{ErrorCode, Refusal, Response, json};
 use futures_util::{StreamExt, TryStreamExt};
@@ -150,7 +150,7 @@ async fn run(
     from: &Name,
     mut envelope: Envelope,
 ) -> Result<Value, Refusal> {
-    if Route::of(&envelope.verb).is_none() {
+    if DeliveryMode::of(&envelope.verb).is_none() {
         return Err(crate::table::needs_direct_link(bus.me.as_str(), "that"));
     }
     if bus.now() > envelope.expires_at {

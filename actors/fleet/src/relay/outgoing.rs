@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use async_nats::Subscriber;
 use canopy_wire::limits::WIRE_LINE;
-use canopy_wire::relay::{Envelope, Name, Route, subject};
+use canopy_wire::relay::{DeliveryMode, Envelope, Name, subject};
 use canopy_wire::verbs::{Answered, Disposition, Sent};
 use canopy_wire::{ErrorCode, Millis, Refusal, Response, json};
 use futures_util::StreamExt;
@@ -31,14 +31,14 @@ type Outcome = Result<Value, Refusal>;
 /// Has `machine` run a verb as it would for any client on the network. If the machine is offline,
 /// mail (a prompt or an answer) is held for it, and every other verb is refused.
 pub async fn call(relay: &Relay, machine: &str, verb: &str, params: Value) -> Outcome {
-    let route =
-        Route::of(verb).ok_or_else(|| table::needs_direct_link(machine, &format!("`{verb}`")))?;
+    let route = DeliveryMode::of(verb)
+        .ok_or_else(|| table::needs_direct_link(machine, &format!("`{verb}`")))?;
     let to = machine.parse().map_err(|why| ErrorCode::NoSuchMachine.because(why))?;
     let envelope = Envelope { id: Uuid::new_v4(), verb: verb.into(), params, expires_at: 0 };
     match route {
-        Route::Mail { id } => mail(relay, &to, envelope, id).await,
-        Route::Call => request(relay, &to, envelope, CALL_TIME).await,
-        Route::Wait => request(relay, &to, envelope, WAIT_TIME).await,
+        DeliveryMode::Mail { id } => mail(relay, &to, envelope, id).await,
+        DeliveryMode::Call => request(relay, &to, envelope, CALL_TIME).await,
+        DeliveryMode::Wait => request(relay, &to, envelope, WAIT_TIME).await,
     }
 }
 

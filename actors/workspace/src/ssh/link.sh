@@ -72,12 +72,13 @@ sink=in
 rm -f feed.$$ && mkfifo feed.$$ || exit
 trap '' PIPE TERM HUP
 (
-    tee $sink <feed.$$ 5<>$sink | wc -c >>received
+    tee $sink <feed.$$ | wc -c >>received
     rm -f feed.$$
     echo >&4
 ) >/dev/null 2>&1 &
 counter=$!
 exec 6>feed.$$
+chmod 200 feed.$$
 (trap - TERM && exec cat) <&3 >&6 &
 reader=$!
 exec 6>&-

@@ -91,7 +91,11 @@ supervise() {
         sweep
         expire "$time_limit"
     ) &
-    "$@" <&3 3<&- >"$spool/stdout" 2>"$spool/stderr"
+    {
+        # The pipes have their readers now. Any other, such as `grep -R`, would take bytes away.
+        chmod 200 "$spool/in" "$spool/stdout" "$spool/stderr"
+        "$@"
+    } <&3 3<&- >"$spool/stdout" 2>"$spool/stderr"
     status=$?
     # Whatever the agent leaves running would keep its output open.
     trap '' TERM HUP

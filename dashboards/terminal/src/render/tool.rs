@@ -46,7 +46,7 @@ pub(super) fn outcome(call: &ToolCall) -> Vec<Line> {
     let (summary, below) = if call.status == Some(ToolStatus::Failed) {
         (None, abridge(printed.map(|line| Line::new(Tone::Dim, line)), ERROR_LINES))
     } else if call.status == Some(ToolStatus::Unknown) {
-        (Some("its result is unknown: it may or may not have run".into()), Vec::new())
+        (Some("result unknown".into()), Vec::new())
     } else if !diff.lines.is_empty() {
         (
             Some(format!("+{} -{}", diff.added, diff.removed)),

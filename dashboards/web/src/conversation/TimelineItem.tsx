@@ -5,7 +5,7 @@ import {
   Bot,
   Check,
   ChevronRight,
-  CircleAlert, CircleHelp,
+  CircleAlert,
   Clock,
   Copy,
   FileText,
@@ -209,7 +209,7 @@ function Outcome({ tool, isAsked }: { tool: ItemOf<"tool">; isAsked: boolean }):
   if (tool.verdict?.allowed === false) return null;
   if (tool.call.status === "completed") return mark("done", <Check />);
   if (tool.call.status === "failed") return mark("failed", <CircleAlert />);
-  if (tool.call.status === "unknown") return mark("result unknown", <CircleHelp />);
+  if (tool.call.status === "unknown") return <small>result unknown</small>;
   if (tool.abandoned) return mark("cut off", <Ban />);
   return isAsked ? mark("waiting", <Clock />) : mark("running", <Spinner />);
 }

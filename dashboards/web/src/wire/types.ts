@@ -252,6 +252,10 @@ export type DaemonInfo = { running: boolean, pid?: number, build?: string, socke
  */
 byHand: boolean,
 /**
+ * The process that keeps the daemon running, if there is one.
+ */
+launcherPid?: number,
+/**
  * `launchd` or `systemd`, if one of them started the daemon.
  */
 service?: string, };
@@ -1355,7 +1359,7 @@ export type ToolContent = { "type": "content", content: Content, } | { "type": "
 
 export type ToolKind = "read" | "edit" | "delete" | "move" | "search" | "execute" | "think" | "fetch" | "switch_mode" | "other";
 
-export type ToolStatus = "pending" | "in_progress" | "completed" | "failed";
+export type ToolStatus = "pending" | "in_progress" | "completed" | "failed" | "unknown";
 
 /**
  * The files of one removed worktree.

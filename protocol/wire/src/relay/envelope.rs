@@ -19,7 +19,7 @@ pub struct Envelope {
 
 /// How the relay carries a verb.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Route {
+pub enum DeliveryMode {
     /// Through the machine's durable queue. `id` names the param that makes a repeated delivery harmless.
     Mail {
         id: &'static str,
@@ -29,7 +29,7 @@ pub enum Route {
     Wait,
 }
 
-impl Route {
+impl DeliveryMode {
     /// How the relay carries `verb`. `None` if it does not, as for history, files, and opening a session,
     /// which only `[jobs]` can allow.
     pub fn of(verb: &str) -> Option<Self> {

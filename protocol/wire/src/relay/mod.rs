@@ -11,7 +11,7 @@ pub mod permissions;
 mod roster;
 pub mod subject;
 
-pub use envelope::{Envelope, Route};
+pub use envelope::{DeliveryMode, Envelope};
 pub use heartbeat::{Departure, Dropped, Heartbeat, MISSED_BEATS};
 pub use name::Name;
 pub use roster::{Roster, hash};

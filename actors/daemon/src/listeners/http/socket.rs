@@ -3,8 +3,8 @@
 
 use std::rc::Rc;
 
-use canopy_client::acp::{self, Terms};
-use canopy_client::{Dismissal, Endpoint, Pipe, WebSocket};
+use canopy_client::acp::{self, SessionDefaults};
+use canopy_client::{CloseReason, Endpoint, Pipe, WebSocket};
 use canopy_common::task::Stopping;
 use canopy_services::access::Grant;
 use futures_util::future::OptionFuture;
@@ -43,16 +43,16 @@ pub(super) async fn serve(
         }
         Protocol::Acp => {
             let endpoint = Endpoint::new(clients.api.config.home.clone()).in_process(dialer);
-            Some(Box::pin(acp::serve(near, endpoint, Terms::default())))
+            Some(Box::pin(acp::serve(near, endpoint, SessionDefaults::default())))
         }
     };
     let dismissal = async {
         tokio::select! {
             biased;
-            () = grant.revoked() => Dismissal::Revoked,
+            () = grant.revoked() => CloseReason::Revoked,
             // Only an ACP socket is closed here at shutdown. A connection actor closes its socket
             // itself, after it has told the client that the daemon is stopping.
-            _ = stopping, if protocol == Protocol::Acp => Dismissal::Leaving,
+            _ = stopping, if protocol == Protocol::Acp => CloseReason::Leaving,
         }
     };
     // Keep admitting the bridge's connections after the socket closes, so that what an editor sent

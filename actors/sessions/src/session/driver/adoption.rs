@@ -16,6 +16,7 @@ use canopy_shim::journal::Reader;
 use canopy_shim::{crash, process};
 use canopy_wire::environment::Environment;
 use canopy_wire::{ErrorCode, Refusal, Seq};
+use rustix::process::Signal;
 use tokio::time::{Instant, sleep};
 use tracing::warn;
 
@@ -28,8 +29,7 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 const MOST_FAILURES: u32 = 8;
 const READ_SIZE: usize = 1 << 20;
 
-const UNRECORDED: &str =
-    "the agent's holder process was killed, and what the agent did after that was not recorded";
+const UNRECORDED: &str = "the agent's holder was killed and no other could adopt it, so the end of its work may be missing here";
 
 /// The recent attempts to adopt the agent. Those that follow each other closely are slowed down, in case
 /// every new holder crashes.
@@ -119,8 +119,14 @@ impl SessionDriver {
 
     /// Ends an agent that may be running with nobody to read its output.
     async fn end_orphan(&mut self, session: &Arc<Session>) -> Result<(), Refusal> {
-        let processes = session.processes();
-        if !off_thread(move || process::end_families(&processes, ORPHAN_GRACE)).await {
+        let (processes, agent) = (session.processes(), session.agent().cloned());
+        let end = move || {
+            let family = process::families(&processes);
+            // An agent that saw its tools being ended would write into its transcript that they had failed.
+            agent.iter().for_each(|agent| process::signal(agent, Signal::KILL));
+            process::end_families(&family, ORPHAN_GRACE)
+        };
+        if !off_thread(end).await {
             return Err(
                 ErrorCode::Unavailable.because("the last agent was killed and has not ended yet")
             );
