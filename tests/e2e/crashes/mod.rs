@@ -59,7 +59,7 @@ const LONG_LINES: Points = &[
     ("holder.writing", 2),
     ("holder.written", 2),
     ("holder.region", 0),
-    ("holder.region", 2),
+    ("holder.region", 1),
     ("holder.read", 3),
 ];
 const CHECKPOINT: Points = &[

@@ -71,26 +71,28 @@ supervise() {
     if [ -n "$SSH_AUTH_SOCK" ] && [ "$SSH_AUTH_SOCK" = "$forwarded_socket" ]; then
         SSH_AUTH_SOCK=$spool/ssh-agent
     fi
-    # This shell outlives a TERM, so that an agent which ignores one can still be found.
-    trap : TERM
     exec 3<>"$spool/in"
     report started
     exec </dev/null >/dev/null 2>&1
+    # The copiers ignore these from their start, since an agent that exits at once has its group sent TERM.
+    trap '' TERM HUP
     # Each stream passes through a `cat`, which HUP ends, so that its reader can be given an end of file.
-    (trap '' TERM && exec cat) <"$spool/stdout" | (
+    (trap - HUP && exec cat) <"$spool/stdout" | (
         umask 077
-        trap '' TERM HUP
         # An agent must not work on while nothing can record it.
         copy_output || kill -TERM -$$
     ) &
     copier=$!
-    (trap '' TERM && exec cat) <"$spool/stderr" | (trap '' TERM HUP && exec tail -c 4000) >>"$spool/errors" &
+    (trap - HUP && exec cat) <"$spool/stderr" | tail -c 4000 >>"$spool/errors" &
     error_keeper=$!
     (
         trap : TERM HUP
         sweep
         expire "$time_limit"
     ) &
+    # This shell outlives a TERM, so that an agent which ignores one can still be found. The agent itself
+    # gets the default handling.
+    trap : TERM HUP
     {
         # The pipes have their readers now. Any other, such as `grep -R`, would take bytes away.
         chmod 200 "$spool/in" "$spool/stdout" "$spool/stderr"
