@@ -27,7 +27,8 @@ fn embed_helper() -> Result<()> {
     {
         println!("cargo::rerun-if-changed={input}");
     }
-    let has_crash_points = env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_some();
+    // A debug build has crash points, and is not worth optimising at link time.
+    let is_debug = env::var_os("CARGO_CFG_DEBUG_ASSERTIONS").is_some();
     let output = Command::new(env::var("CARGO")?)
         .args([
             "build",
@@ -41,7 +42,8 @@ fn embed_helper() -> Result<()> {
         ])
         .env("CARGO_TARGET_DIR", out.join("target"))
         .env("CARGO_BUILD_BUILD_DIR", out.join("target"))
-        .env("CARGO_PROFILE_HELPER_DEBUG_ASSERTIONS", has_crash_points.to_string())
+        .env("CARGO_PROFILE_HELPER_DEBUG_ASSERTIONS", is_debug.to_string())
+        .env("CARGO_PROFILE_HELPER_LTO", (!is_debug).to_string())
         .output()
         .context("cannot run cargo")?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
