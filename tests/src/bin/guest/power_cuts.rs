@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 use std::time::Duration;
 
-use canopy_tests::chaos::{Caller, Dice, Entry, Evidence, check, finish_work, parse_notes};
+use canopy_tests::chaos::{Caller, Dice, Entry, Evidence, check, parse_notes};
 use canopy_tests::harness::{Client, Watcher, await_true, items, string};
 use serde_json::{Value, json};
 
@@ -58,7 +58,7 @@ pub fn prove(folder: &Path, cuts: usize) {
     let mut findings = Vec::new();
     for mut person in people {
         person.finish(login.caller());
-        finish_work(login.caller(), &person.key);
+
         let Person { key, evidence, .. } = person;
         let watcher = Watcher::attach(Client::dial(&login.socket).unwrap(), json!({"key": key}));
         let history = &watcher.events;
@@ -93,12 +93,14 @@ impl Person {
         }
     }
 
+    /// Sees all the queued prompts through, and then one more, to show that the session still works.
     fn finish(&mut self, mut caller: Caller) {
-        await_true("the queue to empty", || {
-            let status = self.serve(&mut caller, &AtomicUsize::new(0)).unwrap();
-            items(&status["queue"]).is_empty()
-                && status["state"] != "working"
-                && status["state"] != "asking"
+        caller.call("resume_queue", &json!({"key": self.key}));
+        let last = json!({"key": self.key, "replyId": "last", "text": "last s"});
+        caller.call("send_message", &last);
+        await_true("the last prompt", || {
+            self.serve(&mut caller, &AtomicUsize::new(0)).unwrap();
+            caller.call("session_status", &last)["turnDone"] == true
         });
     }
 
