@@ -158,7 +158,7 @@ fn the_tree_has_an_actor_for_each_session_shim_and_connection() {
     let tree = world.canopy(&["tree", "--json"]).json();
     assert_fits(&tree, json!({"name": "root", "state": "running", "restarts": 0}));
     let actors =
-        ["session", "shim"].map(|kind| json!({"kind": kind, "state": "running", "children": []}));
+        ["shim", "session"].map(|kind| json!({"kind": kind, "state": "running", "children": []}));
     assert_fits(
         &node(&tree, "sessions")["children"],
         json!([{"name": open.key, "children": actors}]),
@@ -167,7 +167,7 @@ fn the_tree_has_an_actor_for_each_session_shim_and_connection() {
     assert_eq!(count("registry"), 1);
     assert!(count("connection") >= 3, "{tree}");
     assert!(items(&tree["children"]).iter().all(|child| child["state"] == "running"));
-    assert_contains(&world.canopy(&["tree"]).ok(), &["root", "├─ registry", &open.key, "└─ shim"]);
+    assert_contains(&world.canopy(&["tree"]).ok(), &["root", "├─ registry", &open.key, "├─ shim"]);
 }
 
 #[test]

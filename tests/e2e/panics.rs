@@ -31,7 +31,7 @@ fn each_of_a_sessions_actors_comes_back_and_its_turn_goes_on() {
                 .inspect_err(|refusal| assert_eq!(refusal.code, "unavailable"))
                 .is_ok()
         });
-        let restarts = [session, shim].map(|count| json!({"state": "running", "restarts": count}));
+        let restarts = [shim, session].map(|count| json!({"state": "running", "restarts": count}));
         await_fit(json!({"children": restarts}), || branch(&victim.key));
         assert_eq!(bystander.ask(&format!("say {point} ")), format!("{point} "));
     }

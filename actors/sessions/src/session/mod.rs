@@ -69,9 +69,10 @@ pub(crate) fn branch(deps: &Rc<Dependencies>, handle: &Rc<SessionHandle>) -> Sup
         ChildSpec::worker(SESSION, SESSION, start).graceful().deadline(Duration::from_secs(2));
     let link = holder_link::spec(handle, deps.config.home.clone(), deps.planner.env_cache.clone());
     let described = handle.clone();
+    // Children stop in reverse order, and the session actor needs the link to finish the work that it is in.
     Supervisor::new(Strategy::OneForOne)
-        .child(session.handle(&handle.actor))
         .child(link.describe(move |node| show_agent(&described, node)))
+        .child(session.handle(&handle.actor))
 }
 
 /// Shows the agent's state on the holder link's node in `canopy tree`, as long as the link itself is running.
