@@ -44,6 +44,11 @@ pub fn delete(path: &Path) -> io::Result<()> {
     }
 }
 
+/// Whether the file exists and its lock cannot be taken, as when another process holds that lock.
+pub fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| file.try_lock().is_err())
+}
+
 /// Makes the creation or removal of `path` survive a power cut.
 pub fn sync_entry(path: &Path) -> io::Result<()> {
     File::open(path.parent().unwrap_or(path))?.sync_all()

@@ -110,7 +110,7 @@ fn write_program(mut source: impl Read, path: &Path) -> io::Result<()> {
 fn remove_unused_builds(current: &Path) {
     let entries =
         |folder: &Path| folder.read_dir().into_iter().flatten().flatten().map(|it| it.path());
-    let is_in_use = |program: PathBuf| File::open(program).is_ok_and(|it| it.try_lock().is_err());
+    let is_in_use = |program: PathBuf| private::is_locked(&program);
     for build in current.parent().into_iter().flat_map(entries) {
         if build != current && build.is_dir() && !entries(&build).any(is_in_use) {
             let _ = fs::remove_dir_all(build);

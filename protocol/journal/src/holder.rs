@@ -30,7 +30,7 @@ const FRAME_HEADER: usize = 5;
 pub struct Assignment {
     pub socket: SocketPath,
     pub session_folder: PathBuf,
-    /// Whether the agent exits by itself on the line that a stop sends it.
+    /// Whether the agent has a request to exit, which a stop sends. If so, it gets longer before TERM.
     pub exits_when_asked: bool,
     pub task: Task,
 }
@@ -48,7 +48,7 @@ pub struct Adoption {
     pub children: Vec<Process>,
     /// The input of each decision that may not have reached the agent whole, with the decision's `seq`.
     pub inputs: Vec<(Seq, String)>,
-    /// The session's environment, unless it was lost.
+    /// The session's environment, or `None` if every process that had it in memory has died.
     pub env: Option<Environment>,
     /// The environment to run `ssh` in if the session's own was lost.
     pub fallback_env: Environment,

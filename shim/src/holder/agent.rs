@@ -14,7 +14,7 @@ use crate::holding::Watched;
 use crate::journal::Writer;
 use crate::{process, sys};
 
-/// The ways between the agent and the journal.
+/// The journal, and the buffers for the agent's output and input.
 pub struct Streams {
     pub journal: Writer,
     pub output: Output,
@@ -44,7 +44,7 @@ pub trait Agent {
     /// When to call [`Self::serve`] even if no descriptor is ready.
     fn deadline(&self) -> Option<Instant>;
 
-    /// Moves what can be moved without blocking. Returns something once the agent has exited.
+    /// Writes pending input and records new output, without blocking. Returns the agent's exit, if it has ended.
     fn serve(&mut self, ready: Ready, streams: &mut Streams) -> Option<Exit>;
 
     /// Keeps the agent from working while the journal cannot be written.

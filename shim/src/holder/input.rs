@@ -14,10 +14,10 @@ use rustix::pipe::PIPE_BUF;
 use super::pipes::{PROGRESS, Pipes, STDIN, read_numbers, write_numbers};
 use crate::{crash, private};
 
-/// Offsets count all the bytes that the agent has been sent since it started.
+/// The queue of lines for the agent's stdin. An offset counts all the bytes sent since the agent started.
 #[derive(Default)]
 pub struct Input {
-    /// `None` if no other process will ever take over.
+    /// The `progress` file that the next holder reads. The bridge has none, since nothing adopts its agent.
     file: Option<File>,
     /// Each decision's lines, with its `seq`, until they are known to have arrived whole.
     queue: VecDeque<(Seq, Bytes)>,

@@ -26,7 +26,7 @@ const TERM_GRACE: Duration = Duration::from_secs(3);
 
 pub struct LocalAgent {
     pub process: Process,
-    /// `None` for an adopted agent, whose exit is found by looking for it.
+    /// The agent as this holder's child. An adopted agent is no child, so the holder polls for its exit.
     child: Option<Child>,
     /// The agent's process group. It is `None` if the agent ended so long ago that the id may be another's.
     group: Option<Pid>,
@@ -206,7 +206,7 @@ impl Agent for LocalAgent {
     }
 
     fn drain(&mut self, streams: &mut Streams) -> bool {
-        // A read that gives nothing ends the count too.
+        // If a read gives nothing, the pipe is empty, so stop draining it whatever the count says.
         let left = |unread: usize, got| if got == 0 { 0 } else { unread.saturating_sub(got) };
         if self.unread_stdout > 0 {
             self.unread_stdout = left(self.unread_stdout, self.read_stdout(streams));

@@ -50,7 +50,7 @@ pub struct Output {
     recorded: usize,
     /// The most bytes that one read into this region gave, which shows how fast the agent writes.
     largest_read: usize,
-    /// Whether the last read found no room on a full disk. A copy-on-write file system needs some even here.
+    /// Whether the last read failed on a full disk. A copy-on-write file system needs room even to overwrite.
     was_refused: bool,
 }
 

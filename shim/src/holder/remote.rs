@@ -126,7 +126,7 @@ impl RemoteAgent {
         }
     }
 
-    /// Moves what can be moved without blocking. Returns something once the agent has exited.
+    /// Sends pending input and fetches new output, without blocking. Returns the agent's exit, if it has ended.
     pub fn exchange(&mut self, ready: Ready, near: &mut impl NearEnd) -> Option<Exit> {
         if let Some(connection) = &mut self.connection {
             if ready.stdout {

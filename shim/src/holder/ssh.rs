@@ -95,7 +95,7 @@ impl Connection {
         unsent(&self.script, self.sent, input).is_empty()
     }
 
-    /// Ends the input, on which the script on the host finishes.
+    /// Closes the stdin of `ssh`, which makes the script on the host exit.
     pub fn hang_up(&mut self) {
         self.ssh.stdin = None;
     }

@@ -149,8 +149,7 @@ impl Launcher {
 
     fn adopt_or_start(&self) -> io::Result<Daemon> {
         // In a copy of the data folder the lock is free, and the process that it names is the original's.
-        let is_locked =
-            File::open(self.data.join(DAEMON_LOCK)).is_ok_and(|it| it.try_lock().is_err());
+        let is_locked = private::is_locked(&self.data.join(DAEMON_LOCK));
         let daemon = match self.recorded_daemon().filter(|it| is_locked && process::is_alive(it)) {
             Some(process) => Daemon::Adopted(process),
             None => Daemon::Child(self.start()?),

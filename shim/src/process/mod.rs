@@ -26,6 +26,9 @@ struct Vitals {
     leads_session: bool,
 }
 
+/// How long the processes that a dead holder left behind have to exit after TERM.
+pub const ORPHAN_GRACE: Duration = Duration::from_secs(2);
+
 /// The names of the daemon's, the holders' and the launcher's processes. Only the daemon's matches
 /// `killall canopy`.
 pub const DAEMON_NAME: &str = "canopy";

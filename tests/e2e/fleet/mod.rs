@@ -30,7 +30,8 @@ fn start_doomed(world: &World, point: &str) {
 fn kill_at_point(world: &World) {
     let reached = || read(world.root.join("points/reached")).strip_suffix('\n')?.parse().ok();
     let daemon = Process::find(await_some("the crash point", reached)).unwrap();
-    // The daemon is frozen at the point, so it starts no other launcher.
+    // Kill the launcher first, or it would restart the daemon. The daemon cannot replace the launcher,
+    // because it is frozen at the crash point.
     world.processes_named("canopy-launcher").iter().for_each(Process::kill);
     daemon.kill();
 }

@@ -49,7 +49,8 @@ impl Process {
         all.filter(|it| inside(it.exe()) || inside(it.cwd())).filter_map(Self::alive).collect()
     }
 
-    /// Those that have this `HOME`. That finds an agent wherever it works, but takes longer.
+    /// Lists the processes whose `HOME` is `home`. This is slower than [`Self::all_in`], but also finds an
+    /// agent that works outside the test's folder.
     pub(super) fn all_with_home(home: &Path) -> Vec<Self> {
         let mut system = System::new().unwrap();
         let details =

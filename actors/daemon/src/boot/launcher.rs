@@ -1,7 +1,6 @@
 //! The daemon's side of the [launcher](canopy_shim::launcher): starting under one, and answering it.
 
 use std::convert::Infallible;
-use std::fs::File;
 use std::io;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -14,6 +13,7 @@ use canopy_common::metrics::series;
 use canopy_common::off_thread;
 use canopy_config::home::Home;
 use canopy_journal::launcher::{ADOPT, LAUNCH, LAUNCHED, Ping};
+use canopy_shim::private;
 use canopy_wire::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
@@ -71,7 +71,7 @@ pub fn become_launcher(Options { home, embedded, .. }: &Options) {
 }
 
 fn has_launcher(home: &Home) -> bool {
-    File::open(home.launcher_lock()).is_ok_and(|lock| lock.try_lock().is_err())
+    private::is_locked(&home.launcher_lock())
 }
 
 fn command(role: &str, home: &Home, helper: &[u8], binary: &Path) -> io::Result<Command> {

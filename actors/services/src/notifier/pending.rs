@@ -129,7 +129,7 @@ impl PendingNotifications {
 }
 
 impl Item {
-    /// `place` is that of the item's request among the session's open ones, if it is still open.
+    /// `place` is the index of the item's request among the session's open requests, if it is still open.
     fn candidate(
         &self,
         notifier: &Notifier,

@@ -18,7 +18,7 @@ pub struct Candidate {
     pub relevance: Relevance,
     /// Whether someone has the session on screen, or has otherwise had the news.
     pub is_seen: bool,
-    /// When whoever has a request on screen counts as having left it unanswered.
+    /// The time after which an unanswered request is notified even if someone has it on screen.
     pub overdue_at: Millis,
 }
 
@@ -27,7 +27,7 @@ pub enum Relevance {
     Current,
     /// The session has moved on: the request was answered, or the next turn has begun.
     Outdated,
-    /// This depends on a change of the session that has yet to come.
+    /// It is too early to say: the session is still loading, or earlier requests are still open.
     Undecided,
 }
 

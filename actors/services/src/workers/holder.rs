@@ -19,8 +19,6 @@ use tokio::net::UnixStream;
 use tokio::process::Command;
 use tokio::time::{Instant, sleep};
 
-const ORPHAN_GRACE: Duration = Duration::from_secs(2);
-
 pub enum Found {
     WorkerHolder(Link),
     /// No worker holder is running. The file is the worker's lock, which the caller has acquired.
@@ -86,7 +84,7 @@ pub fn clean_up(files: &WorkerFiles) -> io::Result<Run> {
         let _ = fs::remove_file(files.run());
     }
     provenance::stamp(&files.lock(), &lock);
-    if !process::end_families(&run.processes, ORPHAN_GRACE) {
+    if !process::end_families(&run.processes, process::ORPHAN_GRACE) {
         return Err(io::Error::other("its last run was killed and has not ended yet"));
     }
     let _ = fs::remove_file(&*files.socket);

@@ -23,8 +23,6 @@ use crate::session::{CatchUp, JournalOwner, Propose, Registrar, SessionHandle};
 /// How long to wait for an agent to stop. This is well past the holder's own deadlines for TERM and KILL.
 const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 
-const ORPHAN_GRACE: Duration = Duration::from_secs(2);
-
 /// Keeps a session's actors alive.
 pub struct Lease {
     handle: Rc<SessionHandle>,
@@ -119,7 +117,7 @@ impl Lease {
             let provenance = File::open(&path).and_then(|file| provenance::check(&path, &file));
             let is_ours = provenance.is_ok_and(|it| it == Provenance::Original);
             if is_ours && session.holder().is_some_and(|holder| !process::is_alive(holder)) {
-                process::end_families(&session.processes(), ORPHAN_GRACE);
+                process::end_families(&session.processes(), process::ORPHAN_GRACE);
                 let _ = Pipes::of(&folder).remove();
             }
         };

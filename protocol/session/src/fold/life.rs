@@ -168,7 +168,7 @@ impl AgentLifecycle {
         if let Some(run) = &mut self.run {
             run.holder = holder;
         }
-        // The new holder does not know of a stop that the last one had begun.
+        // If the dead holder was stopping the agent, the new holder must be told to stop it too.
         if let Phase::Stopping { holder_told, .. } = &mut self.phase {
             *holder_told = false;
         }

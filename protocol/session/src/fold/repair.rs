@@ -15,7 +15,7 @@ const REPAIRED: &str =
 pub(super) struct Recorded {
     /// The id, in the agent's own transcript, of the last message that the journal has.
     pub last_message: Option<Uuid>,
-    /// Whether the agent ended unasked, so that its last output may be missing.
+    /// Whether the agent ended without being told to stop, so that the journal may lack its last output.
     may_have_gap: bool,
     /// Whether a repair has begun, and clients have been told.
     is_repaired: bool,

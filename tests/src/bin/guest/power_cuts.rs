@@ -14,7 +14,7 @@ use crate::machine::Machine;
 const SESSIONS: usize = 2;
 const LONGEST_WORK_MS: usize = 600;
 
-/// A client of one session, and what it has been told.
+/// A simulated user of one session, with the prompts and answers that the daemon has acknowledged.
 struct Person {
     key: String,
     dice: Dice,
@@ -45,7 +45,7 @@ pub fn prove(folder: &Path, cuts: usize) {
                 scope.spawn(|| person.work(login.caller(), &answers));
             }
             await_true("the work to begin", || answers.load(Ordering::SeqCst) > 0);
-            // This is the choice of a moment, and no wait for anything.
+            // This sleep picks a random moment for the cut. It does not wait for a condition.
             thread::sleep(Duration::from_millis(dice.below(LONGEST_WORK_MS) as u64));
             drop(machine);
         });

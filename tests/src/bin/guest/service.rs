@@ -1,4 +1,4 @@
-//! One turn outlives all that is done to a service under the real systemd user manager.
+//! Checks that one turn survives restarts, a logout, kills and an upgrade under the real systemd user manager.
 
 use canopy_tests::harness::{assert_contains, assert_fits, await_some, await_true};
 use serde_json::{Value, json};

@@ -23,9 +23,8 @@ use tracing::warn;
 use super::SessionDriver;
 use crate::launch::own_environment;
 
-const ORPHAN_GRACE: Duration = Duration::from_secs(2);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-/// A new holder can be killed just as the last was, so only this many failures in a row are reported.
+/// How many adoptions in a row must fail before clients get an error. A single one may just be another kill.
 const MOST_FAILURES: u32 = 8;
 const READ_SIZE: usize = 1 << 20;
 
@@ -124,7 +123,7 @@ impl SessionDriver {
             let family = process::families(&processes);
             // An agent that saw its tools being ended would write into its transcript that they had failed.
             agent.iter().for_each(|agent| process::signal(agent, Signal::KILL));
-            process::end_families(&family, ORPHAN_GRACE)
+            process::end_families(&family, process::ORPHAN_GRACE)
         };
         if !off_thread(end).await {
             return Err(

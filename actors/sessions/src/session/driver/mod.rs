@@ -196,7 +196,8 @@ impl SessionDriver {
                 |it: &Session| has_no_holder && it.phase().is_held() && it.terminal().is_none();
             let has_sought_gap = self.has_sought_gap;
             let needs_repair = |it: &Session| has_no_holder && it.may_have_gap() && !has_sought_gap;
-            // Readers see the session only once it is put right, or a stopped one could be retired first.
+            // Publish only after any adoption or repair. The registry retires a session that shows as stopped,
+            // which would cut its repair short.
             let session =
                 self.publisher.fold_showing(|it| !is_orphaned(it) && !needs_repair(it)).await?;
             if is_orphaned(&session) {
