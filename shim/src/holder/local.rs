@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 use canopy_journal::holder::Spawn;
 use canopy_journal::record::{Kind, Process};
-use rustix::process::{Pid, Signal};
+use rustix::process::Signal;
 
 use super::agent::{Agent, Exit, Ready, Streams, close_at_end, command_of, spawn_recorded};
 use super::family::Family;
@@ -20,16 +20,13 @@ use super::stderr::StderrLines;
 use crate::holding::{Watched, readable, writable};
 use crate::journal::Writer;
 use crate::process;
-
-/// How long the agent has to exit after TERM.
-const TERM_GRACE: Duration = Duration::from_secs(3);
+use crate::process::ending::{Escalation, Group, TERM_GRACE, TERMINATE};
 
 pub struct LocalAgent {
     pub process: Process,
     /// The agent as this holder's child. An adopted agent is no child, so the holder polls for its exit.
     child: Option<Child>,
-    /// The agent's process group. It is `None` if the agent ended so long ago that the id may be another's.
-    group: Option<Pid>,
+    group: Group,
     family: Family,
     stdin: Option<File>,
     stdout: Option<File>,
@@ -40,16 +37,7 @@ pub struct LocalAgent {
     unread_stdout: usize,
     unread_stderr: usize,
     paused: bool,
-    ending: StopStage,
-}
-
-/// How far the holder has got in stopping the agent.
-#[derive(Clone, Copy, PartialEq)]
-enum StopStage {
-    No,
-    Asked { term_at: Instant },
-    Termed { kill_at: Instant },
-    Killed,
+    ending: Escalation,
 }
 
 impl LocalAgent {
@@ -58,7 +46,7 @@ impl LocalAgent {
         command.stdin(pipes.open(STDIN)?).stdout(pipes.open(STDOUT)?).stderr(pipes.open(STDERR)?);
         let ends = Self::open_pipes(pipes)?;
         let (child, process) = spawn_recorded(command, journal)?;
-        let group = Some(Pid::from_child(&child));
+        let group = Group::of_child(&child);
         Ok(Self { child: Some(child), group, ..Self::new(process, Vec::new(), ends) })
     }
 
@@ -68,7 +56,7 @@ impl LocalAgent {
         if !pipes.can_adopt(&process)? {
             return Err(io::Error::other("the agent has ended, and its last output is lost"));
         }
-        let group = Pid::from_raw(process.pid as i32).filter(|_| process::is_alive(&process));
+        let group = Group::led_by(&process);
         // The last holder may have paused the agent.
         Ok(Self { group, paused: true, ..Self::new(process, children, ends) })
     }
@@ -86,7 +74,7 @@ impl LocalAgent {
             family: Family::new(process.clone(), children),
             process,
             child: None,
-            group: None,
+            group: Group::NONE,
             stdin,
             stdout,
             stderr,
@@ -94,7 +82,7 @@ impl LocalAgent {
             unread_stdout: 0,
             unread_stderr: 0,
             paused: false,
-            ending: StopStage::No,
+            ending: Escalation::NotBegun,
         }
     }
 
@@ -113,21 +101,11 @@ impl LocalAgent {
     }
 
     fn escalate(&mut self, now: Instant) {
-        match self.ending {
-            StopStage::Asked { term_at } if term_at <= now => {
-                self.signal(Signal::TERM);
-                self.ending = StopStage::Termed { kill_at: now + TERM_GRACE };
-            }
-            StopStage::Termed { kill_at } if kill_at <= now => {
-                self.signal(Signal::KILL);
-                self.ending = StopStage::Killed;
-            }
-            StopStage::No
-            | StopStage::Asked { .. }
-            | StopStage::Termed { .. }
-            | StopStage::Killed => return,
+        let signals = self.ending.advance(now);
+        if !signals.is_empty() {
+            self.group.signal(signals);
+            self.family.scan_soon();
         }
-        self.family.scan_soon();
     }
 
     fn exit(&mut self) -> Option<Exit> {
@@ -136,21 +114,12 @@ impl LocalAgent {
             None if process::is_alive(&self.process) => return None,
             None => Exit::default(),
         };
-        // End whatever is left in the agent's process group. A group's id is not reused while it has
-        // members, so these signals reach only the agent's own processes.
-        self.signal(Signal::TERM);
-        self.signal(Signal::CONT);
+        // End whatever is left in the agent's process group.
+        self.group.signal(TERMINATE);
         let unread = |pipe: &File| rustix::io::ioctl_fionread(pipe).unwrap_or(0) as usize;
         [self.unread_stdout, self.unread_stderr] =
             [&self.stdout, &self.stderr].map(|pipe| pipe.as_ref().map_or(0, unread));
         Some(exit)
-    }
-
-    /// Signals the agent's whole process group, so that a wrapper script cannot shield the program it runs.
-    fn signal(&self, signal: Signal) {
-        if let Some(group) = self.group {
-            let _ = rustix::process::kill_process_group(group, signal);
-        }
     }
 }
 
@@ -161,12 +130,8 @@ impl Agent for LocalAgent {
     }
 
     fn deadline(&self) -> Option<Instant> {
-        Some(match self.ending {
-            StopStage::Asked { term_at: at } | StopStage::Termed { kill_at: at } => {
-                at.min(self.family.next_scan())
-            }
-            StopStage::No | StopStage::Killed => self.family.next_scan(),
-        })
+        let next_scan = self.family.next_scan();
+        Some(self.ending.deadline().map_or(next_scan, |at| at.min(next_scan)))
     }
 
     fn serve(&mut self, ready: Ready, streams: &mut Streams) -> Option<Exit> {
@@ -194,15 +159,15 @@ impl Agent for LocalAgent {
 
     fn set_paused(&mut self, paused: bool) {
         // Don't keep the agent paused once TERM is sent, because a stopped process cannot handle TERM.
-        let paused = paused && matches!(self.ending, StopStage::No | StopStage::Asked { .. });
+        let paused = paused && !self.ending.has_signalled();
         if std::mem::replace(&mut self.paused, paused) != paused {
-            self.signal(if paused { Signal::STOP } else { Signal::CONT });
+            self.group.signal(&[if paused { Signal::STOP } else { Signal::CONT }]);
         }
     }
 
     fn end(&mut self, grace: Duration, journal: &mut Writer) {
         self.family.scan(journal);
-        self.ending = StopStage::Asked { term_at: Instant::now() + grace };
+        self.ending = Escalation::Waiting { term_at: Instant::now() + grace, grace: TERM_GRACE };
     }
 
     fn drain(&mut self, streams: &mut Streams) -> bool {

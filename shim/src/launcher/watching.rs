@@ -12,6 +12,7 @@ use super::Launcher;
 use super::liveness::{PING_EVERY, Silence};
 use crate::holding::{self, readable};
 use crate::process;
+use crate::process::ending::TERMINATE;
 
 /// How often to look for an adopted daemon that is not connected. Only a parent is told of an exit.
 const EXIT_CHECK: Duration = Duration::from_millis(20);
@@ -77,8 +78,7 @@ impl Launcher {
             }
             if self.stops.fired() {
                 self.is_stopping = true;
-                // A stopped process cannot handle TERM.
-                [Signal::TERM, Signal::CONT].into_iter().for_each(signal);
+                TERMINATE.iter().copied().for_each(signal);
             }
             if let Some(end) = self.end_of(&daemon) {
                 return Ok(match end {

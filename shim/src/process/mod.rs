@@ -4,15 +4,16 @@
 //! An agent's tools and servers have process groups of their own, so no single signal reaches them
 //! all. They are found by following the links between parents and children.
 
+pub(crate) mod ending;
 #[cfg_attr(target_os = "linux", path = "linux.rs")]
 #[cfg_attr(target_os = "macos", path = "macos.rs")]
 mod platform;
 
 use std::io;
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
 
 use canopy_journal::record::Process;
+pub use ending::{ORPHAN_GRACE, end_families};
 use rustix::process::{Pid, Signal};
 
 /// What the kernel says of a process that has not exited.
@@ -25,9 +26,6 @@ struct Vitals {
     group: u32,
     leads_session: bool,
 }
-
-/// How long the processes that a dead holder left behind have to exit after TERM.
-pub const ORPHAN_GRACE: Duration = Duration::from_secs(2);
 
 /// The names of the daemon's, the holders' and the launcher's processes. Only the daemon's matches
 /// `killall canopy`.
@@ -118,24 +116,6 @@ pub fn families(roots: &[Process]) -> Vec<Process> {
         visited += 1;
     }
     found
-}
-
-/// Ends `roots` and their descendants with TERM, and then with KILL after `grace`. Returns whether
-/// all of them have exited. This function blocks.
-pub fn end_families(roots: &[Process], grace: Duration) -> bool {
-    let mut left = families(roots);
-    for (signals, time_limit) in
-        [(&[Signal::TERM, Signal::CONT][..], grace), (&[Signal::KILL], Duration::from_secs(5))]
-    {
-        left.iter().for_each(|process| signals.iter().for_each(|it| signal(process, *it)));
-        let deadline = Instant::now() + time_limit;
-        // Poll, because only a process's parent is notified when it exits.
-        while !left.is_empty() && Instant::now() < deadline {
-            std::thread::sleep(Duration::from_millis(10));
-            left = families(&left);
-        }
-    }
-    left.is_empty()
 }
 
 fn is_detached_canopy(pid: u32) -> bool {

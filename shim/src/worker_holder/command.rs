@@ -8,14 +8,11 @@ use std::time::{Duration, Instant};
 
 use canopy_journal::record::Process;
 use canopy_journal::worker::Spawn;
-use rustix::process::{Pid, Signal, kill_process_group, test_kill_process_group};
 
 use super::log::Log;
 use crate::process;
+use crate::process::ending::{Group, POLL_INTERVAL, TERM_GRACE, end_with_group};
 
-/// How long the command has to exit after TERM, before it is sent KILL.
-const GRACE: Duration = Duration::from_secs(3);
-const KILL_TIME: Duration = Duration::from_secs(5);
 /// The most reads of leftover output after the command has ended. This is enough to empty the pipe,
 /// but stops an escaped process that keeps writing from holding up the exit.
 const LAST_READS: usize = 64;
@@ -99,36 +96,14 @@ impl WorkerProcess {
     /// blocks on a write as it exits.
     pub fn end(&mut self, log: &mut Log) {
         self.scan();
-        // Signalling the group is safe: its id is not reused while it has members, and `group` is
-        // cleared once it has none.
-        let mut group = Some(Pid::from_child(&self.child));
-        for (signals, time_limit) in
-            [(&[Signal::TERM, Signal::CONT][..], GRACE), (&[Signal::KILL], KILL_TIME)]
-        {
-            signals.iter().for_each(|signal| self.signal(group, *signal));
-            let deadline = Instant::now() + time_limit;
-            while (group.is_some() || !self.family.is_empty()) && Instant::now() < deadline {
-                if !self.copy_output(log) {
-                    std::thread::sleep(Duration::from_millis(10));
-                }
-                self.exit_status();
-                self.family = process::families(&self.family);
-                // After KILL the group holds only zombies that this process cannot reap, so stop
-                // waiting for it.
-                group.take_if(|group| {
-                    signals == [Signal::KILL] || test_kill_process_group(*group).is_err()
-                });
+        let (family, group) = (std::mem::take(&mut self.family), Group::of_child(&self.child));
+        self.family = end_with_group(&family, group, TERM_GRACE, || {
+            if !self.copy_output(log) {
+                std::thread::sleep(POLL_INTERVAL);
             }
-        }
+            // Reap the command, because a zombie still counts as a member of its group.
+            self.exit_status();
+        });
         let _ = (0..LAST_READS).all(|_| self.copy_output(log));
-    }
-
-    /// Sends `signal` to each process exactly once, because a second TERM often means "skip the cleanup".
-    fn signal(&self, group: Option<Pid>, signal: Signal) {
-        let outside = self.family.iter().filter(|member| process::group_of(member) != group);
-        outside.for_each(|member| process::signal(member, signal));
-        if let Some(group) = group {
-            let _ = kill_process_group(group, signal);
-        }
     }
 }
