@@ -2,6 +2,7 @@
 //! stdio, and the [`journal`] file that records it. A worker has a [worker holder](worker_holder) instead,
 //! and the daemon has a [`launcher`].
 
+pub mod backoff;
 pub mod crash;
 pub mod holder;
 mod holding;

@@ -17,12 +17,12 @@ use super::agent::{Agent, Exit, Ready, Streams, command_of, spawn_recorded};
 use super::input::Input;
 use super::pipes::{Pipes, SSH_LINK};
 use super::ssh::{Connection, Report, piped};
+use crate::backoff::Backoff;
 use crate::holding::Watched;
 use crate::journal::Writer;
 use crate::{private, process};
 
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LONGEST_RETRY: Duration = Duration::from_secs(15);
+const RETRIES: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(15));
 /// How long the host has to end the agent. After that the session stops here all the same.
 const END_TIME: Duration = Duration::from_secs(6);
 /// The host confirms input only when a connection begins, so a connection that has sent this much is renewed.
@@ -67,7 +67,7 @@ pub struct RemoteAgent {
     stage: Stage,
     /// When to connect, if there is no connection.
     retry_at: Instant,
-    retry_delay: Duration,
+    backoff: Backoff,
     /// Whether the journal says that the link is lost.
     is_lost: bool,
     /// The last message of `ssh` on this connection, which explains why it failed.
@@ -120,7 +120,7 @@ impl RemoteAgent {
             connection: None,
             stage: Stage::Running,
             retry_at: Instant::now(),
-            retry_delay: FIRST_RETRY,
+            backoff: RETRIES,
             is_lost: false,
             complaint: String::new(),
         }
@@ -181,7 +181,8 @@ impl RemoteAgent {
             Report::Received(offset) => {
                 near.input().confirm(offset);
                 connection.sent = Some(offset);
-                (self.is_lost, self.retry_delay) = (false, FIRST_RETRY);
+                self.is_lost = false;
+                self.backoff.reset();
                 near.record(&Fact::Linked { ssh: process::identify(connection.pid())? });
             }
             Report::Until(offset) => connection.until = Some(offset),
@@ -214,8 +215,7 @@ impl RemoteAgent {
         if !std::mem::replace(&mut self.is_lost, true) {
             near.record(&Fact::LinkLost { cause });
         }
-        self.retry_at = Instant::now() + self.retry_delay;
-        self.retry_delay = LONGEST_RETRY.min(self.retry_delay * 2);
+        self.retry_at = Instant::now() + self.backoff.next_pause();
     }
 
     fn run_timers(&mut self, near: &mut impl NearEnd) -> Option<Exit> {

@@ -22,14 +22,14 @@ use canopy_wire::EXIT_BAD_CONFIG;
 use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGTERM};
 use watching::{Daemon, End};
 
+use crate::backoff::Backoff;
 use crate::holding::{self, readable};
 use crate::signals::SignalPipe;
 use crate::{private, process};
 
 /// A daemon that fails by itself sooner than this after its start counts as a failed start.
 const STEADY_AFTER: Duration = Duration::from_secs(5);
-const FIRST_BACKOFF: Duration = Duration::from_millis(100);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(10);
+const RESTARTS: Backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(10));
 /// How long to try for the launcher's lock, which a command may hold for a moment to test it.
 const LOCK_TIME: Duration = Duration::from_millis(250);
 
@@ -106,7 +106,7 @@ fn take_lock(file: File) -> Option<File> {
 
 impl Launcher {
     fn run(&mut self) -> io::Result<u8> {
-        let mut backoff = Duration::ZERO;
+        let mut backoff = RESTARTS;
         loop {
             let began = Instant::now();
             let end = match self.adopt_or_start() {
@@ -125,18 +125,19 @@ impl Launcher {
                 End::Frozen => self.ping.frozen += 1,
                 End::Displaced => {}
             }
-            backoff = match end {
+            let pause = match end {
                 End::Failed(_) | End::KilledAtStart if began.elapsed() < STEADY_AFTER => {
-                    (backoff * 2).clamp(FIRST_BACKOFF, LONGEST_BACKOFF)
+                    backoff.next_pause()
                 }
-                _ => Duration::ZERO,
+                _ => {
+                    backoff.reset();
+                    Duration::ZERO
+                }
             };
-            holding::wait([readable(Some(&self.stops))], Instant::now() + backoff)?;
+            holding::wait([readable(Some(&self.stops))], Instant::now() + pause)?;
             // `daemon stop` clears the record if it finds no daemon, as during a back-off.
             if self.stops.fired()
-                || (!backoff.is_zero()
-                    && self.any_has_connected
-                    && self.recorded_daemon().is_none())
+                || (!pause.is_zero() && self.any_has_connected && self.recorded_daemon().is_none())
             {
                 return Ok(0);
             }

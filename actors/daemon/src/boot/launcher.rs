@@ -13,6 +13,7 @@ use canopy_common::metrics::series;
 use canopy_common::off_thread;
 use canopy_config::home::Home;
 use canopy_journal::launcher::{ADOPT, LAUNCH, LAUNCHED, Ping};
+use canopy_shim::backoff::Backoff;
 use canopy_shim::private;
 use canopy_wire::json;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -25,8 +26,7 @@ use super::{Options, handover};
 
 /// How long a command leaves it to a running launcher to start the daemon.
 const START_TIME: Duration = Duration::from_secs(1);
-const FIRST_RETRY: Duration = Duration::from_millis(20);
-const LONGEST_RETRY: Duration = Duration::from_secs(2);
+const RETRIES: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(2));
 
 /// Who starts a launcher for this daemon when there is none.
 #[derive(Clone, Copy, PartialEq)]
@@ -99,13 +99,13 @@ impl Heartbeat {
         if self.starter == Starter::Nobody {
             return std::future::pending().await;
         }
-        let mut retry = FIRST_RETRY;
+        let mut backoff = RETRIES;
         loop {
             match UnixStream::connect(&*self.home.launcher_socket()).await {
                 Ok(stream) => {
                     self.answer(stream).await;
                     warn!("the launcher has gone");
-                    retry = FIRST_RETRY;
+                    backoff.reset();
                 }
                 // If the data folder was deleted or replaced, a launcher there would start a second daemon.
                 Err(_) if self.starter == Starter::Daemon && claim.has_lock(&self.home) => {
@@ -113,8 +113,7 @@ impl Heartbeat {
                 }
                 Err(_) => {}
             }
-            tokio::time::sleep(retry).await;
-            retry = LONGEST_RETRY.min(retry * 2);
+            tokio::time::sleep(backoff.next_pause()).await;
         }
     }
 

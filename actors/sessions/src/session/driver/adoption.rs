@@ -11,6 +11,7 @@ use canopy_common::{off_thread, process_environment, storage_refusal};
 use canopy_journal::holder::{Adoption, Task};
 use canopy_journal::record::{Kind, Process};
 use canopy_session::fold::{Decision, DecisionRecord, Session};
+use canopy_shim::backoff::Backoff;
 use canopy_shim::holder::{Pipes, kept_environment};
 use canopy_shim::journal::Reader;
 use canopy_shim::{crash, process};
@@ -23,6 +24,7 @@ use tracing::warn;
 use super::SessionDriver;
 use crate::launch::own_environment;
 
+const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// How many adoptions in a row must fail before clients get an error. A single one may just be another kill.
 const MOST_FAILURES: u32 = 8;
@@ -32,23 +34,26 @@ const UNRECORDED: &str = "the agent's holder was killed and no other could adopt
 
 /// The recent attempts to adopt the agent. Those that follow each other closely are slowed down, in case
 /// every new holder crashes.
-#[derive(Default)]
 pub(super) struct Attempts {
     last: Option<Instant>,
-    pause: Duration,
+    backoff: Backoff,
     /// How many new holders in a row have died or failed before they adopted the agent.
     failures: u32,
 }
 
+impl Default for Attempts {
+    fn default() -> Self {
+        Self { last: None, backoff: Backoff::new(FIRST_PAUSE, LONGEST_PAUSE), failures: 0 }
+    }
+}
+
 impl Attempts {
     async fn wait(&mut self) {
-        self.pause = match self.last {
-            Some(last) if last.elapsed() < LONGEST_PAUSE => {
-                (self.pause * 2).clamp(Duration::from_millis(5), LONGEST_PAUSE)
-            }
-            _ => Duration::ZERO,
-        };
-        sleep(self.pause).await;
+        if self.last.is_some_and(|last| last.elapsed() < LONGEST_PAUSE) {
+            sleep(self.backoff.next_pause()).await;
+        } else {
+            self.backoff.reset();
+        }
         self.last = Some(Instant::now());
     }
 }
