@@ -18,7 +18,7 @@ use rustix::process::Signal;
 use super::Registry;
 use super::actor::{RegistryActor, Review};
 use crate::launch::Supplied;
-use crate::session::{CatchUp, JournalOwner, Propose, Registrar, SessionHandle};
+use crate::session::{CatchUp, JournalOwner, Propose, Registrar, SessionHandle, orphan};
 
 /// How long to wait for an agent to stop. This is well past the holder's own deadlines for TERM and KILL.
 const STOP_TIMEOUT: Duration = Duration::from_secs(30);
@@ -117,7 +117,7 @@ impl Lease {
             let provenance = File::open(&path).and_then(|file| provenance::check(&path, &file));
             let is_ours = provenance.is_ok_and(|it| it == Provenance::Original);
             if is_ours && session.holder().is_some_and(|holder| !process::is_alive(holder)) {
-                process::end_families(&session.processes(), process::ORPHAN_GRACE);
+                orphan::end(&session);
                 let _ = Pipes::of(&folder).remove();
             }
         };

@@ -7,6 +7,7 @@ mod actor;
 mod driver;
 mod handle;
 mod holder_link;
+pub(crate) mod orphan;
 mod publisher;
 mod side_queries;
 

@@ -12,17 +12,17 @@ use canopy_journal::holder::{Adoption, Task};
 use canopy_journal::record::{Kind, Process};
 use canopy_session::fold::{Decision, DecisionRecord, Session};
 use canopy_shim::backoff::Backoff;
+use canopy_shim::crash;
 use canopy_shim::holder::{Pipes, kept_environment};
 use canopy_shim::journal::Reader;
-use canopy_shim::{crash, process};
 use canopy_wire::environment::Environment;
 use canopy_wire::{ErrorCode, Refusal, Seq};
-use rustix::process::Signal;
 use tokio::time::{Instant, sleep};
 use tracing::warn;
 
 use super::SessionDriver;
 use crate::launch::own_environment;
+use crate::session::orphan;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -123,14 +123,8 @@ impl SessionDriver {
 
     /// Ends an agent that may be running with nobody to read its output.
     async fn end_orphan(&mut self, session: &Arc<Session>) -> Result<(), Refusal> {
-        let (processes, agent) = (session.processes(), session.agent().cloned());
-        let end = move || {
-            let family = process::families(&processes);
-            // An agent that saw its tools being ended would write into its transcript that they had failed.
-            agent.iter().for_each(|agent| process::signal(agent, Signal::KILL));
-            process::end_families(&family, process::ORPHAN_GRACE)
-        };
-        if !off_thread(end).await {
+        let orphaned = session.clone();
+        if !off_thread(move || orphan::end(&orphaned)).await {
             return Err(
                 ErrorCode::Unavailable.because("the last agent was killed and has not ended yet")
             );
