@@ -154,7 +154,7 @@ async fn serve(
 ) -> Result<(), Failure> {
     let upkeep = [handover::spec(), memory::spec(api.sessions.registry.clone())];
     let root = upkeep.into_iter().fold(api.root.clone(), Supervisor::child);
-    let has_launcher = heartbeat.starter != Starter::Nobody;
+    let wants_launcher = heartbeat.starter != Starter::Nobody;
     let mut signals = Signals::new([SIGTERM, SIGINT, SIGHUP])?;
     if detach {
         detach::silence_stdio()?;
@@ -177,7 +177,7 @@ async fn serve(
         tokio::select! {
             () = handle_signals => api.exit.leave(Exit::Stopping),
             () = api.fleet.jobs.finished() => api.exit.leave(Exit::Stopping),
-            exit = claim_is_lost(&api.config.home, &claim, has_launcher) => api.exit.leave(exit),
+            exit = claim_is_lost(&api.config.home, &claim, wants_launcher) => api.exit.leave(exit),
             _ = api.exit.wait() => {}
         }
     };
@@ -205,10 +205,10 @@ async fn serve(
 /// Without its socket nobody can reach the daemon, and without its lock a second daemon can start.
 /// Restoring a backup over the data folder replaces the lock, and every file that the daemon has
 /// read. So the daemon starts over, or stops if the data folder is gone.
-async fn claim_is_lost(home: &Home, claim: &DaemonLock, has_launcher: bool) -> Exit {
+async fn claim_is_lost(home: &Home, claim: &DaemonLock, wants_launcher: bool) -> Exit {
     while home.daemon_socket().exists() && claim.has_lock(home) {
         // A full disk may have refused the record, or a restored backup overwritten it.
-        if has_launcher
+        if wants_launcher
             && read_watched(&home.daemon_lock()).is_none_or(|it| it.pid != std::process::id())
         {
             claim.want_replacement(true);
