@@ -33,7 +33,7 @@ pub use login_code::LoginCode;
 pub use mirror::Mirror;
 pub use pipe::{Piece, Pipe, unpack};
 pub use presence::Presence;
-pub use remote::{DialError, Remote};
+pub use remote::{DialError, Dialled, Remote};
 pub use roster::{RosterUpdate, watch_roster};
 pub use token::Token;
 pub use websocket::{CloseReason, WebSocket};

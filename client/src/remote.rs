@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use canopy_wire::{Address, ErrorCode, Refusal, Scheme, is_private};
+use futures_util::future::BoxFuture;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpStream, lookup_host};
 use tokio::sync::OnceCell;
@@ -39,6 +40,14 @@ pub struct Remote {
     /// Whether the daemon has ever answered. Until it has, a failure more likely means a wrong
     /// address than an outage.
     answered: AtomicBool,
+}
+
+/// A new connection to a daemon.
+pub struct Dialled {
+    pub pipe: Pipe,
+    /// Moves lines between `pipe` and the socket, so the caller must run it. It ends when the socket closes,
+    /// or when `pipe` has been dropped and its last line has been sent.
+    pub pump: BoxFuture<'static, ()>,
 }
 
 /// Why a connection could not be made. Each variant has the message for the user.
@@ -98,16 +107,20 @@ impl Remote {
         &self.url
     }
 
-    pub async fn dial_once(&self) -> Result<Pipe, DialError> {
+    pub async fn dial_once(&self) -> Result<Dialled, DialError> {
         let attempt = timeout(CONNECT_TIME, self.connect()).await;
         attempt.unwrap_or(Err(DialError::Offline("it does not answer".into())))
     }
 
+    /// Dials for a command, which has no supervision tree, so the pump runs as a task of its own.
     pub(crate) async fn dial(&self) -> Result<Pipe, Error> {
         let began = Instant::now();
         loop {
             let cause = match self.dial_once().await {
-                Ok(pipe) => return Ok(pipe),
+                Ok(Dialled { pipe, pump }) => {
+                    tokio::spawn(pump);
+                    return Ok(pipe);
+                }
                 Err(DialError::Offline(cause)) => cause,
                 Err(error) => return Err(Error::Refused(error.into())),
             };
@@ -119,7 +132,7 @@ impl Remote {
         }
     }
 
-    async fn connect(&self) -> Result<Pipe, DialError> {
+    async fn connect(&self) -> Result<Dialled, DialError> {
         // Resolve the name once and dial the checked addresses, so that a later DNS answer cannot
         // bypass the check.
         let Address { scheme, host, port, .. } = &self.address;
@@ -143,12 +156,11 @@ impl Remote {
             return self.upgrade(stream).await;
         }
         self.answered.store(true, Relaxed);
-        let (near, far) = Pipe::pair();
-        tokio::spawn(Mirror::new(stream)?.call(far, self.token.clone()));
-        Ok(near)
+        let (pipe, far) = Pipe::pair();
+        Ok(Dialled { pipe, pump: Box::pin(Mirror::new(stream)?.call(far, self.token.clone())) })
     }
 
-    async fn upgrade<S>(&self, stream: S) -> Result<Pipe, DialError>
+    async fn upgrade<S>(&self, stream: S) -> Result<Dialled, DialError>
     where
         S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
     {
@@ -172,9 +184,8 @@ impl Remote {
             socket => socket?,
         };
         self.answered.store(true, Relaxed);
-        let (near, far) = Pipe::pair();
-        tokio::spawn(socket.carry(far, PING_EVERY, std::future::pending()));
-        Ok(near)
+        let (pipe, far) = Pipe::pair();
+        Ok(Dialled { pipe, pump: Box::pin(socket.carry(far, PING_EVERY, std::future::pending())) })
     }
 
     /// Builds a TLS connector that trusts the system's roots, or those that `SSL_CERT_FILE` names.

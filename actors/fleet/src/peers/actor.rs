@@ -87,7 +87,7 @@ pub async fn greet(peers: &Peers, name: &str, remote: &Remote) -> Result<(Wire, 
         ))
     };
     let greeting = async {
-        let mut wire = match Wire::open(remote, wire::hello()).await {
+        let mut wire = match Wire::open(&peers.sockets, name, remote, wire::hello()).await {
             Err(DialError::BadToken(_)) => return Err(bad_token()),
             opened => opened?,
         };

@@ -11,7 +11,6 @@ use canopy_wire::limits::WIRE_LINE;
 use canopy_wire::{ErrorCode, FromDaemon, Refusal};
 use serde_json::Value;
 use tokio::sync::{Mutex, mpsc, oneshot};
-use uuid::Uuid;
 
 use super::wire::{self, Wire};
 use super::{Peer, Peers};
@@ -71,10 +70,7 @@ impl PeerChannels {
         channels.retain(|_, channel| !channel.is_closed());
         let channel = channels.entry(peer.name.clone()).or_insert_with(|| {
             let (channel, calls) = mpsc::unbounded_channel();
-            let (name, progress) = (
-                format!("{}-{:08x}", peer.name, Uuid::new_v4().as_fields().0),
-                self.progress.clone(),
-            );
+            let (name, progress) = (wire::task_name(&peer.name), self.progress.clone());
             task::start(&peers.channels, name, "peer_channel", |_| carry(peer, calls, progress));
             channel
         });

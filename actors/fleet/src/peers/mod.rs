@@ -49,6 +49,8 @@ pub struct Peers {
     branch: Supervisor,
     /// The supervisor of the connections that carry clients' requests to peers.
     channels: Supervisor,
+    /// The supervisor of the tasks that each serve one socket to a peer.
+    sockets: Supervisor,
     table: reconciler::PeerTable,
     /// For each session on a peer, how many clients of this daemon are attached to it.
     piped: RefCell<HashMap<Uuid, usize>>,
@@ -60,6 +62,7 @@ pub struct Peers {
 pub struct Peer {
     pub name: String,
     settings: settings::Peer,
+    sockets: Supervisor,
     status: watch::Sender<Status>,
     /// Notified when someone needs the peer, so that its actor redials without waiting out the backoff.
     wanted: Notify,
@@ -81,14 +84,15 @@ enum Status {
 
 impl Peers {
     pub(crate) fn new(config: Config, machine_id: String, machines: Rc<MachineTable>) -> Self {
-        let [branch, channels] =
-            [(); 2].map(|()| Supervisor::new(Strategy::OneForOne).stop_together());
+        let [branch, channels, sockets] =
+            [(); 3].map(|()| Supervisor::new(Strategy::OneForOne).stop_together());
         Self {
             config,
             machine_id,
             machines,
             branch,
             channels,
+            sockets,
             table: Default::default(),
             piped: RefCell::default(),
             changing: Mutex::new(()),
@@ -145,7 +149,7 @@ impl Peer {
         let (remote, offline) = (self.remote().await, || table::offline(&self.name));
         let remote = remote.ok_or_else(offline)?;
         tokio::select! {
-            wire = Wire::open(&remote, opening) => wire.map_err(|_| offline()),
+            wire = Wire::open(&self.sockets, &self.name, &remote, opening) => wire.map_err(|_| offline()),
             () = self.lost() => Err(offline()),
         }
     }
@@ -183,10 +187,12 @@ pub fn status(peers: &Peers) -> Vec<PeerRow> {
 }
 
 /// Returns the supervisors for peers, and a reconciler that keeps one actor for each peer in the settings.
-pub(crate) fn specs(peers: &Rc<Peers>) -> [ChildSpec; 3] {
+pub(crate) fn specs(peers: &Rc<Peers>) -> [ChildSpec; 4] {
     telemetry::declare(KIND);
     let followed = peers.clone();
     [
+        // The sockets come first so that they stop last, after everything that writes to them.
+        ChildSpec::supervisor("peer_sockets", "supervisor", &peers.sockets),
         ChildSpec::supervisor("peers", "supervisor", &peers.branch),
         ChildSpec::routine("peer_reconciler", "reconciler", move || {
             reconciler::run(followed.clone())

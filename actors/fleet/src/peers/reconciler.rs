@@ -64,6 +64,7 @@ async fn reconcile(peers: &Rc<Peers>) {
         let peer = Rc::new(Peer {
             name: name.to_string(),
             settings: settings.clone(),
+            sockets: peers.sockets.clone(),
             status: watch::Sender::new(Status::Down { lost_at: None }),
             wanted: Notify::new(),
             joining: RefCell::new(Some(Box::new(peers.machines.joining()))),

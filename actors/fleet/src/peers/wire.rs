@@ -1,12 +1,14 @@
 //! One connection to a peer.
 
-use canopy_client::{DialError, Piece, Pipe, Remote};
-use canopy_common::off_thread;
+use canopy_client::{DialError, Dialled, Piece, Pipe, Remote};
+use canopy_common::{off_thread, task};
+use canopy_supervisor::Supervisor;
 use canopy_wire::{
     Call, Compression, ErrorCode, FromClient, FromDaemon, PROTOCOL_VERSION, Refusal, json,
 };
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
+use uuid::Uuid;
 
 /// The line length from which parsing moves off the actors' thread.
 const PARSE_IN_PLACE: usize = 1 << 16;
@@ -18,11 +20,20 @@ pub struct Wire {
 
 impl Wire {
     /// Dials the peer and sends `opening`. The peer is told not to forward requests, so that two
-    /// machines cannot pass a request back and forth.
-    pub(super) async fn open(remote: &Remote, mut opening: Value) -> Result<Self, DialError> {
+    /// machines cannot pass a request back and forth. The socket is served by a child of `sockets`,
+    /// which ends when the `Wire` has been dropped and its last line has been sent.
+    pub(super) async fn open(
+        sockets: &Supervisor,
+        peer: &str,
+        remote: &Remote,
+        mut opening: Value,
+    ) -> Result<Self, DialError> {
         opening["forwarded"] = true.into();
         opening["compress"] = json::to_value(&Compression::Brotli);
-        let Pipe { inbox, outbox } = remote.dial_once().await?;
+        let Dialled { pipe: Pipe { inbox, outbox }, pump } = remote.dial_once().await?;
+        task::start(sockets, task_name(peer), "peer_socket", async |stopping| {
+            futures_util::future::select(pump, stopping).await;
+        });
         // A failed write shows on the next read.
         let _ = outbox.send(Ok(json::to_vec(&opening))).await;
         Ok(Self { up: outbox, down: inbox })
@@ -35,6 +46,11 @@ impl Wire {
             _ => Err(garbled("it did not answer hello")),
         }
     }
+}
+
+/// Makes a name for one of the tasks that serve `peer`, of which many may run at once.
+pub fn task_name(peer: &str) -> String {
+    format!("{peer}-{:08x}", Uuid::new_v4().as_fields().0)
 }
 
 pub fn hello() -> Value {

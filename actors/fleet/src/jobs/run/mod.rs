@@ -70,8 +70,8 @@ impl JobRun {
             state.runs.remove(&self.key);
             state.outcome = outcome.or(state.outcome);
         });
-        let (branch, name) = (jobs.branch.clone(), self.name.clone());
-        actix::spawn(async move { branch.stop_child(&name).await });
+        // Remove this run from the tree. The stop begins with the call, and the run cannot await its own end.
+        drop(jobs.branch.stop_child(&self.name));
     }
 
     /// Runs the job and reports its result. Returns the final state, or `None` if the job did not start here.
