@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use canopy_wire::acp::{Chunk, Content, Meta, PlanEntry, PlanStatus, ToolCall, Update};
-use canopy_wire::event::{Answerer, AnswererKind, Event, Request, StopReason};
+use canopy_wire::event::{AgentState, Answerer, AnswererKind, Ending, Event, Request, StopReason};
 
 use super::markdown::Markdown;
 use super::{abridge, remark, tool};
@@ -74,6 +74,10 @@ pub struct Transcript {
     /// The call that started the subagent whose lines were written last, if a subagent's were.
     heading: Option<String>,
     requests: HashMap<String, Arc<Request>>,
+    /// Why the latest turn was interrupted, until the event about the agent that gives the same reason.
+    interruption: Option<String>,
+    /// Whether the latest line about the agent says that it is about to be relaunched.
+    awaits_relaunch: bool,
 }
 
 impl Transcript {
@@ -102,19 +106,22 @@ impl Transcript {
             Event::Answered { request_id, option_id, by } => {
                 self.answered(request_id, option_id.as_deref(), by.as_ref())
             }
-            Event::TurnEnded { ending, .. } => match turn::explain_ending(ending) {
-                Some(problem) if ending.stop_reason == StopReason::Cancelled => {
-                    self.note(Tone::Warning, &problem)
-                }
-                Some(problem) => self.note(Tone::Bad, &problem),
-                None => self.close_line(),
-            },
+            Event::TurnEnded { ending, .. } => self.turn_ended(ending),
             Event::Withdrawn { .. } => self.note(Tone::Dim, "a waiting prompt was withdrawn"),
-            Event::Agent { .. } | Event::Notice { .. } => {
-                if let Some((tone, text)) = remark(event) {
-                    self.note(tone, &text);
+            Event::Agent { state, reason } => {
+                let is_explained = self.interruption.take().is_some_and(|it| Some(it) == *reason);
+                let was_awaited =
+                    std::mem::replace(&mut self.awaits_relaunch, *state == AgentState::Backoff);
+                match state {
+                    AgentState::Exited if is_explained => {}
+                    AgentState::Stopped if is_explained => {
+                        self.note(Tone::Dim, "the session was stopped")
+                    }
+                    AgentState::Started if was_awaited => self.note(Tone::Dim, "relaunched"),
+                    _ => self.remark(event),
                 }
             }
+            Event::Notice { .. } => self.remark(event),
             Event::Recap { text } => self.insert_apart(Line::block(
                 Line::marked(Tone::Accent, "Recap: "),
                 Tone::Dim,
@@ -179,6 +186,23 @@ impl Transcript {
     /// The tools that have no outcome yet.
     pub fn running(&self) -> impl Iterator<Item = Line> {
         self.running.iter().map(|call| tool::heading(call).indented(self.indent(&call.meta)))
+    }
+
+    fn turn_ended(&mut self, ending: &Ending) {
+        let tone =
+            if ending.stop_reason == StopReason::Cancelled { Tone::Warning } else { Tone::Bad };
+        match turn::explain_ending(ending) {
+            Some(problem) => self.note(tone, &problem),
+            None => self.close_line(),
+        }
+        self.interruption =
+            ending.message.clone().filter(|_| ending.stop_reason == StopReason::Interrupted);
+    }
+
+    fn remark(&mut self, event: &Event) {
+        if let Some((tone, text)) = remark(event) {
+            self.note(tone, &text);
+        }
     }
 
     fn update(&mut self, update: &Update) {

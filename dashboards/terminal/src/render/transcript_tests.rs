@@ -42,6 +42,33 @@ fn a_turn_reads_in_paragraphs() {
 }
 
 #[test]
+fn a_crash_is_explained_once_and_its_relaunch_is_seen_through() {
+    let agent =
+        |state, reason: Option<&str>| json!({"event": "agent", "state": state, "reason": reason});
+    let why = "the agent was killed by signal 9";
+    let crash = [
+        agent("exited", Some(why)),
+        agent("backoff", Some("relaunching in 2.0 s")),
+        agent("started", None),
+    ];
+    let relaunch = "• relaunching in 2.0 s\n• relaunched\n";
+    let cut_off = json!({"event": "turn_ended", "stopReason": "interrupted", "message": why});
+    // The first start is no relaunch, and a second crash between turns has only its own event to explain it.
+    let events = [agent("started", None), cut_off].into_iter().chain(crash.clone()).chain(crash);
+    let interrupted = StopReason::Interrupted.description().unwrap();
+    check(events, &format!("• {interrupted}: {why}\n{relaunch}• {why}\n{relaunch}"));
+}
+
+#[test]
+fn a_stop_that_interrupts_a_turn_gives_its_reason_once() {
+    let events = [
+        json!({"event": "turn_ended", "stopReason": "interrupted", "message": "the machine restarted"}),
+        json!({"event": "agent", "state": "stopped", "reason": "the machine restarted"}),
+    ];
+    check(events, "• the turn was interrupted: the machine restarted\n• the session was stopped\n");
+}
+
+#[test]
 fn a_diff_outlasts_the_result() {
     let diff = json!([{"type": "diff", "path": "f", "oldText": "a\nb", "newText": "a\nc\nd"}]);
     let call = tool("tool_call", json!({"toolCallId": "a", "title": "Edit f", "content": diff}));
