@@ -37,6 +37,17 @@ impl Message for CatchUp {
     type Result = Result<(), Refusal>;
 }
 
+/// Says that a reader found the event cache damaged. The reply comes once the cache has been discarded, and
+/// the new one appears in the feed.
+pub(super) struct Rebuild {
+    /// The inode of the damaged file, which tells whether it has been replaced already.
+    pub damaged: u64,
+}
+
+impl Message for Rebuild {
+    type Result = ();
+}
+
 struct WakeUp;
 
 impl Message for WakeUp {
@@ -121,6 +132,17 @@ impl Handler<CatchUp> for SessionActor {
 
     fn handle(&mut self, _: CatchUp, _: &mut Context<Self>) -> Self::Result {
         AtomicResponse::new(self.with_driver(async |driver| driver.catch_up().await))
+    }
+}
+
+impl Handler<Rebuild> for SessionActor {
+    type Result = AtomicResponse<Self, ()>;
+
+    fn handle(&mut self, Rebuild { damaged }: Rebuild, _: &mut Context<Self>) -> Self::Result {
+        self.handle.wake_up();
+        AtomicResponse::new(
+            self.with_driver(async move |driver| driver.publisher.discard_cache(damaged).await),
+        )
     }
 }
 

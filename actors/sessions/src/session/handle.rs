@@ -15,10 +15,9 @@ use canopy_supervisor::Handle;
 use canopy_wire::event::Activity;
 use canopy_wire::{ErrorCode, Refusal, Row};
 use tokio::sync::{Mutex, Notify, watch};
-use tracing::debug;
 use uuid::Uuid;
 
-use super::actor::SessionActor;
+use super::actor::{Rebuild, SessionActor};
 use super::holder_link;
 use crate::events::history::{History, View};
 use crate::journal::unreadable_row;
@@ -42,10 +41,9 @@ pub struct SessionHandle {
     pub(crate) wanted: Arc<AtomicBool>,
     /// Whether the session is on the list of open sessions, which a new daemon loads at startup.
     pub(crate) marked_open: Cell<bool>,
-    /// Set when a stop could not be recorded. The stop must be recorded before any relaunch.
+    /// Whether the user stopped the session and that could not be recorded. The stop must be recorded before
+    /// any relaunch. This is no message, because it must outlive an actor that panics on every attempt.
     pub(crate) needs_stop: Cell<bool>,
-    /// Set when a reader finds the event cache damaged.
-    needs_rebuild: Cell<bool>,
 }
 
 /// The latest known state of a session. Readers are woken when it changes, and nothing is queued for them.
@@ -81,7 +79,6 @@ impl SessionHandle {
             wanted: Arc::default(),
             marked_open: Cell::new(false),
             needs_stop: Cell::new(false),
-            needs_rebuild: Cell::new(false),
         }
     }
 
@@ -111,10 +108,11 @@ impl SessionHandle {
         Ok(())
     }
 
-    /// Asks the session actor to rebuild the event cache from the journal.
+    /// Asks the session actor to rebuild the event cache from the journal, and does not wait for it.
     pub(crate) fn request_rebuild(&self) {
-        self.needs_rebuild.set(true);
-        self.wake_up();
+        if let Some(view) = &self.feed().view {
+            self.actor.tell(Rebuild { damaged: view.history.inode });
+        }
     }
 
     pub fn feed(&self) -> watch::Ref<'_, Feed> {
@@ -202,38 +200,17 @@ impl SessionHandle {
         let has_an_alarm = self.session().is_some_and(|it| it.continues_at_reset());
         self.leases.get() == 0 && self.is_closed() && !has_an_alarm
     }
-}
 
-impl SessionHandle {
     /// Rebuilds the event cache behind `damaged` from the journal, and returns the new view. The caller must
     /// hold a lease.
     pub async fn rebuilt(&self, damaged: &History) -> Result<View, Refusal> {
-        let is_other = |view: &View| view.history.inode != damaged.inode;
-        if !self.feed().view.as_ref().is_some_and(is_other) {
-            debug!(session = %self.key, "building the event cache again");
-            self.request_rebuild();
-        }
-        // A rebuild may succeed even on a full disk, so ignore a storage error until the rebuild has been
-        // tried.
-        let counts = |it: &Refusal| it.code != ErrorCode::Storage || !self.needs_rebuild.get();
+        // If the actor is parked, the feed has the failure to report.
+        let _ = self.actor.send(Rebuild { damaged: damaged.inode }).await;
         self.feed_where(|feed| {
-            let failure = || feed.failure.clone().filter(counts).map(Err);
-            feed.view.clone().filter(is_other).map(Ok).or_else(failure)
+            let rebuilt = feed.view.clone().filter(|view| view.history.inode != damaged.inode);
+            rebuilt.map(Ok).or_else(|| feed.failure.clone().map(Err))
         })
         .await
-    }
-
-    /// Takes the request for a rebuild, and returns whether there was one. If so, an earlier storage error is
-    /// cleared, so that readers get the rebuild's own outcome.
-    pub(crate) fn begin_rebuild(&self) -> bool {
-        let was_requested = self.needs_rebuild.take();
-        if was_requested
-            && self.feed().failure.as_ref().is_some_and(|it| it.code == ErrorCode::Storage)
-        {
-            let view = self.feed().view.clone();
-            self.publish(Feed { view, failure: None });
-        }
-        was_requested
     }
 
     /// Reads from the history of `view`, off this thread. The caller must hold a lease.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use canopy_common::off_thread;
 use canopy_session::fold::Session;
 use canopy_wire::{ErrorCode, Refusal};
-use tracing::{info, warn};
+use tracing::{debug, info, warn};
 
 use crate::journal::JournalError;
 use crate::journal::{JournalReader, checkpoint};
@@ -36,6 +36,24 @@ impl Publisher {
         self.reader = None;
     }
 
+    /// Discards the event cache if it is still the file with the inode `damaged`, so that the next fold
+    /// rebuilds it.
+    pub async fn discard_cache(&mut self, damaged: u64) {
+        let Feed { view, failure } = self.handle.feed().clone();
+        if view.as_ref().is_some_and(|view| view.history.inode != damaged) {
+            return;
+        }
+        debug!(session = %self.handle.key, "building the event cache again");
+        self.reopen();
+        let folder = self.handle.folder.clone();
+        off_thread(move || checkpoint::discard(&folder)).await;
+        // A rebuild may succeed even on a full disk, so don't let readers take an earlier storage error for
+        // its outcome.
+        if failure.is_some_and(|it| it.code == ErrorCode::Storage) {
+            self.handle.publish(Feed { view, failure: None });
+        }
+    }
+
     /// Folds to the journal's present end.
     pub async fn fold(&mut self) -> Result<Arc<Session>, Refusal> {
         self.fold_showing(|_| true).await
@@ -47,10 +65,9 @@ impl Publisher {
         presentable: impl Fn(&Session) -> bool,
     ) -> Result<Arc<Session>, Refusal> {
         let _guard = ReportIfUnwinding(self.handle.clone());
-        let rebuild = self.handle.begin_rebuild();
-        let folded = match self.reader.take().filter(|_| !rebuild) {
+        let folded = match self.reader.take() {
             Some(reader) => self.follow(reader, &presentable).await,
-            None => self.replay(rebuild).await,
+            None => self.replay().await,
         };
         let reader = folded.map_err(|fault| fault.refusal(&self.handle.folder))?;
         if presentable(reader.session()) {
@@ -82,14 +99,9 @@ impl Publisher {
 
     /// Reopens the journal and folds it. Intermediate states are not published, because readers may already
     /// have seen later ones.
-    async fn replay(&self, rebuild: bool) -> Result<JournalReader, JournalError> {
+    async fn replay(&self) -> Result<JournalReader, JournalError> {
         let folder = self.handle.folder.clone();
-        let opening = off_thread(move || {
-            if rebuild {
-                checkpoint::discard(&folder);
-            }
-            JournalReader::open(&folder)
-        });
+        let opening = off_thread(move || JournalReader::open(&folder));
         self.follow(opening.await?, |_| false).await
     }
 
