@@ -6,11 +6,12 @@ use std::path::Path;
 
 use canopy_common::config::Config;
 use canopy_config::settings::{self, BadSettings, Settings};
-use canopy_wire::relay::job::JobId;
 use canopy_wire::verbs::JobState;
 use tokio::sync::watch;
 use tracing::info;
 use uuid::Uuid;
+
+use crate::formats::job::JobId;
 
 /// The options of `canopy runner`, a daemon that exists only to run jobs. A runner keeps the `[relay]` and
 /// `[jobs]` settings as they were when it started, with its command-line flags applied.

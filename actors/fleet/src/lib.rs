@@ -3,6 +3,7 @@
 //! the daemon reaches all of this through [`Fleet`].
 
 mod dialling;
+pub mod formats;
 pub mod gauges;
 pub mod job_status;
 pub mod jobs;

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use canopy_client::Control;
+use canopy_fleet::formats::job::JobId;
 use canopy_terminal::render::jobs;
 use canopy_wire::ErrorCode;
-use canopy_wire::relay::job::JobId;
 use canopy_wire::verbs::{
     CancelJob, JobReport, JobRow, JobState, ListJobs, PendingRequests, SubmitJob, WaitJob,
 };

@@ -1,8 +1,8 @@
 //! `canopy relay …`.
 
 use anyhow::Result;
+use canopy_fleet::formats::permissions::{self, Role};
 use canopy_wire::relay::Name;
-use canopy_wire::relay::permissions::{self, Role};
 
 use crate::examples::examples;
 use crate::exit::Exit;

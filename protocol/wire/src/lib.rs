@@ -1,4 +1,4 @@
-//! Protocol 1: the lines that clients, daemons and other machines exchange. `docs/wire.md` is its manual.
+//! Protocol 1: the lines that clients and daemons exchange. `docs/wire.md` is its manual.
 
 pub mod acp;
 mod address;

@@ -1,7 +1,7 @@
 //! Verbs for submitting, watching and cancelling jobs in the queue that the machines on a relay share.
 
+use canopy_fleet::formats::job::{Entry, JobId, Order};
 use canopy_fleet::jobs::log::{self, Log};
-use canopy_wire::relay::job::{Entry, JobId, Order};
 use canopy_wire::verbs::{
     CancelJob, JobReport, JobRow, JobRows, ListJobs, SubmitJob, SubmittedJob, WaitJob,
 };

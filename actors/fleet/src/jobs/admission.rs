@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use canopy_config::settings::{JobDir, Jobs};
 use canopy_wire::environment::Environment;
-use canopy_wire::relay::job::Order;
 
+use crate::formats::job::Order;
 use crate::jobs::JobHost;
 
 /// Returns the folder to run the job in, or the reason why the job is refused.

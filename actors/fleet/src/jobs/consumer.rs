@@ -9,8 +9,6 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
-use canopy_wire::relay::job::{Entry, Job, JobId};
-use canopy_wire::relay::{MISSED_BEATS, subject};
 use canopy_wire::verbs::JobState;
 use canopy_wire::{ErrorCode, Millis, Refusal};
 use tracing::{debug, warn};
@@ -19,6 +17,8 @@ use uuid::Uuid;
 use super::admission::admit;
 use super::log::Log;
 use super::run::{self, Record};
+use crate::formats::job::{Entry, Job, JobId};
+use crate::formats::{MISSED_BEATS, subject};
 use crate::jobs::JobHost;
 use crate::relay::{Bus, Delivery, Queue};
 
@@ -165,6 +165,6 @@ async fn record_for(
 
 impl Delivery {
     fn is_order(&self) -> bool {
-        canopy_wire::relay::job::Logged::read(&self.subject, &self.payload, 0, 0).is_some()
+        crate::formats::job::Logged::read(&self.subject, &self.payload, 0, 0).is_some()
     }
 }

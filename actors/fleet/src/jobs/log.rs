@@ -5,14 +5,14 @@ use std::time::Duration;
 
 use canopy_common::metrics::series;
 use canopy_wire::limits::WIRE_PAYLOAD;
-use canopy_wire::relay::Heartbeat;
-use canopy_wire::relay::job::{Entry, Job, JobId, Logged, Order};
-use canopy_wire::relay::subject::{self, HEARTBEATS, JOBS, RESULTS};
 use canopy_wire::verbs::{JobRow, JobState};
 use canopy_wire::{ErrorCode, Refusal, json};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tracing::warn;
 
+use crate::formats::Heartbeat;
+use crate::formats::job::{Entry, Job, JobId, Logged, Order};
+use crate::formats::subject::{self, HEARTBEATS, JOBS, RESULTS};
 use crate::relay::bus::{Bus, Stored, down};
 
 const READS_AT_ONCE: usize = 32;

@@ -10,7 +10,7 @@ use canopy_common::metrics::series;
 use canopy_config::settings::{self, Server};
 use canopy_supervisor::{ChildSpec, Shutdown, WorkerSpec};
 use canopy_wire::Refusal;
-use canopy_wire::relay::{Departure, Name, subject};
+use canopy_wire::relay::Name;
 use tokio::sync::SetOnce;
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
@@ -18,6 +18,7 @@ use tracing::{info, warn};
 use super::presence::{self, Publisher};
 use super::{Bus, RelayContext, Status, bus, connect, incoming, outbox, outgoing, streams, watch};
 use crate::dialling::Redial;
+use crate::formats::{Departure, subject};
 
 pub(crate) struct RelayActor(Rc<RelayContext>);
 

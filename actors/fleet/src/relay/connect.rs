@@ -6,13 +6,14 @@ use async_nats::{ConnectErrorKind, ConnectOptions, Event, ServerError};
 use canopy_config::home::Home;
 use canopy_config::settings::{Relay, Server};
 use canopy_wire::Refusal;
-use canopy_wire::relay::{Name, subject};
+use canopy_wire::relay::Name;
 use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use super::bus::{Bus, Signals, down};
 use crate::dialling::{read_text, resolve};
+use crate::formats::subject;
 
 pub async fn connect(
     home: &Home,

@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_nats::Subscriber;
 use canopy_common::metrics::series;
 use canopy_wire::limits::WIRE_PAYLOAD;
-use canopy_wire::relay::{DeliveryMode, Dropped, Envelope, Name, subject};
+use canopy_wire::relay::Name;
 use canopy_wire::verbs::{SendMessage, SessionStatus, Verb, WaitIdle, WaitTurn};
 use canopy_wire::{ErrorCode, Refusal, Response, json};
 use futures_util::{StreamExt, TryStreamExt};
@@ -17,6 +17,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tracing::warn;
 
 use super::{Bus, Queue, RelayContext, presence};
+use crate::formats::{DeliveryMode, Dropped, Envelope, subject};
 
 const CALLS_AT_ONCE: usize = 1024;
 const RETRY_AFTER: Duration = Duration::from_secs(1);

@@ -10,7 +10,7 @@ use std::collections::VecDeque;
 use std::convert::Infallible;
 
 use canopy_config::home::Home;
-use canopy_wire::relay::{Dropped, Envelope, Name, subject};
+use canopy_wire::relay::Name;
 use canopy_wire::{ErrorCode, Refusal, json};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, oneshot};
@@ -19,6 +19,7 @@ use tracing::warn;
 
 use super::bus::ANSWER_TIME;
 use super::{Bus, RelayContext, Spool, presence, watch};
+use crate::formats::{Dropped, Envelope, subject};
 
 pub struct Outbox {
     waiting: RefCell<VecDeque<Waiting>>,

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use async_nats::Subscriber;
 use canopy_wire::limits::WIRE_LINE;
-use canopy_wire::relay::{DeliveryMode, Envelope, Name, subject};
+use canopy_wire::relay::Name;
 use canopy_wire::verbs::{Answered, Disposition, Sent};
 use canopy_wire::{ErrorCode, Millis, Refusal, Response, json};
 use futures_util::StreamExt;
@@ -19,6 +19,7 @@ use uuid::Uuid;
 
 use super::outbox::{MailMessage, Posted};
 use super::{Bus, watch};
+use crate::formats::{DeliveryMode, Envelope, subject};
 use crate::relay::Relay;
 use crate::table;
 

@@ -7,8 +7,6 @@ use std::convert::Infallible;
 use std::rc::Rc;
 use std::time::Duration;
 
-use canopy_wire::relay::subject::{self, HEARTBEATS};
-use canopy_wire::relay::{Departure, Dropped, Heartbeat, Roster, hash};
 use canopy_wire::verbs::{LatestReply, PendingRequests, Reply};
 use canopy_wire::{Millis, Refusal, Row, json};
 use tokio::sync::watch;
@@ -17,6 +15,8 @@ use uuid::Uuid;
 
 use super::RelayContext;
 use super::bus::{Bus, down};
+use crate::formats::subject::{self, HEARTBEATS};
+use crate::formats::{Departure, Dropped, Heartbeat, Roster, hash};
 use crate::table::abridged;
 
 /// The pause after publishing a changed roster, so that a busy machine cannot flood the others.

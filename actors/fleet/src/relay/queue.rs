@@ -5,11 +5,11 @@ use std::time::Duration;
 use async_nats::jetstream::consumer::{PullConsumer, pull};
 use bytes::Bytes;
 use canopy_wire::Refusal;
-use canopy_wire::relay::subject::{self, JOBS, MAIL, SUBMISSIONS, TAKERS};
 use futures_util::TryStreamExt;
 
 use super::Bus;
 use super::bus::ANSWER_TIME;
+use crate::formats::subject::{self, JOBS, MAIL, SUBMISSIONS, TAKERS};
 
 /// How long the server waits for a message to be acknowledged or handed back before redelivering it.
 const ACK_TIME: Duration = Duration::from_secs(5);

@@ -8,9 +8,9 @@ use async_nats::jetstream::context::CreateStreamErrorKind;
 use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy};
 use canopy_config::settings::LONGEST_HOLD;
 use canopy_wire::Refusal;
-use canopy_wire::relay::subject::{HEARTBEATS, JOBS, MAIL, RESULTS, ROSTERS};
 
 use super::Bus;
+use crate::formats::subject::{HEARTBEATS, JOBS, MAIL, RESULTS, ROSTERS};
 
 pub const MACHINES_KEPT: Duration = Duration::from_hours(7 * 24);
 const JOBS_KEPT: Duration = Duration::from_hours(30 * 24);

@@ -3,8 +3,7 @@
 use std::convert::Infallible;
 use std::time::Duration;
 
-use canopy_wire::relay::subject::{self, HEARTBEAT, HEARTBEATS, ROSTER, ROSTERS};
-use canopy_wire::relay::{Departure, Heartbeat, Name, Roster, hash};
+use canopy_wire::relay::Name;
 use canopy_wire::verbs::Via;
 use canopy_wire::{Millis, Refusal, json};
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -12,6 +11,8 @@ use tokio::time::{Instant, MissedTickBehavior};
 
 use super::streams::MACHINES_KEPT;
 use super::{Bus, Relay};
+use crate::formats::subject::{self, HEARTBEAT, HEARTBEATS, ROSTER, ROSTERS};
+use crate::formats::{Departure, Heartbeat, Roster, hash};
 use crate::table::{MachineReport, vetted};
 
 const READS_AT_ONCE: usize = 64;

@@ -13,12 +13,13 @@ use std::time::Duration;
 use canopy_config::home::Home;
 use canopy_sessions::registry::Registry;
 use canopy_wire::limits::{RECENT_KEYS, RUNNING_SESSIONS};
-use canopy_wire::relay::Dropped;
 use canopy_wire::verbs::{Machine, Reply, Via};
 use canopy_wire::{Millis, PendingRequest, Row};
 use tokio::sync::watch;
 use tokio::time::Instant;
 use uuid::Uuid;
+
+use crate::formats::Dropped;
 
 pub(crate) use owners::key_in;
 pub use owners::{needs_direct_link, offline, strip_local_params, unknown};

@@ -13,8 +13,6 @@ use std::time::Duration;
 use canopy_common::metrics::series;
 use canopy_shim::crash;
 use canopy_supervisor::ChildSpec;
-use canopy_wire::relay::job::Entry;
-use canopy_wire::relay::subject;
 use canopy_wire::verbs::{
     JobState, LatestReply, OpenSession, RemoveSession, SessionOptions, SessionStatus, Verb,
 };
@@ -24,6 +22,8 @@ use tracing::{debug, info, warn};
 use uuid::Uuid;
 
 use super::log::Log;
+use crate::formats::job::Entry;
+use crate::formats::subject;
 use crate::job_status::Intake;
 use crate::jobs::JobHost;
 use crate::relay::Bus;

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use canopy_wire::Millis;
-use canopy_wire::relay::job::{JobId, Order};
 use canopy_wire::verbs::JobState;
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
+
+use crate::formats::job::{JobId, Order};
 
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

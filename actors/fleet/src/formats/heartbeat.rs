@@ -2,12 +2,13 @@
 
 use std::fmt;
 
+use canopy_wire::relay::Name;
+use canopy_wire::verbs::{SendMessage, Verb};
+use canopy_wire::{ErrorCode, Millis, json};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Envelope, Name};
-use crate::verbs::{SendMessage, Verb};
-use crate::{ErrorCode, Millis, json};
+use super::Envelope;
 
 /// A machine is offline once it has missed this many heartbeats.
 pub const MISSED_BEATS: u32 = 3;

@@ -1,7 +1,8 @@
 //! The permissions that a NATS server should give one machine: the least that its role needs, and only under
 //! its own name.
 
-use super::Name;
+use canopy_wire::relay::Name;
+
 use super::subject::{HEARTBEATS, JOBS, MAIL, RESULTS, ROSTERS, TAKERS, inbox};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,14 +3,15 @@
 use std::fmt;
 use std::time::Duration;
 
+use canopy_wire::names::check_name;
+use canopy_wire::relay::is_plain;
+use canopy_wire::verbs::{JobState, SubmitJob};
+use canopy_wire::{ErrorCode, Millis, Refusal, json};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use super::Logged;
-use crate::names::check_name;
-use crate::relay::{name, subject};
-use crate::verbs::{JobState, SubmitJob};
-use crate::{ErrorCode, Millis, Refusal, json};
+use crate::formats::subject;
 
 const USUAL_LIMIT: Duration = Duration::from_hours(24);
 /// The longest time limit that a job may have, so that every attempt ends before the stream forgets the job.
@@ -30,7 +31,7 @@ impl std::str::FromStr for JobId {
     type Err = Refusal;
 
     fn from_str(id: &str) -> Result<Self, Refusal> {
-        if (1..=64).contains(&id.len()) && id.bytes().all(name::is_plain) {
+        if (1..=64).contains(&id.len()) && id.bytes().all(is_plain) {
             return Ok(Self(id.into()));
         }
         Err(ErrorCode::InvalidParams.because("a job's id is 1 to 64 letters, digits, `-` or `_`"))

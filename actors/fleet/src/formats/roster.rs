@@ -2,14 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use canopy_wire::acp::{OptionKind, ToolCall};
+use canopy_wire::event::Request;
+use canopy_wire::verbs::Reply;
+use canopy_wire::{PendingRequest, Row, json};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
-
-use crate::acp::{OptionKind, ToolCall};
-use crate::event::Request;
-use crate::verbs::Reply;
-use crate::{PendingRequest, Row, json};
 
 pub fn hash(roster: &[u8]) -> u64 {
     xxhash_rust::xxh3::xxh3_64(roster)

@@ -10,11 +10,12 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use canopy_wire::Millis;
+use canopy_wire::relay::Name;
+use canopy_wire::verbs::{JobRow, JobState};
 use uuid::Uuid;
 
-use super::{Heartbeat, Name};
-use crate::Millis;
-use crate::verbs::{JobRow, JobState};
+use super::Heartbeat;
 
 pub use entry::{Entry, JobId, Order};
 

@@ -1,4 +1,5 @@
-//! A machine's name, and how it is spelled in a subject.
+//! A machine's name on the relay, and how it is spelled in a NATS subject. The settings name machines too,
+//! which is why this is not with the relay's other formats in `canopy-fleet`.
 
 use std::fmt::{self, Write};
 
@@ -65,7 +66,8 @@ impl Name {
     }
 }
 
-pub(super) fn is_plain(byte: u8) -> bool {
+/// Whether `byte` stands for itself in a subject.
+pub fn is_plain(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || b"-_".contains(&byte)
 }
 

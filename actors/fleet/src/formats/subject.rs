@@ -1,8 +1,8 @@
 //! Every subject, and the streams that keep some of them. `from` is always the sender's own name.
 
+use canopy_wire::relay::Name;
 use uuid::Uuid;
 
-use super::Name;
 use super::job::JobId;
 
 pub const HEARTBEATS: &str = "CANOPY_HEARTBEATS";

@@ -1,12 +1,11 @@
 //! A verb on its way to another machine.
 
+use canopy_wire::Millis;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
-use crate::Millis;
-
-/// A request of one machine to another. Its answer is a [`crate::Response`], in parts.
+/// A request of one machine to another. Its answer is a [`canopy_wire::Response`], in parts.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Envelope {

@@ -6,12 +6,10 @@
 mod envelope;
 mod heartbeat;
 pub mod job;
-mod name;
 pub mod permissions;
 mod roster;
 pub mod subject;
 
 pub use envelope::{DeliveryMode, Envelope};
 pub use heartbeat::{Departure, Dropped, Heartbeat, MISSED_BEATS};
-pub use name::Name;
 pub use roster::{Roster, hash};
