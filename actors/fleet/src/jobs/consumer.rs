@@ -65,7 +65,7 @@ async fn take_jobs(host: &Rc<JobHost>, bus: &Bus) -> Result<Infallible, Refusal>
     loop {
         tokio::select! {
             () = until_room(host, true) => {}
-            lost = bus.closed() => return Err(lost),
+            lost = bus.closed() => return Err(lost.into()),
         }
         let delivery = tokio::select! {
             delivery = queue.next() => delivery?,
@@ -87,13 +87,13 @@ async fn consider(
 ) -> Result<(), Refusal> {
     let receipt = &delivery.receipt;
     let Some((id, ..)) = subject::parse_job_entry(&delivery.subject) else {
-        return bus.acknowledge(receipt).await;
+        return Ok(bus.acknowledge(receipt).await?);
     };
     let mut log = Log::submitted_at(id.clone(), delivery.seq);
     match log.read(bus).await {
         // A message that is not a valid job order did not come from canopy, so drop it from the queue.
         Err(it) if it.code == ErrorCode::NoSuchJob && !delivery.is_order() => {
-            return bus.acknowledge(receipt).await;
+            return Ok(bus.acknowledge(receipt).await?);
         }
         read => read?,
     };
@@ -104,8 +104,8 @@ async fn consider(
     };
     match log.job()?.state {
         JobState::Queued => {}
-        JobState::Running => return bus.hand_back(receipt, lease_left.max(ROUND / 4)).await,
-        _ => return bus.acknowledge(receipt).await,
+        JobState::Running => return Ok(bus.hand_back(receipt, lease_left.max(ROUND / 4)).await?),
+        _ => return Ok(bus.acknowledge(receipt).await?),
     }
     match record_for(host, bus, log.job()?, delivery).await {
         Ok(record) => match host.records.save(record.key, &record).await {
@@ -129,7 +129,7 @@ async fn consider(
     }
     let round = declined.insert(id, delivery.count).map(|last| delivery.count.saturating_sub(last));
     let share = round.map_or(Duration::ZERO, |machines| ROUND.div_f64(machines.max(1) as f64));
-    bus.hand_back(receipt, share).await
+    Ok(bus.hand_back(receipt, share).await?)
 }
 
 /// Builds the record for running `job` here. If this machine declines the job, the error holds a

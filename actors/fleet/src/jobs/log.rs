@@ -52,7 +52,7 @@ impl Log {
         let subject = subject::job_entry(&self.id, &bus.me, entry.right());
         self.hint = bus.store_once(subject, json::to_vec(&entry)).await?;
         self.read_to(bus, self.hint.unwrap_or(u64::MAX)).await?;
-        self.job().map_err(|_| down("the server does not have what it has just stored"))
+        self.job().map_err(|_| down("the server does not have what it has just stored").into())
     }
 
     pub fn job(&self) -> Result<&Job, Refusal> {
@@ -78,7 +78,7 @@ impl Log {
         }
         self.read_to(bus, seq).await?;
         if self.seq < seq {
-            return Err(down("the server does not have what it has just stored"));
+            return Err(down("the server does not have what it has just stored").into());
         }
         self.job()
     }
@@ -156,7 +156,7 @@ impl Log {
             tokio::select! {
                 Some(_) = heard.next() => pause = FIRST_LOOK,
                 () = tokio::time::sleep(pause) => {}
-                lost = bus.closed() => return Err(lost),
+                lost = bus.closed() => return Err(lost.into()),
             }
         }
     }

@@ -9,12 +9,12 @@ use canopy_common::exit::Exit;
 use canopy_common::metrics::series;
 use canopy_config::settings::{self, Server};
 use canopy_supervisor::{ChildSpec, Shutdown, WorkerSpec};
-use canopy_wire::Refusal;
 use canopy_wire::relay::Name;
 use tokio::sync::SetOnce;
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
 
+use super::bus::BusError;
 use super::presence::{self, Publisher};
 use super::{Bus, RelayContext, Status, bus, connect, incoming, outbox, outgoing, streams, watch};
 use crate::dialling::Redial;
@@ -98,9 +98,12 @@ async fn stay_connected(relay_context: &Rc<RelayContext>, settings: &settings::R
         let Err(failure) = live(relay_context, settings, &me, server, joined).await;
         joining = None;
         let pause = redial.pause(up_since.map_or(Duration::ZERO, |since| since.elapsed()));
-        let reason = bus::cause(&failure);
-        stand_down(reason);
-        if redial.is_new_reason(reason) {
+        let reason = match failure {
+            BusError::Down(cause) => cause,
+            BusError::Refused(refusal) => refusal.message,
+        };
+        stand_down(&reason);
+        if redial.is_new_reason(&reason) {
             warn!("not on the relay: {reason}");
         }
         sleep(pause).await;
@@ -114,7 +117,7 @@ async fn live(
     me: &Name,
     server: &Server,
     joined: impl FnOnce(),
-) -> Result<Infallible, Refusal> {
+) -> Result<Infallible, BusError> {
     canopy_common::failpoint::pass("relay");
     let bus =
         Rc::new(connect::connect(&relay_context.relay.config.home, settings, me, server).await?);

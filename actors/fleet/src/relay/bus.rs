@@ -91,14 +91,14 @@ impl Bus {
         self.signals.closed.cancel();
     }
 
-    pub async fn closed(&self) -> Refusal {
+    pub async fn closed(&self) -> BusError {
         self.signals.closed.cancelled().await;
         down("the connection was lost")
     }
 
-    /// Publishes a message, and returns its sequence number once a stream has stored it. After a `relay_down`
-    /// error the message may or may not be stored. After any other error it is not stored.
-    pub async fn store(&self, subject: String, payload: Vec<u8>) -> Result<u64, Refusal> {
+    /// Publishes a message, and returns its sequence number once a stream has stored it. After [`BusError::Down`]
+    /// the message may or may not be stored. After any other error it is not stored.
+    pub async fn store(&self, subject: String, payload: Vec<u8>) -> Result<u64, BusError> {
         let stored = self.store_as(PublishMessage::build(), subject, payload).await?;
         stored.ok_or_else(|| down("the server took the message for a conditional one"))
     }
@@ -108,7 +108,7 @@ impl Bus {
         &self,
         subject: String,
         payload: Vec<u8>,
-    ) -> Result<Option<u64>, Refusal> {
+    ) -> Result<Option<u64>, BusError> {
         let message = PublishMessage::build().expected_last_subject_sequence(0);
         self.store_as(message, subject, payload).await
     }
@@ -118,7 +118,7 @@ impl Bus {
         message: PublishMessage,
         subject: String,
         payload: Vec<u8>,
-    ) -> Result<Option<u64>, Refusal> {
+    ) -> Result<Option<u64>, BusError> {
         self.check_size(&payload)?;
         let stored = async {
             let sent =
@@ -129,8 +129,10 @@ impl Bus {
             };
             match error.source().and_then(|it| it.downcast_ref::<jetstream::Error>()) {
                 _ if error.kind() == PublishErrorKind::WrongLastSequence => Ok(Ok(None)),
-                Some(answer) => Ok(Err(ErrorCode::Storage
-                    .because(format!("the relay's server has not stored it: {answer}")))),
+                Some(answer) => Ok(Err(BusError::Refused(
+                    ErrorCode::Storage
+                        .because(format!("the relay's server has not stored it: {answer}")),
+                ))),
                 None => Err(error),
             }
         };
@@ -138,13 +140,13 @@ impl Bus {
     }
 
     /// Publishes a message to the current subscribers, without waiting for a stream to store it.
-    pub async fn publish(&self, subject: String, payload: Vec<u8>) -> Result<(), Refusal> {
+    pub async fn publish(&self, subject: String, payload: Vec<u8>) -> Result<(), BusError> {
         self.guard(&subject, self.client.publish(subject.clone(), payload.into())).await
     }
 
     /// Publishes a message, and returns `Ok` if nobody is subscribed to it or an error if publishing fails.
     /// If the message reaches a subscriber, this function stays pending while the connection lasts.
-    pub(super) async fn unheard(&self, subject: String, payload: Vec<u8>) -> Result<(), Refusal> {
+    pub(super) async fn unheard(&self, subject: String, payload: Vec<u8>) -> Result<(), BusError> {
         self.check_size(&payload)?;
         let request = Request::new().payload(payload.into());
         let request = request.inbox(self.client.new_inbox()).timeout(None);
@@ -158,11 +160,11 @@ impl Bus {
         self.guard_for(Duration::MAX, &subject, unheard).await
     }
 
-    pub async fn subscribe(&self, subject: String) -> Result<Subscriber, Refusal> {
+    pub async fn subscribe(&self, subject: String) -> Result<Subscriber, BusError> {
         self.guard(&subject, self.client.subscribe(subject.clone())).await
     }
 
-    pub async fn last(&self, stream: &str, subject: &str) -> Result<Option<Stored>, Refusal> {
+    pub async fn last(&self, stream: &str, subject: &str) -> Result<Option<Stored>, BusError> {
         self.get(stream, |get| get.last_by_subject(subject)).await
     }
 
@@ -172,21 +174,21 @@ impl Bus {
         stream: &str,
         filter: &str,
         seq: u64,
-    ) -> Result<Option<Stored>, Refusal> {
+    ) -> Result<Option<Stored>, BusError> {
         self.get(stream, |get| get.sequence(seq + 1).next_by_subject(filter)).await
     }
 
-    pub async fn at(&self, stream: &str, seq: u64) -> Result<Option<Stored>, Refusal> {
+    pub async fn at(&self, stream: &str, seq: u64) -> Result<Option<Stored>, BusError> {
         self.get(stream, |get| get.sequence(seq)).await
     }
 
     /// Returns the range of sequence numbers in a stream.
-    pub async fn span(&self, stream: &str) -> Result<std::ops::RangeInclusive<u64>, Refusal> {
+    pub async fn span(&self, stream: &str) -> Result<std::ops::RangeInclusive<u64>, BusError> {
         let state = self.guard(stream, self.stream(stream).await?.get_info()).await?.state;
         Ok(state.first_sequence.max(1)..=state.last_sequence)
     }
 
-    pub(super) async fn subjects(&self, stream: &str) -> Result<Vec<String>, Refusal> {
+    pub(super) async fn subjects(&self, stream: &str) -> Result<Vec<String>, BusError> {
         let source = self.stream(stream).await?;
         let all =
             async { source.info_with_subjects(">").await?.map_ok(|it| it.0).try_collect().await };
@@ -198,7 +200,7 @@ impl Bus {
         &self,
         stream: &str,
         which: impl FnOnce(RawMessageBuilder) -> RawMessageBuilder,
-    ) -> Result<Option<Stored>, Refusal> {
+    ) -> Result<Option<Stored>, BusError> {
         let get = which(self.stream(stream).await?.raw_message_builder());
         let found = async {
             match get.send().await {
@@ -214,19 +216,19 @@ impl Bus {
         }))
     }
 
-    pub(super) async fn stream(&self, name: &str) -> Result<Stream<()>, Refusal> {
+    pub(super) async fn stream(&self, name: &str) -> Result<Stream<()>, BusError> {
         self.jetstream.get_stream_no_info(name).await.map_err(down)
     }
 
-    fn check_size(&self, payload: &[u8]) -> Result<(), Refusal> {
+    fn check_size(&self, payload: &[u8]) -> Result<(), BusError> {
         if payload.len() <= self.room() {
             return Ok(());
         }
-        Err(ErrorCode::TooLarge.because(format!(
+        Err(BusError::Refused(ErrorCode::TooLarge.because(format!(
             "that is {} KiB, and the relay takes {} KiB, which is half of its server's max_payload; name a file for the agent to read, or raise that limit",
             payload.len().div_ceil(1024),
             self.room() / 1024
-        )))
+        ))))
     }
 
     /// Awaits `work`, but fails on a timeout, a lost connection or a permission error. `about` is a part of
@@ -235,7 +237,7 @@ impl Bus {
         &self,
         about: &str,
         work: impl Future<Output = Result<T, impl Display>>,
-    ) -> Result<T, Refusal> {
+    ) -> Result<T, BusError> {
         self.guard_for(ANSWER_TIME, about, work).await
     }
 
@@ -244,7 +246,7 @@ impl Bus {
         time_limit: Duration,
         about: &str,
         work: impl Future<Output = Result<T, impl Display>>,
-    ) -> Result<T, Refusal> {
+    ) -> Result<T, BusError> {
         let mut denials = self.signals.denials.subscribe();
         let denied = async {
             loop {
@@ -259,22 +261,34 @@ impl Bus {
             biased;
             outcome = Box::pin(work) => outcome.map_err(down),
             lost = self.closed() => Err(lost),
-            denial = denied => Err(ErrorCode::Unauthorized.because(format!(
+            denial = denied => Err(BusError::Refused(ErrorCode::Unauthorized.because(format!(
                 "the relay's server does not let {} do that ({denial}); `canopy relay user` prints the permissions that a machine needs",
                 self.me
-            ))),
+            )))),
             () = tokio::time::sleep(time_limit) => Err(down("the server did not answer in time")),
         }
     }
 }
 
-const DOWN: &str = "the relay cannot be used: ";
-
-pub fn down(cause: impl Display) -> Refusal {
-    ErrorCode::RelayDown.because(format!("{DOWN}{cause}"))
+/// Why something could not be done on the relay.
+#[derive(Clone, Debug)]
+pub enum BusError {
+    /// The connection cannot be used, for this cause. Whatever was being sent may or may not have arrived.
+    Down(String),
+    Refused(Refusal),
 }
 
-/// Returns the refusal's message without the prefix that [`down`] adds.
-pub(super) fn cause(refusal: &Refusal) -> &str {
-    refusal.message.strip_prefix(DOWN).unwrap_or(&refusal.message)
+pub fn down(cause: impl Display) -> BusError {
+    BusError::Down(cause.to_string())
+}
+
+impl From<BusError> for Refusal {
+    fn from(error: BusError) -> Self {
+        match error {
+            BusError::Down(cause) => {
+                ErrorCode::RelayDown.because(format!("the relay cannot be used: {cause}"))
+            }
+            BusError::Refused(refusal) => refusal,
+        }
+    }
 }

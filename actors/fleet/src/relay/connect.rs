@@ -5,13 +5,12 @@ use std::time::Duration;
 use async_nats::{ConnectErrorKind, ConnectOptions, Event, ServerError};
 use canopy_config::home::Home;
 use canopy_config::settings::{Relay, Server};
-use canopy_wire::Refusal;
 use canopy_wire::relay::Name;
 use tokio::sync::broadcast;
 use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
-use super::bus::{Bus, Signals, down};
+use super::bus::{Bus, BusError, Signals, down};
 use crate::dialling::{read_text, resolve};
 use crate::formats::subject;
 
@@ -20,7 +19,7 @@ pub async fn connect(
     settings: &Relay,
     me: &Name,
     to: &Server,
-) -> Result<Bus, Refusal> {
+) -> Result<Bus, BusError> {
     let signals = Signals { closed: CancellationToken::new(), denials: broadcast::Sender::new(16) };
     let heard = signals.clone();
     let options = login(home, settings, me)
@@ -58,7 +57,7 @@ async fn check_keeps_strangers_out(
     home: &Home,
     settings: &Relay,
     to: &Server,
-) -> Result<(), Refusal> {
+) -> Result<(), BusError> {
     let stranger = anonymous(home, settings).name("canopy, checking that a login is needed");
     let stranger = stranger.require_tls(to.has_tls).max_reconnects(1);
     let url = &to.url;
@@ -97,7 +96,7 @@ fn on_event(event: Event, signals: &Signals) {
 
 /// Builds the connection options with this machine's credentials. The credential files are read for
 /// each connection, so a secret can be replaced without a restart.
-async fn login(home: &Home, settings: &Relay, me: &Name) -> Result<ConnectOptions, Refusal> {
+async fn login(home: &Home, settings: &Relay, me: &Name) -> Result<ConnectOptions, BusError> {
     let secret = async |file: &str| read_text(&resolve(home, file)).await.map_err(down);
     let mut options = anonymous(home, settings);
     if let Some(file) = &settings.password_file {

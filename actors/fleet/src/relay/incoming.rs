@@ -16,6 +16,7 @@ use tokio::sync::SetOnce;
 use tokio::time::{Instant, timeout, timeout_at};
 use tracing::warn;
 
+use super::bus::BusError;
 use super::{Bus, Queue, RelayContext, presence};
 use crate::formats::{DeliveryMode, Dropped, Envelope, subject};
 
@@ -35,7 +36,7 @@ pub async fn mail(
     relay_context: &Rc<RelayContext>,
     bus: &Bus,
     read: &SetOnce<()>,
-) -> Result<Infallible, Refusal> {
+) -> Result<Infallible, BusError> {
     let mut queue = Queue::mail(bus).await?;
     let mut backlog = queue.backlog();
     loop {
@@ -68,7 +69,7 @@ async fn apply(
     bus: &Bus,
     from: Name,
     envelope: Envelope,
-) -> Result<bool, Refusal> {
+) -> Result<bool, BusError> {
     let is_late = bus.now() > envelope.expires_at;
     if is_late && was_applied(relay_context, &envelope).await {
         return Ok(true);
@@ -108,7 +109,7 @@ pub async fn calls(
     bus: &Bus,
     calls: Subscriber,
     mail_read: &SetOnce<()>,
-) -> Result<Infallible, Refusal> {
+) -> Result<Infallible, BusError> {
     let held_until = Instant::now() + BACKLOG_TIME;
     let mail_is_due = || {
         let message = format!("{} is still taking what the relay held for it", bus.me);
@@ -169,7 +170,7 @@ async fn reply(
     to: &Name,
     id: uuid::Uuid,
     outcome: Result<Value, Refusal>,
-) -> Result<(), Refusal> {
+) -> Result<(), BusError> {
     let answer = json::fit(&Response::new(id.to_string(), outcome), WIRE_PAYLOAD);
     let parts = answer.chunks(bus.room());
     for (left, part) in (0..parts.len()).rev().zip(parts) {

@@ -124,6 +124,7 @@ impl Relay {
         }
         tokio::time::timeout(TIMEOUT, self.connected()).await.map_err(|_| {
             bus::down(self.state().and_then(|it| it.reason).unwrap_or("it is reconnecting".into()))
+                .into()
         })
     }
 

@@ -11,13 +11,13 @@ use std::convert::Infallible;
 
 use canopy_config::home::Home;
 use canopy_wire::relay::Name;
-use canopy_wire::{ErrorCode, Refusal, json};
+use canopy_wire::{Refusal, json};
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Notify, oneshot};
 use tokio::time::timeout;
 use tracing::warn;
 
-use super::bus::ANSWER_TIME;
+use super::bus::{ANSWER_TIME, BusError};
 use super::{Bus, RelayContext, Spool, presence, watch};
 use crate::formats::{Dropped, Envelope, subject};
 
@@ -90,7 +90,7 @@ impl Outbox {
     }
 }
 
-pub async fn send(relay_context: &RelayContext, bus: &Bus) -> Result<Infallible, Refusal> {
+pub async fn send(relay_context: &RelayContext, bus: &Bus) -> Result<Infallible, BusError> {
     let outbox = &relay_context.relay.outbox;
     loop {
         let first = outbox.waiting.borrow().front().map(|it| it.letter.clone());
@@ -100,8 +100,9 @@ pub async fn send(relay_context: &RelayContext, bus: &Bus) -> Result<Infallible,
         };
         let subject = subject::mail_to(&to) + &bus.me.token();
         let outcome = match bus.store(subject, json::to_vec(&envelope)).await {
-            Err(doubt) if doubt.code == ErrorCode::RelayDown => return Err(doubt),
-            outcome => outcome.map(drop),
+            Ok(_) => Ok(()),
+            Err(BusError::Refused(refusal)) => Err(refusal),
+            Err(doubt @ BusError::Down(_)) => return Err(doubt),
         };
         let client = outbox.waiting.borrow_mut().pop_front().and_then(|it| it.stored);
         if client.is_some_and(|client| client.send(outcome.clone()).is_ok()) {

@@ -17,6 +17,7 @@ use tokio::time::timeout;
 use tracing::warn;
 use uuid::Uuid;
 
+use super::bus::BusError;
 use super::outbox::{MailMessage, Posted};
 use super::{Bus, watch};
 use crate::formats::{DeliveryMode, Envelope, subject};
@@ -105,7 +106,7 @@ pub async fn hear_replies(
     relay: &Relay,
     bus: &Bus,
     mut replies: Subscriber,
-) -> Result<Infallible, Refusal> {
+) -> Result<Infallible, BusError> {
     while let Some(part) = replies.next().await {
         if let Some((from, id, is_last)) = subject::parse_reply(&part.subject, &bus.me) {
             relay.awaited.receive(&from, id, &part.payload, is_last);

@@ -8,13 +8,13 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use canopy_wire::verbs::{LatestReply, PendingRequests, Reply};
-use canopy_wire::{Millis, Refusal, Row, json};
+use canopy_wire::{Millis, Row, json};
 use tokio::sync::watch;
 use tokio::time::{Instant, sleep, sleep_until};
 use uuid::Uuid;
 
 use super::RelayContext;
-use super::bus::{Bus, down};
+use super::bus::{Bus, BusError, down};
 use crate::formats::subject::{self, HEARTBEATS};
 use crate::formats::{Departure, Dropped, Heartbeat, Roster, hash};
 use crate::table::abridged;
@@ -50,7 +50,7 @@ impl<'a> Publisher<'a> {
     pub async fn announce(
         relay_context: &'a Rc<RelayContext>,
         bus: &'a Bus,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, BusError> {
         let subject = subject::heartbeat(&bus.me);
         if let Some(last) = bus.last(HEARTBEATS, &subject).await?
             && let Ok(heartbeat) = json::parse::<Heartbeat>(&last.payload)
@@ -86,7 +86,7 @@ impl<'a> Publisher<'a> {
         Ok(this)
     }
 
-    pub async fn keep(mut self) -> Result<Infallible, Refusal> {
+    pub async fn keep(mut self) -> Result<Infallible, BusError> {
         let mut due = Instant::now() + self.bus.settings.heartbeat;
         loop {
             tokio::select! {
@@ -104,9 +104,10 @@ impl<'a> Publisher<'a> {
         }
     }
 
-    async fn publish_roster(&mut self, times_too: bool) -> Result<(), Refusal> {
+    async fn publish_roster(&mut self, times_too: bool) -> Result<(), BusError> {
         self.read_replies().await;
-        let requests = self.relay_context.verbs.ask(&PendingRequests::default()).await?.requests;
+        let pending = self.relay_context.verbs.ask(&PendingRequests::default()).await;
+        let requests = pending.map_err(BusError::Refused)?.requests;
         let sessions = self.relay_context.registry.roster_rows();
         let replies = self.replies.iter().filter_map(|(key, (_, it))| Some((*key, it.clone()?)));
         let removed = self.relay_context.registry.removed_keys();
@@ -150,7 +151,7 @@ pub async fn report_dropped(
     relay_context: &RelayContext,
     bus: &Bus,
     dropped: Dropped,
-) -> Result<(), Refusal> {
+) -> Result<(), BusError> {
     relay_context.relay.published.dropped.replace_with(|earlier| {
         earlier.retain(|it| it.id != dropped.id);
         let kept = earlier.split_off(earlier.len().saturating_sub(DROPPED_KEPT - 1));
@@ -163,7 +164,7 @@ pub async fn beat(
     relay_context: &RelayContext,
     bus: &Bus,
     departure: Option<Departure>,
-) -> Result<(), Refusal> {
+) -> Result<(), BusError> {
     let published = &relay_context.relay.published;
     let horizon = bus.now().saturating_sub(DROPPED_SHOWN_FOR.as_millis() as Millis);
     published.dropped.borrow_mut().retain(|it| it.at > horizon);

@@ -4,11 +4,10 @@ use std::time::Duration;
 
 use async_nats::jetstream::consumer::{PullConsumer, pull};
 use bytes::Bytes;
-use canopy_wire::Refusal;
 use futures_util::TryStreamExt;
 
 use super::Bus;
-use super::bus::ANSWER_TIME;
+use super::bus::{ANSWER_TIME, BusError};
 use crate::formats::subject::{self, JOBS, MAIL, SUBMISSIONS, TAKERS};
 
 /// How long the server waits for a message to be acknowledged or handed back before redelivering it.
@@ -34,7 +33,7 @@ pub struct Delivery {
 
 impl<'a> Queue<'a> {
     /// Opens the queue of this machine's mail, which is delivered in order.
-    pub(super) async fn mail(bus: &'a Bus) -> Result<Self, Refusal> {
+    pub(super) async fn mail(bus: &'a Bus) -> Result<Self, BusError> {
         let config = pull::Config {
             filter_subject: subject::mail_to(&bus.me) + "*",
             max_ack_pending: 1,
@@ -45,7 +44,7 @@ impl<'a> Queue<'a> {
     }
 
     /// Opens the queue that all machines share, which holds the submissions of jobs that have not ended.
-    pub async fn jobs(bus: &'a Bus) -> Result<Self, Refusal> {
+    pub async fn jobs(bus: &'a Bus) -> Result<Self, BusError> {
         let config = pull::Config {
             filter_subject: SUBMISSIONS.into(),
             max_ack_pending: -1,
@@ -60,7 +59,7 @@ impl<'a> Queue<'a> {
         stream: &str,
         name: &str,
         config: pull::Config,
-    ) -> Result<Self, Refusal> {
+    ) -> Result<Self, BusError> {
         let config = pull::Config { durable_name: Some(name.into()), ack_wait: ACK_TIME, ..config };
         let (label, stream) = (format!("{stream}.{name}"), bus.stream(stream).await?);
         let consumer = bus.guard(&label, stream.get_or_create_consumer(name, config)).await?;
@@ -76,7 +75,7 @@ impl<'a> Queue<'a> {
     /// Pulls the next message, or returns `None` if none comes within a heartbeat interval (at
     /// least a second). Pulls must be renewed, because a server that has just taken over knows
     /// nothing of earlier pulls.
-    pub async fn next(&self) -> Result<Option<Delivery>, Refusal> {
+    pub async fn next(&self) -> Result<Option<Delivery>, BusError> {
         let time_limit = self.bus.settings.heartbeat.max(Duration::from_secs(1));
         let pulled = async {
             let batch = self.consumer.batch().max_messages(1).expires(time_limit);
@@ -96,11 +95,11 @@ impl<'a> Queue<'a> {
 }
 
 impl Bus {
-    pub async fn acknowledge(&self, receipt: &str) -> Result<(), Refusal> {
+    pub async fn acknowledge(&self, receipt: &str) -> Result<(), BusError> {
         self.publish(receipt.into(), b"+ACK".into()).await
     }
 
-    pub async fn hand_back(&self, receipt: &str, delay: Duration) -> Result<(), Refusal> {
+    pub async fn hand_back(&self, receipt: &str, delay: Duration) -> Result<(), BusError> {
         let verdict = match delay.as_nanos() {
             0 => "-NAK".into(),
             nanos => format!(r#"-NAK {{"delay":{nanos}}}"#),

@@ -7,9 +7,9 @@ use async_nats::jetstream::ErrorCode;
 use async_nats::jetstream::context::CreateStreamErrorKind;
 use async_nats::jetstream::stream::{Config, DiscardPolicy, RetentionPolicy};
 use canopy_config::settings::LONGEST_HOLD;
-use canopy_wire::Refusal;
 
 use super::Bus;
+use super::bus::BusError;
 use crate::formats::subject::{HEARTBEATS, JOBS, MAIL, RESULTS, ROSTERS};
 
 pub const MACHINES_KEPT: Duration = Duration::from_hours(7 * 24);
@@ -17,7 +17,7 @@ const JOBS_KEPT: Duration = Duration::from_hours(30 * 24);
 /// The most mail messages that the server holds from one machine to one other machine.
 const HELD_AT_ONCE: i64 = 1000;
 
-pub async fn ensure(bus: &Bus) -> Result<(), Refusal> {
+pub async fn ensure(bus: &Bus) -> Result<(), BusError> {
     let stream = |name: &str, subject: &str, max_age| Config {
         name: name.into(),
         subjects: vec![format!("canopy.{subject}.>")],

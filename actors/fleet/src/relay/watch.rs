@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use canopy_wire::relay::Name;
 use canopy_wire::verbs::Via;
-use canopy_wire::{Millis, Refusal, json};
+use canopy_wire::{Millis, json};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use tokio::time::{Instant, MissedTickBehavior};
 
+use super::bus::BusError;
 use super::streams::MACHINES_KEPT;
 use super::{Bus, Relay};
 use crate::formats::subject::{self, HEARTBEAT, HEARTBEATS, ROSTER, ROSTERS};
@@ -41,7 +42,7 @@ pub async fn watch(
     relay: &Relay,
     bus: &Bus,
     caught_up: impl FnOnce(),
-) -> Result<Infallible, Refusal> {
+) -> Result<Infallible, BusError> {
     let mut heartbeats = bus.subscribe(format!("{HEARTBEAT}*")).await?;
     let mut rosters = bus.subscribe(format!("{ROSTER}*")).await?;
     let recall = async |subject: String| match bus.last(HEARTBEATS, &subject).await? {
@@ -79,7 +80,7 @@ async fn hear(
     subject: &str,
     payload: &[u8],
     age: Millis,
-) -> Result<(), Refusal> {
+) -> Result<(), BusError> {
     let sender = subject::sender(subject, HEARTBEAT).filter(|name| *name != bus.me);
     let Some((name, heartbeat)) = sender.zip(json::parse::<Heartbeat>(payload).ok()) else {
         return Ok(());

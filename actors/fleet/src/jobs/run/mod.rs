@@ -176,9 +176,9 @@ impl JobRun {
     async fn settle(&self, bus: &Bus, is_over: bool) -> Result<(), Refusal> {
         let receipt = self.record().receipt;
         if is_over {
-            bus.acknowledge(&receipt).await
+            Ok(bus.acknowledge(&receipt).await?)
         } else {
-            bus.hand_back(&receipt, Duration::ZERO).await
+            Ok(bus.hand_back(&receipt, Duration::ZERO).await?)
         }
     }
 
