@@ -38,10 +38,11 @@ impl Error {
         }
     }
 
+    /// A message from the daemon is kept whole as the cause, along with any advice that it gives.
     pub fn diagnosis(&self) -> Diagnosis {
         match self {
             Self::Refused(Refusal { message, .. }) | Self::StartFailed { message, .. } => {
-                Diagnosis::parse(message)
+                Diagnosis { cause: message.clone(), next_step: None }
             }
             Self::NotRunning => {
                 Diagnosis::new("no daemon is running", "start one with `canopy daemon start`")
@@ -93,36 +94,15 @@ pub struct Diagnosis {
 }
 
 impl Diagnosis {
-    const SEPARATOR: &str = "; ";
-
     pub fn new(cause: impl Into<String>, next_step: impl Into<String>) -> Self {
         Self { cause: cause.into(), next_step: Some(next_step.into()) }
-    }
-
-    /// Reads a message of the daemon's. The wire carries the cause and the next step as one sentence,
-    /// so this is the one place that takes such a sentence apart.
-    pub fn parse(message: &str) -> Self {
-        match message.rsplit_once(Self::SEPARATOR) {
-            Some((cause, next_step)) => Self::new(cause, next_step),
-            None => Self { cause: message.into(), next_step: None },
-        }
-    }
-
-    /// For a message whose next step has several clauses: only the first clause is the cause.
-    pub fn with_one_clause_as_cause(self) -> Self {
-        match (self.cause.split_once(Self::SEPARATOR), &self.next_step) {
-            (Some((cause, steps)), Some(last)) => {
-                Self::new(cause, [steps, last].join(Self::SEPARATOR))
-            }
-            _ => self,
-        }
     }
 }
 
 impl fmt::Display for Diagnosis {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.next_step {
-            Some(next_step) => write!(out, "{}{}{next_step}", self.cause, Self::SEPARATOR),
+            Some(next_step) => write!(out, "{}; {next_step}", self.cause),
             None => out.write_str(&self.cause),
         }
     }

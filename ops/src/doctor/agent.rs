@@ -8,7 +8,7 @@ use canopy_wire::ErrorCode;
 use canopy_wire::environment::Environment;
 use canopy_wire::verbs::{AgentReport, CheckAgent, Login};
 
-use super::{Check, Finding};
+use super::{Check, Finding, SEE_LOGS};
 use crate::folder;
 
 const SIGN_IN: &str = "claude auth login";
@@ -71,8 +71,10 @@ fn program(check: Check, report: &Result<AgentReport, Error>) -> Finding {
             check.fail(format!("{}: {problem}", program.display()), "install it again")
         }
         Ok(report) => check.ok(named(report)),
-        // The daemon's advice about a missing agent has several clauses, and all of them are the fix.
-        Err(error) => check.diagnosed(error.diagnosis().with_one_clause_as_cause()),
+        Err(error) if error.code() == Some(ErrorCode::StartFailed) => {
+            check.fail(error, "install the agent, or give its path as `command` in config.toml")
+        }
+        Err(error) => check.diagnosed(error.diagnosis(), SEE_LOGS),
     }
 }
 

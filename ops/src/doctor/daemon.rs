@@ -1,13 +1,13 @@
 //! Checks the daemon: its socket, service, port, build and tree.
 
 use canopy_client::service::Service;
-use canopy_client::{Control, Diagnosis};
+use canopy_client::{Control, Error};
 use canopy_config::home::Home;
 use canopy_terminal::text::short_key;
 use canopy_wire::verbs::{DaemonInfo, DaemonStatus, Tree, UpgradeStatus};
 use canopy_wire::{Row, TreeNode, UpgradeState};
 
-use super::{Check, Finding, quoted};
+use super::{Check, Finding, MEND_THAT, SEE_LOGS, quoted};
 use crate::{lookup, service};
 
 /// Starts a daemon as any command would, since whether one can start is part of the answer.
@@ -18,13 +18,14 @@ pub async fn examine(control: &mut Control, findings: &mut Vec<Finding>) -> Opti
         Ok(DaemonInfo { pid, socket: path, .. }) => {
             socket.ok(format!("daemon {} answers at {}", pid.unwrap_or_default(), path.display()))
         }
-        Err(error) => socket.diagnosed(error.diagnosis()),
+        Err(error @ Error::StartFailed { .. }) => socket.fail(error, MEND_THAT),
+        Err(error) => socket.diagnosed(error.diagnosis(), SEE_LOGS),
     });
     findings.push(installation(&home, info.as_ref().ok()).await);
     let info = info.ok()?;
 
     findings.push(match control.welcome().and_then(canopy_client::mismatch) {
-        Some(mismatch) => Check("versions").diagnosed(mismatch),
+        Some(mismatch) => Check("versions").diagnosed(mismatch, SEE_LOGS),
         None => Check("versions")
             .ok(format!("client and daemon are {}", info.build.as_deref().unwrap_or_default())),
     });
@@ -34,17 +35,15 @@ pub async fn examine(control: &mut Control, findings: &mut Vec<Finding>) -> Opti
     }
     findings.push(match control.call(&UpgradeStatus {}).await {
         Ok(state) => upgrade(state),
-        Err(error) => Check("upgrade").error(error),
+        Err(error) => Check("upgrade").diagnosed(error.diagnosis(), SEE_LOGS),
     });
     match (control.call(&Tree {}).await, lookup::sessions(control, false, None).await) {
         (Ok(tree), Ok(sessions)) => {
             findings.push(port(&info, &tree));
             findings.extend(parked(&tree, &sessions));
         }
-        (Err(error), _) => findings.push(Check("parked").error(error)),
-        (_, Err(error)) => {
-            findings.push(Check("parked").diagnosed(Diagnosis::parse(&error.to_string())))
-        }
+        (Err(error), _) => findings.push(Check("parked").diagnosed(error.diagnosis(), SEE_LOGS)),
+        (_, Err(error)) => findings.push(Check("parked").fail(error, SEE_LOGS)),
     }
     Some(info)
 }
@@ -93,7 +92,9 @@ fn port(daemon: &DaemonInfo, tree: &TreeNode) -> Finding {
     let listener = nodes(tree).into_iter().find(|it| it.kind == "listener" && it.name == "http");
     match (&daemon.http, listener.and_then(|node| node.reason.as_ref())) {
         (Some(url), _) => check.ok(url),
-        (None, Some(reason)) => check.diagnosed(Diagnosis::parse(reason)),
+        (None, Some(reason)) => {
+            check.fail(reason, "make that address available, or choose another")
+        }
         (None, None) => check.fail("HTTP is not served", "canopy daemon restart"),
     }
 }

@@ -8,7 +8,7 @@ use canopy_wire::Refusal;
 use canopy_wire::choices::Protocol;
 use canopy_wire::environment::Environment;
 
-use super::{Check, Finding};
+use super::{Check, Finding, MEND_THAT};
 use crate::assets::EMBEDDED;
 
 const CHECK: Check = Check("extension");
@@ -19,8 +19,8 @@ pub fn examine(home: &Home, settings: &Settings) -> Vec<Finding> {
         let is_wanted = name == settings.default_agent() || settings.has_table_for(name);
         match (is_wanted || home.extensions().exists()).then(|| versions(home, settings, name)) {
             Some(Ok(findings)) => findings,
-            Some(Err(error)) if is_wanted => vec![CHECK.error(error)],
-            Some(Err(error)) => vec![Finding { status: super::Status::Note, ..CHECK.error(error) }],
+            Some(Err(error)) if is_wanted => vec![CHECK.fail(error, MEND_THAT)],
+            Some(Err(error)) => vec![CHECK.note(error, MEND_THAT)],
             None => Vec::new(),
         }
     };

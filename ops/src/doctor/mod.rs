@@ -8,7 +8,7 @@ mod files;
 use std::fmt::Display;
 
 use anyhow::Result;
-use canopy_client::{Control, Diagnosis, Error};
+use canopy_client::{Control, Diagnosis};
 use canopy_config::settings::Settings;
 use canopy_terminal::text::{Line, Tone};
 use serde::Serialize;
@@ -16,6 +16,10 @@ use serde_json::json;
 
 use crate::exit::Exit;
 use crate::output::{self, Format};
+
+const SEE_LOGS: &str = "see `canopy daemon logs`";
+/// The fix for a failure whose message gives its own advice.
+const MEND_THAT: &str = "mend that, then run `canopy doctor` again";
 
 #[derive(Serialize)]
 struct Finding {
@@ -52,12 +56,9 @@ impl Check {
         Finding { status: Status::Fail, ..self.note(detail, fix) }
     }
 
-    fn diagnosed(self, Diagnosis { cause, next_step }: Diagnosis) -> Finding {
-        self.fail(cause, next_step.as_deref().unwrap_or("see `canopy daemon logs`"))
-    }
-
-    fn error(self, error: impl Into<Error>) -> Finding {
-        self.diagnosed(error.into().diagnosis())
+    /// A failure whose fix is the diagnosis's next step, or `usual_fix` if it has none.
+    fn diagnosed(self, Diagnosis { cause, next_step }: Diagnosis, usual_fix: &str) -> Finding {
+        self.fail(cause, next_step.as_deref().unwrap_or(usual_fix))
     }
 }
 
