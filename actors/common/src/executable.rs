@@ -3,15 +3,19 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::process::Stdio;
 use std::sync::{Mutex, PoisonError};
 
 use canopy_client::build_of;
 use canopy_config::home::Home;
-use canopy_shim::private;
 use canopy_shim::process::{DAEMON_NAME, HOLDER_NAME, LAUNCHER_NAME};
+use canopy_shim::{crash, private};
 use canopy_wire::stamp::Stamp;
+use tokio::net::UnixStream;
+use tokio::process::{Child, Command};
 
 pub struct Executable {
     /// The path at which an upgrade installs the new binary.
@@ -116,4 +120,26 @@ fn remove_unused_builds(current: &Path) {
             let _ = fs::remove_dir_all(build);
         }
     }
+}
+
+/// Starts a holder or a worker holder, and returns it with the daemon's end of its socket. The holder shares
+/// the lock on `locked_file`, so that lock is never free in between. If it fails to start, its stderr says why.
+pub fn spawn_holder(
+    program: &Path,
+    subcommand: &str,
+    locked_file: &File,
+) -> io::Result<(Child, UnixStream)> {
+    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
+    ours.set_nonblocking(true)?;
+    let ours = UnixStream::from_std(ours)?;
+    let holder = Command::new(program)
+        .arg(subcommand)
+        .env_clear()
+        .envs(crash::variable())
+        .current_dir("/")
+        .stdin(OwnedFd::from(theirs))
+        .stdout(locked_file.try_clone()?)
+        .stderr(Stdio::piped())
+        .spawn()?;
+    Ok((holder, ours))
 }

@@ -1,6 +1,6 @@
 //! Appends records to a journal, and repairs what a crash or a reboot left behind.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -40,12 +40,7 @@ impl Writer {
 
     /// Takes the journal's lock, without writing anything. Returns `None` if a holder has the lock.
     pub fn lock(folder: &Path) -> io::Result<Option<File>> {
-        let file = File::options().read(true).append(true).open(folder.join(FILE))?;
-        match file.try_lock() {
-            Ok(()) => Ok(Some(file)),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(error),
-        }
+        private::try_lock(File::options().read(true).append(true).open(folder.join(FILE))?)
     }
 
     /// Takes over a locked journal whose last writer may have died at any point.

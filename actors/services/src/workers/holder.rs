@@ -1,11 +1,10 @@
 //! The daemon's side of a worker holder: finding one, starting one, and cleaning up after one.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io;
-use std::os::fd::OwnedFd;
-use std::process::Stdio;
 use std::time::Duration;
 
+use canopy_common::executable::spawn_holder;
 use canopy_common::off_thread;
 use canopy_config::settings::Worker;
 use canopy_journal::worker::{Run, SUBCOMMAND, Spawn, WorkerFiles};
@@ -16,7 +15,6 @@ use canopy_wire::environment::Environment;
 use canopy_wire::json;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
-use tokio::process::Command;
 use tokio::time::{Instant, sleep};
 
 pub enum Found {
@@ -59,12 +57,7 @@ pub async fn find(files: &WorkerFiles) -> io::Result<Found> {
 
 fn try_lock(files: &WorkerFiles) -> io::Result<Option<File>> {
     private::create_folder(&files.folder)?;
-    let file = private::file().open(files.lock())?;
-    match file.try_lock() {
-        Ok(()) => Ok(Some(file)),
-        Err(TryLockError::WouldBlock) => Ok(None),
-        Err(TryLockError::Error(error)) => Err(error),
-    }
+    private::try_lock(private::file().open(files.lock())?)
 }
 
 /// Reads the record of the last run, and ends any processes that a killed worker holder left
@@ -102,17 +95,7 @@ pub async fn start(
     let spawn = spawn(planner, worker, files.clone()).await?;
     let executable = planner.executable.clone();
     let program = off_thread(move || executable.holder_path()).await?;
-    let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-    ours.set_nonblocking(true)?;
-    let mut ours = UnixStream::from_std(ours)?;
-    let holder = Command::new(program)
-        .arg(SUBCOMMAND)
-        .env_clear()
-        .current_dir("/")
-        .stdin(OwnedFd::from(theirs))
-        .stdout(lock.try_clone()?)
-        .stderr(Stdio::piped())
-        .spawn()?;
+    let (holder, mut ours) = spawn_holder(&program, SUBCOMMAND, lock)?;
     let _ = ours.write_all(&[json::to_vec(&spawn), b"\n".into()].concat()).await;
     if ours.read_u8().await.is_ok() {
         return Ok(());

@@ -2,16 +2,14 @@
 
 use std::fs::File;
 use std::io;
-use std::os::fd::OwnedFd;
 use std::path::Path;
-use std::process::Stdio;
 
 use bytes::BytesMut;
+use canopy_common::executable::spawn_holder;
 use canopy_journal::holder::{Assignment, FromHolder, Greeting, Message, SUBCOMMAND, ToHolder};
 use canopy_shim::crash;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::UnixStream;
-use tokio::process::Command;
 
 pub struct Link {
     stream: UnixStream,
@@ -34,18 +32,8 @@ impl Link {
     /// Starts a holder. The holder shares the lock on `journal`, so the lock is never free during the
     /// handover. If this returns an error, the holder has exited.
     pub async fn spawn(program: &Path, assignment: Assignment, journal: &File) -> io::Result<Self> {
-        let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        ours.set_nonblocking(true)?;
-        let mut link = Self { stream: UnixStream::from_std(ours)?, inbox: BytesMut::new() };
-        let holder = Command::new(program)
-            .arg(SUBCOMMAND)
-            .env_clear()
-            .envs(crash::variable())
-            .current_dir("/")
-            .stdin(OwnedFd::from(theirs))
-            .stdout(journal.try_clone()?)
-            .stderr(Stdio::piped())
-            .spawn()?;
+        let (holder, stream) = spawn_holder(program, SUBCOMMAND, journal)?;
+        let mut link = Self { stream, inbox: BytesMut::new() };
         crash::point("launch.forked");
         link.send(&ToHolder::Assign(assignment.into())).await;
         crash::point("launch.instructed");
