@@ -1,7 +1,6 @@
 //! `canopy account`.
 
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use canopy_client::Control;
@@ -113,11 +112,7 @@ fn add(name: &str, args: &[String], home: &Home) -> Result<()> {
 /// Appends the account's table to the settings. The rest of the file is unchanged, and a symlink
 /// stays a symlink.
 fn append_table(file: &Path, name: &str) -> Result<()> {
-    let file = file.canonicalize().unwrap_or_else(|_| PathBuf::from(file));
-    let text = match fs::read_to_string(&file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-        read => read?,
-    };
+    let (file, text) = canopy_config::settings::read_for_editing(file)?;
     let text = canopy_config::settings::with_table(&text, "accounts", name, &[])
         .context("its accounts are written as one inline table")?;
     private::create_folder(&file.with_file_name(""))?;

@@ -3,7 +3,6 @@
 use std::path::Path;
 use std::rc::Rc;
 use std::time::Duration;
-use std::{fs, io};
 
 use canopy_client::Token;
 use canopy_common::{off_thread, storage_refusal};
@@ -75,11 +74,8 @@ pub async fn remove(peers: &Rc<Peers>, name: String) -> Result<(), Refusal> {
     peers.table.reconciled().await;
     let files =
         ["token", cache::EXTENSION].map(|kind| super::file(&peers.config.home, &name, kind));
-    let delete = |file| match fs::remove_file(file) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(storage_refusal(error)),
-        _ => Ok(()),
-    };
-    off_thread(move || files.into_iter().try_for_each(delete)).await
+    let delete = move || files.iter().try_for_each(|file| private::delete(file));
+    off_thread(delete).await.map_err(storage_refusal)
 }
 
 async fn reload(peers: &Peers) -> Result<(), Refusal> {
@@ -102,11 +98,7 @@ fn edit(
     name: &str,
     change: impl FnOnce(&str) -> Option<String>,
 ) -> Result<(), Refusal> {
-    let file = file.canonicalize().unwrap_or_else(|_| file.into());
-    let text = match fs::read_to_string(&file) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => String::new(),
-        read => read.map_err(storage_refusal)?,
-    };
+    let (file, text) = settings::read_for_editing(file).map_err(storage_refusal)?;
     let changed = change(&text).ok_or_else(|| {
         ErrorCode::BadSettings.because(format!(
             "the peers in {} are written as one inline table; edit `{name}` there yourself, then run `canopy daemon reload`",

@@ -2,10 +2,22 @@
 //! saved it, which a round trip through a TOML document would not do for line endings or a byte order mark.
 
 use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use toml::de::DeTable;
 
 use super::Settings;
+
+/// Returns the path to write the edited settings to, and their text, which is empty if there is no file yet.
+/// The path has its symlinks resolved, so that replacing the file leaves a symlink as it is.
+pub fn read_for_editing(file: &Path) -> io::Result<(PathBuf, String)> {
+    let file = file.canonicalize().unwrap_or_else(|_| file.into());
+    match fs::read_to_string(&file) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok((file, String::new())),
+        text => Ok((file, text?)),
+    }
+}
 
 /// Returns `text` with the table `[section.name]` at its end, or `None` if that would be invalid, as when
 /// the section is written as one inline table.

@@ -26,7 +26,7 @@ use toml::Spanned;
 pub use accounts::{AccountTable, Provider, check_account_id};
 pub use agents::{Agent, CommandLine};
 pub(crate) use canopy_wire::environment::below_home;
-pub use editing::with_table;
+pub use editing::{read_for_editing, with_table};
 pub use error::BadSettings;
 pub use http::{Http, PublicUrl};
 pub use keep_alive::KeepAlive;
