@@ -15,7 +15,7 @@ pub async fn find(control: &mut Control, session: &str) -> Result<Row> {
     ensure!(
         !row.key.is_nil(),
         "no such session: {session:?} is a conversation that only Claude has; `canopy resume {}{}` takes it up",
-        row.machine.as_ref().map_or(String::new(), |machine| format!("{machine}:")),
+        machine_prefix(&row),
         row.session_id
     );
     Ok(row)
@@ -49,7 +49,7 @@ pub async fn find_all_exactly(control: &mut Control, names: &[String]) -> Result
     let mut rows: Vec<Row> = Vec::new();
     for name in names {
         let row = find(control, name).await?;
-        let machine = row.machine.as_ref().map_or(String::new(), |machine| format!("{machine}:"));
+        let machine = machine_prefix(&row);
         let name = name.strip_prefix(&machine).unwrap_or(name);
         let ids = [row.key.to_string(), row.session_id.clone()];
         let is_an_id = name.len() >= SHORTEST_PREFIX
@@ -63,6 +63,11 @@ pub async fn find_all_exactly(control: &mut Control, names: &[String]) -> Result
         }
     }
     Ok(rows)
+}
+
+/// The `MACHINE:` that goes before the name of a session on another machine. It is empty for one on this machine.
+pub fn machine_prefix(row: &Row) -> String {
+    row.machine.as_ref().map_or(String::new(), |machine| format!("{machine}:"))
 }
 
 /// Lists canopy's own sessions on this machine.

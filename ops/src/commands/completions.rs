@@ -81,7 +81,7 @@ fn candidate(row: &Row, all: &[Row]) -> CompletionCandidate {
         true => row.title.clone(),
         false => row.key.to_string()[..8].into(),
     };
-    let machine = row.machine.as_ref().map_or(String::new(), |machine| format!("{machine}:"));
+    let machine = lookup::machine_prefix(row);
     let about = safe(&row.title, Hidden::Muted).replace(['\n', '\t'], " ");
     CompletionCandidate::new(machine + &name).help(Some(about.into()))
 }
