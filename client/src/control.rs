@@ -12,7 +12,7 @@ use serde_json::value::RawValue;
 use crate::link::{Disconnect, Link, LinkError, frame_in};
 use crate::{Endpoint, Error};
 
-/// How often one request is tried, while daemons or their actors keep restarting.
+/// How many times one request is tried, while daemons or their actors keep restarting.
 const ATTEMPTS: u32 = 50;
 const GREETING_TIME: Duration = Duration::from_secs(30);
 

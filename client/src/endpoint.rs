@@ -163,8 +163,9 @@ impl Endpoint {
         }
     }
 
-    /// Starts daemons until one fails. A daemon that loses the race for the lock exits 0, and the
-    /// winner may be about to exit, so a single start is not enough.
+    /// Starts a daemon again and again, and returns only if a start fails. The caller drops this future
+    /// once it has connected. One start is not enough, because a new daemon exits with 0 if another has
+    /// the data folder's lock, and that other daemon may be about to exit.
     async fn keep_starting(&self, program: &PathBuf, start: Start) -> Error {
         loop {
             let failed = |status, message| Error::StartFailed { status, message };

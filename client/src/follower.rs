@@ -16,7 +16,7 @@ use uuid::Uuid;
 use crate::link::{Disconnect, LinkError, frame_in};
 use crate::{Endpoint, Error};
 
-/// How often an `unavailable` refusal is retried. A crashed actor restarts well within this.
+/// How many times an `unavailable` refusal is retried. A crashed actor restarts well within this.
 const MAX_REFUSALS: u32 = 40;
 const OFFLINE_RETRY_INTERVAL: Duration = Duration::from_millis(500);
 

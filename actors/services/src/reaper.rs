@@ -34,8 +34,8 @@ pub trait IdleSessions: 'static {
     /// gets its recap first.
     fn reap(&self, key: Uuid, recap: bool) -> impl Future<Output = Result<(), Refusal>>;
 
-    /// Refreshes what subscribers are shown. A stalled turn is only flagged, not stopped, and
-    /// subscribers should see the flag.
+    /// Sends subscribers the list of sessions again. A turn becomes stalled by time passing alone, so
+    /// without this nothing would tell them of it.
     fn time_passed(&self);
 }
 

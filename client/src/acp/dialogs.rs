@@ -17,8 +17,8 @@ use super::editor::DialogError;
 use super::questions::{self, Pick, Picker};
 use super::tab::Tab;
 
-/// How often a form is shown when its answers are invalid. A program may be filling it in, so there
-/// is a limit.
+/// How many times a form is shown while its answers are invalid. There is a limit because a program
+/// that fills in the form could repeat its mistake forever.
 const TRIES: usize = 3;
 
 /// The dialogs' tasks, by request id. A dismissed dialog keeps its entry, so that it is not shown

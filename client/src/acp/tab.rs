@@ -94,8 +94,8 @@ impl Tab {
         let _lane = self.lane.lock().await;
         self.feed.take();
         self.dialogs.withdraw_all(&self).await;
-        // Unsettled prompts need the events that the old feed missed, so replay everything for
-        // them.
+        // If the editor still awaits the outcome of a prompt, replay every event, because that outcome
+        // may be among the events that the previous feed missed.
         let from = if self.prompts.borrow().is_empty() { since } else { Since::Start };
         self.prompts.borrow_mut().rewind();
         let mut feed = Feed::new(self.clone(), from);
@@ -203,7 +203,7 @@ impl Tab {
         Ok(())
     }
 
-    /// Returns false if the agent already has the prompt.
+    /// Takes a waiting prompt out of the queue. Returns false if the agent already has the prompt.
     pub async fn withdraw(&self, control: &mut Control, reply_id: &str) -> Result<bool, Error> {
         let withdraw = WithdrawMessage { session: self.key.into(), reply_id: reply_id.into() };
         match control.call(&withdraw).await {
@@ -212,8 +212,8 @@ impl Tab {
         }
     }
 
-    /// Stops following, closes the dialogs and settles every prompt, so that the editor waits for
-    /// nothing.
+    /// Stops following the session, closes its dialogs and answers each of the editor's prompts with
+    /// `outcome`, so that the editor is not left waiting.
     pub async fn detach(&self, outcome: &RpcResult) {
         self.feed.take();
         self.dialogs.withdraw_all(self).await;

@@ -28,7 +28,8 @@ const MODEL: &[f64] = &[0.1, 0.25, 0.5, 1.0, 2.0, 3.0, 5.0, 10.0, 20.0, 60.0, 18
 const HUMAN: &[f64] =
     &[1.0, 2.5, 5.0, 15.0, 30.0, 60.0, 120.0, 300.0, 600.0, 1800.0, 3600.0, 14_400.0];
 
-/// The `kind` label. The supervisor adds the kinds of actor that are in the supervision tree from startup.
+/// The values of the `kind` label for things that start later than the daemon. The supervisor itself
+/// declares the kinds of actor that are in the supervision tree from startup.
 const KINDS: Labels =
     Some(("kind", &["agent", "worker", "session", "shim", "connection", "http_connection"]));
 const STATES: Labels =

@@ -132,7 +132,7 @@ impl History {
         Ok(Record::decode(&line_around(self, end).map_err(damaged)?).ok_or(Damaged)?.seq)
     }
 
-    /// The next whole lines of `range`: at least one, and about a chunk's worth.
+    /// Reads whole lines from the start of `range`: about [`CHUNK`] bytes, but always at least one line.
     pub fn chunk(&self, range: Range<u64>) -> Result<Vec<u8>, Damaged> {
         self.lines(range, CHUNK)
     }

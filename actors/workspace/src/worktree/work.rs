@@ -112,7 +112,8 @@ async fn has_commits_of_its_own(submodule: &Place, original: &Place) -> Result<b
     Ok(false)
 }
 
-/// Describes a file, if there is one, that `git status` does not report and that was written after `ready`.
+/// Looks for a file that `git status` does not report and that was written after `ready`, the time when the
+/// worktree was set up. Removing the worktree would lose such a file, so this returns a reason to keep it.
 pub async fn ignored(
     place: &Place,
     original: &Path,

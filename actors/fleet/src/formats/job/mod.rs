@@ -1,8 +1,9 @@
-//! A job is a fold of its entries in one JetStream stream.
+//! A job's state, which is computed by applying the job's entries in one JetStream stream in order.
 //!
-//! Anyone may append, and the stream's order decides: of two claims the first holds, and an entry
-//! that comes too late changes nothing. So a machine appends, reads back, and only then acts; and
-//! an entry that is written twice does no harm. Times are the server's.
+//! Any machine may append an entry, and the stream's order settles conflicts: if two machines claim a
+//! job, the first claim wins and the second changes nothing. A machine therefore appends its entry and
+//! reads the job back before it acts. An entry that is written twice does no harm. All times come from
+//! the NATS server's clock.
 
 mod entry;
 #[cfg(test)]
@@ -45,7 +46,7 @@ pub struct Job {
     ended_at: Option<Millis>,
     /// The key of every run that has claimed the job, so that a run which has ended cannot claim it again.
     claims: Vec<Uuid>,
-    /// How often each machine has handed the job back, and when it last did.
+    /// How many times each machine has handed the job back, and when it last did.
     releases: BTreeMap<Name, (u32, Millis)>,
 }
 

@@ -70,7 +70,8 @@ impl JobRun {
             state.runs.remove(&self.key);
             state.outcome = outcome.or(state.outcome);
         });
-        // Remove this run from the tree. The stop begins with the call, and the run cannot await its own end.
+        // Remove this run from the supervision tree. Calling `stop_child` is enough for that, and its future
+        // is dropped because a run cannot wait for its own end.
         drop(jobs.branch.stop_child(&self.name));
     }
 
