@@ -19,6 +19,11 @@ impl Exit {
     const BAD_CONFIG: Self = Self(EXIT_BAD_CONFIG);
     pub const TIMED_OUT: Self = Self(124);
     pub const CANCELLED: Self = Self(130);
+
+    /// The same code as another program's.
+    pub fn like(status: u8) -> Self {
+        Self(status)
+    }
 }
 
 impl From<Exit> for ExitCode {

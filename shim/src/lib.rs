@@ -1,6 +1,6 @@
 //! The code that runs beside an agent, with no async runtime: the [`holder`] that owns the agent's
 //! stdio, and the [`journal`] file that records it. A worker has a [worker holder](worker_holder) instead,
-//! and the daemon has a [`launcher`].
+//! and the daemon has a [`launcher`]. A [`terminal`] host keeps a program in a pseudo-terminal.
 
 pub mod backoff;
 pub mod crash;
@@ -13,6 +13,7 @@ pub mod process;
 pub mod provenance;
 mod signals;
 mod sys;
+pub mod terminal;
 pub mod worker_holder;
 
 use std::time::SystemTime;

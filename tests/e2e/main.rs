@@ -24,6 +24,7 @@ mod fidelity;
 mod fixtures;
 mod fleet;
 mod install;
+mod interface;
 mod lanes;
 mod launcher;
 mod layers;

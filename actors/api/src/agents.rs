@@ -12,8 +12,8 @@ use canopy_wire::choices::{DEFAULT_MODE, permissiveness};
 use canopy_wire::environment::Environment;
 use canopy_wire::event::{Answerer, AnswererKind};
 use canopy_wire::verbs::{
-    AddPeer, AddToken, AnswerRequest, HandOff, InviteDevice, OpenSession, RestartSession, SetMode,
-    SubmitJob, TrustFolder, Verb,
+    AddPeer, AddToken, AnswerRequest, InviteDevice, OpenSession, OpenShell, OpenTerminal,
+    RestartSession, SetMode, SubmitJob, TrustFolder, Verb,
 };
 use canopy_wire::{ErrorCode, Refusal, is_served_by_url};
 use serde_json::Value;
@@ -32,7 +32,7 @@ async fn session_of(api: &Api, client: &Identity) -> Option<Uuid> {
     })
     .await;
     let is_above = |session: &Session| {
-        let root = session.agent().or(session.terminal().map(|it| &it.process));
+        let root = session.agent().or(session.lent_to());
         root.is_some_and(|root| ancestors.contains(root))
     };
     api.sessions.registry.loaded().await;
@@ -69,6 +69,9 @@ pub async fn check_request(
     verb: &str,
     params: &Value,
 ) -> Result<(), Refusal> {
+    if matches!(verb, OpenTerminal::NAME | OpenShell::NAME) || !params["terminal"].is_null() {
+        check_terminal(api, client).await?;
+    }
     if let Some(action) = forbidden_action(verb, params) {
         return check_action(api, client, action).await;
     }
@@ -99,6 +102,16 @@ pub async fn check_action(api: &Api, client: &Identity, action: &str) -> Result<
     restricted_agent(api, client).await.map_or(Ok(()), |_| Err(refusal(action)))
 }
 
+/// Refuses a terminal to an agent, whatever the settings say, because commands run there without a request.
+pub async fn check_terminal(api: &Api, client: &Identity) -> Result<(), Refusal> {
+    match session_of(api, client).await {
+        Some(_) => Err(ErrorCode::NotForAgents.because(
+            "an agent may not use a session's terminal, and this command runs inside a session; a person must do it",
+        )),
+        None => Ok(()),
+    }
+}
+
 async fn restricted_agent(api: &Api, client: &Identity) -> Option<Uuid> {
     if api.config.settings().sessions.agents_may_answer {
         None
@@ -114,7 +127,6 @@ fn forbidden_action(verb: &str, params: &Value) -> Option<&'static str> {
         TrustFolder::NAME if params["revoke"] != true => "trust a folder",
         AddToken::NAME | InviteDevice::NAME => "create a login",
         AddPeer::NAME => "add a peer",
-        HandOff::NAME => "open Claude's own interface",
         RestartSession::NAME if params["replaceEnv"] == true => "replace a session's environment",
         // serde also fills a struct from an array, by position, which would bypass the checks by field name.
         OpenSession::NAME | SetMode::NAME | SubmitJob::NAME if params.is_array() => {

@@ -11,7 +11,7 @@ use std::sync::{Mutex, PoisonError};
 
 use canopy_client::build_of;
 use canopy_config::home::Home;
-use canopy_shim::process::{DAEMON_NAME, HOLDER_NAME, LAUNCHER_NAME};
+use canopy_shim::process::{DAEMON_NAME, HOLDER_NAME, LAUNCHER_NAME, TERMINAL_HOST_NAME};
 use canopy_shim::{crash, private};
 use canopy_wire::stamp::Stamp;
 use tokio::net::UnixStream;
@@ -73,6 +73,14 @@ impl Executable {
             *checked = true;
         }
         Ok(path)
+    }
+
+    /// Returns the path of the program that this build's terminal hosts run. This function blocks.
+    pub fn terminal_host_path(&self) -> io::Result<PathBuf> {
+        self.holder_path()?;
+        let (helper, _) = &*self.helper.lock().unwrap_or_else(PoisonError::into_inner);
+        let path = self.folder.join(TERMINAL_HOST_NAME);
+        install(helper, &path).map(|()| path)
     }
 }
 

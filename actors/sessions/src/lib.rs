@@ -12,6 +12,7 @@ pub mod launch;
 pub mod operations;
 pub mod registry;
 pub mod session;
+pub mod shell;
 pub mod store;
 pub mod table;
 

@@ -1,35 +1,45 @@
 //! `canopy claude` and `canopy teleport`: a session in Claude's own terminal interface.
-//!
-//! This command runs itself again as a child, which takes over the conversation and then execs
-//! `claude`. The journal therefore records the interface's process before the interface runs,
-//! whatever happens to this process or the daemon.
 
 use std::io;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::PathBuf;
-use std::process::ExitStatus;
+use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use canopy_client::{Control, Error};
 use canopy_terminal::text::short_key;
 use canopy_terminal::tty;
+use canopy_terminal::tty::passthrough::{self, CtrlZ, Detached};
 use canopy_wire::environment::Environment;
-use canopy_wire::verbs::{HandOff, OpenSession, RemoveSession, SessionStatus, WaitTakeBack};
-use rustix::termios::{OptionalActions, tcgetattr, tcsetattr};
-use signal_hook::consts::SIGTERM;
-use tokio::signal::unix::{SignalKind, signal};
+use canopy_wire::stop::StopCause;
+use canopy_wire::verbs::{
+    FindSession, OpenSession, OpenTerminal, ReadHistory, RemoveSession, SessionStatus,
+};
+use canopy_wire::{ErrorCode, Row};
 use uuid::Uuid;
 
-use super::resume;
+use super::{resume, run};
 use crate::exit::{Exit, usage};
 use crate::{context, folder, lookup, output};
 
+/// How often, and how many times, to ask whether the daemon has learnt that the interface has exited.
+const EXIT_POLL: Duration = Duration::from_millis(20);
+const EXIT_POLLS: u32 = 500;
+
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// An idle session, or any conversation of Claude's; without one, a new session
+    /// A session, or any conversation of Claude's; without one, a new session
     session: Option<String>,
+    /// Print the session's key and return
+    #[arg(short, long)]
+    detach: bool,
+    /// Do not ask before ending the session's background tasks
+    #[arg(long, requires = "session")]
+    stop_tasks: bool,
     #[command(flatten)]
     new: New,
+    /// Claude's own flags, and a first prompt
+    #[arg(last = true)]
+    args: Vec<String>,
 }
 
 #[derive(Debug, clap::Args)]
@@ -55,74 +65,59 @@ struct New {
     /// A provider for the new session, from config.toml
     #[arg(long, conflicts_with = "account")]
     provider: Option<String>,
+    /// Open the new session in a git worktree of its own, on this branch
+    #[arg(long, value_name = "BRANCH")]
+    worktree: Option<String>,
 }
 
-#[derive(Debug, clap::Args)]
-pub struct BecomeArgs {
-    key: Uuid,
-    /// Claude's arguments for another conversation than the session's
-    #[arg(last = true)]
-    instead: Vec<String>,
-}
-
-pub async fn claude(Args { session, new }: Args, control: &mut Control) -> Result<Exit> {
-    let Some(session) = session else { return new.run_interface(Vec::new(), control).await };
+pub async fn claude(
+    Args { session, detach, stop_tasks, new, args }: Args,
+    control: &mut Control,
+) -> Result<Exit> {
     ensure!(
-        new == New::default(),
+        session.is_none() || new == New::default(),
         usage(
-            "-C, --name, --account and --provider are for a new session; leave them out, or leave out SESSION"
+            "-C, --name, --account, --provider and --worktree are for a new session; leave them out, or leave out SESSION"
         )
     );
-    need_terminal()?;
-    let row = lookup::find_any(control, &session).await?;
-    if let Some(machine) = &row.machine {
-        bail!(
-            "Claude's own interface runs where the session is; run this on {machine}, or `canopy attach {session}` here"
-        );
+    if !detach {
+        need_terminal()?;
     }
-    let key = match row.key.is_nil() {
-        true => resume::take_up(&row, None, control).await?,
-        false => row.key,
+    let key = match &session {
+        Some(session) => move_to_terminal(session, args, stop_tasks, control).await?,
+        None => new.open(args, control).await?,
     };
-    let status = run_interface(key, Vec::new(), control).await?;
-    Ok(conclude(key, status))
+    if detach {
+        open_terminal(key, Vec::new(), false, control).await?;
+        return output::line(key).map(|()| Exit::DONE);
+    }
+    attach(key, session.is_none(), control).await
 }
 
 pub async fn teleport(
     TeleportArgs { session, new }: TeleportArgs,
     control: &mut Control,
 ) -> Result<Exit> {
+    need_terminal()?;
     let flag = session.map_or("--teleport".into(), |id| format!("--teleport={id}"));
-    new.run_interface(vec![flag], control).await
+    let key = new.open(vec![flag], control).await?;
+    attach(key, true, control).await
 }
 
 impl New {
-    /// Runs the interface on a new session, and removes the session if nothing was said in it.
-    async fn run_interface(self, instead: Vec<String>, control: &mut Control) -> Result<Exit> {
-        need_terminal()?;
+    async fn open(self, args: Vec<String>, control: &mut Control) -> Result<Uuid> {
         let open = OpenSession {
             cwd: folder::here(self.folder.as_deref())?,
             agent: Some(context::claude_agent(control)),
             title: self.name,
             account_id: self.account,
             provider_id: self.provider,
-            env: Some(Environment::current()),
-            new_key: Some(Uuid::new_v4()),
+            worktree_branch: self.worktree,
+            args,
+            terminal: Some(passthrough::own_size()),
             ..OpenSession::default()
         };
-        let key = control.call(&open).await?.key;
-        let Some(status) = run_interface(key, instead, control).await? else {
-            return Ok(conclude(key, None));
-        };
-        let prompted = control.call(&SessionStatus { session: key.into(), reply_id: None }).await?;
-        if prompted.reply_id.is_some()
-            || lookup::find(control, &key.to_string()).await?.message_count > 0
-        {
-            return Ok(conclude(key, Some(status)));
-        }
-        control.call(&RemoveSession { session: key.into(), unless_busy: false }).await?;
-        output::note("there was no conversation, so no session is kept");
-        Ok(if went_well(status) { Exit::DONE } else { Exit::FAILED })
+        run::open_session(open, control).await
     }
 }
 
@@ -130,86 +125,113 @@ fn need_terminal() -> Result<()> {
     ensure!(
         tty::is_interactive(io::stdout()),
         usage(
-            "Claude's own interface needs a terminal; without one, use `canopy run` and `canopy send`"
+            "Claude's own interface needs a terminal; without one, use -d, or `canopy run` and `canopy send`"
         )
     );
     Ok(())
 }
 
-/// Runs the interface, and returns once it has exited and canopy has imported its turns. Returns
-/// `None` if the daemon was stopped meanwhile, and does not start another.
-async fn run_interface(
-    key: Uuid,
-    instead: Vec<String>,
+async fn move_to_terminal(
+    session: &str,
+    args: Vec<String>,
+    stop_tasks: bool,
     control: &mut Control,
-) -> Result<Option<ExitStatus>> {
-    // Catch the signals of Ctrl-C and Ctrl-\, since those keys are meant for the interface.
-    let _caught = [signal(SignalKind::interrupt())?, signal(SignalKind::quit())?];
-    let modes = tcgetattr(io::stdin())?;
-    let mut child = tokio::process::Command::new(canopy_client::invoked_path()?)
-        .args(["become-claude", &key.to_string(), "--"])
-        .args(instead)
-        .spawn()
-        .context("cannot start canopy's own binary")?;
-    let pid = child.id().unwrap_or_default();
-    let wait = WaitTakeBack { session: key.into(), pid, env: Some(Environment::current()) };
-    let mut patient = Control::new(control.endpoint().clone()).patient();
-    let status = tokio::select! {
-        status = child.wait() => status?,
-        // The interface has the screen, so a failure is not reported here. The call below meets it
-        // again.
-        () = async { while patient.call(&wait).await.is_ok_and(|it| !it.taken_back) {} } => child.wait().await?,
-    };
-    // Restore the terminal, since an interface that was killed has left it in raw mode.
-    let _ = tcsetattr(io::stdin(), OptionalActions::Now, &modes);
-    *control = Control::new(control.endpoint().clone().if_running());
-    loop {
-        match control.call(&wait).await {
-            Ok(waited) if waited.taken_back => return Ok(Some(status)),
-            Ok(_) => {}
-            Err(Error::NotRunning) => return Ok(None),
-            Err(error) => return Err(error.into()),
+) -> Result<Uuid> {
+    let row = lookup::find_any(control, session).await?;
+    if let Some(machine) = &row.machine {
+        bail!(
+            "Claude's own interface runs where the session is; run this on {machine}, or `canopy attach {session}` here"
+        );
+    }
+    let key = if row.key.is_nil() { resume::take_up(&row, None, control).await? } else { row.key };
+    match open_terminal(key, args.clone(), stop_tasks, control).await {
+        Err(Error::Refused(refusal)) if refusal.code == ErrorCode::BackgroundTasks => {
+            ensure!(output::can_ask(), "{refusal}; pass --stop-tasks to go ahead");
+            output::note(refusal);
+            ensure!(output::confirm("Stop that work, and go on?")?, "the session is as it was");
+            open_terminal(key, args, true, control).await?
         }
-    }
-}
-
-/// Whether the interface ended normally. SIGTERM counts, since canopy sends it to take the
-/// conversation back.
-fn went_well(status: ExitStatus) -> bool {
-    status.success() || status.code() == Some(128 + SIGTERM) || status.signal() == Some(SIGTERM)
-}
-
-fn conclude(key: Uuid, status: Option<ExitStatus>) -> Exit {
-    let key = short_key(key);
-    let Some(status) = status else {
-        output::note(format!(
-            "the daemon is stopped; `canopy attach {key}` starts it, and takes the conversation back"
-        ));
-        return Exit::DONE;
+        opened => opened?,
     };
-    if !went_well(status) {
-        return Exit::FAILED;
-    }
-    let why = if status.success() { "" } else { ", for another client" };
-    output::note(format!(
-        "took the conversation back{why}; `canopy attach {key}` joins it, and `canopy claude {key}` opens it here again"
-    ));
-    Exit::DONE
+    Ok(key)
 }
 
-pub async fn become_claude(
-    BecomeArgs { key, instead }: BecomeArgs,
+/// Returns the socket of the session's terminal, once that is running.
+async fn open_terminal(
+    key: Uuid,
+    args: Vec<String>,
+    stop_tasks: bool,
     control: &mut Control,
-) -> Result<Exit> {
-    let (pid, env) = (std::process::id(), Some(Environment::current()));
-    control.call(&HandOff { session: key.into(), pid, env }).await?;
-    let instead = Some(instead).filter(|args| !args.is_empty());
-    let mut command = canopy_sessions::launch::terminal::terminal_command(
-        control.endpoint().home(),
-        key,
-        instead,
-    )
-    .await?;
-    let error = command.exec();
-    bail!("cannot run {}: {error}; see `canopy doctor`", command.get_program().display())
+) -> Result<PathBuf, Error> {
+    let (size, env) = (passthrough::own_size(), Some(Environment::current()));
+    Ok(control
+        .call(&OpenTerminal { session: key.into(), size, args, stop_tasks, env })
+        .await?
+        .socket)
+}
+
+/// Attaches until the person leaves or the interface exits. A session that `is_new` is not kept if nothing was said.
+async fn attach(key: Uuid, is_new: bool, control: &mut Control) -> Result<Exit> {
+    let name = short_key(key);
+    loop {
+        let socket = open_terminal(key, Vec::new(), false, control).await?;
+        let host = control.call(&find(key)).await?.pid;
+        let detached = passthrough::attach(&socket, CtrlZ::Suspend)?;
+        if detached == Detached::Left {
+            output::note(format!(
+                "detached, and Claude works on; `canopy claude {name}` attaches again"
+            ));
+            return Ok(Exit::DONE);
+        }
+        let went_well = detached == Detached::Exited(0);
+        let exit = if went_well { Exit::DONE } else { Exit::FAILED };
+        *control = Control::new(control.endpoint().clone().if_running());
+        let row = match row_after(key, host, control).await {
+            // The interface is being relaunched, as on another account.
+            Ok(row) if row.in_terminal => continue,
+            Ok(row) => row,
+            Err(Error::NotRunning) => return Ok(exit),
+            Err(Error::Refused(refusal)) if refusal.code == ErrorCode::NoSuchSession => {
+                output::note("the session was removed");
+                return Ok(Exit::DONE);
+            }
+            Err(error) => return Err(error.into()),
+        };
+        let was_stopped = StopCause::of(row.reason.as_deref()).is_some();
+        if is_new && !was_stopped && is_unused(&row, control).await? {
+            control.call(&RemoveSession { session: key.into(), unless_busy: false }).await?;
+            output::note("there was no conversation, so no session is kept");
+            return Ok(exit);
+        }
+        let reason =
+            row.reason.filter(|_| !went_well).map_or(String::new(), |it| format!("{it}; "));
+        output::note(format!("{reason}`canopy claude {name}` opens this session again"));
+        return Ok(if was_stopped { Exit::DONE } else { exit });
+    }
+}
+
+fn find(key: Uuid) -> FindSession {
+    FindSession { query: key.to_string(), ..FindSession::default() }
+}
+
+/// Returns the session's row once it no longer names the process `host`.
+async fn row_after(key: Uuid, host: Option<u32>, control: &mut Control) -> Result<Row, Error> {
+    for _ in 0..EXIT_POLLS {
+        let row = control.call(&find(key)).await?;
+        if row.pid != host || host.is_none() {
+            return Ok(row);
+        }
+        tokio::time::sleep(EXIT_POLL).await;
+    }
+    Ok(Row { in_terminal: false, ..control.call(&find(key)).await? })
+}
+
+/// Whether the session has neither a prompt nor a worktree, which someone may have worked in.
+async fn is_unused(row: &Row, control: &mut Control) -> Result<bool> {
+    let history = control.call(&ReadHistory { session: row.key.into(), limit: Some(1) }).await?;
+    let status = control.call(&SessionStatus { session: row.key.into(), reply_id: None }).await?;
+    Ok(history.turns.is_empty()
+        && status.reply_id.is_none()
+        && status.queue.is_empty()
+        && row.worktree_branch.is_none())
 }

@@ -5,7 +5,7 @@ use clap::{Parser, Subcommand};
 use super::{
     account, acp, answer, attach, claude, completions, daemon, device, diff, extension, fork, job,
     limits, list, listen, logs, man, manage, notify, peer, prune, queue, recap, relay, remove,
-    resume, revive, run, runner, send, status, token, trust, wait, web,
+    resume, revive, run, runner, send, shell, status, token, trust, wait, web,
 };
 use crate::examples::examples;
 use crate::output::Format;
@@ -127,14 +127,15 @@ pub enum Command {
         "canopy fork docs --before 2 --worktree try-again"
     ))]
     Fork(fork::Args),
-    /// Open a session in Claude's own terminal interface, until a prompt takes it back
-    #[command(after_help = examples!("canopy claude", "canopy claude docs"))]
+    /// Run Claude's own terminal interface, kept alive and answerable from anywhere; Ctrl-\ detaches
+    #[command(after_help = examples!("canopy claude", "canopy claude docs", "canopy claude -d --worktree fix -- --model opus 'fix the build'"))]
     Claude(claude::Args),
     /// Bring a cloud session here through Claude's own teleport, and keep it as a session
     #[command(after_help = examples!("canopy teleport", "canopy teleport session_01AbC --name api"))]
     Teleport(claude::TeleportArgs),
-    #[command(hide = true, after_help = "Only `canopy claude` and `canopy teleport` run this.")]
-    BecomeClaude(claude::BecomeArgs),
+    /// Open or join a shell in a session's folder, which is kept alive; Ctrl-\ detaches
+    #[command(after_help = examples!("canopy shell docs"))]
+    Shell(shell::Args),
     /// Give a session a title, which then works as SESSION
     #[command(after_help = examples!("canopy rename 3fa8 docs"))]
     Rename(manage::RenameArgs),

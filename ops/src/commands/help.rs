@@ -12,7 +12,7 @@ use crate::exit::Exit;
 use crate::output;
 
 const TOPICS: [(&str, &str); 9] = [
-    ("Talk to an agent", "run attach send queue cancel resume fork claude teleport"),
+    ("Talk to an agent", "run attach send queue cancel resume fork claude teleport shell"),
     ("See what it does", "ls status logs diff recap wait listen"),
     ("Answer it", "requests allow deny answer trust"),
     ("Manage sessions", "rename stop restart rm prune"),

@@ -38,6 +38,7 @@ pub mod revive;
 pub mod run;
 pub mod runner;
 pub mod send;
+pub mod shell;
 pub mod status;
 pub mod token;
 pub mod trust;
@@ -84,7 +85,7 @@ pub fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Fork(args) => block_on(fork::fork(args, control)),
         Command::Claude(args) => block_on(claude::claude(args, control)),
         Command::Teleport(args) => block_on(claude::teleport(args, control)),
-        Command::BecomeClaude(args) => block_on(claude::become_claude(args, control)),
+        Command::Shell(args) => block_on(shell::shell(args, control)),
         Command::Rename(args) => block_on(manage::rename(args, control)),
         Command::Rm(args) => block_on(remove::remove(args, control)),
         Command::Prune(args) => block_on(prune::prune(args, control)),

@@ -133,6 +133,25 @@ pub async fn run(args: Args, control: &mut Control) -> Result<Exit> {
     Ok(Exit::DONE)
 }
 
+/// Opens a session with this shell's environment, and tells the user about its worktree.
+pub async fn open_session(open: OpenSession, control: &mut Control) -> Result<Uuid> {
+    let open =
+        OpenSession { env: Some(Environment::current()), new_key: Some(Uuid::new_v4()), ..open };
+    let opened = control.call(&open).await?;
+    opened.seed_warning.iter().flat_map(|warning| warning.lines()).for_each(output::note);
+    if open.worktree_branch.is_some() {
+        output::note(format!("working in {}", opened.cwd.display()));
+        let here = lookup::sessions(control, false, None).await.unwrap_or_default();
+        if let Some(other) = here.iter().find(|it| it.cwd == opened.cwd && it.key != opened.key) {
+            output::note(format!(
+                "the session {:?} works there too; another branch would keep them apart",
+                other.title
+            ));
+        }
+    }
+    Ok(opened.key)
+}
+
 impl Setup {
     async fn open(self, folder: PathBuf, control: &mut Control) -> Result<Uuid> {
         let Self {
@@ -168,24 +187,9 @@ impl Setup {
             effort,
             permission_mode,
             args,
-            env: Some(Environment::current()),
-            new_key: Some(Uuid::new_v4()),
             ..OpenSession::default()
         };
-        let opened = control.call(&open).await?;
-        opened.seed_warning.iter().flat_map(|warning| warning.lines()).for_each(output::note);
-        if open.worktree_branch.is_some() {
-            output::note(format!("working in {}", opened.cwd.display()));
-            let here = lookup::sessions(control, false, None).await.unwrap_or_default();
-            if let Some(other) = here.iter().find(|it| it.cwd == opened.cwd && it.key != opened.key)
-            {
-                output::note(format!(
-                    "the session {:?} works there too; another branch would keep them apart",
-                    other.title
-                ));
-            }
-        }
-        Ok(opened.key)
+        open_session(open, control).await
     }
 
     async fn apply_to_latest(self, folder: &Path, control: &mut Control) -> Result<Uuid> {

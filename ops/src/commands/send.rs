@@ -43,6 +43,8 @@ pub async fn send(args: Args, control: &mut Control) -> Result<Exit> {
         output::note(
             "its machine is out of reach, so the relay holds the prompt; `canopy machines` will say if it expires",
         );
+    } else if let Some(hold) = sent.queue_held {
+        output::note(super::queue::explain(hold, key));
     } else if sent.disposition == Disposition::Queued {
         output::note(prompt::QUEUED);
     }

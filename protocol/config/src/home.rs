@@ -94,6 +94,16 @@ impl Home {
         self.socket(&format!("run/{}", short_name(format!("page {key}").as_bytes())))
     }
 
+    /// The socket of the terminal host that runs a session in Claude's own interface.
+    pub fn terminal_socket(&self, key: Uuid) -> SocketPath {
+        self.socket(&format!("run/{}", short_name(format!("terminal {key}").as_bytes())))
+    }
+
+    /// The socket of the terminal host that runs a session's shell.
+    pub fn shell_socket(&self, key: Uuid) -> SocketPath {
+        self.socket(&format!("run/{}", short_name(format!("shell {key}").as_bytes())))
+    }
+
     pub fn extensions(&self) -> PathBuf {
         self.data.join("extension")
     }

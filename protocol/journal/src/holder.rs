@@ -146,7 +146,7 @@ pub trait Message: Sized {
     }
 }
 
-fn frame(out: &mut BytesMut, tag: u8, parts: &[&[u8]]) {
+pub(crate) fn frame(out: &mut BytesMut, tag: u8, parts: &[&[u8]]) {
     out.put_u8(tag);
     out.put_u32(parts.iter().map(|part| part.len() as u32).sum());
     parts.iter().for_each(|part| out.put_slice(part));

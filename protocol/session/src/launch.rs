@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use canopy_journal::worktree::Worktree;
+use canopy_wire::TerminalSize;
 use canopy_wire::choices::{Protocol, Route};
 use canopy_wire::environment::Account;
 use canopy_wire::stamp::Stamp;
@@ -33,6 +34,9 @@ pub struct Origin {
     /// The names of the variables that the client gave the session, so that a lost one can be reported.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub variables: Vec<String>,
+    /// Set if the session starts in the agent's own terminal interface.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terminal: Option<TerminalOptions>,
 }
 
 impl Origin {
@@ -49,6 +53,19 @@ pub struct Choices {
     pub mode: Option<String>,
     pub model: Option<String>,
     pub effort: Option<String>,
+}
+
+/// How to run the agent's own terminal interface.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TerminalOptions {
+    pub size: TerminalSize,
+    /// The variables that describe the terminal, such as `TERM`. `None` removes a variable.
+    pub variables: Vec<(String, Option<String>)>,
+    /// The agent's arguments for as long as the session stays in the terminal.
+    pub args: Vec<String>,
+    /// The arguments that a relaunch must not repeat, such as a first prompt.
+    pub first_launch_args: Vec<String>,
 }
 
 /// The settings that one agent process starts with.
@@ -80,6 +97,8 @@ pub struct Launch {
     pub previews_writes: bool,
     /// Warnings to show the user about this launch.
     pub notices: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terminal: Option<TerminalOptions>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

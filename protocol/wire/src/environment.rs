@@ -53,6 +53,9 @@ impl Environment {
     /// The variable that gives the session's key to an agent and to everything that it runs.
     pub const SESSION: &str = "CANOPY_SESSION";
 
+    /// The variable that gives the session's key to the person's shell in that session.
+    pub const SHELL_OF: &str = "CANOPY_SHELL";
+
     /// The variable that holds an editor's MCP servers. They are kept in the environment because they too may
     /// hold secrets. No agent receives this variable.
     pub const MCP_SERVERS: &str = "CANOPY_MCP_SERVERS";

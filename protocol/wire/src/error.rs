@@ -69,6 +69,7 @@ pub enum ErrorCode {
     AgentRefused,
     NoLimit,
     Busy,
+    BackgroundTasks,
     // Other machines.
     NoSuchMachine,
     MachineOffline,

@@ -39,7 +39,7 @@ pub enum Event {
         keep: usize,
     },
     Request(Arc<Request>),
-    /// A request was closed. `optionId` is absent if it was withdrawn instead of answered.
+    /// A request was closed. `optionId` is absent if it was withdrawn, or answered in Claude's own dialog.
     Answered {
         request_id: String,
         #[serde(skip_serializing_if = "Option::is_none")]
@@ -66,9 +66,13 @@ pub enum Event {
     Recap {
         text: String,
     },
-    /// What the agent's own terminal interface is doing with the conversation; `closed` once it has gone.
+    /// The session's state while it runs in Claude's own interface; `closed` once that has gone.
     Terminal {
         state: Activity,
+    },
+    /// The conversation was rewound to before this prompt, so the agent no longer knows of its turn.
+    Undone {
+        reply_id: String,
     },
     /// An event that only a newer daemon knows.
     #[serde(other)]
@@ -257,6 +261,8 @@ pub enum AnswererKind {
     Device,
     Token,
     Relay,
+    /// A person in Claude's own interface, which does not say what they chose.
+    Terminal,
     /// A kind that only a newer daemon knows.
     #[serde(other)]
     Other,

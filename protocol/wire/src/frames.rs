@@ -1,4 +1,4 @@
-//! The frames of the two kinds of connection: control connections and session connections.
+//! The frames of the three kinds of connection: control, session and terminal connections.
 
 use std::path::PathBuf;
 
@@ -12,7 +12,8 @@ use crate::event::Event;
 use crate::stamp::Stamp;
 use crate::verbs::{Recent, SessionRef};
 use crate::{
-    AccountUsage, ErrorCode, Refusal, Row, Seq, Snapshot, StatusLine, UpgradeState, UsageFrame,
+    AccountUsage, AttachTerminal, ErrorCode, Refusal, Row, Seq, Snapshot, StatusLine, TerminalSize,
+    UpgradeState, UsageFrame,
 };
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,6 +22,12 @@ use crate::{
 pub enum FromClient {
     Hello(Hello),
     Attach(Attach),
+    AttachTerminal(AttachTerminal),
+    /// What was typed on a terminal connection, in Base64.
+    TerminalInput {
+        data: String,
+    },
+    TerminalResize(TerminalSize),
     Request(Call),
     /// Sent as the first line. The daemon replies with `recents`, and ends the connection.
     ListRecents,
@@ -191,6 +198,14 @@ pub enum FromDaemon {
     Error {
         message: String,
         error_code: ErrorCode,
+    },
+    /// What a terminal connection's program wrote, in Base64. The first of these paints the whole screen.
+    TerminalOutput {
+        data: String,
+    },
+    /// Ends a terminal connection, because its program has exited.
+    TerminalExited {
+        status: u8,
     },
     /// Ends the connection of an agent's web page, which should attach again.
     SessionRestarting,

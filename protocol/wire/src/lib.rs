@@ -21,6 +21,7 @@ mod error;
 mod frames;
 mod gauges;
 mod network;
+mod terminal;
 #[cfg(test)]
 mod typescript;
 pub mod verbs;
@@ -35,7 +36,10 @@ pub use frames::{
 };
 pub use gauges::{AccountUsage, ContextLevel, RateLimit, StatusLine, UsageFrame};
 pub use network::{allowed_from_network, is_served_by_url};
-pub use views::{Hold, PendingRequest, QueuedPrompt, Row, Snapshot, TreeNode, UpgradeState};
+pub use terminal::{AttachTerminal, TerminalSize};
+pub use views::{
+    Hold, PendingRequest, QueueHold, QueuedPrompt, Row, Snapshot, TreeNode, UpgradeState,
+};
 
 pub const PROTOCOL_VERSION: u64 = 1;
 

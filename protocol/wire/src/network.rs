@@ -7,7 +7,7 @@ use crate::verbs::{Reach, Verb};
 use crate::{ErrorCode, Refusal};
 
 /// The params that only a local client may set, in every verb that has them.
-const LOCAL_PARAMS: [&str; 2] = ["env", "args"];
+const LOCAL_PARAMS: [&str; 3] = ["env", "args", "terminal"];
 
 pub fn allowed_from_network<V: Verb>(params: &Value, is_owner: bool) -> Result<(), Refusal> {
     let refuse =

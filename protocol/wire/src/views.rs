@@ -67,7 +67,7 @@ pub struct Row {
     pub interrupted: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// Claude's own terminal interface has the conversation.
+    /// The session runs in Claude's own terminal interface.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub in_terminal: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -145,7 +145,33 @@ pub struct Snapshot {
     pub turn_running: bool,
     pub queue: Vec<QueuedPrompt>,
     pub queue_paused: bool,
+    /// Why the next prompt is not being typed into Claude's own interface, although Claude is idle.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub queue_held: Option<QueueHold>,
     pub requests: Vec<Arc<Request>>,
+}
+
+/// What keeps a queued prompt from being typed into Claude's own interface.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+pub enum QueueHold {
+    /// Someone has pressed a key there since the last prompt. Steering the prompt sends it anyway.
+    Draft,
+    Dialog,
+}
+
+impl QueueHold {
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::Draft => {
+                "the next prompt is held, because someone may be writing a draft in Claude's terminal"
+            }
+            Self::Dialog => {
+                "the next prompt is held until the dialog in Claude's terminal is closed"
+            }
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -101,13 +101,3 @@ pub fn spawn_recorded(mut command: Command, journal: &mut Writer) -> io::Result<
         process::identify(child.id()).unwrap_or(Process { pid: child.id(), started: 0, boot });
     Ok((child, process))
 }
-
-/// Closes `pipe` if a read found its end or failed. Returns how many bytes were read.
-pub fn close_at_end<T>(pipe: &mut Option<T>, read: io::Result<usize>) -> usize {
-    match read {
-        Ok(got @ 1..) => return got,
-        Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-        Ok(0) | Err(_) => *pipe = None,
-    }
-    0
-}

@@ -12,12 +12,12 @@ use canopy_journal::holder::Spawn;
 use canopy_journal::record::{Kind, Process};
 use rustix::process::Signal;
 
-use super::agent::{Agent, Exit, Ready, Streams, close_at_end, command_of, spawn_recorded};
+use super::agent::{Agent, Exit, Ready, Streams, command_of, spawn_recorded};
 use super::family::Family;
 use super::input::Input;
 use super::pipes::{Pipes, STDERR, STDIN, STDOUT};
 use super::stderr::StderrLines;
-use crate::holding::{Watched, readable, writable};
+use crate::holding::{Watched, close_at_end, readable, writable};
 use crate::journal::Writer;
 use crate::process;
 use crate::process::ending::{Escalation, Group, TERM_GRACE, TERMINATE};

@@ -25,7 +25,6 @@ mod watchdog;
 use std::collections::VecDeque;
 use std::io;
 use std::os::unix::net::UnixListener;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use agent::{Agent, Exit, Ready, Streams};
@@ -39,7 +38,7 @@ use syncer::Syncer;
 use watchdog::Watchdog;
 
 use crate::crash;
-use crate::holding::{self, readable};
+use crate::holding::{self, FILE_CHECK, readable};
 use crate::signals::SignalPipe;
 
 pub use pipes::Pipes;
@@ -48,8 +47,6 @@ pub use watchdog::kept_environment;
 
 /// How often to retry writing the journal when the disk is full.
 const DISK_RETRY: Duration = Duration::from_millis(250);
-/// How often to check that the session's folder and the holder's socket still exist.
-const FILE_CHECK: Duration = Duration::from_millis(1900);
 /// How long a holder that was sent TERM stays, to see whether its agent was sent TERM too.
 const SHUTDOWN_WAIT: Duration = Duration::from_secs(3);
 
@@ -222,12 +219,10 @@ impl Holder {
 
     fn check_files(&mut self) {
         self.next_file_check = Instant::now() + FILE_CHECK;
-        // If the whole data folder was moved, the socket moved with it and still works.
-        let has_data_folder = self.socket.ancestors().nth(2).is_some_and(Path::exists);
         if self.folder_is_gone() {
             self.terminate(Duration::ZERO);
-        } else if has_data_folder {
-            holding::keep_listening(&mut self.listener, &self.socket);
+        } else {
+            holding::keep_listening_unless_moved(&mut self.listener, &self.socket);
         }
     }
 

@@ -10,9 +10,9 @@ use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
 use bytes::{Buf, Bytes};
 use rustix::process::{Pid, Signal};
 
-use super::agent::close_at_end;
 use super::input::Input;
 use super::stderr::StderrLines;
+use crate::holding::close_at_end;
 use crate::holding::{Watched, readable, writable};
 
 /// The marker that a script prints first on a host. Any output before it comes from the user's rc files.

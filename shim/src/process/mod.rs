@@ -32,6 +32,8 @@ struct Vitals {
 pub const DAEMON_NAME: &str = "canopy";
 pub const HOLDER_NAME: &str = "canopy-holder";
 pub const LAUNCHER_NAME: &str = "canopy-launcher";
+/// The name of a terminal host's process. Its program dies with it, so `pkill canopy` must not match it.
+pub const TERMINAL_HOST_NAME: &str = "terminal-host";
 
 /// Returns an id that is unique to this boot of the machine.
 pub fn boot() -> io::Result<&'static str> {

@@ -1,7 +1,6 @@
 //! Conversations that were begun, or go on, outside canopy.
 
 mod forks;
-mod hand_off;
 mod listing;
 mod resuming;
 
@@ -12,14 +11,14 @@ use serde_json::json;
 use uuid::Uuid;
 
 /// Begins a conversation with plain `claude -p`, and returns its id.
-fn begin(world: &World, folder: &Path, prompt: &str) -> String {
+pub fn begin(world: &World, folder: &Path, prompt: &str) -> String {
     let id = Uuid::new_v4().to_string();
     world.program("claude", &["-p", "--session-id", &id, prompt]).in_folder(folder).ok();
     id
 }
 
 /// The prompt of each turn, as a client that attaches sees them.
-fn prompts(session: &Session) -> Vec<String> {
+pub fn prompts(session: &Session) -> Vec<String> {
     let turns = session.history().all(json!({"event": "turn_started"}));
     turns.iter().map(|turn| string(&turn["content"][0]["text"])).collect()
 }

@@ -114,6 +114,7 @@ struct Table {
 impl Table {
     fn new(protocol: Protocol) -> Self {
         let origin = Origin {
+            terminal: None,
             variables: Vec::new(),
             format: FORMAT,
             key: Default::default(),

@@ -105,6 +105,7 @@ pub async fn stop_daemon(request: &Request<'_>, stop: StopDaemon) -> Result<Stop
     registry.loaded().await;
     if stop.sessions {
         request.reporting(None, |progress| stop_sessions(request.api, progress)).await?;
+        canopy_sessions::shell::close_all(&request.api.config.home).await;
         request.api.workers.close().await?;
     }
     let running = registry.open_rows().iter().filter(|row| row.running).count();

@@ -82,7 +82,7 @@ fn unfinished_work(session: &Session) -> String {
     let activity = match session.activity() {
         Activity::Asking => Some("is waiting for an answer"),
         Activity::Background => Some("has tasks running in the background"),
-        _ if session.is_in_turn() || session.terminal().is_some() => Some("is working"),
+        _ if session.is_in_turn() || session.lent_to().is_some() => Some("is working"),
         _ if session.continues_at_reset() => Some("is to go on when its limit resets"),
         _ => None,
     };

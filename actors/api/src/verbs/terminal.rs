@@ -1,64 +1,63 @@
-//! Verbs that hand a conversation to Claude's own terminal interface, and wait for it to come back.
+//! Verbs that start a session's terminals: Claude's own interface, and a shell.
 
-use canopy_common::off_thread;
+use canopy_session::engine::profile;
 use canopy_session::fold::{Decision, Phase, Session};
-use canopy_sessions::launch::{adopt_environment, transcripts};
-use canopy_shim::process;
-use canopy_wire::verbs::{Done, HandOff, TakenBack, WaitTakeBack};
+use canopy_sessions::launch::{self, terminal};
+use canopy_sessions::registry::Lease;
+use canopy_sessions::shell;
+use canopy_wire::choices::Change;
+use canopy_wire::verbs::{OpenShell, OpenTerminal, TerminalOpened};
 use canopy_wire::{ErrorCode, Refusal};
 
-use super::{LONGEST_WAIT, Request};
+use super::Request;
 
-pub async fn hand_off(request: &Request<'_>, ask: HandOff) -> Result<Done, Refusal> {
-    let lease = request.session(&ask.session).await?;
-    if !transcripts::covers(&lease.view().await?.session) {
-        return Err(ErrorCode::Unsupported.because(
-            "only a session of Claude on this machine opens in Claude's terminal interface; `canopy attach` joins any",
-        ));
+pub async fn open_terminal(
+    request: &Request<'_>,
+    open: OpenTerminal,
+) -> Result<TerminalOpened, Refusal> {
+    let OpenTerminal { session, size, mut args, stop_tasks, env } = open;
+    let lease = request.session(&session).await?;
+    let session = lease.view().await?.session;
+    let origin = session.origin();
+    launch::refuse_secrets(&args, &env.clone().unwrap_or_default())?;
+    let mut options =
+        terminal::options(origin.protocol, origin.host.as_deref(), size, env.as_ref(), &mut args)?;
+    let mode = (profile(origin.protocol).vet_args)(&mut args)?;
+    options.args = args;
+    request.fresh_settings().await;
+    let decision = Decision::OpenTerminal { options, stops_tasks: stop_tasks };
+    if let Some(mode) = mode {
+        session.decide(decision.clone())?;
+        change_mode(&lease, mode).await?;
     }
-    let absent = || ErrorCode::InvalidParams.because(format!("no process has the pid {}", ask.pid));
-    let process = off_thread(move || process::identify(ask.pid)).await.ok_or_else(absent)?;
-    lease.propose(Decision::HandOff { process: process.clone() }, ask.env).await?;
+    lease.propose(decision, env).await?;
     request.release_lane();
-    let has_it = |session: &Session| match session.phase() {
-        Phase::Stopping { .. } => None,
-        _ => Some(session.terminal().is_some_and(|terminal| terminal.process == process)),
-    };
-    match lease.until(has_it).await? {
-        true => Ok(Done::default()),
-        false => {
-            Err(ErrorCode::Busy.because("another client has just used this session; try again"))
-        }
-    }
+    lease.until(terminal_is_up).await??;
+    Ok(TerminalOpened { socket: request.api.config.home.terminal_socket(lease.key).to_path_buf() })
 }
 
-/// Waits until the terminal process has exited and the session is back with canopy. Meanwhile the
-/// client does a holder's job of giving the session's environment to each new daemon.
-pub async fn wait_take_back(
-    request: &Request<'_>,
-    wait: WaitTakeBack,
-) -> Result<TakenBack, Refusal> {
-    let (lease, pid) = (request.session(&wait.session).await?, wait.pid);
-    let (session, env_cache) =
-        (lease.view().await?.session, &request.api.sessions.planner.env_cache);
-    // Waiting must not change the session's account. If this environment has a different
-    // credential, forget it: a later message can supply it and make the change.
-    if let Ok(Some(_)) =
-        adopt_environment(&request.api.sessions.planner, &session, &mut wait.env.into()).await
-    {
-        env_cache.forget(lease.key);
+/// Sets the mode as `set_mode` does, so that the same checks on bypassing apply.
+async fn change_mode(lease: &Lease, mode: String) -> Result<(), Refusal> {
+    let before = lease.propose(Decision::Change { change: Change::Mode(mode) }, None).await?;
+    lease.until(|session| session.outcome_of_change(before.next_change())).await?
+}
+
+/// Returns `None` while the session's terminal is still starting.
+fn terminal_is_up(session: &Session) -> Option<Result<(), Refusal>> {
+    let has_given_up =
+        session.terminal_options().is_none() && !matches!(session.phase(), Phase::Stopping { .. });
+    if has_given_up {
+        let reason = session.phase().reason().unwrap_or("the session runs without it");
+        return Some(Err(
+            ErrorCode::NotRunning.because(format!("Claude's interface is not running: {reason}"))
+        ));
     }
-    request.release_lane();
-    lease.wake_up();
-    let mut feed = lease.follow();
-    let back = async {
-        loop {
-            let has_gone = off_thread(move || process::identify(pid)).await.is_none();
-            let lent = lease.session().and_then(|it| it.terminal().map(|it| it.process.pid));
-            if (has_gone && lent != Some(pid)) || feed.changed().await.is_err() {
-                return;
-            }
-        }
-    };
-    Ok(TakenBack { taken_back: tokio::time::timeout(LONGEST_WAIT, back).await.is_ok() })
+    session.accepts_viewers().then_some(Ok(()))
+}
+
+pub async fn open_shell(request: &Request<'_>, open: OpenShell) -> Result<TerminalOpened, Refusal> {
+    let lease = request.session(&open.session).await?;
+    shell::open(&request.api.sessions.planner, &lease.view().await?.session, open.size, open.env)
+        .await?;
+    Ok(TerminalOpened { socket: request.api.config.home.shell_socket(lease.key).to_path_buf() })
 }

@@ -7,7 +7,6 @@ use canopy_config::settings::Occasion;
 use canopy_session::fold::{Phase, Session};
 use canopy_sessions::activity::Cursor;
 use canopy_sessions::session::SessionHandle;
-use canopy_wire::event::Activity;
 use canopy_wire::{ActivityEvent, ActivityKind, ActivityReason, Millis};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -139,13 +138,9 @@ impl Item {
     ) -> Candidate {
         let (away_after, presence) =
             (notifier.config.settings().notify.away_after, &notifier.presence);
-        let terminal = session.and_then(Session::terminal);
-        let relevance = match (self.occasion, terminal, place) {
-            (Occasion::Asking, Some(terminal), _) => {
-                Relevance::current_if(terminal.state == Activity::Asking)
-            }
-            (Occasion::Asking, None, Some(REQUESTS_TOLD..)) => Relevance::Undecided,
-            (Occasion::Asking, None, place) => Relevance::current_if(place.is_some()),
+        let relevance = match (self.occasion, place) {
+            (Occasion::Asking, Some(REQUESTS_TOLD..)) => Relevance::Undecided,
+            (Occasion::Asking, place) => Relevance::current_if(place.is_some()),
             (Occasion::Finished | Occasion::Failed, ..) => {
                 Relevance::current_if(!session.is_some_and(Session::is_working))
             }
@@ -154,7 +149,8 @@ impl Item {
             ),
         };
         // In Claude's own interface, the person counts as present from their last use of it.
-        let since = terminal.map_or(self.at, |terminal| terminal.used);
+        let terminal_used = session.and_then(Session::terminal_used);
+        let since = terminal_used.unwrap_or(self.at);
         let overdue_at = notifier.clock.read().corrected(since) + away_after.as_millis() as Millis;
         let is_awaited = self.request_id.is_none()
             && self
@@ -162,7 +158,7 @@ impl Item {
                 .as_ref()
                 .is_some_and(|id| presence.was_awaiting(self.key, id, self.at));
         let is_seen = presence.is_watching(self.key, away_after)
-            || (terminal.is_some() && now < overdue_at)
+            || (terminal_used.is_some() && now < overdue_at)
             || is_awaited;
         Candidate { occasion: self.occasion, noted: self.noted, relevance, is_seen, overdue_at }
     }

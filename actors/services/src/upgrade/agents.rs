@@ -85,6 +85,8 @@ impl Updater {
             self.trials.insert(program, trial);
             if trial == Trial::Works
                 && !session.is_busy()
+                // A restart would take the screen and any draft from someone who is attached.
+                && session.terminal_used().is_none()
                 && let Err(refusal) = relaunch(&self.registry, key).await
             {
                 warn!(session = %key, %refusal, "cannot move to the agent's new version");

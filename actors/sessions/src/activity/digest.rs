@@ -2,7 +2,7 @@
 
 use canopy_journal::event_cache::{self, Damaged};
 use canopy_session::fold::Span;
-use canopy_wire::event::{Activity, AgentState, Ending, Event, Request, RequestKind, StopReason};
+use canopy_wire::event::{AgentState, Ending, Event, Request, RequestKind, StopReason};
 use canopy_wire::stop::StopCause;
 use canopy_wire::verbs::TurnState;
 use canopy_wire::{
@@ -16,8 +16,7 @@ use super::reply::{self, cut};
 use crate::events::history::View;
 
 /// Only lines that contain one of these markers are parsed, which skips nearly every line.
-const MARKERS: [&str; 4] =
-    [r#""event":"turn_"#, r#""event":"request""#, r#""event":"agent""#, r#""event":"terminal""#];
+const MARKERS: [&str; 3] = [r#""event":"turn_"#, r#""event":"request""#, r#""event":"agent""#];
 
 /// How far a session's events have been read, and the session's state at that point.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -25,10 +24,8 @@ pub struct ReadPosition {
     pub through: Seq,
     pub open: bool,
     /// Whether an agent that canopy started is running. A turn that ends without one is imported history and
-    /// is not reported, unless `lent` says otherwise.
+    /// is not reported.
     pub running: bool,
-    /// When a terminal interface took over the conversation. Turns that end from then on are reported.
-    pub lent: Option<Millis>,
     /// The cursor just before the latest turn.
     pub turn: Seq,
 }
@@ -53,7 +50,7 @@ pub fn digest(view: &View, mut mark: ReadPosition, oldest: Millis) -> Result<Dig
             let Some(line) = Some(line?).filter(|line| matters(line.payload)) else { continue };
             let events = reply::events_of(&line)?;
             for (place, event) in events.iter().enumerate() {
-                let found = mark.pass(event, &events[place..], line.seq, line.at);
+                let found = mark.pass(event, &events[place..], line.seq);
                 for mut activity in found.into_iter().flatten().filter(|_| line.at >= oldest) {
                     if matches!(activity.event, Kind::TurnDone | Kind::TurnInterrupted) {
                         reply::fill_in(&mut activity, history, Span(mark.turn, line.seq))?;
@@ -81,37 +78,19 @@ pub fn digest(view: &View, mut mark: ReadPosition, oldest: Millis) -> Result<Dig
 impl ReadPosition {
     /// Advances the mark past `event`, and returns the activity events that result. `rest` holds the events
     /// of the same record, starting with `event`.
-    fn pass(
-        &mut self,
-        event: &Event,
-        rest: &[Event],
-        seq: Seq,
-        at: Millis,
-    ) -> [Option<ActivityEvent>; 2] {
-        let is_from_terminal = self.lent.is_some_and(|since| at >= since);
+    fn pass(&mut self, event: &Event, rest: &[Event], seq: Seq) -> [Option<ActivityEvent>; 2] {
         match event {
             Event::TurnStarted { .. } => self.turn = seq - 1,
-            Event::TurnEnded { reply_id, ending } if self.running || is_from_terminal => {
-                // Report the session as idle, because the turn is read before the terminal interface is known
-                // to be idle.
-                let state = is_from_terminal.then_some(TurnState::Idle);
+            Event::TurnEnded { reply_id, ending } if self.running => {
                 return [
-                    Some(ActivityEvent {
-                        reply_id: reply_id.clone(),
-                        state,
-                        ..ended(ending, rest)
-                    }),
+                    Some(ActivityEvent { reply_id: reply_id.clone(), ..ended(ending, rest) }),
                     None,
                 ];
             }
             Event::Request(request) if self.running => return [Some(asked(request)), None],
-            Event::Terminal { state } => {
-                self.lent = (*state != Activity::Closed).then(|| self.lent.unwrap_or(at));
-                return [(*state == Activity::Asking).then(asked_in_terminal), None];
-            }
             Event::Agent { state, reason } => {
                 let was_open = std::mem::replace(&mut self.open, *state != AgentState::Stopped);
-                (self.running, self.lent) = (*state == AgentState::Started, None);
+                self.running = *state == AgentState::Started;
                 let message = reason.clone();
                 let rested = match state {
                     AgentState::Parked => {
@@ -184,13 +163,6 @@ pub fn asked(request: &Request) -> ActivityEvent {
         text_truncated,
         ..plain(event)
     }
-}
-
-/// Builds the event for a request made in the terminal interface. The event has no request id, because the
-/// request can be answered only in that terminal.
-fn asked_in_terminal() -> ActivityEvent {
-    let text = Some("the agent waits for an answer in its terminal".into());
-    ActivityEvent { state: Some(TurnState::Permission), text, ..plain(Kind::Permission) }
 }
 
 fn why_stopped(reason: Option<&str>) -> Option<Reason> {

@@ -11,6 +11,7 @@ use canopy_wire::environment::Environment;
 use canopy_wire::{ErrorCode, Refusal};
 use canopy_workspace::worktree::Retarget;
 
+use super::extension::bare_agent;
 use super::inspect::{Transcript, inspect};
 use super::program::{Found, agent_of, find_program};
 use super::terms::{bypass_allowed, terms};
@@ -27,7 +28,10 @@ pub fn plan(
     token: Option<Token>,
 ) -> Result<Plan, Refusal> {
     let origin = session.origin();
-    let agent = agent_of(settings, origin)?;
+    let agent = match session.terminal_options() {
+        Some(_) => bare_agent(settings, &origin.agent)?,
+        None => agent_of(settings, origin)?,
+    };
     if !origin.cwd.is_dir() {
         let message = format!(
             "the session's folder {} is gone; put it back, or say where it is now with `canopy resume {:08x} -C DIR`",
@@ -73,8 +77,8 @@ pub fn plan(
     launch.notices.extend(variables::warning(origin, &env.clone().with(&agent.env)));
     let mut invocation = session.invocation(&launch);
     invocation.env.push((Environment::MCP_SERVERS.into(), None));
-    invocation.args.extend(routing.args.clone());
-    invocation.env.extend(routing.env.clone());
+    invocation.args.extend(routing.args);
+    invocation.env.extend(routing.env);
     let ours = [
         (Environment::SESSION.into(), origin.key.to_string()),
         ("PWD".into(), origin.cwd.display().to_string()),
@@ -93,5 +97,5 @@ pub fn plan(
         overrides: overrides.chain(invocation.env).collect(),
         remote: None,
     };
-    Ok(Plan { launch, spawn, routing, token, bypass_allowed })
+    Ok(Plan { launch, spawn, token, bypass_allowed })
 }

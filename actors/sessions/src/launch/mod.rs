@@ -30,7 +30,6 @@ use canopy_common::config::Config;
 use canopy_common::executable::Executable;
 use canopy_common::{off_thread, storage_refusal};
 use canopy_journal::holder::Spawn;
-use canopy_session::engine::Invocation;
 use canopy_session::fold::Session;
 use canopy_session::launch::Launch;
 use canopy_wire::Refusal;
@@ -46,7 +45,7 @@ pub use env_cache::EnvCache;
 pub use environment::{Supplied, adopt_environment, own_environment, own_environment_checked};
 pub use folder::{folder_trust, is_trusted};
 pub use login_sockets::renew_login;
-pub use origin::first_record;
+pub use origin::{first_record, refuse_secrets};
 
 /// Everything that is needed to plan the launch of an agent.
 pub struct Planner {
@@ -80,6 +79,12 @@ impl Planner {
         off_thread(move || executable.holder_path()).await.map_err(storage_refusal)
     }
 
+    /// The path of the program that terminal hosts and Claude's hooks run.
+    pub async fn terminal_host_program(&self) -> Result<PathBuf, Refusal> {
+        let executable = self.executable.clone();
+        off_thread(move || executable.terminal_host_path()).await.map_err(storage_refusal)
+    }
+
     /// Call this once a launch is recorded, so that the next one is planned afresh.
     pub fn forget_plan(&self, key: Uuid) {
         self.plans.forget(key);
@@ -91,8 +96,6 @@ pub struct Plan {
     pub launch: Launch,
 
     pub spawn: Spawn,
-    /// The arguments and variables of `spawn` that select the account or provider.
-    routing: Invocation,
     token: Option<token::Token>,
     /// Whether this session may bypass permissions if it asks to, and if not, why.
     pub bypass_allowed: Result<(), Refusal>,
@@ -120,7 +123,10 @@ pub async fn plan(planner: &Planner, session: &Arc<Session>) -> Result<Plan, Ref
             off_thread(move || local::plan(&home, &settings, &session, env, token)).await?
         }
     };
-    let plan = extension::wrap(planner, session.clone(), plan).await?;
+    let plan = match session.terminal_options() {
+        Some(options) => terminal::wrap(planner, session.clone(), options.size, plan).await?,
+        None => extension::wrap(planner, session.clone(), plan).await?,
+    };
     planner.plans.keep(session.clone(), settings, plan.clone());
     Ok(plan)
 }

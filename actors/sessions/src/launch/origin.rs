@@ -42,6 +42,7 @@ pub async fn first_record(
         mcp_servers,
         resume_session_id,
         ssh_host: host,
+        terminal,
         ..
     } = request;
     let settings = planner.config.settings();
@@ -50,6 +51,12 @@ pub async fn first_record(
     let profile = profile(agent.protocol);
     let usual_mode =
         settings.default_mode().filter(|_| name == settings.default_agent()).map(Into::into);
+    let given_args = args.clone();
+    let terminal = terminal
+        .map(|size| {
+            super::terminal::options(agent.protocol, host.as_deref(), size, env.as_ref(), &mut args)
+        })
+        .transpose()?;
     let mode = (profile.vet_args)(&mut args)?.or(permission_mode).or(usual_mode);
     mode.iter().try_for_each(|mode| profile.mode(mode))?;
     effort.iter().try_for_each(|effort| profile.effort(effort))?;
@@ -60,7 +67,7 @@ pub async fn first_record(
     let variables = env.iter().flat_map(variables::lasting_names).collect();
     let source = if env.is_some() { Source::Client } else { Source::Daemon };
     let mut place = locate(planner, host.as_deref(), cwd, env).await?;
-    refuse_secrets(&args, &place.env.clone().with(&agent.env))?;
+    refuse_secrets(&given_args, &place.env.clone().with(&agent.env))?;
     remote::drop_unsent_keys(&mut place, profile.account);
     let worktree = worktree::Record::around(&planner.config.home, &place.address()).await;
     let Place { folder: cwd, mut env, .. } = place;
@@ -80,6 +87,7 @@ pub async fn first_record(
         route,
         account: Account::of(&env, source, profile.account, key),
         variables,
+        terminal,
     };
     let payload = DecisionRecord::from(Decision::Open(origin.into())).payload();
     let draft = Session::open(&Record { seq: 0, at: 0, kind: Kind::Decision, payload: &payload });
@@ -112,7 +120,7 @@ async fn locate(
 }
 
 /// Refuses arguments that contain a secret, because arguments are stored on disk for use at every launch.
-fn refuse_secrets(args: &[String], env: &Environment) -> Result<(), Refusal> {
+pub fn refuse_secrets(args: &[String], env: &Environment) -> Result<(), Refusal> {
     for (place, arg) in args.iter().enumerate() {
         let inline_json =
             arg.find('{').and_then(|start| serde_json::from_str::<Value>(&arg[start..]).ok());

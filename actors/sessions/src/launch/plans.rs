@@ -52,7 +52,10 @@ impl LaunchPlans {
         self.look(session, settings, env, |CachedPlan { plan, session: then, .. }| {
             // An agent that was still running at planning time may have saved its conversation since.
             let had_no_agent = then.phase().is_at_rest() || *then.phase() == Phase::Due;
-            let is_same = then.origin() == session.origin()
+            // A launch in a terminal may need a file in the session's folder, which a new session lacked then.
+            let is_same = then.terminal_options().is_none()
+                && session.terminal_options().is_none()
+                && then.origin() == session.origin()
                 && then.choices() == session.choices()
                 && then.conversation() == session.conversation()
                 && then.remembered() == session.remembered();

@@ -81,7 +81,7 @@ pub async fn plan(
         overrides,
         remote: Some(RemoteLaunch { script, link }),
     };
-    Ok(Plan { launch, spawn, routing: Default::default(), token: None, bypass_allowed })
+    Ok(Plan { launch, spawn, token: None, bypass_allowed })
 }
 
 impl RemoteAgent<'_> {

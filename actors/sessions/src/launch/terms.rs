@@ -43,6 +43,7 @@ pub fn terms(
         previews_writes: session.origin().protocol == Protocol::Claude,
         offers_bypass: bypass_allowed.is_ok(),
         bypass: session.asked_for_bypass() && bypass_allowed.is_ok(),
+        terminal: session.terminal_options().cloned(),
         ..Launch::default()
     };
     if !launch.bypass
@@ -57,7 +58,8 @@ pub fn terms(
             .notices
             .push(format!("this session asks for permissions and does not bypass them: {why}"));
     }
-    if !launch.trusted && !inspect.guarded.is_empty() {
+    // Claude's own interface asks about trust by itself.
+    if launch.terminal.is_none() && !launch.trusted && !inspect.guarded.is_empty() {
         let cwd = &session.origin().cwd;
         let files: Vec<_> = inspect
             .guarded

@@ -17,6 +17,7 @@ pub(super) async fn run(
     let mut removed = Removed::default();
     match operation {
         Operation::RemoveSession { key, folder, last_active_ms } => {
+            crate::shell::close(&operations.planner.config.home, *key).await;
             match last_active_ms {
                 Some(last_active) => operations.registry.prune(*key, *last_active).await?,
                 None => removed.warning = remove_once_stopped(operations, *key).await?,

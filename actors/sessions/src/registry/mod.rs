@@ -158,25 +158,24 @@ impl Registrar for Registry {
         Ok(Box::new(self.run_permit(key)?))
     }
 
-    fn stop_owner_of<'a>(
+    fn stop_others_on<'a>(
         &'a self,
         conversation: &'a str,
-    ) -> LocalBoxFuture<'a, Result<bool, Refusal>> {
+        key: Uuid,
+    ) -> LocalBoxFuture<'a, Result<(), Refusal>> {
         Box::pin(async move {
             let rows = self.all_rows().await?;
-            let Some(owner) = rows.iter().find(|row| row.session_id == conversation) else {
-                return Ok(false);
-            };
-            if owner.running && !owner.in_terminal {
+            let others = rows.iter().filter(|row| row.session_id == conversation && row.key != key);
+            for other in others.filter(|row| row.running && !row.in_terminal) {
                 let reason = "its conversation was resumed in another session's terminal".into();
                 let stop = async {
-                    self.lease(owner.key).await?.propose_if_idle(Decision::Stop { reason }).await
+                    self.lease(other.key).await?.propose_if_idle(Decision::Stop { reason }).await
                 };
                 if let Err(refusal) = stop.await {
-                    warn!(session = %owner.key, %refusal, "cannot stop for another session's terminal");
+                    warn!(session = %other.key, %refusal, "cannot stop for another session's terminal");
                 }
             }
-            Ok(true)
+            Ok(())
         })
     }
 }

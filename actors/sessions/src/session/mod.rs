@@ -53,12 +53,13 @@ pub(crate) trait Registrar {
     /// Counts the session as running until the result is dropped, or refuses at the limit.
     fn run_permit(&self, key: Uuid) -> Result<Box<dyn Any>, Refusal>;
 
-    /// Returns whether any session has this conversation. If that session's agent is idle it is stopped,
-    /// because it would miss the turns that are made in the calling session's terminal.
-    fn stop_owner_of<'a>(
+    /// Stops any idle session but `key` that has this conversation, because its agent would miss the turns that
+    /// are made in the terminal of `key`.
+    fn stop_others_on<'a>(
         &'a self,
         conversation: &'a str,
-    ) -> LocalBoxFuture<'a, Result<bool, Refusal>>;
+        key: Uuid,
+    ) -> LocalBoxFuture<'a, Result<(), Refusal>>;
 }
 
 pub(crate) fn branch(deps: &Rc<Dependencies>, handle: &Rc<SessionHandle>) -> Supervisor {

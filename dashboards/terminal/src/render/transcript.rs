@@ -14,6 +14,7 @@ use crate::turn;
 const ABRIDGED_PROMPT_LINES: usize = 12;
 /// An unfinished line is laid out again as it grows, so it is broken after this many bytes.
 const LONGEST_LINE: usize = 8 << 10;
+const PROMPT_NAME_CHARS: usize = 80;
 const SUBAGENT_INDENT: usize = 2;
 
 /// How much of each prompt to show.
@@ -74,6 +75,8 @@ pub struct Transcript {
     /// The call that started the subagent whose lines were written last, if a subagent's were.
     heading: Option<String>,
     requests: HashMap<String, Arc<Request>>,
+    /// The first words of each prompt, by its id, to name a turn that is undone.
+    prompts_shown: HashMap<String, String>,
     /// Why the latest turn was interrupted, until the event about the agent that gives the same reason.
     interruption: Option<String>,
     /// Whether the latest line about the agent says that it is about to be relaunched.
@@ -107,6 +110,13 @@ impl Transcript {
                 self.answered(request_id, option_id.as_deref(), by.as_ref())
             }
             Event::TurnEnded { ending, .. } => self.turn_ended(ending),
+            Event::Undone { reply_id } => {
+                let prompt =
+                    self.prompts_shown.remove(reply_id).unwrap_or("an earlier prompt".into());
+                self.insert([
+                    Line::new(Tone::Warning, format!("• Undone by a rewind: {prompt}")).clipped()
+                ])
+            }
             Event::Withdrawn { .. } => self.note(Tone::Dim, "a waiting prompt was withdrawn"),
             Event::Agent { state, reason } => {
                 let is_explained = self.interruption.take().is_some_and(|it| Some(it) == *reason);
@@ -238,6 +248,9 @@ impl Transcript {
             Prompts::Whole => usize::MAX,
         };
         let text = content.iter().map(describe).collect::<Vec<_>>().join("\n");
+        let first_words =
+            text.lines().next().unwrap_or_default().chars().take(PROMPT_NAME_CHARS).collect();
+        self.prompts_shown.extend(id.cloned().map(|id| (id, first_words)));
         let lines = Line::block(Line::marked(Tone::Accent, "› "), Tone::Strong, &text);
         self.write(Author::Prompt, 0, abridge(lines, most));
     }
@@ -322,7 +335,8 @@ impl Transcript {
         let Some(request) = self.requests.remove(request_id) else { return };
         let option =
             request.options.iter().find(|option| Some(option.option_id.as_str()) == option_id);
-        let verdict = option.map_or("Withdrawn", |option| &option.name);
+        let verdict = option
+            .map_or(if by.is_some() { "Answered" } else { "Withdrawn" }, |option| &option.name);
         self.insert([Line::new(
             Tone::Dim,
             format!(
@@ -364,6 +378,7 @@ fn answered_by(Answerer { kind, name }: &Answerer) -> String {
     let name = name.as_deref().unwrap_or("another client");
     match kind {
         AnswererKind::Local => String::new(),
+        AnswererKind::Terminal => " in Claude's terminal".into(),
         AnswererKind::Agent => format!(" (by the agent of session {name:.8})"),
         AnswererKind::Token => format!(" (with the token {name})"),
         AnswererKind::Device | AnswererKind::Relay | AnswererKind::Other => {

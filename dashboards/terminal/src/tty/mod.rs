@@ -4,6 +4,7 @@
 mod frame;
 mod fullscreen;
 mod keyboard;
+pub mod passthrough;
 mod raw;
 mod screen;
 

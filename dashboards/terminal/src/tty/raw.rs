@@ -1,6 +1,7 @@
 //! Raw mode, and leaving it however the process ends.
 
 use std::fs::File;
+use std::io::Write;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{io, panic, thread};
 
@@ -25,15 +26,19 @@ const RELEASE_MOUSE_AND_RESTORE_TITLE: &str = "\x1b[?1006l\x1b[?1000l\x1b[23;0t"
 pub(super) enum Extent {
     Inline,
     Whole,
+    /// Another program draws, and sets whatever modes it likes.
+    Passthrough,
 }
 
 struct Mode {
     /// The terminal, while it is raw.
     raw: Option<(File, Extent)>,
+    /// What undoes the modes of the program that is drawing, in a passthrough.
+    reset: Vec<u8>,
     guarded: bool,
 }
 
-static MODE: Mutex<Mode> = Mutex::new(Mode { raw: None, guarded: false });
+static MODE: Mutex<Mode> = Mutex::new(Mode { raw: None, reset: Vec::new(), guarded: false });
 
 fn mode() -> MutexGuard<'static, Mode> {
     MODE.lock().unwrap_or_else(PoisonError::into_inner)
@@ -46,7 +51,8 @@ pub(super) fn enter(output: &File, extent: Extent) -> io::Result<()> {
     }
     let mut output = output.try_clone()?;
     enable_raw_mode()?;
-    let mut entered = execute!(output, EnableBracketedPaste);
+    let mut entered =
+        if extent == Extent::Passthrough { Ok(()) } else { execute!(output, EnableBracketedPaste) };
     if extent == Extent::Whole {
         entered = entered.and(execute!(
             output,
@@ -59,10 +65,19 @@ pub(super) fn enter(output: &File, extent: Extent) -> io::Result<()> {
     entered
 }
 
+pub(super) fn write_on_leaving(reset: &[u8]) {
+    mode().reset = reset.into();
+}
+
 pub(super) fn leave() {
-    if let Some((mut output, extent)) = mode().raw.take() {
+    let mut mode = mode();
+    if let Some((mut output, extent)) = mode.raw.take() {
         // Ignore errors, since these calls fail only if the terminal is gone.
+        let _ = output.write_all(&std::mem::take(&mut mode.reset));
         let _ = disable_raw_mode();
+        if extent == Extent::Passthrough {
+            return;
+        }
         if extent == Extent::Whole {
             let _ = execute!(
                 output,

@@ -22,7 +22,7 @@ use std::path::Path;
 
 use canopy_wire::acp::Content;
 use canopy_wire::choices::Protocol;
-use canopy_wire::{Refusal, Seq};
+use canopy_wire::{QueueHold, Refusal, Seq};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
@@ -58,6 +58,11 @@ pub trait Engine {
     /// Refuses a prompt that the agent is known not to accept. A prompt that passes can always be encoded.
     fn check_prompt(&self, content: &[Content]) -> Result<(), Refusal>;
 
+    /// Whether the agent can be sent a prompt now. `overrides_draft` is true for a prompt that steers.
+    fn readiness(&self, _overrides_draft: bool) -> Readiness {
+        Readiness::Ready
+    }
+
     /// The lines that carry `input` to the agent.
     fn encode(&self, input: &Input) -> Result<Vec<String>, Refusal>;
 
@@ -73,7 +78,21 @@ pub trait Engine {
     /// How many of the agent's requests the engine is holding state for.
     fn backlog(&self) -> usize;
 
+    /// The agent's own description of each task that it runs in the background.
+    fn background_tasks(&self) -> &[String] {
+        &[]
+    }
+
     fn gauge(&self) -> Gauge;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Readiness {
+    Ready,
+    /// The agent will become ready by itself.
+    Busy,
+    /// The agent will not become ready until a person acts.
+    Held(QueueHold),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -87,6 +106,7 @@ pub struct Invocation {
 #[serde(rename_all = "snake_case")]
 pub enum AnyEngine {
     Claude(Box<claude::Claude>),
+    ClaudeTerminal(Box<claude::terminal::ClaudeTerminal>),
     Acp(Box<acp::Acp>),
 }
 
@@ -95,6 +115,17 @@ impl AnyEngine {
         match origin.protocol {
             Protocol::Claude | Protocol::Vscode => Self::Claude(claude::Claude::new(origin).into()),
             Protocol::Acp => Self::Acp(acp::Acp::new(origin).into()),
+        }
+    }
+
+    /// The engine for the same agent with or without its own terminal interface. It keeps what outlives a launch.
+    pub fn for_interface(&self, in_terminal: bool) -> Self {
+        match self.clone() {
+            Self::Claude(engine) if in_terminal => {
+                Self::ClaudeTerminal(claude::terminal::ClaudeTerminal::new(*engine).into())
+            }
+            Self::ClaudeTerminal(engine) if !in_terminal => Self::Claude(engine.claude.into()),
+            same => same,
         }
     }
 
@@ -111,6 +142,7 @@ impl std::ops::Deref for AnyEngine {
     fn deref(&self) -> &Self::Target {
         match self {
             Self::Claude(engine) => &**engine,
+            Self::ClaudeTerminal(engine) => &**engine,
             Self::Acp(engine) => &**engine,
         }
     }
@@ -120,6 +152,7 @@ impl std::ops::DerefMut for AnyEngine {
     fn deref_mut(&mut self) -> &mut Self::Target {
         match self {
             Self::Claude(engine) => &mut **engine,
+            Self::ClaudeTerminal(engine) => &mut **engine,
             Self::Acp(engine) => &mut **engine,
         }
     }

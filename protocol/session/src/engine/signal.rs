@@ -16,6 +16,10 @@ pub enum Signal {
     Unusable(String),
     /// The agent started on the prompt with this ticket or, with `None`, on work of its own. May repeat.
     Began(Option<Seq>),
+    /// A person submitted this prompt in the agent's own interface. It begins a turn, or joins the running one.
+    Prompted(String),
+    /// The agent's own transcript knows the running turn's prompt by this id.
+    PromptStored(Uuid),
     /// The agent will not run this prompt.
     Dropped(Seq),
     Ended(Ending),
@@ -44,11 +48,19 @@ pub enum Signal {
     Retracted {
         handle: String,
     },
+    AnsweredInTerminal {
+        handle: String,
+    },
+    /// This many terminals are attached to the agent's own interface.
+    Viewers(usize),
+    KeyPressed,
     Notice(Severity, String),
     /// Text that may explain why the agent exits. It is treated like a line of stderr.
     Diagnostic(String),
     /// The agent's id for the conversation. A new id means a conversation with no history.
     Conversation(String),
+    /// The agent has opened this conversation, which may have turns that the session lacks.
+    Resumed(String),
     /// The agent has stored a turn, so a relaunch must find the conversation again.
     Remembered,
     /// The user's answer to a request was to bypass permissions.
@@ -89,6 +101,16 @@ pub enum Signal {
     Limits(Vec<RateLimit>),
     /// What a turn added to the bill.
     Spent(Spending),
+}
+
+impl Signal {
+    pub fn retracted(handle: String) -> Self {
+        Self::Retracted { handle }
+    }
+
+    pub fn answered_in_terminal(handle: String) -> Self {
+        Self::AnsweredInTerminal { handle }
+    }
 }
 
 /// Work that outlives a turn, and dies with the agent.

@@ -25,7 +25,7 @@ impl Session {
     pub fn is_working(&self) -> bool {
         self.prompts.in_flight()
             || self.background.thinking
-            || self.works_in_terminal()
+            || self.lent_to().is_some()
             || (self.prompts.runnable() && !self.phase().is_at_rest())
     }
 
@@ -43,9 +43,14 @@ impl Session {
         self.unread
     }
 
+    /// Whether a client or a terminal is attached.
+    pub(super) fn is_watched(&self) -> bool {
+        self.watched || self.terminal_used().is_some()
+    }
+
     /// Whether the session is in use, which keeps its agent from counting as idle.
     pub(super) fn is_needed(&self) -> bool {
-        self.watched
+        self.is_watched()
             || self.is_busy()
             || self.continues_at_reset()
             || self.side_queries.recap.is_awaited
@@ -83,8 +88,8 @@ impl Session {
         match self.phase() {
             Phase::Stopped { .. } => Activity::Closed,
             Phase::Crashed { .. } | Phase::Backoff { .. } | Phase::Parked { .. } => Activity::Error,
-            _ if let Some(terminal) = self.terminal() => terminal.state,
             _ if self.is_asking() => Activity::Asking,
+            _ if self.queue_hold().is_some() => Activity::Idle,
             _ if self.prompts.in_flight() || self.prompts.runnable() => Activity::Working,
             _ if self.is_busy() => Activity::Background,
             _ if self.unread => Activity::Unread,

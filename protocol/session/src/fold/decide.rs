@@ -10,7 +10,7 @@ use canopy_wire::{ErrorCode, Millis, Refusal, Seq};
 
 use super::{Decision, DecisionRecord, Phase, PromptProgress, RecapState, Session};
 use crate::clock::Reading;
-use crate::engine::Input;
+use crate::engine::{Input, Readiness};
 
 /// How long an agent may ignore a cancel before it is restarted.
 const CANCEL_GRACE: Millis = 30_000;
@@ -93,7 +93,7 @@ impl Session {
             }
             Decision::Cancel if self.is_in_turn() => Some(Input::Cancel),
             Decision::Cancel if self.prompts.queue.is_empty() && !self.continues_at_reset() => {
-                return self.check_idle_cancel().map(|()| None);
+                return Ok(None);
             }
             Decision::Answer { request_id, answer, answer_id, .. } => {
                 answer_id.iter().try_for_each(|id| check_name("answerId", id))?;
@@ -115,11 +115,13 @@ impl Session {
                 return Ok(None);
             }
             Decision::Stop { .. } | Decision::Restart { .. } => Some(Input::Quit),
-            Decision::Wake if listens || self.terminal().is_some() => return Ok(None),
-            Decision::HandOff { process } => match self.check_hand_off(process)? {
-                true => Some(Input::Quit),
-                false => return Ok(None),
-            },
+            Decision::Wake if listens || self.lent_to().is_some() => return Ok(None),
+            Decision::OpenTerminal { options, stops_tasks } => {
+                match self.check_open_terminal(options, *stops_tasks)? {
+                    true => Some(Input::Quit),
+                    false => return Ok(None),
+                }
+            }
             Decision::Switch { route } if route == self.route() => return Ok(None),
             Decision::ContinueAtReset { wanted } if !self.check_continue_at_reset(*wanted)? => {
                 return Ok(None);
@@ -141,7 +143,9 @@ impl Session {
             | Decision::Import(_)
             | Decision::Repair(_)
             | Decision::Imported { .. }
-            | Decision::InTerminal { .. }
+            | Decision::Undone { .. }
+            | Decision::Lend { .. }
+            | Decision::FollowLent { .. }
             | Decision::TakeBack { .. }
             | Decision::Launch(_)
             | Decision::Lost { .. }
@@ -156,7 +160,7 @@ impl Session {
     /// Whether `decision` depends on launching the agent. If so, first check that a launch is possible.
     pub fn wakes(&self, decision: &Decision) -> bool {
         match decision {
-            Decision::Restart { .. } | Decision::HandOff { .. } => true,
+            Decision::Restart { .. } | Decision::OpenTerminal { .. } => true,
             Decision::Change { change } => self.needs_relaunch(change),
             Decision::Queue { .. }
             | Decision::Steer { .. }
@@ -181,8 +185,8 @@ impl Session {
         NextActionInputs { time, watched, .. }: NextActionInputs,
     ) -> NextAction {
         match self.phase() {
-            // The terminal interface has no holder. The daemon itself watches it and ends it.
-            _ if self.terminal().is_some() => NextAction::Nothing,
+            // A Claude that the conversation is lent to has no holder. The daemon itself watches it and ends it.
+            _ if self.lent_to().is_some() => NextAction::Nothing,
             Phase::Due | Phase::Launching => NextAction::Launch,
             Phase::Backoff { since, delay, .. } => match time.corrected(*since) + delay {
                 due if due > time.now => NextAction::Until(due),
@@ -210,7 +214,7 @@ impl Session {
                 NextAction::Decision(Decision::Seen)
             }
             Phase::Starting
-            | Phase::InTerminal
+            | Phase::Lent
             | Phase::Stopping { .. }
             | Phase::Parked { .. }
             | Phase::Stopped { .. } => NextAction::Nothing,
@@ -240,10 +244,10 @@ impl Session {
             (None, Some(prompt)) if prompt.ticket < self.prompts.damage => {
                 NextAction::Decision(Decision::Withdraw { reply_id: prompt.reply_id.clone() })
             }
-            (None, Some(prompt)) => {
+            (None, Some(prompt)) if self.engine.readiness(prompt.steer) == Readiness::Ready => {
                 NextAction::Decision(Decision::SendPrompt { ticket: prompt.ticket })
             }
-            (None, None) => NextAction::Nothing,
+            (None, _) => NextAction::Nothing,
         }
     }
 
@@ -267,7 +271,7 @@ impl Session {
             );
             return Err(ErrorCode::QueueFull.because(message));
         }
-        self.engine.check_prompt(content)
+        self.engine.for_interface(self.terminal.options.is_some()).check_prompt(content)
     }
 
     pub(super) fn needs_relaunch(&self, change: &Change) -> bool {

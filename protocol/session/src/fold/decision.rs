@@ -9,14 +9,14 @@ use canopy_journal::worktree::Worktree;
 use canopy_wire::acp::Content;
 use canopy_wire::choices::{Answer, Change, Route};
 use canopy_wire::environment::Account;
-use canopy_wire::event::{Activity, Answerer};
+use canopy_wire::event::Answerer;
 use canopy_wire::{Millis, Seq, json};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
 use crate::engine::SideQuery;
 use crate::imported::ImportedTurn;
-use crate::launch::{Launch, Origin};
+use crate::launch::{Launch, Origin, TerminalOptions};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "decision", rename_all = "snake_case")]
@@ -144,16 +144,28 @@ pub enum Decision {
     Imported {
         title: Option<String>,
     },
-    /// Ends the agent, and gives the conversation to the terminal interface `process` until that exits.
-    HandOff {
+    /// The conversation was rewound to before these prompts.
+    Undone {
+        reply_ids: Vec<String>,
+    },
+
+    /// Relaunches the agent in its own terminal interface. Without `stops_tasks`, background work refuses this.
+    OpenTerminal {
+        options: TerminalOptions,
+        stops_tasks: bool,
+    },
+
+    /// Ends the agent, and lends the conversation to the Claude `process` until that exits.
+    #[serde(rename = "hand_off")]
+    Lend {
         process: Process,
     },
-    /// Records what the terminal interface is doing.
-    InTerminal {
-        state: Activity,
+    /// Records which conversation that Claude has open.
+    #[serde(rename = "in_terminal")]
+    FollowLent {
         conversation: String,
     },
-    /// The terminal interface has exited, so canopy has the conversation again.
+    /// That Claude has exited, so canopy has the conversation again.
     TakeBack {
         relaunch: bool,
     },

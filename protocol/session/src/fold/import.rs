@@ -1,14 +1,14 @@
 //! Turns that were made outside canopy, and copied into the journal from the agent's own files.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::sync::Arc;
 
 use canopy_wire::Millis;
-use canopy_wire::event::{Ending, Severity, StopReason};
+use canopy_wire::event::{Ending, Event, Severity, StopReason};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::{Session, Step};
+use super::{Decision, Session, Step};
 use crate::engine::{prompt_id, ticket_of};
 use crate::imported::{ImportedPrompt, ImportedTurn};
 
@@ -29,11 +29,21 @@ pub struct ImportState {
     /// The latest user messages in the agent's transcript that canopy did not send and need not import, each
     /// with its time. Either the agent wrote them itself, or they were saved as another conversation.
     accounted: Arc<VecDeque<(Uuid, Millis)>>,
+    /// Whether the agent has switched to a conversation whose earlier turns have yet to be imported.
+    pub is_unread: bool,
+    /// For each prompt in the agent's own interface, the id that its hooks gave, and its `reply_id`.
+    hook_ids: Arc<Vec<(Uuid, Box<str>)>>,
+    /// The `reply_id` of each prompt that a rewind has undone.
+    undone: Arc<BTreeSet<String>>,
     /// Messages up to this time are too old for `accounted` to say anything about them.
     forgotten: Millis,
 }
 
 impl ImportState {
+    pub(super) fn of_unread_conversation() -> Self {
+        Self { is_unread: true, ..Self::default() }
+    }
+
     pub(super) fn account_for(&mut self, message: Uuid, at: Millis) {
         let accounted = Arc::make_mut(&mut self.accounted);
         accounted.push_back((message, at));
@@ -51,7 +61,36 @@ impl Session {
     /// Whether the journal has the prompt that the agent's files know by this id.
     pub fn has_prompt(&self, id: Uuid) -> bool {
         ticket_of(self.origin.key, id).is_some_and(|ticket| self.knows(ticket))
+            || self.past.hook_ids.iter().any(|(known, _)| *known == id)
             || self.prompts.find(&id.to_string()).is_some()
+    }
+
+    pub(super) fn note_stored_prompt(&mut self, id: Uuid) {
+        if let Some(reply_id) = self.prompts.turn.as_ref().and_then(|turn| turn.reply_id.as_deref())
+        {
+            Arc::make_mut(&mut self.past.hook_ids).push((id, reply_id.into()));
+        }
+    }
+
+    /// Returns the decision that marks these prompts of the agent's as undone, unless all of them already are.
+    pub fn undoing(&self, abandoned: &[Uuid]) -> Option<Decision> {
+        let reply_id = |id: &Uuid| {
+            let by_hook = self.past.hook_ids.iter().find(|(known, _)| known == id).map(|it| &*it.1);
+            let sent = || self.prompts.reply_id_of(ticket_of(self.origin.key, *id)?);
+            let imported = || self.prompts.find(&id.to_string()).map(|_| id.to_string());
+            by_hook.or_else(sent).map(String::from).or_else(imported)
+        };
+        let mut reply_ids = Vec::from_iter(abandoned.iter().filter_map(reply_id));
+        reply_ids.retain(|id| !self.past.undone.contains(id));
+        reply_ids.dedup();
+        (!reply_ids.is_empty()).then_some(Decision::Undone { reply_ids })
+    }
+
+    pub(super) fn undo(&mut self, reply_ids: Vec<String>, step: &mut Step) {
+        for reply_id in reply_ids {
+            Arc::make_mut(&mut self.past.undone).insert(reply_id.clone());
+            step.events.push(Event::Undone { reply_id });
+        }
     }
 
     /// Whether a prompt in the agent's files, made at the time `at`, came from another process that has
@@ -70,14 +109,19 @@ impl Session {
         step.notice(Severity::Warning, message);
     }
 
-    /// The ids that the agent's files may know a prompt by: as one that canopy sent, or imported.
+    /// The ids that the agent's files may know a prompt by: as one that canopy sent, imported or saw a hook for.
     pub fn stored_ids(&self, reply_id: &str) -> Vec<Uuid> {
         let sent =
             self.prompts.find(reply_id).map(|(ticket, _)| prompt_id(self.origin.key, ticket));
-        sent.into_iter().chain(Uuid::try_parse(reply_id)).collect()
+        let by_hook = self.past.hook_ids.iter().filter(|it| &*it.1 == reply_id).map(|it| it.0);
+        sent.into_iter().chain(Uuid::try_parse(reply_id)).chain(by_hook).collect()
     }
 
     pub(super) fn import(&mut self, imported_turn: ImportedTurn, step: &mut Step) {
+        // A person in the agent's own interface may have begun a turn since the import was decided.
+        if self.prompts.in_flight() && !self.past.importing {
+            return;
+        }
         let ImportedTurn { prompt, updates, notices, ending, through } = imported_turn;
         (self.past.through, self.past.importing, self.past.resume_at) = (Some(through), true, None);
         if let Some(ImportedPrompt { reply_id, content }) = prompt {
@@ -94,7 +138,7 @@ impl Session {
     pub(super) fn imported(&mut self, title: Option<String>, step: &mut Step) {
         self.end_past_turn(Ending::plain(StopReason::EndTurn), step);
         (self.past.importing, self.remembered, self.unread) = (false, true, false);
-        self.last_stop_reason = None;
+        (self.last_stop_reason, self.past.is_unread) = (None, false);
         (self.clock.active, self.clock.needed) = (step.record.at, step.record.at);
         title.into_iter().for_each(|title| self.set_agent_title(title, step));
     }

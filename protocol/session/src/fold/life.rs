@@ -1,12 +1,12 @@
 //! The life cycle of a session's agent: launch, exit and relaunch.
 
 use canopy_journal::record::Process;
-use canopy_wire::event::{Activity, AgentState, Event, Severity};
+use canopy_wire::event::{AgentState, Event, Severity};
 use canopy_wire::{EXIT_BAD_CONFIG, Millis};
 use serde::{Deserialize, Serialize};
 
-use super::terminal::IN_TERMINAL;
-use super::{Step, Terminal};
+use super::Step;
+use super::lent::LENT;
 use crate::launch::Program;
 
 /// How many bytes at the end of the agent's stderr are kept to explain a failure.
@@ -23,8 +23,8 @@ pub enum Phase {
     /// The process runs, and cannot take a prompt yet.
     Starting,
     Running,
-    /// The agent's own terminal interface has the conversation.
-    InTerminal,
+    /// The conversation is lent to a Claude that canopy does not run.
+    Lent,
     Stopping {
         reason: String,
         then: AfterStop,
@@ -55,7 +55,7 @@ pub enum AfterStop {
     Rest,
     Relaunch,
     Park,
-    HandOff,
+    Lend,
 }
 
 impl Phase {
@@ -79,7 +79,7 @@ impl Phase {
         match self {
             Self::Due | Self::Launching | Self::Starting => "starting",
             Self::Running => "running",
-            Self::InTerminal => "in_terminal",
+            Self::Lent => "in_terminal",
             Self::Stopping { .. } => "stopping",
             Self::Crashed { .. } | Self::Backoff { .. } => "restarting",
             Self::Parked { .. } => "parked",
@@ -90,7 +90,7 @@ impl Phase {
     pub fn reason(&self) -> Option<&str> {
         match self {
             Self::Due | Self::Launching | Self::Starting | Self::Running => None,
-            Self::InTerminal => Some(IN_TERMINAL),
+            Self::Lent => Some(LENT),
             Self::Stopping { reason, .. }
             | Self::Crashed { reason, .. }
             | Self::Backoff { reason, .. }
@@ -104,8 +104,8 @@ impl Phase {
 pub(super) struct AgentLifecycle {
     pub phase: Phase,
     pub run: Option<RunningAgent>,
-    /// The terminal interface that has the conversation, or will have it once the agent has exited.
-    pub terminal: Option<Terminal>,
+    /// The Claude that the conversation is lent to, or will be once the agent has exited.
+    pub lent_to: Option<Process>,
     /// How many times in a row the agent has failed soon after its launch.
     pub streak: u32,
     pub relaunches: u64,
@@ -140,7 +140,7 @@ impl AgentLifecycle {
             | Phase::Launching
             | Phase::Starting
             | Phase::Running
-            | Phase::InTerminal
+            | Phase::Lent
             | Phase::Crashed { .. }
             | Phase::Backoff { .. } => {}
         }
@@ -199,7 +199,7 @@ impl AgentLifecycle {
 
     pub fn stop(&mut self, reason: String, then: AfterStop, step: &mut Step) {
         match self.phase {
-            Phase::Starting | Phase::Running | Phase::InTerminal => {
+            Phase::Starting | Phase::Running | Phase::Lent => {
                 self.phase = Phase::Stopping { reason, then, holder_told: false }
             }
             Phase::Stopping { holder_told, .. } => {
@@ -286,15 +286,14 @@ impl AgentLifecycle {
     }
 
     fn stopped(&mut self, reason: String, then: AfterStop, step: &mut Step) {
-        self.terminal.take_if(|_| then != AfterStop::HandOff);
+        self.lent_to.take_if(|_| then != AfterStop::Lend);
         match then {
-            AfterStop::HandOff => {
+            AfterStop::Lend => {
                 match self.phase.is_held() {
                     true => announce(AgentState::Exited, Some(&reason), step),
                     false => step.notice(Severity::Info, reason),
                 }
-                step.events.push(Event::Terminal { state: Activity::Idle });
-                self.phase = Phase::InTerminal;
+                self.phase = Phase::Lent;
             }
             AfterStop::Rest => {
                 announce(AgentState::Stopped, Some(&reason), step);

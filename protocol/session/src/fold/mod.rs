@@ -13,6 +13,7 @@ mod decide;
 mod decision;
 mod editing;
 mod import;
+mod lent;
 mod life;
 mod location;
 mod prompts;
@@ -46,12 +47,11 @@ pub use prompts::{PromptProgress, Span};
 pub use quota::LimitReport;
 pub use side_queries::{RecapState, SideQueryPolicy};
 
-pub use terminal::Terminal;
 pub use views::{TITLE_CHARS, title_from};
 
 /// The version of the fold, which caches store. Raise it when the same journal would give a different state
 /// or different events, so that the caches are rebuilt.
-pub const FOLD_VERSION: u32 = 8;
+pub const FOLD_VERSION: u32 = 9;
 
 /// The state of a session, folded from its journal. It is cheap to clone, because large fields are shared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,6 +76,7 @@ pub struct Session {
     past: ImportState,
     recorded: repair::Recorded,
     life: life::AgentLifecycle,
+    terminal: terminal::Terminal,
     setup: setup::Setup,
     prompts: prompts::Prompts,
     requests: requests::Requests,
@@ -156,6 +157,7 @@ impl Session {
             past: ImportState::default(),
             recorded: repair::Recorded::default(),
             life: life::AgentLifecycle::default(),
+            terminal: terminal::Terminal::new(origin.terminal.clone()),
             setup: setup::Setup::new(origin.choices.clone()),
             prompts: prompts::Prompts::default(),
             requests: requests::Requests::default(),
@@ -251,7 +253,10 @@ impl Session {
     }
 
     fn profile(&self) -> &'static Profile {
-        crate::engine::profile(self.origin.protocol)
+        match self.terminal.options {
+            Some(_) => &crate::engine::claude::terminal::PROFILE,
+            None => crate::engine::profile(self.origin.protocol),
+        }
     }
 
     /// How often the agent was relaunched after a crash.

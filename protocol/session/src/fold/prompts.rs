@@ -154,7 +154,7 @@ impl Prompts {
         }
     }
 
-    /// Begins the turn of an imported prompt, which was never in this queue.
+    /// Begins the turn of a prompt that was never in this queue, because it was imported or typed in a terminal.
     pub fn began_elsewhere(&mut self, reply_id: String, content: Arc<[Content]>, step: &mut Step) {
         if self.begun == 0 {
             self.first = summary(&content);
@@ -216,6 +216,11 @@ impl Prompts {
             Some(None) => PromptProgress::Running { after: self.turn.as_ref()?.after },
         };
         Some((*ticket, prompt_progress))
+    }
+
+    /// The id of the prompt with this ticket, if it has left the queue.
+    pub fn reply_id_of(&self, ticket: Seq) -> Option<&str> {
+        self.settled.iter().rfind(|settled| settled.1 == ticket).map(|settled| &*settled.0)
     }
 
     pub fn last_begun(&self) -> Option<&str> {

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use canopy_wire::choices::Answer;
-use canopy_wire::event::{Answerer, Event, Request};
+use canopy_wire::event::{Answerer, AnswererKind, Event, Request};
 use canopy_wire::{ErrorCode, Millis, Refusal};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
@@ -30,6 +30,7 @@ pub(super) struct OpenRequest {
 #[serde(rename_all = "snake_case")]
 enum Closure {
     Answered { option_id: String, answer_id: Option<String> },
+    AnsweredInTerminal,
     Withdrawn { why: String },
 }
 
@@ -71,6 +72,8 @@ impl Requests {
             }
             Some(Closure::Answered { option_id, .. }) => Err(ErrorCode::AlreadyAnswered
                 .because(format!("that request was already answered, with `{option_id}`"))),
+            Some(Closure::AnsweredInTerminal) => Err(ErrorCode::AlreadyAnswered
+                .because("that request was already answered, in the session's terminal")),
             Some(Closure::Withdrawn { why }) => Err(ErrorCode::RequestWithdrawn
                 .because(format!("that request was withdrawn, because {why}"))),
             None => Err(ErrorCode::UnknownRequest
@@ -96,6 +99,18 @@ impl Requests {
         });
         self.close(&open, Closure::Answered { option_id: option_id.into(), answer_id });
         Some(open)
+    }
+
+    pub fn answered_in_terminal(&mut self, handle: &str, step: &mut Step) {
+        let Some(open) = self.open.extract_if(.., |open| open.handle == handle).next() else {
+            return;
+        };
+        step.events.push(Event::Answered {
+            request_id: open.request.request_id.clone(),
+            option_id: None,
+            by: Some(Answerer { kind: AnswererKind::Terminal, name: None }),
+        });
+        self.close(&open, Closure::AnsweredInTerminal);
     }
 
     pub fn withdraw(&mut self, chosen: impl Fn(&OpenRequest) -> bool, why: &str, step: &mut Step) {

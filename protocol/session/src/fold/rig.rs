@@ -28,6 +28,7 @@ impl Rig {
     pub fn new(protocol: Protocol) -> Self {
         let origin = Origin {
             variables: Vec::new(),
+            terminal: None,
             format: FORMAT,
             key: Uuid::from_u128(0xabcd << 100),
             host: None,

@@ -28,17 +28,15 @@ impl Session {
         Self { routes: Routes { chosen: route, ..self.routes.clone() }, ..self.clone() }
     }
 
-    /// Whether the agent, or its terminal interface, still runs on an account that the session has left.
+    /// Whether the agent still runs on an account that the session has left.
     pub fn is_switching(&self) -> bool {
-        (self.phase().listens() || self.terminal().is_some())
-            && self.routes.chosen != self.routes.launched
+        self.phase().listens() && self.routes.chosen != self.routes.launched
     }
 
     /// Whether the agent is switching accounts, and can be restarted without losing work. Queued prompts do
     /// not delay the switch, because they are meant for the new account.
     pub fn switch_is_due(&self) -> bool {
         self.is_switching()
-            && self.terminal().is_none()
             && !self.is_in_turn()
             && self.background.tasks + self.background.timers == 0
     }
@@ -56,9 +54,7 @@ impl Session {
         self.routes.chosen = route;
         self.quota.lift(step.record.at);
         let route = &self.routes.chosen;
-        let message = if self.is_switching() && self.terminal().is_some() {
-            format!("this session moves to {route} once it is back from the terminal")
-        } else if self.is_switching() && !self.switch_is_due() {
+        let message = if self.is_switching() && !self.switch_is_due() {
             format!("this session moves to {route} once its turn and background work have ended")
         } else {
             format!("this session now uses {route}")

@@ -1,152 +1,173 @@
-//! Lending the conversation to the agent's own terminal interface, and having it back.
+//! Moving a session into the agent's own terminal interface, and out of it again.
+//!
+//! A session stays in the terminal, across relaunches, until it comes to rest or its interface exits. It then
+//! comes back in whichever way it is next used.
 
-use canopy_journal::record::Process;
+use std::sync::Arc;
+
 use canopy_wire::event::{Activity, Event, Severity};
-use canopy_wire::{ErrorCode, Millis, Refusal};
+use canopy_wire::{ErrorCode, Millis, QueueHold, Refusal};
 use serde::{Deserialize, Serialize};
 
+use super::life::AgentEnd;
 use super::{AfterStop, ImportState, Phase, Session, Step};
+use crate::engine::Readiness;
+use crate::launch::{Launch, TerminalOptions};
 
-pub(super) const IN_TERMINAL: &str =
-    "the conversation is open in the agent's own terminal interface";
-const TERMINAL_LEFT: &str = "its terminal interface has exited";
+const EXITED: &str = "its terminal interface has exited";
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Terminal {
-    pub process: Process,
-    pub state: Activity,
-    /// When someone was last known to be using the terminal.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Terminal {
+    /// Set while the session's launches are to be in a terminal.
+    pub options: Option<Arc<TerminalOptions>>,
+    /// Whether the latest launch was in a terminal.
+    pub is_launched: bool,
+    /// How many terminals are attached. This is `None` until one can attach.
+    viewers: Option<usize>,
+    /// When someone last attached or pressed a key.
     pub used: Millis,
+    /// The state and the hold that clients were last told of.
+    announced: (Option<Activity>, Option<QueueHold>),
+}
+
+impl Terminal {
+    pub fn new(options: Option<TerminalOptions>) -> Self {
+        Self { options: options.map(Arc::new), ..Self::default() }
+    }
+
+    pub fn launching(&mut self, launch: &Launch) {
+        (self.is_launched, self.viewers) = (launch.terminal.is_some(), None);
+        if let Some(options) = &mut self.options {
+            Arc::make_mut(options).first_launch_args.clear();
+        }
+    }
 }
 
 impl Session {
-    /// The terminal interface that has the conversation. canopy runs no agent until it has exited.
-    pub fn terminal(&self) -> Option<&Terminal> {
-        self.life.terminal.as_ref().filter(|_| self.life.run.is_none())
+    /// The terminal that the next launch is to be in, if any.
+    pub fn terminal_options(&self) -> Option<&TerminalOptions> {
+        self.terminal.options.as_deref()
     }
 
-    /// Whether a prompt is ready to run, and only an idle terminal interface is blocking it.
-    pub fn is_wanted_back(&self) -> bool {
-        self.prompts.runnable() && self.terminal().is_some_and(|it| it.state == Activity::Idle)
+    /// Whether the agent is running in its own terminal interface.
+    pub fn runs_in_terminal(&self) -> bool {
+        self.terminal.is_launched && self.phase().listens()
     }
 
-    pub(super) fn works_in_terminal(&self) -> bool {
-        self.terminal().is_some_and(|it| matches!(it.state, Activity::Working | Activity::Asking))
+    pub fn accepts_viewers(&self) -> bool {
+        self.runs_in_terminal() && self.terminal.viewers.is_some()
     }
 
-    /// Refuses a cancel while the terminal interface is working. canopy has no turn or prompt to cancel then,
-    /// and must not report success.
-    pub(super) fn check_idle_cancel(&self) -> Result<(), Refusal> {
-        match self.works_in_terminal() {
-            true => Err(ErrorCode::LiveElsewhere.because(
-                "this turn runs in the agent's own terminal interface; interrupt it there, or end the interface with `canopy stop`",
-            )),
-            false => Ok(()),
+    /// When someone last used the session's terminal. This is `None` while no terminal is attached.
+    pub fn terminal_used(&self) -> Option<Millis> {
+        (self.runs_in_terminal() && self.terminal.viewers > Some(0)).then_some(self.terminal.used)
+    }
+
+    /// What keeps the next prompt from the agent, if a person can do something about it.
+    pub fn queue_hold(&self) -> Option<QueueHold> {
+        match self.engine.readiness(self.prompts.next()?.steer) {
+            Readiness::Held(hold) if *self.phase() == Phase::Running => Some(hold),
+            Readiness::Held(_) | Readiness::Ready | Readiness::Busy => None,
         }
     }
 
-    /// Checks that `process` can be given the conversation. Returns false if `process` already has it.
-    pub(super) fn check_hand_off(&self, process: &Process) -> Result<bool, Refusal> {
-        match &self.life.terminal {
-            Some(terminal) if terminal.process == *process => Ok(false),
-            Some(Terminal { process: Process { pid, .. }, .. }) => {
-                Err(ErrorCode::LiveElsewhere.because(format!(
-                    "this conversation is open in another terminal (pid {pid}); exit there, or branch it with `canopy fork {}`",
-                    self.origin.key
-                )))
-            }
-            None if self.is_busy() => Err(ErrorCode::Busy.because(
-                "this session has work under way, which a hand-off would end; `canopy wait` for it, or `canopy stop` it",
-            )),
-            None => Ok(true),
+    /// Checks that the session can move into a terminal. Returns false if it is there already.
+    pub(super) fn check_open_terminal(
+        &self,
+        options: &TerminalOptions,
+        stops_tasks: bool,
+    ) -> Result<bool, Refusal> {
+        let is_leaving =
+            matches!(self.phase(), Phase::Stopping { then: AfterStop::Rest | AfterStop::Park, .. });
+        if let Some(present) = self.terminal_options().filter(|_| !is_leaving) {
+            let is_same = options.args == present.args || options.args.is_empty();
+            return match is_same && options.first_launch_args.is_empty() {
+                true => Ok(false),
+                false => Err(ErrorCode::Busy.because(
+                    "Claude's interface is already running, so it cannot take arguments; leave them out, or exit it first",
+                )),
+            };
         }
+        if let Some(process) = &self.life.lent_to {
+            return Err(ErrorCode::LiveElsewhere.because(format!(
+                "this conversation is open in another terminal (pid {}); exit there first",
+                process.pid
+            )));
+        }
+        if self.prompts.in_flight() || self.is_asking() {
+            return Err(ErrorCode::Busy.because(
+                "this session is in a turn, which moving it would end; `canopy wait` for it, or `canopy cancel` it",
+            ));
+        }
+        let engine = self.engine.for_interface(true);
+        self.prompts.queue.iter().try_for_each(|prompt| engine.check_prompt(&prompt.content))?;
+        let mut work =
+            Vec::from_iter(self.engine.background_tasks().iter().map(|it| format!("“{it}”")));
+        work.truncate(self.background.tasks);
+        work.extend((self.background.timers > 0).then(|| "a scheduled wake-up".into()));
+        if work.is_empty() || stops_tasks {
+            return Ok(true);
+        }
+        Err(ErrorCode::BackgroundTasks.because(format!(
+            "opening Claude's interface restarts the agent, which ends what it runs in the background: {}",
+            work.join(", ")
+        )))
     }
 
-    pub(super) fn hand_off(&mut self, process: Process, step: &mut Step) {
-        self.life.terminal =
-            Some(Terminal { process, state: Activity::Idle, used: step.record.at });
-        self.unread = false;
-        self.launching_on(&self.route().clone());
-        self.stop(IN_TERMINAL.into(), AfterStop::HandOff, step);
+    pub(super) fn open_terminal(&mut self, options: TerminalOptions, step: &mut Step) {
+        self.terminal.options = Some(options.into());
+        self.stop("it is moving to its terminal interface".into(), AfterStop::Relaunch, step);
     }
 
-    pub(super) fn terminal_moved(
-        &mut self,
-        state: Activity,
-        conversation: String,
-        step: &mut Step,
-    ) {
-        let Some(terminal) = &mut self.life.terminal else { return };
-        self.clock.active = step.record.at;
-        if std::mem::replace(&mut terminal.state, state) != state {
-            step.events.push(Event::Terminal { state });
-        }
-        if state == Activity::Working {
-            terminal.used = step.record.at;
-        }
-        if conversation != self.conversation {
-            if self.remembered {
-                step.notice(Severity::Info, "the terminal went on to another conversation");
-            }
-            (self.conversation, self.remembered) = (conversation, false);
-            self.past = ImportState::default();
-        }
-    }
-
-    pub(super) fn take_back(&mut self, relaunch: bool, step: &mut Step) {
-        let (reason, then) = match self.phase().clone() {
-            _ if self.terminal().is_none() => return,
-            Phase::Stopping { reason, then, .. } => (reason, then),
-            _ if relaunch || self.prompts.runnable() => (TERMINAL_LEFT.into(), AfterStop::Relaunch),
-            _ => (TERMINAL_LEFT.into(), AfterStop::Rest),
+    /// Stops a session whose interface has ended by itself. It is not started again, because the person who
+    /// exited it has left, and after a crash they should see why.
+    pub(super) fn interface_ended(&mut self, end: &AgentEnd, step: &mut Step) {
+        let reason = match end {
+            AgentEnd::Exited { code: Some(0), .. } => EXITED.into(),
+            _ => self.life.explain(end),
         };
-        step.events.push(Event::Terminal { state: Activity::Closed });
-        step.notice(Severity::Info, "the conversation is back from the terminal");
-        self.clock.needed = step.record.at;
-        // Reset the phase first, so that `stop` does not announce an exit. No agent has exited.
-        self.life.phase = Phase::Due;
-        self.life.stop(reason, then, step);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::fold::rig::Rig;
-    use crate::fold::{Decision, RecapState};
-    use canopy_wire::choices::Route;
-
-    fn lend(rig: &mut Rig) {
-        let process = Process { pid: 9, started: 9, boot: "b".into() };
-        rig.propose(Decision::HandOff { process }).unwrap();
+        let has_next_prompt = self.prompts.runnable() && !self.prompts.in_flight();
+        self.terminal.options = None;
+        self.stop(
+            reason,
+            if has_next_prompt { AfterStop::Relaunch } else { AfterStop::Rest },
+            step,
+        );
     }
 
-    #[test]
-    fn what_only_the_terminal_can_do_is_refused() {
-        let mut rig = Rig::ready();
-        lend(&mut rig);
-        rig.exit(0);
-        assert_eq!(rig.session.recap_state(), RecapState::Impossible(IN_TERMINAL));
-        rig.propose(Decision::Cancel).unwrap();
-        let (state, conversation) = (Activity::Working, "first".into());
-        rig.propose(Decision::InTerminal { state, conversation }).unwrap();
-        assert_eq!(rig.propose(Decision::Cancel).unwrap_err().code, ErrorCode::LiveElsewhere);
-        rig.send("next");
-        rig.propose(Decision::Cancel).unwrap();
-        assert_eq!(rig.session.queue_depth(), 0);
+    pub(super) fn count_viewers(&mut self, count: usize, at: Millis) {
+        if count > self.terminal.viewers.replace(count).unwrap_or(0) {
+            (self.terminal.used, self.unread) = (at, false);
+        }
     }
 
-    #[test]
-    fn the_terminal_keeps_the_account_that_it_started_on() {
-        let (mut rig, work) = (Rig::ready(), Route::Account("work".into()));
-        rig.propose(Decision::Stop { reason: "stopped".into() }).unwrap();
-        rig.exit(0);
-        rig.propose(Decision::Switch { route: work.clone() }).unwrap();
-        lend(&mut rig);
-        assert!(*rig.session.launched_route() == work && !rig.session.is_switching());
-        rig.propose(Decision::Switch { route: Route::Default }).unwrap();
-        assert!(rig.session.row().switching && !rig.session.switch_is_due());
-        rig.propose(Decision::TakeBack { relaunch: true }).unwrap();
-        assert!(rig.session.launched_route().is_default() && !rig.session.is_switching());
+    /// Follows the interface to a conversation that may have turns already, as after `/resume`.
+    pub(super) fn switch_conversation(&mut self, conversation: String, step: &mut Step) {
+        if conversation == self.conversation {
+            return;
+        }
+        if self.remembered {
+            step.notice(Severity::Info, "the terminal went on to another conversation");
+        }
+        (self.conversation, self.remembered) = (conversation, false);
+        self.past = ImportState::of_unread_conversation();
+    }
+
+    /// Tells clients of any change in the terminal's state. This runs after every record.
+    pub(super) fn announce_terminal(&mut self, step: &mut Step) {
+        if self.phase().is_at_rest() {
+            self.terminal.options = None;
+        }
+        let present = match self.runs_in_terminal() {
+            true => (Some(self.activity()), self.queue_hold()),
+            false => (None, None),
+        };
+        let (state, hold) = std::mem::replace(&mut self.terminal.announced, present);
+        if present.0 != state {
+            step.events.push(Event::Terminal { state: present.0.unwrap_or(Activity::Closed) });
+        }
+        if let Some(hold) = present.1.filter(|new| Some(*new) != hold) {
+            step.notice(Severity::Info, hold.description());
+        }
     }
 }

@@ -59,13 +59,13 @@ impl Session {
             opened_in: Some(cwd.clone()).filter(|cwd| cwd != self.folder()),
             worktree_branch: self.worktree_branch().map(Into::into),
             repository: worktree.map(|worktree| worktree.repository.clone()),
-            needs_you: self.unread && !self.is_working(),
+            needs_you: (self.unread && !self.is_working()) || self.queue_hold().is_some(),
             last_stop_reason: self.last_stop_reason,
             ssh_host: self.origin.host.clone(),
             page: self.profile().has_page,
             state: self.activity(),
-            running: self.life.run.is_some() || self.terminal().is_some(),
-            in_terminal: self.terminal().is_some(),
+            running: self.life.run.is_some() || self.lent_to().is_some(),
+            in_terminal: self.terminal.options.is_some() || self.lent_to().is_some(),
             clients: 0,
             started_at: self.clock.opened / 1000,
             last_active_at: self.clock.active / 1000,
@@ -76,7 +76,7 @@ impl Session {
             turns_ended: self.turns_ended(),
             permission_mode: self.setup.choices.mode.as_deref().unwrap_or(DEFAULT_MODE).into(),
             agent: self.origin.agent.clone(),
-            pid: self.agent().or(self.terminal().map(|it| &it.process)).map(|agent| agent.pid),
+            pid: self.agent().or(self.lent_to()).map(|agent| agent.pid),
             holder_pid: self.life.run.as_ref().map(|run| run.holder.pid),
             parked: matches!(self.phase(), Phase::Parked { .. }),
             stalled: false,
@@ -94,7 +94,8 @@ impl Session {
                 .phase()
                 .reason()
                 .map(Into::into)
-                .or_else(|| self.life.run.as_ref()?.link_lost.clone()),
+                .or_else(|| self.life.run.as_ref()?.link_lost.clone())
+                .or_else(|| Some(self.queue_hold()?.description().into())),
             ..Row::default()
         }
         .with_needs_you()
@@ -122,6 +123,7 @@ impl Session {
             turn_running: self.prompts.turn.is_some(),
             queue: self.queue(),
             queue_paused: self.prompts.paused,
+            queue_held: self.queue_hold(),
             requests: self.requests().cloned().collect(),
         }
     }
@@ -178,14 +180,22 @@ impl Session {
         let place = self.prompts.queue.iter().position(|prompt| prompt.ticket == ticket);
         let behind_others = place.is_some_and(|place| {
             let joins = self.prompts.queue[place].steer && self.prompts.turn.is_some();
-            !joins && (place > 0 || self.prompts.in_flight())
+            let must_wait = place > 0 || self.prompts.in_flight() || self.queue_hold().is_some();
+            must_wait && (!joins || self.runs_in_terminal())
         });
         let disposition = if prompt_progress == PromptProgress::Waiting && behind_others {
             Disposition::Queued
         } else {
             Disposition::Injected
         };
-        Ok(Sent { disposition, reply_id: reply_id.into(), after: ticket - 1, ..Sent::default() })
+        let queue_held = self.queue_hold().filter(|_| place.is_some());
+        Ok(Sent {
+            disposition,
+            reply_id: reply_id.into(),
+            after: ticket - 1,
+            queue_held,
+            ..Sent::default()
+        })
     }
 
     /// The prompt that will be the last to finish, as things stand.
@@ -210,6 +220,7 @@ impl Session {
             reply_id: reply_id.map(Into::into),
             queue: self.queue(),
             queue_paused: self.prompts.paused,
+            queue_held: self.queue_hold(),
             parked: matches!(self.phase(), Phase::Parked { .. }),
             withdrawn: prompt_progress == Some(PromptProgress::Withdrawn),
             last_stop_reason: self.last_stop_reason,

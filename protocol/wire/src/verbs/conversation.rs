@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{SessionRef, Yes};
 use crate::acp::Content;
 use crate::environment::Environment;
-use crate::{PendingRequest, QueuedPrompt, Seq};
+use crate::{PendingRequest, QueueHold, QueuedPrompt, Seq};
 
 shapes! {
     SendMessage {
@@ -38,6 +38,9 @@ shapes! {
         /// The session's machine is offline, and the relay keeps the prompt for it.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         held: bool,
+        /// What keeps the prompt from being typed into Claude's own interface.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        queue_held: Option<QueueHold>,
     }
 
     WithdrawMessage {

@@ -22,6 +22,8 @@ shapes! {
         reply_id: Option<String>,
         queue: Vec<QueuedPrompt>,
         queue_paused: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        queue_held: Option<crate::QueueHold>,
         parked: bool,
         /// The prompt was taken back before it ran.
         withdrawn: bool,

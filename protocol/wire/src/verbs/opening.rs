@@ -6,6 +6,7 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::SessionRef;
+use crate::TerminalSize;
 use crate::environment::Environment;
 
 shapes! {
@@ -37,6 +38,8 @@ shapes! {
         provider_id: Option<String>,
         /// Runs the agent on this SSH host. `cwd` is then a path on that host.
         ssh_host: Option<String>,
+        /// Starts a new session in Claude's own interface, in a terminal of this size.
+        terminal: Option<TerminalSize>,
     }
 
     Opened {

@@ -124,8 +124,8 @@ macro_rules! all_verbs {
                 add_config_dir(AddConfigDir) -> Done: Local;
             }
             terminal {
-                hand_off(HandOff) -> Done: Local;
-                wait_take_back(WaitTakeBack) -> TakenBack: Local;
+                open_terminal(OpenTerminal) -> TerminalOpened: Owner;
+                open_shell(OpenShell) -> TerminalOpened: Owner;
             }
             trust {
                 folder_trust(FolderTrust) -> Trust: Anywhere;

@@ -1,28 +1,38 @@
-//! Lending a conversation to Claude's own terminal interface.
+//! Terminals that canopy keeps alive: Claude's own interface, and a shell in a session's folder.
+
+use std::path::PathBuf;
 
 use super::SessionRef;
+use crate::TerminalSize;
 use crate::environment::Environment;
 
 shapes! {
-    /// Ends an idle session's agent, and gives the conversation to the process `pid`, which is to
-    /// become Claude's terminal interface. canopy ends that process when it needs the conversation.
-    HandOff {
+    /// Moves an idle session into Claude's own interface. It does nothing if the session is there already.
+    OpenTerminal {
         #[serde(flatten)]
         session: SessionRef,
-        pid: u32,
+        #[serde(default)]
+        size: TerminalSize,
+        /// Claude's own arguments, which apply for as long as the interface stays open.
+        #[serde(default)]
+        args: Vec<String>,
+        /// Go ahead even though that ends the session's background tasks.
+        #[serde(default)]
+        stop_tasks: bool,
         env: Option<Environment>,
     }
 
-    /// Answered once the process `pid` has gone and canopy has the conversation, or after 60 s.
-    WaitTakeBack {
+    /// Starts the session's shell, unless it is running.
+    OpenShell {
         #[serde(flatten)]
         session: SessionRef,
-        pid: u32,
-        /// The environment to use if the session's own is no longer in memory.
+        #[serde(default)]
+        size: TerminalSize,
         env: Option<Environment>,
     }
 
-    TakenBack {
-        taken_back: bool,
+    TerminalOpened {
+        /// The socket of the terminal's host, which the `canopy` command attaches to.
+        socket: PathBuf,
     }
 }

@@ -1,6 +1,6 @@
 //! Reads a conversation's last turns as text, from its events or from a transcript. These functions block.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::time::{Duration, UNIX_EPOCH};
 
 use canopy_journal::event_cache::{self, Damaged};
@@ -52,11 +52,17 @@ struct Turns {
     kept: VecDeque<PastTurn>,
     limit: usize,
     reply: ReplyText,
+    undone: HashSet<String>,
 }
 
 impl Turns {
     fn new(limit: usize) -> Self {
-        Self { kept: VecDeque::new(), limit, reply: ReplyText::with_limit(TURN_TEXT) }
+        Self {
+            kept: VecDeque::new(),
+            limit,
+            reply: ReplyText::with_limit(TURN_TEXT),
+            undone: HashSet::new(),
+        }
     }
 
     fn add(&mut self, at: Millis, event: &Event) {
@@ -72,6 +78,8 @@ impl Turns {
                 ..PastTurn::default()
             });
             self.kept.drain(..self.kept.len().saturating_sub(self.limit));
+        } else if let Event::Undone { reply_id } = event {
+            self.undone.insert(reply_id.clone());
         } else {
             self.reply.add(event);
         }
@@ -88,6 +96,7 @@ impl Turns {
 
     fn finish(mut self) -> Vec<PastTurn> {
         self.end_turn();
+        self.kept.retain(|turn| turn.reply_id.as_ref().is_none_or(|id| !self.undone.contains(id)));
         self.kept.into()
     }
 }

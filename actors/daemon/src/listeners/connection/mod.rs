@@ -2,7 +2,8 @@
 //!
 //! After the connection's first line ([`opening`]), three things run concurrently: [`serving`] reads requests
 //! and runs their verbs, an [`attachment`] streams a session's events, and [`pushes`] sends what the client
-//! has subscribed to. A connection to a session on another machine goes through the [`gateway`].
+//! has subscribed to. A connection to a session on another machine goes through the [`gateway`], and
+//! a [`terminal`] connection carries nothing but its terminal.
 
 mod attachment;
 mod gateway;
@@ -10,6 +11,7 @@ mod opening;
 mod page;
 mod pushes;
 mod serving;
+mod terminal;
 mod transport;
 
 use std::ops::Deref;
@@ -109,6 +111,9 @@ impl Client {
         let attachment = match opening::open(self, inbox, has_room).await? {
             Opened::Control => None,
             Opened::Session(attachment) => Some(attachment),
+            Opened::Terminal(attach) => {
+                return Err(Box::pin(terminal::serve(self, inbox, attach)).await);
+            }
             Opened::Elsewhere { machine, attach, line } => {
                 return Box::pin(gateway::attach(self, inbox, &machine, *attach, line)).await;
             }

@@ -1,9 +1,11 @@
-//! Handles a connection's first line, which decides whether it is a control or a session connection.
+//! Handles a connection's first line, which decides whether it is a control, a session or a terminal connection.
 
 use canopy_api::{agents, verbs};
 use canopy_wire::json::{self, Unreadable};
 use canopy_wire::limits::{CONNECTIONS, OPENING_TIME};
-use canopy_wire::{Attach, ErrorCode, FromClient, FromDaemon, Hello, PROTOCOL_VERSION, Welcome};
+use canopy_wire::{
+    Attach, AttachTerminal, ErrorCode, FromClient, FromDaemon, Hello, PROTOCOL_VERSION, Welcome,
+};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::timeout;
@@ -15,6 +17,7 @@ use super::{Client, End, gateway};
 pub enum Opened {
     Control,
     Session(Box<Attachment>),
+    Terminal(AttachTerminal),
     /// The session is on another machine. `line` is the first line as it arrived, to be forwarded there.
     Elsewhere {
         machine: String,
@@ -50,6 +53,7 @@ pub async fn open(client: &Client, inbox: &mut Inbox, has_room: bool) -> Result<
             None => Attachment::open(client, attach).await.map(|it| Opened::Session(it.into())),
             Some(machine) => Ok(Opened::Elsewhere { machine, attach: attach.into(), line }),
         },
+        Ok(FromClient::AttachTerminal(attach)) => Ok(Opened::Terminal(attach)),
         Ok(FromClient::ListRecents) => {
             let recents = verbs::list_recents(&client.api).await.map_err(End::error)?;
             Err(End::With(recents.into()))

@@ -1,49 +1,157 @@
-//! The command that opens a session in Claude's own terminal interface.
-//!
-//! The command is built in the process that becomes that interface, from the journal and from that process's
-//! own environment, so no credential has to leave the daemon.
+//! Launches Claude's own terminal interface. The agent is then a terminal host, and Claude is that host's child.
 
-use std::process::Command;
+use std::fs;
+use std::path::Path;
+use std::sync::Arc;
 
-use canopy_config::home::Home;
-use canopy_config::settings::Settings;
-use canopy_session::engine::claude::terminal_invocation;
-use canopy_wire::environment::{Environment, Source};
-use canopy_wire::{ErrorCode, Refusal};
-use uuid::Uuid;
+use canopy_common::{off_thread, storage_refusal};
+use canopy_journal::terminal::{HOST, Hosting, Role};
+use canopy_session::engine::claude::terminal::{hook_settings, take_first_launch_args};
+use canopy_session::fold::Session;
+use canopy_session::launch::TerminalOptions;
+use canopy_shim::private;
+use canopy_wire::choices::Protocol;
+use canopy_wire::environment::Environment;
+use canopy_wire::{ErrorCode, Refusal, TerminalSize, json};
+use serde_json::{Map, Value};
 
-use super::extension::bare_agent;
-use crate::journal::stored_session;
-use crate::launch::environment::restore;
-use crate::launch::program::find_program;
-use crate::launch::{Plan, local, token};
+use super::files::config_folder;
+use crate::launch::{Plan, Planner};
 
-/// Builds the command for the session `key`. If `instead` is given, those arguments choose the conversation,
-/// and the session's own conversation is not opened.
-pub async fn terminal_command(
-    home: &Home,
-    key: Uuid,
-    instead: Option<Vec<String>>,
-) -> Result<Command, Refusal> {
-    let settings = Settings::load(&home.config_file())
-        .map_err(|error| ErrorCode::BadSettings.because(error.to_string()))?;
-    let folder = home.session(key);
-    let session = stored_session(&folder).map_err(|fault| fault.refusal(&folder))?;
-    let origin = session.origin();
-    let env = restore(&settings, &session, Environment::current(), Source::Client).map_err(|_| {
-        ErrorCode::EnvLost.because(
-            "this shell lacks the key or token that the session runs with; use one that has it, or move the session to this shell's account with `canopy restart --fresh-env`",
-        )
-    })?;
-    let token = token::fetch(home, &settings, session.route(), &env).await?;
-    let Plan { launch, mut spawn, routing, .. } =
-        local::plan(home, &settings, &session, env, token)?;
-    let invocation = terminal_invocation(origin, &launch, instead);
-    spawn.overrides.extend(invocation.env);
-    let claude = bare_agent(&settings, &origin.agent)?;
-    let program = find_program(home, &origin.agent, &claude, &spawn.environment())?;
-    let mut command = Command::new(program.path);
-    command.args(claude.command.args).args(invocation.args).args(routing.args);
-    command.current_dir(&spawn.cwd).env_clear().envs(spawn.environment().0);
-    Ok(command)
+const SETTINGS_FLAG: &str = "--settings";
+
+/// The variables by which programs tell what a terminal can do.
+const TERMINAL_VARIABLES: &[&str] = &[
+    "COLORFGBG",
+    "COLORTERM",
+    "FORCE_COLOR",
+    "ITERM_SESSION_ID",
+    "KITTY_WINDOW_ID",
+    "LC_TERMINAL",
+    "NO_COLOR",
+    "STY",
+    "TERM",
+    "TERMINAL_EMULATOR",
+    "TERMINFO",
+    "TERM_PROGRAM",
+    "TERM_PROGRAM_VERSION",
+    "TMUX",
+    "TMUX_PANE",
+    "VTE_VERSION",
+];
+
+/// Describes the terminal of a client with this environment. A client with none is taken to be the console.
+pub fn terminal_variables(env: Option<&Environment>) -> Vec<(String, Option<String>)> {
+    let value = |name: &str| match (env.filter(|env| env.get("TERM").is_some()), name) {
+        (Some(env), _) => env.get(name).map(Into::into),
+        (None, "TERM") => Some("xterm-256color".into()),
+        (None, "COLORTERM") => Some("truecolor".into()),
+        (None, _) => None,
+    };
+    TERMINAL_VARIABLES.iter().map(|name| (name.to_string(), value(name))).collect()
+}
+
+/// Returns the options for a client's terminal, and removes from `args` those that are for one launch only.
+pub fn options(
+    protocol: Protocol,
+    ssh_host: Option<&str>,
+    size: TerminalSize,
+    env: Option<&Environment>,
+    args: &mut Vec<String>,
+) -> Result<TerminalOptions, Refusal> {
+    if !protocol.runs_claude() || ssh_host.is_some() {
+        return Err(ErrorCode::Unsupported.because(
+            "only a session of Claude on this machine opens in Claude's own interface; `canopy attach` joins any",
+        ));
+    }
+    let first_launch_args = take_first_launch_args(args);
+    Ok(TerminalOptions {
+        size,
+        variables: terminal_variables(env),
+        args: Vec::new(),
+        first_launch_args,
+    })
+}
+
+/// Changes a plan that starts Claude directly into one in which a terminal host starts it, with canopy's hooks.
+pub async fn wrap(
+    planner: &Planner,
+    session: Arc<Session>,
+    size: TerminalSize,
+    mut plan: Plan,
+) -> Result<Plan, Refusal> {
+    let (home, host) = (planner.config.home.clone(), planner.terminal_host_program().await?);
+    off_thread(move || {
+        let (key, spawn) = (session.origin().key, &mut plan.spawn);
+        let socket = home.terminal_socket(key);
+        let sources = take_settings(&mut spawn.args);
+        let mut settings = Value::Object(Map::new());
+        for source in &sources {
+            merge(&mut settings, read_settings(source, &spawn.cwd)?);
+        }
+        merge(&mut settings, hook_settings(&host, &socket));
+        // A file may hold secrets, which any user could read among the arguments.
+        let settings = if sources.iter().all(|source| is_inline(source)) {
+            settings.to_string()
+        } else {
+            let file = home.session(key).join("terminal-settings.json");
+            // A new session has no folder yet, and its launch is planned again once it has.
+            if home.session(key).is_dir() {
+                private::replace(&file, &json::to_vec(&settings)).map_err(storage_refusal)?;
+            }
+            file.to_string_lossy().into()
+        };
+
+        let status_folder = config_folder(&spawn.cwd, &spawn.environment()).join("sessions");
+        let hosting = Hosting { socket, size, role: Role::Claude { status_folder } };
+        let claude = std::mem::replace(&mut spawn.program, host).to_string_lossy().into();
+        spawn.args.splice(..0, [HOST.into(), json::to_value(&hosting).to_string(), claude]);
+        spawn.args.extend([SETTINGS_FLAG.into(), settings]);
+        Ok(plan)
+    })
+    .await
+}
+
+/// Removes each `--settings` from `args`, and returns their values. Claude would heed only the last.
+fn take_settings(args: &mut Vec<String>) -> Vec<String> {
+    let (mut given, mut values) = (std::mem::take(args).into_iter(), Vec::new());
+    while let Some(arg) = given.next() {
+        match arg.split_once('=') {
+            Some((SETTINGS_FLAG, value)) => values.push(value.into()),
+            _ if arg == SETTINGS_FLAG => values.extend(given.next()),
+            _ => args.push(arg),
+        }
+    }
+    values
+}
+
+fn is_inline(source: &str) -> bool {
+    source.trim_start().starts_with('{')
+}
+
+fn read_settings(source: &str, cwd: &Path) -> Result<Value, Refusal> {
+    let name = if is_inline(source) { "the JSON" } else { source };
+    let refuse = |cause: String| {
+        ErrorCode::InvalidParams.because(format!(
+            "cannot read {name} after {SETTINGS_FLAG}: {cause}; it must be a JSON object, or a file with one"
+        ))
+    };
+    let text = match is_inline(source) {
+        true => source.into(),
+        false => fs::read_to_string(cwd.join(source)).map_err(|error| refuse(error.to_string()))?,
+    };
+    let parsed = json::parse(text.trim_start_matches('\u{feff}').as_bytes());
+    parsed.map(Value::Object).map_err(|error| refuse(error.to_string()))
+}
+
+/// Merges as Claude merges its settings files: objects by key, and lists end to end.
+fn merge(base: &mut Value, more: Value) {
+    match (base, more) {
+        (Value::Object(base), Value::Object(more)) => {
+            more.into_iter()
+                .for_each(|(key, value)| merge(base.entry(key).or_insert(Value::Null), value));
+        }
+        (Value::Array(base), Value::Array(more)) => base.extend(more),
+        (base, more) => *base = more,
+    }
 }

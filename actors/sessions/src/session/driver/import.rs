@@ -52,7 +52,7 @@ impl SessionDriver {
 
     /// Fails if the conversation is open in a Claude process that does not belong to this session.
     pub(super) async fn check_alone(&self, session: &Session) -> Result<(), Refusal> {
-        if !transcripts::covers(session) || session.terminal().is_some() {
+        if !transcripts::covers(session) || session.lent_to().is_some() {
             return Ok(());
         }
         let (folders, ours) = (Folders::of(&self.deps.config), session.processes());
@@ -93,7 +93,7 @@ impl SessionDriver {
     }
 
     /// Copies the turns that the journal lacks from the transcript, and returns whether there were any. The
-    /// session must have no agent.
+    /// session must have no agent, or one that is idle in a terminal.
     pub(super) async fn import(
         &mut self,
         session: &Arc<Session>,
@@ -102,22 +102,7 @@ impl SessionDriver {
         self.import_from(self.transcript(session).await, session.clone(), is_live).await
     }
 
-    /// Like [`Self::import`] for a live conversation, but cheap enough to poll, because it checks one file.
-    pub(super) async fn import_if_changed(
-        &mut self,
-        session: &Arc<Session>,
-    ) -> Result<(), Refusal> {
-        let known = self.imported.as_ref().map(|it| it.transcript.clone());
-        if let Some(known) = known.filter(|it| it.id.to_string() == session.conversation())
-            && !session.past().importing
-            && off_thread(move || known.is_current()).await
-        {
-            return Ok(());
-        }
-        self.import(session, true).await.map(drop)
-    }
-
-    async fn transcript(&self, session: &Session) -> Option<Transcript> {
+    pub(super) async fn transcript(&self, session: &Session) -> Option<Transcript> {
         match transcripts::covers(session) {
             true => transcripts::locate(&self.deps.config, session.conversation()).await,
             false => None,
@@ -132,7 +117,8 @@ impl SessionDriver {
     ) -> Result<bool, Refusal> {
         let mut title = None;
         // The last holder may still be exiting, and nothing can be imported while it owns the journal.
-        if self.handle.journal_owner(READER_TIMEOUT).await? == JournalOwner::Holder {
+        let has_holder = self.handle.journal_owner(READER_TIMEOUT).await? == JournalOwner::Holder;
+        if has_holder && !session.runs_in_terminal() {
             return Ok(false);
         }
         let is_read = |stamp| self.imported.as_ref().is_some_and(|it| it.covers(stamp, is_live));
@@ -182,6 +168,15 @@ impl SessionDriver {
             .await;
             match self.readable(batch).flatten() {
                 Some(records) if records.is_empty() => {}
+                // A holder takes one decision at a time.
+                Some(records)
+                    if self.handle.journal_owner(READER_TIMEOUT).await? == JournalOwner::Holder =>
+                {
+                    for (_, decision) in records {
+                        self.handle.commit(decision, Default::default()).await?;
+                    }
+                    self.publisher.fold().await?;
+                }
                 Some(records) => {
                     if self.handle.import(records).await? != CommitOutcome::Recorded {
                         return Err(storage_refusal("an agent still has this session's journal"));
@@ -196,7 +191,7 @@ impl SessionDriver {
 
     /// Logs a read error and returns `None`. A transcript that canopy cannot read should not keep the agent
     /// from trying.
-    fn readable<T>(&self, read: io::Result<T>) -> Option<T> {
+    pub(super) fn readable<T>(&self, read: io::Result<T>) -> Option<T> {
         read.inspect_err(
             |error| warn!(session = %self.handle.key, %error, "cannot read the transcript"),
         )
@@ -216,8 +211,7 @@ mod tests {
         let transcript = Transcript::at(file.clone(), folder.path()).unwrap();
         let (stamp, imported) = (transcript.stamp, Imported { transcript, is_whole: false });
         assert!(imported.covers(stamp, true) && !imported.covers(stamp, false));
-        assert!(imported.transcript.is_current());
         std::fs::write(&file, "{}\n{}\n").unwrap();
-        assert!(!imported.transcript.is_current());
+        assert!(!imported.covers(file.metadata().unwrap().into(), true));
     }
 }

@@ -4,6 +4,7 @@
 mod adoption;
 mod import;
 mod launching;
+mod lent;
 mod outside;
 mod terminal;
 
@@ -40,6 +41,7 @@ pub(crate) struct SessionDriver {
     pub publisher: Publisher,
     imported: Option<import::Imported>,
     outside: outside::OutsideChecks,
+    followed: Option<terminal::FollowedTranscript>,
     adoptions: adoption::Attempts,
     /// Whether a holder that was killed may have left its pipes in the session's folder.
     may_have_pipes: bool,
@@ -56,6 +58,7 @@ impl SessionDriver {
             publisher,
             imported: None,
             outside: Default::default(),
+            followed: None,
             adoptions: Default::default(),
             may_have_pipes: true,
             has_sought_gap: false,
@@ -136,10 +139,8 @@ impl SessionDriver {
         let decision = match side_queries::or_side_query(next_action, &self.deps, &session, time)
             .await
         {
-            NextAction::Nothing | NextAction::Until(_)
-                if let Some(terminal) = session.terminal() =>
-            {
-                return self.watch_terminal(&session, terminal.clone()).await;
+            NextAction::Nothing | NextAction::Until(_) if let Some(claude) = session.lent_to() => {
+                return self.watch_lent(&session, claude.clone()).await;
             }
             NextAction::Nothing | NextAction::Until(_)
                 if self.check_outside(&session).await? == Checked::Changed =>
@@ -193,7 +194,7 @@ impl SessionDriver {
             let journal_owner = self.handle.journal_owner(time_limit).await;
             let has_no_holder = journal_owner == Ok(JournalOwner::Daemon);
             let is_orphaned =
-                |it: &Session| has_no_holder && it.phase().is_held() && it.terminal().is_none();
+                |it: &Session| has_no_holder && it.phase().is_held() && it.lent_to().is_none();
             let has_sought_gap = self.has_sought_gap;
             let needs_repair = |it: &Session| has_no_holder && it.may_have_gap() && !has_sought_gap;
             // Publish only after any adoption or repair. The registry retires a session that shows as stopped,

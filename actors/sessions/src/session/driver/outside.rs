@@ -19,8 +19,9 @@ use crate::launch::transcripts::{self, Transcript, backup};
 /// What has been checked so far. A restarted actor checks again from scratch, which costs only time.
 #[derive(Default)]
 pub(super) struct OutsideChecks {
-    /// The number of ended turns, and whether the session was stopped or parked, at the last check.
-    state: Option<(usize, bool)>,
+    /// The number of ended turns, whether the session was stopped or parked, and its conversation, at the last
+    /// check.
+    state: Option<(usize, bool, String)>,
     /// The transcript, and how much of it has been searched for another process's prompts.
     transcript: Option<(Transcript, u64)>,
 }
@@ -32,18 +33,27 @@ impl SessionDriver {
         session: &Arc<Session>,
     ) -> Result<Checked, Refusal> {
         let is_at_rest = session.phase().is_at_rest();
-        let state = (session.turns_ended(), is_at_rest);
-        if session.is_in_turn() || self.outside.state == Some(state) {
+        if session.is_in_turn() {
+            return Ok(Checked::Ready);
+        }
+        let state = (session.turns_ended(), is_at_rest, session.conversation().into());
+        if self.outside.state.as_ref() == Some(&state) {
             return Ok(Checked::Ready);
         }
         let is_first_look = self.outside.state.replace(state).is_none();
         if is_at_rest {
+            // The last prompt in a terminal may have reached the transcript only after its turn was checked.
+            if self.followed.is_some() && self.follow_terminal(session).await? == Checked::Changed {
+                self.outside.state = None;
+                return Ok(Checked::Changed);
+            }
+            self.followed = None;
             self.back_up_transcript(session).await;
             return Ok(Checked::Ready);
         }
         // Skip the first check, because a new daemon has many sessions to load. The next prompt or client
         // triggers the check anyway.
-        if is_first_look {
+        if is_first_look && !session.past().is_unread {
             return Ok(Checked::Ready);
         }
         if self.follow_branch(session).await? == Checked::Changed {
@@ -87,6 +97,13 @@ impl SessionDriver {
         &mut self,
         session: &Arc<Session>,
     ) -> Result<Checked, Refusal> {
+        if session.runs_in_terminal() {
+            return if session.is_in_turn() {
+                Ok(Checked::Ready)
+            } else {
+                self.follow_terminal(session).await
+            };
+        }
         // Skip sessions of the VS Code extension, whose page sends prompts that look the same as another
         // Claude's.
         let applies = transcripts::covers(session) && session.origin().protocol == Protocol::Claude;

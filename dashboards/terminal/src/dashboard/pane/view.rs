@@ -155,9 +155,6 @@ impl Pane {
         Some(match row.limit_resets_at {
             _ if self.cursor.is_none() => return None,
             _ if row.parked => held("The agent is parked", "Ctrl-R restarts it"),
-            _ if row.in_terminal => {
-                held("Claude's own terminal has this session", "a prompt takes it back")
-            }
             _ if state.cancelling => busy("Cancelling"),
             _ if row.stalled => held("The agent has gone silent", "Ctrl-C cancels the turn"),
             _ if session.turn_running => {

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::forms::{self, ALLOW, DENY};
-use super::{Claude, control, items, owned, text};
+use super::{Claude, items, owned, text};
 use crate::engine::Signal;
 use crate::launch::Rules;
 
@@ -140,9 +140,13 @@ impl Claude {
         out.push(Signal::Asked { handle: handle.into(), request: request.into() });
     }
 
-    pub(super) fn retract(&mut self, handle: &str, out: &mut Vec<Signal>) {
+    pub(super) fn forget_ask(&mut self, handle: &str) {
         self.run.asks.retain(|ask| ask.handle != handle);
         self.release(handle);
+    }
+
+    pub(super) fn retract(&mut self, handle: &str, out: &mut Vec<Signal>) {
+        self.forget_ask(handle);
         out.push(Signal::Retracted { handle: handle.into() });
     }
 
@@ -199,7 +203,7 @@ impl Claude {
         handle: &str,
         request: &Request,
         answer: &Answer,
-    ) -> Result<String, Refusal> {
+    ) -> Result<Value, Refusal> {
         let mut input = request
             .tool_call
             .raw_input
@@ -208,7 +212,7 @@ impl Claude {
             .unwrap_or_else(|| json!({}));
         let allow_with =
             |updates: Value| json!({"behavior": "allow", "updatedPermissions": updates});
-        let reply = match (request.kind, answer.option_id.as_str()) {
+        Ok(match (request.kind, answer.option_id.as_str()) {
             _ if forms::is_form(request) => forms::reply(request, answer)?,
             (kind, DENY) => {
                 let usual = match kind {
@@ -243,8 +247,7 @@ impl Claude {
                     .collect(),
             ),
             (RequestKind::Permission, _) => json!({"behavior": "allow"}),
-        };
-        Ok(control::response(handle, reply))
+        })
     }
 
     pub(super) fn answered(&mut self, handle: &str, answer: &Answer, out: &mut Vec<Signal>) {

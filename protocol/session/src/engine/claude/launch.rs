@@ -4,8 +4,9 @@ use canopy_wire::choices::BYPASS_MODE;
 use canopy_wire::environment::AccountVariables;
 use canopy_wire::{ErrorCode, Refusal};
 
+use super::terminal::selects_conversation;
 use crate::engine::{Invocation, Profile};
-use crate::launch::{Launch, Origin};
+use crate::launch::{Launch, Origin, TerminalOptions};
 
 pub static PROFILE: Profile = Profile {
     modes: canopy_wire::choices::CLAUDE_MODES,
@@ -100,18 +101,29 @@ const RESERVED_FLAGS: &[&str] = &[
     "--",
 ];
 
+/// The variables that no agent may inherit.
+const REMOVED_VARIABLES: &[&str] = &[
+    // A turn that was cut off may have acted already, so only a person may run it again.
+    "CLAUDE_CODE_RESUME_INTERRUPTED_TURN",
+    // These variables are inherited when another Claude runs `canopy run` as a tool call.
+    "CLAUDECODE",
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ID",
+];
+
 pub(super) fn invocation(origin: &Origin, launch: &Launch) -> Invocation {
+    let mut invocation = match &launch.terminal {
+        Some(terminal) => terminal_invocation(origin, launch, terminal),
+        None => stream_invocation(origin, launch),
+    };
+    invocation.env.extend(REMOVED_VARIABLES.iter().map(|name| (name.to_string(), None)));
+    invocation
+}
+
+fn stream_invocation(origin: &Origin, launch: &Launch) -> Invocation {
     let mut args = Vec::new();
-    let mut env = vec![
-        ("CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", Some("1")),
-        ("CLAUDE_CODE_STARTUP_FAILURE_RESULTS", Some("1")),
-        // A turn that was cut off may have acted already, so only a person may run it again.
-        ("CLAUDE_CODE_RESUME_INTERRUPTED_TURN", None),
-        // These variables are inherited when another Claude runs `canopy run` as a tool call.
-        ("CLAUDECODE", None),
-        ("CLAUDE_CODE_ENTRYPOINT", None),
-        ("CLAUDE_CODE_SESSION_ID", None),
-    ];
+    let mut env =
+        vec!["CLAUDE_CODE_EMIT_SESSION_STATE_EVENTS", "CLAUDE_CODE_STARTUP_FAILURE_RESULTS"];
     if !launch.trusted {
         // `--setting-sources=user` also excludes the folder's CLAUDE.md, which holds only instructions.
         // `--add-dir` and the variable bring that file back.
@@ -119,37 +131,29 @@ pub(super) fn invocation(origin: &Origin, launch: &Launch) -> Invocation {
             "--setting-sources=user".into(),
             format!("--add-dir={}", origin.cwd.display()),
         ]);
-        env.push(("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD", Some("1")));
+        env.push("CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD");
     }
     args.extend(STREAM_FLAGS.iter().map(ToString::to_string));
     // The last occurrence of a flag wins. The session's choices may have changed since the user gave these
     // arguments, so the choices come after them.
     args.extend(origin.args.iter().cloned());
     args.extend(conversation(launch).into_iter().chain(choices(launch)));
-    Invocation {
-        args,
-        env: env.into_iter().map(|(name, value)| (name.into(), value.map(Into::into))).collect(),
-    }
+    Invocation { args, env: env.into_iter().map(|name| (name.into(), Some("1".into()))).collect() }
 }
 
-/// The invocation of Claude's own terminal interface, which asks about trust by itself. Its variables
-/// override those of a usual launch. If `instead` is given, those arguments select the conversation.
-pub fn terminal_invocation(
-    origin: &Origin,
-    launch: &Launch,
-    instead: Option<Vec<String>>,
-) -> Invocation {
-    let conversation = instead.unwrap_or_else(|| conversation(launch));
-    Invocation {
-        args: [origin.args.clone(), conversation, choices(launch)].concat(),
-        env: invocation(origin, launch).env.into_iter().map(|(name, _)| (name, None)).collect(),
-    }
+/// The invocation of Claude's own terminal interface, which asks about trust by itself.
+fn terminal_invocation(origin: &Origin, launch: &Launch, terminal: &TerminalOptions) -> Invocation {
+    let first = terminal.first_launch_args.clone();
+    let conversation = if selects_conversation(&first) { Vec::new() } else { conversation(launch) };
+    let args = [first, origin.args.clone(), conversation, choices(launch), terminal.args.clone()];
+    Invocation { args: args.concat(), env: terminal.variables.clone() }
 }
 
 fn conversation(launch: &Launch) -> Vec<String> {
     let flag = if launch.resume { "--resume" } else { "--session-id" };
-    let end =
-        launch.resume_at.filter(|_| launch.resume).map(|id| format!("--resume-session-at={id}"));
+    // Claude's interface does not take `--resume-session-at`.
+    let resume_at = launch.resume_at.filter(|_| launch.resume && launch.terminal.is_none());
+    let end = resume_at.map(|id| format!("--resume-session-at={id}"));
     [flag.into(), launch.conversation.clone()].into_iter().chain(end).collect()
 }
 

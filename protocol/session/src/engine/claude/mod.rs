@@ -14,6 +14,7 @@ mod previews;
 mod prompts;
 mod side_queries;
 mod system;
+pub mod terminal;
 mod todos;
 mod tools;
 pub mod transcript;
@@ -35,7 +36,7 @@ use super::loose::{count, items, owned, text};
 use super::{Background, Engine, Gauge, Input, Invocation, Signal, forms, prompt_id};
 use crate::launch::{Launch, Origin};
 
-pub use launch::{PROFILE, STREAM_FLAGS, terminal_invocation};
+pub use launch::{PROFILE, STREAM_FLAGS};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Claude {
@@ -71,6 +72,7 @@ struct ClaudeProcessState {
     /// Requests to write a file that are waiting for their preview. `None` if this launch shows no previews.
     previews: Option<Vec<previews::HeldRequest>>,
     background: Background,
+    task_descriptions: Vec<String>,
     /// The task ids of the subagents that work in the background.
     subagents: Vec<String>,
     /// The MCP servers and plugins whose failure has been reported.
@@ -96,6 +98,17 @@ impl Claude {
             run: ClaudeProcessState::default(),
         }
     }
+
+    /// Replaces the state of the last process with that of the one that `launch` starts.
+    fn forget_process(&mut self, launch: &Launch) {
+        self.run = ClaudeProcessState {
+            trusted: launch.trusted,
+            bypass: launch.offers_bypass,
+            route: launch.route.clone(),
+            previews: launch.previews_writes.then(Vec::new),
+            ..ClaudeProcessState::default()
+        };
+    }
 }
 
 impl Engine for Claude {
@@ -104,13 +117,7 @@ impl Engine for Claude {
     }
 
     fn launching(&mut self, launch: &Launch) {
-        self.run = ClaudeProcessState {
-            trusted: launch.trusted,
-            bypass: launch.offers_bypass,
-            ..ClaudeProcessState::default()
-        };
-        self.run.route.clone_from(&launch.route);
-        self.run.previews = launch.previews_writes.then(Vec::new);
+        self.forget_process(launch);
         self.greet(launch);
     }
 
@@ -147,7 +154,9 @@ impl Engine for Claude {
             Input::Prompt { ticket, content } => {
                 prompts::encode(prompt_id(self.key, ticket), content)?
             }
-            Input::Answer { handle, request, answer } => self.reply(handle, request, answer)?,
+            Input::Answer { handle, request, answer } => {
+                control::response(handle, self.reply(handle, request, answer)?)
+            }
             Input::Cancel => return Ok(self.cancel()),
             Input::Change { number, change } => control::change(number, change),
             Input::AutoReply => return Ok(self.run.auto_replies.due()),
@@ -179,6 +188,10 @@ impl Engine for Claude {
     fn backlog(&self) -> usize {
         let held = self.run.previews.as_ref().map_or(0, Vec::len);
         self.run.auto_replies.len().max(held) + self.run.asks.len()
+    }
+
+    fn background_tasks(&self) -> &[String] {
+        &self.run.task_descriptions
     }
 
     fn gauge(&self) -> Gauge {

@@ -27,7 +27,7 @@ pub(super) fn encode(uuid: Uuid, content: &[Content]) -> Result<String, Refusal>
 
 /// Joins the typed parts of a prompt. An editor sends a sentence that mentions a file as text, the file, and
 /// more text, so a link takes the file's place in the sentence.
-fn typed_text(content: &[Content]) -> String {
+pub(super) fn typed_text(content: &[Content]) -> String {
     let last_text = content.iter().rposition(|it| it.as_text().is_some());
     let mut typed = String::new();
     for (place, piece) in content.iter().enumerate() {

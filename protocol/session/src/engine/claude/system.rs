@@ -85,6 +85,7 @@ impl Claude {
         // work.
         let tasks = items(&line["tasks"]).iter().filter(|it| it["ambient"] != true);
         self.run.background.tasks = tasks.clone().count();
+        self.run.task_descriptions = tasks.clone().map(|it| quote(&it["description"])).collect();
         let subagents = tasks.filter(|task| task["task_type"] == "local_agent");
         self.run.subagents = subagents.map(|task| text(&task["task_id"]).into()).collect();
         self.run.background.thinking |= !self.run.subagents.is_empty();

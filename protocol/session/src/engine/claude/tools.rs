@@ -15,7 +15,7 @@ use super::{Claude, items, owned, text, todos};
 use crate::engine::Signal;
 
 /// Claude's result for a command that it killed as it shut down has these words. The command may be half done.
-const CUT_OFF: &str = "This command was cut off";
+pub(super) const CUT_OFF: &str = "This command was cut off";
 
 const TITLE_CHARS: usize = 500;
 

@@ -102,6 +102,8 @@ impl Session {
                 self.launching_on(&launch.route);
                 self.life.mcp_servers.clone_from(&launch.mcp_servers);
                 self.setup.launching(&launch);
+                self.terminal.launching(&launch);
+                self.engine = self.engine.for_interface(launch.terminal.is_some());
                 self.engine.launching(&launch);
                 self.side_queries.launching();
                 (self.conversation, self.life.program) = (launch.conversation, launch.program);
@@ -121,13 +123,10 @@ impl Session {
             Decision::Import(imported_turn) => self.import(*imported_turn, step),
             Decision::Repair(missed) => self.repair(*missed, step),
             Decision::Imported { title } => self.imported(title, step),
-            Decision::HandOff { process } => {
-                self.past.resume_at = None;
-                self.hand_off(process, step)
-            }
-            Decision::InTerminal { state, conversation } => {
-                self.terminal_moved(state, conversation, step)
-            }
+            Decision::Undone { reply_ids } => self.undo(reply_ids, step),
+            Decision::OpenTerminal { options, .. } => self.open_terminal(options, step),
+            Decision::Lend { process } => self.lend(process, step),
+            Decision::FollowLent { conversation } => self.follow_lent(conversation, step),
             Decision::TakeBack { relaunch } => self.take_back(relaunch, step),
         }
     }

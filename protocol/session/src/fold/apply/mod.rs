@@ -36,6 +36,7 @@ impl Session {
                 }
                 if self.prompts.in_flight() {
                     (self.past.spoke, self.past.resume_at) = (record.at, None);
+                    self.past.is_unread = false;
                 }
                 self.apply_output(step);
             }
@@ -59,6 +60,8 @@ impl Session {
             );
         }
         self.end_orphaned_side_queries(step);
+        step.events[first_event..].iter().for_each(|event| self.observe(event, record));
+        self.announce_terminal(step);
         self.head = record.last();
         if record.kind != Kind::Output || !events[first_event..].iter().all(is_turn_output) {
             self.last_milestone = self.head;
@@ -66,7 +69,6 @@ impl Session {
         if was_needed || self.is_needed() {
             self.clock.needed = record.at;
         }
-        events[first_event..].iter().for_each(|event| self.observe(event, record));
         Ok(())
     }
 
@@ -79,7 +81,7 @@ impl Session {
             Event::TurnEnded { ending, .. } => {
                 // Don't mark the turn unread if the user stopped the session, since they know how it ended.
                 if StopCause::of(ending.message.as_deref()) != Some(StopCause::User) {
-                    self.unread = !self.watched;
+                    self.unread = !self.is_watched();
                 }
                 self.last_stop_reason = Some(ending.stop_reason);
                 self.clock.active = record.at;
@@ -105,6 +107,9 @@ impl Session {
 
     fn agent_ended(&mut self, end: AgentEnd, step: &mut Step) {
         self.note_possible_gap();
+        if self.runs_in_terminal() {
+            self.interface_ended(&end, step);
+        }
         self.abandon_work(&self.life.explain(&end), step);
         self.setup.confirm_all(step);
         self.life.ended(&end, step);

@@ -1,5 +1,6 @@
 //! Folding what the agent wrote, once its engine has turned that into signals.
 
+use canopy_wire::acp::Content;
 use canopy_wire::choices::Change;
 use canopy_wire::event::{Event, Severity};
 use canopy_wire::limits::OPEN_REQUESTS;
@@ -33,6 +34,7 @@ impl Session {
         match signal {
             // An agent that is being stopped has had its turn closed, and starts no other.
             Signal::Began(_)
+            | Signal::Prompted(_)
             | Signal::Asked { .. }
             | Signal::Background(_)
             | Signal::Update(_)
@@ -63,6 +65,18 @@ impl Session {
             Signal::Efforts(efforts) => self.setup.efforts = efforts.into(),
             Signal::Began(Some(ticket)) => self.prompts.began(ticket, step),
             Signal::Began(None) => self.prompts.began_unprompted(step),
+            Signal::Prompted(text) => {
+                let reply_id =
+                    format!("typed-{:x}-{}", step.record.seq, self.prompts.message_count());
+                self.prompts.began_elsewhere(reply_id, [Content::text(text)].into(), step)
+            }
+            Signal::PromptStored(id) => self.note_stored_prompt(id),
+            Signal::Viewers(count) => self.count_viewers(count, step.record.at),
+            Signal::KeyPressed => self.terminal.used = step.record.at,
+            Signal::AnsweredInTerminal { handle } => {
+                self.requests.answered_in_terminal(&handle, step)
+            }
+            Signal::Resumed(id) => self.switch_conversation(id, step),
             Signal::Dropped(ticket) => self.prompts.dropped(ticket, step),
             Signal::Ended(ending) => {
                 if self.background.tasks == 0 {

@@ -8,7 +8,6 @@ use canopy_wire::event::{Event, Severity, StopReason};
 use serde::{Deserialize, Serialize};
 
 use crate::engine::SideQuery;
-use crate::fold::terminal::IN_TERMINAL;
 use crate::fold::{Session, Step};
 
 const RECAP_CHARS: usize = 4000;
@@ -67,10 +66,14 @@ impl Session {
     pub fn recap_state(&self) -> RecapState {
         let recap = &self.side_queries.recap;
         match &recap.latest {
+            _ if self.terminal.options.is_some() || self.life.lent_to.is_some() => {
+                RecapState::Impossible(
+                    "the session runs in Claude's own interface, which has /recap",
+                )
+            }
             _ if !self.profile().takes_side_queries => {
                 RecapState::Impossible("this agent cannot be asked beside its conversation")
             }
-            _ if self.life.terminal.is_some() => RecapState::Impossible(IN_TERMINAL),
             _ if recap.is_awaited => RecapState::Awaited,
             Some(Ok(text)) if recap.covers == self.progress() => RecapState::Current(text.clone()),
             _ if !self.remembered && self.prompts.turn.is_none() => {

@@ -7,16 +7,14 @@ use std::fs;
 
 use canopy_journal::record::Process;
 use canopy_shim::process;
-use canopy_wire::event::Activity;
 use canopy_wire::{ErrorCode, Refusal, json};
 use serde_json::Value;
 
 use crate::launch::transcripts::Folders;
 
-pub struct LiveClaude {
+struct LiveClaude {
     process: Process,
-    pub conversation: String,
-    pub state: Activity,
+    conversation: String,
 }
 
 /// Fails if `conversation` is open in a Claude that is neither one of `ours` nor a descendant of one.
@@ -32,13 +30,13 @@ pub fn check(folders: &Folders, conversation: &str, ours: &[Process]) -> Result<
     }
 }
 
-/// Finds the Claude that is the process `root`, or that `root` wraps. Returns `None` until that Claude has
-/// written its status file.
-pub fn of(folders: &Folders, root: &Process) -> Option<LiveClaude> {
+/// Finds the conversation of the Claude that is the process `root`, or that `root` wraps. Returns `None` until
+/// that Claude has written its status file.
+pub fn conversation_of(folders: &Folders, root: &Process) -> Option<String> {
     let family = process::families(std::slice::from_ref(root));
     // Pick the eldest Claude in the process tree, because a tool may run another Claude.
     let rank = |it: &LiveClaude| family.iter().position(|member| *member == it.process);
-    all(folders).filter(|it| rank(it).is_some()).min_by_key(rank)
+    all(folders).filter(|it| rank(it).is_some()).min_by_key(rank).map(|it| it.conversation)
 }
 
 fn all(folders: &Folders) -> impl Iterator<Item = LiveClaude> {
@@ -58,15 +56,5 @@ fn presence(file: &Value) -> Option<LiveClaude> {
         // On macOS `procStart` is a date, and the kernel gives start times in microseconds since the epoch.
         _ => process.started / 1000 <= file["startedAt"].as_u64()?,
     };
-    let state = match file["status"].as_str() {
-        Some("idle") => Activity::Idle,
-        Some("busy") => Activity::Working,
-        Some("waiting") => Activity::Asking,
-        _ => Activity::Background,
-    };
-    is_same.then_some(LiveClaude {
-        process,
-        conversation: file["sessionId"].as_str()?.into(),
-        state,
-    })
+    is_same.then_some(LiveClaude { process, conversation: file["sessionId"].as_str()?.into() })
 }

@@ -46,11 +46,6 @@ impl Transcript {
         Some(Self { id, file, config: config.into(), length: found.len(), stamp: found.into() })
     }
 
-    /// Whether the file is still as it was found.
-    pub fn is_current(&self) -> bool {
-        fs::metadata(&self.file).is_ok_and(|file| Stamp::from(file) == self.stamp)
-    }
-
     pub fn modified(&self) -> Millis {
         let (seconds, nanoseconds) = self.stamp.modified;
         (seconds.saturating_mul(1000).saturating_add(nanoseconds / 1_000_000))
@@ -108,11 +103,22 @@ impl Transcript {
     }
 
     pub fn tree(&self) -> io::Result<Tree> {
-        let (mut tree, mut lines) = (Tree::default(), self.lines(0..self.length)?);
+        let mut tree = Tree::default();
+        self.add_to_tree(&mut tree, 0..self.length).map(|()| tree)
+    }
+
+    /// Adds the records from the byte `start` on to `tree`. Returns where the last whole line ends.
+    pub fn extend_tree(&self, tree: &mut Tree, start: u64) -> io::Result<u64> {
+        let end = line_start(&File::open(&self.file)?, self.length)?;
+        self.add_to_tree(tree, start..end).map(|()| end)
+    }
+
+    fn add_to_tree(&self, tree: &mut Tree, range: Range<u64>) -> io::Result<()> {
+        let mut lines = self.lines(range)?;
         while let Some((offset, line)) = lines.next()? {
             Record::parse_node(line).iter().for_each(|record| tree.add(record, offset));
         }
-        Ok(tree)
+        Ok(())
     }
 
     /// The id and the time of each prompt from the byte `start` on, and where the last whole line ends.

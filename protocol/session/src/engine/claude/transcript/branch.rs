@@ -29,9 +29,18 @@ struct Node {
 
 struct Turn {
     parent: Option<usize>,
+    /// The id of the turn's first record.
     prompt: Uuid,
+    /// Claude's other id for the prompt, which is the only one that hooks are told.
+    hook_id: Option<Uuid>,
     offset: u64,
     unfinished: bool,
+}
+
+impl Turn {
+    fn ids(&self) -> impl Iterator<Item = Uuid> + use<> {
+        std::iter::once(self.prompt).chain(self.hook_id)
+    }
 }
 
 /// The turns that lead to the latest message.
@@ -52,7 +61,13 @@ impl Tree {
         };
         let turn = match (parent, &part) {
             (None, _) | (_, RecordRole::Prompt | RecordRole::Command(_)) => {
-                self.turns.push(Turn { parent, prompt: id, offset, unfinished: false });
+                self.turns.push(Turn {
+                    parent,
+                    prompt: id,
+                    hook_id: uuid(&record.prompt_id),
+                    offset,
+                    unfinished: false,
+                });
                 self.turns.len() - 1
             }
             (Some(turn), _) => turn,
@@ -83,16 +98,28 @@ impl Tree {
 
     /// The id and the offset of the last record in the turn of this prompt.
     pub fn last_of_turn(&self, prompt: Uuid) -> Option<(Uuid, u64)> {
-        let turn = self.nodes.get(&prompt)?.turn;
+        let turn = self.turns.iter().position(|turn| turn.ids().any(|id| id == prompt))?;
         let records = self.nodes.iter().filter(|(_, node)| node.turn == turn);
         records.map(|(id, node)| (*id, node.offset)).max_by_key(|(_, offset)| *offset)
     }
 
     pub fn branch(self) -> Branch {
+        Branch { live: self.live(), tree: self }
+    }
+
+    /// The ids of the prompts whose turns no longer lead to the latest message, as after a rewind.
+    pub fn abandoned_prompts(&self) -> Vec<Uuid> {
+        let live = self.live();
+        let turns = self.turns.iter().enumerate();
+        let abandoned = turns.filter(|(place, _)| live.binary_search(place).is_err());
+        abandoned.flat_map(|(_, turn)| turn.ids()).collect()
+    }
+
+    fn live(&self) -> Vec<usize> {
         let upward = std::iter::successors(self.leaf, |turn| self.turns[*turn].parent);
         let mut live: Vec<usize> = upward.collect();
         live.reverse();
-        Branch { tree: self, live }
+        live
     }
 }
 
@@ -103,7 +130,7 @@ impl Branch {
 
     /// Where the turn of this prompt begins.
     pub fn start_of(&self, prompt: Uuid) -> Option<u64> {
-        self.turns().find(|turn| turn.prompt == prompt).map(|turn| turn.offset)
+        self.turns().find(|turn| turn.ids().any(|id| id == prompt)).map(|turn| turn.offset)
     }
 
     /// Where the last `turns` turns begin.
@@ -119,7 +146,7 @@ impl Branch {
     /// Finds what is new for a reader who has the turns of the `known` prompts, and who last read the record
     /// `through`. Returns the offset to read from, and the offset at which the new records begin.
     pub fn news(&self, known: impl Fn(Uuid) -> bool, through: Option<Uuid>) -> Option<(u64, u64)> {
-        let known = self.live.iter().rfind(|turn| known(self.tree.turns[**turn].prompt));
+        let known = self.live.iter().rfind(|turn| self.tree.turns[**turn].ids().any(&known));
         match through.and_then(|id| self.node(id)).filter(|read| Some(&read.turn) >= known) {
             Some(read) => Some((self.tree.turns[read.turn].offset, read.offset + 1)),
             None => {
@@ -138,7 +165,7 @@ impl Branch {
     ) -> Option<(Range<u64>, u64)> {
         let last = self.node(last)?;
         let start = self.tree.turns[last.turn].offset;
-        let foreign = self.turns().find(|turn| turn.offset > start && !known(turn.prompt));
+        let foreign = self.turns().find(|turn| turn.offset > start && !turn.ids().any(&known));
         Some((start..foreign.map_or(u64::MAX, |turn| turn.offset), last.offset + 1))
     }
 

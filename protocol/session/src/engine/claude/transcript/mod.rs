@@ -34,6 +34,7 @@ pub struct Record {
     subtype: Value,
     uuid: Value,
     parent_uuid: Value,
+    prompt_id: Value,
     logical_parent_uuid: Value,
     timestamp: Value,
     is_sidechain: Value,

@@ -1,0 +1,45 @@
+//! `canopy shell`.
+
+use std::io;
+
+use anyhow::{Result, bail, ensure};
+use canopy_client::Control;
+use canopy_terminal::text::short_key;
+use canopy_terminal::tty;
+use canopy_terminal::tty::passthrough::{self, CtrlZ, Detached};
+use canopy_wire::environment::Environment;
+use canopy_wire::verbs::OpenShell;
+
+use crate::exit::{Exit, usage};
+use crate::{lookup, output};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    /// A title, a worktree's branch, a key or the start of one
+    session: String,
+}
+
+pub async fn shell(Args { session }: Args, control: &mut Control) -> Result<Exit> {
+    ensure!(tty::is_interactive(io::stdout()), usage("a shell needs a terminal"));
+    let row = lookup::find(control, &session).await?;
+    if let Some(machine) = &row.machine {
+        bail!("a session's shell runs where the session is; run this on {machine}");
+    }
+    let env = Environment::current();
+    // A terminal that is attached to itself would repeat its own output forever.
+    ensure!(
+        env.get(Environment::SHELL_OF) != Some(&row.key.to_string()),
+        "this is that session's shell"
+    );
+    let open = OpenShell { session: row.key.into(), size: passthrough::own_size(), env: Some(env) };
+    match passthrough::attach(&control.call(&open).await?.socket, CtrlZ::Pass)? {
+        Detached::Left => {
+            output::note(format!("detached; `canopy shell {}` attaches again", short_key(row.key)));
+            Ok(Exit::DONE)
+        }
+        Detached::Exited(status) => Ok(Exit::like(status)),
+        Detached::Lost => {
+            bail!("the shell's terminal host was killed; run this again for a new shell")
+        }
+    }
+}

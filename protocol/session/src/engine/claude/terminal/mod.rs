@@ -1,0 +1,202 @@
+//! Claude Code in its own terminal interface.
+//!
+//! The agent is a terminal host, whose lines are [`Report`]s of Claude's hooks and status, and which takes
+//! [`Command`]s. Nothing is read off the screen. Tool calls and requests are translated by the [`Claude`] inside,
+//! so that they look the same as in any other session.
+
+mod arguments;
+mod hooks;
+mod keys;
+mod replies;
+mod requests;
+mod status;
+mod tool_calls;
+mod turns;
+
+use std::collections::{BTreeSet, VecDeque};
+use std::path::Path;
+
+use canopy_journal::terminal::{Command, Report, Status};
+use canopy_wire::acp::Content;
+use canopy_wire::event::Severity;
+use canopy_wire::{ErrorCode, QueueHold, Refusal, json};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Claude, launch};
+use crate::engine::{Engine, Gauge, Input, Invocation, Profile, Readiness, Signal};
+use crate::launch::{Launch, Origin};
+
+pub(super) use arguments::selects_conversation;
+pub use arguments::take_first_launch_args;
+pub use hooks::hook_settings;
+
+pub static PROFILE: Profile = Profile { takes_side_queries: false, ..launch::PROFILE };
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClaudeTerminal {
+    pub claude: Claude,
+    run: TerminalProcessState,
+}
+
+/// The state of one run of the interface. Each launch resets it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct TerminalProcessState {
+    status: Status,
+    has_run_a_hook: bool,
+    /// Whether a person has pressed a key since the last prompt. Claude gives no other sign of a draft.
+    may_have_draft: bool,
+    /// The prompt that canopy has typed, until Claude takes it.
+    typed_prompt: Option<turns::TypedPrompt>,
+    /// The prompts that a person submitted during the turn, which wait in Claude's own queue.
+    typed_ahead: VecDeque<String>,
+    turn: Option<turns::Turn>,
+    /// Claude's id for the prompt of the turn that ended last.
+    ended_prompt_id: String,
+    cancel: Option<turns::PendingCancel>,
+    reply: replies::ShownReply,
+    calls: Vec<tool_calls::Call>,
+    asks: Vec<requests::WaitingHook>,
+    /// The warnings that have been shown. Each is shown only once.
+    warnings: BTreeSet<String>,
+}
+
+impl ClaudeTerminal {
+    pub fn new(claude: Claude) -> Self {
+        Self { claude, run: TerminalProcessState::default() }
+    }
+
+    /// Queues a command that no client asked for.
+    fn send(&mut self, command: &Command) {
+        self.claude.run.auto_replies.push(line(command));
+    }
+
+    fn warn_once(&mut self, warning: String, out: &mut Vec<Signal>) {
+        if self.run.warnings.insert(warning.clone()) {
+            out.push(Signal::Notice(Severity::Warning, warning));
+        }
+    }
+
+    fn read_report(&mut self, report: Report, out: &mut Vec<Signal>) {
+        match report {
+            Report::Hook { id, at, input } => self.hook_ran(&hooks::Hook { id, at, input }, out),
+            Report::HookEnded { id } => self.hook_ended(id, out),
+            Report::Status(status) => self.status_changed(status, out),
+            Report::Quiet(quiet) => self.fell_quiet(quiet, out),
+            Report::Viewers(count) => out.push(Signal::Viewers(count)),
+            Report::Typed => {
+                // While a request is open, the keys go to its dialog and not to a draft.
+                self.run.may_have_draft |= self.run.asks.is_empty();
+                out.push(Signal::KeyPressed);
+            }
+        }
+    }
+}
+
+fn line(command: &Command) -> String {
+    json::to_value(command).to_string()
+}
+
+impl Engine for ClaudeTerminal {
+    fn invocation(&self, origin: &Origin, launch: &Launch) -> Invocation {
+        self.claude.invocation(origin, launch)
+    }
+
+    fn launching(&mut self, launch: &Launch) {
+        self.claude.forget_process(launch);
+        // Claude's interface asks whether to trust the folder, and does not run in one that is not trusted.
+        (self.claude.run.trusted, self.claude.run.previews) = (true, None);
+        self.run = TerminalProcessState::default();
+    }
+
+    fn moved(&mut self, cwd: &Path) {
+        self.claude.moved(cwd);
+    }
+
+    fn read(&mut self, line: &[u8], out: &mut Vec<Signal>) {
+        // A report that does not parse is from a hook whose input is malformed. Claude goes on without a reply.
+        let Ok(report) = json::parse(line) else { return };
+        let (background, first) = (self.claude.run.background, out.len());
+        self.read_report(report, out);
+        // This signal goes first, because the end of a turn closes open tool calls unless tasks are running.
+        if self.claude.run.background != background {
+            out.insert(first, Signal::Background(self.claude.run.background));
+        }
+    }
+
+    fn skipped(&mut self, _: &str) {}
+
+    fn check_prompt(&self, content: &[Content]) -> Result<(), Refusal> {
+        keys::for_prompt(content).map(drop)
+    }
+
+    fn readiness(&self, overrides_draft: bool) -> Readiness {
+        let run = &self.run;
+        // Claude also counts as busy while its subagents work, but it takes a prompt then.
+        let is_busy = run.status.is_busy() && self.claude.run.subagents.is_empty();
+        if run.turn.is_some() || !run.typed_ahead.is_empty() || !run.asks.is_empty() || is_busy {
+            Readiness::Busy
+        } else if run.status.has_dialog() {
+            Readiness::Held(QueueHold::Dialog)
+        } else if run.may_have_draft && !overrides_draft {
+            Readiness::Held(QueueHold::Draft)
+        } else {
+            Readiness::Ready
+        }
+    }
+
+    fn encode(&self, input: &Input) -> Result<Vec<String>, Refusal> {
+        let command = match *input {
+            Input::Prompt { content, .. } => Command::Type(keys::for_prompt(content)?),
+            Input::Answer { handle, request, answer } => self.reply(handle, request, answer)?,
+            Input::Cancel => Command::Escape,
+            Input::AutoReply => return self.claude.encode(input),
+            Input::Quit => Command::Quit,
+            Input::Change { .. } | Input::SideQuery { .. } | Input::DropSideQuery { .. } => {
+                return Err(ErrorCode::Unsupported.because(
+                    "this session runs in Claude's own interface; change it there, with Shift-Tab, /model or /effort",
+                ));
+            }
+        };
+        Ok(vec![line(&command)])
+    }
+
+    fn sent(&mut self, input: &Input, out: &mut Vec<Signal>) {
+        match *input {
+            Input::Prompt { ticket, content } => self.prompt_typed(ticket, content),
+            Input::Cancel => self.cancel_sent(),
+            Input::Answer { handle, .. } => {
+                self.run.asks.retain(|ask| ask.id.to_string() != handle);
+                self.claude.sent(input, out);
+            }
+            Input::AutoReply => self.claude.sent(input, out),
+            Input::Change { .. }
+            | Input::SideQuery { .. }
+            | Input::DropSideQuery { .. }
+            | Input::Quit => {}
+        }
+    }
+
+    fn mcp_servers(&self, servers: Vec<Value>) -> Value {
+        self.claude.mcp_servers(servers)
+    }
+
+    fn has_auto_reply(&self) -> bool {
+        self.claude.has_auto_reply()
+    }
+
+    fn backlog(&self) -> usize {
+        self.claude.backlog()
+    }
+
+    fn background_tasks(&self) -> &[String] {
+        self.claude.background_tasks()
+    }
+
+    fn gauge(&self) -> Gauge {
+        self.claude.gauge()
+    }
+}
+
+#[cfg(test)]
+mod tests;

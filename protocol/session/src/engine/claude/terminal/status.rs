@@ -1,0 +1,99 @@
+//! Claude's status file, which says what no hook does: whether a dialog is open, and that Claude has gone idle
+//! without running the hook that was due.
+
+use canopy_journal::terminal::{Command, Quiet, Status};
+use canopy_wire::event::{Ending, ErrorKind, StopReason};
+
+use super::ClaudeTerminal;
+use crate::engine::Signal;
+
+const NO_HOOKS: &str = "Claude is running none of canopy's hooks, so its prompts, replies and requests show only in its terminal; its turns are added here once it exits. `disableAllHooks`, --bare or a new release of Claude can cause this";
+const NOT_TAKEN: &str =
+    "Claude did not take the prompt that was typed; look at its terminal with `canopy claude`";
+
+impl ClaudeTerminal {
+    pub(super) fn status_changed(&mut self, status: Status, out: &mut Vec<Signal>) {
+        let before = std::mem::replace(&mut self.run.status, status.clone());
+        if before.has_dialog() && !status.has_dialog() {
+            self.dialogs_closed(status.status_updated_at, out);
+        }
+        if let Some(typed) = &mut self.run.typed_prompt {
+            typed.has_worked |= status.is_busy();
+        }
+        if status.status == "idle" {
+            // No hook runs when a person stops a task from Claude's own list.
+            let run = &mut self.claude.run;
+            (run.background.tasks, run.subagents, run.task_descriptions) =
+                (0, Vec::new(), Vec::new());
+        }
+        if !status.is_busy() && !status.has_dialog() {
+            self.claude.run.background.thinking = self.has_work_to_come();
+        }
+        if before.is_busy() && !self.run.has_run_a_hook {
+            self.warn_once(NO_HOOKS.into(), out);
+        }
+    }
+
+    /// Settles whatever is still waiting for a hook, now that none has run for a while.
+    pub(super) fn fell_quiet(&mut self, quiet: Quiet, out: &mut Vec<Signal>) {
+        let status = self.run.status.clone();
+        if !self.run.has_run_a_hook && !status.session_id.is_empty() {
+            out.extend([Signal::Resumed(status.session_id.clone()), Signal::Ready]);
+        }
+        self.settle_typed_prompt(quiet, out);
+        let is_idle = !status.status.is_empty() && !status.is_busy() && !status.has_dialog();
+        if is_idle {
+            self.run.typed_ahead.clear();
+            self.end_turn_without_hook(out);
+        } else if self.run.cancel.is_some() {
+            self.send(&Command::Escape);
+        } else if status.has_dialog() && self.run.asks.is_empty() && !self.run.calls.is_empty() {
+            let warning = "Claude is showing a dialog for which it ran no PermissionRequest hook, so that can be answered only in its terminal";
+            self.warn_once(warning.into(), out);
+        }
+        // Work with no turn, such as `/compact`, must keep the session from counting as idle.
+        self.claude.run.background.thinking =
+            self.has_work_to_come() || (status.is_busy() && self.run.turn.is_none());
+    }
+
+    fn settle_typed_prompt(&mut self, quiet: Quiet, out: &mut Vec<Signal>) {
+        let (Some(typed), status) = (self.run.typed_prompt.clone(), &self.run.status) else {
+            return;
+        };
+        if status.is_busy() || (status.has_dialog() && !typed.is_command) {
+            return;
+        }
+        let ending = if self.run.cancel.take().is_some() {
+            Ending::plain(StopReason::Cancelled)
+        } else if typed.is_command {
+            Ending::plain(StopReason::EndTurn)
+        } else if typed.has_worked {
+            self.warn_of_missing("UserPromptSubmit", out);
+            Ending::plain(StopReason::EndTurn)
+        } else if quiet == Quiet::Long {
+            Ending::error(ErrorKind::Execution, NOT_TAKEN)
+        } else {
+            return;
+        };
+        self.begin_typed_prompt(out);
+        out.push(Signal::Ended(ending));
+    }
+
+    fn end_turn_without_hook(&mut self, out: &mut Vec<Signal>) {
+        if self.run.cancel.is_some() {
+            self.end_turn(Ending::plain(StopReason::Cancelled), out);
+        } else if self.run.turn.is_some() {
+            self.warn_of_missing("Stop", out);
+            self.end_turn(Ending::plain(StopReason::EndTurn), out);
+        }
+    }
+
+    fn warn_of_missing(&mut self, hook: &str, out: &mut Vec<Signal>) {
+        if self.run.has_run_a_hook {
+            let warning = format!(
+                "Claude went idle without running its {hook} hook, so this turn may be incomplete here; its terminal has all of it"
+            );
+            self.warn_once(warning, out);
+        }
+    }
+}

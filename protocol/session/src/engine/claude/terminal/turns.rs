@@ -1,0 +1,166 @@
+//! Where a turn in Claude's interface begins, and how it ends.
+
+use canopy_journal::terminal::Command;
+use canopy_wire::acp::{Content, text_of};
+use canopy_wire::event::{Ending, ErrorKind, StopReason};
+use canopy_wire::{Millis, Seq};
+use serde::{Deserialize, Serialize};
+use uuid::Uuid;
+
+use super::hooks::Hook;
+use super::{ClaudeTerminal, keys};
+use crate::engine::Signal;
+use crate::engine::claude::notices::quote;
+use crate::engine::claude::turns::failure;
+use crate::engine::loose::{items, text};
+
+/// How long Claude may go on after Escape before it is pressed again. In Vim mode, the first only leaves insert mode.
+const ESCAPE_REPEAT: Millis = 1500;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Turn {
+    /// Claude's id for the prompt that began the turn.
+    pub prompt_id: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct TypedPrompt {
+    pub ticket: Seq,
+    /// Whether the prompt is a slash command. Claude runs most of those without any hook.
+    pub is_command: bool,
+    /// Whether Claude's status has been busy since the prompt was typed.
+    pub has_worked: bool,
+}
+
+/// A cancel that Claude has yet to obey.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct PendingCancel {
+    /// When the first hook ran after the latest Escape.
+    ignored_since: Option<Millis>,
+}
+
+impl ClaudeTerminal {
+    pub(super) fn prompt_typed(&mut self, ticket: Seq, content: &[Content]) {
+        let is_command = text_of(content).starts_with('/');
+        self.run.typed_prompt = Some(TypedPrompt { ticket, is_command, has_worked: false });
+    }
+
+    /// Begins the turn of the prompt that canopy typed, if there is one. Returns whether there was.
+    pub(super) fn begin_typed_prompt(&mut self, out: &mut Vec<Signal>) -> bool {
+        let Some(TypedPrompt { ticket, .. }) = self.run.typed_prompt.take() else { return false };
+        self.send(&Command::Type(keys::REMOVE_MARKER.into()));
+        self.run.may_have_draft = false;
+        out.push(Signal::Began(Some(ticket)));
+        true
+    }
+
+    pub(super) fn prompt_submitted(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
+        let (prompt, id) = (hook.field("prompt"), hook.prompt_id());
+        if hook.field("source") == "system" || prompt.starts_with("<task-notification>") {
+            if self.run.turn.is_none() {
+                out.push(Signal::Began(None));
+                self.name_turn(id, out);
+            }
+            return;
+        }
+        self.run.may_have_draft = false;
+        // A prompt that waits in Claude's queue has the id of the turn that it was submitted in.
+        let latest_id =
+            self.run.turn.as_ref().map_or(&self.run.ended_prompt_id, |it| &it.prompt_id);
+        if self.run.typed_prompt.is_none() && !id.is_empty() && id == latest_id {
+            return self.run.typed_ahead.push_back(prompt.into());
+        }
+        // The hook that ends an interrupted turn may run late.
+        self.end_turn(Ending::plain(StopReason::Cancelled), out);
+        if !self.begin_typed_prompt(out) {
+            out.push(Signal::Prompted(prompt.into()));
+        }
+        self.name_turn(id, out);
+    }
+
+    /// Makes sure that a turn is open, because `hook` shows that the main conversation is at work.
+    pub(super) fn note_work(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
+        if !hook.subagent().is_empty() {
+            return;
+        }
+        if self.run.turn.is_none() {
+            // With the same id, the last turn goes on, as when one of the user's own Stop hooks demands more.
+            let is_new = hook.prompt_id() != self.run.ended_prompt_id;
+            if is_new && let Some(prompt) = self.run.typed_ahead.pop_front() {
+                out.push(Signal::Prompted(prompt));
+            } else if !(is_new && self.begin_typed_prompt(out)) {
+                out.push(Signal::Began(None));
+            }
+        }
+        self.name_turn(hook.prompt_id(), out);
+    }
+
+    fn name_turn(&mut self, prompt_id: &str, out: &mut Vec<Signal>) {
+        if self.run.turn.as_ref().is_none_or(|turn| turn.prompt_id != prompt_id) {
+            self.run.turn = Some(Turn { prompt_id: prompt_id.into() });
+            out.extend(Uuid::try_parse(prompt_id).ok().map(Signal::PromptStored));
+        }
+    }
+
+    pub(super) fn stopped(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
+        self.note_work(hook, out);
+        self.finish_reply(hook, out);
+        let (run, tasks) = (&mut self.claude.run, items(&hook.input["background_tasks"]));
+        let subagents = tasks.iter().filter(|task| task["type"] == "subagent");
+        run.subagents = subagents.map(|task| text(&task["id"]).into()).collect();
+        run.task_descriptions = tasks.iter().map(|task| quote(&task["description"])).collect();
+        run.background.tasks = tasks.len();
+        run.background.timers = items(&hook.input["session_crons"]).len();
+        out.push(Signal::Remembered);
+        self.end_turn(Ending::plain(StopReason::EndTurn), out);
+    }
+
+    pub(super) fn failed(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
+        if hook.subagent().is_empty() && !self.is_of_ended_turn(hook) {
+            self.note_work(hook, out);
+            let kind = failure(hook.field("error")).unwrap_or(ErrorKind::Other);
+            self.end_turn(Ending::error(kind, hook.field("last_assistant_message")), out);
+        }
+    }
+
+    pub(super) fn interrupted(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
+        if hook.subagent().is_empty() && !self.is_of_ended_turn(hook) {
+            self.end_turn(Ending::plain(StopReason::Cancelled), out);
+        }
+    }
+
+    /// Whether `hook` belongs to a turn that has ended. Claude does not wait for every hook, so some run late.
+    pub(super) fn is_of_ended_turn(&self, hook: &Hook) -> bool {
+        let (id, run) = (hook.prompt_id(), &self.run);
+        let goes_on = run.turn.as_ref().is_some_and(|turn| turn.prompt_id == id);
+        !id.is_empty() && id == run.ended_prompt_id && !goes_on
+    }
+
+    pub(super) fn end_turn(&mut self, ending: Ending, out: &mut Vec<Signal>) {
+        let Some(Turn { prompt_id }) = self.run.turn.take() else { return };
+        self.end_reply(out);
+        self.abandon_calls(out);
+        (self.run.ended_prompt_id, self.run.cancel) = (prompt_id, None);
+        self.claude.run.background.thinking = self.has_work_to_come();
+        out.push(Signal::Ended(ending));
+    }
+
+    /// Whether Claude will begin another turn by itself.
+    pub(super) fn has_work_to_come(&self) -> bool {
+        !self.claude.run.subagents.is_empty() || !self.run.typed_ahead.is_empty()
+    }
+
+    pub(super) fn cancel_sent(&mut self) {
+        if self.run.turn.is_some() || self.run.typed_prompt.is_some() {
+            self.run.cancel = Some(PendingCancel::default());
+        }
+    }
+
+    pub(super) fn repeat_ignored_cancel(&mut self, now: Millis) {
+        let Some(cancel) = &mut self.run.cancel else { return };
+        if now >= *cancel.ignored_since.get_or_insert(now) + ESCAPE_REPEAT {
+            cancel.ignored_since = None;
+            self.send(&Command::Escape);
+        }
+    }
+}

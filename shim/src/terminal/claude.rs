@@ -1,0 +1,233 @@
+//! Makes a host of Claude's interface an agent: it reports Claude's hooks and status as lines on stdout, and
+//! carries out the commands that come on stdin. It reads nothing off the screen.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use bytes::{Buf, BytesMut};
+use canopy_journal::record::Process;
+use canopy_journal::terminal::{Command, FromHost, Quiet, Report, Status};
+use canopy_wire::json;
+
+use super::client::Client;
+use super::pty::Pty;
+use crate::holding::{Watched, close_at_end, readable, writable};
+use crate::process;
+
+/// How soon after the screen changes the status is read. Every change of status shows on the screen.
+const STATUS_DELAY: Duration = Duration::from_millis(100);
+const SHORT_QUIET: Duration = Duration::from_secs(2);
+/// How long after the short quiet the long one is reported.
+const LONG_QUIET: Duration = Duration::from_secs(18);
+
+pub struct Reporter {
+    stdin: Option<File>,
+    commands: BytesMut,
+    stdout: File,
+    /// The reports that stdout has not accepted. They wait here while the host has no holder.
+    reports: BytesMut,
+    hooks_run: u64,
+    /// The hooks that are waiting for a reply, or are being sent one.
+    hooks: Vec<WaitingHook>,
+    status: StatusFile,
+    status_due: Option<Instant>,
+    quiet_due: Option<(Instant, Quiet)>,
+    /// The keys to type once no dialog is open.
+    keys: String,
+    viewers: Option<usize>,
+    /// Whether the last report was [`Report::Typed`].
+    is_typing: bool,
+}
+
+struct WaitingHook {
+    id: u64,
+    client: Client,
+    has_reply: bool,
+}
+
+/// The file in which Claude keeps its status. It is named after Claude's pid.
+struct StatusFile {
+    folder: PathBuf,
+    /// The host's program, which is Claude or a script that runs it.
+    program: Option<Process>,
+    path: Option<PathBuf>,
+    reported: Status,
+}
+
+impl Reporter {
+    pub fn start(status_folder: PathBuf, program: Option<Process>) -> io::Result<Self> {
+        let stdin = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+        let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        rustix::io::ioctl_fionbio(&stdin, true)?;
+        rustix::io::ioctl_fionbio(&stdout, true)?;
+        let status =
+            StatusFile { folder: status_folder, program, path: None, reported: Status::default() };
+        let mut reporter = Self {
+            stdin: Some(stdin),
+            commands: BytesMut::new(),
+            stdout,
+            reports: BytesMut::new(),
+            hooks_run: 0,
+            hooks: Vec::new(),
+            status,
+            status_due: None,
+            quiet_due: None,
+            keys: String::new(),
+            viewers: None,
+            is_typing: false,
+        };
+        // The first report tells the daemon that viewers can attach.
+        reporter.count_viewers(0);
+        Ok(reporter)
+    }
+
+    pub fn watched(&self) -> impl Iterator<Item = Watched<'_>> {
+        let stdout = writable(Some(&self.stdout).filter(|_| !self.reports.is_empty()));
+        let hooks = self.hooks.iter().map(|hook| hook.client.watched(true));
+        [readable(self.stdin.as_ref()), stdout].into_iter().chain(hooks)
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.status_due.into_iter().chain(self.quiet_due.map(|(at, _)| at)).min()
+    }
+
+    pub fn typed(&mut self) {
+        if !self.is_typing {
+            self.report(&Report::Typed);
+        }
+    }
+
+    pub fn count_viewers(&mut self, count: usize) {
+        if self.viewers.replace(count) != Some(count) {
+            self.report(&Report::Viewers(count));
+        }
+    }
+
+    pub fn screen_changed(&mut self) {
+        self.status_due.get_or_insert_with(|| Instant::now() + STATUS_DELAY);
+    }
+
+    /// Reports a hook. `waiting` is its connection, if it waits for a reply.
+    pub fn hook_ran(&mut self, input: &[u8], waiting: Option<Client>) {
+        // Read the status first, so that the two are reported in the order in which they happened.
+        self.check_status();
+        self.hooks_run += 1;
+        let id = self.hooks_run;
+        self.reports.extend_from_slice(&Report::hook_line(id, crate::now(), input));
+        self.is_typing = false;
+        self.restart_quiet();
+        self.hooks.extend(waiting.map(|client| WaitingHook { id, client, has_reply: false }));
+    }
+
+    pub fn check_status(&mut self) {
+        self.status_due = None;
+        if let Some(status) = self.status.read_if_changed() {
+            self.report(&Report::Status(status));
+            self.restart_quiet();
+        }
+    }
+
+    /// Does whatever is due. `is_ready` says whether any of [`Self::watched`] is ready.
+    pub fn serve(&mut self, is_ready: bool, pty: &mut Pty) {
+        if is_ready {
+            self.read_commands(pty);
+            self.serve_hooks();
+        }
+        let now = Instant::now();
+        let is_quiet = self.quiet_due.is_some_and(|(at, _)| at <= now);
+        if is_quiet || self.status_due.is_some_and(|at| at <= now) {
+            self.check_status();
+        }
+        if !self.keys.is_empty() && !self.status.reported.has_dialog() {
+            pty.write(std::mem::take(&mut self.keys).as_bytes());
+            self.restart_quiet();
+        }
+        if let Some((_, quiet)) = self.quiet_due.take_if(|(at, _)| *at <= now) {
+            self.report(&Report::Quiet(quiet));
+            self.quiet_due = (quiet == Quiet::Short).then_some((now + LONG_QUIET, Quiet::Long));
+        }
+        if !self.reports.is_empty()
+            && let Ok(written) = self.stdout.write(&self.reports)
+        {
+            self.reports.advance(written);
+        }
+    }
+
+    fn read_commands(&mut self, pty: &mut Pty) {
+        let Some(stdin) = &mut self.stdin else { return };
+        let mut block = [0; 16 * 1024];
+        let read = stdin.read(&mut block);
+        let got = close_at_end(&mut self.stdin, read);
+        for piece in block[..got].split_inclusive(|byte| *byte == b'\n') {
+            self.commands.extend_from_slice(piece);
+            // A command that does not parse comes from a newer daemon, and is skipped.
+            if piece.ends_with(b"\n")
+                && let Ok(command) = json::parse_own(&std::mem::take(&mut self.commands))
+            {
+                self.carry_out(command, pty);
+            }
+        }
+    }
+
+    fn carry_out(&mut self, command: Command, pty: &mut Pty) {
+        match command {
+            Command::Type(keys) => {
+                self.check_status();
+                self.keys.push_str(&keys);
+            }
+            Command::Escape => {
+                self.keys.clear();
+                pty.write(b"\x1b");
+                self.restart_quiet();
+            }
+            Command::Reply { id, output } => {
+                let Some(hook) = self.hooks.iter_mut().find(|hook| hook.id == id) else { return };
+                hook.has_reply = true;
+                if let Some(output) = output {
+                    hook.client.send(&FromHost::Output(json::to_vec(&output).into()));
+                }
+            }
+            Command::Quit => pty.hang_up(),
+        }
+    }
+
+    fn serve_hooks(&mut self) {
+        for mut hook in std::mem::take(&mut self.hooks) {
+            hook.client.receive();
+            hook.client.flush();
+            if !hook.client.is_open() {
+                self.report(&Report::HookEnded { id: hook.id });
+            } else if !hook.has_reply || hook.client.unsent() > 0 {
+                self.hooks.push(hook);
+            }
+        }
+    }
+
+    fn restart_quiet(&mut self) {
+        self.quiet_due = Some((Instant::now() + SHORT_QUIET, Quiet::Short));
+    }
+
+    fn report(&mut self, report: &Report) {
+        self.is_typing = *report == Report::Typed;
+        self.reports.extend(json::to_vec(report).into_iter().chain([b'\n']));
+    }
+}
+
+impl StatusFile {
+    fn read_if_changed(&mut self) -> Option<Status> {
+        if self.path.is_none() {
+            // The eldest Claude comes first, which matters because a tool may run another.
+            let family = process::families(self.program.as_slice());
+            let mut paths = family.iter().map(|it| self.folder.join(format!("{}.json", it.pid)));
+            self.path = paths.find(|path| path.is_file());
+        }
+        let status: Status = json::parse(&fs::read(self.path.as_ref()?).ok()?).ok()?;
+        (status != self.reported).then(|| {
+            self.reported = status.clone();
+            status
+        })
+    }
+}

@@ -1,0 +1,213 @@
+//! What a terminal that had been attached all along would show now, with its recent scrollback.
+
+use std::fmt::Write;
+use std::num::NonZeroU16;
+
+use canopy_journal::keys::end_of_string;
+use canopy_wire::TerminalSize;
+use vt100::Parser;
+use vt100::capture::{BasicFormattedCaptureRange, BasicFormattedCaptureState};
+
+use super::modes::Modes;
+
+const SCROLLBACK_LINES: usize = 2000;
+const ENTER_ALTERNATE_SCREEN: &str = "\x1b[?1049h";
+const LEAVE_ALTERNATE_SCREEN: &str = "\x1b[?1049l";
+const PLAIN_TEXT: &str = "\x1b[m";
+const SHOW_CURSOR: &str = "\x1b[?25h";
+/// An unfinished escape sequence is looked for only this near the end of the output.
+const LONGEST_SEQUENCE: usize = 4096;
+
+pub struct Screen {
+    parser: Parser<Modes>,
+    /// The start of an escape sequence or a character whose end the program has yet to write.
+    unfinished: Vec<u8>,
+    /// A terminal as it is before any program has used it.
+    untouched: vt100::Screen,
+}
+
+impl Screen {
+    pub fn new(size: TerminalSize) -> Self {
+        let untouched = Parser::new(NonZeroU16::MIN, NonZeroU16::MIN, 0).screen().clone();
+        Self { parser: blank(size), unfinished: Vec::new(), untouched }
+    }
+
+    pub fn size(&self) -> TerminalSize {
+        let (rows, columns) = self.parser.screen().size();
+        TerminalSize { columns: columns.get(), rows: rows.get() }
+    }
+
+    /// Applies the program's output. Returns a terminal's answers to any questions in it.
+    pub fn process(&mut self, output: &[u8]) -> Vec<u8> {
+        self.parser.process(output);
+        self.unfinished.extend(&output[output.len().saturating_sub(LONGEST_SEQUENCE)..]);
+        let finished = self.unfinished.len() - unfinished_length(&self.unfinished);
+        self.unfinished.drain(..finished);
+        self.parser.callbacks_mut().take_answers()
+    }
+
+    pub fn resize(&mut self, size: TerminalSize) {
+        let mut resized = blank(size);
+        if size.columns == self.size().columns {
+            let (rows, columns) = resized.screen().size();
+            return self.parser.set_size(rows, columns);
+        }
+        // The emulator cuts lines that no longer fit. Writing them to a new one wraps them, as terminals do.
+        resized.process(rewrappable(&self.main_screen()).as_bytes());
+        resized.process(self.top_layer().as_bytes());
+        *self.parser.screen_mut() = resized.screen().clone();
+    }
+
+    /// The bytes that bring a terminal of the same size to this state. They scroll away what it showed.
+    pub fn picture(&self) -> Vec<u8> {
+        let (main, modes) = (self.main_screen(), self.parser.callbacks());
+        let lines = all_lines(&main);
+        // If the program has written nothing there, the viewer keeps what it shows, as it would in a plain start.
+        let is_blank =
+            lines.replace(PLAIN_TEXT, "").trim().is_empty() && main.cursor_position() == (0, 0);
+        let text = if is_blank {
+            String::new()
+        } else {
+            ["\r", &lines, &main.cursor_state_formatted()].concat()
+        };
+        let parts = [&*text, &modes.on_main_screen(), &self.top_layer(), &modes.on_top()];
+        [parts.concat().as_bytes(), &self.unfinished].concat()
+    }
+
+    /// The bytes that undo every mode that the program has set.
+    pub fn reset(&self) -> String {
+        let (screen, modes) = (self.parser.screen(), self.parser.callbacks());
+        let leave = if screen.alternate_screen() { LEAVE_ALTERNATE_SCREEN } else { "" };
+        let input = self.untouched.input_mode_diff(screen);
+        [&modes.undo_top(), leave, &modes.undo_main_screen(), &input, PLAIN_TEXT, SHOW_CURSOR]
+            .concat()
+    }
+
+    /// The main screen with its scrollback, even while the alternate screen hides it.
+    fn main_screen(&self) -> vt100::Screen {
+        let mut copy = Parser::default();
+        *copy.screen_mut() = self.parser.screen().clone();
+        if copy.screen().alternate_screen() {
+            copy.process(LEAVE_ALTERNATE_SCREEN.as_bytes());
+        }
+        std::mem::replace(copy.screen_mut(), self.untouched.clone())
+    }
+
+    /// What goes on top of the main screen's text: any alternate screen, and the modes that the emulator knows.
+    fn top_layer(&self) -> String {
+        let screen = self.parser.screen();
+        if screen.alternate_screen() {
+            return [ENTER_ALTERNATE_SCREEN, &screen.state_formatted()].concat();
+        }
+        let hide_cursor = if screen.hide_cursor() { "\x1b[?25l" } else { "" };
+        [&screen.attributes_formatted(), &screen.input_mode_formatted(), hide_cursor].concat()
+    }
+}
+
+fn blank(TerminalSize { columns, rows }: TerminalSize) -> Parser<Modes> {
+    let [rows, columns] = [rows, columns].map(|it| NonZeroU16::new(it).unwrap_or(NonZeroU16::MIN));
+    Parser::new_with_callbacks(rows, columns, SCROLLBACK_LINES, Modes::default())
+}
+
+/// The scrollback and the screen as coloured text, in which a wrapped line has no break.
+fn all_lines(screen: &vt100::Screen) -> String {
+    let (mut text, mut state) = (String::from(PLAIN_TEXT), BasicFormattedCaptureState::new());
+    // Writing to a string cannot fail.
+    let _ = screen
+        .write_contents_formatted_basic(&mut text, BasicFormattedCaptureRange::Full(&mut state));
+    text.replace('\n', "\r\n") + PLAIN_TEXT
+}
+
+/// Like [`all_lines`], but for a screen of any size: it ends at the last row in use, and then moves to the cursor.
+fn rewrappable(screen: &vt100::Screen) -> String {
+    let ((_, columns), (row, column)) = (screen.size(), screen.cursor_position());
+    let rows = Vec::from_iter(screen.rows(0, columns.get()));
+    let last_used =
+        rows.iter().rposition(|text| !text.trim().is_empty()).unwrap_or(0).max(row.into());
+    let mut text = all_lines(screen);
+    for _ in last_used + 1..rows.len() {
+        text.truncate(text.rfind("\r\n").unwrap_or(text.len()));
+    }
+    text.push_str(&"\x1b[A".repeat(last_used - usize::from(row)));
+    let _ = write!(text, "{PLAIN_TEXT}\x1b[{}G", column + 1);
+    text
+}
+
+/// How many bytes at the end of `output` are the start of an escape sequence or of a character.
+fn unfinished_length(output: &[u8]) -> usize {
+    let output = &output[output.len().saturating_sub(LONGEST_SEQUENCE)..];
+    let sequence = memchr::memrchr(0x1b, output).map_or(output, |start| &output[start..]);
+    let is_unfinished = match sequence {
+        [0x1b] | [0x1b, b' '..=b'/'] => true,
+        [0x1b, b'[', rest @ ..] => rest.iter().all(|byte| (b' '..b'@').contains(byte)),
+        [0x1b, b']' | b'P' | b'_', rest @ ..] => end_of_string(rest).is_none(),
+        _ => false,
+    };
+    if is_unfinished {
+        return sequence.len();
+    }
+    let last_bytes = &output[output.len().saturating_sub(3)..];
+    let last_lead = last_bytes.iter().rposition(|byte| *byte >= 0xc0);
+    let character = last_lead.map_or(&[][..], |start| &last_bytes[start..]);
+    match std::str::from_utf8(character) {
+        Err(error) if error.valid_up_to() == 0 && error.error_len().is_none() => character.len(),
+        _ => 0,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const SIZE: TerminalSize = TerminalSize { columns: 10, rows: 4 };
+
+    fn after(output: &[u8]) -> Screen {
+        let mut screen = Screen::new(SIZE);
+        screen.process(output);
+        screen
+    }
+
+    fn text(screen: &Screen) -> String {
+        all_lines(&screen.main_screen()).replace(PLAIN_TEXT, "").replace('\r', "")
+    }
+
+    #[test]
+    fn a_viewer_that_attaches_at_any_byte_ends_up_with_the_same_screen() {
+        let output = "one\r\n\x1b[31mtwo is wrapped\x1b[m\r\né界\r\n4\r\n5\x1b]0;title\x07\x1b[?2004h\x1b[>1u\
+            \x1b[?1049h\x1b[>5u\x1b[?1004h\x1b[>4;2m\x1b[2;3Hover\x1b[?1003h\x1b[?25l";
+        for cut in 0..=output.len() {
+            let (before, rest) = output.as_bytes().split_at(cut);
+            let viewer = after(&[&after(before).picture(), rest].concat());
+            assert_eq!(viewer.picture(), after(output.as_bytes()).picture(), "at {cut}");
+        }
+    }
+
+    #[test]
+    fn the_reset_undoes_every_mode() {
+        let modes = b"\x1b[?2004h\x1b[>1u\x1b[?1h\x1b[?1049h\x1b[>5u\x1b[?1004;2031h\x1b[>4;2m\x1b[?1003h\x1b[?1006h\x1b[?25l\x1b[1m";
+        let mut screen = after(modes);
+        screen.process(screen.reset().as_bytes());
+        assert_eq!(screen.picture(), Screen::new(SIZE).picture());
+    }
+
+    #[test]
+    fn lines_are_wrapped_again_at_a_new_width() {
+        let mut screen = after(b"0123456789abc\r\n$ ");
+        screen.resize(TerminalSize { columns: 5, rows: 3 });
+        assert_eq!(screen.parser.screen().contents(), "56789abc\n$ ");
+        screen.resize(TerminalSize { columns: 20, rows: 3 });
+        assert_eq!(text(&screen), "0123456789abc\n$ \n");
+        assert_eq!(screen.parser.screen().cursor_position(), (1, 2));
+    }
+
+    #[test]
+    fn scrollback_is_bounded() {
+        let screen = after("line\r\n".repeat(3 * SCROLLBACK_LINES).as_bytes());
+        assert_eq!(text(&screen).split('\n').count(), SCROLLBACK_LINES + usize::from(SIZE.rows));
+    }
+
+    #[test]
+    fn the_questions_that_programs_wait_on_are_answered() {
+        assert_eq!(Screen::new(SIZE).process(b"ab\x1b[6n\x1b[c"), b"\x1b[1;3R\x1b[?62;22c");
+    }
+}

@@ -1,0 +1,65 @@
+//! canopy's hooks: beside the user's own, and when Claude does not run them.
+
+use canopy_tests::harness::{assert_contains, assert_fits, await_true, read, write};
+use serde_json::{Value, json};
+
+use super::{attach, await_turns, onboarded, open_detached, say};
+use crate::recents::prompts;
+use crate::support::{bash, tool};
+
+fn stop_hook(command: &str) -> Value {
+    json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}})
+}
+
+#[test]
+fn the_users_own_hooks_run_too() {
+    let world = onboarded("");
+    write(world.home.join(".claude/settings.json"), stop_hook("echo user >> stops"));
+    let mut flagged = stop_hook("echo flag >> stops");
+    flagged["env"] = json!({"PRIVATE": "not among the arguments"});
+    write(world.project.join("mine.json"), format!("\u{feff}{flagged}"));
+    let session = open_detached(&world, &["--", "--settings", "mine.json"]);
+    assert_eq!(session.ask("one"), "heard: one");
+    await_true("both hooks", || read(world.project.join("stops")).lines().count() == 2);
+    assert!(
+        !world.program("ps", &["-axww", "-o", "args"]).ok().contains("not among the arguments")
+    );
+
+    let said = world.canopy(&["claude", "-d", "--", "--settings", "missing.json"]).fails(1);
+    assert_contains(&said, &["missing.json", "--settings"]);
+}
+
+#[test]
+fn without_hooks_the_terminal_works_and_a_notice_says_what_is_missing() {
+    let world = onboarded("");
+    write(world.home.join(".claude/settings.json"), json!({"disableAllHooks": true}));
+    world.model.on(
+        "one",
+        canopy_tests::model::Script::new()
+            .paced("slow enough to be seen at work", std::time::Duration::from_millis(100)),
+    );
+    let session = open_detached(&world, &[]);
+    let terminal = attach(&world, &session);
+    say(&terminal, "one");
+    await_true("the notice", || session.history().notices().contains("none of canopy's hooks"));
+    say(&terminal, "/exit");
+    terminal.await_text("[exit 0]");
+    assert_eq!(prompts(&session), ["one"]);
+}
+
+#[test]
+fn tools_subagents_and_failures_show_as_in_any_session() {
+    let world = onboarded("");
+    let session = open_detached(&world, &[]);
+    let subagent = json!({"description": "scout", "subagent_type": "general-purpose", "prompt": bash("echo found")});
+    session.ask(&tool("Agent", subagent));
+    world.canopy(&["wait", &session.key]).ok();
+    await_turns(&session, 2);
+    let history = session.history();
+    let calls = history.updates("tool_call");
+    assert_fits(&calls.clone().into(), json!([{"title": "scout"}, {"title": "echo found"}]));
+    assert_contains(&calls[1]["_meta"].to_string(), &[calls[0]["toolCallId"].as_str().unwrap()]);
+    assert_contains(&world.canopy(&["logs", &session.key]).ok(), &["scout", "found"]);
+
+    assert_fits(&session.wait(&session.send("@fail 400")), json!({"stopReason": "error"}));
+}

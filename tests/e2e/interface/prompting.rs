@@ -1,0 +1,108 @@
+//! Prompts from other clients are typed in: once, as text, and never over a draft or into a dialog.
+
+use canopy_tests::harness::{assert_contains, assert_fits};
+use serde_json::json;
+
+use super::{attach, await_input_box, await_turns, onboarded, open_detached, say};
+use crate::recents::prompts;
+use crate::support::{TALLY, bash, hold, prompts_heard};
+
+#[test]
+fn a_prompts_text_stays_text() {
+    let world = onboarded("");
+    let session = open_detached(&world, &[]);
+    let long =
+        Vec::from_iter((0..30).map(|line| format!("{line} {}", "wide! ".repeat(200).trim())))
+            .join("\n");
+    let cases = [
+        ("!touch ran", "!touch ran"),
+        ("one\x1b[201~\r!touch ran\x03", "one␛[201~\n!touch ran␃"),
+        ("ends in \\", "ends in \\"),
+        (&long, &long),
+    ];
+    let ids = cases.map(|(text, _)| session.send(text));
+    ids.iter().for_each(|id| drop(session.reply(id)));
+    let heard = prompts_heard(&world);
+    assert_eq!(Vec::from_iter(heard.iter().map(|it| it.trim())), cases.map(|(_, heard)| heard));
+    assert_eq!(prompts(&session), cases.map(|(sent, _)| sent));
+    assert!(!world.project.join("ran").exists());
+
+    let picture = json!({"text": "look", "attachments": [{"type": "image", "data": "", "mimeType": "image/png"}]});
+    assert_contains(&session.refused("send_message", picture).message, &["only text"]);
+}
+
+#[test]
+fn a_prompt_is_held_behind_a_draft_until_it_is_sent_anyway() {
+    let world = onboarded("");
+    let session = open_detached(&world, &[]);
+    let terminal = attach(&world, &session);
+    session.ask("one");
+    terminal.type_text("my draft");
+    await_input_box(&terminal, "my draft");
+    let said = world.canopy(&["send", &session.key, "two"]).finish().exited(0).stderr;
+    assert_contains(&said, &["draft", "--steer 1"]);
+    assert_fits(&session.row(), json!({"state": "idle", "needsYou": true}));
+    assert_eq!(session.tell("session_options")["queueHeld"], "draft");
+
+    world.canopy(&["queue", &session.key, "--steer", "1"]).ok();
+    terminal.await_text("heard: one | two");
+    await_input_box(&terminal, "my draft");
+    terminal.press("Enter");
+    await_turns(&session, 3);
+
+    terminal.type_text("!");
+    terminal.await_text("shell mode");
+    let forced = session.call("send_message", json!({"text": "touch ran", "steer": true}));
+    session.reply(forced["replyId"].as_str().unwrap());
+    assert_eq!(prompts_heard(&world), ["one", "two", "my draft", "touch ran"]);
+    assert!(!world.project.join("ran").exists());
+}
+
+#[test]
+fn a_prompt_waits_for_a_dialog_to_close() {
+    let world = onboarded("");
+    let session = open_detached(&world, &[]);
+    let terminal = attach(&world, &session);
+    session.reply(&session.send("/cost"));
+    terminal.await_text("to close");
+    let sent = session.call("send_message", json!({"text": "one", "steer": true}));
+    assert_fits(&sent, json!({"disposition": "queued", "queueHeld": "dialog"}));
+    terminal.press("Escape");
+    assert_eq!(session.reply(sent["replyId"].as_str().unwrap()), "heard: one");
+    await_input_box(&terminal, "");
+}
+
+#[test]
+fn a_turn_is_cancelled_from_any_client() {
+    let world = onboarded("");
+    let session = open_detached(&world, &[]);
+    let gate = hold(&world, "slow");
+    let slow = session.send("slow");
+    gate.await_arrival().unwrap();
+    session.tell("cancel");
+    assert_fits(&session.wait(&slow), json!({"stopReason": "cancelled"}));
+
+    let asking = session.send(&bash(TALLY));
+    session.await_request();
+    session.tell("cancel");
+    assert_fits(&session.wait(&asking), json!({"stopReason": "cancelled"}));
+    assert!(session.ask("next").ends_with("next"));
+    assert_eq!(prompts_heard(&world), ["slow", &bash(TALLY), "next"]);
+}
+
+#[test]
+fn prompts_typed_ahead_in_the_terminal_each_get_their_turn() {
+    let world = onboarded("");
+    let session = open_detached(&world, &[]);
+    let (terminal, gate) = (attach(&world, &session), hold(&world, "slow"));
+    say(&terminal, "slow");
+    gate.await_arrival().unwrap();
+    terminal.type_text("two");
+    await_input_box(&terminal, "two");
+    terminal.press("Enter");
+    terminal.await_text("queued");
+    let third = session.send("three");
+    gate.open();
+    assert_eq!(session.reply(&third), "heard: slow | two | three");
+    assert_eq!(prompts(&session), ["slow", "two", "three"]);
+}

@@ -1,0 +1,108 @@
+//! A request shows in Claude's dialog and in every client at once, and the first answer wins.
+
+use canopy_tests::harness::{assert_contains, assert_fits, await_true, items, read, write};
+use canopy_tests::model::Script;
+use serde_json::json;
+
+use super::{attach, await_input_box, await_turns, onboarded, open_detached, say};
+use crate::notify::receiver::Receiver;
+use crate::support::{QUESTION, TALLY, bash, question, tool};
+
+#[test]
+fn a_permission_is_one_request_that_any_client_can_answer() {
+    let hook = Receiver::start();
+    let world = onboarded(&format!(
+        "[notify]\non = ['asking']\naway_after = '1s'\nwebhook = '{}'",
+        hook.url
+    ));
+    let session = open_detached(&world, &[]);
+    let terminal = attach(&world, &session);
+    say(&terminal, &bash(TALLY));
+    terminal.await_text("Do you want");
+    session.await_row(json!({"state": "asking", "needsYou": true}));
+    assert_contains(&world.canopy(&["requests"]).ok(), &[TALLY]);
+    world.canopy(&["wait", &session.key]).finish().exited(4);
+    assert_fits(&hook.next().json(), json!({"state": "asking"}));
+
+    world.canopy(&["allow", &session.key]).ok();
+    await_turns(&session, 1);
+    await_input_box(&terminal, "");
+    assert_eq!(read(world.project.join("tally")), "ran\n");
+    assert_fits(
+        &session.history().updates("tool_call_update").into(),
+        json!([{"status": "completed"}]),
+    );
+}
+
+#[test]
+fn an_answer_in_the_terminal_closes_the_request_at_once() {
+    let world = onboarded("");
+    let session = open_detached(&world, &[]);
+    let terminal = attach(&world, &session);
+    session.send(&bash("until test -e go; do sleep 0.05; done"));
+    let request = session.await_request();
+    terminal.await_text("Do you want");
+    terminal.press("Enter");
+    session.await_row(json!({"state": "working"}));
+    let late = session.refused("answer_request", session.choice(&request, "reject_once"));
+    assert_eq!(late.code, "already_answered");
+    assert_fits(
+        &session.history().one(json!({"event": "answered"})),
+        json!({"by": {"kind": "terminal"}}),
+    );
+    write(world.project.join("go"), "");
+
+    // The key that answered the dialog is no draft, so this prompt is not held.
+    let second = session.send(&bash(TALLY));
+    session.await_request();
+    terminal.await_text("Do you want");
+    terminal.press("Escape");
+    assert_fits(&session.wait(&second), json!({"stopReason": "cancelled"}));
+    assert_eq!(session.tell("pending_requests")["requests"], json!([]));
+    assert!(!world.project.join("tally").exists());
+}
+
+#[test]
+fn parallel_requests_each_get_their_own_answer() {
+    let world = onboarded("");
+    let [allowed, denied] = ["allowed", "denied"].map(|name| world.home.join(name));
+    [&allowed, &denied]
+        .into_iter()
+        .for_each(|file| write(file, format!("text of {}", file.display())));
+    let reads = [&allowed, &denied].map(|file| ("Read", json!({"file_path": file})));
+    world.model.on("both", Script::new().tools(reads).text("done"));
+    let session = open_detached(&world, &[]);
+    let prompt = session.send("both");
+    let pending = || items(&session.tell("pending_requests")["requests"]).to_vec();
+    await_true("two requests", || pending().len() == 2);
+    let mut calls = Vec::new();
+    for (file, kind) in [(&denied, "reject_once"), (&allowed, "allow_once")] {
+        let request =
+            pending().into_iter().find(|it| it["input"]["file_path"] == json!(file)).unwrap();
+        session.call("answer_request", session.choice(&request, kind));
+        calls.push(request["toolCall"]["toolCallId"].clone());
+    }
+    assert_eq!(session.reply(&prompt), "done");
+    let results = session.history().updates("tool_call_update");
+    let result = |call| results.iter().find(|it| it["toolCallId"] == call).unwrap().clone();
+    assert_eq!(result(calls[0].clone())["status"], "failed");
+    assert_contains(&result(calls[1].clone()).to_string(), &["completed", "text of", "allowed"]);
+}
+
+#[test]
+fn a_question_and_a_plan_are_answered_from_elsewhere() {
+    let world = onboarded("");
+    let session = open_detached(&world, &["--", "--permission-mode", "plan"]);
+    let asked = session.send(&question());
+    assert_eq!(session.await_request()["kind"], "question");
+    session.answer("allow_once", json!({"answers": {QUESTION: "Birch"}}));
+    assert_contains(&session.reply(&asked), &["Birch"]);
+
+    let planned =
+        session.send(&format!("{} {}", tool("ExitPlanMode", json!({})), bash("touch built")));
+    assert_eq!(session.await_request()["kind"], "plan");
+    session.answer("allow_always", json!({}));
+    session.reply(&planned);
+    assert!(world.project.join("built").exists());
+    assert_eq!(session.row()["permissionMode"], "acceptEdits");
+}
