@@ -117,7 +117,7 @@ export type Answerer = { kind: AnswererKind,
  */
 name?: string, };
 
-export type AnswererKind = "local" | "agent" | "device" | "token" | "relay" | "other";
+export type AnswererKind = "local" | "agent" | "device" | "token" | "relay" | "terminal" | "other";
 
 /**
  * Opens a session connection.
@@ -151,6 +151,15 @@ machine?: string,
  * Accept only the session's last reply and open requests, if no direct link reaches its machine.
  */
 summary?: boolean, compress?: Compression, key?: string, sessionId?: string, };
+
+/**
+ * Opens a terminal connection, to a terminal that `open_terminal` or `open_shell` has started.
+ */
+export type AttachTerminal = {
+/**
+ * Asks for the session's shell, and not for Claude's interface.
+ */
+shell: boolean, size: TerminalSize, key?: string, sessionId?: string, };
 
 export type AwaitedPrompt = { key: string, replyId: string, };
 
@@ -320,11 +329,11 @@ export type EmptyTrash = { path: string, };
  */
 export type Environment = { [key in string]: string };
 
-export type ErrorCode = "unauthorized" | "protocol_version" | "bad_request" | "line_too_long" | "too_deep" | "too_many_connections" | "too_many_devices" | "too_many_listens" | "local_only" | "not_for_agents" | "unknown_verb" | "invalid_params" | "no_such_session" | "ambiguous_session" | "session_damaged" | "unknown_cursor" | "not_running" | "invalid_cwd" | "folder_missing" | "unknown_agent" | "no_such_account" | "no_such_provider" | "invalid_permission_mode" | "bypass_disabled" | "start_failed" | "env_lost" | "no_transcript" | "invalid_session_id" | "cwd_mismatch" | "live_elsewhere" | "too_many_sessions" | "no_such_file" | "already_exists" | "file_refused" | "not_a_repository" | "program_failed" | "worktree_failed" | "worktree_not_supported" | "host_unreachable" | "empty_message" | "queue_full" | "unknown_reply_id" | "already_started" | "unknown_request" | "already_answered" | "request_withdrawn" | "invalid_answer" | "agent_refused" | "no_limit" | "busy" | "no_such_machine" | "machine_offline" | "needs_direct_link" | "relay_down" | "too_large" | "no_such_job" | "no_such_worker" | "unsupported" | "bad_settings" | "not_set_up" | "no_update" | "http_off" | "storage" | "unavailable" | "internal";
+export type ErrorCode = "unauthorized" | "protocol_version" | "bad_request" | "line_too_long" | "too_deep" | "too_many_connections" | "too_many_devices" | "too_many_listens" | "local_only" | "not_for_agents" | "unknown_verb" | "invalid_params" | "no_such_session" | "ambiguous_session" | "session_damaged" | "unknown_cursor" | "not_running" | "invalid_cwd" | "folder_missing" | "unknown_agent" | "no_such_account" | "no_such_provider" | "invalid_permission_mode" | "bypass_disabled" | "start_failed" | "env_lost" | "no_transcript" | "invalid_session_id" | "cwd_mismatch" | "live_elsewhere" | "too_many_sessions" | "no_such_file" | "already_exists" | "file_refused" | "not_a_repository" | "program_failed" | "worktree_failed" | "worktree_not_supported" | "host_unreachable" | "empty_message" | "queue_full" | "unknown_reply_id" | "already_started" | "unknown_request" | "already_answered" | "request_withdrawn" | "invalid_answer" | "agent_refused" | "no_limit" | "busy" | "background_tasks" | "no_such_machine" | "machine_offline" | "needs_direct_link" | "relay_down" | "too_large" | "no_such_job" | "no_such_worker" | "unsupported" | "bad_settings" | "not_set_up" | "no_update" | "http_off" | "storage" | "unavailable" | "internal";
 
 export type ErrorKind = "auth" | "rate_limit" | "billing" | "overloaded" | "network" | "server" | "budget" | "execution" | "other";
 
-export type Event = { "event": "queued", replyId: string, content: Array<Content>, } | { "event": "edited", replyId: string, content: Array<Content>, } | { "event": "withdrawn", replyId: string, } | { "event": "turn_started", replyId?: string, content?: Array<Content>, } | { "event": "update", update: Update, } | { "event": "retracted", messageId: string, keep: number, } | { "event": "request" } & Request | { "event": "answered", requestId: string, optionId?: string, by?: Answerer, } | { "event": "turn_ended", replyId?: string, stopReason: StopReason, errorKind?: ErrorKind, message?: string, } | { "event": "agent", state: AgentState, reason?: string, } | { "event": "notice", severity: Severity, message: string, } | { "event": "recap", text: string, } | { "event": "terminal", state: Activity, } | { "event": "unknown" };
+export type Event = { "event": "queued", replyId: string, content: Array<Content>, } | { "event": "edited", replyId: string, content: Array<Content>, } | { "event": "withdrawn", replyId: string, } | { "event": "turn_started", replyId?: string, content?: Array<Content>, } | { "event": "update", update: Update, } | { "event": "retracted", messageId: string, keep: number, } | { "event": "request" } & Request | { "event": "answered", requestId: string, optionId?: string, by?: Answerer, } | { "event": "turn_ended", replyId?: string, stopReason: StopReason, errorKind?: ErrorKind, message?: string, } | { "event": "agent", state: AgentState, reason?: string, } | { "event": "notice", severity: Severity, message: string, } | { "event": "recap", text: string, } | { "event": "terminal", state: Activity, } | { "event": "undone", replyId: string, } | { "event": "unknown" };
 
 export type Events = { events: Array<Event>,
 /**
@@ -383,7 +392,7 @@ export type FoundFiles = {
  */
 files: Array<string>, };
 
-export type FromClient = { "type": "hello" } & Hello | { "type": "attach" } & Attach | { "type": "request" } & Call | { "type": "list_recents" } | { "type": "unknown" };
+export type FromClient = { "type": "hello" } & Hello | { "type": "attach" } & Attach | { "type": "attach_terminal" } & AttachTerminal | { "type": "terminal_input", data: string, } | { "type": "terminal_resize" } & TerminalSize | { "type": "request" } & Call | { "type": "list_recents" } | { "type": "unknown" };
 
 export type FromDaemon = { "type": "hello_ok" } & Welcome | { "type": "hello_error", message: string, errorCode: ErrorCode, } | { "type": "attach_ok", sessionId: string, hostSessionId: string,
 /**
@@ -397,13 +406,7 @@ reaped: Array<Row>,
 /**
  * The sessions that were most recently removed, so that a client can drop any that it still shows.
  */
-removed: Array<string>, } | { "type": "heartbeat", at: number, } | { "type": "machine_state", machines: Array<Machine>, } | { "type": "recents", sessions: Array<Recent>, folders: Array<string>, } | { "type": "upgrade_state", state: UpgradeState, } | { "type": "usage_state", accounts: Array<AccountUsage>, } | { "type": "error", message: string, errorCode: ErrorCode, } | { "type": "session_restarting" } | { "type": "daemon_restarting" } | { "type": "daemon_stopping" } | { "type": "unknown" };
-
-/**
- * Ends an idle session's agent, and gives the conversation to the process `pid`, which is to
- * become Claude's terminal interface. canopy ends that process when it needs the conversation.
- */
-export type HandOff = { pid: number, env?: Environment, key?: string, sessionId?: string, };
+removed: Array<string>, } | { "type": "heartbeat", at: number, } | { "type": "machine_state", machines: Array<Machine>, } | { "type": "recents", sessions: Array<Recent>, folders: Array<string>, } | { "type": "upgrade_state", state: UpgradeState, } | { "type": "usage_state", accounts: Array<AccountUsage>, } | { "type": "error", message: string, errorCode: ErrorCode, } | { "type": "terminal_output", data: string, } | { "type": "terminal_exited", status: number, } | { "type": "session_restarting" } | { "type": "daemon_restarting" } | { "type": "daemon_stopping" } | { "type": "unknown" };
 
 export type Heard = { timedOut: boolean,
 /**
@@ -661,7 +664,29 @@ resumeSessionId?: string, accountId?: string, providerId?: string,
 /**
  * Runs the agent on this SSH host. `cwd` is then a path on that host.
  */
-sshHost?: string, };
+sshHost?: string,
+/**
+ * Starts a new session in Claude's own interface, in a terminal of this size.
+ */
+terminal?: TerminalSize, };
+
+/**
+ * Starts the session's shell, unless it is running.
+ */
+export type OpenShell = { size: TerminalSize, env?: Environment, key?: string, sessionId?: string, };
+
+/**
+ * Moves an idle session into Claude's own interface. It does nothing if the session is there already.
+ */
+export type OpenTerminal = { size: TerminalSize,
+/**
+ * Claude's own arguments, which apply for as long as the interface stays open.
+ */
+args: Array<string>,
+/**
+ * Go ahead even though that ends the session's background tasks.
+ */
+stopTasks: boolean, env?: Environment, key?: string, sessionId?: string, };
 
 export type Opened = { sessionId: string, key: string, cwd: string, replyId?: string,
 /**
@@ -789,6 +814,11 @@ export type Question = { question: string, header: string, multiSelect: boolean,
  */
 optional: boolean, };
 
+/**
+ * What keeps a queued prompt from being typed into Claude's own interface.
+ */
+export type QueueHold = "draft" | "dialog";
+
 export type QueuedPrompt = { replyId: string, text: string,
 /**
  * Whether `text` was truncated. The `queued` event has the full prompt.
@@ -912,7 +942,7 @@ warning?: string, };
 
 export type RenameSession = { title: string, key?: string, sessionId?: string, };
 
-export type Reply = { text: string, textTruncated: boolean, ok: Yes, state: TurnState, turnDone: boolean, replyId?: string, queue: Array<QueuedPrompt>, queuePaused: boolean, parked: boolean,
+export type Reply = { text: string, textTruncated: boolean, ok: Yes, state: TurnState, turnDone: boolean, replyId?: string, queue: Array<QueuedPrompt>, queuePaused: boolean, queueHeld?: QueueHold, parked: boolean,
 /**
  * The prompt was taken back before it ran.
  */
@@ -1076,7 +1106,7 @@ lastActiveMs: number, firstPrompt: string, model: string, messageCount: number, 
  */
 interrupted: boolean, reason?: string,
 /**
- * Claude's own terminal interface has the conversation.
+ * The session runs in Claude's own terminal interface.
  */
 inTerminal: boolean, accountId?: string, providerId?: string,
 /**
@@ -1139,7 +1169,11 @@ after: number,
 /**
  * The session's machine is offline, and the relay keeps the prompt for it.
  */
-held: boolean, };
+held: boolean,
+/**
+ * What keeps the prompt from being typed into Claude's own interface.
+ */
+queueHeld?: QueueHold, };
 
 /**
  * Lists what has changed in the session's folder, including new files.
@@ -1187,7 +1221,11 @@ export type Snapshot = { title: string, cwd: string, state: Activity, reason?: s
 /**
  * The agent runs, and has said what it offers.
  */
-ready: boolean, commands: Array<SlashCommand>, turnRunning: boolean, queue: Array<QueuedPrompt>, queuePaused: boolean, requests: Array<Request>, };
+ready: boolean, commands: Array<SlashCommand>, turnRunning: boolean, queue: Array<QueuedPrompt>, queuePaused: boolean,
+/**
+ * Why the next prompt is not being typed into Claude's own interface, although Claude is idle.
+ */
+queueHeld?: QueueHold, requests: Array<Request>, };
 
 export type SshHosts = { hosts: Array<string>, };
 
@@ -1200,7 +1238,7 @@ export type Stamp = {
  */
 modified: [number, number], size: number, inode: number, };
 
-export type Status = { ok: Yes, state: TurnState, turnDone: boolean, replyId?: string, queue: Array<QueuedPrompt>, queuePaused: boolean, parked: boolean,
+export type Status = { ok: Yes, state: TurnState, turnDone: boolean, replyId?: string, queue: Array<QueuedPrompt>, queuePaused: boolean, queueHeld?: QueueHold, parked: boolean,
 /**
  * The prompt was taken back before it ran.
  */
@@ -1334,7 +1372,13 @@ providerId?: string,
  */
 env?: Environment, key?: string, sessionId?: string, };
 
-export type TakenBack = { takenBack: boolean, };
+export type TerminalOpened = {
+/**
+ * The socket of the terminal's host, which the `canopy` command attaches to.
+ */
+socket: string, };
+
+export type TerminalSize = { columns: number, rows: number, };
 
 /**
  * Sends a test notification to the requesting device. From any other client, it goes through every
@@ -1485,15 +1529,6 @@ export type WaitJob = { id: string,
 after?: number, };
 
 /**
- * Answered once the process `pid` has gone and canopy has the conversation, or after 60 s.
- */
-export type WaitTakeBack = { pid: number,
-/**
- * The environment to use if the session's own is no longer in memory.
- */
-env?: Environment, key?: string, sessionId?: string, };
-
-/**
  * Answered when the turn is done, the prompt is withdrawn or the session is parked, or after 60 s.
  */
 export type WaitTurn = { replyId?: string, key?: string, sessionId?: string, };
@@ -1543,7 +1578,6 @@ export type Verbs = {
   find_session: { params: FindSession; result: Row };
   folder_trust: { params: FolderTrust; result: Trust };
   fork_session: { params: ForkSession; result: Opened };
-  hand_off: { params: HandOff; result: Done };
   history: { params: ReadHistory; result: PastTurns };
   invite_device: { params: InviteDevice; result: Invitation };
   latest_reply: { params: LatestReply; result: Reply };
@@ -1563,6 +1597,8 @@ export type Verbs = {
   mirror_status: { params: MirrorStatus; result: MirrorReport };
   mkdir: { params: Mkdir; result: Made };
   open_session: { params: OpenSession; result: Opened };
+  open_shell: { params: OpenShell; result: TerminalOpened };
+  open_terminal: { params: OpenTerminal; result: TerminalOpened };
   peer_status: { params: PeerStatus; result: PeerRows };
   pending_requests: { params: PendingRequests; result: Requests };
   prune_session: { params: PruneSession; result: Removed };
@@ -1609,7 +1645,6 @@ export type Verbs = {
   upgrade_status: { params: UpgradeStatus; result: UpgradeState };
   wait_idle: { params: WaitIdle; result: Status };
   wait_job: { params: WaitJob; result: JobReport };
-  wait_take_back: { params: WaitTakeBack; result: TakenBack };
   wait_turn: { params: WaitTurn; result: Reply };
   withdraw_invitation: { params: WithdrawInvitation; result: Done };
   withdraw_message: { params: WithdrawMessage; result: Done };
