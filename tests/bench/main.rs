@@ -12,6 +12,7 @@ mod report;
 mod routes;
 mod store;
 mod streaming;
+mod terminal;
 
 use std::time::Instant;
 
@@ -32,6 +33,7 @@ const PARTS: &[(&str, Part)] = &[
     ("recents", recents::listing),
     ("transcript", recents::large_transcript),
     ("first-token", first_token),
+    ("terminal", terminal::terminal),
     ("fleet", fleet::fleet),
 ];
 

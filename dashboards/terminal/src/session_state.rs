@@ -44,7 +44,9 @@ impl SessionState {
     /// Whether a turn is running, or a queued prompt is about to.
     pub fn is_working(&self) -> bool {
         self.snapshot.turn_running
-            || (!self.snapshot.queue.is_empty() && !self.snapshot.queue_paused)
+            || (!self.snapshot.queue.is_empty()
+                && !self.snapshot.queue_paused
+                && self.snapshot.queue_held.is_none())
     }
 
     pub fn is_open(&self, request_id: &str) -> bool {

@@ -108,6 +108,10 @@ pub struct Status {
 }
 
 impl Status {
+    pub fn is_unknown(&self) -> bool {
+        self.status.is_empty()
+    }
+
     pub fn has_dialog(&self) -> bool {
         self.status == "waiting"
     }

@@ -81,6 +81,7 @@ impl Reporter {
         };
         // The first report tells the daemon that viewers can attach.
         reporter.count_viewers(0);
+        reporter.restart_quiet();
         Ok(reporter)
     }
 

@@ -1,6 +1,10 @@
-//! canopy's hooks: beside the user's own, and when Claude does not run them.
+//! canopy's hooks: beside the user's own, and when Claude does not run them. Also Claude's own flags.
 
-use canopy_tests::harness::{assert_contains, assert_fits, await_true, read, write};
+use std::time::Duration;
+
+use canopy_session::engine::claude::terminal::take_first_launch_args;
+use canopy_tests::harness::{World, assert_contains, assert_fits, await_true, read, write};
+use canopy_tests::model::Script;
 use serde_json::{Value, json};
 
 use super::{attach, await_turns, onboarded, open_detached, say};
@@ -35,8 +39,7 @@ fn without_hooks_the_terminal_works_and_a_notice_says_what_is_missing() {
     write(world.home.join(".claude/settings.json"), json!({"disableAllHooks": true}));
     world.model.on(
         "one",
-        canopy_tests::model::Script::new()
-            .paced("slow enough to be seen at work", std::time::Duration::from_millis(100)),
+        Script::new().paced("slow enough to be seen at work", Duration::from_millis(100)),
     );
     let session = open_detached(&world, &[]);
     let terminal = attach(&world, &session);
@@ -62,4 +65,26 @@ fn tools_subagents_and_failures_show_as_in_any_session() {
     assert_contains(&world.canopy(&["logs", &session.key]).ok(), &["scout", "found"]);
 
     assert_fits(&session.wait(&session.send("@fail 400")), json!({"stopReason": "error"}));
+}
+
+#[test]
+fn a_first_prompt_is_told_from_the_value_of_every_flag_that_claude_has() {
+    let help = World::bare().program("claude", &["--help"]).ok();
+    let synopses = help
+        .lines()
+        .filter(|line| line.starts_with("  -"))
+        .filter_map(|line| line.trim().split("  ").next());
+    let mut checked = 0;
+    for synopsis in synopses {
+        let values =
+            usize::from(synopsis.contains(['<', '['])) + usize::from(synopsis.contains("..."));
+        for flag in synopsis.split([' ', ',']).filter(|word| word.starts_with('-')) {
+            let mut args = vec![flag.to_owned(), "one".into(), "two".into()];
+            let taken = take_first_launch_args(&mut args);
+            let prompts = taken.iter().take_while(|arg| !arg.starts_with('-')).count();
+            assert_eq!(prompts, 2 - values, "{synopsis}");
+            checked += 1;
+        }
+    }
+    assert!(checked > 50, "{help}");
 }

@@ -26,7 +26,7 @@ fn onboard(world: &World) {
     write(world.home.join(".claude.json"), state);
     write(
         world.home.join(".claude/settings.json"),
-        json!({"permissions": {"defaultMode": "default"}}),
+        json!({"permissions": {"disableAutoMode": "disable"}}),
     );
 }
 

@@ -22,7 +22,7 @@ fn a_session_moves_in_and_comes_back_in_whichever_way_it_is_used() {
     assert!(!headless.is_alive());
     say(&terminal, "two");
     await_turns(&session, 2);
-    assert_eq!(session.refused("set_mode", json!({"mode": "plan"})).code, "unsupported");
+    assert_eq!(session.refused("set_mode", json!({"permissionMode": "plan"})).code, "unsupported");
 
     // A restart keeps the session in the terminal, and the command attaches again by itself.
     let host = session.agent();
@@ -191,4 +191,22 @@ fn worktrees_providers_and_the_bypass_guard_apply() {
             world.canopy(&[target, &["--", "--dangerously-skip-permissions"]].concat()).fails(1);
         assert_contains(&said, &["bypass permissions is off"]);
     }
+}
+
+#[test]
+fn the_dashboard_opens_the_interface_and_comes_back() {
+    let world = onboarded("");
+    let session = world.open_with(json!({"title": "desk"}));
+    session.ask("one");
+    let terminal = world.terminal();
+    terminal.run("canopy");
+    terminal.await_text("heard: one");
+    terminal.press("c");
+    say(&terminal, "two");
+    await_turns(&session, 2);
+    terminal.press("C-\\");
+    assert_contains(&terminal.await_text("› two"), &["desk", "heard: one | two"]);
+    terminal.press("q");
+    terminal.await_text("[exit 0]");
+    assert_fits(&session.row(), json!({"running": true, "inTerminal": true}));
 }

@@ -24,7 +24,7 @@ fn a_permission_is_one_request_that_any_client_can_answer() {
     world.canopy(&["wait", &session.key]).finish().exited(4);
     assert_fits(&hook.next().json(), json!({"state": "asking"}));
 
-    world.canopy(&["allow", &session.key]).ok();
+    world.canopy(&["allow", session.await_request()["requestId"].as_str().unwrap()]).ok();
     await_turns(&session, 1);
     await_input_box(&terminal, "");
     assert_eq!(read(world.project.join("tally")), "ran\n");
@@ -39,7 +39,7 @@ fn an_answer_in_the_terminal_closes_the_request_at_once() {
     let world = onboarded("");
     let session = open_detached(&world, &[]);
     let terminal = attach(&world, &session);
-    session.send(&bash("until test -e go; do sleep 0.05; done"));
+    session.send(&bash("touch began; until test -e go; do sleep 0.05; done"));
     let request = session.await_request();
     terminal.await_text("Do you want");
     terminal.press("Enter");

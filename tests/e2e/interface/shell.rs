@@ -79,8 +79,7 @@ fn the_shell_is_the_persons_and_no_terminal_is_an_agents() {
     let session = world.open();
     let terminal = enter_shell(&world, &session);
     let asked = session.send(&bash(TALLY));
-    session.await_request();
-    terminal.enter(&format!("canopy allow {}", session.key));
+    terminal.enter(&format!("canopy allow {}", string(&session.await_request()["requestId"])));
     session.reply(&asked);
     await_true("the tool", || read(world.project.join("tally")) == "ran\n");
 

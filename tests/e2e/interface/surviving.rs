@@ -72,7 +72,7 @@ fn the_terminal_is_restored_however_the_command_ends() {
     };
     let restored = |said: &str| {
         terminal.await_text(said);
-        assert_eq!(modes(), "001");
+        assert_eq!(modes(), "001\n");
         terminal.enter("clear; stty -a | grep -o ' -*icanon'");
         terminal.await_text(" icanon\n");
     };

@@ -7,7 +7,7 @@ use canopy_tests::harness::{World, assert_contains, assert_fits, files_under, re
 use serde_json::json;
 
 use super::{Socket, status, token};
-use crate::editors::editor::Editor;
+use crate::editors::editor::{Editor, Line};
 
 #[test]
 fn a_token_is_shown_once_kept_as_a_hash_and_outlives_the_daemon() {
@@ -71,4 +71,23 @@ fn a_failed_write_changes_nothing_and_a_damaged_file_admits_nobody() {
     assert_contains(&world.canopy(&["token", "create", "laptop"]).fails(1), &["tokens.json"]);
     write(&file, whole);
     Socket::hello(&world, &token);
+}
+
+#[test]
+fn a_token_gets_no_terminal() {
+    let world = World::start();
+    let (token, session) = (token(&world, "script"), world.open_fake(&[]));
+    session.tell("open_shell");
+    let mut control = Socket::hello(&world, &token);
+    let size = json!({"columns": 80, "rows": 24});
+    for (verb, params) in [
+        ("open_shell", json!({"key": session.key})),
+        ("open_terminal", json!({"key": session.key})),
+        ("open_session", json!({"cwd": world.project, "terminal": size})),
+    ] {
+        assert_eq!(control.call(verb, params)["errorCode"], "local_only");
+    }
+    let mut viewer = Socket::open(&world, "/ws", &token);
+    viewer.put(&json!({"type": "attach_terminal", "key": session.key, "shell": true}).to_string());
+    assert_eq!(viewer.until(json!({"type": "attach_error"}))["errorCode"], "local_only");
 }

@@ -13,7 +13,7 @@ const COMMANDS: [(&str, &str); 10] = [
     ("model", "[MODEL] Show or set the model"),
     ("effort", "[LEVEL] Show or set how hard the model thinks"),
     ("steer", "TEXT Add to the running turn, without waiting for its end"),
-    ("queue", "[resume|clear] Show, run or withdraw the prompts that wait"),
+    ("queue", "[resume|steer|clear] Show, run or withdraw the prompts that wait"),
     ("recap", "Say where things stand, without adding to the conversation"),
     ("rename", "TITLE Give the session a title"),
     ("stop", "Stop the agent and leave; the conversation is kept"),
@@ -55,6 +55,7 @@ pub(super) fn interpret(text: &str, session: &Snapshot) -> Intent {
         ("/rename", title) => Command::Rename(title.into()),
         ("/queue", _) if session.queue.is_empty() => return show("No prompt waits."),
         ("/queue", "resume") => Command::ResumeQueue,
+        ("/queue", "steer") => Command::Steer { reply_id: session.queue[0].reply_id.clone() },
         ("/queue", "clear") => {
             return Intent::Send(
                 session

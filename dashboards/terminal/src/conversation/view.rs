@@ -4,6 +4,8 @@ use std::time::{Duration, Instant};
 
 use canopy_wire::choices::{BYPASS_MODE, DEFAULT_MODE};
 
+use canopy_wire::QueueHold;
+
 use super::slash;
 use super::state::State;
 use crate::render::listing;
@@ -84,6 +86,12 @@ fn status(state: &State, now: Instant) -> Option<Line> {
             (doing, format!("{time} · Ctrl-C cancels · Ctrl-D detaches"))
         }
         (None, None) if session.queue.is_empty() => return None,
+        (None, None) if session.queue_held == Some(QueueHold::Draft) => {
+            ("Held behind a draft in Claude's terminal", "`/queue steer` sends it anyway".into())
+        }
+        (None, None) if session.queue_held == Some(QueueHold::Dialog) => {
+            ("Held behind a dialog in Claude's terminal", "`canopy claude` shows it".into())
+        }
         (None, None) => {
             ("The queue is paused", "send a prompt, or `/queue resume` or `/queue clear`".into())
         }

@@ -63,6 +63,11 @@ impl App {
             None if session.queue_paused && !session.queue.is_empty() => {
                 SessionCommand::Conversation(Command::ResumeQueue)
             }
+            None if session.queue_held.is_some()
+                && let Some(next) = session.queue.first() =>
+            {
+                SessionCommand::Conversation(Command::Steer { reply_id: next.reply_id.clone() })
+            }
             None => return,
         };
         self.machine_tasks.push(MachineTask::on(listed.id(), session_command));
@@ -104,6 +109,11 @@ impl App {
             MachineTask::on(id, SessionCommand::Restart),
         );
         match letter {
+            'c' | 'S' if id.machine != MachineId::default() => {
+                self.tell(Tone::Dim, "A session's terminals open only on its own machine")
+            }
+            'c' => self.subcommand = Some(["claude".into(), id.key.to_string()]),
+            'S' => self.subcommand = Some(["shell".into(), id.key.to_string()]),
             'd' => {
                 self.sheet = Some(Sheet::Changes(id, Default::default()));
                 self.issue([MachineTask::on(id, SessionCommand::Changes)]);

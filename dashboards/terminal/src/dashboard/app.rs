@@ -51,6 +51,8 @@ pub struct App {
     /// The sessions that were most recently removed.
     pub removed: Vec<Uuid>,
     pub machine_tasks: Vec<MachineTask>,
+    /// The arguments of a `canopy` command that is to have the terminal until it ends.
+    pub subcommand: Option<[String; 2]>,
     pub quit: bool,
 }
 
@@ -70,6 +72,7 @@ impl App {
             awaits_opening: false,
             removed: Vec::new(),
             machine_tasks: Vec::new(),
+            subcommand: None,
             quit: false,
         }
     }

@@ -29,6 +29,7 @@ use app::App;
 use canopy_client::Endpoint;
 use dispatcher::{Dispatcher, Incoming};
 use machines::Machines;
+use tokio::process::Command;
 use tokio::time::sleep_until;
 
 use crate::text::Tone;
@@ -97,6 +98,9 @@ pub async fn run(endpoint: Endpoint) -> Result<(), Error> {
                         drawn_at + app.time_until_redraw(drawn_at)
         }
                 };
+        if let Some(args) = app.subcommand.take() {
+            screen.step_aside_for(Command::new(canopy_client::invoked_path()?).args(args)).await?;
+        }
         dispatcher.follow(app.on_screen(), &app.machines);
         app.take_tasks()
             .into_iter()

@@ -1,7 +1,7 @@
 //! The whole terminal, on its alternate screen.
 
 use std::fs::File;
-use std::io::{self, BufWriter};
+use std::io::{self, BufWriter, Write};
 use std::os::fd::AsFd;
 
 use crossterm::terminal::{
@@ -11,6 +11,7 @@ use crossterm::{execute, queue};
 use ratatui::backend::CrosstermBackend;
 use rustix::process::{Signal, getpgrp, kill_current_process_group};
 use rustix::termios::tcgetsid;
+use tokio::process::Command;
 use tokio::signal::unix::{self, SignalKind};
 
 use super::keyboard::Keyboard;
@@ -74,10 +75,35 @@ impl Fullscreen {
         }
     }
 
+    /// Gives the terminal to `command` until that ends.
+    pub async fn step_aside_for(&mut self, command: &mut Command) -> io::Result<()> {
+        self.keyboard.stop().await;
+        raw::leave();
+        let mut child = command.spawn()?;
+        let can_suspend = self.can_suspend();
+        let status = loop {
+            tokio::select! {
+                status = child.wait() => break status?,
+                // The child is suspending itself, and the shell takes over only once this process stops too.
+                _ = self.stops.recv(), if can_suspend => kill_current_process_group(Signal::STOP)?,
+            }
+        };
+        if !status.success() {
+            write!(self.output, "Press Enter to go back. ")?;
+            io::stdin().read_line(&mut String::new())?;
+        }
+        self.keyboard = Keyboard::listen(Self::QUIT)?;
+        raw::enter(&self.output, Extent::Whole)?;
+        self.forget()
+    }
+
+    /// A session leader, as under `ssh -t HOST canopy`, has no shell that could resume it.
+    fn can_suspend(&self) -> bool {
+        !tcgetsid(&self.output).is_ok_and(|leader| leader == getpgrp())
+    }
+
     fn suspend(&mut self) -> io::Result<()> {
-        // Do not suspend a session leader, as under `ssh -t HOST canopy`, since no shell could
-        // resume it.
-        if tcgetsid(&self.output).is_ok_and(|leader| leader == getpgrp()) {
+        if !self.can_suspend() {
             return Ok(());
         }
         raw::leave();

@@ -1,6 +1,7 @@
 //! Keys, each with the time that it was read.
 
 use std::io;
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use crossterm::event::{
@@ -36,6 +37,7 @@ pub struct Input {
 
 pub(super) struct Keyboard {
     inputs: mpsc::UnboundedReceiver<io::Result<Option<Input>>>,
+    reader: Option<JoinHandle<()>>,
     interrupts: Signal,
     /// The key that SIGINT is delivered as.
     interrupt: Key,
@@ -46,7 +48,7 @@ impl Keyboard {
     pub fn listen(interrupt: Key) -> io::Result<Self> {
         let interrupts = signal(SignalKind::interrupt())?;
         let (sender, inputs) = mpsc::unbounded_channel();
-        std::thread::spawn(move || {
+        let reader = std::thread::spawn(move || {
             while !sender.is_closed() {
                 let Some(event) = event::poll(POLL_TIME)
                     .and_then(|ready| ready.then(event::read).transpose())
@@ -62,7 +64,15 @@ impl Keyboard {
                 }
             }
         });
-        Ok(Self { inputs, interrupts, interrupt })
+        Ok(Self { inputs, reader: Some(reader), interrupts, interrupt })
+    }
+
+    /// Returns once no more keys are being read, so that another program can have them.
+    pub async fn stop(&mut self) {
+        self.inputs.close();
+        if let Some(reader) = self.reader.take() {
+            let _ = tokio::task::spawn_blocking(|| reader.join()).await;
+        }
     }
 
     /// Waits for input. Returns `None` for anything but a key, such as a change of size.

@@ -167,6 +167,7 @@ impl Rig {
                         choices,
                         route: self.session.route().clone(),
                         resume: self.session.remembered(),
+                        terminal: self.session.terminal_options().cloned(),
                         ..Launch::default()
                     };
                     self.commit(&Decision::Launch(launch.into()).into());

@@ -1,5 +1,6 @@
 //! A heading, the conversation, and below it a request or the composer.
 
+use canopy_wire::QueueHold;
 use canopy_wire::choices::DEFAULT_MODE;
 use canopy_wire::{ContextLevel, Row};
 use ratatui::layout::Constraint::{Fill, Length};
@@ -169,6 +170,12 @@ impl Pane {
                     "Ctrl-R has it continue then"
                 },
             ),
+            None if session.queue_held == Some(QueueHold::Draft) => {
+                held("Held behind a draft in Claude's terminal", "Ctrl-R sends it anyway")
+            }
+            None if session.queue_held == Some(QueueHold::Dialog) => {
+                held("Held behind a dialog in Claude's terminal", "c in the list shows it")
+            }
             None if !session.queue.is_empty() => held("The queue is paused", "Ctrl-R runs it"),
             None => return None,
         })

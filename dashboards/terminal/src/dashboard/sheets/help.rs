@@ -10,6 +10,7 @@ const LIST: &[Hint] = &[
     ("↑ ↓  j k", "Select a session"),
     ("Enter", "Write to it, or answer it"),
     ("Space", "Go to the next that needs you"),
+    ("c  S", "Claude's interface, a shell"),
     ("n", "Start a session"),
     ("/", "Search every conversation"),
     ("d", "See its changes"),

@@ -63,7 +63,10 @@ impl Session {
                 self.life.holder_told();
             }
             Fact::Exited { code, signal } => {
-                self.past.left = step.record.at;
+                // The transcript of a terminal interface may have turns for which no hook ran.
+                if !self.terminal.is_launched {
+                    self.past.left = step.record.at;
+                }
                 self.agent_ended(AgentEnd::Exited { code, signal }, step)
             }
             Fact::Children { children } => {

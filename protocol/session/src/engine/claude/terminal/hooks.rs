@@ -113,6 +113,5 @@ impl Terminal {
             _ => out.extend(conversation.map(Signal::Resumed)),
         }
         self.run.may_have_draft = false;
-        out.push(Signal::Ready);
     }
 }

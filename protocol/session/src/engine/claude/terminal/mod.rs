@@ -132,14 +132,17 @@ impl Engine for ClaudeTerminal {
 
     fn readiness(&self, overrides_draft: bool) -> Readiness {
         let run = &self.run;
-        // Claude also counts as busy while its subagents work, but it takes a prompt then.
-        let is_busy = run.status.is_busy() && self.claude.run.subagents.is_empty();
-        if run.turn.is_some() || !run.typed_ahead.is_empty() || !run.asks.is_empty() || is_busy {
+        // With no status, canopy cannot tell whether a dialog is open, and takes only a person's word for it.
+        let may_have_dialog = run.status.is_unknown() && !(overrides_draft && run.has_run_a_hook);
+        if run.turn.is_some() || !run.typed_ahead.is_empty() || !run.asks.is_empty() {
             Readiness::Busy
-        } else if run.status.has_dialog() {
+        } else if run.status.has_dialog() || may_have_dialog {
             Readiness::Held(QueueHold::Dialog)
         } else if run.may_have_draft && !overrides_draft {
             Readiness::Held(QueueHold::Draft)
+        } else if run.status.is_busy() && self.claude.run.subagents.is_empty() {
+            // Claude also counts as busy while its subagents work, but it takes a prompt then.
+            Readiness::Busy
         } else {
             Readiness::Ready
         }
@@ -152,7 +155,8 @@ impl Engine for ClaudeTerminal {
             Input::Cancel => Command::Escape,
             Input::AutoReply => return self.claude.encode(input),
             Input::Quit => Command::Quit,
-            Input::Change { .. } | Input::SideQuery { .. } | Input::DropSideQuery { .. } => {
+            Input::SideQuery { .. } | Input::DropSideQuery { .. } => return Ok(Vec::new()),
+            Input::Change { .. } => {
                 return Err(ErrorCode::Unsupported.because(
                     "this session runs in Claude's own interface; change it there, with Shift-Tab, /model or /effort",
                 ));

@@ -8,12 +8,20 @@ use super::ClaudeTerminal;
 use crate::engine::Signal;
 
 const NO_HOOKS: &str = "Claude is running none of canopy's hooks, so its prompts, replies and requests show only in its terminal; its turns are added here once it exits. `disableAllHooks`, --bare or a new release of Claude can cause this";
+const NO_STATUS: &str = "Claude keeps no status file, so canopy cannot tell when it shows a dialog; a prompt from elsewhere is typed in only if it steers";
 const NOT_TAKEN: &str =
     "Claude did not take the prompt that was typed; look at its terminal with `canopy claude`";
 
 impl ClaudeTerminal {
     pub(super) fn status_changed(&mut self, status: Status, out: &mut Vec<Signal>) {
         let before = std::mem::replace(&mut self.run.status, status.clone());
+        // The first status comes once the input box is up. The SessionStart hook runs before that.
+        if before.is_unknown() && !status.is_unknown() {
+            out.push(Signal::Ready);
+        }
+        if !self.run.has_run_a_hook && !status.is_unknown() {
+            out.push(Signal::Resumed(status.session_id.clone()));
+        }
         if before.has_dialog() && !status.has_dialog() {
             self.dialogs_closed(status.status_updated_at, out);
         }
@@ -37,11 +45,16 @@ impl ClaudeTerminal {
     /// Settles whatever is still waiting for a hook, now that none has run for a while.
     pub(super) fn fell_quiet(&mut self, quiet: Quiet, out: &mut Vec<Signal>) {
         let status = self.run.status.clone();
-        if !self.run.has_run_a_hook && !status.session_id.is_empty() {
-            out.extend([Signal::Resumed(status.session_id.clone()), Signal::Ready]);
+        if quiet == Quiet::Long && status.is_unknown() {
+            // Claude is asking something before it starts, such as whether to trust the folder. Counting it as
+            // ready makes a queued prompt show why it is held.
+            out.push(Signal::Ready);
+            if self.run.has_run_a_hook {
+                self.warn_once(NO_STATUS.into(), out);
+            }
         }
         self.settle_typed_prompt(quiet, out);
-        let is_idle = !status.status.is_empty() && !status.is_busy() && !status.has_dialog();
+        let is_idle = !status.is_unknown() && !status.is_busy() && !status.has_dialog();
         if is_idle {
             self.run.typed_ahead.clear();
             self.end_turn_without_hook(out);

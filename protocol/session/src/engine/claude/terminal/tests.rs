@@ -1,1 +1,174 @@
+//! The orders in which hooks can arrive, which a real Claude gives only by chance.
 
+use canopy_journal::record::Kind;
+use canopy_wire::event::Activity;
+use serde_json::{Value, json};
+
+use super::take_first_launch_args;
+use crate::fold::rig::Rig;
+use crate::fold::{Decision, Phase};
+use crate::launch::TerminalOptions;
+
+fn in_terminal() -> Rig {
+    let mut rig = Rig::ready();
+    rig.propose(Decision::OpenTerminal { options: TerminalOptions::default(), stops_tasks: false })
+        .unwrap();
+    rig.exit(0);
+    hook(&mut rig, "SessionStart", "", json!({"session_id": "first"}));
+    status(&mut rig, "idle");
+    rig.take();
+    rig
+}
+
+fn hook(rig: &mut Rig, name: &str, prompt_id: &str, mut input: Value) {
+    (input["hook_event_name"], input["prompt_id"]) = (name.into(), prompt_id.into());
+    rig.now += 1;
+    rig.hear(json!({"hook": {"id": rig.now, "at": rig.now, "input": input}}));
+}
+
+fn status(rig: &mut Rig, status: &str) {
+    rig.now += 1;
+    rig.hear(
+        json!({"status": {"status": status, "statusUpdatedAt": rig.now, "sessionId": "first"}}),
+    );
+}
+
+fn display(rig: &mut Rig, index: u64, delta: &str) {
+    hook(rig, "MessageDisplay", "p", json!({"message_id": "m", "index": index, "delta": delta}));
+}
+
+fn joined(events: &[Value], pointer: &str) -> String {
+    events.iter().filter_map(|event| event.pointer(pointer)?.as_str()).collect()
+}
+
+fn prompts_typed(rig: &Rig) -> usize {
+    rig.sent
+        .iter()
+        .filter(|line| line["type"].as_str().is_some_and(|keys| keys.ends_with('\r')))
+        .count()
+}
+
+#[test]
+fn a_reply_is_shown_once_in_whatever_order_its_hooks_run() {
+    const STOP: usize = 3;
+    let orders = (0..256).map(|it: usize| [it & 3, it >> 2 & 3, it >> 4 & 3, it >> 6]);
+    for order in orders.filter(|order| (0..4).all(|step| order.contains(&step))) {
+        let mut rig = in_terminal();
+        hook(&mut rig, "UserPromptSubmit", "p", json!({"prompt": "hi"}));
+        for step in order {
+            match step {
+                STOP => hook(&mut rig, "Stop", "p", json!({"last_assistant_message": "a\nb\nc"})),
+                index => display(&mut rig, index as u64, ["a\n", "b\n", "c"][index]),
+            }
+        }
+        assert_eq!(joined(&rig.take(), "/update/content/text"), "a\nb\nc", "{order:?}");
+        assert_eq!((rig.session.turns_ended(), rig.session.is_working()), (1, false));
+    }
+}
+
+#[test]
+fn nothing_is_typed_until_claude_is_idle_at_its_input_box() {
+    let mut rig = Rig::ready();
+    rig.propose(Decision::OpenTerminal { options: TerminalOptions::default(), stops_tasks: false })
+        .unwrap();
+    rig.exit(0);
+    rig.send("one");
+    hook(&mut rig, "SessionStart", "", json!({"session_id": "first"}));
+    for before in ["waiting", "busy"] {
+        status(&mut rig, before);
+    }
+    assert_eq!(prompts_typed(&rig), 0);
+    status(&mut rig, "idle");
+    assert_eq!(prompts_typed(&rig), 1);
+}
+
+#[test]
+fn a_turn_whose_hook_never_runs_ends_with_a_notice_that_names_it() {
+    let mut rig = in_terminal();
+    status(&mut rig, "busy");
+    hook(&mut rig, "UserPromptSubmit", "p", json!({"prompt": "hi"}));
+    status(&mut rig, "idle");
+    assert_eq!(rig.session.activity(), Activity::Working);
+    rig.hear(json!({"quiet": "short"}));
+    assert_eq!(rig.session.turns_ended(), 1);
+    assert!(joined(&rig.take(), "/message").contains("its Stop hook"));
+}
+
+#[test]
+fn a_prompt_that_claude_does_not_take_fails_and_is_not_typed_again() {
+    let mut rig = in_terminal();
+    rig.send("one");
+    rig.hear(json!({"quiet": "short"}));
+    assert!(rig.session.is_working());
+    rig.hear(json!({"quiet": "long"}));
+    assert_eq!((joined(&rig.take(), "/stopReason"), prompts_typed(&rig)), ("error".into(), 1));
+}
+
+#[test]
+fn a_late_status_does_not_close_a_newer_request() {
+    let mut rig = in_terminal();
+    status(&mut rig, "waiting");
+    let closed_at = rig.now;
+    hook(
+        &mut rig,
+        "PermissionRequest",
+        "p",
+        json!({"tool_name": "Bash", "tool_input": {"command": "x"}}),
+    );
+    rig.hear(json!({"status": {"status": "busy", "statusUpdatedAt": closed_at}}));
+    assert!(rig.session.is_asking());
+    for later in ["waiting", "busy"] {
+        status(&mut rig, later);
+    }
+    assert!(!rig.session.is_asking());
+}
+
+#[test]
+fn an_escape_that_is_ignored_is_pressed_again() {
+    let mut rig = in_terminal();
+    status(&mut rig, "busy");
+    hook(&mut rig, "UserPromptSubmit", "p", json!({"prompt": "hi"}));
+    rig.propose(Decision::Cancel).unwrap();
+    let escapes = |rig: &Rig| rig.sent.iter().filter(|line| *line == "escape").count();
+    display(&mut rig, 0, "a\n");
+    assert_eq!(escapes(&rig), 1);
+    rig.now += 2000;
+    display(&mut rig, 1, "b\n");
+    assert_eq!(escapes(&rig), 2);
+}
+
+#[test]
+fn a_conversation_that_was_lent_still_folds_and_runs_nothing_until_it_is_back() {
+    let mut rig = Rig::ready();
+    rig.append(
+        Kind::Decision,
+        br#"{"decision":"hand_off","process":{"pid":9,"started":9,"boot":"b"}}"#,
+    );
+    rig.exit(0);
+    rig.append(
+        Kind::Decision,
+        br#"{"decision":"in_terminal","state":"working","conversation":"second"}"#,
+    );
+    rig.send("one");
+    let row = rig.session.row();
+    assert_eq!((row.pid, row.in_terminal, &*row.session_id), (Some(9), true, "second"));
+    assert_eq!(*rig.session.phase(), Phase::Lent);
+    rig.propose(Decision::TakeBack { relaunch: false }).unwrap();
+    rig.greet("default");
+    assert_eq!(rig.prompts_sent(), ["one"]);
+}
+
+#[test]
+fn a_first_prompt_and_the_choice_of_conversation_are_for_one_launch() {
+    for (given, lasting, first) in [
+        ("--model opus fix", "--model opus", "fix"),
+        ("--verbose fix --add-dir a b", "--verbose --add-dir a b", "fix"),
+        ("-c --effort=low fix", "--effort=low", "fix -c"),
+        ("--resume id --fork-session", "", "--resume id --fork-session"),
+        ("-r --model opus", "--model opus", "-r"),
+    ] {
+        let mut args = given.split(' ').map(String::from).collect();
+        let taken = take_first_launch_args(&mut args);
+        assert_eq!((&*args.join(" "), &*taken.join(" ")), (lasting, first));
+    }
+}
