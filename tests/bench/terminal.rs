@@ -19,6 +19,17 @@ const KEYS: usize = 2000;
 /// The pause between keys, so that each finds every process asleep, as a person's keys do.
 const KEY_INTERVAL: Duration = Duration::from_millis(2);
 const FLOOD_BYTES: usize = 100_000_000;
+const FLOODS: &[(&str, &str)] = &[
+    (
+        "a redrawn screen",
+        "\x1b[3;5H\x1b[1mBuilding\x1b[m 37 of 120\x1b[K\x1b[30;1H\x1b[38;5;244mserde_json v1.0\x1b[m",
+    ),
+    ("plain lines", "The quick brown fox jumps over the lazy dog, and then does so again.\n"),
+    (
+        "coloured lines",
+        "\x1b[32m✓\x1b[m \x1b[1mtest\x1b[m 日本語 \x1b[38;5;244msrc/lib.rs:12\x1b[m passed\n",
+    ),
+];
 const ATTACHES: usize = 21;
 
 /// A pseudo-terminal of 120 by 40 that stands in for a person's, and the program that runs in it.
@@ -91,16 +102,11 @@ pub fn terminal(scale: usize) {
     let mut windows = [&canopy[..], &tmux, &["bash"]].map(|command| Window::open(&world, command));
 
     echo(&mut windows);
-    for (name, line) in [
-        ("plain lines", "The quick brown fox jumps over the lazy dog, and then does so again.\n"),
-        (
-            "coloured lines",
-            "\x1b[32m✓\x1b[m \x1b[1mtest\x1b[m 日本語 \x1b[38;5;244msrc/lib.rs:12\x1b[m passed\n",
-        ),
-    ] {
+    for (number, (name, line)) in FLOODS.iter().enumerate() {
         write(world.project.join("flood"), line.repeat(FLOOD_BYTES * scale / line.len()));
-        let [ours, tmux, bare] =
-            windows.each_mut().map(|it| it.time("cat flood; echo end-$((6*7))\r", "end-42") / 1e3);
+        let (keys, sign) =
+            (format!("cat flood; echo end-$(({number}))\r"), format!("end-{number}"));
+        let [ours, tmux, bare] = windows.each_mut().map(|it| it.time(&keys, &sign) / 1e3);
         let ratios =
             format!("{:.1} times as fast as tmux ({tmux:.2} s); bare {bare:.2} s", tmux / ours);
         row(

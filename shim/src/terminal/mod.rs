@@ -4,6 +4,7 @@
 //! [`Screen`] only to paint it for a viewer that arrives or has fallen behind. It needs no daemon. When the
 //! program is Claude, the host is also a session's agent, so it outlives its holder like any other agent.
 
+mod backlog;
 mod claude;
 mod client;
 pub mod hook;
@@ -127,7 +128,7 @@ impl Host {
             self.step(Some(first_viewer_due))?;
         }
         let _ = std::fs::remove_file(&*self.socket);
-        self.viewers.dismiss(status, &self.screen, Instant::now() + LAST_OUTPUT_WAIT);
+        self.viewers.dismiss(status, &mut self.screen, Instant::now() + LAST_OUTPUT_WAIT);
         Ok(status)
     }
 
@@ -170,7 +171,7 @@ impl Host {
             self.check_files();
         }
         self.fit_size();
-        self.viewers.flush(&self.screen);
+        self.viewers.flush(&mut self.screen);
         if let Some(reporter) = &mut self.reporter {
             reporter.count_viewers(self.viewers.len());
             reporter.serve(ready[first_other..].contains(&true), &mut self.pty);

@@ -8,6 +8,7 @@ use canopy_wire::TerminalSize;
 use vt100::Parser;
 use vt100::capture::{BasicFormattedCaptureRange, BasicFormattedCaptureState};
 
+use super::backlog::Backlog;
 use super::modes::Modes;
 
 const SCROLLBACK_LINES: usize = 2000;
@@ -20,6 +21,7 @@ const LONGEST_SEQUENCE: usize = 4096;
 
 pub struct Screen {
     parser: Parser<Modes>,
+    backlog: Backlog,
     /// The start of an escape sequence or a character whose end the program has yet to write.
     unfinished: Vec<u8>,
     /// A terminal as it is before any program has used it.
@@ -29,7 +31,7 @@ pub struct Screen {
 impl Screen {
     pub fn new(size: TerminalSize) -> Self {
         let untouched = Parser::new(NonZeroU16::MIN, NonZeroU16::MIN, 0).screen().clone();
-        Self { parser: blank(size), unfinished: Vec::new(), untouched }
+        Self { parser: blank(size), backlog: Backlog::default(), unfinished: Vec::new(), untouched }
     }
 
     pub fn size(&self) -> TerminalSize {
@@ -39,14 +41,27 @@ impl Screen {
 
     /// Applies the program's output. Returns a terminal's answers to any questions in it.
     pub fn process(&mut self, output: &[u8]) -> Vec<u8> {
-        self.parser.process(output);
+        if !self.backlog.push(output, self.lines_kept()) {
+            self.catch_up();
+        }
         self.unfinished.extend(&output[output.len().saturating_sub(LONGEST_SEQUENCE)..]);
         let finished = self.unfinished.len() - unfinished_length(&self.unfinished);
         self.unfinished.drain(..finished);
         self.parser.callbacks_mut().take_answers()
     }
 
+    /// After this many lines, nothing is left of earlier ones, wherever on the screen the cursor began.
+    fn lines_kept(&self) -> usize {
+        SCROLLBACK_LINES + 2 * usize::from(self.size().rows)
+    }
+
+    fn catch_up(&mut self) {
+        let output = self.backlog.take(self.lines_kept());
+        self.parser.process(&output);
+    }
+
     pub fn resize(&mut self, size: TerminalSize) {
+        self.catch_up();
         let mut resized = blank(size);
         if size.columns == self.size().columns {
             let (rows, columns) = resized.screen().size();
@@ -59,7 +74,8 @@ impl Screen {
     }
 
     /// The bytes that bring a terminal of the same size to this state. They scroll away what it showed.
-    pub fn picture(&self) -> Vec<u8> {
+    pub fn picture(&mut self) -> Vec<u8> {
+        self.catch_up();
         let (main, modes) = (self.main_screen(), self.parser.callbacks());
         let lines = all_lines(&main);
         // If the program has written nothing there, the viewer keeps what it shows, as it would in a plain start.
@@ -164,6 +180,7 @@ mod tests {
     fn after(output: &[u8]) -> Screen {
         let mut screen = Screen::new(SIZE);
         screen.process(output);
+        screen.catch_up();
         screen
     }
 
@@ -177,7 +194,7 @@ mod tests {
             \x1b[?1049h\x1b[>5u\x1b[?1004h\x1b[>4;2m\x1b[2;3Hover\x1b[?1003h\x1b[?25l";
         for cut in 0..=output.len() {
             let (before, rest) = output.as_bytes().split_at(cut);
-            let viewer = after(&[&after(before).picture(), rest].concat());
+            let mut viewer = after(&[&after(before).picture(), rest].concat());
             assert_eq!(viewer.picture(), after(output.as_bytes()).picture(), "at {cut}");
         }
     }
@@ -204,6 +221,22 @@ mod tests {
     fn scrollback_is_bounded() {
         let screen = after("line\r\n".repeat(3 * SCROLLBACK_LINES).as_bytes());
         assert_eq!(text(&screen).split('\n').count(), SCROLLBACK_LINES + usize::from(SIZE.rows));
+    }
+
+    #[test]
+    fn skipping_most_of_a_flood_changes_nothing_that_can_be_seen() {
+        let line = |number| match number % 7001 {
+            0 => format!("\x1b[0m\x1b[3{}m\x1b[1m{number}\r\n", number % 8),
+            _ => format!("line {number} 界\x1b[K\r\n"),
+        };
+        let flood = String::from_iter((0..150_000).map(line));
+        for start in ["", "\x1b[4m\x1b[1;3Hx", "\x1b[?1049h"] {
+            let output = [start, &flood, "\x1b[A\x1b[?2004hend"].concat();
+            let (mut skipping, mut whole) = (Screen::new(SIZE), Screen::new(SIZE));
+            output.as_bytes().chunks(4093).for_each(|chunk| drop(skipping.process(chunk)));
+            whole.parser.process(output.as_bytes());
+            assert!(skipping.picture() == whole.picture(), "after {start:?}");
+        }
     }
 
     #[test]

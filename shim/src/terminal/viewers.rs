@@ -124,7 +124,7 @@ impl Viewers {
         }
     }
 
-    pub fn flush(&mut self, screen: &Screen) {
+    pub fn flush(&mut self, screen: &mut Screen) {
         for viewer in &mut self.all {
             viewer.flush();
             if viewer.needs_paint && viewer.client.unsent() == 0 {
@@ -136,7 +136,7 @@ impl Viewers {
     }
 
     /// Tells the viewers that the program has exited, and gives them until `deadline` to read that.
-    pub fn dismiss(mut self, status: u8, screen: &Screen, deadline: Instant) {
+    pub fn dismiss(mut self, status: u8, screen: &mut Screen, deadline: Instant) {
         for viewer in &mut self.all {
             if viewer.needs_paint {
                 viewer.paint(screen);
@@ -163,7 +163,7 @@ impl Viewer {
         }
     }
 
-    fn paint(&mut self, screen: &Screen) {
+    fn paint(&mut self, screen: &mut Screen) {
         let mut picture = Vec::new();
         if !self.reset.is_empty() {
             picture.extend([CANCEL, &self.reset].concat().bytes());

@@ -19,9 +19,8 @@ use crate::launch::transcripts::{self, Transcript, backup};
 /// What has been checked so far. A restarted actor checks again from scratch, which costs only time.
 #[derive(Default)]
 pub(super) struct OutsideChecks {
-    /// The number of ended turns, whether the session was stopped or parked, and its conversation, at the last
-    /// check.
-    state: Option<(usize, bool, String)>,
+    /// How far the session had got, and whether it was stopped or parked, at the last check.
+    state: Option<(u64, bool)>,
     /// The transcript, and how much of it has been searched for another process's prompts.
     transcript: Option<(Transcript, u64)>,
 }
@@ -36,8 +35,12 @@ impl SessionDriver {
         if session.is_in_turn() {
             return Ok(Checked::Ready);
         }
-        let state = (session.turns_ended(), is_at_rest, session.conversation().into());
-        if self.outside.state.as_ref() == Some(&state) {
+        // Claude's interface may write its transcript only after a turn has ended, so check after each of its
+        // reports, the last of which comes once it has been quiet for a while.
+        let progress =
+            if session.runs_in_terminal() { session.head() } else { session.turns_ended() as u64 };
+        let state = (progress, is_at_rest);
+        if self.outside.state == Some(state) {
             return Ok(Checked::Ready);
         }
         let is_first_look = self.outside.state.replace(state).is_none();
