@@ -15,7 +15,8 @@ import { Options } from "./Options";
 import { attachPictures, LONGEST_TEXT } from "./pictures";
 import { type Suggestion, useSuggestions } from "./suggestions";
 
-export function Composer(): ReactNode {
+/** Claude's terminal takes only text, and has its own controls for the mode, model and effort. */
+export function Composer({ inTerminal }: { inTerminal: boolean }): ReactNode {
   const key = useFollower().key;
   const draft = useDraft(key);
   const turnRunning = useView((view) => view.turnRunning);
@@ -69,8 +70,10 @@ export function Composer(): ReactNode {
   };
 
   const attach = (files: FileList | null): boolean => {
-    attempt(attachPictures(key, [...(files ?? [])]));
-    return Boolean(files?.length);
+    if (!files?.length) return false;
+    if (inTerminal) toast("A session in Claude's terminal takes only text from here.", true);
+    else attempt(attachPictures(key, [...files]));
+    return true;
   };
 
   return (
@@ -139,12 +142,18 @@ export function Composer(): ReactNode {
           hidden
           onChange={({ target }) => (attach(target.files), (target.value = ""))}
         />
-        <IconButton
-          icon={ImagePlus}
-          label="Attach images"
-          onClick={() => picker.current?.click()}
-        />
-        <Options />
+        {inTerminal ? (
+          <div className="options" />
+        ) : (
+          <>
+            <IconButton
+              icon={ImagePlus}
+              label="Attach images"
+              onClick={() => picker.current?.click()}
+            />
+            <Options />
+          </>
+        )}
         {turnRunning && (
           <IconButton
             className="round cancel"

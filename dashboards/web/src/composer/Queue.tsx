@@ -11,7 +11,12 @@ import { attempt } from "../state/toasts";
 import { counted } from "../ui/format";
 import { isComposing, isSubmit } from "../ui/keys";
 import { IconButton, Problem } from "../ui/parts";
-import type { QueuedPrompt } from "../wire/types";
+import type { QueuedPrompt, QueueHold } from "../wire/types";
+
+const HOLD_REASONS: Record<QueueHold, string> = {
+  draft: "This prompt waits, since Claude's terminal may hold a draft. Sending keeps the draft.",
+  dialog: "This prompt waits until the dialog in Claude's terminal is closed.",
+};
 
 export function Queue(): ReactNode {
   const key = useFollower().key;
@@ -39,6 +44,7 @@ export function Queue(): ReactNode {
           </button>
         </div>
       )}
+      <Hold />
       <ol aria-label="Queue">
         {[...(isGone ? [edit] : []), ...queue].map((prompt) => (
           <li key={prompt.replyId}>
@@ -49,6 +55,28 @@ export function Queue(): ReactNode {
           <Unsent key={pending.replyId} pending={pending} />
         ))}
       </ol>
+    </div>
+  );
+}
+
+/** Says why the first prompt is not being typed into Claude's terminal. */
+function Hold(): ReactNode {
+  const key = useFollower().key;
+  const hold = useView((view) => view.queueHeld);
+  const replyId = useView((view) => view.queue[0]?.replyId);
+  if (!hold || !replyId) return null;
+  return (
+    <div className="banner" data-tone="warning">
+      <output>{HOLD_REASONS[hold]}</output>
+      {hold === "draft" && (
+        <button
+          type="button"
+          className="button small"
+          onClick={() => attempt(control.call("steer_message", { key, replyId }))}
+        >
+          Send anyway
+        </button>
+      )}
     </div>
   );
 }

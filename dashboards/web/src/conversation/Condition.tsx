@@ -1,6 +1,7 @@
 import type { ReactNode } from "react";
 import { control } from "../state/daemon";
 import { attempt } from "../state/toasts";
+import { hasTerminals, showView } from "../state/views";
 import { clockTime } from "../ui/format";
 import { Message } from "../ui/parts";
 import type { Row } from "../wire/types";
@@ -39,7 +40,9 @@ function noticeOf(row: Row): Notice | undefined {
     return { tone: "warning", text, action: ["Restart", restart] };
   }
   if (row.inTerminal) {
-    return { tone: "quiet", text: "Claude's terminal has this session. A prompt takes it back." };
+    const text = "This session runs in Claude's terminal. Prompts are typed into it.";
+    if (!key || !hasTerminals(row)) return { tone: "quiet", text };
+    return { tone: "quiet", text, action: ["Show it", async () => showView(key, "terminal")] };
   }
   return undefined;
 }

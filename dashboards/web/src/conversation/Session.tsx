@@ -10,6 +10,8 @@ import { SessionMenu } from "../shell/SessionMenu";
 import { useOpenRow } from "../state/daemon";
 import { openDialog } from "../state/navigation";
 import { useQuery } from "../state/query";
+import { hasTerminals, usePaneView } from "../state/views";
+import { TerminalView } from "../terminal/TerminalView";
 import { Dot } from "../ui/Dot";
 import { baseName, placeOf, sentence } from "../ui/format";
 import { Blank, IconButton, Skeleton } from "../ui/parts";
@@ -18,6 +20,7 @@ import { Follower, FollowerContext, useFollower, useView } from "./follower";
 import { Plan } from "./Plan";
 import { StatusBar } from "./StatusBar";
 import { Timeline } from "./Timeline";
+import { ViewSwitch } from "./ViewSwitch";
 
 interface Props {
   sessionKey: string;
@@ -52,6 +55,8 @@ function Followed({ sessionKey: key, place, before, after, header }: Props): Rea
   // The page lives in the agent's process. If the agent is not running, a message from the composer
   // wakes it.
   const hasPage = open?.page && open.running;
+  const chosenView = usePaneView(key);
+  const paneView = hasTerminals(row) ? chosenView : "conversation";
   return (
     <>
       <header className="session-head" {...header}>
@@ -61,7 +66,8 @@ function Followed({ sessionKey: key, place, before, after, header }: Props): Rea
           <h2 title={title}>{title || "Session"}</h2>
           <span title={cwd}>{row ? placeOf(row) : baseName(cwd)}</span>
         </div>
-        {hasPage && (
+        {hasTerminals(row) && !refusal && <ViewSwitch sessionKey={key} />}
+        {hasPage && paneView === "conversation" && (
           <IconButton
             icon={isPlain ? AppWindow : MessageSquare}
             label={isPlain ? "Show the extension's page" : "Show canopy's view"}
@@ -81,6 +87,16 @@ function Followed({ sessionKey: key, place, before, after, header }: Props): Rea
         <Blank icon={CircleAlert} title="This session cannot be opened">
           <p>{sentence(refusal)}</p>
         </Blank>
+      ) : paneView !== "conversation" ? (
+        <>
+          <TerminalView key={paneView} sessionKey={key} isShell={paneView === "shell"} />
+          {/* Claude's terminal shows its own requests, but a shell would hide them. */}
+          {paneView === "shell" && (
+            <div className="dock">
+              <Requests place={place} />
+            </div>
+          )}
+        </>
       ) : hasPage && !isPlain ? (
         <>
           <Page key={open.pid} sessionKey={key} />
@@ -99,7 +115,7 @@ function Followed({ sessionKey: key, place, before, after, header }: Props): Rea
             <Plan />
             <Requests place={place} />
             <Queue />
-            <Composer />
+            <Composer inTerminal={row?.inTerminal ?? false} />
             <StatusBar row={row} />
           </div>
         </>

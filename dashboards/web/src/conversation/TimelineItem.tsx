@@ -19,6 +19,7 @@ import {
   SquareTerminal,
   Trash2,
   TriangleAlert,
+  Undo2,
   Wrench,
 } from "lucide-react";
 import { memo, type ReactNode, useState } from "react";
@@ -35,13 +36,19 @@ import { useFollower, useView } from "./follower";
 import { type Item, type ItemOf, textOf } from "./transcript";
 
 export const TimelineItem = memo(function TimelineItem({ item }: { item: Item }): ReactNode {
+  const isUndone = useView((view) => view.undone.includes(item.turn));
   // The agent has taken back all of this text.
   if (item.kind === "text" && !item.text) return null;
   return (
-    <div className="entry" data-kind={item.kind}>
+    <div className="entry" data-kind={item.kind} data-undone={isUndone}>
       <ErrorBoundary>
         <Body item={item} />
       </ErrorBoundary>
+      {isUndone && item.kind === "prompt" && !item.joined && (
+        <p className="note undone">
+          <Undo2 /> Undone by a rewind
+        </p>
+      )}
     </div>
   );
 });

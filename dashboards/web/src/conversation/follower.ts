@@ -22,6 +22,8 @@ export interface View extends SessionState {
   prepended: boolean;
   older: "maybe" | "loading" | "none";
   status?: StatusLine;
+  /** The `replyId` of each turn that a rewind has undone. */
+  undone: string[];
 }
 
 const EMPTY: View = {
@@ -30,6 +32,7 @@ const EMPTY: View = {
   items: [],
   prepended: false,
   older: "none",
+  undone: [],
 };
 
 /**
@@ -74,6 +77,7 @@ export class Follower {
       });
       const transcript = new Transcript(`before ${this.#before}`);
       page.events.forEach((event) => transcript.add(event));
+      page.events.forEach((event) => this.#noteUndone(event));
       // Items may be added at one end at a time, or the list would lose its place.
       const items = [...transcript.items, ...this.view.getState().items];
       [this.#before, this.#earlier] = [page.before, [...transcript.items, ...this.#earlier]];
@@ -132,6 +136,13 @@ export class Follower {
     else if ("replyId" in event) waitingContent.delete(event.replyId ?? "");
     this.#transcript.add(event);
     this.#sessionState = withEvent(this.#sessionState, event);
+    this.#noteUndone(event);
+  }
+
+  /** The view keeps undone turns apart from the items, since a turn may be in an earlier page. */
+  #noteUndone(event: Event): void {
+    if (event.event !== "undone") return;
+    this.view.setState(({ undone }) => ({ undone: [...undone, event.replyId] }));
   }
 
   /**

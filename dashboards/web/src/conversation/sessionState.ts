@@ -23,8 +23,8 @@ export const UNKNOWN: SessionState = {
 };
 
 export function withSnapshot(now: SessionState, snapshot: Snapshot): SessionState {
-  // A snapshot without a reason omits the field, which would leave the old reason in the store.
-  return { ...now, reason: undefined, ...snapshot };
+  // A snapshot omits the fields that have no value, which would leave their old values in the store.
+  return { ...now, reason: undefined, queueHeld: undefined, ...snapshot };
 }
 
 /**

@@ -14,13 +14,18 @@ type Body =
   | { kind: "note"; tone: Tone; text: string }
   | { kind: "recap"; text: string };
 
-/** Its `id` is the same after a reload, so a scroll position can name it. */
-export type Item = Body & { id: string };
+export type Item = Body & {
+  /** The id is the same after a reload, so a scroll position can name it. */
+  id: string;
+  /** The `replyId` of the prompt that began the item's turn. */
+  turn: string;
+};
 export type ItemOf<K extends Item["kind"]> = Item & { kind: K };
 
 interface Verdict {
   text: string;
-  allowed: boolean;
+  /** This is absent if the request was answered in Claude's terminal, which does not say how. */
+  allowed?: boolean;
 }
 
 export class Transcript {
@@ -136,13 +141,8 @@ export class Transcript {
   #answered(requestId: string, optionId?: string, by?: Answerer): void {
     const request = this.#requests.get(requestId);
     this.#requests.delete(requestId);
-    const option = request?.options.find((it) => it.optionId === optionId);
-    if (!request || !option) return;
-    const allowed = option.kind.startsWith("allow");
-    const plain = request.kind === "question" ? ["Declined", "Answered"] : ["Denied", "Allowed"];
-    const isPlain = request.kind !== "plan" && option.kind.endsWith("once");
-    const decided = (isPlain && plain[Number(allowed)]) || option.name;
-    const verdict = { allowed, text: by?.kind === "agent" ? `${decided} by an agent` : decided };
+    const verdict = request && verdictOf(request, optionId, by);
+    if (!verdict) return;
     const { toolCallId, title } = request.toolCall;
     if (this.#tools.has(toolCallId)) this.#change(toolCallId, () => ({ verdict }));
     else this.#note("quiet", verdict.text, title);
@@ -190,8 +190,20 @@ export class Transcript {
   }
 
   #push(body: Body, list = this.items): void {
-    list.push({ ...body, id: `${this.#turn}/${this.#count++}` });
+    list.push({ ...body, id: `${this.#turn}/${this.#count++}`, turn: this.#turn });
   }
+}
+
+/** Returns nothing for a request that was withdrawn. */
+function verdictOf(request: Request, optionId?: string, by?: Answerer): Verdict | undefined {
+  const option = request.options.find((it) => it.optionId === optionId);
+  if (!option)
+    return by?.kind === "terminal" ? { text: "Answered in Claude's terminal" } : undefined;
+  const allowed = option.kind.startsWith("allow");
+  const plain = request.kind === "question" ? ["Declined", "Answered"] : ["Denied", "Allowed"];
+  const isPlain = request.kind !== "plan" && option.kind.endsWith("once");
+  const decided = (isPlain && plain[Number(allowed)]) || option.name;
+  return { allowed, text: by?.kind === "agent" ? `${decided} by an agent` : decided };
 }
 
 export function textOf(content: Content[]): string {

@@ -4,11 +4,12 @@ import { createStore } from "zustand";
 import type { AssetResponse, FromFrame, PageDocument, ToFrame } from "../frame/messages";
 import { useLayout } from "../state/layout";
 import { openDialog } from "../state/navigation";
+import { onThemeChange } from "../state/theme";
 import { attempt, messageOf, toast } from "../state/toasts";
 import { whileVisible } from "../state/visibility";
 import { Link } from "../wire/link";
 import type { Since } from "../wire/types";
-import { currentTheme, onThemeChange } from "./theme";
+import { currentTheme } from "./theme";
 
 /** A message sent this shortly before a connection was lost may not have arrived. */
 const RESEND_WINDOW_MS = 15_000;

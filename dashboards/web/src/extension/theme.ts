@@ -1,6 +1,7 @@
 // The console's colours, under the names that VS Code gives a page.
 
 import type { Theme } from "../frame/messages";
+import { isDarkTheme } from "../state/theme";
 
 const COLOURS: Record<string, string> = {
   "var(--page)": `editor-background sideBar-background panel-background terminal-background
@@ -44,8 +45,6 @@ const COLOURS: Record<string, string> = {
   white: "button-foreground",
 };
 
-const DARK = matchMedia("(prefers-color-scheme: dark)");
-
 export function currentTheme(): Theme {
   const root = document.documentElement;
   const [sans, mono] = ["--sans", "--mono"].map((it) =>
@@ -73,18 +72,5 @@ export function currentTheme(): Theme {
     }
   }
   swatch.remove();
-  const chosen = root.dataset.theme;
-  const isDark = chosen === "dark" || (chosen !== "light" && DARK.matches);
-  return { kind: isDark ? "dark" : "light", variables };
-}
-
-/** Calls `changed` when the theme changes, and returns the function that unsubscribes. */
-export function onThemeChange(changed: () => void): () => void {
-  const observer = new MutationObserver(changed);
-  observer.observe(document.documentElement, { attributeFilter: ["data-theme"] });
-  DARK.addEventListener("change", changed);
-  return () => {
-    observer.disconnect();
-    DARK.removeEventListener("change", changed);
-  };
+  return { kind: isDarkTheme() ? "dark" : "light", variables };
 }

@@ -15,11 +15,13 @@ import {
 } from "lucide-react";
 import { waitingContent } from "../conversation/follower";
 import { textOf } from "../conversation/transcript";
+import { VIEWS } from "../conversation/ViewSwitch";
 import { copy } from "../state/clipboard";
-import { control } from "../state/daemon";
+import { control, rowOf } from "../state/daemon";
 import { returnToDraft } from "../state/drafts";
 import { openDialog, showSession } from "../state/navigation";
 import { toast } from "../state/toasts";
+import { hasTerminals, showView } from "../state/views";
 import { newId } from "../wire/id";
 import { callOnNewLink, isRefusal } from "../wire/link";
 import type { Row } from "../wire/types";
@@ -36,8 +38,14 @@ export interface Command {
 export function sessionCommands(key: string): Command[] {
   const open = (kind: "changes" | "rename" | "fork" | "account" | "remove") => () =>
     openDialog({ kind, key });
+  const views = hasTerminals(rowOf(key)) ? VIEWS : [];
   return [
     { name: "Show the changes", icon: FileDiff, code: "KeyD", run: open("changes") },
+    ...views.map(({ view, command, icon }) => ({
+      name: command,
+      icon,
+      run: () => showView(key, view),
+    })),
     { name: "Recap", icon: History, run: () => recap(key) },
     { name: "Cancel the turn", icon: Square, code: "KeyX", run: () => cancelTurn(key) },
     { name: "Rename", icon: Pencil, run: open("rename") },

@@ -33,6 +33,8 @@ export function watchShortcuts(): void {
   addEventListener("keydown", (event) => {
     const { code, key, shiftKey, altKey, ctrlKey, metaKey } = event;
     if (event.isComposing || useLogin.getState().stage !== "in") return;
+    // A terminal gets every key but those with ⌘, which no program in it can receive.
+    if (!metaKey && document.activeElement?.closest(".emulator")) return;
     if (key === "k" && (IS_APPLE ? metaKey : ctrlKey) && !shiftKey && !altKey) {
       event.preventDefault();
       return openDialog({ kind: "palette" });

@@ -31,9 +31,14 @@ interface LinkHandler {
   opening(): FromClient;
   receive?(frame: FromDaemon): void;
   lost?(): void;
+  /** Set for a terminal connection, where the daemon would not answer a probe. */
+  takesNoRequests?: boolean;
 }
 
 export const HELLO: FromClient = { type: "hello", protocolVersion: 1 };
+
+/** The frames that show a connection to be accepted. A terminal connection has no greeting. */
+const ACCEPTANCES: FromDaemon["type"][] = ["hello_ok", "attach_ok", "terminal_output"];
 
 const FIRST_RETRY_MS = 100;
 const LONGEST_RETRY_MS = 5000;
@@ -84,12 +89,18 @@ export class Link {
     this.#drop();
   }
 
+  /** Replaces the socket with a new one, if the link has one. */
+  reopen(): void {
+    if (this.#socket) this.#reconnect();
+  }
+
   /**
    * Checks that the link is alive. A browser hides pings, and a socket can be dead for minutes
    * before it says so.
    */
   probe(timeoutMs: number): void {
     if (!this.#accepted) return this.open();
+    if (this.handler.takesNoRequests) return;
     this.#expect(timeoutMs);
     this.call("daemon_status").catch(() => {});
   }
@@ -128,7 +139,7 @@ export class Link {
 
   #receive(frame: FromDaemon): void {
     clearTimeout(this.#deadline);
-    if (frame.type === "hello_ok" || frame.type === "attach_ok") {
+    if (ACCEPTANCES.includes(frame.type)) {
       this.#accepted = true;
       this.#retryMs = FIRST_RETRY_MS;
     }

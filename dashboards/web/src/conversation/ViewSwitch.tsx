@@ -1,0 +1,41 @@
+// The buttons that switch a pane between the conversation, Claude's terminal and the shell.
+
+import { DollarSign, type LucideIcon, MessageSquare, SquareTerminal } from "lucide-react";
+import type { ReactNode } from "react";
+import { type PaneView, showView, usePaneView } from "../state/views";
+
+export const VIEWS: { view: PaneView; label: string; command: string; icon: LucideIcon }[] = [
+  {
+    view: "conversation",
+    label: "Conversation",
+    command: "Show the conversation",
+    icon: MessageSquare,
+  },
+  {
+    view: "terminal",
+    label: "Claude's terminal",
+    command: "Show Claude's terminal",
+    icon: SquareTerminal,
+  },
+  { view: "shell", label: "Shell", command: "Show the shell", icon: DollarSign },
+];
+
+export function ViewSwitch({ sessionKey: key }: { sessionKey: string }): ReactNode {
+  const shown = usePaneView(key);
+  return (
+    <div className="segments view-switch" role="group" aria-label="View">
+      {VIEWS.map(({ view, label, icon: Icon }) => (
+        <button
+          type="button"
+          key={view}
+          aria-label={label}
+          title={label}
+          aria-pressed={view === shown}
+          onClick={() => showView(key, view)}
+        >
+          <Icon />
+        </button>
+      ))}
+    </div>
+  );
+}
