@@ -49,7 +49,14 @@ export function TerminalView({ sessionKey: key, isShell }: Props): ReactNode {
   }, [key, isShell]);
 
   useEffect(() => {
-    if (!phone && useLayout.getState().focused === key) connection?.emulator.focus();
+    if (phone || !connection) return;
+    const focus = (): unknown =>
+      useLayout.getState().focused === key && connection.emulator.focus();
+    focus();
+    // The emulator cannot take the focus while the offer to open a terminal covers it.
+    return connection.state.subscribe(
+      (now, before) => now.hasScreen !== before.hasScreen && focus(),
+    );
   }, [connection, focusCall, key, phone]);
 
   const Lifecycle = isShell ? ShellLifecycle : ClaudeLifecycle;

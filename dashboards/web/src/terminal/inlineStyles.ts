@@ -1,7 +1,7 @@
 // Lets xterm.js run under the console's content security policy, which forbids inline styles.
 //
-// xterm.js writes `<style>` elements and `style` attributes. This file gives it elements that apply
-// the same rules through the CSS object model, which the policy allows.
+// xterm.js writes `<style>` elements and `style` attributes. This file has it apply the same rules
+// through the CSS object model, which the policy allows.
 
 import type { Terminal } from "@xterm/xterm";
 
@@ -27,33 +27,26 @@ class AdoptedStyle extends HTMLElement {
 }
 customElements.define("adopted-style", AdoptedStyle);
 
-function setAttribute(this: HTMLElement, name: string, value: string): void {
-  if (name === "style") this.style.cssText = value;
-  else Element.prototype.setAttribute.call(this, name, value);
+/** The private parts of xterm.js that colour a cell. A test fails if a release moves them. */
+interface Internals {
+  _core: { _renderService: { _renderer: { value: { _rowFactory: RowFactory } } } };
 }
 
-function createElement(tag: string): HTMLElement {
-  if (tag === "style") return new AdoptedStyle();
-  const element = Document.prototype.createElement.call(document, tag);
-  if (tag === "span") element.setAttribute = setAttribute;
-  return element;
+interface RowFactory {
+  _addStyle(cell: HTMLElement, declaration: string): void;
 }
-
-const documentForXterm = new Proxy(document, {
-  get(target, name) {
-    if (name === "createElement") return createElement;
-    const value: unknown = Reflect.get(target, name);
-    return typeof value === "function" ? value.bind(target) : value;
-  },
-});
 
 export function openWithoutInlineStyles(terminal: Terminal, box: HTMLElement): void {
-  terminal.options.documentOverride = documentForXterm;
-  // xterm.js ignores the override when it makes its scroll bar's style, which it does in `open`.
+  // xterm.js makes all of its `<style>` elements during `open`.
+  const original = document.createElement.bind(document);
+  const createElement = (tag: string): HTMLElement =>
+    tag === "style" ? new AdoptedStyle() : original(tag);
   Object.assign(document, { createElement });
   try {
     terminal.open(box);
   } finally {
     Reflect.deleteProperty(document, "createElement");
   }
+  const renderer = (terminal as unknown as Internals)._core._renderService._renderer.value;
+  renderer._rowFactory._addStyle = (cell, declaration) => (cell.style.cssText += declaration);
 }

@@ -38,7 +38,7 @@ export function ClaudeLifecycle({ connection }: Props): ReactNode {
     focusPane(key);
   };
 
-  if (phase === "live" || phase === "attaching") return <Progress connection={connection} />;
+  if (pid !== undefined && phase !== "ended") return <Progress connection={connection} />;
   const problem = task.problem ?? refusal;
   const label = hasScreen ? "Open it again" : "Open Claude's terminal";
   const opener = (
