@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import { control } from "../state/daemon";
+import { showSession, useNavigation } from "../state/navigation";
 import { attempt } from "../state/toasts";
 import { hasTerminals, showView } from "../state/views";
 import { clockTime } from "../ui/format";
@@ -42,9 +43,15 @@ function noticeOf(row: Row): Notice | undefined {
   if (row.inTerminal) {
     const text = "This session runs in Claude's terminal. Prompts are typed into it.";
     if (!key || !hasTerminals(row)) return { tone: "quiet", text };
-    return { tone: "quiet", text, action: ["Show it", async () => showView(key, "terminal")] };
+    return { tone: "quiet", text, action: ["Show it", async () => showTerminal(key)] };
   }
   return undefined;
+}
+
+function showTerminal(key: string): void {
+  showView(key, "terminal");
+  // The inbox has this notice too, and there the session is not in sight yet.
+  if (useNavigation.getState().screen === "inbox") showSession(key, true);
 }
 
 /** What is wrong with a session, or unusual, and the one thing to do about it. */

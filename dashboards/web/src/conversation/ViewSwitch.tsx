@@ -1,6 +1,6 @@
 // The buttons that switch a pane between the conversation, Claude's terminal and the shell.
 
-import { DollarSign, type LucideIcon, MessageSquare, SquareTerminal } from "lucide-react";
+import { Asterisk, type LucideIcon, MessageSquare, SquareTerminal } from "lucide-react";
 import type { ReactNode } from "react";
 import { type PaneView, showView, usePaneView } from "../state/views";
 
@@ -15,9 +15,9 @@ export const VIEWS: { view: PaneView; label: string; command: string; icon: Luci
     view: "terminal",
     label: "Claude's terminal",
     command: "Show Claude's terminal",
-    icon: SquareTerminal,
+    icon: Asterisk,
   },
-  { view: "shell", label: "Shell", command: "Show the shell", icon: DollarSign },
+  { view: "shell", label: "Shell", command: "Show the shell", icon: SquareTerminal },
 ];
 
 export function ViewSwitch({ sessionKey: key }: { sessionKey: string }): ReactNode {

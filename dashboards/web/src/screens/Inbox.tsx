@@ -31,6 +31,8 @@ export function Inbox(): ReactNode {
         </small>
         <ArrowUpRight />
       </button>
+      {/* The reason says why an idle session needs its user, such as a prompt that is held. */}
+      {row.state === "idle" && row.reason && <p className="aside">{sentence(row.reason)}.</p>}
       <Condition row={row} />
       {requests
         .filter((request) => request.key === row.key)

@@ -19,7 +19,12 @@ export function openEmulator(box: HTMLElement): Terminal {
     allowProposedApi: true,
     fontFamily,
     fontSize: parseFloat(fontSize),
-    linkHandler: { activate: openLink },
+    linkHandler: {
+      activate: openLink,
+      // A program can give a link any text, so a tooltip shows where it leads.
+      hover: (_, address) => (box.title = address),
+      leave: () => box.removeAttribute("title"),
+    },
     macOptionClickForcesSelection: true,
     // A program picks its colours without knowing the console's theme.
     minimumContrastRatio: 4.5,

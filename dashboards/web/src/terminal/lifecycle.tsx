@@ -1,9 +1,9 @@
 // Starts a terminal, stays attached while it runs, and says so when it does not.
 
-import { SquareTerminal } from "lucide-react";
+import { Asterisk } from "lucide-react";
 import { type ReactNode, useEffect, useState } from "react";
 import { useStore } from "zustand";
-import { control, useOpenRow } from "../state/daemon";
+import { useOpenRow } from "../state/daemon";
 import { focusPane } from "../state/layout";
 import { useTask } from "../state/task";
 import { messageOf } from "../state/toasts";
@@ -55,7 +55,7 @@ export function ClaudeLifecycle({ connection }: Props): ReactNode {
     return <Ended text={problem ?? endOf("Claude's terminal", exitStatus)}>{opener}</Ended>;
   }
   return (
-    <Blank icon={SquareTerminal} title="Go on in Claude's own interface">
+    <Blank icon={Asterisk} title="Use Claude's own interface">
       <p>This restarts the agent in a terminal. The conversation is kept.</p>
       <Problem>{problem}</Problem>
       {opener}
@@ -72,12 +72,10 @@ export function ShellLifecycle({ connection }: Props): ReactNode {
   useEffect(() => {
     const leaving = new AbortController();
     const { signal } = leaving;
-    control
-      .callWithRetry("open_shell", { key: connection.key, size: connection.size }, signal)
-      .then(
-        () => signal.aborted || signal.addEventListener("abort", connection.attach()),
-        (error: unknown) => signal.aborted || setProblem(messageOf(error)),
-      );
+    callOnNewLink("open_shell", { key: connection.key, size: connection.size }, { signal }).then(
+      () => signal.aborted || signal.addEventListener("abort", connection.attach()),
+      (error: unknown) => signal.aborted || setProblem(messageOf(error)),
+    );
     return () => leaving.abort();
   }, [connection, attempt]);
 
