@@ -53,6 +53,32 @@ export async function say(scope, text) {
   await button(scope, "Send").click();
 }
 
+/** The rows that a terminal shows. */
+export const screen = (scope) => scope.locator(".xterm-rows");
+
+/** Waits until the first line of Claude's input box holds exactly `text`. */
+export async function expectInputBox(scope, text) {
+  const firstLine = async () => {
+    const rows = await screen(scope).locator("> div").allTextContents();
+    const row = rows.findLast(
+      (it, place) => it.startsWith("❯") && rows[place - 1]?.includes("───"),
+    );
+    return row
+      ?.slice(1)
+      .trim()
+      .replace(/^Try ".*/, "");
+  };
+  await expect.poll(firstLine, { intervals: [50] }).toBe(text);
+}
+
+/** Types a prompt into Claude's terminal. An Enter that came with the text would count as pasted. */
+export async function sayInTerminal(page, text) {
+  await expectInputBox(page, "");
+  await page.keyboard.type(text);
+  await expectInputBox(page, text);
+  await page.keyboard.press("Enter");
+}
+
 export async function command(page, name) {
   await expect(page.locator("dialog")).toHaveCount(0);
   await page.keyboard.press("ControlOrMeta+k");

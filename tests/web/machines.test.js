@@ -18,6 +18,7 @@ test("a peer's sessions are listed, opened, started and missed", async ({ page, 
     await listed.first().getByRole("button").first().click();
     await button(page, "Allow").click();
     await expect(log(page)).toContainText("Counted there.");
+    await expect(button(page, "Shell")).toHaveCount(0);
 
     await button(page, "New session").first().click();
     const launcher = page.getByRole("dialog", { name: "New session" });

@@ -6,12 +6,15 @@ import {
   button,
   composer,
   expect,
+  expectInputBox,
   limitStep,
   logIn,
   PHONE,
   QUESTION,
   replies,
   say,
+  sayInTerminal,
+  screen,
   show,
   test,
 } from "./fixtures.js";
@@ -184,9 +187,52 @@ async function tour(page, world, device) {
   await page.screenshot({ path: join(FOLDER, `${device}-loading-dark.png`) });
 }
 
+async function terminalTour(page, world, device) {
+  const shoot = camera(page, device);
+  const showTerminal = async () => {
+    await button(page, "Claude's terminal").click();
+    await screen(page).click({ force: true });
+  };
+  world.write("src/retry.rs", RETRY);
+  await world.commit();
+  world.onboard();
+  await world.start();
+  await world.script("Uploads panic", { text: EXPLANATION });
+  await world.script("Note it", bash("touch CHANGELOG.md", "Start a changelog"), { text: "Done." });
+  const key = await world.open("Fix the upload retries");
+  await world.ask(key, "Uploads panic after a long outage. Find out why.");
+  await logIn(page, world, key);
+  await button(page, "Claude's terminal").click();
+  await expect(button(page, "Open Claude's terminal")).toBeVisible();
+  await shoot("terminal-offer");
+  await button(page, "Open Claude's terminal").click();
+  await expectInputBox(page, "");
+  await showTerminal();
+  await sayInTerminal(page, "Note it in the changelog");
+  await expect(screen(page)).toContainText("Do you want");
+  await shoot("terminal");
+  await page.keyboard.press("Enter");
+  await expect(screen(page)).toContainText("Done.");
+  await page.keyboard.type("And then");
+  await expectInputBox(page, "And then");
+  await button(page, "Conversation").click();
+  await say(page, "Now run the tests");
+  await expect(button(page, "Send anyway")).toBeVisible();
+  await shoot("terminal-held");
+
+  await button(page, "Shell").click();
+  await expect(screen(page)).toContainText(/[$#]/);
+  await screen(page).click({ force: true });
+  await page.keyboard.type("git status --short; git --no-pager show; ls --color; exit\n");
+  await expect(button(page, "Open it again")).toBeVisible();
+  await shoot("shell");
+}
+
 test("desk", ({ page, world }) => tour(page, world, "desk"));
+test("desk terminal", ({ page, world }) => terminalTour(page, world, "desk"));
 
 test.describe(() => {
   test.use({ ...PHONE, deviceScaleFactor: 2 });
   test("phone", ({ page, world }) => tour(page, world, "phone"));
+  test("phone terminal", ({ page, world }) => terminalTour(page, world, "phone"));
 });

@@ -107,6 +107,18 @@ export class World {
     return key;
   }
 
+  /** Answers the first-run questions of Claude's terminal, and has it ask before it runs a command. */
+  onboard() {
+    const state = {
+      hasCompletedOnboarding: true,
+      customApiKeyResponses: { approved: [this.env.ANTHROPIC_API_KEY.slice(-20)] },
+      projects: { [this.project]: { hasTrustDialogAccepted: true } },
+    };
+    const settings = { permissions: { disableAutoMode: "disable" } };
+    this.write(join(this.home, ".claude.json"), JSON.stringify(state));
+    this.write(join(this.home, ".claude/settings.json"), JSON.stringify(settings));
+  }
+
   journal(key) {
     return readFileSync(join(this.env.CANOPY_HOME, "sessions", key, "journal"), "utf8");
   }
