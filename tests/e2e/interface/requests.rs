@@ -1,12 +1,25 @@
 //! A request shows in Claude's dialog and in every client at once, and the first answer wins.
 
-use canopy_tests::harness::{assert_contains, assert_fits, await_true, items, read, write};
+use canopy_tests::harness::{
+    Session, Terminal, assert_contains, assert_fits, await_true, items, read, write,
+};
 use canopy_tests::model::Script;
 use serde_json::json;
 
 use super::{attach, await_input_box, await_turns, onboarded, open_detached, say};
 use crate::notify::receiver::Receiver;
 use crate::support::{QUESTION, TALLY, bash, question, tool};
+
+/// Waits until a permission's dialog takes keys. Claude ignores those that come just after it has appeared.
+fn await_dialog(session: &Session, terminal: &Terminal) {
+    terminal.await_text("Do you want");
+    await_true("the dialog to have stood for a while", || {
+        let journal = read(session.file("journal"));
+        journal
+            .rsplit_once("PermissionRequest")
+            .is_some_and(|(_, since)| since.contains(r#"{"quiet":"#))
+    });
+}
 
 #[test]
 fn a_permission_is_one_request_that_any_client_can_answer() {
@@ -41,7 +54,7 @@ fn an_answer_in_the_terminal_closes_the_request_at_once() {
     let terminal = attach(&world, &session);
     session.send(&bash("touch began; until test -e go; do sleep 0.05; done"));
     let request = session.await_request();
-    terminal.await_text("Do you want");
+    await_dialog(&session, &terminal);
     terminal.press("Enter");
     session.await_row(json!({"state": "working"}));
     let late = session.refused("answer_request", session.choice(&request, "reject_once"));
@@ -55,7 +68,7 @@ fn an_answer_in_the_terminal_closes_the_request_at_once() {
     // The key that answered the dialog is no draft, so this prompt is not held.
     let second = session.send(&bash(TALLY));
     session.await_request();
-    terminal.await_text("Do you want");
+    await_dialog(&session, &terminal);
     terminal.press("Escape");
     assert_fits(&session.wait(&second), json!({"stopReason": "cancelled"}));
     assert_eq!(session.tell("pending_requests")["requests"], json!([]));
