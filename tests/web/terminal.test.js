@@ -177,8 +177,11 @@ test("the conversation shows what was answered and undone in the terminal", asyn
   await expect(screen(page)).toContainText("heard: kept");
   await sayInTerminal(page, "regretted");
   await expect(screen(page)).toContainText("Do you want");
-  await page.keyboard.press("Enter");
-  await expect(screen(page)).toContainText("Made it.");
+  // Claude ignores keys that come just after its dialog has appeared.
+  await expect(async () => {
+    await page.keyboard.press("Enter");
+    await expect(screen(page)).toContainText("Made it.", { timeout: 1000 });
+  }).toPass();
   await sayInTerminal(page, "/rewind");
   await expect(screen(page)).toContainText("(current)");
   await page.keyboard.press("ArrowUp");
@@ -190,9 +193,6 @@ test("the conversation shows what was answered and undone in the terminal", asyn
   await page.keyboard.press("Control+u");
   await sayInTerminal(page, "instead");
   await expect(screen(page)).toContainText("heard: kept | instead");
-  // The daemon reads the rewind from Claude's transcript, which can be a turn behind.
-  await sayInTerminal(page, "next");
-  await expect(screen(page)).toContainText("heard: kept | instead | next");
 
   await button(page, "Conversation").click();
   await expect(log(page)).toContainText("Answered in Claude's terminal");

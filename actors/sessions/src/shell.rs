@@ -75,6 +75,11 @@ pub async fn open(
     if complaint.is_empty() { Ok(()) } else { Err(failed(complaint.trim().into())) }
 }
 
+pub async fn is_running(home: &Home, key: Uuid) -> bool {
+    let lock = home.session(key).join(SHELL_LOCK);
+    off_thread(move || private::is_locked(&lock)).await
+}
+
 /// Ends the session's shell if it has one, and waits for that.
 pub async fn close(home: &Home, key: Uuid) {
     let Ok(mut host) = UnixStream::connect(&*home.shell_socket(key)).await else { return };
@@ -82,7 +87,7 @@ pub async fn close(home: &Home, key: Uuid) {
     ToHost::HangUp.encode(&mut frame);
     let _ = host.write_all(&frame).await;
     let ended = async {
-        while private::is_locked(&home.session(key).join(SHELL_LOCK)) {
+        while is_running(home, key).await {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
     };

@@ -1,24 +1,24 @@
 //! `canopy claude` and `canopy teleport`: a session in Claude's own terminal interface.
 
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use canopy_client::{Control, Error};
+use canopy_sessions::launch::terminal::take_prompt;
 use canopy_terminal::text::short_key;
 use canopy_terminal::tty;
 use canopy_terminal::tty::passthrough::{self, CtrlZ, Detached};
 use canopy_wire::environment::Environment;
 use canopy_wire::stop::StopCause;
-use canopy_wire::verbs::{
-    FindSession, OpenSession, OpenTerminal, ReadHistory, RemoveSession, SessionStatus,
-};
+use canopy_wire::verbs::{FindSession, OpenSession, OpenTerminal, ReadHistory, RemoveSession};
 use canopy_wire::{ErrorCode, Row};
 use uuid::Uuid;
 
 use super::{resume, run};
 use crate::exit::{Exit, usage};
+use crate::prompt::Prompt;
 use crate::{context, folder, lookup, output};
 
 /// How often, and how many times, to ask whether the daemon has learnt that the interface has exited.
@@ -71,7 +71,7 @@ struct New {
 }
 
 pub async fn claude(
-    Args { session, detach, stop_tasks, new, args }: Args,
+    Args { session, detach, stop_tasks, new, mut args }: Args,
     control: &mut Control,
 ) -> Result<Exit> {
     ensure!(
@@ -83,15 +83,20 @@ pub async fn claude(
     if !detach {
         need_terminal()?;
     }
+    // The first prompt goes through the queue, so that it counts as work and runs only once.
+    let prompt = take_prompt(&mut args).map(|text| Prompt::new(text, &[])).transpose()?;
     let key = match &session {
         Some(session) => move_to_terminal(session, args, stop_tasks, control).await?,
         None => new.open(args, control).await?,
     };
+    let socket = open_terminal(key, Vec::new(), false, control).await?;
+    if let Some(prompt) = prompt {
+        prompt.send(control, key, false).await?;
+    }
     if detach {
-        open_terminal(key, Vec::new(), false, control).await?;
         return output::line(key).map(|()| Exit::DONE);
     }
-    attach(key, session.is_none(), control).await
+    attach(key, &socket, session.is_none(), control).await
 }
 
 pub async fn teleport(
@@ -101,7 +106,8 @@ pub async fn teleport(
     need_terminal()?;
     let flag = session.map_or("--teleport".into(), |id| format!("--teleport={id}"));
     let key = new.open(vec![flag], control).await?;
-    attach(key, true, control).await
+    let socket = open_terminal(key, Vec::new(), false, control).await?;
+    attach(key, &socket, true, control).await
 }
 
 impl New {
@@ -171,12 +177,11 @@ async fn open_terminal(
 }
 
 /// Attaches until the person leaves or the interface exits. A session that `is_new` is not kept if nothing was said.
-async fn attach(key: Uuid, is_new: bool, control: &mut Control) -> Result<Exit> {
+async fn attach(key: Uuid, socket: &Path, is_new: bool, control: &mut Control) -> Result<Exit> {
     let name = short_key(key);
     loop {
-        let socket = open_terminal(key, Vec::new(), false, control).await?;
         let host = control.call(&find(key)).await?.pid;
-        let detached = passthrough::attach(&socket, CtrlZ::Suspend)?;
+        let detached = passthrough::attach(socket, CtrlZ::Suspend)?;
         if detached == Detached::Left {
             output::note(format!(
                 "detached, and Claude works on; `canopy claude {name}` attaches again"
@@ -188,7 +193,10 @@ async fn attach(key: Uuid, is_new: bool, control: &mut Control) -> Result<Exit> 
         *control = Control::new(control.endpoint().clone().if_running());
         let row = match row_after(key, host, control).await {
             // The interface is being relaunched, as on another account.
-            Ok(row) if row.in_terminal => continue,
+            Ok(row) if row.in_terminal => {
+                open_terminal(key, Vec::new(), false, control).await?;
+                continue;
+            }
             Ok(row) => row,
             Err(Error::NotRunning) => return Ok(exit),
             Err(Error::Refused(refusal)) if refusal.code == ErrorCode::NoSuchSession => {
@@ -198,8 +206,7 @@ async fn attach(key: Uuid, is_new: bool, control: &mut Control) -> Result<Exit> 
             Err(error) => return Err(error.into()),
         };
         let was_stopped = StopCause::of(row.reason.as_deref()).is_some();
-        if is_new && !was_stopped && is_unused(&row, control).await? {
-            control.call(&RemoveSession { session: key.into(), unless_busy: false }).await?;
+        if is_new && !was_stopped && remove_if_unused(&row, control).await? {
             output::note("there was no conversation, so no session is kept");
             return Ok(exit);
         }
@@ -211,7 +218,7 @@ async fn attach(key: Uuid, is_new: bool, control: &mut Control) -> Result<Exit> 
 }
 
 fn find(key: Uuid) -> FindSession {
-    FindSession { query: key.to_string(), ..FindSession::default() }
+    FindSession { query: key.to_string() }
 }
 
 /// Returns the session's row once it no longer names the process `host`.
@@ -226,12 +233,15 @@ async fn row_after(key: Uuid, host: Option<u32>, control: &mut Control) -> Resul
     Ok(Row { in_terminal: false, ..control.call(&find(key)).await? })
 }
 
-/// Whether the session has neither a prompt nor a worktree, which someone may have worked in.
-async fn is_unused(row: &Row, control: &mut Control) -> Result<bool> {
+/// Removes a session that has no turn, prompt, shell or worktree. Returns whether it did.
+async fn remove_if_unused(row: &Row, control: &mut Control) -> Result<bool> {
     let history = control.call(&ReadHistory { session: row.key.into(), limit: Some(1) }).await?;
-    let status = control.call(&SessionStatus { session: row.key.into(), reply_id: None }).await?;
-    Ok(history.turns.is_empty()
-        && status.reply_id.is_none()
-        && status.queue.is_empty()
-        && row.worktree_branch.is_none())
+    if !history.turns.is_empty() || row.worktree_branch.is_some() {
+        return Ok(false);
+    }
+    match control.call(&RemoveSession { session: row.key.into(), unless_busy: true }).await {
+        Ok(_) => Ok(true),
+        Err(Error::Refused(refusal)) if refusal.code == ErrorCode::Busy => Ok(false),
+        Err(error) => Err(error.into()),
+    }
 }

@@ -80,7 +80,7 @@ pub enum Report {
     },
     /// Claude's status file has changed.
     Status(Status),
-    /// A person pressed a key. Only the first key after any other report is reported.
+    /// A person pressed a key. The keys that follow it are reported only now and then.
     Typed,
     /// This many terminals are now attached.
     Viewers(usize),

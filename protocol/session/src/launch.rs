@@ -64,8 +64,8 @@ pub struct TerminalOptions {
     pub variables: Vec<(String, Option<String>)>,
     /// The agent's arguments for as long as the session stays in the terminal.
     pub args: Vec<String>,
-    /// The arguments that a relaunch must not repeat, such as a first prompt.
-    pub first_launch_args: Vec<String>,
+    /// The arguments that choose a conversation, such as `--continue`. Only the first launch has them.
+    pub conversation_args: Vec<String>,
 }
 
 /// The settings that one agent process starts with.

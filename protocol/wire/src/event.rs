@@ -89,27 +89,27 @@ pub struct Ending {
     pub error_kind: Option<ErrorKind>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
+    /// The turn did not just end. It is an earlier one of a conversation that Claude's interface switched to.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[cfg_attr(test, ts(as = "Option<bool>"))]
+    pub imported: bool,
 }
 
 impl Ending {
     pub fn plain(stop_reason: StopReason) -> Self {
-        Self { stop_reason, error_kind: None, message: None }
+        Self { stop_reason, error_kind: None, message: None, imported: false }
     }
 
     pub fn error(kind: ErrorKind, message: impl Into<String>) -> Self {
         Self {
-            stop_reason: StopReason::Error,
             error_kind: Some(kind),
             message: Some(message.into()),
+            ..Self::plain(StopReason::Error)
         }
     }
 
     pub fn interrupted(message: impl Into<String>) -> Self {
-        Self {
-            stop_reason: StopReason::Interrupted,
-            error_kind: None,
-            message: Some(message.into()),
-        }
+        Self { message: Some(message.into()), ..Self::plain(StopReason::Interrupted) }
     }
 }
 

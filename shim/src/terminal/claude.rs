@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use bytes::{Buf, BytesMut};
 use canopy_journal::record::Process;
@@ -19,6 +19,8 @@ use crate::process;
 
 /// How soon after the screen changes the status is read. Every change of status shows on the screen.
 const STATUS_DELAY: Duration = Duration::from_millis(100);
+/// How often a person who goes on typing is reported again, so that they still count as present.
+const TYPED_INTERVAL: Duration = Duration::from_secs(20);
 const SHORT_QUIET: Duration = Duration::from_secs(2);
 /// How long after the short quiet the long one is reported.
 const LONG_QUIET: Duration = Duration::from_secs(18);
@@ -38,8 +40,8 @@ pub struct Reporter {
     /// The keys to type once no dialog is open.
     keys: String,
     viewers: Option<usize>,
-    /// Whether the last report was [`Report::Typed`].
-    is_typing: bool,
+    /// When the last report was made, if it was [`Report::Typed`].
+    typed_at: Option<Instant>,
 }
 
 struct WaitingHook {
@@ -53,6 +55,8 @@ struct StatusFile {
     folder: PathBuf,
     /// The host's program, which is Claude or a script that runs it.
     program: Option<Process>,
+    /// A time just before the program was started.
+    since: SystemTime,
     path: Option<PathBuf>,
     reported: Status,
 }
@@ -63,8 +67,13 @@ impl Reporter {
         let stdout = File::from(io::stdout().as_fd().try_clone_to_owned()?);
         rustix::io::ioctl_fionbio(&stdin, true)?;
         rustix::io::ioctl_fionbio(&stdout, true)?;
-        let status =
-            StatusFile { folder: status_folder, program, path: None, reported: Status::default() };
+        let status = StatusFile {
+            folder: status_folder,
+            program,
+            since: SystemTime::now() - Duration::from_secs(2),
+            path: None,
+            reported: Status::default(),
+        };
         let mut reporter = Self {
             stdin: Some(stdin),
             commands: BytesMut::new(),
@@ -77,7 +86,7 @@ impl Reporter {
             quiet_due: None,
             keys: String::new(),
             viewers: None,
-            is_typing: false,
+            typed_at: None,
         };
         // The first report tells the daemon that viewers can attach.
         reporter.count_viewers(0);
@@ -96,7 +105,7 @@ impl Reporter {
     }
 
     pub fn typed(&mut self) {
-        if !self.is_typing {
+        if self.typed_at.is_none_or(|at| at.elapsed() >= TYPED_INTERVAL) {
             self.report(&Report::Typed);
         }
     }
@@ -118,7 +127,7 @@ impl Reporter {
         self.hooks_run += 1;
         let id = self.hooks_run;
         self.reports.extend_from_slice(&Report::hook_line(id, crate::now(), input));
-        self.is_typing = false;
+        self.typed_at = None;
         self.restart_quiet();
         self.hooks.extend(waiting.map(|client| WaitingHook { id, client, has_reply: false }));
     }
@@ -212,7 +221,7 @@ impl Reporter {
     }
 
     fn report(&mut self, report: &Report) {
-        self.is_typing = *report == Report::Typed;
+        self.typed_at = (*report == Report::Typed).then(Instant::now);
         self.reports.extend(json::to_vec(report).into_iter().chain([b'\n']));
     }
 }
@@ -223,7 +232,11 @@ impl StatusFile {
             // The eldest Claude comes first, which matters because a tool may run another.
             let family = process::families(self.program.as_slice());
             let mut paths = family.iter().map(|it| self.folder.join(format!("{}.json", it.pid)));
-            self.path = paths.find(|path| path.is_file());
+            // A Claude that was killed has left its file, and this one may have the same pid.
+            let is_new = |path: &PathBuf| {
+                path.metadata().and_then(|it| it.modified()).is_ok_and(|at| at >= self.since)
+            };
+            self.path = paths.find(is_new);
         }
         let status: Status = json::parse(&fs::read(self.path.as_ref()?).ok()?).ok()?;
         (status != self.reported).then(|| {

@@ -15,6 +15,8 @@ const SCROLLBACK_LINES: usize = 2000;
 const ENTER_ALTERNATE_SCREEN: &str = "\x1b[?1049h";
 const LEAVE_ALTERNATE_SCREEN: &str = "\x1b[?1049l";
 const PLAIN_TEXT: &str = "\x1b[m";
+/// Removes any scrolling region. That moves the cursor, so the cursor is saved and restored around it.
+const SCROLL_WHOLE_SCREEN: &str = "\x1b7\x1b[r\x1b8";
 const SHOW_CURSOR: &str = "\x1b[?25h";
 /// An unfinished escape sequence is looked for only this near the end of the output.
 const LONGEST_SEQUENCE: usize = 4096;
@@ -95,8 +97,16 @@ impl Screen {
         let (screen, modes) = (self.parser.screen(), self.parser.callbacks());
         let leave = if screen.alternate_screen() { LEAVE_ALTERNATE_SCREEN } else { "" };
         let input = self.untouched.input_mode_diff(screen);
-        [&modes.undo_top(), leave, &modes.undo_main_screen(), &input, PLAIN_TEXT, SHOW_CURSOR]
-            .concat()
+        [
+            &modes.undo_top(),
+            leave,
+            &modes.undo_main_screen(),
+            &input,
+            SCROLL_WHOLE_SCREEN,
+            PLAIN_TEXT,
+            SHOW_CURSOR,
+        ]
+        .concat()
     }
 
     /// The main screen with its scrollback, even while the alternate screen hides it.
@@ -173,6 +183,10 @@ fn unfinished_length(output: &[u8]) -> usize {
 
 #[cfg(test)]
 mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     const SIZE: TerminalSize = TerminalSize { columns: 10, rows: 4 };
@@ -236,6 +250,48 @@ mod tests {
             output.as_bytes().chunks(4093).for_each(|chunk| drop(skipping.process(chunk)));
             whole.parser.process(output.as_bytes());
             assert!(skipping.picture() == whole.picture(), "after {start:?}");
+        }
+    }
+
+    /// Output that is dense in the things that move the cursor, among characters of every width.
+    fn output() -> impl Strategy<Value = String> {
+        let sequence = (0..12u8, 0..12u8, "[@A-HJ-MPSTX`bdmr]")
+            .prop_map(|(a, b, last)| format!("\x1b[{a};{b}{last}"));
+        let others = [
+            "界",
+            "é",
+            "\u{301}",
+            "ab",
+            "\r",
+            "\n",
+            "\t",
+            "\x08",
+            "\x1b7",
+            "\x1b8",
+            "\x1bM",
+            "\x1bc",
+            "\x1b[?6h",
+            "\x1b[?47h",
+            "\x1b[?1049h",
+            "\x1b[?1049l",
+        ];
+        let other = proptest::sample::select(others.to_vec()).prop_map(String::from);
+        vec(prop_oneof![1 => sequence, 2 => other], 0..30).prop_map(|pieces| pieces.concat())
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        /// A panic here would end the host, and the person's program with it.
+        #[test]
+        fn no_output_or_resize_breaks_the_screen(steps in vec((output(), 2..9u16, 2..6u16), 1..5)) {
+            let mut screen = Screen::new(SIZE);
+            for (output, columns, rows) in steps {
+                screen.process(output.as_bytes());
+                screen.resize(TerminalSize { columns, rows });
+                screen.picture();
+                prop_assert_eq!(screen.size(), TerminalSize { columns, rows });
+            }
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use canopy_session::engine::claude::terminal::take_first_launch_args;
+use canopy_session::engine::claude::terminal::take_prompt;
 use canopy_tests::harness::{World, assert_contains, assert_fits, await_true, read, write};
 use canopy_tests::model::Script;
 use serde_json::{Value, json};
@@ -80,8 +80,7 @@ fn a_first_prompt_is_told_from_the_value_of_every_flag_that_claude_has() {
             usize::from(synopsis.contains(['<', '['])) + usize::from(synopsis.contains("..."));
         for flag in synopsis.split([' ', ',']).filter(|word| word.starts_with('-')) {
             let mut args = vec![flag.to_owned(), "one".into(), "two".into()];
-            let taken = take_first_launch_args(&mut args);
-            let prompts = taken.iter().take_while(|arg| !arg.starts_with('-')).count();
+            let prompts = take_prompt(&mut args).map_or(0, |words| words.split(' ').count());
             assert_eq!(prompts, 2 - values, "{synopsis}");
             checked += 1;
         }

@@ -210,3 +210,15 @@ fn the_dashboard_opens_the_interface_and_comes_back() {
     terminal.await_text("[exit 0]");
     assert_fits(&session.row(), json!({"running": true, "inTerminal": true}));
 }
+
+#[test]
+fn a_first_prompt_is_work_at_once_and_follows_the_conversation_that_it_continues() {
+    let world = onboarded("");
+    let earlier = begin(&world, &world.project, "earlier");
+    let since = world.call("listen_cursor", json!({}))["cursor"].clone();
+    let session = open_detached(&world, &["--", "--resume", &earlier, "go on"]);
+    world.canopy(&["wait", &session.key]).ok();
+    assert_eq!(prompts(&session), ["earlier", "go on"]);
+    let heard = world.call("listen", json!({"since": since, "events": ["turn_done"]}));
+    assert_fits(&heard["event"], json!({"prompt": "go on", "text": "heard: earlier | go on"}));
+}

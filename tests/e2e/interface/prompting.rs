@@ -52,8 +52,9 @@ fn a_prompt_is_held_behind_a_draft_until_it_is_sent_anyway() {
 
     terminal.type_text("!");
     terminal.await_text("shell mode");
-    let forced = session.call("send_message", json!({"text": "touch ran", "steer": true}));
-    session.reply(forced["replyId"].as_str().unwrap());
+    let forced = session.send("touch ran");
+    session.call("steer_message", json!({"replyId": forced}));
+    session.reply(&forced);
     assert_eq!(prompts_heard(&world), ["one", "two", "my draft", "touch ran"]);
     assert!(!world.project.join("ran").exists());
 }
@@ -65,7 +66,7 @@ fn a_prompt_waits_for_a_dialog_to_close() {
     let terminal = attach(&world, &session);
     session.reply(&session.send("/cost"));
     terminal.await_text("to close");
-    let sent = session.call("send_message", json!({"text": "one", "steer": true}));
+    let sent = session.call("send_message", json!({"text": "one"}));
     assert_fits(&sent, json!({"disposition": "queued", "queueHeld": "dialog"}));
     terminal.press("Escape");
     assert_eq!(session.reply(sent["replyId"].as_str().unwrap()), "heard: one");

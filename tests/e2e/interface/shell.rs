@@ -45,7 +45,8 @@ fn a_shell_outlives_its_terminal_and_the_daemon_and_goes_with_its_session() {
     assert_contains(&terminal.await_text("[exit 7]"), &["yes 20 50"]);
 
     let terminal = enter_shell(&world, &session);
-    world.canopy(&["rm", &session.key]).ok();
+    assert_contains(&world.canopy(&["rm", &session.key]).fails(1), &["has a shell running"]);
+    world.canopy(&["rm", "--force", &session.key]).ok();
     terminal.await_text("[exit 129]");
 }
 

@@ -9,6 +9,7 @@ use canopy_session::fold::{Decision, Phase, Session};
 use canopy_sessions::journal::{stored_row, stored_session};
 use canopy_sessions::launch::{self, Supplied};
 use canopy_sessions::operations::{Operation, await_end};
+use canopy_sessions::shell;
 use canopy_sessions::store::Store;
 use canopy_wire::event::Activity;
 use canopy_wire::stop::StopCause;
@@ -52,6 +53,9 @@ pub async fn remove_session(
 ) -> Result<Removed, Refusal> {
     let lease = request.session(&remove.session).await?;
     let (key, row) = (lease.key, request.api.sessions.registry.row(&lease).unwrap_or_default());
+    if remove.unless_busy && shell::is_running(&request.api.config.home, key).await {
+        return Err(ErrorCode::Busy.because(format!("{:?} has a shell running", row.title)));
+    }
     let may_stop: fn(&Session) -> bool =
         if remove.unless_busy { |session| !session.has_unfinished_work() } else { |_| true };
     if !lease.stop_if(StopCause::Removed.reason(), may_stop).await? {
@@ -107,6 +111,9 @@ pub async fn stored_sizes(request: &Request<'_>, ask: StoredSizes) -> Result<Siz
 
 /// Deletes a stored session. This takes no lease on the session, so it works even when the disk is full.
 pub async fn prune_session(request: &Request<'_>, prune: PruneSession) -> Result<Removed, Refusal> {
+    if shell::is_running(&request.api.config.home, prune.key).await {
+        return Err(ErrorCode::Busy.because("this session has a shell running"));
+    }
     let folder = request.api.config.home.session(prune.key);
     let (row, remote) = off_thread(move || {
         let row = stored_row(&folder).unwrap_or_default();

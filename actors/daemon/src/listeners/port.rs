@@ -11,6 +11,7 @@ use std::time::Duration;
 use canopy_common::config::Config;
 use canopy_common::port::Port;
 use canopy_config::settings::Settings;
+use canopy_shim::backoff::Backoff;
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{oneshot, watch};
@@ -84,7 +85,7 @@ impl Listener {
     }
 
     async fn bind(self, address: SocketAddr, port: &watch::Sender<Port>) -> TcpListener {
-        let (name, mut delay) = (self.name, FIRST_RETRY);
+        let (name, mut backoff) = (self.name, Backoff::new(FIRST_RETRY, LONGEST_RETRY));
         loop {
             match TcpListener::bind(address).await.and_then(|it| Ok((it.local_addr()?, it))) {
                 Ok((address, listener)) => {
@@ -108,8 +109,7 @@ impl Listener {
                     }
                 }
             }
-            sleep(delay).await;
-            delay = (delay * 2).min(LONGEST_RETRY);
+            sleep(backoff.next_pause()).await;
         }
     }
 }

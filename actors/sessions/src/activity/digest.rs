@@ -81,7 +81,7 @@ impl ReadPosition {
     fn pass(&mut self, event: &Event, rest: &[Event], seq: Seq) -> [Option<ActivityEvent>; 2] {
         match event {
             Event::TurnStarted { .. } => self.turn = seq - 1,
-            Event::TurnEnded { reply_id, ending } if self.running => {
+            Event::TurnEnded { reply_id, ending } if self.running && !ending.imported => {
                 return [
                     Some(ActivityEvent { reply_id: reply_id.clone(), ..ended(ending, rest) }),
                     None,

@@ -124,9 +124,9 @@ impl MetricsCounter {
                 self.found.push(Observation::Turn { outcome: *stop_reason, cause, took });
             }
             Event::Request(request) => mark.requests.push((request.request_id.clone(), at)),
-            Event::Answered { request_id, option_id, .. } => {
+            Event::Answered { request_id, option_id, by } => {
                 let asked = mark.requests.extract_if(.., |(id, _)| id == request_id).next();
-                let answered = asked.filter(|_| option_id.is_some());
+                let answered = asked.filter(|_| option_id.is_some() || by.is_some());
                 self.found.extend(answered.map(|(_, asked)| Observation::Answer(since(asked))));
             }
             // Save the mark on these events too, so that its file exists before a first turn can end while no

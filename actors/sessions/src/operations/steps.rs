@@ -17,7 +17,6 @@ pub(super) async fn run(
     let mut removed = Removed::default();
     match operation {
         Operation::RemoveSession { key, folder, last_active_ms } => {
-            crate::shell::close(&operations.planner.config.home, *key).await;
             match last_active_ms {
                 Some(last_active) => operations.registry.prune(*key, *last_active).await?,
                 None => removed.warning = remove_once_stopped(operations, *key).await?,
@@ -53,6 +52,7 @@ async fn remove_once_stopped(
     operations: &Operations,
     key: Uuid,
 ) -> Result<Option<String>, Refusal> {
+    crate::shell::close(&operations.planner.config.home, key).await;
     let warning = match operations.registry.lease(key).await {
         Ok(lease) => await_end(operations, lease).await?.map(|refusal| refusal.message),
         Err(refusal) if refusal.code == ErrorCode::NoSuchSession => None,

@@ -13,7 +13,7 @@ use canopy_journal::terminal::{FromHost, ToHost};
 use canopy_wire::TerminalSize;
 use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{Signal, kill_current_process_group};
-use signal_hook::consts::SIGWINCH;
+use signal_hook::consts::{SIGINT, SIGWINCH};
 
 use super::raw;
 
@@ -54,6 +54,7 @@ pub fn own_size() -> TerminalSize {
 pub fn attach(socket: &Path, ctrl_z: CtrlZ) -> io::Result<Detached> {
     let (resizes, signalled) = UnixStream::pair()?;
     let handler = signal_hook::low_level::pipe::register(SIGWINCH, signalled)?;
+    raw::restore_on(&[SIGINT])?;
     let detached = loop {
         let Ok(host) = UnixStream::connect(socket) else { break Ok(Detached::Lost) };
         match Attachment::open(host, ctrl_z).and_then(|attachment| attachment.run(&resizes)) {

@@ -105,7 +105,12 @@ fn guard_exits() -> io::Result<()> {
         leave();
         report(panic);
     }));
-    let mut signals = Signals::new([SIGHUP, SIGQUIT, SIGTERM])?;
+    restore_on(&[SIGHUP, SIGQUIT, SIGTERM])
+}
+
+/// Restores the terminal before any of `signals` ends the process.
+pub(super) fn restore_on(signals: &[i32]) -> io::Result<()> {
+    let mut signals = Signals::new(signals)?;
     thread::spawn(move || {
         for signal in &mut signals {
             leave();

@@ -333,7 +333,11 @@ export type ErrorCode = "unauthorized" | "protocol_version" | "bad_request" | "l
 
 export type ErrorKind = "auth" | "rate_limit" | "billing" | "overloaded" | "network" | "server" | "budget" | "execution" | "other";
 
-export type Event = { "event": "queued", replyId: string, content: Array<Content>, } | { "event": "edited", replyId: string, content: Array<Content>, } | { "event": "withdrawn", replyId: string, } | { "event": "turn_started", replyId?: string, content?: Array<Content>, } | { "event": "update", update: Update, } | { "event": "retracted", messageId: string, keep: number, } | { "event": "request" } & Request | { "event": "answered", requestId: string, optionId?: string, by?: Answerer, } | { "event": "turn_ended", replyId?: string, stopReason: StopReason, errorKind?: ErrorKind, message?: string, } | { "event": "agent", state: AgentState, reason?: string, } | { "event": "notice", severity: Severity, message: string, } | { "event": "recap", text: string, } | { "event": "terminal", state: Activity, } | { "event": "undone", replyId: string, } | { "event": "unknown" };
+export type Event = { "event": "queued", replyId: string, content: Array<Content>, } | { "event": "edited", replyId: string, content: Array<Content>, } | { "event": "withdrawn", replyId: string, } | { "event": "turn_started", replyId?: string, content?: Array<Content>, } | { "event": "update", update: Update, } | { "event": "retracted", messageId: string, keep: number, } | { "event": "request" } & Request | { "event": "answered", requestId: string, optionId?: string, by?: Answerer, } | { "event": "turn_ended", replyId?: string, stopReason: StopReason, errorKind?: ErrorKind, message?: string,
+/**
+ * The turn did not just end. It is an earlier one of a conversation that Claude's interface switched to.
+ */
+imported?: boolean, } | { "event": "agent", state: AgentState, reason?: string, } | { "event": "notice", severity: Severity, message: string, } | { "event": "recap", text: string, } | { "event": "terminal", state: Activity, } | { "event": "undone", replyId: string, } | { "event": "unknown" };
 
 export type Events = { events: Array<Event>,
 /**
@@ -954,7 +958,11 @@ lastStopReason?: StopReason,
 /**
  * Why the session is parked, restarting or stopped.
  */
-reason?: string, stopReason: StopReason, errorKind?: ErrorKind, message?: string, };
+reason?: string, stopReason: StopReason, errorKind?: ErrorKind, message?: string,
+/**
+ * The turn did not just end. It is an earlier one of a conversation that Claude's interface switched to.
+ */
+imported?: boolean, };
 
 /**
  * Reports that someone has just typed or clicked with these sessions in view. The report lasts for

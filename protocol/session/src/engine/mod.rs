@@ -58,8 +58,8 @@ pub trait Engine {
     /// Refuses a prompt that the agent is known not to accept. A prompt that passes can always be encoded.
     fn check_prompt(&self, content: &[Content]) -> Result<(), Refusal>;
 
-    /// Whether the agent can be sent a prompt now. `overrides_draft` is true for a prompt that steers.
-    fn readiness(&self, _overrides_draft: bool) -> Readiness {
+    /// Whether the agent can be sent a prompt now. `overrides_hold` is true if a person has said to send it anyway.
+    fn readiness(&self, _overrides_hold: bool) -> Readiness {
         Readiness::Ready
     }
 

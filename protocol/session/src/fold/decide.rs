@@ -8,6 +8,7 @@ use canopy_wire::limits::{QUEUE, QUEUE_BYTES};
 use canopy_wire::names::check_name;
 use canopy_wire::{ErrorCode, Millis, Refusal, Seq};
 
+use super::lent::LENT;
 use super::{Decision, DecisionRecord, Phase, PromptProgress, RecapState, Session};
 use crate::clock::Reading;
 use crate::engine::{Input, Readiness};
@@ -90,6 +91,9 @@ impl Session {
                     }
                     None => return Ok(None),
                 }
+            }
+            Decision::Cancel if self.lent_to().is_some() && self.prompts.queue.is_empty() => {
+                return Err(ErrorCode::LiveElsewhere.because(format!("{LENT}; interrupt it there")));
             }
             Decision::Cancel if self.is_in_turn() => Some(Input::Cancel),
             Decision::Cancel if self.prompts.queue.is_empty() && !self.continues_at_reset() => {
@@ -244,7 +248,9 @@ impl Session {
             (None, Some(prompt)) if prompt.ticket < self.prompts.damage => {
                 NextAction::Decision(Decision::Withdraw { reply_id: prompt.reply_id.clone() })
             }
-            (None, Some(prompt)) if self.engine.readiness(prompt.steer) == Readiness::Ready => {
+            (None, Some(prompt))
+                if self.engine.readiness(prompt.overrides_hold) == Readiness::Ready =>
+            {
                 NextAction::Decision(Decision::SendPrompt { ticket: prompt.ticket })
             }
             (None, _) => NextAction::Nothing,

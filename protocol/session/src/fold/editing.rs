@@ -35,13 +35,15 @@ impl Prompts {
     }
 
     /// Moves the prompt ahead of all queued prompts that are not steering. Returns whether it was queued.
-    pub(super) fn steer(&mut self, reply_id: &str, steer: bool) -> bool {
+    pub(super) fn steer(&mut self, reply_id: &str, steer: bool, overrides_hold: bool) -> bool {
         let Some(mut prompt) = self.place_of(reply_id).and_then(|place| self.queue.remove(place))
         else {
             return false;
         };
-        Arc::make_mut(&mut prompt).steer = steer;
-        let place = self.queue.iter().take_while(|ahead| ahead.steer && !self.paused).count();
+        let steered = Arc::make_mut(&mut prompt);
+        (steered.steer, steered.overrides_hold) = (steer, overrides_hold);
+        let stays_ahead = |ahead: &&Arc<Prompt>| ahead.steer && !self.paused && !overrides_hold;
+        let place = self.queue.iter().take_while(stays_ahead).count();
         self.queue.insert(place, prompt);
         self.resume();
         true

@@ -30,7 +30,7 @@ pub struct ImportState {
     /// with its time. Either the agent wrote them itself, or they were saved as another conversation.
     accounted: Arc<VecDeque<(Uuid, Millis)>>,
     /// Whether the agent has switched to a conversation whose earlier turns have yet to be imported.
-    pub is_unread: bool,
+    pub has_earlier_turns: bool,
     /// For each prompt in the agent's own interface, the id that its hooks gave, and its `reply_id`.
     hook_ids: Arc<Vec<(Uuid, Box<str>)>>,
     /// The `reply_id` of each prompt that a rewind has undone.
@@ -40,8 +40,8 @@ pub struct ImportState {
 }
 
 impl ImportState {
-    pub(super) fn of_unread_conversation() -> Self {
-        Self { is_unread: true, ..Self::default() }
+    pub(super) fn with_earlier_turns() -> Self {
+        Self { has_earlier_turns: true, ..Self::default() }
     }
 
     pub(super) fn account_for(&mut self, message: Uuid, at: Millis) {
@@ -119,7 +119,7 @@ impl Session {
 
     pub(super) fn import(&mut self, imported_turn: ImportedTurn, step: &mut Step) {
         // A person in the agent's own interface may have begun a turn since the import was decided.
-        if self.prompts.in_flight() && !self.past.importing {
+        if self.runs_in_terminal() && !self.past.has_earlier_turns {
             return;
         }
         let ImportedTurn { prompt, updates, notices, ending, through } = imported_turn;
@@ -135,10 +135,23 @@ impl Session {
         ending.into_iter().for_each(|ending| self.end_past_turn(ending, step));
     }
 
+    /// Gives up on importing a conversation's earlier turns, because they would follow a newer one.
+    pub(super) fn abandon_import(&mut self, step: &mut Step) {
+        if std::mem::take(&mut self.past.has_earlier_turns) && self.runs_in_terminal() {
+            if std::mem::take(&mut self.past.importing) {
+                self.end_past_turn(Ending::plain(StopReason::EndTurn), step);
+            }
+            step.notice(Severity::Info, "any earlier turns of this conversation that are missing here show in Claude's terminal");
+        }
+    }
+
     pub(super) fn imported(&mut self, title: Option<String>, step: &mut Step) {
+        if self.runs_in_terminal() && !self.past.importing {
+            return;
+        }
         self.end_past_turn(Ending::plain(StopReason::EndTurn), step);
         (self.past.importing, self.remembered, self.unread) = (false, true, false);
-        (self.last_stop_reason, self.past.is_unread) = (None, false);
+        (self.last_stop_reason, self.past.has_earlier_turns) = (None, false);
         (self.clock.active, self.clock.needed) = (step.record.at, step.record.at);
         title.into_iter().for_each(|title| self.set_agent_title(title, step));
     }
@@ -147,7 +160,7 @@ impl Session {
     fn end_past_turn(&mut self, ending: Ending, step: &mut Step) {
         let paused = self.prompts.paused;
         self.close_open_tools(step);
-        self.prompts.end(ending, step);
+        self.prompts.end(Ending { imported: self.runs_in_terminal(), ..ending }, step);
         (self.prompts.paused, self.prompts.interrupted) = (paused, false);
     }
 }

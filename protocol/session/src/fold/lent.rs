@@ -4,10 +4,10 @@
 use canopy_journal::record::Process;
 use canopy_wire::event::Severity;
 
+use super::terminal::EXITED;
 use super::{AfterStop, Phase, Session, Step};
 
 pub(super) const LENT: &str = "the conversation is open in the agent's own terminal interface";
-const RETURNED: &str = "its terminal interface has exited";
 
 impl Session {
     /// The Claude that the conversation is lent to. canopy runs no agent until it has exited.
@@ -32,8 +32,8 @@ impl Session {
         let (reason, then) = match self.phase().clone() {
             _ if self.lent_to().is_none() => return,
             Phase::Stopping { reason, then, .. } => (reason, then),
-            _ if relaunch || self.prompts.runnable() => (RETURNED.into(), AfterStop::Relaunch),
-            _ => (RETURNED.into(), AfterStop::Rest),
+            _ if relaunch || self.prompts.runnable() => (EXITED.into(), AfterStop::Relaunch),
+            _ => (EXITED.into(), AfterStop::Rest),
         };
         step.notice(Severity::Info, "the conversation is back from the terminal");
         self.clock.needed = step.record.at;

@@ -40,6 +40,8 @@ pub(super) struct Prompt {
     pub content: Arc<[Content]>,
     /// Whether the prompt may join a running turn, instead of waiting for the turn to end.
     pub steer: bool,
+    /// Whether someone steered the prompt while it was held, and so chose to send it anyway.
+    pub overrides_hold: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,7 +84,13 @@ impl Prompts {
             self.first = summary(&content);
         }
         step.events.push(Event::Queued { reply_id: reply_id.clone(), content: content.clone() });
-        let prompt = Arc::new(Prompt { ticket: step.record.seq, reply_id, content, steer });
+        let prompt = Arc::new(Prompt {
+            ticket: step.record.seq,
+            reply_id,
+            content,
+            steer,
+            overrides_hold: false,
+        });
         // The message that lifts a pause is likely about what went wrong, so it goes first.
         let place = if self.paused { 0 } else { self.queue.len() };
         self.queue.insert(place, prompt);
@@ -160,7 +168,8 @@ impl Prompts {
             self.first = summary(&content);
         }
         let ticket = step.record.seq;
-        self.sent_to_agent.push(Prompt { ticket, reply_id, content, steer: false }.into());
+        self.sent_to_agent
+            .push(Prompt { ticket, reply_id, content, steer: false, overrides_hold: false }.into());
         self.began(ticket, step);
     }
 

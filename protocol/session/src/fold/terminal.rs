@@ -14,7 +14,7 @@ use super::{AfterStop, ImportState, Phase, Session, Step};
 use crate::engine::Readiness;
 use crate::launch::{Launch, TerminalOptions};
 
-const EXITED: &str = "its terminal interface has exited";
+pub(super) const EXITED: &str = "its terminal interface has exited";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Terminal {
@@ -38,7 +38,7 @@ impl Terminal {
     pub fn launching(&mut self, launch: &Launch) {
         (self.is_launched, self.viewers) = (launch.terminal.is_some(), None);
         if let Some(options) = &mut self.options {
-            Arc::make_mut(options).first_launch_args.clear();
+            Arc::make_mut(options).conversation_args.clear();
         }
     }
 }
@@ -65,7 +65,7 @@ impl Session {
 
     /// What keeps the next prompt from the agent, if a person can do something about it.
     pub fn queue_hold(&self) -> Option<QueueHold> {
-        match self.engine.readiness(self.prompts.next()?.steer) {
+        match self.engine.readiness(self.prompts.next()?.overrides_hold) {
             Readiness::Held(hold) if *self.phase() == Phase::Running => Some(hold),
             Readiness::Held(_) | Readiness::Ready | Readiness::Busy => None,
         }
@@ -81,7 +81,7 @@ impl Session {
             matches!(self.phase(), Phase::Stopping { then: AfterStop::Rest | AfterStop::Park, .. });
         if let Some(present) = self.terminal_options().filter(|_| !is_leaving) {
             let is_same = options.args == present.args || options.args.is_empty();
-            return match is_same && options.first_launch_args.is_empty() {
+            return match is_same && options.conversation_args.is_empty() {
                 true => Ok(false),
                 false => Err(ErrorCode::Busy.because(
                     "Claude's interface is already running, so it cannot take arguments; leave them out, or exit it first",
@@ -126,13 +126,11 @@ impl Session {
             AgentEnd::Exited { code: Some(0), .. } => EXITED.into(),
             _ => self.life.explain(end),
         };
-        let has_next_prompt = self.prompts.runnable() && !self.prompts.in_flight();
+        // A prompt that is still queued must not run without the interface, in which the person may just have
+        // declined to trust the folder. It waits for them instead.
+        self.unread |= !self.prompts.queue.is_empty();
         self.terminal.options = None;
-        self.stop(
-            reason,
-            if has_next_prompt { AfterStop::Relaunch } else { AfterStop::Rest },
-            step,
-        );
+        self.stop(reason, AfterStop::Rest, step);
     }
 
     pub(super) fn count_viewers(&mut self, count: usize, at: Millis) {
@@ -150,7 +148,7 @@ impl Session {
             step.notice(Severity::Info, "the terminal went on to another conversation");
         }
         (self.conversation, self.remembered) = (conversation, false);
-        self.past = ImportState::of_unread_conversation();
+        self.past = ImportState::with_earlier_turns();
     }
 
     /// Tells clients of any change in the terminal's state. This runs after every record.

@@ -1,6 +1,8 @@
 //! Reads a client's requests, and answers each.
 
 use std::cell::Cell;
+use std::pin::pin;
+use std::time::Duration;
 
 use bytes::Bytes;
 use canopy_api::lanes::Lane;
@@ -10,6 +12,7 @@ use canopy_wire::limits::{NAME, WIRE_LINE};
 use canopy_wire::{Call, ErrorCode, FromClient, FromDaemon, Response};
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use serde::Deserialize;
+use tokio::time::timeout;
 
 use super::transport::{Inbox, parse, too_deep};
 use super::{Client, End};
@@ -17,6 +20,8 @@ use super::{Client, End};
 /// Reading from a connection pauses while this many of its requests are unanswered, or while they
 /// add up to more than [`WIRE_LINE`] bytes.
 pub const WAITING_REQUESTS: usize = 1024;
+/// How long to go on reading from a client that no longer reads. Its end of the stream usually comes at once.
+const LAST_REQUESTS_TIME: Duration = Duration::from_secs(5);
 
 /// Answers the client's requests while running `streams`. Returns once the client has stopped
 /// sending and nothing more is to be sent to it, or once `streams` has ended.
@@ -61,10 +66,19 @@ pub async fn serve(
             () = client.outbox.closed() => Err(End::Gone),
         }
     };
-    let outcome = tokio::select! {
-        biased;
-        outcome = read_and_answer => outcome,
-        end = streams => Err(end),
+    let outcome = {
+        let mut read_and_answer = pin!(read_and_answer);
+        tokio::select! {
+            biased;
+            outcome = &mut read_and_answer => outcome,
+            end = streams => {
+                // A write can find that the client has left before its last requests have been read.
+                if matches!(end, End::Gone) {
+                    let _ = timeout(LAST_REQUESTS_TIME, read_and_answer).await;
+                }
+                Err(end)
+            }
+        }
     };
     // However the connection ended, finish the requests that must be carried out even without their client.
     tokio::select! {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use canopy_common::{off_thread, storage_refusal};
 use canopy_journal::terminal::{HOST, Hosting, Role};
-use canopy_session::engine::claude::terminal::{hook_settings, take_first_launch_args};
+use canopy_session::engine::claude::terminal::{hook_settings, take_conversation_args};
 use canopy_session::fold::Session;
 use canopy_session::launch::TerminalOptions;
 use canopy_shim::private;
@@ -17,6 +17,8 @@ use serde_json::{Map, Value};
 
 use super::files::config_folder;
 use crate::launch::{Plan, Planner};
+
+pub use canopy_session::engine::claude::terminal::take_prompt;
 
 const SETTINGS_FLAG: &str = "--settings";
 
@@ -64,12 +66,17 @@ pub fn options(
             "only a session of Claude on this machine opens in Claude's own interface; `canopy attach` joins any",
         ));
     }
-    let first_launch_args = take_first_launch_args(args);
+    if take_prompt(args).is_some() {
+        return Err(ErrorCode::InvalidParams.because(
+            "`args` holds a prompt, which every launch would run again; send it as a message",
+        ));
+    }
+    let conversation_args = take_conversation_args(args);
     Ok(TerminalOptions {
         size,
         variables: terminal_variables(env),
         args: Vec::new(),
-        first_launch_args,
+        conversation_args,
     })
 }
 

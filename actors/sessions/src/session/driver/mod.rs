@@ -162,6 +162,13 @@ impl SessionDriver {
             }
             NextAction::Launch => return self.launch(&session).await.map(|()| StepOutcome::Again),
             NextAction::Verdict { streak, ran_for, reason } => self.judge(streak, ran_for, reason),
+            // A conversation's earlier turns can be imported only before the next one begins.
+            NextAction::Decision(Decision::SendPrompt { .. })
+                if session.past().has_earlier_turns
+                    && self.check_other_claudes(&session).await? == Checked::Changed =>
+            {
+                return Ok(StepOutcome::Again);
+            }
             NextAction::Decision(decision) => decision,
         };
         // If the next action's decision is refused, stop the session. For example, the agent may have to

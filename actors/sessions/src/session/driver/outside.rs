@@ -32,7 +32,7 @@ impl SessionDriver {
         session: &Arc<Session>,
     ) -> Result<Checked, Refusal> {
         let is_at_rest = session.phase().is_at_rest();
-        if session.is_in_turn() {
+        if session.is_in_turn() && !session.past().importing {
             return Ok(Checked::Ready);
         }
         // Claude's interface may write its transcript only after a turn has ended, so check after each of its
@@ -56,7 +56,7 @@ impl SessionDriver {
         }
         // Skip the first check, because a new daemon has many sessions to load. The next prompt or client
         // triggers the check anyway.
-        if is_first_look && !session.past().is_unread {
+        if is_first_look && !session.past().has_earlier_turns {
             return Ok(Checked::Ready);
         }
         if self.follow_branch(session).await? == Checked::Changed {
@@ -101,7 +101,8 @@ impl SessionDriver {
         session: &Arc<Session>,
     ) -> Result<Checked, Refusal> {
         if session.runs_in_terminal() {
-            return if session.is_in_turn() {
+            // An import that a dead daemon began has left a turn open, and must go on.
+            return if session.is_in_turn() && !session.past().importing {
                 Ok(Checked::Ready)
             } else {
                 self.follow_terminal(session).await

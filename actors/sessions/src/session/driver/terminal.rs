@@ -26,7 +26,7 @@ impl SessionDriver {
         &mut self,
         session: &Arc<Session>,
     ) -> Result<Checked, Refusal> {
-        if session.past().is_unread {
+        if session.past().has_earlier_turns {
             self.deps.registry.stop_others_on(session.conversation(), self.handle.key).await?;
             if self.import(session, true).await? {
                 return Ok(Checked::Changed);

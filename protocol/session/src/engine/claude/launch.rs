@@ -4,7 +4,6 @@ use canopy_wire::choices::BYPASS_MODE;
 use canopy_wire::environment::AccountVariables;
 use canopy_wire::{ErrorCode, Refusal};
 
-use super::terminal::selects_conversation;
 use crate::engine::{Invocation, Profile};
 use crate::launch::{Launch, Origin, TerminalOptions};
 
@@ -143,9 +142,9 @@ fn stream_invocation(origin: &Origin, launch: &Launch) -> Invocation {
 
 /// The invocation of Claude's own terminal interface, which asks about trust by itself.
 fn terminal_invocation(origin: &Origin, launch: &Launch, terminal: &TerminalOptions) -> Invocation {
-    let first = terminal.first_launch_args.clone();
-    let conversation = if selects_conversation(&first) { Vec::new() } else { conversation(launch) };
-    let args = [first, origin.args.clone(), conversation, choices(launch), terminal.args.clone()];
+    let chosen = &terminal.conversation_args;
+    let conversation = if chosen.is_empty() { conversation(launch) } else { chosen.clone() };
+    let args = [origin.args.clone(), conversation, choices(launch), terminal.args.clone()];
     Invocation { args: args.concat(), env: terminal.variables.clone() }
 }
 

@@ -44,7 +44,8 @@ impl Session {
             }
             Decision::Edit { reply_id, text } => self.prompts.edit(&reply_id, text, step),
             Decision::Steer { reply_id } => {
-                if self.prompts.steer(&reply_id, self.profile().steers) {
+                if self.prompts.steer(&reply_id, self.profile().steers, self.queue_hold().is_some())
+                {
                     self.life.wake();
                 }
             }

@@ -34,9 +34,8 @@ impl Session {
                 if record.seq != self.head + 1 {
                     self.prompts.presume_begun(step);
                 }
-                if self.prompts.in_flight() {
+                if self.prompts.in_flight() && !(self.past.importing && self.runs_in_terminal()) {
                     (self.past.spoke, self.past.resume_at) = (record.at, None);
-                    self.past.is_unread = false;
                 }
                 self.apply_output(step);
             }

@@ -31,6 +31,9 @@ impl Session {
 
     pub(super) fn apply_signal(&mut self, signal: Signal, step: &mut Step) {
         let listens = self.phase().listens();
+        if matches!(signal, Signal::Began(_) | Signal::Prompted(_)) {
+            self.abandon_import(step);
+        }
         match signal {
             // An agent that is being stopped has had its turn closed, and starts no other.
             Signal::Began(_)

@@ -62,34 +62,34 @@ const LIST_FLAGS: &[&str] = &[
     "--tools",
 ];
 
-/// Removes from `args`, and returns, a first prompt and the flags that choose a conversation.
-pub fn take_first_launch_args(args: &mut Vec<String>) -> Vec<String> {
-    let mut given = std::mem::take(args).into_iter().peekable();
-    let (mut prompt, mut flags) = (Vec::new(), Vec::new());
+/// Removes from `args`, and returns, the words that are no flag's value. Claude would take them as a first prompt.
+pub fn take_prompt(args: &mut Vec<String>) -> Option<String> {
+    let words = take_groups(args, |first| !first.starts_with('-'));
+    (!words.is_empty()).then(|| words.join(" "))
+}
+
+/// Removes from `args`, and returns, the flags that choose a conversation.
+pub fn take_conversation_args(args: &mut Vec<String>) -> Vec<String> {
+    take_groups(args, |flag| {
+        CONVERSATION_FLAGS.contains(&flag.split_once('=').map_or(flag, |it| it.0))
+    })
+}
+
+/// Splits `args` into groups, each a flag with its values or a word alone. Removes and returns the groups whose
+/// first argument is `chosen`.
+fn take_groups(args: &mut Vec<String>, chosen: impl Fn(&str) -> bool) -> Vec<String> {
+    let (mut given, mut taken) = (std::mem::take(args).into_iter().peekable(), Vec::new());
     while let Some(arg) = given.next() {
         let most_values = match &*arg {
-            word if !word.starts_with('-') => {
-                prompt.push(arg);
-                continue;
-            }
-            flag if flag.contains('=') || SWITCHES.contains(&flag) => 0,
+            word if !word.starts_with('-') || word.contains('=') || SWITCHES.contains(&word) => 0,
             flag if LIST_FLAGS.contains(&flag) => usize::MAX,
             _ => 1,
         };
-        let kept = if is_conversation_flag(&arg) { &mut flags } else { &mut *args };
-        kept.push(arg);
-        kept.extend(
+        let group = if chosen(&arg) { &mut taken } else { &mut *args };
+        group.push(arg);
+        group.extend(
             std::iter::from_fn(|| given.next_if(|it| !it.starts_with('-'))).take(most_values),
         );
     }
-    // The prompt goes first, where no flag can take it for a value.
-    [prompt, flags].concat()
-}
-
-pub fn selects_conversation(args: &[String]) -> bool {
-    args.iter().any(|arg| is_conversation_flag(arg))
-}
-
-fn is_conversation_flag(arg: &str) -> bool {
-    CONVERSATION_FLAGS.contains(&arg.split_once('=').map_or(arg, |(flag, _)| flag))
+    taken
 }

@@ -7,7 +7,7 @@ use canopy_wire::{ErrorCode, Refusal};
 use crate::engine::claude::prompts::typed_text;
 
 /// Ctrl-S sets the input box's text aside until the next prompt is submitted, and leaves shell mode. In an empty
-/// box it does neither, so [`MARKER`] is put there first.
+/// box it does neither, so [`MARKER`] is put there first, and is set aside with any draft.
 const STASH: &str = "\x13";
 const MARKER: &str = ".";
 /// Backspace, which removes the marker once Claude has put the text back.

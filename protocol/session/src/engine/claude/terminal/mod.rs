@@ -27,8 +27,7 @@ use super::{Claude, launch};
 use crate::engine::{Engine, Gauge, Input, Invocation, Profile, Readiness, Signal};
 use crate::launch::{Launch, Origin};
 
-pub(super) use arguments::selects_conversation;
-pub use arguments::take_first_launch_args;
+pub use arguments::{take_conversation_args, take_prompt};
 pub use hooks::hook_settings;
 
 pub static PROFILE: Profile = Profile { takes_side_queries: false, ..launch::PROFILE };
@@ -44,6 +43,9 @@ pub struct ClaudeTerminal {
 struct TerminalProcessState {
     status: Status,
     has_run_a_hook: bool,
+    /// Whether a turn has ended with a reply, and whether the hook that displays replies has ever run.
+    has_replied: bool,
+    has_displayed: bool,
     /// Whether a person has pressed a key since the last prompt. Claude gives no other sign of a draft.
     may_have_draft: bool,
     /// The prompt that canopy has typed, until Claude takes it.
@@ -56,7 +58,7 @@ struct TerminalProcessState {
     cancel: Option<turns::PendingCancel>,
     reply: replies::ShownReply,
     calls: Vec<tool_calls::Call>,
-    asks: Vec<requests::WaitingHook>,
+    asks: Vec<requests::Ask>,
     /// The warnings that have been shown. Each is shown only once.
     warnings: BTreeSet<String>,
 }
@@ -85,8 +87,8 @@ impl ClaudeTerminal {
             Report::Quiet(quiet) => self.fell_quiet(quiet, out),
             Report::Viewers(count) => out.push(Signal::Viewers(count)),
             Report::Typed => {
-                // While a request is open, the keys go to its dialog and not to a draft.
-                self.run.may_have_draft |= self.run.asks.is_empty();
+                // While a dialog is open, the keys go to it and not to a draft.
+                self.run.may_have_draft |= !self.run.status.has_dialog();
                 out.push(Signal::KeyPressed);
             }
         }
@@ -130,15 +132,15 @@ impl Engine for ClaudeTerminal {
         keys::for_prompt(content).map(drop)
     }
 
-    fn readiness(&self, overrides_draft: bool) -> Readiness {
+    fn readiness(&self, overrides_hold: bool) -> Readiness {
         let run = &self.run;
         // With no status, canopy cannot tell whether a dialog is open, and takes only a person's word for it.
-        let may_have_dialog = run.status.is_unknown() && !(overrides_draft && run.has_run_a_hook);
+        let may_have_dialog = run.status.is_unknown() && !(overrides_hold && run.has_run_a_hook);
         if run.turn.is_some() || !run.typed_ahead.is_empty() || !run.asks.is_empty() {
             Readiness::Busy
         } else if run.status.has_dialog() || may_have_dialog {
             Readiness::Held(QueueHold::Dialog)
-        } else if run.may_have_draft && !overrides_draft {
+        } else if run.may_have_draft && !overrides_hold {
             Readiness::Held(QueueHold::Draft)
         } else if run.status.is_busy() && self.claude.run.subagents.is_empty() {
             // Claude also counts as busy while its subagents work, but it takes a prompt then.
@@ -152,7 +154,8 @@ impl Engine for ClaudeTerminal {
         let command = match *input {
             Input::Prompt { content, .. } => Command::Type(keys::for_prompt(content)?),
             Input::Answer { handle, request, answer } => self.reply(handle, request, answer)?,
-            Input::Cancel => Command::Escape,
+            Input::Cancel if self.is_in_turn() => Command::Escape,
+            Input::Cancel => return Ok(Vec::new()),
             Input::AutoReply => return self.claude.encode(input),
             Input::Quit => Command::Quit,
             Input::SideQuery { .. } | Input::DropSideQuery { .. } => return Ok(Vec::new()),
@@ -169,8 +172,8 @@ impl Engine for ClaudeTerminal {
         match *input {
             Input::Prompt { ticket, content } => self.prompt_typed(ticket, content),
             Input::Cancel => self.cancel_sent(),
-            Input::Answer { handle, .. } => {
-                self.run.asks.retain(|ask| ask.id.to_string() != handle);
+            Input::Answer { handle, request, answer } => {
+                self.answer_sent(handle, request, answer);
                 self.claude.sent(input, out);
             }
             Input::AutoReply => self.claude.sent(input, out),
@@ -201,6 +204,3 @@ impl Engine for ClaudeTerminal {
         self.claude.gauge()
     }
 }
-
-#[cfg(test)]
-mod tests;

@@ -41,6 +41,7 @@ impl ShownReply {
 
 impl ClaudeTerminal {
     pub(super) fn text_displayed(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
+        self.run.has_displayed = true;
         if !hook.subagent().is_empty() || self.is_of_ended_turn(hook) {
             return;
         }
@@ -60,6 +61,7 @@ impl ClaudeTerminal {
     /// Shows whatever is missing of the turn's last message, which the `Stop` hook has whole.
     pub(super) fn finish_reply(&mut self, stop: &Hook, out: &mut Vec<Signal>) {
         let whole = stop.field("last_assistant_message").trim();
+        self.run.has_replied |= !whole.is_empty();
         let shown = self.run.reply.text.trim_start();
         let missing = match whole.strip_prefix(shown) {
             _ if shown.starts_with(whole) => "",

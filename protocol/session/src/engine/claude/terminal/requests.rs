@@ -6,16 +6,16 @@ use canopy_wire::choices::Answer;
 use canopy_wire::event::{Request, RequestKind};
 use canopy_wire::{ErrorCode, Millis, Refusal};
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::ClaudeTerminal;
 use super::hooks::Hook;
 use super::tool_calls::{Call, REFUSED};
 use crate::engine::Signal;
 
-/// A hook that is waiting for the answer to a request. Its id is the request's handle.
+/// An open request. Its `id` is that of the hook which waits for the answer, and is the request's handle.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct WaitingHook {
+pub(super) struct Ask {
     pub id: u64,
     since: Millis,
     /// The id of the tool call that the request is about.
@@ -33,7 +33,7 @@ impl ClaudeTerminal {
             "permission_suggestions": hook.input["permission_suggestions"],
         });
         self.claude.ask_to_use_tool(&hook.id.to_string(), &ask, out);
-        self.run.asks.push(WaitingHook { id: hook.id, since: hook.at, call });
+        self.run.asks.push(Ask { id: hook.id, since: hook.at, call });
     }
 
     /// Finds the call that a request is about. The hook has no id for it, and parallel calls ask in any order.
@@ -65,8 +65,30 @@ impl ClaudeTerminal {
         if request.kind == RequestKind::Plan && decision["behavior"] == "allow" {
             decision["updatedInput"] = request.tool_call.raw_input.clone().unwrap_or(json!({}));
         }
-        let output = json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}});
-        Ok(Command::Reply { id, output: Some(output) })
+        Ok(reply_with(id, &decision))
+    }
+
+    pub(super) fn answer_sent(&mut self, handle: &str, request: &Request, answer: &Answer) {
+        let denies =
+            request.options.iter().any(|it| it.option_id == answer.option_id && !it.kind.allows());
+        for ask in self.run.asks.extract_if(.., |ask| ask.id.to_string() == handle) {
+            self.run
+                .calls
+                .iter_mut()
+                .filter(|call| call.id == ask.call)
+                .for_each(|call| call.was_denied = denies);
+        }
+    }
+
+    /// Denies every open request. Between turns these are subagents', and Escape would close only one.
+    pub(super) fn deny_all(&mut self) {
+        for Ask { id, .. } in std::mem::take(&mut self.run.asks) {
+            self.claude.forget_ask(&id.to_string());
+            self.send(&reply_with(
+                id,
+                &json!({"behavior": "deny", "message": "The user cancelled this."}),
+            ));
+        }
     }
 
     /// Claude kills a waiting hook when its dialog is refused or the turn is interrupted.
@@ -88,16 +110,20 @@ impl ClaudeTerminal {
     /// Closes the `chosen` requests with the `signal` for each handle, and lets their hooks end.
     pub(super) fn close_requests(
         &mut self,
-        chosen: impl Fn(&WaitingHook) -> bool,
+        chosen: impl Fn(&Ask) -> bool,
         signal: fn(String) -> Signal,
         out: &mut Vec<Signal>,
     ) {
-        for WaitingHook { id, .. } in
-            Vec::from_iter(self.run.asks.extract_if(.., |ask| chosen(ask)))
-        {
+        for Ask { id, .. } in Vec::from_iter(self.run.asks.extract_if(.., |ask| chosen(ask))) {
             self.claude.forget_ask(&id.to_string());
             self.send(&Command::Reply { id, output: None });
             out.push(signal(id.to_string()));
         }
     }
+}
+
+fn reply_with(id: u64, decision: &Value) -> Command {
+    let output =
+        json!({"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": decision}});
+    Command::Reply { id, output: Some(output) }
 }

@@ -8,7 +8,7 @@ use super::ClaudeTerminal;
 use crate::engine::Signal;
 
 const NO_HOOKS: &str = "Claude is running none of canopy's hooks, so its prompts, replies and requests show only in its terminal; its turns are added here once it exits. `disableAllHooks`, --bare or a new release of Claude can cause this";
-const NO_STATUS: &str = "Claude keeps no status file, so canopy cannot tell when it shows a dialog; a prompt from elsewhere is typed in only if it steers";
+const NO_STATUS: &str = "Claude keeps no status file, so canopy cannot tell when it shows a dialog; a prompt from elsewhere is held until someone sends it anyway";
 const NOT_TAKEN: &str =
     "Claude did not take the prompt that was typed; look at its terminal with `canopy claude`";
 
@@ -37,6 +37,7 @@ impl ClaudeTerminal {
         if !status.is_busy() && !status.has_dialog() {
             self.claude.run.background.thinking = self.has_work_to_come();
         }
+        // SessionStart is due before Claude does any work, so by the end of some work it is overdue.
         if before.is_busy() && !self.run.has_run_a_hook {
             self.warn_once(NO_HOOKS.into(), out);
         }
@@ -58,6 +59,9 @@ impl ClaudeTerminal {
         if is_idle {
             self.run.typed_ahead.clear();
             self.end_turn_without_hook(out);
+            if self.run.has_replied && !self.run.has_displayed {
+                self.warn_of_missing("MessageDisplay", out);
+            }
         } else if self.run.cancel.is_some() {
             self.send(&Command::Escape);
         } else if status.has_dialog() && self.run.asks.is_empty() && !self.run.calls.is_empty() {
@@ -73,12 +77,12 @@ impl ClaudeTerminal {
         let (Some(typed), status) = (self.run.typed_prompt.clone(), &self.run.status) else {
             return;
         };
-        if status.is_busy() || (status.has_dialog() && !typed.is_command) {
+        if status.is_busy() || (status.has_dialog() && typed.command.is_none()) {
             return;
         }
         let ending = if self.run.cancel.take().is_some() {
             Ending::plain(StopReason::Cancelled)
-        } else if typed.is_command {
+        } else if typed.command.is_some() {
             Ending::plain(StopReason::EndTurn)
         } else if typed.has_worked {
             self.warn_of_missing("UserPromptSubmit", out);
@@ -101,10 +105,10 @@ impl ClaudeTerminal {
         }
     }
 
-    fn warn_of_missing(&mut self, hook: &str, out: &mut Vec<Signal>) {
+    pub(super) fn warn_of_missing(&mut self, hook: &str, out: &mut Vec<Signal>) {
         if self.run.has_run_a_hook {
             let warning = format!(
-                "Claude went idle without running its {hook} hook, so this turn may be incomplete here; its terminal has all of it"
+                "Claude did not run its {hook} hook, so turns may be late or incomplete here; its terminal has all of them"
             );
             self.warn_once(warning, out);
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use canopy_wire::acp::Meta;
+use canopy_wire::event::Severity;
 use canopy_wire::limits::remember_tool;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -13,6 +14,7 @@ use crate::engine::Signal;
 use crate::engine::claude::tools::CUT_OFF;
 use crate::engine::loose::{items, owned, text};
 
+const DENIED_TOO_LATE: &str = "a tool ran although it was denied here, because someone had already allowed it in Claude's terminal";
 pub(super) const REFUSED: &str = "It was not allowed.";
 
 /// A tool call that has not ended, or whose subagent has not.
@@ -28,6 +30,8 @@ pub(super) struct Call {
     is_in_background: bool,
     /// Whether a request for permission has been matched to this call.
     pub has_asked: bool,
+    /// Whether a client has denied that request.
+    pub was_denied: bool,
 }
 
 impl ClaudeTerminal {
@@ -48,6 +52,7 @@ impl ClaudeTerminal {
             subagent: None,
             is_in_background: false,
             has_asked: false,
+            was_denied: false,
         };
         remember_tool(&mut self.run.calls, call);
     }
@@ -70,11 +75,23 @@ impl ClaudeTerminal {
     }
 
     pub(super) fn tool_succeeded(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
-        self.tool_called(hook, out);
         let (id, response) = (hook.field("tool_use_id"), &hook.input["tool_response"]);
+        match self.run.calls.iter().find(|call| call.id == id) {
+            Some(call) if call.was_denied => {
+                out.push(Signal::Notice(Severity::Warning, DENIED_TOO_LATE.into()))
+            }
+            Some(_) => {}
+            // The call was closed when its turn was interrupted.
+            None if self.is_of_ended_turn(hook) => return,
+            None => {
+                self.warn_of_missing("PreToolUse", out);
+                self.tool_called(hook, out);
+            }
+        }
         if let Some(subagent) = owned(&response["agentId"]).filter(|_| response["isAsync"] == true)
         {
             self.claude.run.subagents.push(subagent.clone());
+            self.claude.run.background.thinking = true;
             for call in self.run.calls.iter_mut().filter(|call| call.id == id) {
                 (call.subagent, call.is_in_background) = (Some(subagent.clone()), true);
             }

@@ -26,8 +26,8 @@ pub(super) struct Turn {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct TypedPrompt {
     pub ticket: Seq,
-    /// Whether the prompt is a slash command. Claude runs most of those without any hook.
-    pub is_command: bool,
+    /// The prompt's first word, if it is a slash command. Claude runs most of those without any hook.
+    pub command: Option<String>,
     /// Whether Claude's status has been busy since the prompt was typed.
     pub has_worked: bool,
 }
@@ -41,15 +41,20 @@ pub(super) struct PendingCancel {
 
 impl ClaudeTerminal {
     pub(super) fn prompt_typed(&mut self, ticket: Seq, content: &[Content]) {
-        let is_command = text_of(content).starts_with('/');
-        self.run.typed_prompt = Some(TypedPrompt { ticket, is_command, has_worked: false });
+        let text = text_of(content);
+        let command =
+            text.split_whitespace().next().filter(|word| word.starts_with('/')).map(Into::into);
+        self.run.typed_prompt = Some(TypedPrompt { ticket, command, has_worked: false });
+        self.run.may_have_draft = false;
     }
 
     /// Begins the turn of the prompt that canopy typed, if there is one. Returns whether there was.
     pub(super) fn begin_typed_prompt(&mut self, out: &mut Vec<Signal>) -> bool {
         let Some(TypedPrompt { ticket, .. }) = self.run.typed_prompt.take() else { return false };
-        self.send(&Command::Type(keys::REMOVE_MARKER.into()));
-        self.run.may_have_draft = false;
+        // If a person has typed since, the key would delete one of their characters and not the marker.
+        if !self.run.may_have_draft {
+            self.send(&Command::Type(keys::REMOVE_MARKER.into()));
+        }
         out.push(Signal::Began(Some(ticket)));
         true
     }
@@ -63,7 +68,13 @@ impl ClaudeTerminal {
             }
             return;
         }
-        self.run.may_have_draft = false;
+        let command = self.run.typed_prompt.as_ref().and_then(|typed| typed.command.as_deref());
+        if command.is_some_and(|command| !prompt.trim_start().starts_with(command)) {
+            // The command that canopy typed ran no hook, and this prompt is a person's.
+            self.begin_typed_prompt(out);
+            out.push(Signal::Ended(Ending::plain(StopReason::EndTurn)));
+        }
+        self.run.may_have_draft &= self.run.typed_prompt.is_some();
         // A prompt that waits in Claude's queue has the id of the turn that it was submitted in.
         let latest_id =
             self.run.turn.as_ref().map_or(&self.run.ended_prompt_id, |it| &it.prompt_id);
@@ -150,9 +161,16 @@ impl ClaudeTerminal {
         !self.claude.run.subagents.is_empty() || !self.run.typed_ahead.is_empty()
     }
 
+    /// Whether there is a turn that Escape would interrupt.
+    pub(super) fn is_in_turn(&self) -> bool {
+        self.run.turn.is_some() || self.run.typed_prompt.is_some()
+    }
+
     pub(super) fn cancel_sent(&mut self) {
-        if self.run.turn.is_some() || self.run.typed_prompt.is_some() {
+        if self.is_in_turn() {
             self.run.cancel = Some(PendingCancel::default());
+        } else {
+            self.deny_all();
         }
     }
 

@@ -1,12 +1,15 @@
-//! The orders in which hooks can arrive, which a real Claude gives only by chance.
+//! Claude's own interface: the orders in which hooks can arrive, which a real Claude gives only by chance.
 
 use canopy_journal::record::Kind;
+use canopy_wire::QueueHold;
+use canopy_wire::acp::Content;
 use canopy_wire::event::Activity;
 use serde_json::{Value, json};
 
-use super::take_first_launch_args;
-use crate::fold::rig::Rig;
+use crate::engine::claude::terminal::{take_conversation_args, take_prompt};
+use crate::fold::rig::{Rig, queue};
 use crate::fold::{Decision, Phase};
+use crate::imported::{ImportedPrompt, ImportedTurn};
 use crate::launch::TerminalOptions;
 
 fn in_terminal() -> Rig {
@@ -160,15 +163,74 @@ fn a_conversation_that_was_lent_still_folds_and_runs_nothing_until_it_is_back() 
 
 #[test]
 fn a_first_prompt_and_the_choice_of_conversation_are_for_one_launch() {
-    for (given, lasting, first) in [
-        ("--model opus fix", "--model opus", "fix"),
-        ("--verbose fix --add-dir a b", "--verbose --add-dir a b", "fix"),
-        ("-c --effort=low fix", "--effort=low", "fix -c"),
-        ("--resume id --fork-session", "", "--resume id --fork-session"),
-        ("-r --model opus", "--model opus", "-r"),
+    for (given, lasting, prompt, conversation) in [
+        ("--model opus fix", "--model opus", "fix", ""),
+        ("--verbose x=y --add-dir a b", "--verbose --add-dir a b", "x=y", ""),
+        ("-c --effort=low fix it", "--effort=low", "fix it", "-c"),
+        ("--resume id --fork-session", "", "", "--resume id --fork-session"),
+        ("-r --model opus", "--model opus", "", "-r"),
     ] {
         let mut args = given.split(' ').map(String::from).collect();
-        let taken = take_first_launch_args(&mut args);
-        assert_eq!((&*args.join(" "), &*taken.join(" ")), (lasting, first));
+        assert_eq!(take_prompt(&mut args).unwrap_or_default(), prompt);
+        assert_eq!(take_conversation_args(&mut args).join(" "), conversation);
+        assert_eq!(args.join(" "), lasting);
     }
+}
+
+#[test]
+fn a_persons_prompt_is_not_taken_for_a_command_that_canopy_typed() {
+    let mut rig = in_terminal();
+    let content = [Content::text("/compact")].into();
+    rig.propose(Decision::Queue { reply_id: "command".into(), content, steer: false }).unwrap();
+    status(&mut rig, "busy");
+    rig.take();
+    hook(&mut rig, "UserPromptSubmit", "p", json!({"prompt": "fix it"}));
+    assert_eq!(joined(&rig.take(), "/content/0/text"), "/compactfix it");
+    assert_eq!(rig.session.turns_ended(), 1);
+}
+
+#[test]
+fn only_steering_a_held_prompt_sends_it_over_a_draft() {
+    let mut rig = in_terminal();
+    rig.hear(json!("typed"));
+    rig.propose(queue("one", true)).unwrap();
+    assert_eq!((prompts_typed(&rig), rig.session.queue_hold()), (0, Some(QueueHold::Draft)));
+    rig.propose(Decision::Steer { reply_id: "one".into() }).unwrap();
+    assert_eq!(prompts_typed(&rig), 1);
+}
+
+#[test]
+fn a_cancel_between_turns_denies_each_subagents_request() {
+    let mut rig = in_terminal();
+    for subagent in ["a", "b"] {
+        hook(
+            &mut rig,
+            "PermissionRequest",
+            "p",
+            json!({"agent_id": subagent, "tool_name": "Bash", "tool_input": {}}),
+        );
+    }
+    rig.propose(Decision::Cancel).unwrap();
+    assert_eq!(joined(&rig.sent, "/reply/output/hookSpecificOutput/decision/behavior"), "denydeny");
+    rig.send("next");
+    assert_eq!(prompts_typed(&rig), 1);
+}
+
+#[test]
+fn an_import_gives_way_to_a_turn_that_a_person_begins() {
+    let mut rig = in_terminal();
+    hook(&mut rig, "SessionStart", "", json!({"session_id": "second", "source": "resume"}));
+    let earlier = |text: &str| {
+        let prompt =
+            Some(ImportedPrompt { reply_id: text.into(), content: [Content::text(text)].into() });
+        Decision::Import(ImportedTurn { prompt, ..ImportedTurn::default() }.into())
+    };
+    rig.propose(earlier("old")).unwrap();
+    hook(&mut rig, "UserPromptSubmit", "p", json!({"prompt": "new"}));
+    rig.propose(earlier("late")).unwrap();
+    rig.propose(Decision::Imported { title: None }).unwrap();
+    let events = rig.take();
+    assert_eq!(joined(&events, "/content/0/text"), "oldnew");
+    assert_eq!(Vec::from_iter(events.iter().filter_map(|it| it["imported"].as_bool())), [true]);
+    assert_eq!((rig.session.turns_ended(), rig.session.activity()), (1, Activity::Working));
 }
