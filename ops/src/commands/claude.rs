@@ -4,9 +4,9 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use canopy_client::{Control, Error};
-use canopy_sessions::launch::terminal::take_prompt;
+use canopy_sessions::launch::terminal::{take_conversation_args, take_prompt};
 use canopy_terminal::text::short_key;
 use canopy_terminal::tty;
 use canopy_terminal::tty::passthrough::{self, CtrlZ, Detached};
@@ -29,6 +29,9 @@ const EXIT_POLLS: u32 = 500;
 pub struct Args {
     /// A session, or any conversation of Claude's; without one, a new session
     session: Option<String>,
+    /// Continue this folder's latest conversation
+    #[arg(short, long = "continue", conflicts_with = "session")]
+    continues: bool,
     /// Print the session's key and return
     #[arg(short, long)]
     detach: bool,
@@ -71,13 +74,16 @@ struct New {
 }
 
 pub async fn claude(
-    Args { session, detach, stop_tasks, new, mut args }: Args,
+    Args { mut session, continues, detach, stop_tasks, new, mut args }: Args,
     control: &mut Control,
 ) -> Result<Exit> {
+    if session.is_none() && new == New::default() {
+        session = named_by(continues, &mut args, control).await?;
+    }
     ensure!(
-        session.is_none() || new == New::default(),
+        (session.is_none() && !continues) || new == New::default(),
         usage(
-            "-C, --name, --account, --provider and --worktree are for a new session; leave them out, or leave out SESSION"
+            "-C, --name, --account, --provider and --worktree are for a new session; leave them out, or leave out SESSION and -c"
         )
     );
     if !detach {
@@ -108,6 +114,38 @@ pub async fn teleport(
     let key = new.open(vec![flag], control).await?;
     let socket = open_terminal(key, Vec::new(), false, control).await?;
     attach(key, &socket, true, control).await
+}
+
+/// Returns the conversation that `-c` or Claude's own `--continue` or `--resume ID` names, and removes that flag.
+/// Its session is then joined, where Claude by itself would run the conversation a second time.
+async fn named_by(
+    continues: bool,
+    args: &mut Vec<String>,
+    control: &mut Control,
+) -> Result<Option<String>> {
+    let mut others = args.clone();
+    let flags = take_conversation_args(&mut others);
+    let named = match &Vec::from_iter(flags.iter().flat_map(|flag| flag.splitn(2, '=')))[..] {
+        ["-r" | "--resume", id] if Uuid::try_parse(id).is_ok() => id.to_string(),
+        ["-c" | "--continue"] => latest_here(control).await?,
+        [] if continues => latest_here(control).await?,
+        _ => return Ok(None),
+    };
+    *args = others;
+    Ok(Some(named))
+}
+
+async fn latest_here(control: &mut Control) -> Result<String> {
+    let (here, agent) = (folder::here(None)?, context::claude_agent(control));
+    let is_here =
+        |row: &Row| row.own_folder() == here && row.machine.is_none() && row.ssh_host.is_none();
+    let rows = lookup::recents(control, None).await?.into_iter();
+    let mut conversations =
+        rows.filter(|row| is_here(row) && (row.key.is_nil() || row.agent == agent));
+    let latest = conversations.find(|row| !row.first_prompt.is_empty());
+    latest.map(|row| row.handle()).with_context(|| {
+        format!("{} has no conversation yet; leave out -c to begin one", here.display())
+    })
 }
 
 impl New {
@@ -143,7 +181,11 @@ async fn move_to_terminal(
     stop_tasks: bool,
     control: &mut Control,
 ) -> Result<Uuid> {
-    let row = lookup::find_any(control, session).await?;
+    let row =
+        lookup::find_any(control, session).await.map_err(|error| match session.contains(' ') {
+            true => anyhow!("{error}; if that is a first prompt, put -- before it"),
+            false => error,
+        })?;
     if let Some(machine) = &row.machine {
         bail!(
             "Claude's own interface runs where the session is; run this on {machine}, or `canopy attach {session}` here"

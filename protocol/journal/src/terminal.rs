@@ -78,10 +78,14 @@ pub enum Report {
     HookEnded {
         id: u64,
     },
+    /// Claude's transcript has this new record of the model's text or thinking.
+    Message(Value),
     /// Claude's status file has changed.
     Status(Status),
     /// A person pressed a key. The keys that follow it are reported only now and then.
     Typed,
+    /// A person pressed Ctrl-S, which sets a draft aside or brings one back.
+    StashKey,
     /// This many terminals are now attached.
     Viewers(usize),
     /// No hook has run, the status has not changed and canopy has typed nothing, for this long.
@@ -91,10 +95,63 @@ pub enum Report {
 impl Report {
     /// The line of a [`Report::Hook`]. It is built without parsing `input`, which may be large.
     pub fn hook_line(id: u64, at: Millis, input: &[u8]) -> Vec<u8> {
-        let mut line = format!(r#"{{"hook":{{"id":{id},"at":{at},"input":"#).into_bytes();
-        line.extend(input.iter().filter(|byte| **byte != b'\n'));
-        line.extend(b"}}\n");
-        line
+        line_around(&format!(r#"{{"hook":{{"id":{id},"at":{at},"input":"#), input, "}}")
+    }
+
+    /// The line of a [`Report::Message`].
+    pub fn message_line(record: &[u8]) -> Vec<u8> {
+        line_around(r#"{"message":"#, record, "}")
+    }
+}
+
+fn line_around(start: &str, json: &[u8], end: &str) -> Vec<u8> {
+    let json = json.iter().copied().filter(|byte| *byte != b'\n');
+    start.bytes().chain(json).chain(end.bytes()).chain([b'\n']).collect()
+}
+
+/// The fields of a hook's input that the host uses.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct HookInput {
+    pub hook_event_name: String,
+    pub transcript_path: PathBuf,
+    pub tool_use_id: Option<String>,
+    /// Set if a subagent ran the hook.
+    pub agent_id: Option<String>,
+}
+
+/// What the host needs to know of a record of the model's in Claude's transcript.
+pub struct TranscriptLine {
+    pub has_words: bool,
+    /// The ids of the record's tool calls.
+    pub calls: Vec<String>,
+}
+
+impl TranscriptLine {
+    /// Returns `None` for any other record.
+    pub fn parse(line: &[u8]) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Record {
+            r#type: String,
+            message: Message,
+        }
+        #[derive(Deserialize)]
+        struct Message {
+            content: Vec<Block>,
+        }
+        #[derive(Deserialize)]
+        struct Block {
+            r#type: String,
+            id: Option<String>,
+        }
+        // Most of a transcript is other records, some of them large, which this skips without parsing.
+        memchr::memmem::find(line, br#""type":"assistant""#)?;
+        let record = json::parse_own::<Record>(line).ok().filter(|it| it.r#type == "assistant")?;
+        let blocks = record.message.content;
+        Some(Self {
+            has_words: blocks.iter().any(|block| matches!(&*block.r#type, "text" | "thinking")),
+            calls: blocks.into_iter().filter_map(|block| block.id).collect(),
+        })
     }
 }
 
@@ -105,6 +162,9 @@ pub struct Status {
     pub status: String,
     pub status_updated_at: Millis,
     pub session_id: String,
+    /// Claude's name for the conversation, and where that came from. It is `auto` for a title by the model.
+    pub name: String,
+    pub name_source: String,
 }
 
 impl Status {

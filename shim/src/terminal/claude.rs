@@ -1,4 +1,4 @@
-//! Makes a host of Claude's interface an agent: it reports Claude's hooks and status as lines on stdout, and
+//! Makes a host of Claude's interface an agent: it reports Claude's hooks, words and status as lines on stdout, and
 //! carries out the commands that come on stdin. It reads nothing off the screen.
 
 use std::fs::{self, File};
@@ -14,10 +14,11 @@ use canopy_wire::json;
 
 use super::client::Client;
 use super::pty::Pty;
+use super::reports::Reports;
 use crate::holding::{Watched, close_at_end, readable, writable};
 use crate::process;
 
-/// How soon after the screen changes the status is read. Every change of status shows on the screen.
+/// How soon after the screen changes the status and the transcript are read. Every change in them shows there.
 const STATUS_DELAY: Duration = Duration::from_millis(100);
 /// How often a person who goes on typing is reported again, so that they still count as present.
 const TYPED_INTERVAL: Duration = Duration::from_secs(20);
@@ -29,8 +30,7 @@ pub struct Reporter {
     stdin: Option<File>,
     commands: BytesMut,
     stdout: File,
-    /// The reports that stdout has not accepted. They wait here while the host has no holder.
-    reports: BytesMut,
+    reports: Reports,
     hooks_run: u64,
     /// The hooks that are waiting for a reply, or are being sent one.
     hooks: Vec<WaitingHook>,
@@ -78,7 +78,7 @@ impl Reporter {
             stdin: Some(stdin),
             commands: BytesMut::new(),
             stdout,
-            reports: BytesMut::new(),
+            reports: Reports::default(),
             hooks_run: 0,
             hooks: Vec::new(),
             status,
@@ -95,19 +95,27 @@ impl Reporter {
     }
 
     pub fn watched(&self) -> impl Iterator<Item = Watched<'_>> {
-        let stdout = writable(Some(&self.stdout).filter(|_| !self.reports.is_empty()));
+        let stdout = writable(Some(&self.stdout).filter(|_| !self.reports.ready.is_empty()));
         let hooks = self.hooks.iter().map(|hook| hook.client.watched(true));
         [readable(self.stdin.as_ref()), stdout].into_iter().chain(hooks)
     }
 
     pub fn deadline(&self) -> Option<Instant> {
-        self.status_due.into_iter().chain(self.quiet_due.map(|(at, _)| at)).min()
+        [self.status_due, self.quiet_due.map(|(at, _)| at), self.reports.deadline()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 
     pub fn typed(&mut self) {
         if self.typed_at.is_none_or(|at| at.elapsed() >= TYPED_INTERVAL) {
             self.report(&Report::Typed);
         }
+    }
+
+    pub fn stashed(&mut self) {
+        self.typed();
+        self.report(&Report::StashKey);
     }
 
     pub fn count_viewers(&mut self, count: usize) {
@@ -126,7 +134,7 @@ impl Reporter {
         self.check_status();
         self.hooks_run += 1;
         let id = self.hooks_run;
-        self.reports.extend_from_slice(&Report::hook_line(id, crate::now(), input));
+        self.reports.add_hook(id, input);
         self.typed_at = None;
         self.restart_quiet();
         self.hooks.extend(waiting.map(|client| WaitingHook { id, client, has_reply: false }));
@@ -134,6 +142,7 @@ impl Reporter {
 
     pub fn check_status(&mut self) {
         self.status_due = None;
+        self.reports.read_transcript();
         if let Some(status) = self.status.read_if_changed() {
             self.report(&Report::Status(status));
             self.restart_quiet();
@@ -145,6 +154,9 @@ impl Reporter {
         if is_ready {
             self.read_commands(pty);
             self.serve_hooks();
+        }
+        if self.reports.deadline().is_some() {
+            self.reports.read_transcript();
         }
         let now = Instant::now();
         let is_quiet = self.quiet_due.is_some_and(|(at, _)| at <= now);
@@ -159,10 +171,20 @@ impl Reporter {
             self.report(&Report::Quiet(quiet));
             self.quiet_due = (quiet == Quiet::Short).then_some((now + LONG_QUIET, Quiet::Long));
         }
-        if !self.reports.is_empty()
-            && let Ok(written) = self.stdout.write(&self.reports)
+        self.write_reports();
+    }
+
+    /// Writes the last reports, as far as stdout takes them at once.
+    pub fn finish(&mut self) {
+        self.reports.finish();
+        self.write_reports();
+    }
+
+    fn write_reports(&mut self) {
+        if !self.reports.ready.is_empty()
+            && let Ok(written) = self.stdout.write(&self.reports.ready)
         {
-            self.reports.advance(written);
+            self.reports.ready.advance(written);
         }
     }
 
@@ -222,7 +244,7 @@ impl Reporter {
 
     fn report(&mut self, report: &Report) {
         self.typed_at = (*report == Report::Typed).then(Instant::now);
-        self.reports.extend(json::to_vec(report).into_iter().chain([b'\n']));
+        self.reports.add(report);
     }
 }
 

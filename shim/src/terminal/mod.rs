@@ -10,6 +10,7 @@ mod client;
 pub mod hook;
 mod modes;
 mod pty;
+mod reports;
 mod screen;
 mod viewers;
 
@@ -128,6 +129,7 @@ impl Host {
             self.step(Some(first_viewer_due))?;
         }
         let _ = std::fs::remove_file(&*self.socket);
+        self.reporter.iter_mut().for_each(Reporter::finish);
         self.viewers.dismiss(status, &mut self.screen, Instant::now() + LAST_OUTPUT_WAIT);
         Ok(status)
     }
@@ -185,6 +187,7 @@ impl Host {
             match (&mut self.reporter, kind) {
                 // Claude would wait for a `fg` that nobody can give it.
                 (Some(_), InputKind::Control('z')) => continue,
+                (Some(reporter), InputKind::Control('s')) => reporter.stashed(),
                 (Some(reporter), InputKind::Control(_) | InputKind::Typed) => reporter.typed(),
                 (Some(_), InputKind::Event | InputKind::Answer) | (None, _) => {}
             }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use canopy_session::engine::claude::terminal::take_prompt;
 use canopy_tests::harness::{World, assert_contains, assert_fits, await_true, read, write};
-use canopy_tests::model::Script;
+use canopy_tests::model::{Gate, Script};
 use serde_json::{Value, json};
 
 use super::{attach, await_turns, onboarded, open_detached, say};
@@ -86,4 +86,28 @@ fn a_first_prompt_is_told_from_the_value_of_every_flag_that_claude_has() {
         }
     }
     assert!(checked > 50, "{help}");
+}
+
+#[test]
+fn a_reply_streams_on_the_screen_and_its_parts_reach_the_history_in_order() {
+    let (world, gate) = (onboarded(""), Gate::new());
+    let echo = |word: &str| json!({"command": format!("echo {word}")});
+    let script = Script::new()
+        .think("hm")
+        .text("first")
+        .tool("Bash", echo("a"))
+        .text("second")
+        .tool("Bash", echo("b"));
+    world.model.on("go", script.text("half a line ").gate(&gate).text("never"));
+    let session = open_detached(&world, &[]);
+    let terminal = attach(&world, &session);
+    let prompt = session.send("go");
+    terminal.await_text("half a line");
+    session.tell("cancel");
+    session.wait(&prompt);
+    let updates = session.history().all(json!({"event": "update"}));
+    let shown = updates.iter().filter_map(|it| {
+        it["update"]["content"]["text"].as_str().or(it["update"]["rawInput"]["command"].as_str())
+    });
+    assert_eq!(Vec::from_iter(shown.take(5)), ["hm", "first", "echo a", "second", "echo b"]);
 }

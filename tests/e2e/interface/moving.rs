@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use canopy_tests::harness::{World, assert_contains, assert_fits, await_true, repository, write};
+use canopy_tests::harness::{
+    World, assert_contains, assert_fits, await_true, repository, string, write,
+};
 use canopy_tests::model::Model;
 use serde_json::json;
 
@@ -113,6 +115,7 @@ fn the_session_follows_the_interface_to_another_conversation() {
     let session = open_detached(&world, &[]);
     let terminal = attach(&world, &session);
     session.ask("one");
+    let own = string(&session.row()["sessionId"]);
     say(&terminal, &format!("/resume {}", other.row()["sessionId"].as_str().unwrap()));
     other.await_row(json!({"state": "closed"}));
     await_turns(&session, 2);
@@ -122,6 +125,12 @@ fn the_session_follows_the_interface_to_another_conversation() {
     say(&terminal, "/clear");
     say(&terminal, "three");
     session.watch().until_text("heard: three");
+    let cleared = string(&session.row()["sessionId"]);
+    for (conversation, shown) in [(&own, "heard: one"), (&cleared, "heard: three")] {
+        say(&terminal, &format!("/resume {conversation}"));
+        session.await_row(json!({"sessionId": conversation}));
+        terminal.await_text(shown);
+    }
     assert_eq!(other.ask("back"), "heard: apart | visit | back");
     session.tell("stop_session");
     terminal.await_text("[exit 0]");
@@ -216,9 +225,21 @@ fn a_first_prompt_is_work_at_once_and_follows_the_conversation_that_it_continues
     let world = onboarded("");
     let earlier = begin(&world, &world.project, "earlier");
     let since = world.call("listen_cursor", json!({}))["cursor"].clone();
-    let session = open_detached(&world, &["--", "--resume", &earlier, "go on"]);
+    let session = open_detached(&world, &["--name", "new", "--", "--resume", &earlier, "go on"]);
     world.canopy(&["wait", &session.key]).ok();
     assert_eq!(prompts(&session), ["earlier", "go on"]);
     let heard = world.call("listen", json!({"since": since, "events": ["turn_done"]}));
     assert_fits(&heard["event"], json!({"prompt": "go on", "text": "heard: earlier | go on"}));
+}
+
+#[test]
+fn continuing_joins_the_session_that_has_the_conversation() {
+    let world = onboarded("");
+    assert_contains(&world.canopy(&["claude", "-d", "-c"]).fails(1), &["no conversation yet"]);
+    let id = begin(&world, &world.project, "plain");
+    let session = open_detached(&world, &["-c"]);
+    assert_eq!(session.ask("two"), "heard: plain | two");
+    for args in [&["-c"][..], &["--", "--continue"], &["--", "--resume", &id]] {
+        assert_eq!(open_detached(&world, args).key, session.key);
+    }
 }

@@ -36,8 +36,11 @@ fn status(rig: &mut Rig, status: &str) {
     );
 }
 
-fn display(rig: &mut Rig, index: u64, delta: &str) {
-    hook(rig, "MessageDisplay", "p", json!({"message_id": "m", "index": index, "delta": delta}));
+/// Reports a record of the transcript that Claude wrote `at` that time.
+fn message(rig: &mut Rig, at: u64, text: &str) {
+    let timestamp = format!("1970-01-01T00:00:00.{at:03}Z");
+    let message = json!({"id": "m", "content": [{"type": "text", "text": text}]});
+    rig.hear(json!({"message": {"type": "assistant", "timestamp": timestamp, "message": message}}));
 }
 
 fn joined(events: &[Value], pointer: &str) -> String {
@@ -52,20 +55,18 @@ fn prompts_typed(rig: &Rig) -> usize {
 }
 
 #[test]
-fn a_reply_is_shown_once_in_whatever_order_its_hooks_run() {
-    const STOP: usize = 3;
-    let orders = (0..256).map(|it: usize| [it & 3, it >> 2 & 3, it >> 4 & 3, it >> 6]);
-    for order in orders.filter(|order| (0..4).all(|step| order.contains(&step))) {
+fn a_reply_is_shown_once_however_late_the_transcript_has_it() {
+    let blocks = ["one\n", "two"];
+    for in_time in 0..=blocks.len() {
         let mut rig = in_terminal();
         hook(&mut rig, "UserPromptSubmit", "p", json!({"prompt": "hi"}));
-        for step in order {
-            match step {
-                STOP => hook(&mut rig, "Stop", "p", json!({"last_assistant_message": "a\nb\nc"})),
-                index => display(&mut rig, index as u64, ["a\n", "b\n", "c"][index]),
-            }
-        }
-        assert_eq!(joined(&rig.take(), "/update/content/text"), "a\nb\nc", "{order:?}");
-        assert_eq!((rig.session.turns_ended(), rig.session.is_working()), (1, false));
+        let at = rig.now;
+        blocks[..in_time].iter().for_each(|text| message(&mut rig, at, text));
+        hook(&mut rig, "Stop", "p", json!({"last_assistant_message": "one\ntwo"}));
+        hook(&mut rig, "UserPromptSubmit", "q", json!({"prompt": "next"}));
+        blocks[in_time..].iter().for_each(|text| message(&mut rig, at, text));
+        let shown = joined(&rig.take(), "/update/content/text");
+        assert_eq!(Vec::from_iter(shown.split_whitespace()), ["one", "two"], "{in_time}");
     }
 }
 
@@ -133,10 +134,10 @@ fn an_escape_that_is_ignored_is_pressed_again() {
     hook(&mut rig, "UserPromptSubmit", "p", json!({"prompt": "hi"}));
     rig.propose(Decision::Cancel).unwrap();
     let escapes = |rig: &Rig| rig.sent.iter().filter(|line| *line == "escape").count();
-    display(&mut rig, 0, "a\n");
+    hook(&mut rig, "PreToolUse", "p", json!({"tool_use_id": "a"}));
     assert_eq!(escapes(&rig), 1);
     rig.now += 2000;
-    display(&mut rig, 1, "b\n");
+    hook(&mut rig, "PreToolUse", "p", json!({"tool_use_id": "b"}));
     assert_eq!(escapes(&rig), 2);
 }
 

@@ -40,8 +40,10 @@ pub struct ImportState {
 }
 
 impl ImportState {
-    pub(super) fn with_earlier_turns() -> Self {
-        Self { has_earlier_turns: true, ..Self::default() }
+    /// Forgets how far the last conversation was read. Its prompts stay known, since the agent may return to it.
+    pub(super) fn switch_conversation(&mut self) {
+        let Self { hook_ids, undone, .. } = std::mem::take(self);
+        *self = Self { has_earlier_turns: true, hook_ids, undone, ..Self::default() };
     }
 
     pub(super) fn account_for(&mut self, message: Uuid, at: Millis) {

@@ -10,7 +10,7 @@ use canopy_wire::{ErrorCode, Millis, QueueHold, Refusal};
 use serde::{Deserialize, Serialize};
 
 use super::life::AgentEnd;
-use super::{AfterStop, ImportState, Phase, Session, Step};
+use super::{AfterStop, Phase, Session, Step};
 use crate::engine::Readiness;
 use crate::launch::{Launch, TerminalOptions};
 
@@ -148,7 +148,7 @@ impl Session {
             step.notice(Severity::Info, "the terminal went on to another conversation");
         }
         (self.conversation, self.remembered) = (conversation, false);
-        self.past = ImportState::with_earlier_turns();
+        self.past.switch_conversation();
     }
 
     /// Tells clients of any change in the terminal's state. This runs after every record.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use canopy_common::{off_thread, storage_refusal};
 use canopy_journal::terminal::{HOST, Hosting, Role};
-use canopy_session::engine::claude::terminal::{hook_settings, take_conversation_args};
+use canopy_session::engine::claude::terminal::hook_settings;
 use canopy_session::fold::Session;
 use canopy_session::launch::TerminalOptions;
 use canopy_shim::private;
@@ -18,7 +18,7 @@ use serde_json::{Map, Value};
 use super::files::config_folder;
 use crate::launch::{Plan, Planner};
 
-pub use canopy_session::engine::claude::terminal::take_prompt;
+pub use canopy_session::engine::claude::terminal::{take_conversation_args, take_prompt};
 
 const SETTINGS_FLAG: &str = "--settings";
 

@@ -68,7 +68,7 @@ fn stored(line: &Value) -> Option<Signal> {
 }
 
 /// Converts a text or thinking block, or a delta of one, into an update.
-fn chunk_of(block: &Value, message_id: Option<String>, meta: Meta) -> Option<Signal> {
+pub(super) fn chunk_of(block: &Value, message_id: Option<String>, meta: Meta) -> Option<Signal> {
     let (field, wrap): (_, fn(Chunk) -> Update) = match text(&block["type"]) {
         "text" | "text_delta" => ("text", Update::AgentMessageChunk),
         "thinking" | "thinking_delta" => ("thinking", Update::AgentThoughtChunk),

@@ -29,7 +29,6 @@ type Handler = fn(&mut Terminal, &Hook, &mut Vec<Signal>);
 static HOOKS: &[(&str, Handler)] = &[
     ("SessionStart", Terminal::session_started),
     ("UserPromptSubmit", Terminal::prompt_submitted),
-    ("MessageDisplay", Terminal::text_displayed),
     ("PreToolUse", Terminal::tool_called),
     (PERMISSION_REQUEST, Terminal::permission_requested),
     ("PostToolUse", Terminal::tool_succeeded),
@@ -57,7 +56,10 @@ pub fn hook_settings(helper: &Path, socket: &Path) -> Value {
         };
         json!([{"hooks": [hook]}])
     };
-    json!({"hooks": Value::from_iter(HOOKS.iter().map(|(event, _)| (*event, setting(event))))})
+    let hooks = Value::from_iter(HOOKS.iter().map(|(event, _)| (*event, setting(event))));
+    // Claude's view of agents moves the conversation to another process, and turns the input box into one that
+    // starts other sessions. canopy could follow neither, and keeps the conversation alive itself.
+    json!({"hooks": hooks, "disableAgentView": true})
 }
 
 impl Hook {
@@ -100,6 +102,9 @@ impl Terminal {
     }
 
     fn session_started(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
+        if self.run.turn.is_none() {
+            self.run.replies.shown_until = hook.at;
+        }
         let conversation = owned(&hook.input["session_id"]);
         match hook.field("source") {
             "compact" => {

@@ -6,9 +6,10 @@ use canopy_wire::{ErrorCode, Refusal};
 
 use crate::engine::claude::prompts::typed_text;
 
-/// Ctrl-S sets the input box's text aside until the next prompt is submitted, and leaves shell mode. In an empty
-/// box it does neither, so [`MARKER`] is put there first, and is set aside with any draft.
+/// Ctrl-S sets the input box's text aside until the next prompt is submitted, and leaves shell mode.
 const STASH: &str = "\x13";
+/// In an empty box, Ctrl-S stays in shell mode and brings back what was set aside. Where either could happen,
+/// this is put in the box first, and is set aside with any draft.
 const MARKER: &str = ".";
 /// Backspace, which removes the marker once Claude has put the text back.
 pub const REMOVE_MARKER: &str = "\x7f";
@@ -17,7 +18,7 @@ const PASTE_CHARS: usize = 500;
 /// The most bytes that are typed as one prompt. Claude redraws its input box for each paste.
 const LONGEST_PROMPT: usize = 256 * 1024;
 
-pub fn for_prompt(content: &[Content]) -> Result<String, Refusal> {
+pub fn for_prompt(content: &[Content], needs_marker: bool) -> Result<String, Refusal> {
     let mut text = visible(as_text(content)?.trim_end());
     if text.len() > LONGEST_PROMPT {
         let limit = LONGEST_PROMPT >> 10;
@@ -34,7 +35,8 @@ pub fn for_prompt(content: &[Content]) -> Result<String, Refusal> {
         text.push(' ');
     }
     let pastes = String::from_iter(pastes(&text).map(paste));
-    Ok([&paste(MARKER), STASH, &pastes, "\r"].concat())
+    let marker = if needs_marker { paste(MARKER) } else { String::new() };
+    Ok([&marker, STASH, &pastes, "\r"].concat())
 }
 
 /// Returns the prompt's text, followed by the text of its attachments.

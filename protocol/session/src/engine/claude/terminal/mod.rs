@@ -1,6 +1,6 @@
 //! Claude Code in its own terminal interface.
 //!
-//! The agent is a terminal host, whose lines are [`Report`]s of Claude's hooks and status, and which takes
+//! The agent is a terminal host, whose lines are [`Report`]s of Claude's hooks, words and status, and which takes
 //! [`Command`]s. Nothing is read off the screen. Tool calls and requests are translated by the [`Claude`] inside,
 //! so that they look the same as in any other session.
 
@@ -43,11 +43,10 @@ pub struct ClaudeTerminal {
 struct TerminalProcessState {
     status: Status,
     has_run_a_hook: bool,
-    /// Whether a turn has ended with a reply, and whether the hook that displays replies has ever run.
-    has_replied: bool,
-    has_displayed: bool,
     /// Whether a person has pressed a key since the last prompt. Claude gives no other sign of a draft.
     may_have_draft: bool,
+    /// Whether Claude may have a draft set aside, which the next Ctrl-S would bring back.
+    may_have_stash: bool,
     /// The prompt that canopy has typed, until Claude takes it.
     typed_prompt: Option<turns::TypedPrompt>,
     /// The prompts that a person submitted during the turn, which wait in Claude's own queue.
@@ -56,7 +55,7 @@ struct TerminalProcessState {
     /// Claude's id for the prompt of the turn that ended last.
     ended_prompt_id: String,
     cancel: Option<turns::PendingCancel>,
-    reply: replies::ShownReply,
+    replies: replies::Replies,
     calls: Vec<tool_calls::Call>,
     asks: Vec<requests::Ask>,
     /// The warnings that have been shown. Each is shown only once.
@@ -83,6 +82,8 @@ impl ClaudeTerminal {
         match report {
             Report::Hook { id, at, input } => self.hook_ran(&hooks::Hook { id, at, input }, out),
             Report::HookEnded { id } => self.hook_ended(id, out),
+            Report::Message(record) => self.message_written(record, out),
+            Report::StashKey => self.run.may_have_stash = true,
             Report::Status(status) => self.status_changed(status, out),
             Report::Quiet(quiet) => self.fell_quiet(quiet, out),
             Report::Viewers(count) => out.push(Signal::Viewers(count)),
@@ -129,7 +130,7 @@ impl Engine for ClaudeTerminal {
     fn skipped(&mut self, _: &str) {}
 
     fn check_prompt(&self, content: &[Content]) -> Result<(), Refusal> {
-        keys::for_prompt(content).map(drop)
+        keys::for_prompt(content, false).map(drop)
     }
 
     fn readiness(&self, overrides_hold: bool) -> Readiness {
@@ -152,7 +153,9 @@ impl Engine for ClaudeTerminal {
 
     fn encode(&self, input: &Input) -> Result<Vec<String>, Refusal> {
         let command = match *input {
-            Input::Prompt { content, .. } => Command::Type(keys::for_prompt(content)?),
+            Input::Prompt { content, .. } => {
+                Command::Type(keys::for_prompt(content, self.needs_marker())?)
+            }
             Input::Answer { handle, request, answer } => self.reply(handle, request, answer)?,
             Input::Cancel if self.is_in_turn() => Command::Escape,
             Input::Cancel => return Ok(Vec::new()),

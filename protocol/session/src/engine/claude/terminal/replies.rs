@@ -1,84 +1,81 @@
-//! The text of Claude's replies. Claude runs a hook for each batch of lines and waits for none of them, so they
-//! can arrive out of order, or after the end of the turn.
+//! The text and thinking of Claude's replies. They come from its transcript, a whole block at a time and a moment
+//! late. The `Stop` hook has a turn's last message, so that one is never missed.
 
-use std::collections::BTreeMap;
-
+use canopy_wire::Millis;
 use canopy_wire::acp::{Chunk, Content, Meta, Update};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::ClaudeTerminal;
 use super::hooks::Hook;
 use crate::engine::Signal;
-use crate::engine::loose::count;
+use crate::engine::claude::messages::chunk_of;
+use crate::engine::claude::transcript::Record;
+use crate::engine::loose::{items, owned};
 
-/// The message that Claude is displaying.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(super) struct ShownReply {
-    message_id: String,
-    /// The index of the next batch of lines.
-    next: u64,
-    /// The batches that have overtaken an earlier one, by index.
-    early: BTreeMap<u64, String>,
-    /// What clients have been shown of the message.
-    text: String,
+pub(super) struct Replies {
+    /// When the last turn ended, or the conversation was opened. Older records are not shown.
+    pub shown_until: Millis,
+    /// The records that came before any hook had begun their turn.
+    early: Vec<Value>,
+    /// The id of the latest message since the last tool call, and the text of each of its blocks.
+    latest: Option<(String, Vec<String>)>,
 }
 
-impl ShownReply {
-    fn show(&mut self, text: String, out: &mut Vec<Signal>) {
-        if !text.is_empty() {
-            self.text.push_str(&text);
-            let (content, message_id) = (Content::text(text), Some(self.message_id.clone()));
-            let chunk = Chunk { content, message_id, meta: Meta::default() };
-            out.push(Signal::Update(Update::AgentMessageChunk(chunk)));
-        }
-    }
-
-    /// Notes that whatever text comes next is not part of what has been shown.
-    pub fn forget_text(&mut self) {
-        self.text.clear();
+impl Replies {
+    /// Notes that the turn's last message is yet to come.
+    pub fn forget_latest(&mut self) {
+        self.latest = None;
     }
 }
 
 impl ClaudeTerminal {
-    pub(super) fn text_displayed(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
-        self.run.has_displayed = true;
-        if !hook.subagent().is_empty() || self.is_of_ended_turn(hook) {
+    pub(super) fn message_written(&mut self, record: Value, out: &mut Vec<Signal>) {
+        let is_new =
+            |it: Record| it.is_models_reply() && it.at() > Some(self.run.replies.shown_until);
+        if Record::deserialize(&record).is_ok_and(is_new) {
+            self.run.replies.early.push(record);
+            self.show_messages(out);
+        }
+    }
+
+    /// Shows the records that have come, if a turn is open.
+    pub(super) fn show_messages(&mut self, out: &mut Vec<Signal>) {
+        if self.run.turn.is_none() {
             return;
         }
-        self.note_work(hook, out);
-        if self.run.reply.message_id != hook.field("message_id") {
-            self.end_reply(out);
-            self.run.reply.message_id = hook.field("message_id").into();
-        }
-        let reply = &mut self.run.reply;
-        reply.early.insert(count(&hook.input["index"]), hook.field("delta").into());
-        while let Some(text) = reply.early.remove(&reply.next) {
-            reply.next += 1;
-            reply.show(text, out);
-        }
-    }
-
-    /// Shows whatever is missing of the turn's last message, which the `Stop` hook has whole.
-    pub(super) fn finish_reply(&mut self, stop: &Hook, out: &mut Vec<Signal>) {
-        let whole = stop.field("last_assistant_message").trim();
-        self.run.has_replied |= !whole.is_empty();
-        let shown = self.run.reply.text.trim_start();
-        let missing = match whole.strip_prefix(shown) {
-            _ if shown.starts_with(whole) => "",
-            Some(rest) if !shown.is_empty() || !self.run.reply.early.is_empty() => rest,
-            Some(_) | None => {
-                self.end_reply(out);
-                self.run.reply.message_id = format!("stop-{}", stop.at);
-                whole
+        let Replies { early, latest, .. } = &mut self.run.replies;
+        for record in std::mem::take(early) {
+            let id = owned(&record["message"]["id"]).unwrap_or_default();
+            latest.take_if(|(latest_id, _)| *latest_id != id);
+            let (_, texts) = latest.get_or_insert((id.clone(), Vec::new()));
+            for block in items(&record["message"]["content"]) {
+                texts.extend(owned(&block["text"]));
+                out.extend(chunk_of(block, Some(id.clone()), Meta::default()));
             }
-        };
-        self.run.reply.early.clear();
-        self.run.reply.show(missing.into(), out);
+        }
     }
 
-    /// Shows the batches that are still waiting for an earlier one, and forgets the message.
-    pub(super) fn end_reply(&mut self, out: &mut Vec<Signal>) {
-        let mut reply = std::mem::take(&mut self.run.reply);
-        std::mem::take(&mut reply.early).into_values().for_each(|text| reply.show(text, out));
+    /// Shows whatever the transcript has not yet given of the turn's last message.
+    pub(super) fn finish_reply(&mut self, stop: &Hook, out: &mut Vec<Signal>) {
+        let whole = stop.field("last_assistant_message");
+        let rest_of = |(id, texts): (String, Vec<String>)| {
+            let rest = texts
+                .iter()
+                .try_fold(whole, |rest, text| rest.trim_start().strip_prefix(text.trim()));
+            Some((id, rest?))
+        };
+        let latest = self.run.replies.latest.take();
+        let (id, missing) =
+            latest.and_then(rest_of).unwrap_or((format!("stop-{}", stop.at), whole));
+        if !missing.trim().is_empty() {
+            let chunk = Chunk {
+                content: Content::text(missing),
+                message_id: Some(id),
+                meta: Meta::default(),
+            };
+            out.push(Signal::Update(Update::AgentMessageChunk(chunk)));
+        }
     }
 }

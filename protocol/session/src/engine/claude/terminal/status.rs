@@ -22,6 +22,9 @@ impl ClaudeTerminal {
         if !self.run.has_run_a_hook && !status.is_unknown() {
             out.push(Signal::Resumed(status.session_id.clone()));
         }
+        if status.name_source == "auto" && status.name != before.name {
+            out.push(Signal::Title(status.name.clone()));
+        }
         if before.has_dialog() && !status.has_dialog() {
             self.dialogs_closed(status.status_updated_at, out);
         }
@@ -38,7 +41,7 @@ impl ClaudeTerminal {
             self.claude.run.background.thinking = self.has_work_to_come();
         }
         // SessionStart is due before Claude does any work, so by the end of some work it is overdue.
-        if before.is_busy() && !self.run.has_run_a_hook {
+        if before.is_busy() && !status.is_busy() && !self.run.has_run_a_hook {
             self.warn_once(NO_HOOKS.into(), out);
         }
     }
@@ -59,9 +62,6 @@ impl ClaudeTerminal {
         if is_idle {
             self.run.typed_ahead.clear();
             self.end_turn_without_hook(out);
-            if self.run.has_replied && !self.run.has_displayed {
-                self.warn_of_missing("MessageDisplay", out);
-            }
         } else if self.run.cancel.is_some() {
             self.send(&Command::Escape);
         } else if status.has_dialog() && self.run.asks.is_empty() && !self.run.calls.is_empty() {

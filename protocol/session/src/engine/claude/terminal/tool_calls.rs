@@ -110,7 +110,7 @@ impl ClaudeTerminal {
             self.fail_call(text(&call["tool_use_id"]), &call["tool_response"], out);
         }
         if hook.subagent().is_empty() && self.run.turn.is_some() {
-            self.run.reply.forget_text();
+            self.run.replies.forget_latest();
             out.extend(self.run.typed_ahead.drain(..).map(Signal::Prompted));
         }
     }
@@ -178,6 +178,9 @@ fn readable(response: &Value) -> Value {
         }
         Value::Object(_) if let Some(text) = texts.into_iter().find(|it| it.is_string()) => {
             text.clone()
+        }
+        Value::Object(_) if let Some(answers) = response["answers"].as_object() => {
+            lines(&Vec::from_iter(answers.values()))
         }
         Value::Object(_) if response["filenames"].is_array() => {
             lines(&Vec::from_iter(items(&response["filenames"])))

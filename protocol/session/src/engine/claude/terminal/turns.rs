@@ -28,6 +28,7 @@ pub(super) struct TypedPrompt {
     pub ticket: Seq,
     /// The prompt's first word, if it is a slash command. Claude runs most of those without any hook.
     pub command: Option<String>,
+    has_marker: bool,
     /// Whether Claude's status has been busy since the prompt was typed.
     pub has_worked: bool,
 }
@@ -44,15 +45,25 @@ impl ClaudeTerminal {
         let text = text_of(content);
         let command =
             text.split_whitespace().next().filter(|word| word.starts_with('/')).map(Into::into);
-        self.run.typed_prompt = Some(TypedPrompt { ticket, command, has_worked: false });
-        self.run.may_have_draft = false;
+        let has_marker = self.needs_marker();
+        self.run.typed_prompt =
+            Some(TypedPrompt { ticket, command, has_marker, has_worked: false });
+        // A person's draft may be a shell command, which Claude does not put back by itself.
+        self.run.may_have_stash = std::mem::take(&mut self.run.may_have_draft);
+    }
+
+    /// Whether the next prompt needs more than Ctrl-S to be sure of an empty input box that is not in shell mode.
+    pub(super) fn needs_marker(&self) -> bool {
+        self.run.may_have_draft || self.run.may_have_stash
     }
 
     /// Begins the turn of the prompt that canopy typed, if there is one. Returns whether there was.
     pub(super) fn begin_typed_prompt(&mut self, out: &mut Vec<Signal>) -> bool {
-        let Some(TypedPrompt { ticket, .. }) = self.run.typed_prompt.take() else { return false };
+        let Some(TypedPrompt { ticket, has_marker, .. }) = self.run.typed_prompt.take() else {
+            return false;
+        };
         // If a person has typed since, the key would delete one of their characters and not the marker.
-        if !self.run.may_have_draft {
+        if has_marker && !self.run.may_have_draft {
             self.send(&Command::Type(keys::REMOVE_MARKER.into()));
         }
         out.push(Signal::Began(Some(ticket)));
@@ -110,6 +121,7 @@ impl ClaudeTerminal {
         if self.run.turn.as_ref().is_none_or(|turn| turn.prompt_id != prompt_id) {
             self.run.turn = Some(Turn { prompt_id: prompt_id.into() });
             out.extend(Uuid::try_parse(prompt_id).ok().map(Signal::PromptStored));
+            self.show_messages(out);
         }
     }
 
@@ -123,6 +135,7 @@ impl ClaudeTerminal {
         run.background.tasks = tasks.len();
         run.background.timers = items(&hook.input["session_crons"]).len();
         out.push(Signal::Remembered);
+        self.run.replies.shown_until = hook.at;
         self.end_turn(Ending::plain(StopReason::EndTurn), out);
     }
 
@@ -130,12 +143,14 @@ impl ClaudeTerminal {
         if hook.subagent().is_empty() && !self.is_of_ended_turn(hook) {
             self.note_work(hook, out);
             let kind = failure(hook.field("error")).unwrap_or(ErrorKind::Other);
+            self.run.replies.shown_until = hook.at;
             self.end_turn(Ending::error(kind, hook.field("last_assistant_message")), out);
         }
     }
 
     pub(super) fn interrupted(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
         if hook.subagent().is_empty() && !self.is_of_ended_turn(hook) {
+            self.run.replies.shown_until = hook.at;
             self.end_turn(Ending::plain(StopReason::Cancelled), out);
         }
     }
@@ -149,7 +164,7 @@ impl ClaudeTerminal {
 
     pub(super) fn end_turn(&mut self, ending: Ending, out: &mut Vec<Signal>) {
         let Some(Turn { prompt_id }) = self.run.turn.take() else { return };
-        self.end_reply(out);
+        self.run.replies.forget_latest();
         self.abandon_calls(out);
         (self.run.ended_prompt_id, self.run.cancel) = (prompt_id, None);
         self.claude.run.background.thinking = self.has_work_to_come();

@@ -104,6 +104,11 @@ impl Record {
         self.id().is_some() && self.part() != RecordRole::Bookkeeping
     }
 
+    /// Whether the model wrote this record, as opposed to Claude reporting an error or filling a gap.
+    pub fn is_models_reply(&self) -> bool {
+        self.part() == RecordRole::Reply && self.is_api_error_message != true
+    }
+
     /// The text that the user or the agent said in this record.
     pub fn spoken(&self) -> impl Iterator<Item = &str> {
         let is_spoken =

@@ -1,0 +1,115 @@
+//! Puts the reports of Claude's hooks in order with what Claude says.
+//!
+//! What Claude says is read from its transcript. There is a hook for it, but Claude stops streaming its replies
+//! to the screen while that hook is set. The transcript lags by a moment, so the report of a tool call waits
+//! until the transcript has that call, and with it the words that came before. Claude itself never waits.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::{BufRead, BufReader, Seek, SeekFrom};
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use bytes::BytesMut;
+use canopy_journal::terminal::{HookInput, Report, TranscriptLine};
+use canopy_wire::json;
+
+/// The longest that a report waits for the transcript to have its tool call.
+const CALL_WAIT: Duration = Duration::from_secs(2);
+/// How long the report of an interruption waits for the transcript to have the words that were cut off.
+const INTERRUPTION_WAIT: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+const CALLS_KEPT: usize = 64;
+
+#[derive(Default)]
+pub struct Reports {
+    /// The lines that are ready for stdout. They gather here while the host has no holder.
+    pub ready: BytesMut,
+    waiting: VecDeque<Waiting>,
+    transcript: PathBuf,
+    /// How many bytes of the transcript have been read.
+    offset: u64,
+    /// The ids of the latest tool calls in the transcript.
+    calls: VecDeque<String>,
+}
+
+struct Waiting {
+    line: Vec<u8>,
+    /// The tool call whose arrival in the transcript ends the wait.
+    call: Option<String>,
+    until: Instant,
+}
+
+impl Reports {
+    pub fn add(&mut self, report: &Report) {
+        let line = [json::to_vec(report), b"\n".into()].concat();
+        self.waiting.push_back(Waiting { line, call: None, until: Instant::now() });
+        self.release();
+    }
+
+    pub fn add_hook(&mut self, id: u64, input: &[u8]) {
+        let hook: HookInput = json::parse_own(input).unwrap_or_default();
+        let is_main = hook.agent_id.is_none();
+        self.read_transcript();
+        if is_main && hook.transcript_path != self.transcript {
+            // What the transcript already has is from before this run of the conversation.
+            self.offset = hook.transcript_path.metadata().map_or(0, |file| file.len());
+            self.transcript = hook.transcript_path;
+        }
+        let (call, wait) = match &*hook.hook_event_name {
+            "PreToolUse" if is_main => (hook.tool_use_id, CALL_WAIT),
+            "Interrupt" if is_main => (None, INTERRUPTION_WAIT),
+            _ => (None, Duration::ZERO),
+        };
+        let line = Report::hook_line(id, crate::now(), input);
+        self.waiting.push_back(Waiting { line, call, until: Instant::now() + wait });
+        self.release();
+    }
+
+    /// When to call [`Self::read_transcript`] next, if a report is waiting for it.
+    pub fn deadline(&self) -> Option<Instant> {
+        self.waiting.front().map(|_| Instant::now() + POLL_INTERVAL)
+    }
+
+    pub fn read_transcript(&mut self) {
+        if let Ok(mut file) = File::open(&self.transcript)
+            && file.seek(SeekFrom::Start(self.offset)).is_ok()
+        {
+            let (mut lines, mut line) = (BufReader::new(file), Vec::new());
+            while lines.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
+                self.offset += line.len() as u64;
+                self.read_line(&line);
+                line.clear();
+            }
+        }
+        self.release();
+    }
+
+    /// Stops waiting, because Claude has exited.
+    pub fn finish(&mut self) {
+        self.read_transcript();
+        self.waiting.drain(..).for_each(|report| self.ready.extend_from_slice(&report.line));
+    }
+
+    fn read_line(&mut self, line: &[u8]) {
+        let Some(TranscriptLine { has_words, calls }) = TranscriptLine::parse(line) else { return };
+        if has_words {
+            self.ready.extend_from_slice(&Report::message_line(line));
+        }
+        self.calls.extend(calls);
+        self.release();
+        self.calls.drain(..self.calls.len().saturating_sub(CALLS_KEPT));
+    }
+
+    /// Releases the reports at the front whose wait is over.
+    fn release(&mut self) {
+        let now = Instant::now();
+        let is_due = |report: &mut Waiting| {
+            report.until <= now
+                || report.call.as_ref().is_some_and(|call| self.calls.contains(call))
+        };
+        while let Some(report) = self.waiting.pop_front_if(is_due) {
+            self.ready.extend_from_slice(&report.line);
+        }
+    }
+}
