@@ -98,11 +98,13 @@ fn a_reply_streams_on_the_screen_and_its_parts_reach_the_history_in_order() {
         .tool("Bash", echo("a"))
         .text("second")
         .tool("Bash", echo("b"));
-    world.model.on("go", script.text("half a line ").gate(&gate).text("never"));
+    // Claude shows a row of a reply once it is full, so the unfinished paragraph has to wrap.
+    let paragraph = "half a paragraph ".repeat(20);
+    world.model.on("go", script.text(&paragraph).gate(&gate).text("never"));
     let session = open_detached(&world, &[]);
     let terminal = attach(&world, &session);
     let prompt = session.send("go");
-    terminal.await_text("half a line");
+    terminal.await_text("half a paragraph");
     session.tell("cancel");
     session.wait(&prompt);
     let updates = session.history().all(json!({"event": "update"}));
