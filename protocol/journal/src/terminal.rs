@@ -120,6 +120,9 @@ pub struct HookInput {
     pub agent_id: Option<String>,
 }
 
+/// How the record begins that Claude adds to its transcript when a turn is interrupted.
+pub const INTERRUPTION_MARK: &str = "[Request interrupted by user";
+
 /// What the host needs to know of a record of the model's in Claude's transcript.
 pub struct TranscriptLine {
     pub has_words: bool,
@@ -128,6 +131,13 @@ pub struct TranscriptLine {
 }
 
 impl TranscriptLine {
+    /// Whether `line` is the record of an interruption. A quote that is not escaped cannot be part of a text.
+    pub fn is_interruption(line: &[u8]) -> bool {
+        let start =
+            format!(r#""role":"user","content":[{{"type":"text","text":"{INTERRUPTION_MARK}"#);
+        memchr::memmem::find(line, start.as_bytes()).is_some()
+    }
+
     /// Returns `None` for any other record.
     pub fn parse(line: &[u8]) -> Option<Self> {
         #[derive(Deserialize)]

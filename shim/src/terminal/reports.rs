@@ -16,7 +16,7 @@ use canopy_wire::json;
 
 /// The longest that a report waits for the transcript to have its tool call.
 const CALL_WAIT: Duration = Duration::from_secs(2);
-/// How long the report of an interruption waits for the transcript to have the words that were cut off.
+/// The longest that the report of an interruption waits for the transcript to have the words that were cut off.
 const INTERRUPTION_WAIT: Duration = Duration::from_millis(250);
 const POLL_INTERVAL: Duration = Duration::from_millis(20);
 const CALLS_KEPT: usize = 64;
@@ -31,19 +31,26 @@ pub struct Reports {
     offset: u64,
     /// The ids of the latest tool calls in the transcript.
     calls: VecDeque<String>,
+    /// Whether the transcript has recorded an interruption since the last hook.
+    has_interruption: bool,
 }
 
 struct Waiting {
     line: Vec<u8>,
-    /// The tool call whose arrival in the transcript ends the wait.
-    call: Option<String>,
+    awaited: Option<Awaited>,
     until: Instant,
+}
+
+/// The record whose arrival in the transcript ends a report's wait.
+enum Awaited {
+    Call(String),
+    Interruption,
 }
 
 impl Reports {
     pub fn add(&mut self, report: &Report) {
         let line = [json::to_vec(report), b"\n".into()].concat();
-        self.waiting.push_back(Waiting { line, call: None, until: Instant::now() });
+        self.waiting.push_back(Waiting { line, awaited: None, until: Instant::now() });
         self.release();
     }
 
@@ -56,14 +63,15 @@ impl Reports {
             self.offset = hook.transcript_path.metadata().map_or(0, |file| file.len());
             self.transcript = hook.transcript_path;
         }
-        let (call, wait) = match &*hook.hook_event_name {
-            "PreToolUse" if is_main => (hook.tool_use_id, CALL_WAIT),
-            "Interrupt" if is_main => (None, INTERRUPTION_WAIT),
+        let (awaited, wait) = match &*hook.hook_event_name {
+            "PreToolUse" if is_main => (hook.tool_use_id.map(Awaited::Call), CALL_WAIT),
+            "Interrupt" if is_main => (Some(Awaited::Interruption), INTERRUPTION_WAIT),
             _ => (None, Duration::ZERO),
         };
         let line = Report::hook_line(id, crate::now(), input);
-        self.waiting.push_back(Waiting { line, call, until: Instant::now() + wait });
+        self.waiting.push_back(Waiting { line, awaited, until: Instant::now() + wait });
         self.release();
+        self.has_interruption = false;
     }
 
     /// When to call [`Self::read_transcript`] next, if a report is waiting for it.
@@ -92,6 +100,10 @@ impl Reports {
     }
 
     fn read_line(&mut self, line: &[u8]) {
+        if TranscriptLine::is_interruption(line) {
+            self.has_interruption = true;
+            return self.release();
+        }
         let Some(TranscriptLine { has_words, calls }) = TranscriptLine::parse(line) else { return };
         if has_words {
             self.ready.extend_from_slice(&Report::message_line(line));
@@ -105,11 +117,48 @@ impl Reports {
     fn release(&mut self) {
         let now = Instant::now();
         let is_due = |report: &mut Waiting| {
-            report.until <= now
-                || report.call.as_ref().is_some_and(|call| self.calls.contains(call))
+            let has_arrived = |awaited: &Awaited| match awaited {
+                Awaited::Call(id) => self.calls.contains(id),
+                Awaited::Interruption => self.has_interruption,
+            };
+            report.until <= now || report.awaited.as_ref().is_some_and(has_arrived)
         };
         while let Some(report) = self.waiting.pop_front_if(is_due) {
             self.ready.extend_from_slice(&report.line);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    fn reply(block: &str) -> String {
+        format!(r#"{{"type":"assistant","message":{{"content":[{block}]}}}}"#)
+    }
+
+    #[test]
+    fn a_report_that_outruns_the_transcript_goes_between_the_words_before_and_after_it() {
+        let words = |text: &str| reply(&format!(r#"{{"type":"text","text":"{text}"}}"#));
+        let interruption = r#"{"message":{"role":"user","content":[{"type":"text","text":"[Request interrupted by user]"}]}}"#;
+        let call = reply(r#"{"type":"tool_use","id":"call"}"#);
+        for (event, record) in [("PreToolUse", &*call), ("Interrupt", interruption)] {
+            let mut transcript = tempfile::NamedTempFile::new().unwrap();
+            let path = transcript.path().display();
+            let hook = format!(
+                r#"{{"hook_event_name":"{event}","tool_use_id":"call","transcript_path":"{path}"}}"#
+            );
+            let mut reports = Reports::default();
+            reports.add_hook(1, hook.as_bytes());
+            // The wait must not run out, however slow this machine is.
+            reports.waiting.iter_mut().for_each(|it| it.until += Duration::from_secs(3600));
+            writeln!(transcript, "{}\n{record}\n{}", words("earlier"), words("later")).unwrap();
+            reports.read_transcript();
+            let ready = String::from_utf8_lossy(&reports.ready);
+            let places = ["earlier", event, "later"].map(|it| ready.find(it).unwrap());
+            assert!(places.is_sorted(), "{ready}");
         }
     }
 }

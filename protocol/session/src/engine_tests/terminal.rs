@@ -70,6 +70,54 @@ fn a_reply_is_shown_once_however_late_the_transcript_has_it() {
     }
 }
 
+/// A session whose turn for "a" has ended, with "b" waiting in Claude's own queue.
+fn with_a_prompt_typed_ahead() -> Rig {
+    let mut rig = in_terminal();
+    status(&mut rig, "busy");
+    hook(&mut rig, "UserPromptSubmit", "p", json!({"prompt": "a"}));
+    hook(&mut rig, "UserPromptSubmit", "p", json!({"prompt": "b"}));
+    hook(&mut rig, "Stop", "p", json!({"last_assistant_message": "A"}));
+    rig
+}
+
+/// The text of the prompts and the replies, in order.
+fn conversation(rig: &mut Rig) -> String {
+    let text = |event: &Value| {
+        let text = event.pointer("/content/0/text").or(event.pointer("/update/content/text"))?;
+        text.as_str().map(String::from)
+    };
+    rig.take().iter().filter_map(text).collect()
+}
+
+#[test]
+fn a_prompt_typed_during_the_turn_of_one_typed_ahead_comes_after_it() {
+    let mut rig = with_a_prompt_typed_ahead();
+    status(&mut rig, "idle");
+    status(&mut rig, "busy");
+    hook(&mut rig, "UserPromptSubmit", "q", json!({"prompt": "c"}));
+    hook(&mut rig, "Stop", "q", json!({"last_assistant_message": "B"}));
+    hook(&mut rig, "Stop", "r", json!({"last_assistant_message": "C"}));
+    assert_eq!(conversation(&mut rig), "aAbBcC");
+}
+
+#[test]
+fn a_prompt_typed_ahead_is_recorded_if_it_is_interrupted_and_not_if_it_is_taken_back() {
+    for (is_interrupted, expected) in [(true, "aAbcC"), (false, "aAcC")] {
+        let mut rig = with_a_prompt_typed_ahead();
+        if is_interrupted {
+            rig.propose(Decision::Cancel).unwrap();
+            assert_eq!(rig.sent.last(), Some(&json!("escape")));
+            hook(&mut rig, "Interrupt", "q", json!({}));
+        }
+        status(&mut rig, "idle");
+        rig.now += 1000;
+        status(&mut rig, "busy");
+        hook(&mut rig, "UserPromptSubmit", "r", json!({"prompt": "c"}));
+        hook(&mut rig, "Stop", "r", json!({"last_assistant_message": "C"}));
+        assert_eq!(conversation(&mut rig), expected);
+    }
+}
+
 #[test]
 fn nothing_is_typed_until_claude_is_idle_at_its_input_box() {
     let mut rig = Rig::ready();

@@ -157,7 +157,10 @@ impl Engine for ClaudeTerminal {
                 Command::Type(keys::for_prompt(content, self.needs_marker())?)
             }
             Input::Answer { handle, request, answer } => self.reply(handle, request, answer)?,
-            Input::Cancel if self.is_in_turn() => Command::Escape,
+            // The turn of a prompt that was typed ahead may be running, though no hook has said so yet.
+            Input::Cancel if self.is_in_turn() || !self.run.typed_ahead.is_empty() => {
+                Command::Escape
+            }
             Input::Cancel => return Ok(Vec::new()),
             Input::AutoReply => return self.claude.encode(input),
             Input::Quit => Command::Quit,

@@ -2,11 +2,14 @@
 //! without running the hook that was due.
 
 use canopy_journal::terminal::{Command, Quiet, Status};
+use canopy_wire::Millis;
 use canopy_wire::event::{Ending, ErrorKind, StopReason};
 
 use super::ClaudeTerminal;
 use crate::engine::Signal;
 
+/// The longest that Claude's status is idle before it takes the next prompt from its own queue.
+const PAUSE_BETWEEN_QUEUED_TURNS: Millis = 500;
 const NO_HOOKS: &str = "Claude is running none of canopy's hooks, so its prompts, replies and requests show only in its terminal; its turns are added here once it exits. `disableAllHooks`, --bare or a new release of Claude can cause this";
 const NO_STATUS: &str = "Claude keeps no status file, so canopy cannot tell when it shows a dialog; a prompt from elsewhere is held until someone sends it anyway";
 const NOT_TAKEN: &str =
@@ -27,6 +30,11 @@ impl ClaudeTerminal {
         }
         if before.has_dialog() && !status.has_dialog() {
             self.dialogs_closed(status.status_updated_at, out);
+        }
+        let pause = status.status_updated_at.saturating_sub(before.status_updated_at);
+        if before.status == "idle" && pause > PAUSE_BETWEEN_QUEUED_TURNS {
+            // Claude had nothing in its queue, so the person took back whatever they had typed ahead.
+            self.run.typed_ahead.clear();
         }
         if let Some(typed) = &mut self.run.typed_prompt {
             typed.has_worked |= status.is_busy();

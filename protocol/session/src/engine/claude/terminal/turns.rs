@@ -86,6 +86,7 @@ impl ClaudeTerminal {
             out.push(Signal::Ended(Ending::plain(StopReason::EndTurn)));
         }
         self.run.may_have_draft &= self.run.typed_prompt.is_some();
+        self.begin_typed_ahead(id, out);
         // A prompt that waits in Claude's queue has the id of the turn that it was submitted in.
         let latest_id =
             self.run.turn.as_ref().map_or(&self.run.ended_prompt_id, |it| &it.prompt_id);
@@ -105,16 +106,27 @@ impl ClaudeTerminal {
         if !hook.subagent().is_empty() {
             return;
         }
+        self.begin_typed_ahead(hook.prompt_id(), out);
         if self.run.turn.is_none() {
             // With the same id, the last turn goes on, as when one of the user's own Stop hooks demands more.
             let is_new = hook.prompt_id() != self.run.ended_prompt_id;
-            if is_new && let Some(prompt) = self.run.typed_ahead.pop_front() {
-                out.push(Signal::Prompted(prompt));
-            } else if !(is_new && self.begin_typed_prompt(out)) {
+            if !(is_new && self.begin_typed_prompt(out)) {
                 out.push(Signal::Began(None));
             }
         }
         self.name_turn(hook.prompt_id(), out);
+    }
+
+    /// Begins the turn of the next prompt in Claude's own queue, if `prompt_id` is new. No hook runs when Claude
+    /// takes such a prompt, so the first sign of its turn is the id in whichever hook runs next.
+    fn begin_typed_ahead(&mut self, prompt_id: &str, out: &mut Vec<Signal>) {
+        if self.run.turn.is_none()
+            && prompt_id != self.run.ended_prompt_id
+            && let Some(prompt) = self.run.typed_ahead.pop_front()
+        {
+            out.push(Signal::Prompted(prompt));
+            self.name_turn(prompt_id, out);
+        }
     }
 
     fn name_turn(&mut self, prompt_id: &str, out: &mut Vec<Signal>) {
@@ -150,6 +162,7 @@ impl ClaudeTerminal {
 
     pub(super) fn interrupted(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
         if hook.subagent().is_empty() && !self.is_of_ended_turn(hook) {
+            self.begin_typed_ahead(hook.prompt_id(), out);
             self.run.replies.shown_until = hook.at;
             self.end_turn(Ending::plain(StopReason::Cancelled), out);
         }

@@ -9,6 +9,7 @@ mod summary;
 
 use std::time::UNIX_EPOCH;
 
+use canopy_journal::terminal::INTERRUPTION_MARK;
 use canopy_wire::{Millis, json};
 use serde::Deserialize;
 use serde_json::Value;
@@ -162,7 +163,7 @@ impl Record {
             _ if self.is_meta == true || self.is_compact_summary == true => RecordRole::Bookkeeping,
             "task-notification" => RecordRole::Nudge,
             _ if said.starts_with("<task-notification>") => RecordRole::Nudge,
-            _ if said.starts_with("[Request interrupted by user") => RecordRole::Interruption,
+            _ if said.starts_with(INTERRUPTION_MARK) => RecordRole::Interruption,
             _ if said.starts_with("<command-") => {
                 let (name, args) = (tagged(said, "command-name"), tagged(said, "command-args"));
                 RecordRole::Command(format!("{name} {args}").trim().into())
