@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use canopy_tests::harness::{World, write};
 use memchr::memmem::Finder;
+use rustix::io::{FdFlags, fcntl_setfd};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
 
@@ -40,9 +41,8 @@ struct Window {
 
 impl Window {
     fn open(world: &World, command: &[&str]) -> Self {
-        let master = File::from(
-            openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC).unwrap(),
-        );
+        let master = File::from(openpt(OpenptFlags::RDWR | OpenptFlags::NOCTTY).unwrap());
+        fcntl_setfd(&master, FdFlags::CLOEXEC).unwrap();
         grantpt(&master).and_then(|()| unlockpt(&master)).unwrap();
         tcsetwinsize(&master, Winsize { ws_row: 40, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 })
             .unwrap();

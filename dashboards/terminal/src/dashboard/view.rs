@@ -23,12 +23,13 @@ const MOST_NOTICE_ROWS: usize = 3;
 const MOST_OFFLINE_MACHINES: usize = 2;
 const SMALLEST: (u16, u16) = (30, 8);
 
-const LIST_KEYS: [Hint; 8] = [
+const LIST_KEYS: [Hint; 9] = [
     ("↑↓", "select"),
     ("enter", "open"),
     ("n", "new"),
     ("/", "search"),
     ("q", "quit"),
+    ("c", "claude"),
     ("d", "changes"),
     ("s", "stop"),
     ("t", "tree"),
