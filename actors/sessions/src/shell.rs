@@ -5,7 +5,6 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use bytes::BytesMut;
 use canopy_common::off_thread;
 use canopy_config::home::Home;
 use canopy_journal::holder::Message;
@@ -83,9 +82,7 @@ pub async fn is_running(home: &Home, key: Uuid) -> bool {
 /// Ends the session's shell if it has one, and waits for that.
 pub async fn close(home: &Home, key: Uuid) {
     let Ok(mut host) = UnixStream::connect(&*home.shell_socket(key)).await else { return };
-    let mut frame = BytesMut::new();
-    ToHost::HangUp.encode(&mut frame);
-    let _ = host.write_all(&frame).await;
+    let _ = host.write_all(&ToHost::HangUp.to_frame()).await;
     let ended = async {
         while is_running(home, key).await {
             tokio::time::sleep(Duration::from_millis(10)).await;

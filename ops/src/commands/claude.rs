@@ -91,11 +91,10 @@ pub async fn claude(
     }
     // The first prompt goes through the queue, so that it counts as work and runs only once.
     let prompt = take_prompt(&mut args).map(|text| Prompt::new(text, &[])).transpose()?;
-    let key = match &session {
+    let (key, socket) = match &session {
         Some(session) => move_to_terminal(session, args, stop_tasks, control).await?,
         None => new.open(args, control).await?,
     };
-    let socket = open_terminal(key, Vec::new(), false, control).await?;
     if let Some(prompt) = prompt {
         prompt.send(control, key, false).await?;
     }
@@ -111,8 +110,7 @@ pub async fn teleport(
 ) -> Result<Exit> {
     need_terminal()?;
     let flag = session.map_or("--teleport".into(), |id| format!("--teleport={id}"));
-    let key = new.open(vec![flag], control).await?;
-    let socket = open_terminal(key, Vec::new(), false, control).await?;
+    let (key, socket) = new.open(vec![flag], control).await?;
     attach(key, &socket, true, control).await
 }
 
@@ -149,7 +147,8 @@ async fn latest_here(control: &mut Control) -> Result<String> {
 }
 
 impl New {
-    async fn open(self, args: Vec<String>, control: &mut Control) -> Result<Uuid> {
+    /// Opens a new session in Claude's interface. Returns its key and its terminal's socket.
+    async fn open(self, args: Vec<String>, control: &mut Control) -> Result<(Uuid, PathBuf)> {
         let open = OpenSession {
             cwd: folder::here(self.folder.as_deref())?,
             agent: Some(context::claude_agent(control)),
@@ -161,7 +160,8 @@ impl New {
             terminal: Some(passthrough::own_size()),
             ..OpenSession::default()
         };
-        run::open_session(open, control).await
+        let key = run::open_session(open, control).await?;
+        Ok((key, open_terminal(key, Vec::new(), false, control).await?))
     }
 }
 
@@ -175,12 +175,13 @@ fn need_terminal() -> Result<()> {
     Ok(())
 }
 
+/// Opens an existing session in Claude's interface. Returns its key and its terminal's socket.
 async fn move_to_terminal(
     session: &str,
     args: Vec<String>,
     stop_tasks: bool,
     control: &mut Control,
-) -> Result<Uuid> {
+) -> Result<(Uuid, PathBuf)> {
     let row =
         lookup::find_any(control, session).await.map_err(|error| match session.contains(' ') {
             true => anyhow!("{error}; if that is a first prompt, put -- before it"),
@@ -192,7 +193,7 @@ async fn move_to_terminal(
         );
     }
     let key = if row.key.is_nil() { resume::take_up(&row, None, control).await? } else { row.key };
-    match open_terminal(key, args.clone(), stop_tasks, control).await {
+    let socket = match open_terminal(key, args.clone(), stop_tasks, control).await {
         Err(Error::Refused(refusal)) if refusal.code == ErrorCode::BackgroundTasks => {
             ensure!(output::can_ask(), "{refusal}; pass --stop-tasks to go ahead");
             output::note(refusal);
@@ -201,7 +202,7 @@ async fn move_to_terminal(
         }
         opened => opened?,
     };
-    Ok(key)
+    Ok((key, socket))
 }
 
 /// Returns the socket of the session's terminal, once that is running.

@@ -3,11 +3,10 @@
 use anyhow::{Result, anyhow};
 use canopy_client::Control;
 use canopy_terminal::text::{Line, Tone, count, short_key};
+use canopy_wire::QueueHold;
 use canopy_wire::QueuedPrompt;
 use canopy_wire::environment::Environment;
 use canopy_wire::verbs::{EditMessage, ResumeQueue, SessionStatus, SteerMessage, WithdrawMessage};
-
-use canopy_wire::QueueHold;
 use uuid::Uuid;
 
 use crate::exit::Exit;

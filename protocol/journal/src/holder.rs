@@ -127,6 +127,13 @@ pub struct Greeting {
 pub trait Message: Sized {
     fn encode(&self, out: &mut BytesMut);
 
+    /// Encodes the message into a buffer of its own.
+    fn to_frame(&self) -> BytesMut {
+        let mut frame = BytesMut::new();
+        self.encode(&mut frame);
+        frame
+    }
+
     /// Decodes one frame. Returns `None` for an unknown tag, which a newer build must have sent.
     fn from_frame(tag: u8, body: Bytes) -> io::Result<Option<Self>>;
 

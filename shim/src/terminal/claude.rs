@@ -130,7 +130,7 @@ impl Reporter {
 
     /// Reports a hook. `waiting` is its connection, if it waits for a reply.
     pub fn hook_ran(&mut self, input: &[u8], waiting: Option<Client>) {
-        // Read the status first, so that the two are reported in the order in which they happened.
+        // Read the status and the transcript first, so that what happened before the hook is reported before it.
         self.check_status();
         self.hooks_run += 1;
         let id = self.hooks_run;

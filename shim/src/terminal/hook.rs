@@ -5,7 +5,6 @@ use std::io::{self, Read, Write};
 use std::os::unix::net::UnixStream;
 use std::process::ExitCode;
 
-use bytes::BytesMut;
 use canopy_journal::holder::Message;
 use canopy_journal::terminal::{AWAIT_REPLY, FromHost, ToHost};
 
@@ -21,11 +20,9 @@ fn hand_over() -> io::Result<()> {
     let awaits_reply = args.next().is_some_and(|it| it == AWAIT_REPLY);
     let mut input = Vec::new();
     io::stdin().read_to_end(&mut input)?;
-    let mut frame = BytesMut::new();
-    ToHost::Hook { input: input.into(), awaits_reply }.encode(&mut frame);
 
     let mut host = UnixStream::connect(socket)?;
-    host.write_all(&frame)?;
+    host.write_all(&ToHost::Hook { input: input.into(), awaits_reply }.to_frame())?;
     // Wait until the host closes the connection, so that Claude's next hook cannot overtake this one.
     let mut reply = Vec::new();
     host.read_to_end(&mut reply)?;

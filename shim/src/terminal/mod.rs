@@ -203,10 +203,11 @@ impl Host {
             return;
         }
         let answers = self.screen.process(output);
-        self.viewers.show(output, &self.screen);
-        // An attached terminal answers the program's questions itself.
         if self.viewers.len() == 0 {
             self.pty.write(&answers);
+        } else {
+            // An attached terminal answers the program's questions itself.
+            self.viewers.show(output, &self.screen);
         }
         self.reporter.iter_mut().for_each(Reporter::screen_changed);
     }

@@ -14,11 +14,12 @@ use bytes::{Buf, BytesMut};
 use canopy_journal::record::Process;
 use canopy_wire::TerminalSize;
 use rustix::io::FdFlags;
-use rustix::process::{Pid, Signal, kill_process_group};
+use rustix::process::Signal;
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{InputModes, OptionalActions, Winsize, tcgetattr, tcsetattr, tcsetwinsize};
 
 use crate::holding::{self, Watched};
+use crate::process::ending::Group;
 use crate::{process, sys};
 
 /// The most output that is read at once.
@@ -116,7 +117,7 @@ impl Pty {
             self.input.advance(written);
         }
         if self.kill_at.take_if(|at| *at <= Instant::now()).is_some() {
-            self.signal(Signal::KILL);
+            self.signal(&[Signal::KILL]);
         }
     }
 
@@ -128,8 +129,7 @@ impl Pty {
     /// Ends the program in the way that closing a terminal's window does.
     pub fn hang_up(&mut self) {
         if !std::mem::replace(&mut self.is_ending, true) {
-            self.signal(Signal::HUP);
-            self.signal(Signal::CONT);
+            self.signal(&[Signal::HUP, Signal::CONT]);
             self.kill_at = Some(Instant::now() + HANG_UP_GRACE);
         }
     }
@@ -154,10 +154,10 @@ impl Pty {
         self.status
     }
 
-    fn signal(&self, signal: Signal) {
+    fn signal(&self, signals: &[Signal]) {
         // Once the program is reaped, its id may be another's.
         if self.status.is_none() {
-            let _ = kill_process_group(Pid::from_child(&self.child), signal);
+            Group::of_child(&self.child).signal(signals);
         }
     }
 }

@@ -54,10 +54,10 @@ impl Reports {
         self.release();
     }
 
+    /// Queues a hook's report. Call [`Self::read_transcript`] first, so that earlier words are reported before it.
     pub fn add_hook(&mut self, id: u64, input: &[u8]) {
         let hook: HookInput = json::parse_own(input).unwrap_or_default();
         let is_main = hook.agent_id.is_none();
-        self.read_transcript();
         if is_main && hook.transcript_path != self.transcript {
             // What the transcript already has is from before this run of the conversation.
             self.offset = hook.transcript_path.metadata().map_or(0, |file| file.len());

@@ -2,9 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use canopy_wire::choices::{BYPASS_MODE, DEFAULT_MODE};
-
 use canopy_wire::QueueHold;
+use canopy_wire::choices::{BYPASS_MODE, DEFAULT_MODE};
 
 use super::slash;
 use super::state::State;

@@ -152,9 +152,7 @@ impl Attachment {
 
     /// Errors are ignored, because a host that has gone is noticed when it is read, after its last output.
     fn send(&mut self, message: ToHost) {
-        let mut frame = BytesMut::new();
-        message.encode(&mut frame);
-        let _ = self.host.write_all(&frame);
+        let _ = self.host.write_all(&message.to_frame());
     }
 }
 

@@ -97,7 +97,5 @@ async fn pass_input(inbox: &mut Inbox, mut host: OwnedWriteHalf) -> End {
 
 /// Errors are ignored, because [`pass_output`] notices a host that has gone.
 async fn send(host: &mut OwnedWriteHalf, message: ToHost) {
-    let mut frame = BytesMut::new();
-    message.encode(&mut frame);
-    let _ = host.write_all(&frame).await;
+    let _ = host.write_all(&message.to_frame()).await;
 }

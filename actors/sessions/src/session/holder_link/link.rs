@@ -60,9 +60,7 @@ impl Link {
 
     /// Sends `message`, ignoring errors. [`Self::receive`] reports a broken link.
     pub async fn send(&mut self, message: &ToHolder) {
-        let mut frame = BytesMut::new();
-        message.encode(&mut frame);
-        let _ = self.stream.write_all(&frame).await;
+        let _ = self.stream.write_all(&message.to_frame()).await;
     }
 
     /// Returns the next message, or `None` once the link is broken. This method is cancel safe.
