@@ -38,7 +38,8 @@ impl Error {
         }
     }
 
-    /// A message from the daemon is kept whole as the cause, along with any advice that it gives.
+    /// Describes the error as a cause and a next step. The daemon's messages include their own advice, so those
+    /// have no separate next step.
     pub fn diagnosis(&self) -> Diagnosis {
         match self {
             Self::Refused(Refusal { message, .. }) | Self::StartFailed { message, .. } => {

@@ -20,7 +20,7 @@ impl Exit {
     pub const TIMED_OUT: Self = Self(124);
     pub const CANCELLED: Self = Self(130);
 
-    /// The same code as another program's.
+    /// Passes on another program's exit status as this command's own.
     pub fn like(status: u8) -> Self {
         Self(status)
     }

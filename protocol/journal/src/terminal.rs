@@ -93,12 +93,12 @@ pub enum Report {
 }
 
 impl Report {
-    /// The line of a [`Report::Hook`]. It is built without parsing `input`, which may be large.
+    /// Encodes a [`Report::Hook`] as a line of JSON. `input` may be large, so it is copied in without being parsed.
     pub fn hook_line(id: u64, at: Millis, input: &[u8]) -> Vec<u8> {
         line_around(&format!(r#"{{"hook":{{"id":{id},"at":{at},"input":"#), input, "}}")
     }
 
-    /// The line of a [`Report::Message`].
+    /// Encodes a [`Report::Message`] as a line of JSON, likewise without parsing `record`.
     pub fn message_line(record: &[u8]) -> Vec<u8> {
         line_around(r#"{"message":"#, record, "}")
     }
@@ -120,10 +120,10 @@ pub struct HookInput {
     pub agent_id: Option<String>,
 }
 
-/// How the record begins that Claude adds to its transcript when a turn is interrupted.
+/// When a turn is interrupted, Claude adds a message to its transcript that begins with this text.
 pub const INTERRUPTION_MARK: &str = "[Request interrupted by user";
 
-/// What the host needs to know of a record of the model's in Claude's transcript.
+/// The parts of an assistant message in Claude's transcript that the host needs.
 pub struct TranscriptLine {
     pub has_words: bool,
     /// The ids of the record's tool calls.
@@ -131,14 +131,14 @@ pub struct TranscriptLine {
 }
 
 impl TranscriptLine {
-    /// Whether `line` is the record of an interruption. A quote that is not escaped cannot be part of a text.
+    /// Whether `line` records an interruption. The pattern has unescaped quotes, so it cannot match inside a string.
     pub fn is_interruption(line: &[u8]) -> bool {
         let start =
             format!(r#""role":"user","content":[{{"type":"text","text":"{INTERRUPTION_MARK}"#);
         memchr::memmem::find(line, start.as_bytes()).is_some()
     }
 
-    /// Returns `None` for any other record.
+    /// Returns `None` unless `line` is an assistant message.
     pub fn parse(line: &[u8]) -> Option<Self> {
         #[derive(Deserialize)]
         struct Record {

@@ -156,7 +156,8 @@ pub struct Snapshot {
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]
 pub enum QueueHold {
-    /// Someone has pressed a key there since the last prompt. Steering the prompt sends it anyway.
+    /// Someone has pressed a key in Claude's terminal since the last prompt, so its input box may hold a draft.
+    /// `steer_message` sends the held prompt anyway.
     Draft,
     Dialog,
 }

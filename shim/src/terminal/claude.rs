@@ -18,7 +18,8 @@ use super::reports::Reports;
 use crate::holding::{Watched, close_at_end, readable, writable};
 use crate::process;
 
-/// How soon after the screen changes the status and the transcript are read. Every change in them shows there.
+/// The delay from a change on the screen until the status and the transcript are read. Claude redraws its screen
+/// whenever either changes, so a redraw is the cue to read them.
 const STATUS_DELAY: Duration = Duration::from_millis(100);
 /// How often a person who goes on typing is reported again, so that they still count as present.
 const TYPED_INTERVAL: Duration = Duration::from_secs(20);
@@ -40,7 +41,7 @@ pub struct Reporter {
     /// The keys to type once no dialog is open.
     keys: String,
     viewers: Option<usize>,
-    /// When the last report was made, if it was [`Report::Typed`].
+    /// When [`Report::Typed`] was last sent. Any other report clears this, so that the next key is reported at once.
     typed_at: Option<Instant>,
 }
 

@@ -46,9 +46,9 @@ struct Host {
     viewers: Viewers,
     /// The clients that have not yet said whether they are viewers or hooks.
     newcomers: Vec<Client>,
-    /// Present if the program is Claude.
+    /// Reports Claude's hooks and status to the session's holder. The host of a shell has none.
     reporter: Option<Reporter>,
-    /// Present if the program is a shell.
+    /// The lock that keeps a session to one shell. The host of Claude's interface has none.
     shell_lock: Option<File>,
     listener: UnixListener,
     socket: SocketPath,

@@ -28,12 +28,12 @@ impl Modes {
         std::mem::take(&mut self.answers)
     }
 
-    /// Sets the modes that belong to the main screen.
+    /// Returns the escape sequences that set the main screen's modes. Write them before entering the alternate screen.
     pub fn on_main_screen(&self) -> String {
         push_keyboard(&self.main_keyboard)
     }
 
-    /// Sets all other modes. Write this after entering any alternate screen.
+    /// Returns the escape sequences that set all other modes. Write them after entering any alternate screen.
     pub fn on_top(&self) -> String {
         let mut modes = push_keyboard(&self.alternate_keyboard);
         modes.extend(self.private.iter().map(|mode| format!("\x1b[?{mode}h")));

@@ -59,7 +59,7 @@ impl Reports {
         let hook: HookInput = json::parse_own(input).unwrap_or_default();
         let is_main = hook.agent_id.is_none();
         if is_main && hook.transcript_path != self.transcript {
-            // What the transcript already has is from before this run of the conversation.
+            // Start at the transcript's end, because its existing records belong to earlier turns.
             self.offset = hook.transcript_path.metadata().map_or(0, |file| file.len());
             self.transcript = hook.transcript_path;
         }

@@ -84,7 +84,7 @@ impl Fullscreen {
         let status = loop {
             tokio::select! {
                 status = child.wait() => break status?,
-                // The child is suspending itself, and the shell takes over only once this process stops too.
+                // Ctrl-Z has suspended the child. The user's shell shows its prompt only once this process stops too.
                 _ = self.stops.recv(), if can_suspend => kill_current_process_group(Signal::STOP)?,
             }
         };

@@ -50,7 +50,7 @@ pub fn own_size() -> TerminalSize {
     })
 }
 
-/// Shows the host's terminal in this one until either ends. This function blocks.
+/// Connects this terminal to the host at `socket`, and blocks until the person detaches or the program ends.
 pub fn attach(socket: &Path, ctrl_z: CtrlZ) -> io::Result<Detached> {
     let (resizes, signalled) = UnixStream::pair()?;
     let handler = signal_hook::low_level::pipe::register(SIGWINCH, signalled)?;

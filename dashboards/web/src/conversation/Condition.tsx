@@ -50,7 +50,7 @@ function noticeOf(row: Row): Notice | undefined {
 
 function showTerminal(key: string): void {
   showView(key, "terminal");
-  // The inbox has this notice too, and there the session is not in sight yet.
+  // The inbox shows this notice too. From there, the session's pane must be opened first.
   if (useNavigation.getState().screen === "inbox") showSession(key, true);
 }
 

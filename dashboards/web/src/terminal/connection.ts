@@ -1,4 +1,4 @@
-// Joins an emulator to one of a session's terminals, across lost links and daemon restarts.
+// Connects xterm.js to a session's terminal, and reconnects after a lost link or a daemon restart.
 
 import type { Terminal } from "@xterm/xterm";
 import { createStore } from "zustand";

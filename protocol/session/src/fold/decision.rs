@@ -149,7 +149,8 @@ pub enum Decision {
         reply_ids: Vec<String>,
     },
 
-    /// Relaunches the agent in its own terminal interface. Without `stops_tasks`, background work refuses this.
+    /// Relaunches the agent in its own terminal interface. If the agent has background tasks, this is refused
+    /// unless `stops_tasks` is set.
     OpenTerminal {
         options: TerminalOptions,
         stops_tasks: bool,

@@ -53,7 +53,8 @@ pub fn terminal_variables(env: Option<&Environment>) -> Vec<(String, Option<Stri
     TERMINAL_VARIABLES.iter().map(|name| (name.to_string(), value(name))).collect()
 }
 
-/// Returns the options for a client's terminal, and removes from `args` those that are for one launch only.
+/// Builds the options for running Claude in a client's terminal. Flags that choose a conversation, such as
+/// `--continue`, move from `args` into the options, because only the first launch may have them.
 pub fn options(
     protocol: Protocol,
     ssh_host: Option<&str>,

@@ -149,7 +149,7 @@ impl ClaudeTerminal {
         }
     }
 
-    /// `result` is the call's result as a block of a message has it, less its id.
+    /// Ends the call `id`. `result` has the form of a `tool_result` block, without its `tool_use_id`.
     fn end_call(&mut self, id: &str, mut result: Value, details: &Value, out: &mut Vec<Signal>) {
         self.close_requests(|ask| ask.call == id, Signal::answered_in_terminal, out);
         let caller =

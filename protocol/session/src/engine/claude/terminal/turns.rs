@@ -48,7 +48,7 @@ impl ClaudeTerminal {
         let has_marker = self.needs_marker();
         self.run.typed_prompt =
             Some(TypedPrompt { ticket, command, has_marker, has_worked: false });
-        // A person's draft may be a shell command, which Claude does not put back by itself.
+        // Typing the prompt stashes any draft. Claude does not restore one that is a `!` command, so it may stay stashed.
         self.run.may_have_stash = std::mem::take(&mut self.run.may_have_draft);
     }
 
