@@ -1,4 +1,6 @@
 // Pictures of every screen, light and dark, on a desk, a laptop and a phone, in target/screenshots.
+// The tests tagged @manual take the pictures in docs instead, and `npm run pictures` runs only those.
+// On Linux, install the font Inter first, or the text in them falls back to a wider one.
 
 import { join } from "node:path";
 import {
@@ -28,6 +30,7 @@ import {
 } from "./unattended.js";
 
 const FOLDER = join(import.meta.dirname, "../../target/screenshots");
+const DOCS = join(import.meta.dirname, "../../docs");
 
 const RETRY = `pub fn delay(attempt: u32) -> Duration {
     let base = Duration::from_millis(200);
@@ -51,12 +54,19 @@ fn the_delay_is_capped() {
 
 The fix is in \`src/retry.rs\`.`;
 
+const todo = (subject) => ({ tool: "TaskCreate", input: { subject, description: subject } });
+const mark = (taskId, status) => ({ tool: "TaskUpdate", input: { taskId, status } });
+const read = (file_path) => ({ tool: "Read", input: { file_path } });
+const write = (file_path, content) => ({ tool: "Write", input: { file_path, content } });
+const edit = (file_path, old_string, new_string) => ({
+  tool: "Edit",
+  input: { file_path, old_string, new_string },
+});
+
 async function populate(world) {
   const file = world.write("src/retry.rs", RETRY);
   world.write("docs/api.md", "# API\n");
   await world.commit();
-  const todo = (subject) => ({ tool: "TaskCreate", input: { subject, description: subject } });
-  const mark = (taskId, status) => ({ tool: "TaskUpdate", input: { taskId, status } });
   await world.script(
     "Uploads panic",
     { think: "An overflow, most likely." },
@@ -351,6 +361,186 @@ async function unattendedTour(page, world, device) {
   await shoot("digest-charts");
 }
 
+/** Makes a repository in ~/src, so that its sessions show a project with a name. */
+async function repository(world, name, files) {
+  const folder = join(world.home, "src", name);
+  for (const [path, text] of Object.entries(files)) world.write(join(folder, path), text);
+  await world.git("-C", folder, "init", "--initial-branch=main");
+  await world.git("-C", folder, "add", "-A");
+  await world.git("-C", folder, "commit", "-m", "Begin");
+  return folder;
+}
+
+/**
+ * Multiplies the costs that the page is told. The scripted model counts only 120 tokens for a reply,
+ * so every session would otherwise show "<$0.01".
+ */
+async function magnifyCosts(page) {
+  const magnify = (name, value) => (name === "costUsd" ? value * 170 : value);
+  await page.routeWebSocket(/\/ws$/, (socket) => {
+    socket
+      .connectToServer()
+      .onMessage((it) => socket.send(JSON.stringify(JSON.parse(it, magnify))));
+  });
+}
+
+/** Opens a session in which the model answers `prompt` with `steps`, and may edit files unasked. */
+async function openScripted(world, title, prompt, params, ...steps) {
+  await world.script(prompt, ...steps);
+  return world.open(title, { initialPrompt: prompt, permissionMode: "acceptEdits", ...params });
+}
+
+const UPLOADER = `use std::time::Duration;
+
+const BASE: Duration = Duration::from_millis(200);
+
+/// The wait before the next attempt.
+pub fn delay(attempt: u32) -> Duration {
+    BASE * 2u32.pow(attempt)
+}
+`;
+
+const RETRY_TEST = `use uploader::retry::delay;
+
+#[test]
+fn the_delay_is_capped() {
+    assert_eq!(delay(40).as_secs(), 30);
+}
+`;
+
+/** Opens a session that has finished a fix in a worktree. */
+async function fixRetries(world) {
+  const cwd = await repository(world, "uploader", { "src/retry.rs": UPLOADER });
+  const key = await openScripted(
+    world,
+    "Fix the upload retries",
+    "Uploads panic after a long outage. Find out why, and fix it.",
+    { cwd, worktreeBranch: "cap-retries" },
+    read("src/retry.rs"),
+    edit(
+      "src/retry.rs",
+      "BASE * 2u32.pow(attempt)",
+      "let n = 2u32.saturating_pow(attempt);\n    let cap = Duration::from_secs(30);\n    (BASE * n).min(cap)",
+    ),
+    write("tests/delay.rs", RETRY_TEST),
+    {
+      text: "The delay doubled **without a cap**, so the 32nd attempt overflowed. It now stops at 30 s, and a new test checks that.",
+    },
+  );
+  await world.canopy("wait", key);
+  return key;
+}
+
+/** Opens a session that asks whether it may run a migration. */
+async function migrateOrders(world, cwd) {
+  const key = await openScripted(
+    world,
+    "Migrate orders",
+    "Move the orders table to integer cents.",
+    { cwd, worktreeBranch: "cents", budgetUsd: 5 },
+    {
+      text: "I will add the column first and fill it in batches, so that nothing is locked for long.",
+    },
+    write("db/0007_cents.sql", "ALTER TABLE orders\n  ADD COLUMN total_cents bigint;\n"),
+    { text: "The migration is ready. I need to run it on the staging database." },
+    bash("sqlx migrate run --source db", "Apply the migration"),
+  );
+  await expect
+    .poll(() => world.call("find_session", { query: key }))
+    .toMatchObject({ state: "asking" });
+  return key;
+}
+
+const SHOP = {
+  "docs/api.md": "# API\n",
+  "src/routes.rs": "pub fn routes() {}\n",
+  "Cargo.toml": '[dependencies]\naxum = "0.7"\n',
+};
+
+async function takePicture(page, name) {
+  await expect(page.locator(".skeleton:visible")).toHaveCount(0);
+  await page.mouse.move(0, 0);
+  await page.screenshot({ path: join(DOCS, `${name}.png`) });
+}
+
+async function consolePicture({ page, world }) {
+  world.env.CLAUDE_CODE_ENABLE_TODO_TOOLS = "1";
+  await world.start();
+  const cwd = await repository(world, "shop", SHOP);
+  const bump = await openScripted(
+    world,
+    "Bump dependencies",
+    "Update the dependencies.",
+    { cwd, worktreeBranch: "bump" },
+    read("Cargo.toml"),
+    edit("Cargo.toml", "0.7", "0.8"),
+    { text: "Only axum was behind." },
+  );
+  await world.canopy("wait", bump);
+  const look = [read("src/routes.rs"), read("Cargo.toml")];
+  await openScripted(
+    world,
+    "Product cache",
+    "Cache the product pages.",
+    { cwd },
+    ...look,
+    QUESTION,
+  );
+  const retry = await fixRetries(world);
+  const docs = await openScripted(
+    world,
+    "API manual",
+    "Document every public route, with examples.",
+    { cwd, worktreeBranch: "api-docs" },
+    todo("List the public routes"),
+    todo("Write an example for each"),
+    todo("Check the examples against the server"),
+    read("src/routes.rs"),
+    read("docs/api.md"),
+    mark("1", "completed"),
+    mark("2", "in_progress"),
+    {
+      text: "There are **14 routes**, and the manual has five of them. These are missing:\n\n| Routes | Missing |\n|---|--:|\n| `/orders` | 4 |\n| `/refunds` | 2 |\n| `/webhooks` | 3 |\n\nI am starting with the orders.",
+    },
+    { gate: "never" },
+  );
+  await world.call("send_message", { key: docs, text: "Then add them to the changelog" });
+  const orders = await migrateOrders(world, cwd);
+
+  await magnifyCosts(page);
+  await logIn(page, world, retry);
+  await expect(page.locator(".turn-summary")).toBeVisible();
+  await show(page, docs);
+  await expect(page.getByText("I am starting with the orders")).toBeVisible();
+  await show(page, orders);
+  await expect(button(page, "Allow")).toBeEnabled();
+  await takePicture(page, "console");
+}
+
+async function phonePicture({ page, world }) {
+  await world.start();
+  const key = await migrateOrders(world, await repository(world, "shop", SHOP));
+  await magnifyCosts(page);
+  await logIn(page, world);
+  await show(page, key);
+  await expect(button(page, "Allow")).toBeEnabled();
+  await takePicture(page, "phone");
+}
+
+async function reviewPicture({ page, world }) {
+  await page.setViewportSize({ width: 1100, height: 720 });
+  await world.start();
+  const key = await fixRetries(world);
+  await magnifyCosts(page);
+  await logIn(page, world, key);
+  await button(page, "Changes").click();
+  await button(page, "Comment on line 8").click();
+  await page.getByRole("textbox", { name: "Comment" }).fill("Make this a constant, next to BASE.");
+  await button(page, "Save").click();
+  await expect(button(page, "Edit the comment")).toBeVisible();
+  await takePicture(page, "review");
+}
+
 test("desk", ({ page, world }) => tour(page, world, "desk"));
 test("laptop", async ({ page, world }) => {
   await page.setViewportSize({ width: 1280, height: 720 });
@@ -369,4 +559,13 @@ test.describe(() => {
   test("phone changes", ({ page, world }) => changesTour(page, world, "phone"));
   test("phone unattended", ({ page, world }) => unattendedTour(page, world, "phone"));
   test("phone terminal", ({ page, world }) => terminalTour(page, world, "phone"));
+});
+
+test.describe("the manual", { tag: "@manual" }, () => {
+  test("console", consolePicture);
+  test("review", reviewPicture);
+  test.describe(() => {
+    test.use({ ...PHONE, deviceScaleFactor: 2 });
+    test("phone", phonePicture);
+  });
 });
