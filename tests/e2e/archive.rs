@@ -1,6 +1,9 @@
-//! A stopped session is compressed, and nothing that a client can see changes.
+//! A session is compressed, while it is open and once it has stopped, and nothing that a client can see changes.
 
-use canopy_tests::harness::{Session, World, await_true, files_under, items, read};
+use canopy_tests::harness::{
+    Session, World, await_true, files_under, items, read, repository, write,
+};
+use canopy_tests::model::Script;
 use serde_json::json;
 
 fn size(session: &Session) -> u64 {
@@ -16,7 +19,8 @@ fn a_compressed_session_serves_old_cursors_and_goes_on() {
     live.until_turn_ends();
     let (cursor, seen) = (live.seq, live.events.len());
     (0..12).for_each(|turn| drop(session.ask(&format!("say {turn}"))));
-    let before = size(&session);
+    // The reply was stored twice: in the journal, and as events.
+    let before = 2 * 2_000_000;
     session.tell("stop_session");
     let whole = session.history();
     let recent = session.watch_with(json!({"turns": 10})).events.to_vec();
@@ -50,4 +54,56 @@ fn a_compressed_claude_session_resumes_without_its_caches() {
     world.start_daemon();
     assert_eq!(session.ask("two"), "heard: one | two");
     assert_eq!(session.history().text(), "heard: oneheard: one | two");
+}
+
+fn await_sealing(session: &Session) {
+    await_true("the session to be sealed", || {
+        let length = |name| session.file(name).metadata().map_or(0, |file| file.len());
+        length("journal") + length("events") < 256 * 1024
+    });
+}
+
+#[test]
+fn an_open_claude_session_stores_under_ten_bytes_for_each_byte_of_its_replies() {
+    let world = World::start();
+    // Real prose, in pieces about as long as a model's tokens.
+    let prose = &read(repository().join("docs/wire.md"));
+    let prose: String = prose.chars().filter(char::is_ascii).take(20_000).collect();
+    world.model.otherwise(Script::new().chunks(&prose, prose.len() / 6));
+    let session = world.open();
+    let agent = session.agent();
+    (0..3).for_each(|_| assert!(session.ask("go on") == prose));
+    await_sealing(&session);
+    let stored = size(&session) as usize;
+    assert!(stored < 10 * 3 * prose.len(), "{stored} bytes");
+    assert!(session.history().text() == prose.repeat(3) && agent.is_alive());
+}
+
+#[test]
+fn a_session_that_was_sealed_while_open_outlives_its_daemon_and_its_holder() {
+    let world = World::start();
+    let session = world.open_fake(&[]);
+    let (agent, mut live) = (session.agent(), session.watch());
+    let first = session.send("say-bytes 300000");
+    live.until_turn_ends();
+    let (cursor, seen) = (live.seq, live.events.len());
+    await_sealing(&session);
+    // A client that was attached throughout, and a holder that adopts after a second sealing, miss nothing.
+    session.ask("say-bytes 300000");
+    live.until_turn_ends();
+    await_sealing(&session);
+    for word in ["one", "two"] {
+        session.holder().kill();
+        assert_eq!(session.ask(&format!("say {word}")), word);
+        live.until_turn_ends();
+    }
+    let whole = session.history();
+    assert!(live.events[..] == whole[..] && whole.text().len() == 600_006);
+
+    world.crash_daemon();
+    assert!(session.file("events.sealed").exists(), "the cache is kept, not folded again");
+    assert!(session.watch_with(json!({"after": cursor})).events[..] == whole[seen..]);
+    assert_eq!(session.reply(&first).len(), 300_000);
+    write(session.file("events.sealed"), "junk");
+    assert!(session.history() == whole && agent.is_alive());
 }

@@ -68,6 +68,7 @@ impl Sessions {
             Rc::new(Operations::new(planner.clone(), registry.clone(), activity.clone()));
         let merges = Rc::new(Merges::new(planner.clone(), registry.clone()));
 
+        let compactor = Handle::new();
         let deps = Dependencies {
             config: config.clone(),
             clock,
@@ -75,8 +76,11 @@ impl Sessions {
             planner: planner.clone(),
             store,
             registry: Box::new(registry.clone()),
+            request_sealing: Box::new({
+                let compactor = compactor.clone();
+                move |key| compactor.tell(compactor::Grown(key))
+            }),
         };
-        let compactor = Handle::new();
         let [registry_actor, branches] =
             registry::specs(&registry, table_writer, deps, compactor.clone());
         let admissions = Admissions {

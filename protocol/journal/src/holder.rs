@@ -14,7 +14,9 @@ use serde::{Deserialize, Serialize};
 use crate::record::Process;
 use crate::socket_path::SocketPath;
 
-pub const VERSION: u32 = 2;
+pub const VERSION: u32 = 3;
+/// The first version that knows [`ToHolder::DropSealed`].
+pub const FIRST_TO_DROP_SEALED: u32 = 3;
 /// The first argument that makes the helper program a holder.
 pub const SUBCOMMAND: &str = "hold";
 
@@ -100,6 +102,9 @@ pub enum ToHolder {
     Commit { decision: Bytes, input: Bytes },
     /// End the agent: send TERM after a grace period, and KILL after another.
     Terminate,
+    /// The sealed file now has the journal's first `length` bytes. If the journal has no more than that, replace
+    /// its live file. This is answered like a commit, and is never sent while a commit is unanswered.
+    DropSealed { length: u64 },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -165,6 +170,7 @@ impl Message for ToHolder {
             Self::Assign(assignment) => frame(out, b'A', &[&json::to_vec(assignment)]),
             Self::Commit { decision, input } => frame(out, b'C', &[decision, b"\n", input]),
             Self::Terminate => frame(out, b'T', &[]),
+            Self::DropSealed { length } => frame(out, b'S', &[&json::to_vec(length)]),
         }
     }
 
@@ -176,6 +182,7 @@ impl Message for ToHolder {
                 Some(Self::Commit { decision: body.slice(..end), input: body.slice(end + 1..) })
             }
             b'T' => Some(Self::Terminate),
+            b'S' => Some(Self::DropSealed { length: json::parse_own(&body)? }),
             _ => None,
         })
     }

@@ -25,6 +25,7 @@ mod watchdog;
 use std::collections::VecDeque;
 use std::io;
 use std::os::unix::net::UnixListener;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use agent::{Agent, Exit, Ready, Streams};
@@ -53,6 +54,7 @@ const SHUTDOWN_WAIT: Duration = Duration::from_secs(3);
 struct Holder {
     streams: Streams,
     agent: Box<dyn Agent>,
+    session_folder: PathBuf,
     pipes: Pipes,
     watchdog: Watchdog,
     syncer: Syncer,
@@ -163,6 +165,10 @@ impl Holder {
             match message {
                 ToHolder::Commit { decision, input } => self.commit(&decision, input),
                 ToHolder::Terminate => self.terminate(self.stop_grace),
+                ToHolder::DropSealed { length } => {
+                    let outcome = self.drop_sealed(length);
+                    self.answer(outcome);
+                }
                 ToHolder::Assign(_) => {}
             }
         }
@@ -187,6 +193,17 @@ impl Holder {
             }
             Err(error) => self.answer(Err(error)),
         }
+    }
+
+    /// Replaces the journal's file, whose `length` bytes the daemon has compressed.
+    fn drop_sealed(&mut self, length: u64) -> io::Result<()> {
+        self.streams.flush()?;
+        let Streams { journal, output, .. } = &mut self.streams;
+        output.begin_region(journal)?;
+        let outcome = journal.drop_sealed(&self.session_folder, length);
+        // The file may have been replaced even if a later step failed.
+        self.syncer.set_file(journal.file().clone());
+        outcome
     }
 
     fn take_syncs(&mut self) {

@@ -31,7 +31,7 @@ const HEAD: usize = 4096;
 struct Region {
     start: usize,
     length: usize,
-    /// The length of the journal's file when the region began.
+    /// The journal's length when the region began.
     journal_length: u64,
     /// How many bytes the agent had written before the region's first.
     offset: u64,
@@ -60,7 +60,7 @@ impl Output {
         let region = Region {
             start: FRONT,
             length: SMALLEST_REGION,
-            journal_length: journal.file().metadata()?.len(),
+            journal_length: journal.length()?,
             offset: 0,
             begins_overlong: false,
         };
@@ -93,7 +93,7 @@ impl Output {
         let bytes = output.map.get(region.start..region.end()).ok_or(io::ErrorKind::InvalidData)?;
         let filled = bytes.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1);
         let line_ends = memchr::memchr_iter(b'\n', bytes).map(|newline| newline + 1);
-        let lines = lines_recorded_since(journal.file(), region.journal_length)?;
+        let lines = lines_recorded_since(journal, region.journal_length)?;
         let recorded = std::iter::once(0).chain(line_ends).nth(lines).unwrap_or(filled);
         (output.filled, output.recorded) = (filled, recorded);
         output.record_lines(recorded, journal);
@@ -128,8 +128,7 @@ impl Output {
         }
     }
 
-    /// Begins a new region, with the unfinished line, if the current one is full. The journal must have no
-    /// pending records.
+    /// Begins a new region if the current one is full. The journal must have no pending records.
     pub fn make_room(&mut self, journal: &Writer) -> io::Result<()> {
         if self.was_refused {
             // This fails for as long as the disk is full, which pauses the agent.
@@ -139,7 +138,13 @@ impl Output {
         if self.filled < self.region.length {
             return Ok(());
         }
-        let unfinished = self.region.start + self.recorded..self.region.end();
+        self.begin_region(journal)
+    }
+
+    /// Begins a new region with the unfinished line, after which an adoption needs none of the journal's
+    /// present records. The journal must have no pending records.
+    pub fn begin_region(&mut self, journal: &Writer) -> io::Result<()> {
+        let unfinished = self.region.start + self.recorded..self.region.start + self.filled;
         let is_overlong = self.is_overlong(&self.map[unfinished.clone()]);
         let kept = if is_overlong { HEAD } else { unfinished.len() };
         // Grow with the line and with the agent's pace, so that a region never has to change often.
@@ -150,7 +155,7 @@ impl Output {
             // The current region must stay whole until the header names the next.
             start: if FRONT + length <= self.region.start { FRONT } else { self.region.end() },
             length,
-            journal_length: journal.file().metadata()?.len(),
+            journal_length: journal.length()?,
             offset: self.offset() - kept as u64,
             begins_overlong: is_overlong,
         };
@@ -231,16 +236,18 @@ impl Region {
     }
 }
 
-/// Counts the lines of the agent's stdout that the journal's file has from `position` on.
-fn lines_recorded_since(mut journal: &File, position: u64) -> io::Result<usize> {
+/// Counts the lines of the agent's stdout that the journal has from `position` on. A region never begins in
+/// the sealed part.
+fn lines_recorded_since(journal: &Writer, position: u64) -> io::Result<usize> {
     let stands_for_a_line = |record: Record| match record.kind {
         Kind::Output => true,
         Kind::Fact => matches!(json::parse_own(record.payload), Ok(Fact::Overlong { .. })),
         Kind::Diagnostic | Kind::Decision => false,
     };
-    journal.seek(SeekFrom::Start(position))?;
+    let mut file: &File = journal.file();
+    file.seek(SeekFrom::Start(position.saturating_sub(journal.base())))?;
     let mut count = 0;
-    for line in BufReader::new(journal).split(b'\n') {
+    for line in BufReader::new(file).split(b'\n') {
         count += usize::from(Record::decode(&line?).is_some_and(stands_for_a_line));
     }
     Ok(count)

@@ -67,7 +67,7 @@ fn hold() -> io::Result<()> {
     };
     pipes.set_readable(false)?;
     let mut holder = Holder {
-        syncer: Syncer::start(streams.journal.file().try_clone()?)?,
+        syncer: Syncer::start(streams.journal.file().clone())?,
         greeting: Greeting { version: VERSION, env },
         link: Some(link),
         unsynced: VecDeque::new(),
@@ -77,6 +77,7 @@ fn hold() -> io::Result<()> {
         next_file_check: Instant::now() + FILE_CHECK,
         streams,
         agent,
+        session_folder,
         pipes,
         watchdog,
         listener,

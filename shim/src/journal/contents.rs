@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use canopy_journal::record::{Fact, Kind, Record};
 use canopy_wire::json;
 
-use super::sealed::{self, Block};
+use super::sealed::{LastBlock, SealedFile};
 use super::{FILE, ReadAt, SEALED_FILE};
 
 pub struct Contents {
@@ -18,13 +18,7 @@ pub struct Contents {
     base: u64,
     sealed_path: PathBuf,
     /// The sealed file. It is opened on first use, and closed when reading moves on to the live file.
-    sealed: RefCell<Option<Sealed>>,
-}
-
-struct Sealed {
-    file: File,
-    blocks: Vec<Block>,
-    unpacked: Option<(Block, Vec<u8>)>,
+    sealed: RefCell<Option<(SealedFile, LastBlock)>>,
 }
 
 impl Contents {
@@ -37,25 +31,8 @@ impl Contents {
             rustix::fs::OFlags::NOATIME.bits() as i32,
         );
         let live = options.read(true).open(folder.join(FILE))?;
-        let mut beginning = [0; 256];
-        let got = FileExt::read_at(&live, &mut beginning, 0)?;
-        let facts = beginning[..got]
-            .split(|byte| *byte == b'\n')
-            .filter_map(Record::decode)
-            .filter(|it| it.kind == Kind::Fact);
-        let base =
-            facts.filter_map(|record| json::parse_own(record.payload).ok()).find_map(|fact| {
-                match fact {
-                    Fact::Sealed { bytes } => Some(bytes),
-                    _ => None,
-                }
-            });
-        Ok(Self {
-            live,
-            base: base.unwrap_or(0),
-            sealed_path: folder.join(SEALED_FILE),
-            sealed: None.into(),
-        })
+        let base = sealed_length(&live)?;
+        Ok(Self { live, base, sealed_path: folder.join(SEALED_FILE), sealed: None.into() })
     }
 
     /// The file that is appended to.
@@ -80,33 +57,26 @@ impl ReadAt for Contents {
             return FileExt::read_at(&self.live, buffer, offset);
         }
         let mut sealed = self.sealed.borrow_mut();
-        let Sealed { file, blocks, unpacked } = match &mut *sealed {
+        let (file, last_block) = match &mut *sealed {
             Some(sealed) => sealed,
-            absent => {
-                let file = File::open(&self.sealed_path)?;
-                absent.insert(Sealed {
-                    blocks: sealed::index(&file, self.base)?,
-                    file,
-                    unpacked: None,
-                })
-            }
+            absent => absent
+                .insert((SealedFile::open(&self.sealed_path, self.base)?, LastBlock::default())),
         };
-        match blocks.get(blocks.partition_point(|block| block.end_position() <= position)) {
-            Some(block) if block.position <= position => {
-                let plain = match unpacked.take_if(|(known, _)| known == block) {
-                    Some((_, plain)) => plain,
-                    None => block.read(file)?,
-                };
-                let (_, plain) = unpacked.insert((*block, plain));
-                io::Read::read(&mut &plain[(position - block.position) as usize..], buffer)
-            }
-            // A lost block reads as blank lines, which readers skip.
-            next => {
-                let lost = (next.map_or(self.base, |block| block.position) - position)
-                    .min(buffer.len() as u64) as usize;
-                buffer[..lost].fill(b'\n');
-                Ok(lost)
-            }
-        }
+        file.read_at(buffer, position, last_block)
     }
+}
+
+/// How many of the journal's bytes come before the `live` file, as that file's first records say.
+pub(super) fn sealed_length(live: &File) -> io::Result<u64> {
+    let mut beginning = [0; 256];
+    let got = FileExt::read_at(live, &mut beginning, 0)?;
+    let records = beginning[..got].split(|byte| *byte == b'\n').filter_map(Record::decode);
+    let sealed =
+        records.filter(|record| record.kind == Kind::Fact).find_map(
+            |record| match json::parse_own(record.payload) {
+                Ok(Fact::Sealed { bytes }) => Some(bytes),
+                _ => None,
+            },
+        );
+    Ok(sealed.unwrap_or(0))
 }

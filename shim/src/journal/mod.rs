@@ -14,7 +14,8 @@ use std::os::unix::fs::FileExt;
 
 pub use contents::Contents;
 pub use reader::Reader;
-pub use seal::seal;
+pub use seal::{compress, seal};
+pub use sealed::{BlockWriter, LastBlock, SealedFile};
 pub use writer::Writer;
 
 /// The journal's name in its session's folder.

@@ -38,6 +38,11 @@ impl Reader {
         (self.position, self.unread) = (position, Vec::new());
     }
 
+    /// Continues from the same position in `contents`, which is the same journal after a sealing.
+    pub fn continue_in(&mut self, contents: Contents) {
+        self.contents = contents;
+    }
+
     /// Reads up to `budget` bytes and calls `visit` for each record that they complete. Returns whether any
     /// bytes were read. After `visit` returns an error, the reader must not be used again.
     pub fn read<E: From<io::Error>>(

@@ -140,6 +140,24 @@ fn a_journal_sealed_again_and_again_reads_the_same_and_goes_on() {
 }
 
 #[test]
+fn a_writer_keeps_its_lock_and_its_later_records_through_a_sealing() {
+    let folder = long_journal();
+    let folder = folder.path();
+    let mut writer = writer(folder);
+    let outdated = compress(folder, || false).unwrap().unwrap();
+    writer.append(b"meanwhile").unwrap();
+    let expected = read_all(folder);
+    assert!(writer.drop_sealed(folder, outdated).is_err());
+
+    writer.drop_sealed(folder, compress(folder, || false).unwrap().unwrap()).unwrap();
+    assert!(Writer::lock(folder).unwrap().is_none());
+    writer.append(b"after").unwrap();
+    let records = read_all(folder);
+    assert!(records.starts_with(&expected) && records.last().unwrap().1 == b"after");
+    assert!(fs::metadata(folder.join(FILE)).unwrap().len() < 256);
+}
+
+#[test]
 fn damage_to_a_sealed_journal_costs_one_block_at_most() {
     let folder = long_journal();
     let folder = folder.path();

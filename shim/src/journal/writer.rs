@@ -2,14 +2,17 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use canopy_journal::record::{Fact, JUMP, Kind, Record};
 use canopy_wire::{Millis, Seq, json};
 
+use super::contents::sealed_length;
 use super::{FILE, line_around, line_start};
 use crate::provenance::{self, Provenance};
-use crate::{crash, now, private, process};
+use crate::{crash, holding, now, private, process};
 
 /// The file that holds the id of the boot in which the journal was last written.
 const BOOT_FILE: &str = "boot";
@@ -19,7 +22,9 @@ const TORN_END: &[u8] = b"~\n";
 
 /// Appends to a journal. A writer holds the journal's lock until it is dropped.
 pub struct Writer {
-    file: File,
+    file: Arc<File>,
+    /// The position in the journal of the file's first byte. What comes before it is sealed.
+    base: u64,
     /// The sequence number of the first byte of `pending`.
     next: Seq,
     /// Records that have sequence numbers but are not written yet.
@@ -32,7 +37,7 @@ impl Writer {
         let path = folder.join(FILE);
         let file = private::file().create_new(true).open(&path)?;
         provenance::stamp(&path, &file);
-        let mut writer = Self { file, next: 0, pending: Vec::new() };
+        let mut writer = Self { file: file.into(), base: 0, next: 0, pending: Vec::new() };
         writer.append(decision)?;
         crash::point("journal.appended");
         private::sync_ahead(&writer.file)?;
@@ -43,7 +48,10 @@ impl Writer {
 
     /// Takes the journal's lock, without writing anything. Returns `None` if a holder has the lock.
     pub fn lock(folder: &Path) -> io::Result<Option<File>> {
-        private::try_lock(File::options().read(true).append(true).open(folder.join(FILE))?)
+        let locked =
+            private::try_lock(File::options().read(true).append(true).open(folder.join(FILE))?)?;
+        // A holder that replaced the file just after it was opened has released this lock, and holds the new one.
+        Ok(locked.filter(|file| !holding::is_deleted(file)))
     }
 
     /// Takes over a locked journal whose last writer may have died at any point.
@@ -85,6 +93,8 @@ impl Writer {
         // The last writer may have died before a sync, and what it wrote is about to be acknowledged.
         writer.file.sync_data()?;
         if provenance != Provenance::Original {
+            // The last writer may have died in `drop_sealed`, before its rename was synced.
+            private::sync_entry(&path)?;
             provenance::stamp(&path, &writer.file);
         }
         if rebooted {
@@ -110,15 +120,68 @@ impl Writer {
                     (true, true) => Tail::Whole,
                 };
                 let next = record.last() + 1 + (length - end);
-                return Ok((Self { file, next, pending: Vec::new() }, tail));
+                let base = sealed_length(&file)?;
+                return Ok((Self { file: file.into(), base, next, pending: Vec::new() }, tail));
             }
             end = line_start(&file, newline)?;
         }
         Err(io::Error::new(io::ErrorKind::InvalidData, "the journal holds no whole record"))
     }
 
-    pub fn file(&self) -> &File {
+    /// The live file, which [`Self::drop_sealed`] replaces.
+    pub fn file(&self) -> &Arc<File> {
         &self.file
+    }
+
+    /// The position in the journal of the live file's first byte.
+    pub fn base(&self) -> u64 {
+        self.base
+    }
+
+    /// How many bytes have been written to the journal, including those that are sealed.
+    pub fn length(&self) -> io::Result<u64> {
+        Ok(self.base + self.file.metadata()?.len())
+    }
+
+    /// Replaces the live file by an almost empty one, once [`super::compress`] has copied the journal's first
+    /// `sealed` bytes. Fails with `Interrupted` if the journal has grown since. The new file is locked before it
+    /// gets its name, so no other writer can come between.
+    pub fn drop_sealed(&mut self, folder: &Path, sealed: u64) -> io::Result<()> {
+        if self.has_pending() || self.length()? != sealed {
+            return Err(io::ErrorKind::Interrupted.into());
+        }
+        let path = folder.join(FILE);
+        let identity = |file: fs::Metadata| (file.dev(), file.ino());
+        if identity(path.metadata()?) != identity(self.file.metadata()?) {
+            return Err(io::Error::other("the session's folder has been moved or replaced"));
+        }
+        let draft = path.with_added_extension("new");
+        let successor =
+            self.successor(&draft, sealed).inspect_err(|_| drop(fs::remove_file(&draft)))?;
+        crash::point("seal.drafted");
+        provenance::remove_stamp(&path);
+        fs::rename(&draft, &path).inspect_err(|_| provenance::stamp(&path, &self.file))?;
+        *self = successor;
+        crash::point("seal.replaced");
+        private::sync_entry(&path)?;
+        provenance::stamp(&path, &self.file);
+        Ok(())
+    }
+
+    /// Creates, locks and syncs the live file that is to follow the journal's first `sealed` bytes.
+    fn successor(&self, path: &Path, sealed: u64) -> io::Result<Self> {
+        private::delete(path)?;
+        let file = private::file().append(true).open(path)?;
+        file.try_lock()?;
+        let mut writer =
+            Self { file: file.into(), base: sealed, next: self.next, pending: Vec::new() };
+        // The fact is written twice, so that one damaged byte cannot cut the live file off from the sealed part.
+        for _ in 0..2 {
+            writer.record(&Fact::Sealed { bytes: sealed });
+        }
+        writer.flush()?;
+        writer.file.sync_data()?;
+        Ok(writer)
     }
 
     /// The sequence number that the next record will have.

@@ -81,14 +81,22 @@ const STOPPING: Points =
     &[("commit.sent", 0), ("holder.terminating", 0), ("holder.reaped", 0), ("holder.finished", 0)];
 /// Tried in `recents`, which has a transcript for it.
 const IMPORT: Points = &[("import.recorded", 0)];
-/// Sealing replaces three files: the journal, the event cache, and the checkpoint.
+/// Sealing a stopped session replaces three files: the journal, the event cache, and the checkpoint.
 const SEALING: Points = &[
     ("seal.block", 0),
     ("seal.synced", 0),
-    ("replace.written", 0),
+    ("seal.drafted", 0),
     ("seal.replaced", 0),
     ("seal.trimmed", 0),
-    ("replace.written", 2),
+    ("replace.written", 0),
+];
+/// In an open session it is the holder that replaces the journal.
+const SEALING_OPEN: Points = &[
+    ("seal.block", 1),
+    ("seal.synced", 0),
+    ("seal.drafted", 0),
+    ("seal.replaced", 0),
+    ("seal.emptied", 0),
 ];
 
 /// Side by side, since a trial mostly waits.
@@ -163,9 +171,24 @@ fn while_a_sealed_journal_is_added_to() {
 }
 
 #[test]
+fn while_a_session_is_sealed_in_mid_turn() {
+    try_each(Scene::SealingOpen, SEALING_OPEN, SEALING_OPEN.len());
+}
+
+#[test]
 fn every_point_in_the_source_is_tried() {
     let tables = [
-        OPENING, WAKING, TURN, CHECKPOINT, LONG_LINES, ADOPTION, ORPHAN, LOST, STOPPING, SEALING,
+        OPENING,
+        WAKING,
+        TURN,
+        CHECKPOINT,
+        LONG_LINES,
+        ADOPTION,
+        ORPHAN,
+        LOST,
+        STOPPING,
+        SEALING,
+        SEALING_OPEN,
         IMPORT,
     ];
     let mut tried: BTreeSet<_> = tables.concat().into_iter().map(|(name, _)| name).collect();

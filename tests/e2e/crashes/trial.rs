@@ -25,6 +25,7 @@ pub enum Scene {
     Stopping,
     Sealing,
     SealingAgain,
+    SealingOpen,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -48,12 +49,14 @@ impl<'a> Trial<'a> {
         let (session, caller) = (world.session(&key), Caller::new(&world));
         let mut trial = Trial { world: &world, session, caller, evidence: Evidence::default() };
         let mut watcher = trial.set(scene);
+        let is_in_holder = point.starts_with("holder.")
+            || (scene == Scene::SealingOpen && ["seal.drafted", "seal.replaced"].contains(&point));
         write(world.root.join("points").join(point), passes);
         thread::scope(|scope| {
-            scope.spawn(|| execute(&world, &key, point, death));
+            scope.spawn(|| execute(&world, &key, point, death, is_in_holder));
             trial.act(scene);
         });
-        let daemon_alone_died = death == Death::Alone && !point.starts_with("holder.");
+        let daemon_alone_died = death == Death::Alone && !is_in_holder;
         trial.evidence.endings += usize::from(death == Death::PowerCut);
         if let Some(watcher) = &mut watcher
             && (daemon_alone_died || death == Death::PowerCut)
@@ -73,7 +76,7 @@ impl<'a> Trial<'a> {
         let watcher = self.session.watch();
         self.converse("first sSs");
         match scene {
-            Scene::Opening | Scene::Turn | Scene::LongTurn => {}
+            Scene::Opening | Scene::Turn | Scene::LongTurn | Scene::SealingOpen => {}
             Scene::Adoption | Scene::Orphan | Scene::Lost | Scene::Stopping => {
                 self.send("open sas");
                 self.session.await_request();
@@ -111,6 +114,8 @@ impl<'a> Trial<'a> {
                 self.session.holder().kill();
             }
             Scene::Stopping => self.stop(),
+            // The turn says enough to be sealed, and then waits for an answer.
+            Scene::SealingOpen => drop(self.send(&format!("open {}as", "S".repeat(14)))),
             Scene::Sealing | Scene::SealingAgain => {}
         }
     }
@@ -182,14 +187,14 @@ impl<'a> Trial<'a> {
 }
 
 /// Waits for a process to freeze at the point, ends it, and sees that a daemon runs.
-fn execute(world: &World, key: &str, point: &str, death: Death) {
+fn execute(world: &World, key: &str, point: &str, death: Death, is_in_holder: bool) {
     let reached = || read(world.root.join("points/reached")).strip_suffix('\n')?.parse().ok();
     let victim = Process::find(await_some("the point to be reached", reached)).unwrap();
     match death {
         Death::Alone => victim.kill(),
         Death::PowerCut => world.power_off(),
     }
-    if death == Death::PowerCut || !point.starts_with("holder.") {
+    if death == Death::PowerCut || !is_in_holder {
         await_dead_daemon(&world.socket());
     }
     let journal = world.session(key).file("journal");

@@ -94,7 +94,7 @@ impl Log {
         // The last daemon may have died between a write and its sync.
         file.sync_data().and_then(|()| private::sync_entry(path))?;
         let end = Cursor { epoch: header.epoch.clone(), seq: found.end };
-        let synced = Synced { lines: History::new(file, found.length, found.start)?, end };
+        let synced = Synced { lines: History::of_file(file, found.length, found.start), end };
         Ok(Self { path: path.into(), header, synced })
     }
 
@@ -112,9 +112,10 @@ impl Log {
             self.synced.end.seq = last;
         }
         if !lines.is_empty() {
-            let History { file, length, .. } = &mut self.synced.lines;
-            file.write_all_at(&lines, *length).and_then(|()| file.sync_data())?;
-            *length += lines.len() as u64;
+            let log = &mut self.synced.lines;
+            log.live().write_all_at(&lines, log.length)?;
+            log.live().sync_data()?;
+            log.length += lines.len() as u64;
         }
         Ok(())
     }
@@ -165,7 +166,7 @@ impl Log {
     fn replace(&mut self, content: &[u8], start: u64) -> io::Result<()> {
         private::replace(&self.path, content).and_then(|()| private::sync_entry(&self.path))?;
         let file = private::file().open(&self.path)?;
-        self.synced.lines = History::new(file, content.len() as u64, start)?;
+        self.synced.lines = History::of_file(file, content.len() as u64, start);
         Ok(())
     }
 }

@@ -1,8 +1,5 @@
 //! One reader's position in a session's events.
 
-use std::fs::File;
-use std::sync::{Arc, Weak};
-
 use canopy_common::off_thread;
 use canopy_journal::event_cache::{self, Damaged};
 use canopy_wire::Seq;
@@ -11,8 +8,8 @@ use super::history::View;
 
 pub struct Cursor {
     seq: Seq,
-    /// The cache file, and the byte offset of `seq` in it. The offset is valid until the cache is reopened.
-    place: Option<(Weak<File>, u64)>,
+    /// The cache's generation, and the byte offset of `seq` in that generation.
+    place: Option<(u64, u64)>,
 }
 
 impl Cursor {
@@ -26,22 +23,22 @@ impl Cursor {
 
     /// The next `events` frame, or `None` at the end of `view`.
     pub async fn next_frame(&mut self, view: &View) -> Result<Option<Vec<u8>>, Damaged> {
-        let (history, file) = (view.history.clone(), Arc::downgrade(&view.history.file));
-        let offset = match self.place.as_ref().filter(|(known, _)| known.ptr_eq(&file)) {
-            Some((_, offset)) => *offset,
+        let (history, generation) = (view.history.clone(), view.history.generation);
+        let offset = match self.place.filter(|(known, _)| *known == generation) {
+            Some((_, offset)) => offset,
             None if self.seq >= view.session.head() => history.length,
             None => {
                 let (history, seq) = (history.clone(), self.seq);
                 off_thread(move || history.offset_after(seq)).await?
             }
         };
-        self.place = Some((file.clone(), offset));
+        self.place = Some((generation, offset));
         let (seq, frame, read) = match history.tail(offset) {
             _ if offset >= history.length => return Ok(None),
             Some(lines) => frame_of(lines)?,
             None => off_thread(move || frame_of(&history.chunk(offset..history.length)?)).await?,
         };
-        (self.seq, self.place) = (seq, Some((file, offset + read)));
+        (self.seq, self.place) = (seq, Some((generation, offset + read)));
         Ok(Some(frame))
     }
 }

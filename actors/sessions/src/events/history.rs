@@ -1,15 +1,19 @@
 //! Reads a session's event cache by `seq`. Functions here block unless their documentation says otherwise.
 
+use std::cell::RefCell;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use canopy_journal::event_cache::{self, Damaged};
 use canopy_journal::record::Record;
 use canopy_session::fold::{Session, Span};
-use canopy_shim::journal::{ReadAt, line_around, line_start};
+use canopy_shim::journal::{BlockWriter, LastBlock, ReadAt, SealedFile, line_around, line_start};
+use canopy_shim::private;
 use canopy_wire::Seq;
 use canopy_wire::event::{Ending, Event};
 use canopy_wire::limits::WIRE_PAYLOAD;
@@ -26,18 +30,38 @@ const MAX_UNFLUSHED: usize = 64 << 20;
 /// The limit on a reply's text, which leaves room in a wire line for the reply's other fields.
 const LONGEST_REPLY: usize = WIRE_PAYLOAD - (1 << 20);
 
-/// A snapshot of the event cache: its first `length` bytes, which are whole lines and never change.
-#[derive(Clone)]
+const LIVE_FILE: &str = "events";
+const SEALED_FILE: &str = "events.sealed";
+/// The size of the cache's compressed blocks. It is small, because a search decompresses a block at each step.
+const SEALED_BLOCK: u64 = 64 * 1024;
+
+/// A snapshot of the event cache: its first `length` bytes, which are whole lines and never change. They are
+/// in three places, in this order: the sealed (compressed) file, the live file, and memory.
 pub struct History {
-    pub file: Arc<File>,
+    sealed: Option<Arc<SealedFile>>,
+    live: Arc<File>,
+    /// The end of the `length` bytes, which is held in memory and not yet written to the file.
+    unflushed: Arc<Vec<u8>>,
     pub length: u64,
     /// The cache holds the events after this cursor. A request for older events rebuilds the cache, as if it
     /// were damaged.
     pub after: Seq,
-    /// The inode of the cache file, which changes when the cache is rebuilt.
-    pub inode: u64,
-    /// The end of the `length` bytes, which is held in memory and not yet written to the file.
-    unflushed: Arc<Vec<u8>>,
+    /// A number that changes whenever the cache is opened or rebuilt. An offset is valid for one generation.
+    pub generation: u64,
+    last_block: RefCell<LastBlock>,
+}
+
+impl Clone for History {
+    /// Leaves out the decompressed block, so that only a reader at work takes memory for one.
+    fn clone(&self) -> Self {
+        Self {
+            sealed: self.sealed.clone(),
+            live: self.live.clone(),
+            unflushed: self.unflushed.clone(),
+            last_block: RefCell::default(),
+            ..*self
+        }
+    }
 }
 
 #[derive(Default)]
@@ -53,9 +77,66 @@ fn damaged(_: io::Error) -> Damaged {
 }
 
 impl History {
-    pub fn new(file: File, length: u64, after: Seq) -> io::Result<Self> {
-        let inode = file.metadata()?.ino();
-        Ok(Self { inode, file: file.into(), length, after, unflushed: Arc::default() })
+    /// Reads the first `length` bytes of one uncompressed file.
+    pub(crate) fn of_file(file: File, length: u64, after: Seq) -> Self {
+        static GENERATIONS: AtomicU64 = AtomicU64::new(0);
+        Self {
+            sealed: None,
+            live: file.into(),
+            unflushed: Arc::default(),
+            length,
+            after,
+            generation: GENERATIONS.fetch_add(1, Ordering::Relaxed),
+            last_block: RefCell::default(),
+        }
+    }
+
+    /// Opens the first `length` bytes of the cache in `folder`, of which the first `sealed` are compressed.
+    pub(crate) fn open(folder: &Path, sealed: u64, length: u64, after: Seq) -> io::Result<Self> {
+        let mut history =
+            Self::of_file(private::file().open(folder.join(LIVE_FILE))?, length, after);
+        if sealed > 0 {
+            history.sealed = Some(SealedFile::open(&folder.join(SEALED_FILE), sealed)?.into());
+        }
+        Ok(history)
+    }
+
+    /// Begins an empty cache. Its files are new ones, because readers may be partway through the old ones.
+    pub(crate) fn create(folder: &Path, after: Seq) -> io::Result<Self> {
+        private::delete(&folder.join(SEALED_FILE))?;
+        private::delete(&folder.join(LIVE_FILE))?;
+        Self::open(folder, 0, 0, after)
+    }
+
+    pub(crate) fn live(&self) -> &File {
+        &self.live
+    }
+
+    /// How many bytes are sealed, which is the offset of the live file's first byte.
+    pub(crate) fn base(&self) -> u64 {
+        self.sealed.as_ref().map_or(0, |sealed| sealed.length())
+    }
+
+    /// Copies all of this snapshot into the sealed file. Returns false if `should_stop` ended the work.
+    pub(crate) fn compress(
+        &self,
+        folder: &Path,
+        should_stop: impl Fn() -> bool,
+    ) -> io::Result<bool> {
+        let blocks = BlockWriter::open(&folder.join(SEALED_FILE))?;
+        // If the cache has been rebuilt since this snapshot, the sealed file is the new cache's.
+        if self.live.metadata()?.nlink() == 0 {
+            return Ok(false);
+        }
+        blocks.extend(self, self.base()..self.length, |_| SEALED_BLOCK, should_stop)
+    }
+
+    /// Replaces the live file by an empty one, after [`Self::compress`]. Offsets stay valid.
+    pub(crate) fn drop_sealed(&mut self, folder: &Path) -> io::Result<()> {
+        private::delete(&folder.join(LIVE_FILE))?;
+        let emptied = Self::open(folder, self.length, self.length, self.after)?;
+        *self = Self { generation: self.generation, ..emptied };
+        Ok(())
     }
 
     /// Appends `lines` in memory only. This method does not block.
@@ -77,7 +158,7 @@ impl History {
             return Ok(());
         }
         // Overwriting is safe: any bytes past `length` were left by an earlier daemon, and equal these.
-        match self.flush().and_then(|()| self.file.write_all_at(lines, self.length)) {
+        match self.flush().and_then(|()| self.live.write_all_at(lines, self.length - self.base())) {
             Err(error) if self.unflushed.len() + lines.len() > MAX_UNFLUSHED => return Err(error),
             Err(_) => self.hold(lines),
             Ok(()) => self.length += lines.len() as u64,
@@ -95,8 +176,7 @@ impl History {
     /// Writes the lines that are held in memory to the file.
     pub fn flush(&mut self) -> io::Result<()> {
         if !self.unflushed.is_empty() {
-            self.file.write_all_at(&self.unflushed, self.filed())?;
-
+            self.live.write_all_at(&self.unflushed, self.filed() - self.base())?;
             self.unflushed = Arc::default();
         }
         canopy_shim::crash::point("events.written");
@@ -113,8 +193,12 @@ impl History {
             return Err(Damaged);
         }
         let mut between = 0..self.length;
+        // Most cursors are recent, so the search begins near the end, where nothing needs decompressing.
+        let mut step = 4096_u64;
         while !between.is_empty() {
-            let start = line_start(self, between.start.midpoint(between.end)).map_err(damaged)?;
+            let probe = between.start.midpoint(between.end).max(between.end.saturating_sub(step));
+            step = step.saturating_mul(8);
+            let start = line_start(self, probe).map_err(damaged)?;
             let line = self.lines(start..self.length, 512)?;
             let first = event_cache::lines(&line).next().ok_or(Damaged)??;
             if first.seq > seq {
@@ -217,8 +301,11 @@ impl ReadAt for History {
             let mut rest = self.unflushed.get(offset as usize..).unwrap_or_default();
             return io::Read::read(&mut rest, buffer);
         }
+        if let Some(sealed) = self.sealed.as_ref().filter(|sealed| position < sealed.length()) {
+            return sealed.read_at(buffer, position, &mut self.last_block.borrow_mut());
+        }
         let wanted = (self.filed() - position).min(buffer.len() as u64) as usize;
-        FileExt::read_at(&*self.file, &mut buffer[..wanted], position)
+        FileExt::read_at(&*self.live, &mut buffer[..wanted], position - self.base())
     }
 }
 

@@ -26,6 +26,9 @@ pub struct Header {
     pub events: Extent,
     /// The event cache holds the events after this cursor.
     pub events_after: Seq,
+    /// How many bytes of the event cache are sealed.
+    #[serde(default)]
+    pub events_sealed: u64,
     pub row: Row,
 }
 
@@ -63,14 +66,15 @@ pub fn save(
     events: &History,
 ) -> io::Result<()> {
     private::sync_ahead(journal.0.live())?;
-    private::sync_ahead(&events.file)?;
+    private::sync_ahead(events.live())?;
     crash::point("checkpoint.synced");
     let state = json::to_vec(session);
     let mut content = json::to_vec(&Header {
         fold: FOLD_VERSION,
         state_hash: xxh3_64(&state),
         journal: Extent::of(journal.0, journal.0.base(), journal.1)?,
-        events: Extent::of(&*events.file, 0, events.length)?,
+        events: Extent::of(events, events.base(), events.length)?,
+        events_sealed: events.base(),
         events_after: events.after,
         row: session.row(),
     });

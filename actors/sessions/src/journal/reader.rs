@@ -1,18 +1,18 @@
 //! Folds a session's journal from disk, and maintains its event cache and its checkpoint. File access here
 //! blocks, except in [`JournalReader::keep_up`].
 
+use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Instant;
-use std::{fs, io};
 
 use canopy_common::failpoint;
 use canopy_common::metrics::series;
 use canopy_journal::event_cache::Batch;
 use canopy_session::fold::{FoldError, Session};
-use canopy_shim::journal::{ReadAt, Reader};
-use canopy_shim::{crash, private};
+use canopy_shim::crash;
+use canopy_shim::journal::{Contents, ReadAt, Reader};
 use canopy_wire::{ErrorCode, Refusal, Seq};
 
 use super::checkpoint;
@@ -20,7 +20,6 @@ use super::stored::first_state;
 use crate::events::history::{History, View};
 use crate::journal::tally::{MetricsCounter, Totals};
 
-const EVENTS_FILE: &str = "events";
 /// How many bytes of the journal are folded before readers are notified.
 pub(super) const STRIDE: usize = 256 * 1024;
 /// Up to this many bytes are folded on the actors' thread, because that is faster than waking another thread.
@@ -30,6 +29,8 @@ const MAX_INLINE_FOLD: u64 = 4096;
 const CHECKPOINT_AFTER_TURN: u64 = 256 * 1024;
 const CHECKPOINT_IN_TURN: u64 = 64 * 1024 * 1024;
 const CHECKPOINT_IN_FLOOD: u64 = 512 * 1024 * 1024;
+/// How many uncompressed bytes the journal and the event cache together may gain before they are sealed.
+const SEAL_AFTER: u64 = 256 * 1024;
 
 #[derive(Debug, thiserror::Error)]
 pub enum JournalError {
@@ -57,6 +58,8 @@ pub struct JournalReader {
     session: Arc<Session>,
     history: History,
     checkpointed: u64,
+    /// The combined length of the journal and the event cache when sealing was last asked for.
+    length_at_sealing: u64,
     turns_synced: usize,
     tally: MetricsCounter,
 }
@@ -66,29 +69,23 @@ impl JournalReader {
     /// the first record.
     pub fn open(folder: &Path) -> Result<Self, JournalError> {
         let mut journal = Reader::open(folder)?;
-        let path = folder.join(EVENTS_FILE);
-        let mut events = private::file().open(&path)?;
-        let saved = checkpoint::load(folder, journal.contents())
-            .filter(|(header, _)| header.events.begins(&events, 0));
-        let (session, position, length, after) = match saved {
-            Some((header, session)) => {
-                (session, header.journal.length, header.events.length, header.events_after)
-            }
-            None => {
-                let session = first_state(&journal)?;
-                // Create a new event cache file, because readers may be partway through the old one.
-                fs::remove_file(&path)?;
-                events = private::file().open(&path)?;
-                (session, 0, 0, 0)
-            }
+        let saved = checkpoint::load(folder, journal.contents()).and_then(|(header, session)| {
+            let (sealed, events) = (header.events_sealed, header.events);
+            let history = History::open(folder, sealed, events.length, header.events_after).ok()?;
+            events.begins(&history, sealed).then_some((session, header.journal.length, history))
+        });
+        let (session, position, history) = match saved {
+            Some(saved) => saved,
+            None => (first_state(&journal)?, 0, History::create(folder, 0)?),
         };
         journal.seek(position);
         Ok(Self {
             folder: folder.into(),
+            length_at_sealing: journal.contents().base() + history.base(),
             journal,
             turns_synced: session.turns_ended(),
             session: session.into(),
-            history: History::new(events, length, after)?,
+            history,
             checkpointed: position,
             tally: MetricsCounter::open(folder),
         })
@@ -96,6 +93,10 @@ impl JournalReader {
 
     pub fn session(&self) -> &Arc<Session> {
         &self.session
+    }
+
+    pub fn history(&self) -> &History {
+        &self.history
     }
 
     pub fn view(&self) -> View {
@@ -106,11 +107,22 @@ impl JournalReader {
         self.journal.contents().length()
     }
 
-    pub fn journal_was_replaced(&self) -> bool {
+    /// Whether the journal has been deleted or cut short, as by restoring a backup. A sealing replaces the
+    /// journal's file too, but keeps every byte, so in that case this reader moves on to the new file.
+    pub fn journal_was_replaced(&mut self) -> io::Result<bool> {
         let contents = self.journal.contents();
-        contents.live().metadata().is_ok_and(|file| {
-            file.nlink() == 0 || contents.base() + file.len() < self.journal.position()
-        })
+        let file = contents.live().metadata()?;
+        if file.nlink() > 0 {
+            return Ok(contents.base() + file.len() < self.journal.position());
+        }
+        match Contents::open(&self.folder) {
+            Ok(next) if next.base() >= contents.base() + file.len() => {
+                self.journal.continue_in(next);
+                Ok(false)
+            }
+            Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+            Ok(_) | Err(_) => Ok(true),
+        }
     }
 
     /// Folds up to [`STRIDE`] bytes toward the journal length `goal`, and returns whether the goal is
@@ -171,13 +183,47 @@ impl JournalReader {
         crash::point("turn.ended");
         self.journal.contents().live().sync_data()?;
         series::SYNC_TIME.of("turn").observe(began.elapsed());
-        // The state grows a little with each turn, so saving it at a fixed interval would take quadratic
-        // time. The interval therefore grows with the number of turns.
-        if self.unsaved() >= CHECKPOINT_AFTER_TURN.max(self.turns_synced as u64 * 1024) {
+        if self.unsaved() >= CHECKPOINT_AFTER_TURN.max(self.least_checkpoint_interval()) {
             self.checkpoint()
         } else {
             self.history.flush()
         }
+    }
+
+    /// The state grows a little with each turn, so saving it at a fixed interval would take quadratic time. The
+    /// interval therefore grows with the number of turns.
+    fn least_checkpoint_interval(&self) -> u64 {
+        self.turns_synced as u64 * 1024
+    }
+
+    /// Whether enough has been added that the files should be sealed. This returns true once for each such stretch.
+    pub fn take_need_to_seal(&mut self) -> bool {
+        let length = self.journal.position() + self.history.length;
+        // Each sealing is followed by a checkpoint.
+        let interval = SEAL_AFTER.max(self.least_checkpoint_interval());
+        let is_due = length >= self.length_at_sealing + interval;
+        if is_due {
+            self.length_at_sealing = length;
+        }
+        is_due
+    }
+
+    /// Frees the event cache's live file if the view that was `compressed` has all of it, and saves a
+    /// checkpoint, because the last one describes files that sealing replaces. After an error, the reader must
+    /// not be used again.
+    pub fn finish_sealing(&mut self, compressed: &View) -> io::Result<()> {
+        let extent = |it: &History| (it.generation, it.length);
+        if extent(&compressed.history) == extent(&self.history) {
+            self.history.drop_sealed(&self.folder)?;
+            crash::point("seal.emptied");
+        }
+        // If new records kept a file from being freed, ask again. Any other cause, such as a full disk, waits
+        // until the files have grown.
+        if compressed.session.head() != self.session.head() {
+            self.length_at_sealing = self.journal.contents().base() + self.history.base();
+        }
+        self.checkpointed = 0;
+        self.checkpoint()
     }
 
     pub fn checkpoint(&mut self) -> io::Result<()> {
@@ -205,17 +251,20 @@ impl JournalReader {
         Ok(())
     }
 
-    /// Drops the cached events up to `cursor`, and saves a checkpoint that records the cache's new start.
+    /// Drops the cached events up to `cursor`, seals the rest, and saves a checkpoint that says so.
     pub fn forget_events(&mut self, cursor: Seq) -> io::Result<()> {
         let start = self.history.offset_after(cursor).map_err(io::Error::other)?;
         let mut kept = vec![0; (self.history.length - start) as usize];
         self.history.fill_at(&mut kept, start)?;
-        let path = self.folder.join(EVENTS_FILE);
-        private::replace(&path, &kept)?;
+        // Without the checkpoint, a crash cannot leave one that takes the new cache for the old.
+        checkpoint::discard(&self.folder);
+        self.history = History::create(&self.folder, cursor)?;
+        self.history.append(&kept)?;
         crash::point("seal.trimmed");
-        self.history = History::new(private::file().open(path)?, kept.len() as u64, cursor)?;
-        self.checkpointed = 0;
-        self.checkpoint()
+        if !kept.is_empty() {
+            self.history.compress(&self.folder, || false)?;
+        }
+        self.finish_sealing(&self.view())
     }
 
     fn unsaved(&self) -> u64 {

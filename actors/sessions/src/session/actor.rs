@@ -13,6 +13,7 @@ use futures_util::stream;
 
 use super::SessionHandle;
 use super::driver::SessionDriver;
+use crate::events::history::View;
 use crate::launch::Supplied;
 use crate::session::Dependencies;
 
@@ -40,11 +41,18 @@ impl Message for CatchUp {
 /// Says that a reader found the event cache damaged. The reply comes once the cache has been discarded, and
 /// the new one appears in the feed.
 pub(super) struct Rebuild {
-    /// The inode of the damaged file, which tells whether it has been replaced already.
+    /// The generation of the damaged cache, which tells whether it has been replaced already.
     pub damaged: u64,
 }
 
 impl Message for Rebuild {
+    type Result = ();
+}
+
+/// Says that the files have been compressed up to this view, and that the journal may have a new live file.
+pub(crate) struct FinishSealing(pub View);
+
+impl Message for FinishSealing {
     type Result = ();
 }
 
@@ -143,6 +151,19 @@ impl Handler<Rebuild> for SessionActor {
         AtomicResponse::new(
             self.with_driver(async move |driver| driver.publisher.discard_cache(damaged).await),
         )
+    }
+}
+
+impl Handler<FinishSealing> for SessionActor {
+    type Result = AtomicResponse<Self, ()>;
+
+    fn handle(
+        &mut self,
+        FinishSealing(view): FinishSealing,
+        _: &mut Context<Self>,
+    ) -> Self::Result {
+        self.handle.wake_up();
+        AtomicResponse::new(self.with_driver(async |driver| driver.finish_sealing(view).await))
     }
 }
 

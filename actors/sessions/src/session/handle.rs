@@ -132,7 +132,7 @@ impl SessionHandle {
     /// Asks the session actor to rebuild the event cache from the journal, and does not wait for it.
     pub(crate) fn request_rebuild(&self) {
         if let Some(view) = &self.feed().view {
-            self.actor.tell(Rebuild { damaged: view.history.inode });
+            self.actor.tell(Rebuild { damaged: view.history.generation });
         }
     }
 
@@ -227,9 +227,10 @@ impl SessionHandle {
     /// hold a lease.
     pub async fn rebuilt(&self, damaged: &History) -> Result<View, Refusal> {
         // If the actor is parked, the feed has the failure to report.
-        let _ = self.actor.send(Rebuild { damaged: damaged.inode }).await;
+        let _ = self.actor.send(Rebuild { damaged: damaged.generation }).await;
         self.feed_where(|feed| {
-            let rebuilt = feed.view.clone().filter(|view| view.history.inode != damaged.inode);
+            let rebuilt =
+                feed.view.clone().filter(|view| view.history.generation != damaged.generation);
             rebuilt.map(Ok).or_else(|| feed.failure.clone().map(Err))
         })
         .await

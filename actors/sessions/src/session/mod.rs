@@ -28,7 +28,7 @@ use crate::events::history::View;
 use crate::launch::Planner;
 use crate::store::Store;
 
-pub(crate) use self::actor::{CatchUp, Propose};
+pub(crate) use self::actor::{CatchUp, FinishSealing, Propose};
 pub use self::handle::{Feed, SessionHandle, UpgradeHold};
 pub(crate) use self::holder_link::JournalOwner;
 
@@ -44,6 +44,8 @@ pub(crate) struct Dependencies {
     pub planner: Rc<Planner>,
     pub store: Store,
     pub registry: Box<dyn Registrar>,
+    /// Tells the compactor that a session's files have grown enough to be compressed.
+    pub request_sealing: Box<dyn Fn(Uuid)>,
 }
 
 /// What a session needs from the registry. This trait is a session's only view of other sessions.

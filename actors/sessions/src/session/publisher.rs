@@ -3,13 +3,13 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use canopy_common::off_thread;
+use canopy_common::{off_thread, storage_refusal};
 use canopy_session::fold::Session;
 use canopy_wire::{ErrorCode, Refusal};
 use tracing::{debug, info, warn};
 
-use crate::journal::JournalError;
-use crate::journal::{JournalReader, checkpoint};
+use crate::events::history::View;
+use crate::journal::{JournalError, JournalReader, checkpoint};
 use crate::session::{Dependencies, Feed, SessionHandle};
 
 pub(crate) struct Publisher {
@@ -27,8 +27,9 @@ impl Publisher {
     }
 
     /// Whether the journal that is being read has been deleted or cut short, as by restoring a backup.
-    pub fn journal_was_replaced(&self) -> bool {
-        self.reader.as_ref().is_some_and(JournalReader::journal_was_replaced)
+    pub fn journal_was_replaced(&mut self) -> Result<bool, Refusal> {
+        let replaced = self.reader.as_mut().map_or(Ok(false), JournalReader::journal_was_replaced);
+        replaced.map_err(storage_refusal)
     }
 
     /// Makes the next fold reopen the files.
@@ -36,11 +37,11 @@ impl Publisher {
         self.reader = None;
     }
 
-    /// Discards the event cache if it is still the file with the inode `damaged`, so that the next fold
+    /// Discards the event cache if it is still of the generation `damaged`, so that the next fold
     /// rebuilds it.
     pub async fn discard_cache(&mut self, damaged: u64) {
         let Feed { view, failure } = self.handle.feed().clone();
-        if view.as_ref().is_some_and(|view| view.history.inode != damaged) {
+        if view.as_ref().is_some_and(|view| view.history.generation != damaged) {
             return;
         }
         debug!(session = %self.handle.key, "building the event cache again");
@@ -108,7 +109,11 @@ impl Publisher {
     fn publish(&self, reader: &JournalReader) {
         let feed = self.handle.feed().clone();
         let (before, after) = (feed.view.as_ref().map(|view| &view.session), reader.session());
-        if feed.failure.is_none() && before.is_some_and(|before| Arc::ptr_eq(before, after)) {
+        // A view from before a sealing is replaced too, because it keeps the cache's old file on the disk.
+        let is_current = |it: &View| {
+            Arc::ptr_eq(&it.session, after) && it.history.base() == reader.history().base()
+        };
+        if feed.failure.is_none() && feed.view.as_ref().is_some_and(is_current) {
             return;
         }
         if before.is_none_or(|before| before.report() != after.report()) {
@@ -148,12 +153,25 @@ impl Publisher {
         }
     }
 
+    /// Does the disk work that waits until the session has nothing else to do.
     pub async fn sync(&mut self) {
+        if self.reader.as_mut().is_some_and(JournalReader::take_need_to_seal) {
+            (self.deps.request_sealing)(self.handle.key);
+        }
         let Some(mut reader) = self.reader.take_if(|reader| reader.needs_sync()) else { return };
         let (synced, reader) = off_thread(move || (reader.sync(), reader)).await;
         self.reader = Some(reader);
         if let Err(error) = synced {
             warn!(session = %self.handle.key, %error, "cannot sync the journal");
+        }
+    }
+
+    /// Takes up the files that the compactor has sealed. See [`JournalReader::finish_sealing`].
+    pub async fn finish_sealing(&mut self, compressed: View) {
+        let Some(mut reader) = self.reader.take() else { return };
+        match off_thread(move || reader.finish_sealing(&compressed).map(|()| reader)).await {
+            Ok(reader) => self.reader = Some(reader),
+            Err(error) => warn!(session = %self.handle.key, %error, "cannot compress the events"),
         }
     }
 

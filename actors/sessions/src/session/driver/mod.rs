@@ -24,6 +24,7 @@ use tracing::warn;
 
 use super::publisher::Publisher;
 use super::{Propose, side_queries};
+use crate::events::history::View;
 use crate::session::holder_link::CommitOutcome;
 use crate::session::{Dependencies, JournalOwner, SessionHandle};
 
@@ -93,7 +94,7 @@ impl SessionDriver {
                 crash::point("decision.recorded");
                 // The record went into a journal file that has been replaced, so decide again instead of
                 // acknowledging it.
-                if self.publisher.journal_was_replaced() {
+                if self.publisher.journal_was_replaced()? {
                     continue;
                 }
                 self.publisher.fold().await?;
@@ -119,6 +120,13 @@ impl SessionDriver {
                     return (!lasting).then_some(RETRY);
                 }
             }
+        }
+    }
+
+    /// Moves on to the journal's new file, and then lets the publisher take up the sealed files.
+    pub async fn finish_sealing(&mut self, compressed: View) {
+        if self.refresh(READER_TIMEOUT).await.is_ok() {
+            self.publisher.finish_sealing(compressed).await;
         }
     }
 
@@ -205,14 +213,15 @@ impl SessionDriver {
         time_limit: Duration,
     ) -> Result<(Arc<Session>, JournalOwner), Refusal> {
         loop {
-            if self.publisher.journal_was_replaced() {
+            // Ask for the owner before looking at the journal. If there is no holder, the fold then sees all
+            // that the last holder wrote, in the file that it wrote last.
+            let journal_owner = self.handle.journal_owner(time_limit).await;
+            if self.publisher.journal_was_replaced()? {
                 warn!(session = %self.handle.key, "the journal was replaced; ending its agent");
                 self.handle.abandon_journal().await?;
                 self.publisher.reopen();
+                continue;
             }
-            // Ask for the owner before folding. If there is no holder, the fold then sees all that the last
-            // holder wrote.
-            let journal_owner = self.handle.journal_owner(time_limit).await;
             let has_no_holder = journal_owner == Ok(JournalOwner::Daemon);
             let is_orphaned =
                 |it: &Session| has_no_holder && it.phase().is_held() && it.lent_to().is_none();

@@ -46,6 +46,7 @@ pub(crate) enum Command {
     Commit { decision: Bytes, input: Bytes, reply: Reply<CommitOutcome> },
     Import { decisions: Vec<(Millis, Bytes)>, reply: Reply<CommitOutcome> },
     StartHolder { program: PathBuf, assignment: Box<Assignment>, reply: Reply<()> },
+    DropSealed { length: u64, reply: Reply<CommitOutcome> },
     Terminate(Reply<()>),
     AbandonJournal(Reply<()>),
 }
@@ -60,6 +61,8 @@ pub(super) struct Address {
     idle_with: Cell<Option<JournalOwner>>,
     /// The cause that the holder last gave for pausing the agent. Only the actor writes this.
     blocked: RefCell<Option<String>>,
+    /// Whether the holder is of a release that cannot replace its journal's file. Only the actor writes this.
+    has_old_holder: Cell<bool>,
 }
 
 pub(super) fn spec(
@@ -124,6 +127,17 @@ impl SessionHandle {
     ) -> Result<(), Refusal> {
         let assignment = assignment.into();
         self.command(|reply| Command::StartHolder { program, assignment, reply }, TIMEOUT).await
+    }
+
+    /// Whether the journal can be sealed while the session is open.
+    pub(crate) fn can_seal(&self) -> bool {
+        !self.holder_link.has_old_holder.get()
+    }
+
+    /// Has the journal's writer replace the live file, whose `length` bytes are now in the sealed file. This is
+    /// refused if the journal has grown since.
+    pub(crate) async fn drop_sealed(&self, length: u64) -> Result<CommitOutcome, Refusal> {
+        self.command(|reply| Command::DropSealed { length, reply }, TIMEOUT).await
     }
 
     /// Why the holder has paused the agent, while it cannot write the journal.

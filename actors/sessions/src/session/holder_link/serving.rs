@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use canopy_common::{failpoint, off_thread, storage_refusal};
 use canopy_config::home::Home;
-use canopy_journal::holder::{Assignment, FromHolder, Task, ToHolder};
+use canopy_journal::holder::{Assignment, FIRST_TO_DROP_SEALED, FromHolder, Task, ToHolder};
 use canopy_session::fold::{Decision, DecisionRecord, Session};
 use canopy_shim::journal::{self, Writer};
 use canopy_shim::provenance::{self, Provenance};
@@ -19,7 +19,7 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep};
 
 use super::link::Link;
-use super::{Command, CommitOutcome};
+use super::{Command, CommitOutcome, Reply};
 use crate::journal::{is_too_new, stored_session};
 use crate::launch::EnvCache;
 use crate::session::{JournalOwner, SessionHandle};
@@ -39,6 +39,7 @@ pub async fn serve(
     mut commands: Commands,
 ) {
     loop {
+        handle.holder_link.has_old_holder.set(false);
         let found = match seek(&handle, &home, &env_cache).await {
             Ok(found) => found,
             Err(error) => {
@@ -81,6 +82,7 @@ async fn seek(
         };
         // Try the holder even if the journal is unreadable, so that its agent can still be stopped.
         if let Ok((link, greeting)) = Link::connect(&socket).await {
+            handle.holder_link.has_old_holder.set(greeting.version < FIRST_TO_DROP_SEALED);
             greeting.env.into_iter().for_each(|env| env_cache.keep_unless_known(handle.key, env));
             let path = handle.folder.join(journal::FILE);
             let _ = off_thread(move || stamp_if_unknown(&path)).await;
@@ -186,16 +188,30 @@ async fn serve_holder(
                 crash::point("commit.decided");
                 link.send(&ToHolder::Commit { decision, input }).await;
                 crash::point("commit.sent");
-                let outcome = acknowledgement(handle, &mut link).await;
-                let broken = outcome == Ok(CommitOutcome::Unknown);
-                handle.wake_up();
-                let _ = reply.send(outcome);
-                if broken {
-                    return None;
-                }
+                pass_on_answer(handle, &mut link, reply).await?;
+            }
+            Command::DropSealed { reply, .. } if !handle.can_seal() => {
+                let _ = reply.send(Ok(CommitOutcome::Unknown));
+            }
+            Command::DropSealed { length, reply } => {
+                link.send(&ToHolder::DropSealed { length }).await;
+                pass_on_answer(handle, &mut link, reply).await?;
             }
         }
     }
+}
+
+/// Waits for the holder's answer and sends it to `reply`. Returns `None` if the link broke first.
+async fn pass_on_answer(
+    handle: &SessionHandle,
+    link: &mut Link,
+    reply: Reply<CommitOutcome>,
+) -> Option<()> {
+    let outcome = acknowledgement(handle, link).await;
+    let is_linked = outcome != Ok(CommitOutcome::Unknown);
+    handle.wake_up();
+    let _ = reply.send(outcome);
+    is_linked.then_some(())
 }
 
 async fn acknowledgement(
@@ -235,16 +251,14 @@ async fn serve_alone(
                 let _ = reply.send(Ok(CommitOutcome::Unknown));
             }
             Command::Commit { decision, reply, .. } => {
-                let committed;
-                (committed, writer) = off_thread(move || (writer.commit(&decision), writer)).await;
-                let _ = reply
-                    .send(committed.map(|()| CommitOutcome::Recorded).map_err(storage_refusal));
+                writer = write(writer, reply, move |writer| writer.commit(&decision)).await;
             }
             Command::Import { decisions, reply } => {
-                let written;
-                (written, writer) = off_thread(move || (writer.import(&decisions), writer)).await;
-                let _ =
-                    reply.send(written.map(|()| CommitOutcome::Recorded).map_err(storage_refusal));
+                writer = write(writer, reply, move |writer| writer.import(&decisions)).await;
+            }
+            Command::DropSealed { length, reply } => {
+                let folder = handle.folder.clone();
+                writer = write(writer, reply, move |it| it.drop_sealed(&folder, length)).await;
             }
             Command::StartHolder { program, assignment, reply } => {
                 let launched = start_holder(&program, *assignment, writer).await;
@@ -255,6 +269,17 @@ async fn serve_alone(
     }
 }
 
+/// Lends the writer to `work` on another thread, and sends the outcome to `reply`.
+async fn write(
+    mut writer: Writer,
+    reply: Reply<CommitOutcome>,
+    work: impl FnOnce(&mut Writer) -> io::Result<()> + Send + 'static,
+) -> Writer {
+    let (outcome, writer) = off_thread(move || (work(&mut writer), writer)).await;
+    let _ = reply.send(outcome.map(|()| CommitOutcome::Recorded).map_err(storage_refusal));
+    writer
+}
+
 /// Starts a holder. One that was to launch an agent, and fails before it has recorded anything, counts as a
 /// crash of the agent. One that was to adopt an agent is simply tried again.
 async fn start_holder(
@@ -262,7 +287,7 @@ async fn start_holder(
     assignment: Assignment,
     writer: Writer,
 ) -> io::Result<Option<Link>> {
-    let length = writer.file().metadata()?.len();
+    let length = writer.length()?;
     let is_adoption = matches!(assignment.task, Task::Adopt(_));
     let cause = match Link::spawn(program, assignment, writer.file()).await {
         Ok(link) => return Ok(Some(link)),
@@ -274,11 +299,7 @@ async fn start_holder(
     });
     let record_failure = move || {
         let mut writer = writer;
-        if writer.file().metadata()?.len() == length {
-            writer.commit(&lost.payload())
-        } else {
-            Ok(())
-        }
+        if writer.length()? == length { writer.commit(&lost.payload()) } else { Ok(()) }
     };
     off_thread(record_failure).await.map(|()| None)
 }
@@ -286,9 +307,11 @@ async fn start_holder(
 fn refuse(command: Option<Command>, refusal: Refusal) {
     match command {
         Some(Command::Locate(reply)) => drop(reply.send(Err(refusal))),
-        Some(Command::Commit { reply, .. } | Command::Import { reply, .. }) => {
-            drop(reply.send(Err(refusal)))
-        }
+        Some(
+            Command::Commit { reply, .. }
+            | Command::Import { reply, .. }
+            | Command::DropSealed { reply, .. },
+        ) => drop(reply.send(Err(refusal))),
         Some(Command::StartHolder { reply, .. }) => drop(reply.send(Err(refusal))),
         // No holder answers, so there is no holder to stop and these commands succeed.
         Some(Command::Terminate(reply) | Command::AbandonJournal(reply)) => {
