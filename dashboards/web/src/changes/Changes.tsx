@@ -3,7 +3,7 @@
 import { CircleCheck, RotateCw } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { Tally } from "../content/Diff";
-import { goToBookmark } from "../conversation/bookmark";
+import { goToBookmark } from "../state/bookmark";
 import { useFollower, useView } from "../conversation/follower";
 import { useOpenRow } from "../state/daemon";
 import { useQuery } from "../state/query";
@@ -37,7 +37,8 @@ export function Changes({ replyId, path, onClose }: Props): ReactNode {
   const [jump, setJump] = useState<{ path?: string }>({ path });
   const title = useQuery("find_session", { query: key }).data?.title;
   const lastActive = useOpenRow(key)?.lastActiveMs;
-  // A turn's changes are measured a moment after its last activity.
+  // A turn's changes are measured a moment after its last activity, so the diff since the reader
+  // last looked must be read again once they arrive.
   const lastMeasured = useView((view) => view.items.findLast((it) => it.kind === "changes")?.id);
   const version = `${lastActive} ${scope.sinceLooked && lastMeasured}`;
   const changes = useQuery("session_diff", { key, ...scope }, { version });
@@ -60,7 +61,7 @@ export function Changes({ replyId, path, onClose }: Props): ReactNode {
           <FileList files={diff.files} onChoose={(chosen) => setJump({ path: chosen })} />
         )}
         <div className="modal-body" tabIndex={0} data-first>
-          {(diff || changes.error) && <Unplaced comments={comments} diff={diff} />}
+          {(diff || changes.error) && <UnplacedComments comments={comments} diff={diff} />}
           <Loaded query={{ ...changes, data: diff }}>
             {({ base, root, files }) =>
               files.length === 0 ? (
@@ -86,7 +87,7 @@ export function Changes({ replyId, path, onClose }: Props): ReactNode {
   );
 }
 
-/** What a diff is measured from is either a commit's hash or some words. */
+/** Names what a diff is measured from: a commit's hash is shortened, and a description is kept. */
 function baseOf(base: string): ReactNode {
   return /^[\da-f]+$/.test(base) ? <code>{base.slice(0, 7)}</code> : base;
 }
@@ -103,7 +104,13 @@ function Total({ diff: { base, files } }: { diff: Diff }): ReactNode {
 }
 
 /** The comments that have no line to go under. They are still sent with the others. */
-function Unplaced({ comments, diff }: { comments: ShownComment[]; diff?: Diff }): ReactNode {
+function UnplacedComments({
+  comments,
+  diff,
+}: {
+  comments: ShownComment[];
+  diff?: Diff;
+}): ReactNode {
   const unplaced = comments.filter((it) => !diff?.files.some((file) => rangeOf(it, file)));
   if (unplaced.length === 0) return null;
   return (

@@ -7,13 +7,16 @@ import { useFollower } from "../conversation/follower";
 import { useTask } from "../state/task";
 import { attempt } from "../state/toasts";
 import { guardClicks } from "../ui/clickGuard";
-import { GrowingTextarea } from "../ui/GrowingTextarea";
+import { focusAtEnd, GrowingTextarea } from "../ui/GrowingTextarea";
 import { isComposing, isSubmit } from "../ui/keys";
 import { IconButton, Problem } from "../ui/parts";
 import type { Comment } from "../wire/types";
 import { deleteComment, discardDraft, saveDraft, type ShownComment, writeDraft } from "./comments";
 
-/** The id of the draft that was last opened in this tab. One that is restored takes no focus. */
+/**
+ * The id of the draft that was last opened in this tab. Only that draft takes the focus, and not
+ * one that is restored from storage.
+ */
 export const useActiveDraft = create<{ id?: string }>(() => ({}));
 
 export function openDraft(key: string, comment: Comment): void {
@@ -50,9 +53,7 @@ function Editor({ comment, onLeave }: Props): ReactNode {
   const active = useActiveDraft();
   const saving = useTask();
   useEffect(() => {
-    if (active.id !== comment.id) return;
-    box.current?.focus();
-    box.current?.setSelectionRange(box.current.value.length, box.current.value.length);
+    if (active.id === comment.id) focusAtEnd(box.current);
   }, [active, comment.id]);
 
   const save = (): void => {

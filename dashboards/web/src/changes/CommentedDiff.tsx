@@ -14,7 +14,7 @@ export function CommentedDiff(props: { file: ChangedFile; comments: ShownComment
   const { file, comments } = props;
   const key = useFollower().key;
   const root = useRef<HTMLDivElement>(null);
-  /** The one line that Tab stops at. The arrows reach the others. */
+  /** The index of the only line that Tab stops at. The arrow keys reach the others. */
   const [tabStop, setTabStop] = useState(0);
   const lines = linesOfFile(file);
   const placed = comments.flatMap((comment) => {
@@ -22,7 +22,10 @@ export function CommentedDiff(props: { file: ChangedFile; comments: ShownComment
     return range ? [{ comment, ...range }] : [];
   });
 
-  /** A second line widens the open draft if that has no text yet, or if Shift is held. */
+  /**
+   * Begins a comment on a line. If the open draft has no text yet, or Shift is held, this extends
+   * that draft to the line instead.
+   */
   const choose = (place: number, hasShift: boolean): void => {
     const { id } = useActiveDraft.getState();
     const open = placed.find(({ comment }) => comment.isDraft && comment.id === id);

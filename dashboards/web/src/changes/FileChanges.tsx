@@ -1,10 +1,9 @@
 // What changed in one file, which can be folded away.
 
-import { ChevronRight } from "lucide-react";
 import { type ReactNode, useEffect, useRef, useState } from "react";
 import { useFollower } from "../conversation/follower";
 import { openDialog } from "../state/navigation";
-import { ErrorBoundary } from "../ui/parts";
+import { ErrorBoundary, FoldHead } from "../ui/parts";
 import type { ChangedFile } from "../wire/types";
 import { CommentedDiff } from "./CommentedDiff";
 import type { ShownComment } from "./comments";
@@ -16,14 +15,14 @@ interface Props {
   file: ChangedFile;
   comments: ShownComment[];
   startsOpen: boolean;
-  /** The file was chosen from a list. Each new value opens it and scrolls to it. */
+  /** Set when the file is chosen from a list. Each new object opens the file and scrolls to it. */
   jump?: object;
 }
 
 export function FileChanges({ root, file, comments, startsOpen, jump }: Props): ReactNode {
   const key = useFollower().key;
   const head = useRef<HTMLButtonElement>(null);
-  /** Whether the reader has opened or closed the file, and after which jump. */
+  /** Whether the file was last opened or closed, and the latest `jump` that has been applied. */
   const [chosen, setChosen] = useState<{ open: boolean; jump?: object }>();
   const isNewJump = jump !== undefined && jump !== chosen?.jump;
   if (isNewJump) setChosen({ open: true, jump });
@@ -35,16 +34,9 @@ export function FileChanges({ root, file, comments, startsOpen, jump }: Props): 
   }, [jump]);
   return (
     <div className="fold tool">
-      <button
-        ref={head}
-        type="button"
-        className="fold-head"
-        aria-expanded={open}
-        onClick={() => setChosen({ open: !open, jump })}
-      >
+      <FoldHead ref={head} open={open} onClick={() => setChosen({ open: !open, jump })}>
         <FileLabel file={file} />
-        <ChevronRight className="chevron" />
-      </button>
+      </FoldHead>
       {open && (
         <div className="fold-body">
           <ErrorBoundary>

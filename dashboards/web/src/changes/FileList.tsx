@@ -1,4 +1,4 @@
-// Changed files by name, with their line counts.
+// A list of changed files, with the numbers of lines added and removed.
 
 import type { ReactNode } from "react";
 import { Exact } from "../content/Code";

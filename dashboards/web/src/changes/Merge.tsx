@@ -5,15 +5,15 @@ import { Exact } from "../content/Code";
 import { control, useOpenRow } from "../state/daemon";
 import { useFields } from "../state/inputs";
 import { openDialog } from "../state/navigation";
-import { useQuery } from "../state/query";
+import { useQuery, useRow } from "../state/query";
 import { Checkbox, Field, Form, VERBATIM } from "../ui/Form";
 import { counted } from "../ui/format";
 import { Modal } from "../ui/Modal";
-import { Loaded, Message } from "../ui/parts";
+import { Loaded } from "../ui/parts";
 import type { MergePlan } from "../wire/types";
 import { MergeBanner } from "./MergeNotices";
 import { isUnderWay } from "./mergeState";
-import { Preview } from "./Preview";
+import { Preview, Remarks } from "./Preview";
 
 interface Props {
   session: string;
@@ -30,7 +30,8 @@ interface Fields {
 const TYPING_MS = 250;
 
 export function Merge({ session: key, onClose }: Props): ReactNode {
-  // The fields are kept after the merge has begun, since one that fails is asked for again.
+  // The fields stay stored after the merge has begun, so that they are filled in if it fails and is
+  // tried again.
   const [form, change] = useFields<Fields>(`form merge ${key}`);
   const into = form.into?.trim() || undefined;
   const delayMs = into ? TYPING_MS : 0;
@@ -106,22 +107,17 @@ function Plan({
           <Exact text={newFiles.join("\n")} />
         </pre>
       )}
-      {remarks.map((remark) => (
-        <p key={remark} className="aside">
-          <Message text={remark} />
-        </p>
-      ))}
+      <Remarks remarks={remarks} />
     </>
   );
 }
 
 export function MergeProgress({ session: key, onClose }: Props): ReactNode {
-  const open = useOpenRow(key);
-  const stopped = useQuery("find_session", open ? null : { query: key });
+  const row = useRow(key);
   return (
     <Modal title="Merge" onClose={onClose}>
       <div className="modal-body" tabIndex={0} data-first>
-        <Loaded query={{ ...stopped, data: open ?? stopped.data }}>
+        <Loaded query={row}>
           {({ merge }) => (
             <>
               {merge && <MergeBanner session={key} merge={merge} onLeave={onClose} />}

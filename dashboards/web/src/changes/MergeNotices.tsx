@@ -1,4 +1,4 @@
-// How a session's merge stands and what its changes conflict with: in brief for a list, and in full.
+// The state of a session's merge, and its conflicts: as remarks in a list, and as banners.
 
 import type { ReactNode } from "react";
 import { control } from "../state/daemon";
@@ -52,7 +52,7 @@ interface MergeBannerProps {
 
 export function MergeBanner(props: MergeBannerProps): ReactNode {
   const { into, message, pullRequest } = props.merge;
-  // A message that begins with the branch's name must not be capitalised.
+  // Put a leading branch name in backticks, or `Message` would capitalise it.
   const text = message.startsWith(`${into} `)
     ? `\`${into}\`${message.slice(into.length)}`
     : message;
@@ -104,7 +104,7 @@ function Checks({ pullRequest }: { pullRequest: PullRequest }): ReactNode {
   );
 }
 
-/** The address comes from `gh`, so anything but a web address is left unlinked. */
+/** Links only to a web address, since `url` comes from the output of `gh`, which is not trusted. */
 function WebLink({ url, name }: { url: string; name: string }): ReactNode {
   if (!/^https?:\/\//i.test(url)) return <span>{name}</span>;
   return (

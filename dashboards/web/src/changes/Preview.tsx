@@ -1,6 +1,6 @@
 import type { ReactNode } from "react";
 import type { Query } from "../state/query";
-import { Loaded } from "../ui/parts";
+import { Loaded, Message } from "../ui/parts";
 
 /** Shows what an action would do, or else why the daemon refuses it. */
 export function Preview<T>(props: { query: Query<T>; children(data: T): ReactNode }): ReactNode {
@@ -15,4 +15,13 @@ export function Preview<T>(props: { query: Query<T>; children(data: T): ReactNod
       )}
     </>
   );
+}
+
+/** The daemon's warnings and notes about what the action would do. */
+export function Remarks({ remarks }: { remarks: string[] }): ReactNode {
+  return remarks.map((remark, place) => (
+    <p key={place} className="aside">
+      <Message text={remark} />
+    </p>
+  ));
 }

@@ -2,7 +2,8 @@
 
 import type { ReactNode } from "react";
 import { useView } from "../conversation/follower";
-import { type Item, textOf } from "../conversation/transcript";
+import type { Item } from "../conversation/transcript";
+import { textOf } from "../wire/content";
 
 /** With neither field set, the scope is the whole folder. */
 export interface Scope {

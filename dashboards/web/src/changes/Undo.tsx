@@ -7,11 +7,10 @@ import { focusPane } from "../state/layout";
 import { useQuery } from "../state/query";
 import { Form } from "../ui/Form";
 import { counted } from "../ui/format";
-import { Message } from "../ui/parts";
 import { isRefusal } from "../wire/link";
 import type { UndoPart, UndoReport } from "../wire/types";
 import { FileList } from "./FileList";
-import { Preview } from "./Preview";
+import { Preview, Remarks } from "./Preview";
 import { offerRedo, withdrawRedoOffer } from "./RedoOffer";
 
 const PARTS: [UndoPart | undefined, string][] = [
@@ -35,7 +34,7 @@ export function Undo({ session: key, beforeReplyId, redo = false, onClose }: Pro
   const submit = async (): Promise<() => void> => {
     const undoing = control.call("undo", { ...params, version: preview.data?.version });
     const report = await undoing.catch((error: unknown) => {
-      // The session has gone on, so the preview no longer says what would happen.
+      // The session has changed since the preview, so fetch a new one.
       if (isRefusal(error, "busy")) preview.reload();
       throw error;
     });
@@ -80,7 +79,10 @@ function afterUndo(key: string, report: UndoReport): void {
   offerRedo(key, report);
 }
 
-/** The prompt is back in the conversation, so it leaves the prompt box unless it has been edited. */
+/**
+ * A redo puts the undone prompt back in the conversation, so clear it from the prompt box, unless
+ * it has been edited there.
+ */
 function afterRedo(key: string): void {
   if (withdrawRedoOffer(key)?.prompt === draftOf(key).text) changeDraft(key, { text: "" });
 }
@@ -97,11 +99,7 @@ function Report({ report, redo }: { report: UndoReport; redo: boolean }): ReactN
       {prompt && <blockquote className="bubble returned-prompt">{prompt}</blockquote>}
       <p>{total.files > 0 ? `${counted(total.files, "file")} will change:` : "No file changes."}</p>
       {total.files > 0 && <FileList files={files} total={total.files} />}
-      {remarks.map((remark, place) => (
-        <p key={place} className="aside">
-          <Message text={remark} />
-        </p>
-      ))}
+      <Remarks remarks={remarks} />
     </>
   );
 }

@@ -44,7 +44,7 @@ export async function saveDraft(key: string, id: string): Promise<void> {
   const comment = readJsonInput<Comment>(draftName(key, id));
   if (!comment) return;
   await control.call("save_comment", { key, comment });
-  // More may have been typed while the request was on its way.
+  // Keep the draft if more was typed while the request was on its way.
   if (readJsonInput<Comment>(draftName(key, id))?.text === comment.text) discardDraft(key, id);
 }
 

@@ -2,8 +2,9 @@ import { useEffect, useRef } from "react";
 import { control } from "../state/daemon";
 
 /**
- * Tells the daemon how far the reader has seen a session's changes. That waits until the diff closes,
- * because "Since I last looked" would otherwise be empty when it is chosen or read again.
+ * Tells the daemon how far the reader has seen a session's changes. It does so only when the dialog
+ * closes, since "Since I last looked" would otherwise be empty as soon as it was chosen or
+ * refreshed.
  */
 export function useMarkLooked(key: string, shownMark: number | undefined): void {
   const seen = useRef(0);

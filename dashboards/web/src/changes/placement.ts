@@ -6,8 +6,8 @@ import type { ChangedFile, Comment } from "../wire/types";
 /** The most lines that one comment quotes. */
 const LONGEST_SNIPPET = 40;
 
-/** Some lines of a file's diff, as indices. It includes both ends. */
-export interface Range {
+/** A range of lines in a file's diff, as indices. It includes both ends. */
+interface Range {
   first: number;
   last: number;
 }

@@ -4,7 +4,7 @@ import { flushSync } from "react-dom";
 import { sourceOf } from "../content/Attachment";
 import { useFollower, useView } from "../conversation/follower";
 import { changeDraft, draftOf, loadPictures, useDraft } from "../state/drafts";
-import { useFocusCall, useLayout } from "../state/layout";
+import { useFocusRequests, useLayout } from "../state/layout";
 import { openDialog, useNavigation } from "../state/navigation";
 import { attempt, messageOf, toast } from "../state/toasts";
 import { cancelTurn } from "../state/withdrawals";
@@ -19,7 +19,10 @@ import { attachPictures } from "./pictures";
 import { isEmptyDraft, sendDraft } from "./sendDraft";
 import { type Suggestion, useSuggestions } from "./suggestions";
 
-/** Claude's terminal takes only text, and has its own controls for the mode, model and effort. */
+/**
+ * The prompt box. For a session that is `inTerminal` it offers no images and no options, since
+ * Claude's terminal takes only text and has its own controls.
+ */
 export function Composer({ inTerminal }: { inTerminal: boolean }): ReactNode {
   const key = useFollower().key;
   const draft = useDraft(key);
@@ -28,20 +31,23 @@ export function Composer({ inTerminal }: { inTerminal: boolean }): ReactNode {
   const box = useRef<HTMLTextAreaElement>(null);
   const picker = useRef<HTMLInputElement>(null);
   const listId = useId();
-  /** Where the caret was left by typing. Anything else closes the suggestions. */
+  /**
+   * The caret's position after the last typing. Any other action sets it to 0, which closes the
+   * suggestions.
+   */
   const [caret, setCaret] = useState(0);
   const [highlighted, setHighlighted] = useState(0);
   const { shown: suggestions, findBest } = useSuggestions(draft.text.slice(0, caret));
   const current = suggestions[highlighted];
   const isEmpty = isEmptyDraft(draft);
-  const focusCall = useFocusCall();
+  const focusRequests = useFocusRequests();
   const isDoubleEscape = useDoubleEscape();
 
   useEffect(() => attempt(loadPictures(key)), [key]);
   useEffect(() => {
     const { phone } = useNavigation.getState();
     if (!phone && useLayout.getState().focused === key) box.current?.focus();
-  }, [focusCall, key]);
+  }, [focusRequests, key]);
   useEffect(() => {
     document.getElementById(`${listId}-${highlighted}`)?.scrollIntoView({ block: "nearest" });
   }, [listId, highlighted]);
@@ -56,8 +62,11 @@ export function Composer({ inTerminal }: { inTerminal: boolean }): ReactNode {
     }
   };
 
-  /** Replaces the text that was before the caret. More may have been typed after it since. */
-  const take = ({ completed }: Suggestion): void => {
+  /**
+   * Applies a suggestion to the text that was before the caret, keeping whatever has been typed
+   * since.
+   */
+  const accept = ({ completed }: Suggestion): void => {
     const replaced = draft.text.slice(0, caret);
     const { text } = draftOf(key);
     if (!text.startsWith(replaced)) return;
@@ -67,25 +76,34 @@ export function Composer({ inTerminal }: { inTerminal: boolean }): ReactNode {
     setCaret(0);
   };
 
-  /** A match that was chosen with the arrows has been seen. The first one may be for older text. */
-  const takeHighlighted = async (): Promise<void> => {
+  /**
+   * Applies the highlighted suggestion. If that is the first one and the list is out of date, this
+   * looks up the best match for the current text. One that the user moved to is applied as it is.
+   */
+  const acceptHighlighted = async (): Promise<void> => {
     setCaret(0);
     const suggestion = findBest && highlighted === 0 ? await findBest() : current;
-    if (suggestion) take(suggestion);
+    if (suggestion) accept(suggestion);
   };
 
   const onKeyDown = (event: KeyboardEvent): void => {
     if (isComposing(event)) return;
     const step = { ArrowDown: 1, ArrowUp: suggestions.length - 1 }[event.key];
     const typedWhole = current?.completed.trimEnd() === draft.text;
-    const takes =
-      event.key === "Tab" ? current || findBest : event.key === "Enter" && current && !typedWhole;
-    if (isDoubleEscape(event) && isEmpty && !turnRunning) openDialog({ kind: "undo", key });
-    else if (current && step !== undefined)
+    const tabAccepts = event.key === "Tab" && (current || findBest);
+    const enterAccepts = event.key === "Enter" && current && !typedWhole;
+    if (isDoubleEscape(event) && isEmpty && !turnRunning) {
+      openDialog({ kind: "undo", key });
+    } else if (current && step !== undefined) {
       setHighlighted((highlighted + step) % suggestions.length);
-    else if (takes && !event.shiftKey) attempt(takeHighlighted());
-    else if (isSubmit(event)) send(turnRunning && (event.metaKey || event.ctrlKey));
-    else return /^(Escape|Arrow|Home|End)/.test(event.key) ? setCaret(0) : undefined;
+    } else if ((tabAccepts || enterAccepts) && !event.shiftKey) {
+      attempt(acceptHighlighted());
+    } else if (isSubmit(event)) {
+      send(turnRunning && (event.metaKey || event.ctrlKey));
+    } else {
+      if (/^(Escape|Arrow|Home|End)/.test(event.key)) setCaret(0);
+      return;
+    }
     event.preventDefault();
   };
 
@@ -109,7 +127,7 @@ export function Composer({ inTerminal }: { inTerminal: boolean }): ReactNode {
               role="option"
               tabIndex={-1}
               aria-selected={place === highlighted}
-              onMouseDown={(event) => (event.preventDefault(), take(suggestion))}
+              onMouseDown={(event) => (event.preventDefault(), accept(suggestion))}
             >
               <span>{suggestion.label}</span>
               <small>{suggestion.detail}</small>
@@ -148,7 +166,8 @@ export function Composer({ inTerminal }: { inTerminal: boolean }): ReactNode {
         onBlur={() => setCaret(0)}
         onClick={() => setCaret(0)}
         onPaste={(event) => {
-          // A spreadsheet copies a picture of its cells along with their text.
+          // Prefer text to an image, since a spreadsheet copies a picture of its cells along with
+          // their text.
           const hasText = event.clipboardData.types.includes("text/plain");
           if (!hasText && attach(event.clipboardData.files)) event.preventDefault();
         }}

@@ -13,7 +13,7 @@ import { attempt } from "../state/toasts";
 import { settleWithdrawals, withdraw } from "../state/withdrawals";
 import { guardClicks } from "../ui/clickGuard";
 import { counted, dayAndTime, sentence } from "../ui/format";
-import { GrowingTextarea } from "../ui/GrowingTextarea";
+import { focusAtEnd, GrowingTextarea } from "../ui/GrowingTextarea";
 import { isComposing, isSubmit } from "../ui/keys";
 import { IconButton, Problem } from "../ui/parts";
 import type { QueuedPrompt, QueueHold } from "../wire/types";
@@ -30,17 +30,21 @@ export function Queue(): ReactNode {
   const prompts = useOutbox((outbox) => outbox.prompts).filter(
     (pending) => pending.key === key && !queue.some(({ replyId }) => replyId === pending.replyId),
   );
-  // An edit outlives its prompt's place in the queue, so that nothing typed is lost.
+  // An editor stays open after its prompt has left the queue, so that nothing typed is lost.
   const edited = useInputNames(`edit ${key} `).map((name) => name.slice(`edit ${key} `.length));
   const isLoading = useView((view) => view.freshness === "loading");
   const gone = isLoading ? [] : edited.filter((id) => !queue.some(({ replyId }) => replyId === id));
-  /** The edit that was begun in this pane. One that is restored does not take the focus. */
+  /**
+   * The prompt whose edit was begun in this pane. Only its editor takes the focus, and not one that
+   * is restored from storage.
+   */
   const [begun, setBegun] = useState<string>();
   const beginEdit = ({ replyId, text }: QueuedPrompt): void => {
     setBegun(replyId);
     writeInput(`edit ${key} ${replyId}`, text);
   };
-  // A withdrawal that was sent over a dying link may take effect after the link has been replaced.
+  // Check on withdrawals whenever the queue changes. One that was sent just before the connection
+  // dropped may take effect only after the reconnection.
   useEffect(() => attempt(settleWithdrawals(key)), [key, queue.length]);
   if (queue.length + prompts.length + gone.length === 0) return null;
   return (
@@ -113,7 +117,7 @@ function Waiting({ prompt, onEdit }: { prompt: QueuedPrompt; onEdit(): void }): 
   const [joining, setJoining] = useState(false);
   const steer = async (): Promise<void> => {
     await control.call("steer_message", { key, replyId: prompt.replyId });
-    // A prompt for later that is sent between turns joins none, and only loses its time.
+    // With no turn running there is none to join: steering only makes a scheduled prompt run now.
     setJoining(turnRunning);
   };
   const act = (action: () => Promise<void>) => () => {
@@ -156,11 +160,6 @@ interface EditorProps {
   takesFocus: boolean;
 }
 
-const focus = (box: HTMLTextAreaElement | null): void => {
-  box?.focus();
-  box?.setSelectionRange(box.value.length, box.value.length);
-};
-
 function Editor({ replyId, isGone, takesFocus }: EditorProps): ReactNode {
   const key = useFollower().key;
   const name = `edit ${key} ${replyId}` as const;
@@ -178,7 +177,7 @@ function Editor({ replyId, isGone, takesFocus }: EditorProps): ReactNode {
   return (
     <>
       <GrowingTextarea
-        ref={takesFocus ? focus : undefined}
+        ref={takesFocus ? focusAtEnd : undefined}
         aria-label="Queued prompt"
         value={text}
         onChange={({ target }) => writeInput(name, target.value)}

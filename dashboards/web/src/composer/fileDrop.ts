@@ -1,6 +1,6 @@
 import { type RefObject, useEffect, useEffectEvent } from "react";
 
-/** Takes the files that are dropped anywhere on the pane that has `inner`. */
+/** Calls `onDrop` with the files that are dropped anywhere on the pane that contains `inner`. */
 export function useFileDrop(
   inner: RefObject<HTMLElement | null>,
   onDrop: (files: FileList) => void,

@@ -5,7 +5,10 @@ import { dayAndTime } from "../ui/format";
 const HOUR_MS = 3_600_000;
 const FURTHEST_MS = 366 * 24 * HOUR_MS;
 
-/** Each choice is worked out when it is made, since the dialog may have been open for long. */
+/**
+ * The preset times. Each is computed when it is chosen, since the dialog may have been open for a
+ * long time.
+ */
 export const QUICK_TIMES: Record<string, () => Date> = {
   "In 1 hour": () => new Date(Date.now() + HOUR_MS),
   "In 5 hours": () => new Date(Date.now() + 5 * HOUR_MS),

@@ -1,4 +1,4 @@
-// Pasted and chosen images, made fit for a prompt.
+// Scales and encodes the images that are attached to a prompt.
 
 import { PICTURE_TYPES } from "../content/Attachment";
 import { changeDraft, draftOf, type Picture } from "../state/drafts";
@@ -7,14 +7,13 @@ import { changeDraft, draftOf, type Picture } from "../state/drafts";
 const LONGEST_SIDE = 2000;
 const LARGEST_BYTES = 3 * 2 ** 20;
 /** The limit for all images together, since a prompt and its text must fit in a line of 16 MiB. */
-const ALL_BASE64 = 12 * 2 ** 20;
-export const LONGEST_TEXT = 2 ** 20;
+const MOST_BASE64_IN_ALL = 12 * 2 ** 20;
 
 export async function attachPictures(key: string, files: File[]): Promise<void> {
   for (const file of files) {
     const picture = await encode(await fit(file));
     const pictures = [...draftOf(key).pictures, picture];
-    if (pictures.reduce((sum, { data }) => sum + data.length, 0) > ALL_BASE64) {
+    if (pictures.reduce((sum, { data }) => sum + data.length, 0) > MOST_BASE64_IN_ALL) {
       throw new Error("a prompt holds 9 MiB of images; send these, then attach the rest");
     }
     changeDraft(key, { pictures });

@@ -1,8 +1,9 @@
-import { goToBookmark } from "../conversation/bookmark";
+import { goToBookmark } from "../state/bookmark";
 import { changeDraft, type Draft, draftOf } from "../state/drafts";
 import { post } from "../state/outbox";
 import { attempt } from "../state/toasts";
-import { LONGEST_TEXT } from "./pictures";
+
+const LONGEST_TEXT = 2 ** 20;
 
 export function isEmptyDraft({ text, pictures }: Draft): boolean {
   return !text.trim() && pictures.length === 0;

@@ -55,7 +55,8 @@ export function useSuggestions(beforeCaret: string): Suggestions {
 }
 
 function mentionOf(file: string): string {
-  // Claude takes a `#` in a mention for the start of a line number, so such a file is only named.
+  // Claude reads a `#` in a mention as the start of a line number, so such a file is quoted as code
+  // instead.
   if (file.includes("#")) return `\`${file}\``;
   return /\s/.test(file) ? `@"${file}"` : `@${file}`;
 }

@@ -28,7 +28,10 @@ const DECEPTIVE = new RegExp(
 
 export const isDeceptive = (text: string): boolean => DECEPTIVE.test(text);
 
-/** For what is being approved: a character that would hide, or reorder others, is spelled out. */
+/**
+ * Shows text that the user must see exactly, such as a command to approve. Each character that is
+ * invisible or reorders others is spelled out.
+ */
 export function Exact({ text }: { text: string }): ReactNode {
   return text.split(DECEPTIVE).map((piece, place) => {
     if (place % 2 === 0) return piece;

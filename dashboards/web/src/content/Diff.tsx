@@ -34,7 +34,7 @@ export function hunksOf(patch: string): StructuredPatchHunk[] {
 
 interface Props {
   path: string;
-  /** Show the file's name, since nothing above the diff does. */
+  /** Whether to show the file's name, for when nothing above the diff does. */
   named?: boolean;
 }
 

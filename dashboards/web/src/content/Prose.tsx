@@ -6,10 +6,10 @@ import { useHighlighter } from "./highlight";
 import { type Block, blocksOf } from "./markdown";
 import { sanitized } from "./sanitize";
 
-/** Longer text is shown as it was written. */
+/** Text that is longer than this is shown as it is, and not parsed as Markdown. */
 const LONGEST = 500_000;
 
-/** Markdown from the agent of `session`, whose files it may name. */
+/** Renders an agent's Markdown. A link to a file opens that file in the folder of `session`. */
 export const Prose = memo(function Prose(props: { text: string; session: string }): ReactNode {
   const follow = (event: MouseEvent): void => {
     const target = event.target as HTMLElement;
@@ -31,7 +31,10 @@ export const Prose = memo(function Prose(props: { text: string; session: string 
   );
 });
 
-/** While a reply streams, only its last block is drawn again. */
+/**
+ * One block of Markdown. It is memoised, so that only the last block of a streaming reply is drawn
+ * again.
+ */
 const Rendered = memo(
   function Rendered({ block }: { block: Block }): ReactNode {
     useHighlighter();

@@ -15,7 +15,7 @@ const HIDDEN = /^[\t >*+\-\d.)]*\[[^\]\n]+\]:|[\p{Bidi_Control}\u{E0000}-\u{E007
 interface Props {
   call: ToolCall;
   session: string;
-  /** The call is being approved, so nothing in it may be hidden. */
+  /** Set while the call awaits approval, when nothing in it may be hidden. */
   exact?: boolean;
 }
 
@@ -75,7 +75,7 @@ function withoutOverwritten(text: string): string {
 /** The input fields that the call's diff already shows. */
 const IN_DIFF = ["file_path", "old_string", "new_string", "content"];
 
-/** All that a tool is given, whole and exactly. */
+/** Shows a tool's whole input, with its hidden characters spelled out. */
 export function ToolInput({ call }: { call: ToolCall }): ReactNode {
   const input = call.rawInput ?? {};
   const isRecord = typeof input === "object" && !Array.isArray(input);

@@ -1,7 +1,7 @@
 import type { HLJSApi } from "highlight.js";
 import { create } from "zustand";
 
-/** Longer code stays plain: some grammars take quadratic time. */
+/** Code that is longer than this is not highlighted, since some grammars take quadratic time. */
 const LONGEST = 30_000;
 const LONGEST_LINE = 500;
 
@@ -9,8 +9,8 @@ export const useHighlighter = create<{ hljs?: HLJSApi }>(() => ({}));
 let asked = false;
 
 /**
- * Returns HTML, or nothing if the code must stay plain. `useHighlighter` changes when the result
- * may have.
+ * Returns highlighted HTML, or nothing if the code must stay plain. The grammars load on first use,
+ * so a caller must subscribe to `useHighlighter` to be drawn again once they have.
  */
 export function highlight(code: string, language: string): string | undefined {
   const { hljs } = useHighlighter.getState();

@@ -8,7 +8,7 @@ const markdown = new MarkdownIt({ linkify: true, breaks: true }).use(cjkFriendly
 const { escapeHtml } = markdown.utils;
 const { rules } = markdown.renderer;
 
-// Link no bare domains, since `main.rs` and `setup.py` end in countries' domains.
+// Don't link bare domains, since file names such as `main.rs` and `setup.py` look like them.
 markdown.linkify.set({ fuzzyLink: false, fuzzyEmail: false });
 // Accept every link here, since the rules below decide how each is shown.
 markdown.validateLink = () => true;
@@ -20,7 +20,7 @@ const SOURCE_FILE =
   /^[\w@.-]+\.(rs|[cm]?[jt]sx?|py|go|rb|java|kt|swift|[ch](pp)?|css|html|md|txt|json|toml|ya?ml|sh|sql|csv|log|png|jpg|svg|pdf)(:\d+)*$/;
 const PATH = /^\/?([\p{L}\p{N}_@.-]+\/)+[\p{L}\p{N}_@.-]+\.\w{1,8}(:\d+)*$/u;
 
-function opening(address: string): string {
+function openingTag(address: string): string {
   if (WEB.test(address)) {
     const href = escapeHtml(address);
     return `<a href="${href}" title="${href}" target="_blank" rel="noopener noreferrer">`;
@@ -33,19 +33,20 @@ function opening(address: string): string {
 const attribute = (token: Token | undefined, name: string): string =>
   String(token?.attrGet(name) ?? "");
 
-rules.link_open = (tokens, at) => opening(attribute(tokens[at], "href"));
+rules.link_open = (tokens, at) => openingTag(attribute(tokens[at], "href"));
 
 rules.image = (tokens, at) => {
-  const [source, text] = [attribute(tokens[at], "src"), escapeHtml(tokens[at]?.content ?? "")];
+  const source = attribute(tokens[at], "src");
+  const text = escapeHtml(tokens[at]?.content ?? "");
   if (INLINE_PICTURE.test(source)) return `<img src="${escapeHtml(source)}" alt="${text}">`;
-  return `${opening(source)}[image${text && `: ${text}`}]</a>`;
+  return `${openingTag(source)}[image${text && `: ${text}`}]</a>`;
 };
 
 rules.code_inline = (tokens, at) => {
   const text = tokens[at]?.content ?? "";
   const code = `<code>${escapeHtml(text)}</code>`;
   const isFile = text.length < 300 && (PATH.test(text) || SOURCE_FILE.test(text));
-  return isFile && tokens[at]?.level === 0 ? `${opening(text)}${code}</a>` : code;
+  return isFile && tokens[at]?.level === 0 ? `${openingTag(text)}${code}</a>` : code;
 };
 
 rules.fence = rules.code_block = (tokens, at) => {
@@ -59,7 +60,7 @@ rules.fence = rules.code_block = (tokens, at) => {
 rules.table_open = () => '<div class="table" tabindex="0"><table>';
 rules.table_close = () => "</table></div>";
 
-// The content security policy allows no `style`.
+// Align cells with an attribute, since the content security policy forbids `style`.
 rules.th_open = rules.td_open = (tokens, at) =>
   `<${tokens[at]?.tag} align="${attribute(tokens[at], "style").split(":")[1] ?? "left"}">`;
 
@@ -85,10 +86,12 @@ export function blocksOf(text: string): Block[] {
     if (token.level === 0 && token.nesting >= 0) groups.push([]);
     groups.at(-1)?.push(token);
   }
-  // A link may be defined after its use.
-  const [lines, defined] = [text.split(/\r\n?|\n/), JSON.stringify(env.references ?? "").length];
+  // A link may be defined after the block that uses it, so each block's source includes the size of
+  // the definitions, and changes when they do.
+  const definitionsSize = JSON.stringify(env.references ?? "").length;
+  const lines = text.split(/\r\n?|\n/);
   return groups.map((tokens) => ({
-    source: [defined, ...lines.slice(...(tokens[0]?.map ?? [0, 0]))].join("\n"),
+    source: [definitionsSize, ...lines.slice(...(tokens[0]?.map ?? [0, 0]))].join("\n"),
     html: () => markdown.renderer.render(tokens, markdown.options, env),
   }));
 }

@@ -6,7 +6,10 @@ const ALLOWED_TAGS = [
 ];
 const ALLOWED_ATTR = "href target rel title class start align src alt type tabindex".split(" ");
 
-/** The only way that a string becomes markup. Its input has already been escaped. */
+/**
+ * Every string that becomes markup passes through here. Callers escape their input already, so this
+ * is a second line of defence.
+ */
 export function sanitized(html: string): { __html: string } {
   return { __html: DOMPurify.sanitize(html, { ALLOWED_TAGS, ALLOWED_ATTR }) };
 }

@@ -12,16 +12,16 @@ import { useAgents } from "../state/agents";
 import { useDaemon, useOpenRow } from "../state/daemon";
 import { openDialog } from "../state/navigation";
 import { usePlaceOf } from "../state/places";
-import { useQuery } from "../state/query";
+import { useRow } from "../state/query";
 import { offeredViews, usePaneView, viewsOf } from "../state/views";
 import { TerminalView } from "../terminal/TerminalView";
 import { Dot } from "../ui/Dot";
 import { baseName, sentence } from "../ui/format";
 import { Blank, IconButton, Skeleton } from "../ui/parts";
-import { Condition } from "./Condition";
 import { useView } from "./follower";
 import { Following } from "./Following";
 import { Plan } from "./Plan";
+import { SessionNotices } from "./SessionNotices";
 import { StatusBar } from "./StatusBar";
 import { Timeline } from "./Timeline";
 import { ViewSwitch } from "./ViewSwitch";
@@ -29,8 +29,8 @@ import { ViewSwitch } from "./ViewSwitch";
 interface Props {
   sessionKey: string;
   /**
-   * The pane's position. A browser resets the scroll of an element that it moves, so a change
-   * restores it.
+   * The pane's index. A browser resets the scroll position of an element that it moves, so the
+   * history is mounted again when this changes, which restores the position.
    */
   place?: number;
   before?: ReactNode;
@@ -41,22 +41,22 @@ interface Props {
 export function Session(props: Props): ReactNode {
   return (
     <Following sessionKey={props.sessionKey}>
-      <Followed {...props} />
+      <SessionContent {...props} />
     </Following>
   );
 }
 
-function Followed({ sessionKey: key, place, before, after, header }: Props): ReactNode {
+function SessionContent({ sessionKey: key, place, before, after, header }: Props): ReactNode {
   const open = useOpenRow(key);
-  const [knownTitle, cwd] = [useView((view) => view.title), useView((view) => view.cwd)];
-  const stopped = useQuery("find_session", open ? null : { query: key }, { version: knownTitle });
-  const row = open ?? stopped.data;
+  const knownTitle = useView((view) => view.title);
+  const cwd = useView((view) => view.cwd);
+  const row = useRow(key, { version: knownTitle }).data;
   const placeOf = usePlaceOf();
   const refusal = useView((view) => view.refusal);
   const title = row?.title ?? knownTitle;
   const isPlain = usePlain(({ keys }) => keys.includes(key));
-  // The page lives in the agent's process. If the agent is not running, a message from the composer
-  // wakes it.
+  // The agent's own page exists only while the agent runs. Otherwise the composer is shown, and a
+  // prompt from it starts the agent.
   const hasPage = open?.page && open.running;
   const chosenView = usePaneView(key);
   const views = viewsOf(row, useAgents().agents);
@@ -108,7 +108,7 @@ function Followed({ sessionKey: key, place, before, after, header }: Props): Rea
         <>
           <Page key={open.pid} sessionKey={key} />
           <div className="dock">
-            <Condition row={open} />
+            <SessionNotices row={open} />
             <Requests onlyForms />
             <Queue />
             <StatusBar row={row} />
@@ -118,7 +118,7 @@ function Followed({ sessionKey: key, place, before, after, header }: Props): Rea
         <>
           <History key={place} />
           <div className="dock">
-            {row && <Condition row={row} />}
+            {row && <SessionNotices row={row} />}
             <RedoOffer />
             <Plan />
             <Requests />

@@ -1,4 +1,4 @@
-// A session's items, of which only those in sight are in the page.
+// A session's conversation, as a virtual list: only the items that are in view are in the page.
 
 import { ArrowDown } from "lucide-react";
 import { type ReactNode, useLayoutEffect, useRef, useState } from "react";
@@ -11,7 +11,7 @@ import {
   loadBookmark,
   onGoToBookmark,
   saveBookmark,
-} from "./bookmark";
+} from "../state/bookmark";
 import { TimelineItem } from "./TimelineItem";
 import { type Follower, useFollower, useView } from "./follower";
 import type { Item } from "./transcript";
@@ -29,10 +29,11 @@ export function Timeline(): ReactNode {
   const loadingOlder = useView((view) => view.older === "loading");
   const scroller = useRef<HTMLDivElement>(null);
   const list = useRef<VirtualizerHandle>(null);
-  const [following, setFollowing] = useState(() => bookmarked(follower) < 0);
+  const [following, setFollowing] = useState(() => bookmarkIndex(follower) < 0);
 
   useLayoutEffect(() => {
-    const [box, handle] = [scroller.current, list.current];
+    const box = scroller.current;
+    const handle = list.current;
     if (!box || !handle) return;
     const shown = (): Item[] => follower.view.getState().items;
     const measure = (): Geometry => ({
@@ -40,17 +41,19 @@ export function Timeline(): ReactNode {
       content: box.scrollHeight,
       room: box.clientHeight,
     });
-    let [follows, last, gesturedAt] = [bookmarked(follower) < 0, measure(), -Infinity];
+    let follows = bookmarkIndex(follower) < 0;
+    let last = measure();
+    let gesturedAt = -Infinity;
     // The bookmark is held in view while items are measured, until the reader scrolls. The list's
     // own `scrollToIndex` would go on pulling the view back for a while after that.
     let held = follows ? undefined : loadBookmark(follower.key);
-    const gestured = (): void => {
+    const onGesture = (): void => {
       held = undefined;
       gesturedAt = performance.now();
     };
-    const keepUp = (): void => {
+    const syncScroll = (): void => {
       if (follows) box.scrollTop = box.scrollHeight;
-      else if (held) box.scrollTop = handle.getItemOffset(bookmarked(follower)) + held.offset;
+      else if (held) box.scrollTop = handle.getItemOffset(bookmarkIndex(follower)) + held.offset;
       last = measure();
       // Older turns are needed if there is too little to scroll, or the reader has scrolled to the
       // top.
@@ -63,36 +66,37 @@ export function Timeline(): ReactNode {
       setFollowing(wanted);
       saveBookmark(follower.key, wanted ? undefined : bookmarkOf(handle, shown()));
     };
-    const scrolled = (): void => {
+    const onScroll = (): void => {
       const now = measure();
       const wentUp = readerWentUp(last, now, performance.now() - gesturedAt < GESTURE_MS);
       last = now;
       if (held) return;
       const atEnd = now.content - now.top - now.room < AT_END_PX;
       if (atEnd ? !follows : wentUp || !follows) setFollows(atEnd);
-      if (!follows) keepUp();
+      if (!follows) syncScroll();
     };
-    // Keep an item that the reader unfolds where they are looking.
-    const clicked = ({ target }: Event): void => {
+    // Stop following the end when the reader unfolds an item, so that it stays where they are
+    // looking.
+    const onClick = ({ target }: Event): void => {
       const unfolds = (target as Element).closest('.fold-head[aria-expanded="false"]');
       if (unfolds && box.scrollHeight > box.clientHeight) setFollows(false);
     };
     const stopJumping = onGoToBookmark(follower.key, () => {
-      follows = bookmarked(follower) < 0;
+      follows = bookmarkIndex(follower) < 0;
       held = follows ? undefined : loadBookmark(follower.key);
       setFollowing(follows);
-      keepUp();
+      syncScroll();
     });
 
-    const observer = new ResizeObserver(keepUp);
+    const observer = new ResizeObserver(syncScroll);
     [box, ...box.children].forEach((element) => observer.observe(element));
     const listening = new AbortController();
     const options = { passive: true, signal: listening.signal };
-    box.addEventListener("scroll", scrolled, options);
-    box.addEventListener("click", clicked, options);
-    for (const gesture of GESTURES) box.addEventListener(gesture, gestured, options);
+    box.addEventListener("scroll", onScroll, options);
+    box.addEventListener("click", onClick, options);
+    for (const gesture of GESTURES) box.addEventListener(gesture, onGesture, options);
     const unsubscribe = follower.view.subscribe((now, before) => {
-      if (now.freshness !== before.freshness) keepUp();
+      if (now.freshness !== before.freshness) syncScroll();
     });
     return () => {
       observer.disconnect();
@@ -140,16 +144,17 @@ interface Geometry {
 }
 
 /**
- * Whether the reader scrolled up. Less content or more room moves the view up too, even if more
- * text has come by the next frame.
+ * Whether the view moved up because the reader scrolled. It also moves up when the content shrinks
+ * or the box grows, and new text may hide that the content shrank. So without a recent gesture, any
+ * change in the content's height rules the reader out.
  */
 function readerWentUp(before: Geometry, now: Geometry, afterGesture: boolean): boolean {
   const mayBePulled = afterGesture ? now.content < before.content : now.content !== before.content;
   return now.top < before.top && now.room === before.room && !mayBePulled;
 }
 
-/** The index of the item that was at the top, or -1. */
-function bookmarked({ key, view }: Follower): number {
+/** The index of the bookmarked item, or -1 if there is no bookmark or its item is not loaded. */
+function bookmarkIndex({ key, view }: Follower): number {
   const id = loadBookmark(key)?.itemId;
   return view.getState().items.findIndex((item) => item.id === id);
 }

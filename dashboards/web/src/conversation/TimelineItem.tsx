@@ -4,7 +4,6 @@ import {
   Ban,
   Bot,
   Check,
-  ChevronRight,
   CircleAlert,
   Clock,
   Copy,
@@ -32,14 +31,15 @@ import { copy } from "../state/clipboard";
 import { openDialog } from "../state/navigation";
 import { attempt } from "../state/toasts";
 import { baseName, counted } from "../ui/format";
-import { ErrorBoundary, IconButton, Message, Spinner } from "../ui/parts";
+import { ErrorBoundary, FoldHead, IconButton, Message, Spinner } from "../ui/parts";
+import { textOf } from "../wire/content";
 import type { ToolKind } from "../wire/types";
 import { useFollower, useView } from "./follower";
-import { type Item, type ItemOf, textOf } from "./transcript";
+import type { Item, ItemOf } from "./transcript";
 
 export const TimelineItem = memo(function TimelineItem({ item }: { item: Item }): ReactNode {
   const isUndone = useView((view) => view.undone.includes(item.turn));
-  // The agent has taken back all of this text.
+  // Hide a text item that the agent has retracted completely.
   if (item.kind === "text" && !item.text) return null;
   return (
     <div className="entry" data-kind={item.kind} data-undone={isUndone}>
@@ -99,7 +99,8 @@ const LONGEST_PROMPT = 1500;
 
 function Prompt({ prompt }: { prompt: ItemOf<"prompt"> }): ReactNode {
   const [whole, setWhole] = useState(false);
-  const [key, text] = [useFollower().key, textOf(prompt.content)];
+  const key = useFollower().key;
+  const text = textOf(prompt.content);
   const isUndone = useView((view) => view.undone.includes(prompt.turn));
   const open = (kind: "fork" | "undo") => (): void =>
     openDialog({ kind, key, beforeReplyId: prompt.replyId });
@@ -148,10 +149,9 @@ function Fold({ id, className, summary, startsOpen = false, children }: FoldProp
   };
   return (
     <div className={`fold ${className}`}>
-      <button type="button" className="fold-head" aria-expanded={open} onClick={toggle}>
+      <FoldHead open={open} onClick={toggle}>
         {summary}
-        <ChevronRight className="chevron" />
-      </button>
+      </FoldHead>
       {open && <div className="fold-body">{children}</div>}
     </div>
   );

@@ -2,10 +2,11 @@
 
 import { createContext, use } from "react";
 import { createStore, useStore } from "zustand";
+import { loadBookmark } from "../state/bookmark";
 import { whileVisible } from "../state/visibility";
+import { trackWaitingPrompts } from "../state/withdrawals";
 import { Link } from "../wire/link";
-import type { Content, Event, FromClient, FromDaemon, StatusLine } from "../wire/types";
-import { loadBookmark } from "./bookmark";
+import type { Event, FromClient, FromDaemon, StatusLine } from "../wire/types";
 import { drawBetweenKeys } from "./redraws";
 import { type SessionState, UNKNOWN, withEvent, withSnapshot } from "./sessionState";
 import { type Item, Transcript } from "./transcript";
@@ -14,12 +15,15 @@ const PAGE_TURNS = 20;
 const MOST_TURNS_AT_FIRST = 500;
 
 export interface View extends SessionState {
-  /** `stale` is what was true when the connection was lost. */
+  /** A `stale` view shows the session as it was when the connection was lost. */
   freshness: "loading" | "live" | "stale";
   /** Why the session cannot be followed. */
   refusal?: string;
   items: Item[];
-  /** The latest change put items before the others. */
+  /**
+   * Whether the latest change added items at the start. The list then keeps its distance from the
+   * end.
+   */
   prepended: boolean;
   older: "maybe" | "loading" | "none";
   status?: StatusLine;
@@ -35,9 +39,6 @@ const EMPTY: View = {
   older: "none",
   undone: [],
 };
-
-/** Each queued prompt of a followed session, whole, by `replyId`. The snapshot has only its text. */
-export const waitingPrompts = new Map<string, { key: string; content: Content[] }>();
 
 export class Follower {
   readonly view = createStore<View>(() => EMPTY);
@@ -79,9 +80,11 @@ export class Follower {
       const transcript = new Transcript(`before ${this.#before}`);
       page.events.forEach((event) => transcript.add(event));
       page.events.toReversed().forEach((event) => this.#noteUndone(event, true));
-      // Items may be added at one end at a time, or the list would lose its place.
+      // Prepend to the items that are drawn, leaving newer ones for the next redraw. The list loses
+      // its scroll position if both of its ends change at once.
       const items = [...transcript.items, ...this.view.getState().items];
-      [this.#before, this.#earlier] = [page.before, [...transcript.items, ...this.#earlier]];
+      this.#before = page.before;
+      this.#earlier = [...transcript.items, ...this.#earlier];
       this.view.setState({ items, prepended: true, older: page.more ? "maybe" : "none" });
     } catch (error) {
       this.view.setState({ older: "maybe" });
@@ -132,17 +135,15 @@ export class Follower {
   }
 
   #add(event: Event): void {
-    if (event.event === "queued" || event.event === "edited")
-      waitingPrompts.set(event.replyId, { key: this.key, content: event.content });
-    else if ("replyId" in event) waitingPrompts.delete(event.replyId ?? "");
+    trackWaitingPrompts(this.key, event);
     this.#transcript.add(event);
     this.#sessionState = withEvent(this.#sessionState, event);
     this.#noteUndone(event);
   }
 
   /**
-   * The view keeps undone turns apart from the items, since a turn may be in an earlier page. An event
-   * that `isOlder` than those read so far does not overrule them.
+   * Records an undo or a redo. This is kept apart from the items, since the turn may be in another
+   * page of history. An event that `isOlder` than those read so far does not overrule them.
    */
   #noteUndone(event: Event, isOlder = false): void {
     if (event.event !== "undone" && event.event !== "redone") return;
@@ -153,7 +154,8 @@ export class Follower {
   }
 
   /**
-   * Schedules a redraw. The delay grows with the last message, since each redraw reads all of it.
+   * Schedules a redraw. The delay grows with the length of the last message, since each redraw
+   * parses all of it.
    */
   #drawSoon(): void {
     if (!this.#live) return;
@@ -171,7 +173,9 @@ export class Follower {
   }
 
   #forget(): void {
-    [this.#seq, this.#earlier, this.#sessionState] = [undefined, [], UNKNOWN];
+    this.#seq = undefined;
+    this.#earlier = [];
+    this.#sessionState = UNKNOWN;
     this.#transcript = new Transcript("latest");
     this.#isUndone.clear();
     this.view.setState(EMPTY, true);

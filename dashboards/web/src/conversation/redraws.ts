@@ -7,7 +7,7 @@ const PAUSE_MS = 200;
 
 /** The redraws that are due but held back, with the longest wait first. */
 const held = new Set<() => void>();
-/** The timer that ends the typing. It is set only while the user types. */
+/** The timer that fires when the user pauses. It is set only while they are typing. */
 let pause: ReturnType<typeof setTimeout> | undefined;
 
 export function drawBetweenKeys(draw: () => void): void {

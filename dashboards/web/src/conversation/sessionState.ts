@@ -1,4 +1,4 @@
-// A session's current state: the snapshot that the daemon last sent, and the little that it lacks.
+// A session's current state: the snapshot that the daemon last sent, and the agent's to-do list.
 
 import type { Event, PlanEntry, Snapshot } from "../wire/types";
 

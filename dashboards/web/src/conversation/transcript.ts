@@ -1,8 +1,11 @@
 // Folds a session's events into the items that a timeline shows. An item never changes: one that
 // grows is replaced, so only that one is drawn again.
 
+import { capitalised } from "../ui/format";
+import { textOf } from "../wire/content";
 import type { Answerer, Chunk, Content, Event, Request, ToolCall, Update } from "../wire/types";
 import { STOP_DESCRIPTIONS } from "../wire/types";
+import { describeBudget, type Verdict, verdictOf } from "./verdicts";
 
 type Tone = "quiet" | "warning" | "error";
 
@@ -16,7 +19,10 @@ type Body =
       kind: "tool";
       call: ToolCall;
       steps: Item[];
-      /** What the user was asked. The call's result replaces the plan or change that it showed. */
+      /**
+       * The request that the user was shown. It is kept because the call's result replaces the plan
+       * or the diff that it had.
+       */
       request?: Request;
       verdict?: Verdict;
       abandoned?: boolean;
@@ -33,12 +39,12 @@ export type Item = Body & {
 };
 export type ItemOf<K extends Item["kind"]> = Item & { kind: K };
 
-interface Verdict {
-  text: string;
-  /** Who decided, as the end of a sentence. */
-  by?: string;
-  /** This is absent if the request was answered in Claude's terminal, which does not say how. */
-  allowed?: boolean;
+/**
+ * Whether canopy itself wrote this prompt to make the agent go on, as after a budget was raised.
+ * The daemon's `continuation_id` makes these ids.
+ */
+function isContinuation(replyId: string | undefined): boolean {
+  return /^continue-\d+$/.test(replyId ?? "");
 }
 
 export class Transcript {
@@ -46,11 +52,17 @@ export class Transcript {
   #turn: string;
   #count = 0;
   #turnStart = 0;
-  /** Where each tool call is: its place among the items, then among each subagent's steps. */
+  /**
+   * The path to each tool call: its index among the items, then among the steps of each subagent
+   * that it is nested in.
+   */
   #tools = new Map<string, number[]>();
   #requests = new Map<string, Request>();
 
-  /** `name` tells these items from those of other pages, until the first turn begins. */
+  /**
+   * Items that come before the first turn get ids that begin with `name`, so each page of history
+   * needs a different one.
+   */
   constructor(name: string) {
     this.#turn = name;
   }
@@ -59,7 +71,10 @@ export class Transcript {
     switch (event.event) {
       case "turn_started": {
         const { replyId, content } = event;
-        if (replyId) [this.#turn, this.#count] = [replyId, 0];
+        if (replyId) {
+          this.#turn = replyId;
+          this.#count = 0;
+        }
         this.#turnStart = this.items.length;
         if (content) return this.#push({ kind: "prompt", replyId, content, joined: false });
         return this.#note("quiet", "The agent went on by itself");
@@ -78,12 +93,8 @@ export class Transcript {
         this.#abandonTools();
         if (event.stopReason === "cancelled")
           return this.#note("quiet", "Cancelled", event.message);
-        const sentence = description.charAt(0).toUpperCase() + description.slice(1);
-        return this.#note(
-          event.stopReason === "error" ? "error" : "warning",
-          sentence,
-          event.message,
-        );
+        const tone = event.stopReason === "error" ? "error" : "warning";
+        return this.#note(tone, capitalised(description), event.message);
       }
       case "agent":
         if (event.state === "parked") this.#note("error", "The agent is parked", event.reason);
@@ -117,11 +128,10 @@ export class Transcript {
   #update(update: Update): void {
     switch (update.sessionUpdate) {
       case "user_message_chunk": {
-        const [last, { content, messageId: replyId }] = [this.items.at(-1), update];
+        const { content, messageId: replyId } = update;
+        const last = this.items.at(-1);
         if (update._meta?.parentToolCallId) return;
-        // The daemon wrote this to take up a turn that a budget had paused, and so it is no prompt
-        // of the user's.
-        if (/^continue-\d+$/.test(replyId ?? "")) {
+        if (isContinuation(replyId)) {
           return this.#note("quiet", "The agent was told", textOf([content]));
         }
         if (last?.kind !== "prompt" || !last.joined || last.replyId !== replyId) {
@@ -160,7 +170,10 @@ export class Transcript {
     this.#push({ kind: "tool", call, steps: [] }, list);
   }
 
-  /** An item that loses all its text stays, empty, since the places of tool calls must not change. */
+  /**
+   * Cuts a message back to its first `keep` characters. An item that loses all its text stays in
+   * the list, since the paths in `#tools` must not change.
+   */
   #retract(messageId: string, keep: number): void {
     for (let place = this.#turnStart; place < this.items.length; place++) {
       const item = this.items[place];
@@ -197,7 +210,10 @@ export class Transcript {
     }
   }
 
-  /** A subagent can outlive its turn, and so its call may be in a page that is not loaded. */
+  /**
+   * Returns the path to the call that started a subagent. A subagent can outlive its turn, so if
+   * that call is in a page that is not loaded, this adds a placeholder for it.
+   */
   #placeOfParent(id: string | undefined): number[] {
     if (id === undefined) return [];
     if (!this.#tools.has(id)) {
@@ -220,7 +236,8 @@ export class Transcript {
 
   #change(id: string, change: (tool: ItemOf<"tool">) => Partial<ItemOf<"tool">>): void {
     const place = this.#tools.get(id) ?? [];
-    const [list, index] = [this.#listAt(place.slice(0, -1)), place.at(-1) ?? 0];
+    const list = this.#listAt(place.slice(0, -1));
+    const index = place.at(-1) ?? 0;
     const tool = list[index] as ItemOf<"tool">;
     list[index] = { ...tool, ...change(tool) };
   }
@@ -232,44 +249,4 @@ export class Transcript {
   #push(body: Body, list = this.items): void {
     list.push({ ...body, id: `${this.#turn}/${this.#count++}`, turn: this.#turn });
   }
-}
-
-/** Returns nothing for a request that was withdrawn. */
-function verdictOf(request: Request, optionId?: string, by?: Answerer): Verdict | undefined {
-  const option = request.options.find((it) => it.optionId === optionId);
-  if (!option)
-    return by?.kind === "terminal" ? { text: "Answered in Claude's terminal" } : undefined;
-  const allowed = option.kind.startsWith("allow");
-  if (request.kind === "budget") {
-    const text = allowed ? option.name.replace(/^Allow /, "Allowed ") : "Stopped the work";
-    return { allowed, text, by: by && describeAnswerer(by) };
-  }
-  const plain = request.kind === "question" ? ["Declined", "Answered"] : ["Denied", "Allowed"];
-  const isPlain = request.kind !== "plan" && option.kind.endsWith("once");
-  const decided = (isPlain && plain[Number(allowed)]) || option.name;
-  const text = by?.kind === "agent" ? `${decided} by an agent` : decided;
-  return { allowed, text, by: by && describeAnswerer(by) };
-}
-
-/** A budget's request belongs to no tool call, so one note says what it asked and how it ended. */
-function describeBudget({ toolCall }: Request, verdict?: Verdict): string {
-  const answer = verdict ? ` ${[verdict.text, verdict.by].filter(Boolean).join(" ")}.` : "";
-  return `${toolCall.title}.${answer}`;
-}
-
-export function describeAnswerer({ kind, name = "" }: Answerer): string {
-  const descriptions: Record<Answerer["kind"], string> = {
-    local: "on the daemon's machine",
-    agent: `by the agent of session ${name}`,
-    device: `in the console, from ${name}`,
-    token: `with the token ${name}`,
-    relay: `from the machine ${name}`,
-    terminal: "in Claude's terminal",
-    other: "by another client",
-  };
-  return descriptions[kind];
-}
-
-export function textOf(content: Content[]): string {
-  return content.flatMap((block) => (block.type === "text" ? [block.text] : [])).join("\n");
 }

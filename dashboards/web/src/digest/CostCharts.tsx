@@ -38,7 +38,10 @@ export function CostCharts({ days }: { days: DayCost[] }): ReactNode {
   );
 }
 
-/** A date with no time would be read as UTC, and could be shown as the day before. */
+/**
+ * Formats a `YYYY-MM-DD` date. It is read as local noon, since a bare date would be read as UTC,
+ * and could be shown as the day before.
+ */
 function nameOfDay(date: string): string {
   return day(new Date(`${date}T12:00`).getTime() / 1000);
 }

@@ -2,10 +2,9 @@
 
 import { RotateCw } from "lucide-react";
 import type { ReactNode } from "react";
-import { describeToday } from "../shell/TodaysCost";
 import { counted, dayAndTime } from "../ui/format";
-import { dollars, ESTIMATE } from "../ui/money";
-import { IconButton, Loaded, Problem } from "../ui/parts";
+import { describeToday, dollars, ESTIMATE } from "../ui/money";
+import { IconButton, Loaded, Problem, Segments } from "../ui/parts";
 import type { Digest as DigestData } from "../wire/types";
 import { CostCharts } from "./CostCharts";
 import { forgetReading, type Span, SPANS, useDigest, useReading } from "./reading";
@@ -22,18 +21,11 @@ export function Digest(): ReactNode {
   return (
     <>
       <div className="digest-bar">
-        <div className="segments">
-          {(Object.keys(SPANS) as Span[]).map((name) => (
-            <button
-              type="button"
-              key={name}
-              aria-pressed={name === span}
-              onClick={() => useReading.setState({ span: name })}
-            >
-              {name}
-            </button>
-          ))}
-        </div>
+        <Segments
+          options={Object.keys(SPANS) as Span[]}
+          chosen={span}
+          onChange={(chosen) => useReading.setState({ span: chosen })}
+        />
         <IconButton icon={RotateCw} label="Refresh" onClick={query.reload} />
       </div>
       <Loaded query={query}>
@@ -41,7 +33,7 @@ export function Digest(): ReactNode {
           <>
             <section className="digest-summary">
               <Summary digest={digest} />
-              {/* The line is there before the mark, so that the mark moves nothing below it. */}
+              {/* This line takes up its room while still hidden, so that showing it moves nothing. */}
               {!SPANS[span] && digest.sessions.length > 0 && (
                 <p className="aside" data-shown={query.isMarked}>
                   Marked as read.{" "}

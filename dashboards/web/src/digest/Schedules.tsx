@@ -21,7 +21,7 @@ export function Schedules({ schedules, now }: Props): ReactNode {
           return (
             <li key={name}>
               <p>
-                <strong>{name}</strong> <Standing schedule={schedule} now={now} />
+                <strong>{name}</strong> <ScheduleStatus schedule={schedule} now={now} />
               </p>
               <p className="digest-facts">
                 <code>{cron}</code>
@@ -44,7 +44,7 @@ export function Schedules({ schedules, now }: Props): ReactNode {
   );
 }
 
-function Standing({ schedule, now }: { schedule: ScheduleRow; now: number }): ReactNode {
+function ScheduleStatus({ schedule, now }: { schedule: ScheduleRow; now: number }): ReactNode {
   const { name, parked, nextAt } = schedule;
   if (parked) {
     return (

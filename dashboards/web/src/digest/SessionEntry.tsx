@@ -4,7 +4,7 @@ import { ArrowUpRight, ChevronRight } from "lucide-react";
 import { memo, type ReactNode, useEffect, useRef } from "react";
 import { Exact } from "../content/Code";
 import { Tally } from "../content/Diff";
-import { describeAnswerer } from "../conversation/transcript";
+import { describeAnswerer } from "../conversation/verdicts";
 import { showLatest } from "../state/navigation";
 import { counted, dayAndTime, sentence } from "../ui/format";
 import { dollars } from "../ui/money";

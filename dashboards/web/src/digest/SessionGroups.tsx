@@ -1,4 +1,4 @@
-// The sessions of a digest, grouped by how they stand.
+// The sessions of a digest, grouped by outcome.
 
 import { type ReactNode, useState } from "react";
 import { counted } from "../ui/format";
@@ -26,7 +26,7 @@ export function SessionGroups({ sessions }: { sessions: SessionDigest[] }): Reac
 
 function Group({ heading, sessions }: { heading: string; sessions: SessionDigest[] }): ReactNode {
   const [limit, setLimit] = useState(() => {
-    // A reader who comes back from a session finds its entry among those that are shown.
+    // If the reader is coming back from a session, show enough entries to include that session's.
     const opened = sessions.findIndex(({ key }) => key === useReading.getState().openedKey);
     return opened < SHOWN_AT_FIRST ? SHOWN_AT_FIRST : opened + SHOWN_AT_FIRST;
   });

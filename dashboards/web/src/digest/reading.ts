@@ -16,9 +16,9 @@ import { isRefusal } from "../wire/link";
 import type { Digest } from "../wire/types";
 
 const DAY_SECONDS = 24 * 3600;
-/** A digest that is opened again within this time is the same one. */
+/** A digest that is reopened within this time begins at the same point as before. */
 const RESUME_WITHIN_MS = 15 * 60_000;
-/** A digest that was on screen for less than this was only passed through. */
+/** A digest is marked as read once it has been on screen for this long. */
 const SEEN_AFTER_MS = 1000;
 
 /** How far back each span goes, in seconds. */
@@ -44,7 +44,7 @@ export const useReading = create<Reading>()(
   persist<Reading>(() => FRESH, { name: "digest", storage: tabStorage() }),
 );
 
-/** Has the next digest begin at the daemon's mark. */
+/** Makes the next digest begin where the daemon last marked it as read. */
 export function forgetReading(): void {
   useReading.setState(FRESH, true);
 }
@@ -69,7 +69,7 @@ async function read(span: Span): Promise<Digest> {
   return control.call("digest", { since });
 }
 
-export interface DigestQuery extends Query<Digest> {
+interface DigestQuery extends Query<Digest> {
   /** Whether this digest has been marked as read. */
   isMarked: boolean;
 }
@@ -111,7 +111,10 @@ export function useDigest(): DigestQuery {
   return { data, error, isMarked, isStale: false, reload: () => setReloads(reloads + 1) };
 }
 
-/** Marks the digest that ends at `until`, once no dialog has covered it for a moment. */
+/**
+ * Marks the digest as read up to `until`, once it has been visible for a moment with no dialog over
+ * it. Returns whether it has been marked.
+ */
 function useMarkRead(until: number | undefined): boolean {
   const isCovered = useNavigation((navigation) => navigation.dialogs.length > 0);
   const [marked, setMarked] = useState<number>();

@@ -42,7 +42,7 @@ type PageFrame =
   | { type: "canopy_ui"; action: "show_content"; title: string; content: string };
 
 interface Shown {
-  /** Rises when the page must start over in a new frame. */
+  /** A counter that is increased when the page must start over in a new frame. */
   generation: number;
   alert?: Alert;
   url?: string;
@@ -55,7 +55,7 @@ export class Bridge {
   #link = new Link({
     opening: () => ({ ...ATTACH, key: this.key, since: this.#since }),
     receive: (frame) => this.#receive(frame as unknown as PageFrame),
-    lost: () => this.#unsent.unshift(...this.#takeDoubtful()),
+    lost: () => this.#unsent.unshift(...this.#takeUnconfirmed()),
   });
   #blank?: Window;
   #port?: MessagePort;
@@ -69,18 +69,22 @@ export class Bridge {
   /** Starts the bridge, and returns the function that stops it. */
   start(frame: HTMLIFrameElement): () => void {
     let disconnect: (() => void) | undefined;
-    // A frame is blank again whenever the browser moves it.
+    // The frame announces that it is blank when it first loads, and again whenever the browser
+    // moves it, which reloads it.
     const begin = ({ source, data }: MessageEvent): void => {
       if (!frame.contentWindow || source !== frame.contentWindow || data !== "blank") return;
       disconnect?.();
       this.#port?.close();
-      [this.#blank, this.#since] = [frame.contentWindow, undefined];
+      this.#blank = frame.contentWindow;
+      this.#since = undefined;
       this.#assets.clear();
       this.#unsent = this.#unsent.filter((message) => message.type === "io_message");
       disconnect = whileVisible(this.#link);
     };
     addEventListener("message", begin);
-    const unwatch = onThemeChange(() => this.#tell({ type: "theme", theme: currentTheme() }));
+    const unwatch = onThemeChange(() =>
+      this.#postToFrame({ type: "theme", theme: currentTheme() }),
+    );
     return () => {
       removeEventListener("message", begin);
       unwatch();
@@ -104,12 +108,12 @@ export class Bridge {
         return this.#assets.forEach((path) => this.#requestAsset(path));
       case "from-extension":
         if (this.#since) this.#since.seq = frame.seq;
-        return this.#tell({ type: frame.type, message: frame.message });
+        return this.#postToFrame({ type: frame.type, message: frame.message });
       case "asset_response":
         this.#assets.delete(frame.id);
-        return this.#tell(frame);
+        return this.#postToFrame(frame);
       case "open_url":
-        return this.#offer(frame.url);
+        return this.#offerLink(frame.url);
       case "canopy_ui":
         if (frame.action === "alert") this.shown.setState({ alert: frame });
         if (frame.action === "show_content") this.shown.setState({ content: frame });
@@ -121,26 +125,29 @@ export class Bridge {
   async #fill(frame: Window, { html, userScripts }: PageDocument): Promise<void> {
     const { port1, port2 } = new MessageChannel();
     this.#port = port1;
-    port1.onmessage = ({ data }) => this.#hear(data);
+    port1.onmessage = ({ data }) => this.#onFrameMessage(data);
     const runtime = await (await fetch("/frame.js")).text();
     const filling = { html: withoutPolicy(html), userScripts, runtime, theme: currentTheme() };
     // The target must be "*", since an opaque origin has no name to address.
     frame.postMessage(filling, "*", [port2]);
   }
 
-  #hear(said: FromFrame): void {
-    if (said.type === "asset") this.#requestAsset(String(said.path));
-    if (said.type === "link") this.#offer(String(said.url));
-    if (said.type === "focus") useLayout.setState({ focused: this.key });
-    if (said.type !== "post") return;
-    const { requestId, request } = said.message ?? {};
-    if (request?.type !== "open_file") return this.#post(said.message ?? {});
+  #onFrameMessage(fromFrame: FromFrame): void {
+    if (fromFrame.type === "asset") this.#requestAsset(String(fromFrame.path));
+    if (fromFrame.type === "link") this.#offerLink(String(fromFrame.url));
+    if (fromFrame.type === "focus") useLayout.setState({ focused: this.key });
+    if (fromFrame.type !== "post") return;
+    const { requestId, request } = fromFrame.message ?? {};
+    if (request?.type !== "open_file") return this.#post(fromFrame.message ?? {});
     openDialog({ kind: "file", key: this.key, path: String(request.filePath) });
     const message = { type: "response", requestId, response: { type: "open_file_response" } };
-    this.#tell({ type: "from-extension", message });
+    this.#postToFrame({ type: "from-extension", message });
   }
 
-  /** Sends a page's message inside a wrapper, so that no page can pass a verb off as a message. */
+  /**
+   * Sends a page's message to the daemon inside a wrapper, so that a page cannot make requests of
+   * the daemon itself.
+   */
   #post(message: { type?: string }): void {
     if (!this.#link.send({ type: "from-extension", message })) this.#unsent.push(message);
     else if (REPEATABLE.includes(message.type ?? "")) {
@@ -152,10 +159,10 @@ export class Bridge {
     return this.#sent.filter(({ at }) => Date.now() - at < RESEND_WINDOW_MS);
   }
 
-  #takeDoubtful(): { type?: string }[] {
-    const doubtful = this.#recent().map(({ message }) => message);
+  #takeUnconfirmed(): { type?: string }[] {
+    const unconfirmed = this.#recent().map(({ message }) => message);
     this.#sent = [];
-    return doubtful;
+    return unconfirmed;
   }
 
   #requestAsset(path: string): void {
@@ -164,11 +171,11 @@ export class Bridge {
   }
 
   /** Offers a link for the user to open, so that they first see where it leads. */
-  #offer(url: string): void {
+  #offerLink(url: string): void {
     if (/^(https?|mailto):/i.test(url)) this.shown.setState({ url });
   }
 
-  #tell(message: ToFrame): void {
+  #postToFrame(message: ToFrame): void {
     this.#port?.postMessage(message);
   }
 }

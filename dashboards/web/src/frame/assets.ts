@@ -1,9 +1,14 @@
-// The frame has no network. The extension's files come through the console, and become blobs.
+// Loads the extension's files. The frame has no network access, so it requests each file from the
+// console, and serves it from a blob URL.
 
+import { decodeBase64 } from "../wire/base64";
 import type { AssetResponse } from "./messages";
 
 const SCHEME = /^canopy-asset:\/\/ext\//;
-/** Browsers agree on how to resolve a relative URL only under a scheme that they know. */
+/**
+ * A made-up base for resolving relative URLs, since browsers disagree on how to do that under a
+ * custom scheme.
+ */
 const ROOT = "https://extension.invalid/";
 const CSS_URL = /url\(\s*(["']?)([^"')]+)\1\s*\)/g;
 
@@ -37,8 +42,8 @@ export class Assets {
     return url;
   }
 
-  /** Loads the pictures that a page adds as it runs. */
-  catchImages(): void {
+  /** Intercepts `src` on images, so that those that the page adds later are loaded this way too. */
+  interceptImages(): void {
     const { prototype } = HTMLImageElement;
     const set = (image: Element, name: string, value: string): void =>
       Element.prototype.setAttribute.call(image, name, value);
@@ -67,7 +72,7 @@ export class Assets {
       this.request(path);
     });
     if (error) console.error(`${path}: ${error}`);
-    const bytes = Uint8Array.from(atob(base64 ?? ""), (character) => character.charCodeAt(0));
+    const bytes = decodeBase64(base64 ?? "");
     const content = mime === "text/css" ? await this.#styles(bytes, path) : bytes;
     return URL.createObjectURL(new Blob([content], { type: `${mime};charset=utf-8` }));
   }

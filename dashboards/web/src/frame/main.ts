@@ -6,7 +6,7 @@ import type { FromFrame, PageDocument, Theme, ToFrame } from "./messages";
 declare const canopy: PageDocument & { theme: Theme; port: MessagePort };
 
 /** The styles that VS Code gives every page. They are in a layer, so the page's own styles win. */
-const USUAL_STYLES = `@layer webview {
+const DEFAULT_STYLES = `@layer webview {
   html { scrollbar-color: var(--vscode-scrollbarSlider-background) transparent }
   body {
     margin: 0; padding: 0 20px;
@@ -19,20 +19,23 @@ const USUAL_STYLES = `@layer webview {
   blockquote { background: var(--vscode-textBlockQuote-background); border-color: var(--vscode-textBlockQuote-border) }
   :focus-visible { outline: 1px solid var(--vscode-focusBorder); outline-offset: -1px }
 }`;
-/** What WebKit gives for the Enter that ends a composition, with `isComposing` already false. */
+/**
+ * The `keyCode` that WebKit gives the Enter that ends an input method's composition. Its
+ * `isComposing` is already false.
+ */
 const IME_KEY = 229;
 
 const { port, html, userScripts } = canopy;
-const tell = (message: FromFrame): void => port.postMessage(message);
-const assets = new Assets((path) => tell({ type: "asset", path }));
+const postToConsole = (message: FromFrame): void => port.postMessage(message);
+const assets = new Assets((path) => postToConsole({ type: "asset", path }));
 
 port.onmessage = ({ data }: MessageEvent<ToFrame>) => {
   if (data.type === "asset_response") assets.receive(data);
-  else if (data.type === "theme") paint(document, (canopy.theme = data.theme));
+  else if (data.type === "theme") applyTheme(document, (canopy.theme = data.theme));
   else window.postMessage(data, "*");
 };
 
-function paint({ documentElement: root, body }: Document, { kind, variables }: Theme): void {
+function applyTheme({ documentElement: root, body }: Document, { kind, variables }: Theme): void {
   Object.entries(variables).forEach(([name, value]) => root.style.setProperty(name, value));
   root.style.colorScheme = kind;
   body?.classList.remove("vscode-light", "vscode-dark");
@@ -44,7 +47,7 @@ function provideApi(): void {
   let state: unknown;
   const api = {
     postMessage: (message: unknown) =>
-      tell({ type: "post", message: JSON.parse(JSON.stringify(message)) }),
+      postToConsole({ type: "post", message: JSON.parse(JSON.stringify(message)) }),
     getState: () => state,
     setState: (next: unknown) => (state = next),
   };
@@ -63,13 +66,13 @@ function provideApi(): void {
 }
 
 function listen(): void {
-  addEventListener("focus", () => tell({ type: "focus" }));
+  addEventListener("focus", () => postToConsole({ type: "focus" }));
   addEventListener("keydown", (it) => it.keyCode === IME_KEY && it.stopPropagation(), true);
   addEventListener("click", (event) => {
     const url = (event.target as Element).closest?.("a[href]")?.getAttribute("href");
     if (!url || url.startsWith("#") || event.defaultPrevented) return;
     event.preventDefault();
-    tell({ type: "link", url });
+    postToConsole({ type: "link", url });
   });
 }
 
@@ -88,12 +91,12 @@ async function write(): Promise<void> {
       element.setAttribute(name, await assets.resolve(element.getAttribute(name) ?? ""));
     }),
   );
-  page.head.prepend(create("style", USUAL_STYLES), ...scripts(true));
+  page.head.prepend(create("style", DEFAULT_STYLES), ...scripts(true));
   page.body.append(...scripts(false));
-  paint(page, canopy.theme);
+  applyTheme(page, canopy.theme);
   provideApi();
-  assets.catchImages();
-  // Opening the document removes every listener.
+  assets.interceptImages();
+  // `document.open` removes every listener, so they are added after it.
   document.open();
   listen();
   document.write(`<!doctype html>${page.documentElement.outerHTML}`);

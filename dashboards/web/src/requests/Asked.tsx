@@ -9,7 +9,7 @@ interface Props {
   session: string;
 }
 
-/** What a request in the conversation asked, as far as its tool call no longer shows that. */
+/** Shows what a past request asked, where its tool call no longer shows that. */
 export function Asked({ request, result, session }: Props): ReactNode {
   if (request.kind === "question") {
     return request.choices?.map(({ question, options }, place) => (

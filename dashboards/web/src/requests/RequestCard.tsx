@@ -62,7 +62,8 @@ export function RequestCard({ session, request, live }: Props): ReactNode {
     const option = request.options.find((it) => it.kind === effect);
     if (option && isReady && live) answer(option);
   };
-  // Each button keeps its usual place, or a tap meant for Deny would land on Allow.
+  // A request that defaults to no lists Deny first. Move it to its usual place at the end, or a tap
+  // meant for Deny would land on Allow.
   const options = request.defaultToNo
     ? [...request.options.slice(1), ...request.options.slice(0, 1)]
     : request.options;
@@ -76,7 +77,8 @@ export function RequestCard({ session, request, live }: Props): ReactNode {
       key={option.optionId}
       className={isMain(option) ? "button primary" : "button"}
       data-lasting={isLasting(option)}
-      // The text boxes stay enabled without a link, or the rest of a note would be typed elsewhere.
+      // Only the buttons are disabled while offline. A disabled text box would lose the focus, and
+      // the rest of a note would be typed elsewhere.
       disabled={!live || (isMain(option) && !complete)}
       onClick={() => answer(option)}
     >

@@ -2,7 +2,7 @@
 
 import { X } from "lucide-react";
 import { type ReactNode, useEffect, useState } from "react";
-import { goToBookmark } from "../conversation/bookmark";
+import { goToBookmark } from "../state/bookmark";
 import { useFollower, useView } from "../conversation/follower";
 import { returnUnusedAnswers } from "../state/answers";
 import { control } from "../state/daemon";
@@ -12,7 +12,10 @@ import { IconButton } from "../ui/parts";
 import type { Request } from "../wire/types";
 import { RequestCard } from "./RequestCard";
 
-/** An agent's own page shows all its requests but an MCP server's forms. */
+/**
+ * The session's open requests. Below an agent's own page, `onlyForms` limits them to the forms of
+ * MCP servers, since the page shows all the others itself.
+ */
 export function Requests({ onlyForms }: { onlyForms?: boolean }): ReactNode {
   const key = useFollower().key;
   const all = useView((view) => view.requests);
@@ -38,8 +41,8 @@ export function Requests({ onlyForms }: { onlyForms?: boolean }): ReactNode {
 }
 
 /**
- * Asks the daemon which requests are open, since the pane may be behind the inbox, a notification or
- * another tab. Returns the function that drops the answer.
+ * Asks the daemon which requests are open, since this pane's state may lag behind that of the
+ * inbox, a notification or another tab. Returns a function that cancels the callback.
  */
 function withOpenRequests(key: string, onAnswer: (open: Request[]) => void): () => void {
   const asking = new AbortController();
@@ -50,7 +53,9 @@ function withOpenRequests(key: string, onAnswer: (open: Request[]) => void): () 
   return () => asking.abort();
 }
 
-/** Says so if a link leads to a request that has closed, and scrolls to where it was asked. */
+/**
+ * If a link leads to a request that has closed, this says so, and scrolls to where it was asked.
+ */
 function ClosedRequestNotice(): ReactNode {
   const { key, view } = useFollower();
   const live = useView(({ freshness }) => freshness === "live");
@@ -59,7 +64,7 @@ function ClosedRequestNotice(): ReactNode {
     target?.key === key ? target.requestId : undefined,
   );
   const [isShown, setIsShown] = useState(false);
-  // The notice is about the last link only.
+  // A new link hides the notice about the previous one.
   if (linked && isShown) setIsShown(false);
   useEffect(() => {
     if (!linked || !live) return;

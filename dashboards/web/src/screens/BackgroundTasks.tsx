@@ -1,6 +1,6 @@
 // What a session's agent runs in the background: commands, subagents and timers.
 
-import { ChevronRight, ListTodo } from "lucide-react";
+import { ListTodo } from "lucide-react";
 import { type ReactNode, useLayoutEffect, useRef, useState } from "react";
 import { control } from "../state/daemon";
 import { useQuery } from "../state/query";
@@ -8,7 +8,7 @@ import { useTask } from "../state/task";
 import { toast } from "../state/toasts";
 import { guardClicks } from "../ui/clickGuard";
 import { Modal } from "../ui/Modal";
-import { Blank, Loaded, Problem } from "../ui/parts";
+import { Blank, FoldHead, Loaded, Problem } from "../ui/parts";
 import type { BackgroundTask } from "../wire/types";
 
 const EVERY_SECOND = { everyMs: 1000 };
@@ -60,16 +60,10 @@ function Task({ session, task, isAlone, onStopped }: TaskProps): ReactNode {
   return (
     <section className="background-task" aria-label={task.description}>
       <div className="fold tool">
-        <button
-          type="button"
-          className="fold-head"
-          aria-expanded={open}
-          onClick={() => setOpen(!open)}
-        >
+        <FoldHead open={open} onClick={() => setOpen(!open)}>
           <span className="tool-title clipped">{task.description}</span>
           <small>{task.kind}</small>
-          <ChevronRight className="chevron" />
-        </button>
+        </FoldHead>
         {open && <Output session={session} taskId={task.id} />}
         <Problem>{stopping.problem}</Problem>
       </div>

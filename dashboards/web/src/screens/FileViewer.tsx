@@ -11,6 +11,7 @@ import { useTask } from "../state/task";
 import { baseName, bytes } from "../ui/format";
 import { Modal } from "../ui/Modal";
 import { Blank, Loaded, Problem, Spinner } from "../ui/parts";
+import { decodeBase64 } from "../wire/base64";
 import type { FilePiece } from "../wire/types";
 
 const LONGEST_SHOWN = 512 * 2 ** 10;
@@ -46,7 +47,7 @@ function Preview({ path, piece }: { path: string; piece: FilePiece }): ReactNode
     const source = sourceOf({ mimeType: `image/${format}`, data: piece.base64 });
     return <img className="enlarged" src={source} alt={baseName(path)} />;
   }
-  const shown = decode(piece).subarray(0, LONGEST_SHOWN);
+  const shown = decodeBase64(piece.base64).subarray(0, LONGEST_SHOWN);
   if (shown.includes(0)) {
     return (
       <Blank icon={FileIcon} title="Save this file to open it">
@@ -74,16 +75,12 @@ function Preview({ path, piece }: { path: string; piece: FilePiece }): ReactNode
   );
 }
 
-function decode({ base64 }: FilePiece): Uint8Array<ArrayBuffer> {
-  return Uint8Array.from(atob(base64), (character) => character.charCodeAt(0));
-}
-
 async function save(key: string, path: string): Promise<void> {
   const pieces: Blob[] = [];
   for (let offset: number | undefined = 0; offset !== undefined;) {
     const piece: FilePiece = await control.callWithRetry("read_file", { key, path, offset });
     if (piece.size > LARGEST_SAVED) throw new Error("it is over 1 GiB; copy it with scp instead");
-    pieces.push(new Blob([decode(piece)]));
+    pieces.push(new Blob([decodeBase64(piece.base64)]));
     offset = piece.next;
   }
   const href = URL.createObjectURL(new Blob(pieces, { type: "application/octet-stream" }));

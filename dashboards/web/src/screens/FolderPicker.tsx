@@ -12,7 +12,7 @@ interface Props {
   folder: string;
   recent: string[];
   machine?: string;
-  /** The folder is on an SSH host, which cannot be browsed from here. */
+  /** Whether the folder is on an SSH host, which cannot be browsed from here. */
   isRemote: boolean;
   onChange(folder: string): void;
 }
@@ -76,7 +76,8 @@ function Browser({ folder, machine, onChange }: Omit<Props, "recent" | "isRemote
       onChange(made.path);
     });
   const browser = useRef<HTMLDivElement>(null);
-  // The button that was pressed goes away with its listing, so the focus moves to what stays.
+  // Entering a folder removes the button that was pressed, so move the focus to the list's
+  // container first.
   const enter = (path: string): void => {
     browser.current?.focus();
     onChange(path);

@@ -2,7 +2,7 @@
 
 import { ArrowUpRight, CircleCheck } from "lucide-react";
 import type { ReactNode } from "react";
-import { Condition } from "../conversation/Condition";
+import { SessionNotices } from "../conversation/SessionNotices";
 import { RequestCard } from "../requests/RequestCard";
 import { needsYou, sessionsNeedingYou, useDaemon } from "../state/daemon";
 import { showLatest } from "../state/navigation";
@@ -46,7 +46,7 @@ export function Inbox(): ReactNode {
       </button>
       {/* The reason says why an idle session needs its user, such as a prompt that is held. */}
       {row.state === "idle" && row.reason && <p className="aside">{sentence(row.reason)}.</p>}
-      <Condition row={row} />
+      <SessionNotices row={row} />
       {requests
         .filter((request) => request.key === row.key)
         .map((request) => (

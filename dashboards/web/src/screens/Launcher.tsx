@@ -1,15 +1,15 @@
-// Opens a session. Each field is named as `open_session` names it.
+// The dialog that opens a new session. Each field has the name of its parameter in `open_session`.
 
 import { ChevronRight, ShieldAlert } from "lucide-react";
 import { type ReactNode, useState } from "react";
-import { control, useDaemon, useOpenRow, usePeers } from "../state/daemon";
+import { control, useDaemon, usePeers } from "../state/daemon";
 import { returnToDraft } from "../state/drafts";
 import { readJsonInput, useFields, writeInput, writeJsonInput } from "../state/inputs";
 import { useLayout } from "../state/layout";
 import { openDialog, showSession } from "../state/navigation";
 import { openCancellably } from "../state/opening";
 import { post } from "../state/outbox";
-import { useQuery } from "../state/query";
+import { useQuery, useRow } from "../state/query";
 import { attempt } from "../state/toasts";
 import { Field, Form } from "../ui/Form";
 import { words } from "../ui/format";
@@ -18,12 +18,12 @@ import { parseBudget } from "../ui/money";
 import { newId } from "../wire/id";
 import type { Named } from "../wire/types";
 import { FolderPicker } from "./FolderPicker";
-import { type Binding, Pick, Suggesting } from "./launcherFields";
+import { type Binding, SelectField, TextField } from "./launcherFields";
 
 const CLAUDE_MODELS = ["opus", "sonnet", "haiku"];
 const FORM = "form launcher";
 /** The fields that are folded away unless one of them is set. */
-const FURTHER = [
+const FOLDED_FIELDS = [
   "budgetUsd",
   "worktreeBranch",
   "worktreeBase",
@@ -34,7 +34,7 @@ const FURTHER = [
 ] as const;
 
 type FieldName =
-  | (typeof FURTHER)[number]
+  | (typeof FOLDED_FIELDS)[number]
   | "machine"
   | "cwd"
   | "initialPrompt"
@@ -44,9 +44,15 @@ type FieldName =
   | "permissionMode";
 
 interface Fields extends Record<FieldName, string> {
-  /** The folder that was suggested when the form was begun. It stays if the focus moves on. */
+  /**
+   * The folder that was suggested when the user began to fill in the form. It is stored so that
+   * focusing another session does not change it.
+   */
   suggestedFolder: string;
-  /** The last start. The same fields get the same key, so a second try opens no second session. */
+  /**
+   * The last attempt to open the session. A retry with the same fields reuses its key, so that it
+   * cannot open a second session.
+   */
   lastTry: { fields: string; newKey: string };
 }
 
@@ -61,7 +67,7 @@ export function launchWithPrompt(text: string): void {
 export function Launcher({ onClose }: { onClose(): void }): ReactNode {
   const [form, store] = useFields<Fields>(FORM);
   const [progress, setProgress] = useState("Starting");
-  const [startsUnfolded] = useState(FURTHER.some((name) => form[name]));
+  const [startsUnfolded] = useState(FOLDED_FIELDS.some((name) => form[name]));
   const machine = form.machine;
   const host = form.sshHost?.trim();
   const peers = usePeers();
@@ -127,7 +133,7 @@ export function Launcher({ onClose }: { onClose(): void }): ReactNode {
         <Field label="Machine">
           <select
             value={machine ?? ""}
-            // The other fields name things that belong to one machine.
+            // Reset the other fields, whose values belong to the previous machine.
             onChange={({ target }) => {
               const { initialPrompt, title, budgetUsd } = form;
               const kept = { initialPrompt, title, budgetUsd };
@@ -179,22 +185,22 @@ export function Launcher({ onClose }: { onClose(): void }): ReactNode {
             ))}
           </select>
         </Field>
-        <Suggesting label="Model" field={bind("model")} none="Default" known={[...models]} />
-        <Pick label="Effort" field={bind("effort")} options={named(agent?.efforts)} />
-        <Pick label="Mode" field={bind("permissionMode")} options={named(agent?.modes)} />
+        <TextField label="Model" field={bind("model")} none="Default" known={[...models]} />
+        <SelectField label="Effort" field={bind("effort")} options={named(agent?.efforts)} />
+        <SelectField label="Mode" field={bind("permissionMode")} options={named(agent?.modes)} />
       </div>
       <details className="further" open={startsUnfolded}>
         <summary>
           <ChevronRight className="chevron" /> Budget, worktree, account and host
         </summary>
         <div className="grid">
-          <Suggesting label="Budget in USD" field={bind("budgetUsd")} none="As configured" />
-          <Suggesting label="Title" field={bind("title")} none="Automatic" />
-          <Suggesting label="Worktree branch" field={bind("worktreeBranch")} none="No worktree" />
-          <Suggesting label="Branch from" field={bind("worktreeBase")} none="The main branch" />
-          <Pick label="Account" field={bind("accountId")} options={accounts} />
-          <Pick label="Provider" field={bind("providerId")} options={providers} />
-          <Suggesting label="SSH host" field={bind("sshHost")} none="This machine" known={hosts} />
+          <TextField label="Budget in USD" field={bind("budgetUsd")} none="As configured" />
+          <TextField label="Title" field={bind("title")} none="Automatic" />
+          <TextField label="Worktree branch" field={bind("worktreeBranch")} none="No worktree" />
+          <TextField label="Branch from" field={bind("worktreeBase")} none="The main branch" />
+          <SelectField label="Account" field={bind("accountId")} options={accounts} />
+          <SelectField label="Provider" field={bind("providerId")} options={providers} />
+          <TextField label="SSH host" field={bind("sshHost")} none="This machine" known={hosts} />
         </div>
       </details>
     </Form>
@@ -204,9 +210,7 @@ export function Launcher({ onClose }: { onClose(): void }): ReactNode {
 /** The project of the focused session, or else the folder that was used last. */
 function useSuggestedFolder(machine: string | undefined, recent: string[]): string | undefined {
   const key = useLayout((layout) => layout.focused);
-  const open = useOpenRow(key);
-  const stopped = useQuery("find_session", key && !open ? { query: key } : null).data;
-  const row = open ?? stopped;
+  const row = useRow(key).data;
   if (!row || row.sshHost || row.machine !== machine) return recent[0];
   return row.repository ?? row.openedIn ?? row.cwd;
 }

@@ -38,7 +38,7 @@ export function Login(): ReactNode {
           />
         </Field>
         <Problem>{problem}</Problem>
-        {/* An app on the home screen has no reload button of the browser's. */}
+        {/* An app that is installed on the home screen lacks the browser's reload button. */}
         {isUnreadable && (
           <button type="button" className="button" onClick={() => location.reload()}>
             Reload
@@ -64,7 +64,8 @@ export function Paired(): ReactNode {
     await turnOnPush();
     await finishPairing();
   };
-  // A browser that is paired again has been asked before.
+  // A browser that is paired again may still have its push subscription, and then need not be
+  // asked.
   useEffect(() => attempt(renewPush().then((on) => (on ? finishPairing() : undefined))), []);
   return (
     <Form

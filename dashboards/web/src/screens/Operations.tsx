@@ -17,7 +17,8 @@ export function Operations(): ReactNode {
   const usage = useQuery("resource_usage", {}, LIVE);
   const titleOf = useTitles();
   const parked = tree.data?.children.flatMap((child) => parkedIn(child, [])) ?? [];
-  // A restart is accepted even if the child fails again at once, which only the next tree shows.
+  // The daemon accepts a restart even if the child fails again at once. So remember the tree from
+  // before, and report a failure if a later tree still has the child parked.
   const [restarted, setRestarted] = useState<{ path: string; treeBefore?: TreeNode }>();
   const restart = async (path: string[]): Promise<void> => {
     setRestarted(undefined);
@@ -66,7 +67,9 @@ export function Operations(): ReactNode {
   );
 }
 
-/** The tree names a session by its key. */
+/**
+ * Returns a function that gives a session's title for its key, and leaves other names as they are.
+ */
 function useTitles(): (name: string) => string {
   const rows = useDaemon((daemon) => daemon.rows);
   const titles = new Map(rows?.map((row) => [row.key, row.title]));

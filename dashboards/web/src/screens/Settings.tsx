@@ -1,4 +1,4 @@
-// What belongs to this browser, and the other devices that are logged in.
+// The settings of this browser, and the list of devices that are logged in.
 
 import type { ReactNode } from "react";
 import { control } from "../state/daemon";
@@ -11,7 +11,7 @@ import { type Theme, useTheme } from "../state/theme";
 import { attempt, toast } from "../state/toasts";
 import { guardClicks } from "../ui/clickGuard";
 import { counted, day, words } from "../ui/format";
-import { Loaded, Problem } from "../ui/parts";
+import { Loaded, Problem, Segments } from "../ui/parts";
 import type { Device } from "../wire/types";
 
 const THEMES: Theme[] = ["system", "light", "dark"];
@@ -28,18 +28,12 @@ export function Settings(): ReactNode {
           <div>
             <strong>Theme</strong>
           </div>
-          <div className="segments">
-            {THEMES.map((name) => (
-              <button
-                type="button"
-                key={name}
-                aria-pressed={name === theme}
-                onClick={() => useTheme.setState({ theme: name })}
-              >
-                {words(name)}
-              </button>
-            ))}
-          </div>
+          <Segments
+            options={THEMES}
+            chosen={theme}
+            labelOf={words}
+            onChange={(chosen) => useTheme.setState({ theme: chosen })}
+          />
         </div>
         <Notifications on={Boolean(notified)} onChange={listed.reload} />
         {hasSerial() && <Keypad />}
@@ -48,7 +42,9 @@ export function Settings(): ReactNode {
         <h3>Devices</h3>
         <Loaded query={listed}>
           {({ devices }) =>
-            devices.map((device) => <Paired key={device.id} {...device} onGone={listed.reload} />)
+            devices.map((device) => (
+              <DeviceCard key={device.id} {...device} onRevoked={listed.reload} />
+            ))
           }
         </Loaded>
         <p className="aside">
@@ -109,10 +105,16 @@ function Keypad(): ReactNode {
   );
 }
 
-function Paired({ id, name, createdAt, current, onGone }: Device & { onGone(): void }): ReactNode {
+function DeviceCard({
+  id,
+  name,
+  createdAt,
+  current,
+  onRevoked,
+}: Device & { onRevoked(): void }): ReactNode {
   const revoke = (): void => {
     if (current) openDialog({ kind: "log out", deviceId: id });
-    else attempt(control.call("revoke_device", { id }).then(onGone));
+    else attempt(control.call("revoke_device", { id }).then(onRevoked));
   };
   return (
     <div className="card">

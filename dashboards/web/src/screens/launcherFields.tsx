@@ -11,9 +11,9 @@ export interface Binding {
   onChange(event: { target: { value: string } }): void;
 }
 
-export function Pick(props: { label: string; field: Binding; options: Named[] }): ReactNode {
+export function SelectField(props: { label: string; field: Binding; options: Named[] }): ReactNode {
   const { label, field } = props;
-  // A stored choice must be submitted even if the list that it came from has yet to load.
+  // Offer a stored choice even if its list has yet to load, or it would not be submitted.
   const isListed = !field.value || props.options.some(({ id }) => id === field.value);
   const options = isListed
     ? props.options
@@ -32,7 +32,7 @@ export function Pick(props: { label: string; field: Binding; options: Named[] })
   );
 }
 
-interface SuggestingProps {
+interface TextFieldProps {
   label: string;
   field: Binding;
   /** What leaving the field empty means. */
@@ -40,7 +40,7 @@ interface SuggestingProps {
   known?: string[];
 }
 
-export function Suggesting({ label, field, none, known = [] }: SuggestingProps): ReactNode {
+export function TextField({ label, field, none, known = [] }: TextFieldProps): ReactNode {
   const id = useId();
   return (
     <div>

@@ -26,7 +26,8 @@ const takeFocus = (input: HTMLInputElement | null): void => {
 
 export function Rename({ session: key, onClose }: Props): ReactNode {
   const found = useQuery("find_session", { query: key });
-  // An open session's title is known at once, so no key is typed before the field is there.
+  // Prefer an open session's row, which is known at once, so that the field exists before the user
+  // starts typing.
   const row = { ...found, data: useOpenRow(key) ?? found.data };
   const name = `form rename ${key}` as const;
   const typed = useInput(name);
@@ -56,7 +57,8 @@ export function Rename({ session: key, onClose }: Props): ReactNode {
 
 export function Remove({ session: key, onClose }: Props): ReactNode {
   const row = useQuery("find_session", { query: key }).data;
-  // The daemon knows of work that the row does not show, such as a paused queue.
+  // The daemon may refuse because of work that the row does not show, such as a paused queue. The
+  // dialog then offers to remove the session anyway.
   const [wasRefused, setWasRefused] = useState(false);
   const isAtWork = ["working", "asking", "background"].includes(row?.state ?? "");
   const isBusy = wasRefused || isAtWork || Boolean(row?.waiting ?? row?.nextPromptAt);

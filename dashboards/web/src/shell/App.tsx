@@ -40,14 +40,14 @@ function Console(): ReactNode {
       <Toasts />
       {phone ? <Phone /> : <Desk />}
       {dialogs.map((dialog) => (
-        <Opened key={JSON.stringify(dialog)} dialog={dialog} />
+        <OpenDialog key={JSON.stringify(dialog)} dialog={dialog} />
       ))}
       {justPaired && <Paired />}
     </>
   );
 }
 
-function Opened({ dialog }: { dialog: Dialog }): ReactNode {
+function OpenDialog({ dialog }: { dialog: Dialog }): ReactNode {
   const onClose = (): void => closeDialog(dialog);
   switch (dialog.kind) {
     case "launcher":

@@ -5,11 +5,12 @@ import type { ReactNode } from "react";
 import { useDaemon } from "../state/daemon";
 import { clockTime, day } from "../ui/format";
 
-const WEEKDAYS_TELL_SECONDS = 6 * 24 * 3600;
+/** Within this time, a weekday is enough to say which day is meant. */
+const RECENT_SECONDS = 6 * 24 * 3600;
 
 function lastSeen(at?: number): string {
   if (!at) return "Never reached";
-  const isRecent = Date.now() / 1000 - at < WEEKDAYS_TELL_SECONDS;
+  const isRecent = Date.now() / 1000 - at < RECENT_SECONDS;
   return `Last seen ${isRecent ? clockTime(at) : day(at)}`;
 }
 

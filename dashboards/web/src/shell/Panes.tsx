@@ -18,7 +18,7 @@ import {
   evenPanes,
   movePane,
   shareOf,
-  useFocusCall,
+  useFocusRequests,
   useLayout,
 } from "../state/layout";
 import { ErrorBoundary, IconButton } from "../ui/parts";
@@ -29,12 +29,12 @@ export function Panes(): ReactNode {
   const panes = useLayout((layout) => layout.panes);
   const total = panes.reduce((sum, pane) => sum + pane.weight, 0);
   const row = useRef<HTMLDivElement>(null);
-  const focusCall = useFocusCall();
+  const focusRequests = useFocusRequests();
   // In a narrow window the panes scroll sideways, and the focused one must be among those in view.
   useEffect(() => {
     const focused = row.current?.querySelector('.pane[data-focused="true"]');
     focused?.scrollIntoView({ block: "nearest", inline: "nearest" });
-  }, [focusCall, panes]);
+  }, [focusRequests, panes]);
   return (
     <div ref={row} className="panes" data-many={panes.length > 1}>
       {panes.map(({ key, weight }, place) => (
@@ -52,8 +52,10 @@ const Pane = memo(function Pane(props: { sessionKey: string; place: number }): R
   const focused = useLayout((layout) => layout.focused === key);
   const title = useOpenRow(key)?.title;
   const [isTarget, setIsTarget] = useState(false);
-  const take = (): unknown => focused || useLayout.setState({ focused: key });
-  const over = (event: DragEvent): void => {
+  const markFocused = (): void => {
+    if (!focused) useLayout.setState({ focused: key });
+  };
+  const onDrag = (event: DragEvent): void => {
     if (!event.dataTransfer.types.includes(PANE_TYPE)) return;
     event.preventDefault();
     setIsTarget(event.type === "dragover");
@@ -65,11 +67,11 @@ const Pane = memo(function Pane(props: { sessionKey: string; place: number }): R
       aria-label={`Pane ${place + 1}${title ? `: ${title}` : ""}`}
       data-focused={focused}
       data-target={isTarget}
-      onFocusCapture={take}
-      onPointerDownCapture={take}
-      onDragOverCapture={over}
-      onDragLeaveCapture={over}
-      onDropCapture={over}
+      onFocusCapture={markFocused}
+      onPointerDownCapture={markFocused}
+      onDragOverCapture={onDrag}
+      onDragLeaveCapture={onDrag}
+      onDropCapture={onDrag}
     >
       <ErrorBoundary>
         <Session

@@ -107,13 +107,19 @@ function Tabs(): ReactNode {
   );
 }
 
-/** Tells the stylesheet that this is a phone. A `:has()` there would be checked at every change. */
+/**
+ * Sets `data-phone` for the stylesheet. A `:has()` selector would do too, but the browser would
+ * evaluate it again after every change to the page.
+ */
 function markPage(): () => void {
   document.documentElement.toggleAttribute("data-phone", true);
   return () => document.documentElement.removeAttribute("data-phone");
 }
 
-/** Safari lays its keyboard over the page, where others make the page shorter. */
+/**
+ * Fits the page above the on-screen keyboard. Other browsers shorten the page, but Safari covers
+ * it.
+ */
 function fitAboveKeyboard(): () => void {
   const { style } = document.documentElement;
   const fit = (): void => {

@@ -16,7 +16,7 @@ import { BriefCost } from "../ui/Cost";
 import { colourOf, Dot, stateOf } from "../ui/Dot";
 import { ago, sentence } from "../ui/format";
 import { isComposing, moveFocusWithArrows } from "../ui/keys";
-import { IconButton, Loaded, Skeleton, Spinner } from "../ui/parts";
+import { IconButton, Loaded, Segments, Skeleton, Spinner } from "../ui/parts";
 import type { Row } from "../wire/types";
 import { OfflineMachines } from "./OfflineMachines";
 import { openRow } from "./sessionCommands";
@@ -60,7 +60,7 @@ export function SessionList(): ReactNode {
     ) : (
       <ul aria-label={label}>
         {shown.map((row) => (
-          <Listed
+          <SessionRow
             key={row.key ?? row.resumeId}
             row={row}
             pane={paneOf(row)}
@@ -95,18 +95,11 @@ export function SessionList(): ReactNode {
           }}
         />
       </label>
-      <div className="segments">
-        {(Object.keys(FILTERS) as (keyof typeof FILTERS)[]).map((name) => (
-          <button
-            type="button"
-            key={name}
-            aria-pressed={name === filter}
-            onClick={() => setFilter(name)}
-          >
-            {name}
-          </button>
-        ))}
-      </div>
+      <Segments
+        options={Object.keys(FILTERS) as (keyof typeof FILTERS)[]}
+        chosen={filter}
+        onChange={setFilter}
+      />
       <div className="session-list">
         <h2 className="eyebrow">Open</h2>
         {rows ? list("Open sessions", open, "None just now.") : <Skeleton />}
@@ -142,7 +135,7 @@ export function SessionList(): ReactNode {
 
 const compare = (a = "", b = ""): number => a.localeCompare(b);
 
-function Listed({ row, pane, place }: { row: Row; pane: number; place: string }): ReactNode {
+function SessionRow({ row, pane, place }: { row: Row; pane: number; place: string }): ReactNode {
   const isFocused = useLayout((layout) => pane >= 0 && layout.focused === row.key);
   const [opening, setOpening] = useState(false);
   const unsent = useOutbox(({ prompts }) => prompts.filter(({ key }) => key === row.key).length);

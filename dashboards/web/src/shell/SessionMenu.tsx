@@ -51,7 +51,7 @@ export function SessionMenu({ sessionKey, views }: Props): ReactNode {
         aria-haspopup="dialog"
         onClick={(event) => openUnder(event.currentTarget)}
       />
-      {/* Inside the pane's header, a drag in the menu would move the pane. */}
+      {/* The menu is rendered outside the pane's header, where a drag would move the pane. */}
       {createPortal(menu, document.body)}
     </>
   );

@@ -2,13 +2,8 @@ import type { ReactNode } from "react";
 import { useDaemon } from "../state/daemon";
 import { budgetLevel } from "../ui/Cost";
 import { sentence } from "../ui/format";
-import { dollars, ESTIMATE } from "../ui/money";
+import { describeToday, ESTIMATE } from "../ui/money";
 import { Meter } from "../ui/parts";
-import type { Today } from "../wire/types";
-
-export function describeToday({ costUsd, budgetUsd }: Today): string {
-  return `${dollars(costUsd)}${budgetUsd === undefined ? "" : ` of ${dollars(budgetUsd)}`} today`;
-}
 
 /** What this machine's sessions have spent since midnight, against the day's budget. */
 export function TodaysCost(): ReactNode {

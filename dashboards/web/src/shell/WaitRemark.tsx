@@ -5,7 +5,7 @@ import { dayAndTime, sentence } from "../ui/format";
 import { briefWait } from "../ui/waiting";
 import type { Row } from "../wire/types";
 
-/** What a session waits for, unless that is a person. */
+/** Says what a session is waiting for, other than a person's answer. */
 function waitOf(row: Row): string | undefined {
   const { waiting, retryAt, continuesAtReset, nextPromptAt, limitResetsAt } = row;
   if (waiting) return briefWait(waiting);
@@ -17,10 +17,14 @@ function waitOf(row: Row): string | undefined {
   return `${continuesAtReset ? "goes on" : "limit resets"} ${dayAndTime(limitResetsAt)}`;
 }
 
-/** The line of a listed session that says what it waits for, and whether budgets pass it by. */
+/**
+ * The line of a listed session that says what it is waiting for, and whether it is exempt from
+ * budgets.
+ */
 export function WaitRemark({ row }: { row: Row }): ReactNode {
   const state = stateOf(row);
-  // These two states have no colour of their own. A row that needs the user names its state anyway.
+  // Name the states "waiting" and "retrying", which have no colour of their own. A row that needs
+  // the user names its state elsewhere.
   const namesState = ["waiting", "retrying"].includes(state) && !needsYou(row);
   const parts = [namesState && state, waitOf(row), row.uncounted && "uncounted"];
   const text = sentence(parts.filter(Boolean).join(" · "));

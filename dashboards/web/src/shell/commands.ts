@@ -1,4 +1,4 @@
-// All that the console can do. The palette lists these, and shortcuts run them.
+// The console's commands. The palette lists them, and shortcuts run them.
 
 import {
   Activity,

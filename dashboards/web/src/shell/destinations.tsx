@@ -1,4 +1,5 @@
-// The screens beside the sessions. A desk shows one as a sheet, and a phone as a tab.
+// The screens other than the sessions, such as the inbox. The desktop layout shows one as a sheet,
+// and a phone as a tab.
 
 import {
   Activity,

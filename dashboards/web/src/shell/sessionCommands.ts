@@ -74,7 +74,10 @@ async function recap(key: string): Promise<void> {
   toast("The recap is on its way");
 }
 
-/** A row with no key is a transcript of Claude's, which canopy has yet to take up. */
+/**
+ * Shows a listed session. A row with no key is one of Claude's transcripts that is not a canopy
+ * session yet, so this opens a session that resumes it.
+ */
 export async function openRow(row: Row, beside: boolean): Promise<void> {
   if (row.key) return showSession(row.key, beside);
   try {

@@ -1,4 +1,5 @@
-// One chord for every shortcut, picked so that it types nothing and no browser has taken it.
+// Keyboard shortcuts. All use the same modifiers, the chord, which was picked because it types
+// nothing and no browser uses it.
 
 import { flushSync } from "react-dom";
 import { focusPaneAt } from "../state/layout";

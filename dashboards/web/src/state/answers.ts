@@ -18,7 +18,10 @@ export interface Answer {
   note?: string;
   /** The `replyId` under which the note is sent as a prompt, so that a second try adds no copy. */
   noteId?: string;
-  /** The answer has been sent, so its request may close before the daemon has confirmed it. */
+  /**
+   * Whether the answer has been sent. Its request may close before the daemon confirms it, and the
+   * note must then not return to the prompt box.
+   */
   isSent?: boolean;
 }
 

@@ -19,9 +19,9 @@ interface Daemon {
   connection: "connecting" | "online" | "offline";
   /** Counts connections, so that what was read over a lost one can be read again. */
   epoch: number;
-  /** The build that served this page has been replaced. */
+  /** Whether the daemon has been upgraded since this page first connected. */
   upgraded: boolean;
-  /** Absent until the first roster has come. */
+  /** The open sessions. This is absent until the first roster has come. */
   rows?: OpenRow[];
   /** The keys of the sessions that were removed most recently. */
   removed: string[];
@@ -51,7 +51,7 @@ export const control = new Link({
 });
 
 let firstBuild: string | undefined;
-/** Changes whenever a request comes or goes. */
+/** A summary of the sessions that are asking. When it changes, the requests are fetched again. */
 let askingSignature: string | undefined;
 
 function receive(frame: FromDaemon): void {
@@ -67,11 +67,11 @@ function receive(frame: FromDaemon): void {
       }));
     case "session_state":
       useDaemon.setState({ removed: frame.removed, today: frame.today });
-      return takeRoster(frame.sessions as OpenRow[]);
+      return setRoster(frame.sessions as OpenRow[]);
     case "session_changes":
       if (frame.removed) useDaemon.setState({ removed: frame.removed });
       if (frame.today) useDaemon.setState({ today: frame.today });
-      return takeRoster(withChanges(useDaemon.getState().rows ?? [], frame));
+      return setRoster(withChanges(useDaemon.getState().rows ?? [], frame));
     case "machine_state":
       return useDaemon.setState({ machines: frame.machines });
     case "usage_state":
@@ -81,7 +81,7 @@ function receive(frame: FromDaemon): void {
   }
 }
 
-function takeRoster(fresh: OpenRow[]): void {
+function setRoster(fresh: OpenRow[]): void {
   useDaemon.setState({ rows: fresh });
 
   const asking = fresh.filter((row) => row.state === "asking");
@@ -109,7 +109,8 @@ export function needsYou(row: Row): boolean {
 }
 
 /**
- * Sorts the longest wait first, so that a new session moves no button. Unread replies come last.
+ * The sessions that need the user, with the longest wait first, so that a new one moves no button.
+ * Those with only an unread reply come last.
  */
 export function sessionsNeedingYou(rows: OpenRow[]): OpenRow[] {
   const canWait = (row: Row): number =>

@@ -36,7 +36,7 @@ export function changeDraft(key: string, { text, pictures }: Partial<Draft>): vo
   const hadPictures = draftOf(key).pictures.length > 0;
   usePictures.setState({ [key]: pictures });
   const storing = pictures.length > 0 ? set(name, pictures, generalStore) : del(name, generalStore);
-  // Every prompt that is sent comes here, and a failure matters only if pictures are involved.
+  // Report a storage failure only if pictures are involved, since sending any prompt ends up here.
   if (hadPictures || pictures.length > 0) attempt(storing.then(() => otherTabs.postMessage(key)));
   else storing.catch(() => {});
 }

@@ -20,7 +20,10 @@ export function watchFocus(): void {
   });
 }
 
-/** Focuses the top dialog, or else the focused pane. On a phone that would raise the keyboard. */
+/**
+ * Focuses the top dialog, or else the focused pane. On a phone it focuses no text box, since that
+ * would raise the keyboard.
+ */
 function focusMainInput(): void {
   const { phone } = useNavigation.getState();
   const dialog = [...document.querySelectorAll<HTMLElement>("dialog[open]")].at(-1);
@@ -35,8 +38,8 @@ function focusMainInput(): void {
 }
 
 /**
- * Sets the focus anew where it is. When a dialog closes, Chromium gives the focus back to a text box
- * but may leave the caret in the dialog, and the box then takes no text.
+ * Blurs and refocuses the focused text box. When a dialog closes, Chromium gives the focus back to
+ * the box but may leave the caret in the dialog, and the box then takes no text.
  */
 export function renewFocus(): void {
   const element = document.activeElement;

@@ -11,7 +11,9 @@ const ADAFRUIT = 0x239a;
 const BREATH_MS = 2000;
 const LONGEST_LINE = 256;
 
-/** A light with a `floor`, in percent, breathes down to it. */
+/**
+ * The LED for each state. One with a `floor` pulses between full brightness and that percentage.
+ */
 const LIGHTS: Record<Activity, { colour: string; floor?: number }> = {
   error: { colour: "FF0000" },
   asking: { colour: "FF8000", floor: 10 },
@@ -39,7 +41,7 @@ export async function chooseKeypad(): Promise<void> {
   if (port) await drive(port);
 }
 
-/** Takes up a keypad that was chosen before, now and whenever it is plugged in. */
+/** Connects to a keypad that was chosen before, now and whenever it is plugged in. */
 export async function watchKeypad(): Promise<void> {
   if (!hasSerial()) return;
   // Ignore a failure, since another tab may have the port open.
@@ -53,7 +55,7 @@ async function drive(port: SerialPort): Promise<void> {
   await port.open({ baudRate: 115_200 });
   const [reader, writer] = [port.readable?.getReader(), port.writable?.getWriter()];
   if (!reader || !writer) return port.close();
-  const say = (line: string): Promise<void> =>
+  const sendLine = (line: string): Promise<void> =>
     writer.write(new TextEncoder().encode(`${line}\n`)).catch(() => {});
 
   let version = 0;
@@ -61,13 +63,14 @@ async function drive(port: SerialPort): Promise<void> {
   const light = (): void => {
     for (let index = 0; index < useKeypad.getState().keys; index++) {
       const line = lightFor(index, version);
-      if (lit[index] !== line) void say((lit[index] = line));
+      if (lit[index] !== line) void sendLine((lit[index] = line));
     }
   };
-  const hear = (line: string): void => {
+  const onLine = (line: string): void => {
     const [word, first, second] = line.trim().split(" ");
     if (word === "HELLO" || word === "PONG") {
-      [version, lit] = [Number(first), []];
+      version = Number(first);
+      lit = [];
       useKeypad.setState({ stage: "ready", keys: Math.min(Number(second) || 0, MOST_PANES) });
       light();
     } else if (word === "K" && second === "1" && Number(first) >= 0) focusPaneAt(Number(first));
@@ -75,7 +78,7 @@ async function drive(port: SerialPort): Promise<void> {
   };
 
   let unwanted = false;
-  const darken = (): Promise<void> => say("R");
+  const darken = (): Promise<void> => sendLine("R");
   const disconnect = (): void => {
     unwanted = true;
     void darken().then(() => reader.cancel());
@@ -83,13 +86,13 @@ async function drive(port: SerialPort): Promise<void> {
   useKeypad.setState({ stage: "greeting", keys: 0, disconnect });
   const subscriptions = [useDaemon.subscribe(light), useLayout.subscribe(light)];
   addEventListener("pagehide", darken);
-  void say("P");
+  void sendLine("P");
   try {
     let rest = "";
     for (let read = await reader.read(); !read.done; read = await reader.read()) {
       const lines = (rest + new TextDecoder().decode(read.value)).split("\n");
       rest = lines.pop()?.slice(0, LONGEST_LINE) ?? "";
-      lines.forEach(hear);
+      lines.forEach(onLine);
     }
   } catch (error) {
     toast(`The keypad is gone. ${messageOf(error)}`);

@@ -6,7 +6,7 @@ import { tabStorage } from "../storage/tabStorage";
 import { toast } from "./toasts";
 
 export const MOST_PANES = 6;
-/** The least share of two neighbours' width that one of them keeps. */
+/** When two neighbouring panes are resized, each keeps at least this share of their joint width. */
 const LEAST_SHARE = 0.15;
 
 export interface Pane {
@@ -24,13 +24,16 @@ export const useLayout = create<Layout>()(
   persist<Layout>(() => ({ panes: [], sidebar: true }), { name: "layout", storage: tabStorage() }),
 );
 
-/** Counts the times that the keyboard was sent to the focused pane. */
-export const useFocusCall = create(() => 0);
+/**
+ * A counter that `focusPane` increases. A pane's input watches it, so that it takes the keyboard
+ * even if its pane was focused already.
+ */
+export const useFocusRequests = create(() => 0);
 
 export function focusPane(key: string | undefined): void {
   if (key === undefined) return;
   useLayout.setState({ focused: key });
-  useFocusCall.setState((calls) => calls + 1, true);
+  useFocusRequests.setState((calls) => calls + 1, true);
 }
 
 export function focusPaneAt(index: number): void {
@@ -63,9 +66,9 @@ export function openPane(key: string, beside: boolean): void {
 export function closePane(key: string): void {
   const { panes, focused } = useLayout.getState();
   const left = panes.filter((pane) => pane.key !== key);
-  const heir = left[Math.min(indexOf(key), left.length - 1)]?.key;
-  useLayout.setState({ panes: left, focused: focused === key ? heir : focused });
-  if (focused === key) focusPane(heir);
+  const successor = left[Math.min(indexOf(key), left.length - 1)]?.key;
+  useLayout.setState({ panes: left, focused: focused === key ? successor : focused });
+  if (focused === key) focusPane(successor);
 }
 
 export function movePane(key: string, to: number): void {

@@ -17,7 +17,10 @@ interface Login {
   /** At "unreadable", the browser's storage has failed, and may still hold a login. */
   stage: "checking" | "unreadable" | "out" | "in";
   problem?: string;
-  /** This browser logged in through `canopy pair`, which now waits for a test notification. */
+  /**
+   * Whether this browser has just logged in through `canopy pair`, which now waits for a test
+   * notification.
+   */
   justPaired: boolean;
 }
 
@@ -27,7 +30,10 @@ const UNREACHABLE = "the daemon cannot be reached; check that it runs";
 
 export const useLogin = create<Login>(() => ({ stage: "checking", justPaired: false }));
 
-/** Takes the code out of the address at once, so that no history or bookmark has it. */
+/**
+ * Logs in with the code in the address, or else with the stored token. The code is removed from the
+ * address at once, so that no history entry or bookmark keeps it.
+ */
 export async function restoreLogin(): Promise<void> {
   const link = new URLSearchParams(location.hash.slice(1));
   const code = link.get("login");
@@ -60,7 +66,7 @@ export async function logIn(code: string): Promise<boolean> {
     }).catch(() => Promise.reject(new Error(UNREACHABLE)));
     const text = await response.text();
     const isJson = response.headers.get("Content-Type")?.includes("json");
-    // A proxy answers for a daemon that is down, with a page of its own.
+    // A server error that is not JSON comes from a proxy, which could not reach the daemon.
     if (!isJson && response.status >= 500) throw new Error(UNREACHABLE);
     const answer = (isJson ? JSON.parse(text) : { error: text }) as LoggedIn & { error?: string };
     if (!response.ok) throw new Error(answer.error);
@@ -76,7 +82,10 @@ export async function logIn(code: string): Promise<boolean> {
   }
 }
 
-/** Leaves nothing behind: drafts and unsent prompts go too. */
+/**
+ * Revokes this device, and deletes all that the console has stored, including drafts and unsent
+ * prompts.
+ */
 export async function logOut(id: string): Promise<void> {
   // Revoking may close this browser's own socket before the answer comes.
   await control.call("revoke_device", { id }).catch(async (error: unknown) => {
@@ -90,7 +99,7 @@ export async function logOut(id: string): Promise<void> {
   location.replace("/");
 }
 
-/** If the databases fail, the next load of the page tries again. */
+/** Empties the databases after a logout. If that fails, the next load of the page tries again. */
 async function emptyDatabases(): Promise<void> {
   await Promise.all([clear(generalStore), clear(outboxStore)]).then(
     () => localStorage.removeItem(LOGGING_OUT),

@@ -1,7 +1,7 @@
 // Where the user is: a screen, a dialog over it, and on a phone one session.
 
 import { create } from "zustand";
-import { goToBookmark } from "../conversation/bookmark";
+import { goToBookmark } from "./bookmark";
 import type { Row } from "../wire/types";
 import { setAddress, watchHistory } from "./history";
 import { openPane } from "./layout";
@@ -73,10 +73,14 @@ export function clearTarget(): void {
   useNavigation.setState({ target: undefined });
 }
 
-/** Goes where the part of an address after `#` says. A reload keeps the conversation's place. */
+/**
+ * Navigates to what the address names after `#`. A link goes to what is new in a conversation,
+ * while a reload keeps its scroll position.
+ */
 export function followAddress(hash: string, isLink: boolean): void {
   const address = new URLSearchParams(hash);
-  // The login reads its code from the address, and then removes it.
+  // Leave an address with a login code to `restoreLogin`, which removes the code and then calls
+  // this again.
   if (address.has("login")) return;
   const key = address.get("session");
   if (!key) showScreen(SCREENS.find((name) => address.has(name)));

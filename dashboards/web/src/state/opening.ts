@@ -6,7 +6,10 @@ import { toast } from "./toasts";
 
 type OpeningVerb = "open_session" | "fork_session";
 
-/** The removal of the last cancelled session, whose worktree the next one may want. */
+/**
+ * The removal of the last cancelled session. The next one waits for it, since it may want the same
+ * worktree.
+ */
 let cleaningUp: Promise<unknown> = Promise.resolve();
 
 /**

@@ -30,15 +30,19 @@ const otherTabs = new BroadcastChannel("outbox");
  */
 const busy = new Set<string>();
 
-/** Adds a prompt to the outbox. One that is given a reason in `refused` waits for the user. */
+/**
+ * Adds a prompt to the outbox. If `details` has a reason in `refused`, the prompt is not sent until
+ * the user asks.
+ */
 export async function post(
   key: string,
   draft: Draft,
   details: Partial<Pick<PendingPrompt, "steer" | "at" | "title" | "refused" | "replyId">> = {},
 ): Promise<void> {
-  const usual = { title: rowOf(key)?.title, steer: false, replyId: newId() };
-  const pending = { ...draft, ...usual, ...details, key, writtenAt: Date.now() };
-  // The database is asynchronous, so a reload could come before it has the prompt.
+  const defaults = { title: rowOf(key)?.title, steer: false, replyId: newId() };
+  const pending = { ...draft, ...defaults, ...details, key, writtenAt: Date.now() };
+  // Write the text to `localStorage` first. The database is asynchronous, so a reload could come
+  // before it has the prompt.
   writeJsonInput(`posting ${pending.replyId}`, { ...pending, pictures: [] });
   await store(pending);
 }
@@ -76,11 +80,11 @@ export async function takeBack(pending: PendingPrompt): Promise<void> {
 }
 
 export async function watchOutbox(): Promise<void> {
-  useDaemon.subscribe((now, before) => now.epoch !== before.epoch && attempt(readStorage()));
-  otherTabs.onmessage = () => attempt(readStorage());
+  useDaemon.subscribe((now, before) => now.epoch !== before.epoch && attempt(reloadAndSend()));
+  otherTabs.onmessage = () => attempt(reloadAndSend());
   const interrupted = inputNames("posting ").map((name) => readJsonInput<PendingPrompt>(name));
   await Promise.all(interrupted.map((pending) => pending && store(pending)));
-  await readStorage();
+  await reloadAndSend();
 }
 
 async function change(pending: PendingPrompt, how: Change): Promise<PendingPrompt | undefined> {
@@ -89,13 +93,13 @@ async function change(pending: PendingPrompt, how: Change): Promise<PendingPromp
   return before;
 }
 
-/** Has every tab read the prompts again. */
+/** Makes every tab, including this one, read the prompts again. */
 function announce(): void {
   otherTabs.postMessage("changed");
-  attempt(readStorage());
+  attempt(reloadAndSend());
 }
 
-async function readStorage(): Promise<void> {
+async function reloadAndSend(): Promise<void> {
   const prompts = await listPrompts();
   useOutbox.setState({ prompts });
   if (useDaemon.getState().connection !== "online") return;
@@ -105,7 +109,7 @@ async function readStorage(): Promise<void> {
     attempt(
       send(pending)
         .finally(() => busy.delete(pending.key))
-        .then(readStorage),
+        .then(reloadAndSend),
     );
   }
 }

@@ -14,7 +14,10 @@ export interface PendingPrompt extends Draft {
   /** The time until which the daemon is to hold the prompt, in Unix seconds. */
   at?: number;
   writtenAt: number;
-  /** The prompt may have arrived with only the answer lost, so it can no longer be taken back. */
+  /**
+   * Whether sending has been tried. The daemon may then have the prompt even if no answer came, so
+   * it can no longer be taken back.
+   */
   tried?: boolean;
   /** Why the prompt was refused or held back. It then waits for the user. */
   refused?: string;
@@ -55,7 +58,8 @@ export async function changeStoredPrompt(
   let before: PendingPrompt | undefined;
   const changed = await outboxStore("readwrite", async (store) => {
     const found = await promisifyRequest<PendingPrompt | undefined>(store.get(replyId));
-    // An earlier try may have deleted the prompt, and lost its connection before it heard so.
+    // Keep the value from an earlier try, which may have deleted the prompt and then lost its
+    // connection before the commit was confirmed.
     before = found ?? before;
     const changed = how(found && (unstored.get(replyId) ?? found));
     if (changed) store.put(changed, replyId);

@@ -1,11 +1,14 @@
-// Says where a session works, as far as that tells it from others.
+// Names the place where a session works, in enough detail to tell it from others.
 
 import { useShallow } from "zustand/react/shallow";
 import { distinctName } from "../ui/format";
 import type { Row } from "../wire/types";
 import { useDaemon } from "./daemon";
 
-/** A project gets more of its path if an open session or one of `listed` has another of its name. */
+/**
+ * Returns a function that names a row's place. If an open session or one of `listed` has a
+ * different project of the same name, more of the project's path is shown.
+ */
 export function usePlaceOf(listed: Row[] = []): (row: Row) => string {
   const open = useDaemon(
     useShallow(({ rows = [] }) => [...new Set(rows.map(projectFolder))].sort()),

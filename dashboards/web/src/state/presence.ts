@@ -5,7 +5,7 @@ import { useLayout } from "./layout";
 import { useNavigation } from "./navigation";
 
 const REPORT_EVERY_MS = 10_000;
-/** How long the daemon believes a report. */
+/** How long the daemon treats a report as true. */
 const HOLDS_MS = 60_000;
 
 function inSight(): string[] {
@@ -23,8 +23,8 @@ export function watchPresence(): void {
     const visible = inSight();
     // Include the epoch, so that the report is sent again on a new connection.
     const what = `${useDaemon.getState().epoch} ${visible.join()}`;
-    const isNews = what !== last.what || actedAt - last.at > REPORT_EVERY_MS;
-    if (!isNews || Date.now() - actedAt > HOLDS_MS) return;
+    const isDue = what !== last.what || actedAt - last.at > REPORT_EVERY_MS;
+    if (!isDue || Date.now() - actedAt > HOLDS_MS) return;
     last = { at: Date.now(), what };
     control.call("report_presence", { visible }).catch(() => {});
   };

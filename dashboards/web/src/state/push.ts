@@ -33,7 +33,10 @@ export async function turnOffPush(): Promise<void> {
   await (await subscription())?.unsubscribe();
 }
 
-/** A browser may replace its subscription at any time, and a new login has none. */
+/**
+ * Registers the current subscription again, and returns whether there is one. A browser may replace
+ * its subscription at any time, and the daemon has none for a new login.
+ */
 export async function renewPush(): Promise<boolean> {
   const current = await subscription();
   if (current) await register(current);

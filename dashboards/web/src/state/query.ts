@@ -1,12 +1,13 @@
-// Reading from the daemon, in a component.
+// Hooks with which a component reads from the daemon.
 
 import { useCallback, useEffect, useState } from "react";
 import { isRefusal, type Params, type Result, type Verb } from "../wire/link";
-import { control, useDaemon } from "./daemon";
+import type { Row } from "../wire/types";
+import { control, useDaemon, useOpenRow } from "./daemon";
 import { messageOf } from "./toasts";
 
 export interface Query<T> {
-  /** The last answer stands while the next is on its way. */
+  /** The latest answer. It is kept while the next one is on its way. */
   data?: T;
   /** Whether `data` answers earlier params than the present ones. */
   isStale: boolean;
@@ -15,14 +16,17 @@ export interface Query<T> {
 }
 
 interface Options {
-  /** Waits this long first, for params that someone is typing. */
+  /** How long to wait before asking, to debounce params that someone is typing. */
   delayMs?: number;
   everyMs?: number;
   /** The query runs again whenever this value changes. */
   version?: unknown;
 }
 
-/** Reads again after a reconnection. With `null` for params it reads nothing. */
+/**
+ * Calls `verb`, and calls it again when the params change or the connection comes back. If `params`
+ * is `null`, it makes no call.
+ */
 export function useQuery<V extends Verb>(
   verb: V,
   params: Params<V> | null = {},
@@ -61,4 +65,11 @@ export function useQuery<V extends Verb>(
     isStale: outcome.asked !== asked,
     reload: useCallback(() => setReloads((count) => count + 1), []),
   };
+}
+
+/** A session's row. An open session's is pushed by the daemon, and a stopped one's is looked up. */
+export function useRow(key: string | undefined, options?: Options): Query<Row> {
+  const open = useOpenRow(key);
+  const stopped = useQuery("find_session", key && !open ? { query: key } : null, options);
+  return { ...stopped, data: open ?? stopped.data };
 }

@@ -30,7 +30,8 @@ export function watchRemovals(): void {
     "storage",
     ({ key }) => key === "removed" && void useRemoved.persist.rehydrate(),
   );
-  // A session leaves the roster when it stops, which may be before its removal is reported.
+  // Remember each session's last row, since it leaves the roster when it stops, which may be before
+  // its removal is reported.
   const lastSeen = new Map<string, Row>();
   useDaemon.subscribe((now, before) => {
     now.rows?.forEach((row) => lastSeen.set(row.key, row));
@@ -61,7 +62,7 @@ async function rescueInputs(key: string, title?: string): Promise<void> {
   await loadPictures(key).catch(() => {});
   const draft = draftOf(key);
   if (!draft.text) return;
-  // The id is the same in every tab, so that they add one prompt between them.
+  // Derive the id from the draft, so that several tabs that do this add only one prompt.
   const replyId = `${key} ${draft.text.length}`;
   const posting = post(key, draft, { title, refused: SESSION_REMOVED, replyId });
   changeDraft(key, { text: "", pictures: [] });

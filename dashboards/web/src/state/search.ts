@@ -40,7 +40,8 @@ export function useSearch(typed: string, limit: number, machine?: string): Found
   });
   const isHidden = (row: Row): boolean => !query && !row.key && removed.includes(row.resumeId);
   const isOpen = (row: Row): boolean => rows.some(({ key }) => key === row.key);
-  // The last answer stands while the next is awaited, so Enter could open what no longer matches.
+  // Filter the previous answer while the next is awaited, or Enter could open a session that no
+  // longer matches.
   const mayMatch = (row: Row): boolean => !listing.isStale || hasWords(fieldsOf(row), query);
   const recent = listed.filter((row) => !isOpen(row) && !isHidden(row) && mayMatch(row));
   return { open, recent, listing };

@@ -17,7 +17,7 @@ export function watchTheme(): void {
 
 const DARK = matchMedia("(prefers-color-scheme: dark)");
 
-/** For code that cannot take its colours from the stylesheet. */
+/** Whether the theme is dark, for code that cannot take its colours from the stylesheet. */
 export function isDarkTheme(): boolean {
   const chosen = document.documentElement.dataset.theme;
   return chosen === "dark" || (chosen !== "light" && DARK.matches);

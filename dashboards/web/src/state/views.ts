@@ -20,7 +20,10 @@ const useChoices = create(
   persist(() => ({ choices: [] as Choice[] }), { name: "views", storage: tabStorage() }),
 );
 
-/** The views that each session's pane offers, by key. The palette has no row for a stopped session. */
+/**
+ * The views that each session's pane offers, by key. The palette reads them here, since it has no
+ * row for a stopped session.
+ */
 export const offeredViews = new Map<string, PaneView[]>();
 
 export function showView(key: string, view: PaneView): void {

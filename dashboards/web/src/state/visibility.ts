@@ -1,6 +1,9 @@
 import type { Link } from "../wire/link";
 
-/** A hidden page stops watching, so that its sessions can turn unread, and be reaped. */
+/**
+ * How long a hidden page stays attached. It then detaches, so that its sessions can become unread
+ * and their idle agents can be stopped.
+ */
 const HIDDEN_GRACE_MS = 10_000;
 
 /** Keeps `link` open while the page is visible. Returns the function that stops this. */

@@ -2,15 +2,29 @@
 // the daemon is asked, so that it comes back even if the answer is lost or the page is reloaded.
 
 import { del, get, set } from "idb-keyval";
-import { waitingPrompts } from "../conversation/follower";
-import { textOf } from "../conversation/transcript";
 import { generalStore } from "../storage/database";
+import { textOf } from "../wire/content";
 import { isRefusal, isTransient } from "../wire/link";
-import type { QueuedPrompt } from "../wire/types";
+import type { Content, Event, QueuedPrompt } from "../wire/types";
 import { control, useDaemon } from "./daemon";
 import { type Picture, returnToDraft } from "./drafts";
 import { inputNames, readJsonInput, writeJsonInput } from "./inputs";
 import { attempt } from "./toasts";
+
+/**
+ * The full content of each queued prompt of a followed session, by `replyId`. The session's
+ * snapshot has only the text, which would not bring a withdrawn prompt's pictures back.
+ */
+const waitingPrompts = new Map<string, { key: string; content: Content[] }>();
+
+/** Keeps `waitingPrompts` up to date. It must be given every event of a followed session. */
+export function trackWaitingPrompts(key: string, event: Event): void {
+  if (event.event === "queued" || event.event === "edited") {
+    waitingPrompts.set(event.replyId, { key, content: event.content });
+  } else if ("replyId" in event) {
+    waitingPrompts.delete(event.replyId ?? "");
+  }
+}
 
 export async function withdraw(key: string, prompt: QueuedPrompt): Promise<void> {
   remember(key, prompt);
@@ -54,23 +68,26 @@ function remember(key: string, { replyId, text }: QueuedPrompt): void {
   if (pictures.length > 0) attempt(set(`withdrawal ${replyId}`, pictures, generalStore));
 }
 
-/** Asks what became of each remembered prompt. One that still waits is asked about again later. */
+/**
+ * Asks the daemon what became of each stored prompt, and returns the withdrawn ones to the prompt
+ * box. One that is still queued stays stored for a later call.
+ */
 export async function settleWithdrawals(key: string): Promise<void> {
   for (const { replyId, text } of remembered(key)) {
-    const fate = await fateOf(key, replyId);
-    if (fate === "unsettled") continue;
+    const status = await statusOf(key, replyId);
+    if (status === "unsettled") continue;
     const name = `withdrawal ${replyId}`;
     const pictures = await get<Picture[]>(name, generalStore).catch(() => undefined);
     const others = remembered(key).filter((it) => it.replyId !== replyId);
     // Another call, or another tab, has settled this prompt meanwhile.
     if (others.length === remembered(key).length) continue;
-    if (fate === "withdrawn") returnToDraft(key, text, pictures);
+    if (status === "withdrawn") returnToDraft(key, text, pictures);
     writeJsonInput(`withdrawal ${key}`, others.length > 0 ? others : undefined);
     if (pictures) attempt(del(name, generalStore));
   }
 }
 
-async function fateOf(key: string, replyId: string): Promise<"withdrawn" | "ran" | "unsettled"> {
+async function statusOf(key: string, replyId: string): Promise<"withdrawn" | "ran" | "unsettled"> {
   try {
     const { withdrawn, queue } = await control.call("session_status", { key, replyId });
     if (withdrawn) return "withdrawn";

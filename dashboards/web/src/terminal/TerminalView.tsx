@@ -1,7 +1,7 @@
 // A pane's view of Claude's terminal or of the session's shell.
 
 import { type ReactNode, useEffect, useRef, useState } from "react";
-import { useFocusCall, useLayout } from "../state/layout";
+import { useFocusRequests, useLayout } from "../state/layout";
 import { useNavigation } from "../state/navigation";
 import { onThemeChange } from "../state/theme";
 import { messageOf } from "../state/toasts";
@@ -24,7 +24,7 @@ export function TerminalView({ sessionKey: key, isShell }: Props): ReactNode {
   const [connection, setConnection] = useState<TerminalConnection>();
   const [problem, setProblem] = useState<string>();
   const phone = useNavigation((navigation) => navigation.phone);
-  const focusCall = useFocusCall();
+  const focusRequests = useFocusRequests();
 
   useEffect(() => {
     let close: (() => void) | undefined;
@@ -57,7 +57,7 @@ export function TerminalView({ sessionKey: key, isShell }: Props): ReactNode {
     return connection.state.subscribe(
       (now, before) => now.hasScreen !== before.hasScreen && focus(),
     );
-  }, [connection, focusCall, key, phone]);
+  }, [connection, focusRequests, key, phone]);
 
   const Lifecycle = isShell ? ShellLifecycle : ClaudeLifecycle;
   const hasTouchKeyboard = phone || matchMedia("(pointer: coarse)").matches;

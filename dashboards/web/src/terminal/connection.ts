@@ -4,13 +4,20 @@ import type { Terminal } from "@xterm/xterm";
 import { createStore } from "zustand";
 import { useDaemon } from "../state/daemon";
 import { whileVisible } from "../state/visibility";
+import { decodeBase64 } from "../wire/base64";
 import { Link } from "../wire/link";
 import type { FromClient, FromDaemon, TerminalSize } from "../wire/types";
 import { withControl } from "./keys";
 
-/** Resets the emulator and shows its cursor, in order with the output that it has yet to read. */
+/**
+ * The sequence that resets the emulator and shows its cursor. Writing it, unlike calling `reset`,
+ * takes effect after the output that is still queued.
+ */
 const RESET = "\x1bc\x1b[?25h";
-/** How far the emulator may fall behind. A browser cannot ask a WebSocket to slow down. */
+/**
+ * How many bytes the emulator may fall behind before the link is reopened. A browser cannot ask a
+ * WebSocket to slow down.
+ */
 const MOST_UNREAD_BYTES = 4 << 20;
 /** A long paste is sent in pieces of this size, since the daemon limits the length of a line. */
 const INPUT_PIECE_BYTES = 1 << 14;
@@ -81,7 +88,7 @@ export class TerminalConnection {
   #receive(frame: FromDaemon): void {
     switch (frame.type) {
       case "terminal_output":
-        return this.#show(Uint8Array.from(atob(frame.data), (it) => it.charCodeAt(0)));
+        return this.#show(decodeBase64(frame.data));
       case "terminal_exited":
         return this.#stop({ phase: "ended", exitStatus: frame.status });
       case "attach_error":
@@ -103,13 +110,16 @@ export class TerminalConnection {
       // The pane may have been resized since the link opened.
       this.#sendSize();
     }
-    // Skip a flood by attaching again, which paints only the latest screen.
+    // If the emulator cannot keep up, attach again: the host then sends only the latest screen.
     if (this.#unreadBytes > MOST_UNREAD_BYTES) return this.#link.reopen();
     this.#unreadBytes += bytes.length;
     this.emulator.write(bytes, () => (this.#unreadBytes -= bytes.length));
   }
 
-  /** Keys that are typed while the link is down are dropped, since the screen may have moved on. */
+  /**
+   * Sends typed text. It is dropped while the link is down, since the screen may have changed by
+   * the time the link is back.
+   */
   #type(text: string): void {
     const controlled = this.state.getState().holdsControl ? withControl(text) : undefined;
     if (controlled !== undefined) this.state.setState({ holdsControl: false });

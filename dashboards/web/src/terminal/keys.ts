@@ -22,7 +22,10 @@ export function withControl(text: string): string | undefined {
   return /[ @-_a-z]/.test(text) ? String.fromCharCode(text.charCodeAt(0) & 0x1f) : text;
 }
 
-/** Adds the console's few keys to `emulator`. Ctrl-\ calls `leave`, as it detaches in a terminal. */
+/**
+ * Adds the console's own key bindings to `emulator`. Ctrl-\ calls `leave`, to match the key that
+ * detaches in a real terminal.
+ */
 export function addKeys(emulator: Terminal, isShell: boolean, leave: () => void): void {
   const actionOf = (event: KeyboardEvent): (() => unknown) | undefined => {
     const { key, ctrlKey, shiftKey, altKey, metaKey, isComposing } = event;

@@ -18,7 +18,10 @@ interface Props {
   connection: TerminalConnection;
 }
 
-/** Moving a session into Claude's terminal restarts its agent, so only a click does that. */
+/**
+ * Attaches to Claude's terminal if it runs, and otherwise offers to open it. Opening it restarts
+ * the agent, so that waits for a click.
+ */
 export function ClaudeLifecycle({ connection }: Props): ReactNode {
   const { key } = connection;
   const { phase, hasScreen, exitStatus, refusal } = useStore(connection.state);
@@ -66,7 +69,7 @@ export function ClaudeLifecycle({ connection }: Props): ReactNode {
   );
 }
 
-/** Showing the shell starts it, unless it is running. */
+/** Starts the session's shell unless it is running, and attaches to it. */
 export function ShellLifecycle({ connection }: Props): ReactNode {
   const { phase, exitStatus, refusal } = useStore(connection.state);
   const [attempt, setAttempt] = useState(0);

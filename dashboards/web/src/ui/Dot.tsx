@@ -10,12 +10,13 @@ export function stateOf(row?: Row): string {
   if (row.stalled) return "stalled";
   if (row.waiting) return "waiting";
   const state = shownState(row);
-  const rests = ["idle", "unread", "background"].includes(state);
+  const isResting = ["idle", "unread", "background"].includes(state);
   if (row.retrying && (state === "working" || state === "background")) return "retrying";
-  if (rests && row.retryAt && row.continuesAtReset) return "retrying";
-  if (rests && row.interrupted) return "interrupted";
-  if (rests && row.limitResetsAt) return "limited";
-  if (rests && !["end_turn", "cancelled", undefined].includes(row.lastStopReason)) return "failed";
+  if (isResting && row.retryAt && row.continuesAtReset) return "retrying";
+  if (isResting && row.interrupted) return "interrupted";
+  if (isResting && row.limitResetsAt) return "limited";
+  if (isResting && !["end_turn", "cancelled", undefined].includes(row.lastStopReason))
+    return "failed";
   return state === "closed" ? "stopped" : state;
 }
 

@@ -10,9 +10,11 @@ interface Props {
   shape?: "small" | "medium";
   action: string;
   dangerous?: boolean;
-  /** The button takes no click just after it has moved. That is the default if it is dangerous. */
+  /**
+   * Whether the submit button ignores clicks just after it has moved. The default is `dangerous`.
+   */
   guarded?: boolean;
-  /** The form cannot be submitted as it is. */
+  /** Whether the submit button is disabled. */
   disabled?: boolean;
   /** A progress message, shown while the form is being submitted. */
   progress?: string;

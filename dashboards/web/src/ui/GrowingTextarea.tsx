@@ -23,6 +23,12 @@ export function GrowingTextarea({ ref, ...props }: ComponentProps<"textarea">): 
   return <textarea ref={box} className="growing" rows={1} {...props} />;
 }
 
+/** Focuses a text box, and puts the caret after its text. */
+export function focusAtEnd(box: HTMLTextAreaElement | null): void {
+  box?.focus();
+  box?.setSelectionRange(box.value.length, box.value.length);
+}
+
 function fitToText(box: HTMLTextAreaElement): void {
   const { style, scrollTop } = box;
   // The box shrinks while it is measured. A margin holds its place meanwhile, or the conversation

@@ -15,8 +15,8 @@ interface Props {
 }
 
 /**
- * Every layer over the page is this: the browser's own modal dialog, which holds the focus and keeps
- * clicks from what is beneath. Esc, Back and a click on the backdrop close it.
+ * The base of every dialog, sheet and menu. It is the browser's own modal dialog, which holds the
+ * focus and blocks clicks on the page. Esc, Back and a click on the backdrop close it.
  */
 export function Modal(props: Props): ReactNode {
   const { title, shape = "small", style, actions, onClose, children } = props;
@@ -35,8 +35,8 @@ export function Modal(props: Props): ReactNode {
     };
   }, []);
 
-  // The dialog closes at the end of a click and not at its start, or the end would land on the
-  // page. A selection that is dragged out of the dialog also ends in a click on the backdrop.
+  // Close on a click that both began and ended on the backdrop. Closing at the press would let the
+  // release land on the page, and a selection that is dragged out of the dialog also ends there.
   const wasBackdropPressed = useRef(false);
   return (
     // oxlint-disable-next-line jsx-a11y/click-events-have-key-events, jsx-a11y/no-noninteractive-element-interactions -- The keyboard has Esc.

@@ -7,7 +7,10 @@ import { IconButton, Message } from "./parts";
 /** The id of each `Toasts` in the page. The last is in the top dialog. */
 const useHosts = create<string[]>(() => []);
 
-/** The page and each dialog have this, since nothing outside the top dialog can be read. */
+/**
+ * Shows the toasts. The page and each dialog render this, and only the topmost shows them, since a
+ * modal dialog hides everything outside it.
+ */
 export function Toasts(): ReactNode {
   const toasts = useToasts((state) => state.toasts);
   const host = useId();

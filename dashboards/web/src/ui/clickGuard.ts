@@ -33,7 +33,10 @@ export function watchDoubleClicks(): void {
   addEventListener("click", (event) => isRepeat && event.detail > 0 && drop(event), true);
 }
 
-/** A press on a dialog itself is on its backdrop. Keys that are meant to be repeated are left out. */
+/**
+ * Whether a double click on `target` counts as one. A dialog's backdrop is a control too, but
+ * elements that are marked `data-repeatable` are not.
+ */
 function isControl(target: Element): boolean {
   if (target.closest("[data-repeatable]")) return false;
   return target.matches("dialog") || target.closest(CONTROLS) !== null;
@@ -69,7 +72,10 @@ export function guardClicks(element: HTMLElement | null): (() => void) | undefin
   };
 }
 
-/** Scrolling does not change this position, since a person who scrolls expects things to move. */
+/**
+ * An element's position in the layout, ignoring scrolling, since a person who scrolls expects
+ * things to move.
+ */
 function layoutPosition(element: HTMLElement): { x: number; y: number } {
   const parent = element.offsetParent;
   const origin = parent instanceof HTMLElement ? layoutPosition(parent) : { x: 0, y: 0 };

@@ -60,7 +60,7 @@ export function sentence(text: string): string {
   return startsWithWord ? capitalised(text) : text;
 }
 
-function capitalised(text: string): string {
+export function capitalised(text: string): string {
   return text.charAt(0).toUpperCase() + text.slice(1);
 }
 

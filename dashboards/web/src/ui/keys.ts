@@ -2,7 +2,10 @@ import type { KeyboardEvent } from "react";
 
 export const IS_APPLE = /Mac|iPhone|iPad/.test(navigator.userAgent);
 
-/** The key belongs to an input method. Safari ends composing before it sends the Enter that did so. */
+/**
+ * Whether the key belongs to an input method. Safari clears `isComposing` before it sends the Enter
+ * that ends a composition, so that Enter is recognised by its key code.
+ */
 export function isComposing(event: KeyboardEvent): boolean {
   return event.nativeEvent.isComposing || event.keyCode === 229;
 }
@@ -16,7 +19,10 @@ export function isSubmit(event: KeyboardEvent): boolean {
   return event.key === "Enter" && !event.shiftKey && !isComposing(event) && entersSubmit;
 }
 
-/** Has the up and down arrows move the focus among the elements in the handler's that match. */
+/**
+ * Handles the up and down arrows by moving the focus among the elements that match `selector`,
+ * inside the element that has the handler.
+ */
 export function moveFocusWithArrows(event: KeyboardEvent, selector: string): void {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   const stops = [...event.currentTarget.querySelectorAll<HTMLElement>(selector)];

@@ -1,15 +1,21 @@
 // Amounts in US dollars, written and read as the command line does.
 
+import type { Today } from "../wire/types";
+
 const MOST_DOLLARS = 1e6;
-/** The daemon counts in millionths of a dollar. */
+/** The daemon counts in millionths of a dollar, so a smaller budget would round to zero. */
 const LEAST_DOLLARS = 0.5e-6;
 const EXAMPLE = "give an amount in US dollars, such as 5 or 0.50";
 
 export const ESTIMATE = "the agents' estimate at API prices";
 
-/** Less than half a cent is not shown as nothing. */
+/** Formats an amount. One that would round to zero is shown as `<$0.01`. */
 export function dollars(amount: number): string {
   return amount > 0 && amount < 0.005 ? "<$0.01" : `$${amount.toFixed(2)}`;
+}
+
+export function describeToday({ costUsd, budgetUsd }: Today): string {
+  return `${dollars(costUsd)}${budgetUsd === undefined ? "" : ` of ${dollars(budgetUsd)}`} today`;
 }
 
 /** Reads a budget such as `5`, `$0.50` or `12 USD`. The error is a message for the user. */

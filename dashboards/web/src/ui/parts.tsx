@@ -1,6 +1,6 @@
 // The small pieces that every screen uses.
 
-import { CircleAlert, LoaderCircle, type LucideIcon } from "lucide-react";
+import { ChevronRight, CircleAlert, LoaderCircle, type LucideIcon } from "lucide-react";
 import { Component, type ComponentProps, type ReactNode } from "react";
 import type { Query } from "../state/query";
 import { messageOf } from "../state/toasts";
@@ -22,6 +22,46 @@ export function IconButton({ icon: Icon, label, className, ...rest }: IconButton
   );
 }
 
+/** The button that opens and closes a folded section. */
+export function FoldHead({
+  open,
+  children,
+  ...rest
+}: ComponentProps<"button"> & { open: boolean }): ReactNode {
+  return (
+    <button type="button" className="fold-head" aria-expanded={open} {...rest}>
+      {children}
+      <ChevronRight className="chevron" />
+    </button>
+  );
+}
+
+interface SegmentsProps<T> {
+  options: T[];
+  chosen: T;
+  labelOf?(option: NoInfer<T>): string;
+  onChange(option: NoInfer<T>): void;
+}
+
+/** A row of buttons, of which exactly one is pressed. */
+export function Segments<T extends string>(props: SegmentsProps<T>): ReactNode {
+  const { options, chosen, labelOf, onChange } = props;
+  return (
+    <div className="segments">
+      {options.map((option) => (
+        <button
+          type="button"
+          key={option}
+          aria-pressed={option === chosen}
+          onClick={() => onChange(option)}
+        >
+          {labelOf?.(option) ?? option}
+        </button>
+      ))}
+    </div>
+  );
+}
+
 export function Spinner(): ReactNode {
   return <LoaderCircle className="spinner" />;
 }
@@ -32,6 +72,7 @@ interface BlankProps {
   children?: ReactNode;
 }
 
+/** What a pane or a list shows when it has no content. */
 export function Blank({ icon: Icon, title, children }: BlankProps): ReactNode {
   return (
     <div className="blank">
@@ -54,7 +95,7 @@ export function Skeleton({ lines = 3 }: { lines?: number }): ReactNode {
   );
 }
 
-/** Shows a message of the daemon's, which puts commands and names in backticks. */
+/** Shows a message from the daemon. The commands and names that it has in backticks become code. */
 export function Message({ text }: { text: string }): ReactNode {
   const pieces = sentence(text).split(/`([^`\n]+)`/);
   return pieces.map((piece, place) => (place % 2 ? <code key={place}>{piece}</code> : piece));

@@ -31,7 +31,7 @@ interface LinkHandler {
   opening(): FromClient;
   receive?(frame: FromDaemon): void;
   lost?(): void;
-  /** Set for a terminal connection, where the daemon would not answer a probe. */
+  /** Set for a terminal connection, on which the daemon answers no requests, and so no probes. */
   takesNoRequests?: boolean;
 }
 
@@ -63,7 +63,7 @@ export class Link {
   #retryMs = FIRST_RETRY_MS;
   #retry?: ReturnType<typeof setTimeout>;
   #deadline?: ReturnType<typeof setTimeout>;
-  /** When the socket is given up, unless something has arrived by then. */
+  /** The time at which the socket is replaced, unless a frame has arrived by then. */
   #deadlineAt = Infinity;
 
   constructor(private readonly handler: LinkHandler) {}
@@ -83,7 +83,7 @@ export class Link {
     socket.onmessage = ifCurrent(({ data }) => this.#receive(JSON.parse(data) as FromDaemon));
     socket.onclose = ifCurrent(() => this.#reconnect());
     this.#socket = socket;
-    this.#expect(HANDSHAKE_MS);
+    this.#expectFrameWithin(HANDSHAKE_MS);
   }
 
   close(): void {
@@ -106,9 +106,9 @@ export class Link {
     if (this.handler.takesNoRequests) return;
     // A further probe must not put off the deadline of an earlier one.
     if (performance.now() + timeoutMs >= this.#deadlineAt) return;
-    this.#expect(timeoutMs);
-    // The daemon answers the requests for one session in order, and those for none as well. With a
-    // key of its own, the probe waits behind no slow request.
+    this.#expectFrameWithin(timeoutMs);
+    // The daemon answers in order the requests that have the same session key, or that have none.
+    // The probe has a key of its own, so that it never waits behind a slow request.
     this.call("daemon_status", { key: PROBE_KEY } as Params<"daemon_status">).catch(() => {});
   }
 
@@ -158,14 +158,14 @@ export class Link {
     else waiter?.reject(new Refusal(frame.errorCode ?? "internal", frame.error));
   }
 
-  #expect(timeoutMs: number): void {
+  #expectFrameWithin(timeoutMs: number): void {
     clearTimeout(this.#deadline);
     this.#deadlineAt = performance.now() + timeoutMs;
     const unsent = this.#socket?.bufferedAmount ?? 0;
     this.#deadline = setTimeout(() => {
       // A probe waits behind a large prompt, so a link that is still uploading counts as alive.
       if ((this.#socket?.bufferedAmount ?? 0) < unsent && unsent > UPLOAD_BYTES)
-        this.#expect(timeoutMs);
+        this.#expectFrameWithin(timeoutMs);
       else this.#reconnect();
     }, timeoutMs);
   }

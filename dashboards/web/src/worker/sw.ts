@@ -25,10 +25,10 @@ self.addEventListener("activate", (event) => event.waitUntil(self.clients.claim(
 self.addEventListener("fetch", (event) => {
   const { origin, pathname } = new URL(event.request.url);
   const isShell = origin === location.origin && SHELL.includes(pathname);
-  if (isShell && event.request.method === "GET") event.respondWith(freshOrKept(pathname));
+  if (isShell && event.request.method === "GET") event.respondWith(freshOrCached(pathname));
 });
 
-async function freshOrKept(path: string): Promise<Response> {
+async function freshOrCached(path: string): Promise<Response> {
   const cache = await caches.open(CACHE);
   const fresh = fetch(path).then(async (response) => {
     if (response.ok) await cache.put(path, response.clone());
@@ -60,7 +60,10 @@ async function show(
   await self.registration.showNotification(title, options);
 }
 
-/** Other systems replace a notification that has the same tag, but iOS keeps both. */
+/**
+ * Closes the earlier notifications with this tag. Other systems replace them by themselves, but iOS
+ * keeps them.
+ */
 async function closeNotifications(tag: string): Promise<void> {
   const late = new Promise<[]>((resolve) => setTimeout(resolve, LISTING_TIMEOUT_MS, []));
   const earlier = await Promise.race([self.registration.getNotifications({ tag }), late]);
@@ -89,7 +92,8 @@ async function open({ key, requestId }: PushMessage): Promise<void> {
   const place = new URLSearchParams();
   if (key) place.set("session", key);
   if (requestId) place.set("request", requestId);
-  // The address or the message below still leads there in most browsers, if storing the tap fails.
+  // Ignore a failure to store the tap, since most browsers also follow the address or the message
+  // below.
   await saveTap(place.toString()).catch(() => {});
   const [page] = await self.clients.matchAll({ type: "window" });
   if (!page) return void (await self.clients.openWindow(`/#${place}`));

@@ -2,7 +2,7 @@
 
 export interface Bookmark {
   itemId: string;
-  /** Pixels into that item. */
+  /** How far into that item the view begins, in pixels. */
   offset: number;
   /** How many turns must be loaded to reach the item. */
   turnsBack: number;
@@ -27,7 +27,7 @@ export function goToBookmark(key: string, bookmark: Bookmark | undefined): void 
   scrollers.get(key)?.();
 }
 
-/** Has `goToBookmark` call `scroll`, and returns the function that ends that. */
+/** Registers `scroll` for `goToBookmark` to call, and returns the function that unregisters it. */
 export function onGoToBookmark(key: string, scroll: () => void): () => void {
   scrollers.set(key, scroll);
   return () => scrollers.delete(key);

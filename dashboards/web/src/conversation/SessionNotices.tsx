@@ -15,10 +15,10 @@ interface Notice extends BannerProps {
 }
 
 function noticeOf(row: Row): Notice | undefined {
-  const { key, waiting, limitResetsAt, retryAt, continuesAtReset: cancel } = row;
+  const { key, waiting, limitResetsAt, retryAt, continuesAtReset } = row;
   const restart = (): Promise<unknown> => control.call("restart_session", { key });
   const toggleContinuing = (): Promise<unknown> =>
-    control.call("continue_at_reset", { key, cancel });
+    control.call("continue_at_reset", { key, cancel: continuesAtReset });
   if (row.offline) {
     const held = row.via === "relay" ? " Prompts and answers wait until it is back." : "";
     return { tone: "warning", text: `Its machine, ${row.machine}, is offline.${held}` };
@@ -37,19 +37,19 @@ function noticeOf(row: Row): Notice | undefined {
     const time = clockTime(limitResetsAt);
     return {
       tone: "warning",
-      text: cancel
+      text: continuesAtReset
         ? `This session continues by itself at ${time}.`
         : `The limit resets at ${time}.`,
-      action: [cancel ? "Don't continue" : "Continue then", toggleContinuing],
+      action: [continuesAtReset ? "Don't continue" : "Continue then", toggleContinuing],
     };
   }
-  // A later turn may be running already, and only its end clears `retryAt`.
+  // Check the state too, since `retryAt` stays set until a later turn has ended.
   if (retryAt && row.state !== "working" && row.state !== "asking") {
-    const next = cancel ? ` This session tries again at ${clockTime(retryAt)}.` : "";
+    const next = continuesAtReset ? ` This session tries again at ${clockTime(retryAt)}.` : "";
     return {
       tone: "warning",
       text: `The model's service is down or overloaded.${next}`,
-      action: [cancel ? "Stop trying" : "Keep trying", toggleContinuing],
+      action: [continuesAtReset ? "Stop trying" : "Keep trying", toggleContinuing],
     };
   }
   if (row.stalled) {
@@ -70,8 +70,8 @@ function showTerminal(key: string): void {
   if (useNavigation.getState().screen === "inbox") showSession(key, true);
 }
 
-/** What is wrong with a session, or unusual, and the one thing to do about it. */
-export function Condition({ row }: { row: Row }): ReactNode {
+/** The banners that say what is wrong or unusual about a session, each with at most one action. */
+export function SessionNotices({ row }: { row: Row }): ReactNode {
   const notice = noticeOf(row);
   return (
     <>
