@@ -24,9 +24,13 @@ pub fn attachment(bytes: &[u8]) -> Option<Content> {
 
 /// Reads the image at `path`. Returns `None` if there is none, as when the path is on another machine.
 pub(crate) fn read(path: &Path) -> Option<Content> {
+    if !path.is_file() {
+        return None;
+    }
+    let file = File::open(path).ok()?;
     let mut bytes = Vec::new();
-    let file = path.is_file().then(|| File::open(path).ok())??;
-    // An image that is cut off here is too large to send, and the daemon says so.
+    // Read no more than one request can hold. An image that is cut off here is too large anyway,
+    // and the daemon refuses it with a message.
     file.take(WIRE_LINE as u64).read_to_end(&mut bytes).ok()?;
     attachment(&bytes)
 }

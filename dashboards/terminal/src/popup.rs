@@ -27,7 +27,8 @@ impl Popup {
         // Start a new line, since text that was piped through `tee` may have left the cursor in
         // mid-line.
         io::Write::write_all(&mut io::stderr(), b"\n")?;
-        let (mut terminal, dialog) = (Terminal::open(io::stderr())?, Dialog::new(request));
+        let mut terminal = Terminal::open(io::stderr())?;
+        let dialog = Dialog::new(request);
         terminal.draw(dialog.details(), terminal.frame())?;
         Ok(Self { terminal, dialog })
     }

@@ -11,7 +11,8 @@ use canopy_wire::{ErrorCode, Snapshot, StatusLine};
 #[derive(Debug, Default)]
 pub struct SessionState {
     pub snapshot: Snapshot,
-    /// The history has been read and the daemon is connected, so `snapshot` is current.
+    /// Whether `snapshot` is current, because the history has been read and the daemon is
+    /// connected.
     pub live: bool,
     /// The share of the context window in use, in percent.
     pub context: Option<u64>,
@@ -30,7 +31,8 @@ impl SessionState {
                 events.iter().for_each(|event| self.apply_event(event))
             }
             SessionUpdate::CaughtUp { state, .. } => {
-                (self.snapshot, self.live) = ((**state).clone(), true)
+                self.snapshot = (**state).clone();
+                self.live = true;
             }
             SessionUpdate::State(state) => self.snapshot = (**state).clone(),
             SessionUpdate::Status(status) => self.status = Some(status.clone()),

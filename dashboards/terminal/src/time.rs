@@ -77,12 +77,13 @@ fn parse(
     now: &ZonedDateTime,
     direction: Direction,
 ) -> Result<ZonedDateTime, &'static str> {
-    let (text, zone) = (text.trim(), now.time_zone());
+    let text = text.trim();
+    let zone = now.time_zone();
     let lower = text.to_lowercase();
     if let Ok(number) = text.parse::<f64>()
         && time_of_day(text).is_none()
     {
-        // Only a Unix time, as `--json` prints it, is this large.
+        // Accept a bare number only if it is large enough to be a Unix time, as `--json` prints it.
         let time =
             Timestamp::from_millisecond((number * 1000.0) as i64).ok().filter(|_| number > 1e9);
         return time

@@ -30,8 +30,8 @@ pub async fn answer(
     request_id: String,
     answer: Answer,
 ) -> Result<(), Error> {
-    let (Answer { option_id, answers, message }, answer_id) =
-        (answer, Some(Uuid::new_v4().to_string()));
+    let Answer { option_id, answers, message } = answer;
+    let answer_id = Some(Uuid::new_v4().to_string());
     control
         .call(&AnswerRequest { session, request_id, option_id, answers, message, answer_id })
         .await

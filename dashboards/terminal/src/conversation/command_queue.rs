@@ -27,17 +27,16 @@ pub(crate) enum Command {
         text: String,
         steer: bool,
         images: Vec<PathBuf>,
-    },
-    /// A prompt that waits until `at`, in Unix seconds.
-    PromptAt {
-        text: String,
-        at: f64,
+        /// The time until which the daemon holds the prompt, in Unix seconds.
+        at: Option<f64>,
     },
     Answer {
         request_id: String,
         answer: Answer,
     },
+    /// Cancels the running turn, and withdraws the queued prompts.
     Cancel,
+    /// Ends the running turn, and keeps the queue.
     Interrupt {
         reply_id: Option<String>,
     },
@@ -57,7 +56,8 @@ pub(crate) enum Command {
     ResumeQueue,
     Change(Change),
     Recap,
-    /// With no `version` this asks for a preview, and with that of a preview it does what the preview showed.
+    /// Without a `version`, this requests a preview. With the `version` of a preview, it performs
+    /// the undo that the preview showed.
     Undo {
         before: usize,
         only: Option<UndoPart>,
@@ -76,7 +76,8 @@ pub(crate) enum Command {
 
 pub(crate) type Outcome = Result<Reply, Error>;
 
-/// What a command has for the screen. Most have nothing, since their effect shows in the session's events.
+/// What a command's response adds to the screen. Most add nothing, since their effect shows in the
+/// session's events.
 #[derive(Default)]
 pub struct Reply {
     pub lines: Vec<Line>,
@@ -152,7 +153,8 @@ pub(crate) async fn find_files(
 }
 
 pub(crate) async fn deliver(control: &mut Control, key: Uuid, command: Command) -> Outcome {
-    let (session, env) = (key.into(), environment_for(control));
+    let session = key.into();
+    let env = environment_for(control);
     let delivered = match command {
         Command::ReadTask { task_id } => {
             return Ok(
@@ -183,19 +185,7 @@ pub(crate) async fn deliver(control: &mut Control, key: Uuid, command: Command) 
                 }
             });
         }
-        Command::PromptAt { text, at } => {
-            let reply_id = Some(Uuid::new_v4().to_string());
-            let send = SendMessage {
-                session,
-                text,
-                at: Some(at),
-                reply_id,
-                env,
-                ..SendMessage::default()
-            };
-            control.call(&send).await.map(drop)
-        }
-        Command::Prompt { text, steer, images } => {
+        Command::Prompt { text, steer, images, at } => {
             let attachments = images.iter().filter_map(|path| images::read(path)).collect();
             let reply_id = Some(Uuid::new_v4().to_string());
             control
@@ -205,6 +195,7 @@ pub(crate) async fn deliver(control: &mut Control, key: Uuid, command: Command) 
                     reply_id,
                     steer,
                     attachments,
+                    at,
                     env,
                     ..SendMessage::default()
                 })

@@ -12,42 +12,51 @@ const MOST_SHOWN: usize = 5;
 
 #[derive(Default)]
 pub struct Completion {
-    /// The current file query. The latest files found are kept with it.
+    /// The text after the `@` that is being typed, if any.
     query: Option<String>,
-    /// The query that files were last asked for.
+    /// The query of the latest search.
     searched: Option<String>,
     files: Vec<String>,
-    /// Only one search runs at a time, since each reads the whole folder, and logs in if that is on
-    /// an SSH host.
+    /// Whether a search is under way. Only one runs at a time, since each reads the whole folder,
+    /// and needs an SSH login if the folder is on a host.
     is_searching: bool,
     selected: usize,
-    /// The draft was typed and not recalled from history, so the arrow keys can choose a candidate.
+    /// Whether candidates are offered. They are not for a draft that was recalled from the history,
+    /// where the arrow keys must keep moving through the history.
     is_open: bool,
 }
 
 impl Completion {
-    /// Returns the query that files are to be found for, once. [`Self::on_files`] takes the answer.
+    /// Returns the query to search for, if a new search is due. The caller passes the result to
+    /// [`Self::on_files`].
     pub fn take_query(&mut self) -> Option<String> {
         let is_due = !self.is_searching && self.query != self.searched;
-        let query = self.query.clone().filter(|_| is_due)?;
-        (self.is_searching, self.searched) = (true, Some(query.clone()));
+        if !is_due {
+            return None;
+        }
+        let query = self.query.clone()?;
+        self.is_searching = true;
+        self.searched = Some(query.clone());
         Some(query)
     }
 
-    /// Call it after each key that reached the editor.
+    /// Updates the completion after a key has reached the editor.
     pub fn on_edit(&mut self, key: &Key, editor: &Editor) {
         let is_typed = matches!(key, Key::Char(_) | Key::Plain(KeyCode::Backspace));
-        (self.selected, self.is_open) = (0, is_typed && editor.is_at_end());
+        self.selected = 0;
+        self.is_open = is_typed && editor.is_at_end();
         self.query = last_word(editor).strip_prefix('@').filter(|_| self.is_open).map(String::from);
         if self.query.is_none() {
-            (self.files, self.searched) = (Vec::new(), None);
+            self.files.clear();
+            self.searched = None;
         }
     }
 
     pub fn on_files(&mut self, query: &str, files: Vec<String>) {
         self.is_searching = false;
         if self.query.as_deref() == Some(query) {
-            (self.files, self.selected) = (files, 0);
+            self.files = files;
+            self.selected = 0;
         } else {
             self.searched = None;
         }
@@ -63,6 +72,8 @@ impl Completion {
                 self.selected = (self.selected + 1).min(candidates.len() - 1)
             }
             Key::Plain(KeyCode::Esc) => *self = Self::default(),
+            // Unless the person has moved the selection, Enter sends a mention or a complete command
+            // as it was typed.
             Key::Plain(KeyCode::Enter)
                 if self.selected == 0
                     && (chosen.starts_with('@')
@@ -70,7 +81,7 @@ impl Completion {
             {
                 return false;
             }
-            // The files that are shown were found for less than has been typed by now.
+            // Ignore Tab during a search, since the files that are shown match an older query.
             Key::Plain(KeyCode::Tab) if self.is_searching => {}
             // Enter completes too, since a half-typed command would reach the agent as a prompt.
             Key::Plain(KeyCode::Tab | KeyCode::Enter) => {

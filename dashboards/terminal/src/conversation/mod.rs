@@ -92,7 +92,7 @@ pub async fn converse(
                 let mut frame = terminal.frame();
                 view::draw(&state, Instant::now(), &mut frame);
                 terminal.draw(&state.take_printable(), frame)?;
-                terminal.call_for(state.dialog.as_ref().map(|dialog| dialog.request_id()))?;
+                terminal.alert_for(state.dialog.as_ref().map(|dialog| dialog.request_id()))?;
                 state.on_shown(Instant::now());
                 changed = false;
                 continue;

@@ -11,9 +11,9 @@ use crate::tty::Screen;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Program {
-    /// `$VISUAL` or `$EDITOR`, on the draft.
+    /// Edits the draft in `$VISUAL` or `$EDITOR`.
     Editor,
-    /// A shell command, in the session's folder.
+    /// Runs a shell command in the session's folder.
     Shell(String),
 }
 
@@ -24,7 +24,7 @@ pub(crate) async fn run(state: &mut State, screen: &mut impl Screen) -> io::Resu
         Some(Program::Shell(line)) => {
             let mut canopy = Command::new(canopy_client::invoked_path()?);
             canopy.args(["shell", &state.key.to_string(), &format!("--command={line}")]);
-            screen.step_aside_for(&mut canopy, true).await?;
+            screen.run_in_terminal(&mut canopy, true).await?;
         }
         Some(Program::Editor) => match edit(state.editor.text(), screen).await? {
             Ok(draft) => state.editor.set(draft),
@@ -36,7 +36,8 @@ pub(crate) async fn run(state: &mut State, screen: &mut impl Screen) -> io::Resu
     Ok(())
 }
 
-/// Returns the edited draft, or why there is none. The outer error is the terminal's.
+/// Returns the edited draft, or a message that says why editing failed. The outer error means that
+/// the terminal itself failed.
 async fn edit(draft: &str, screen: &mut impl Screen) -> io::Result<Result<String, String>> {
     let file = NamedTempFile::with_suffix(".md")
         .and_then(|mut file| file.write_all(draft.as_bytes()).map(|()| file));
@@ -44,10 +45,11 @@ async fn edit(draft: &str, screen: &mut impl Screen) -> io::Result<Result<String
         Ok(file) => file,
         Err(error) => return Ok(Err(format!("it cannot be saved for the editor: {error}"))),
     };
-    // The variables may hold arguments too, as in `code --wait`, so a shell reads them.
+    // Run the editor through a shell, since `$VISUAL` and `$EDITOR` may hold arguments, as in `code
+    // --wait`.
     let mut editor = Command::new("sh");
     editor.args(["-c", r#"eval "${VISUAL:-${EDITOR:-vi}}" '"$1"'"#, "sh"]).arg(file.path());
-    if !screen.step_aside_for(&mut editor, false).await? {
+    if !screen.run_in_terminal(&mut editor, false).await? {
         return Ok(Err("the editor failed; check $VISUAL or $EDITOR".into()));
     }
     Ok(match std::fs::read(file.path()) {

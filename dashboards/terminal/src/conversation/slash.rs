@@ -46,7 +46,7 @@ const KEYS: [(&str, &str); 12] = [
 ];
 
 /// The commands that only Claude's own interface has, with canopy's way of doing the same.
-const ELSEWHERE: [(&str, &str); 7] = [
+const ALTERNATIVES: [(&str, &str); 7] = [
     (
         "/resume /continue",
         "`canopy ls --all` lists every conversation, and `canopy resume SESSION` continues one",
@@ -98,9 +98,14 @@ pub(super) fn interpret(text: &str, images: Vec<PathBuf>, session: &Snapshot) ->
         ("/model", model) => Command::Change(Change::Model(model.into())),
         ("/effort", effort) => Command::Change(Change::Effort(effort.into())),
         ("/steer", "") => return show("/steer needs the text to add"),
-        ("/steer", text) => Command::Prompt { text: text.into(), steer: true, images },
-        ("/at", words) => match prompt_at(words) {
-            Ok(command) => command,
+        ("/steer", text) => Command::Prompt { text: text.into(), steer: true, images, at: None },
+        ("/at", words) => match split_time(words) {
+            Ok((at, text)) => Command::Prompt {
+                text: text.into(),
+                steer: false,
+                images: Vec::new(),
+                at: Some(at),
+            },
             Err(problem) => return show(&problem),
         },
         ("/tasks", "") if session.tasks.is_empty() => return show(tasks::NONE),
@@ -150,28 +155,28 @@ pub(super) fn interpret(text: &str, images: Vec<PathBuf>, session: &Snapshot) ->
         }
         ("/stop", "") => return Intent::Leave(Exit::Stopped),
         ("/detach" | "/exit" | "/quit", "") => return Intent::Leave(Exit::Detached),
-        _ if let Some(way) = way_elsewhere(word, session) => {
-            return show(&format!("{word} does not work here; {way}"));
+        _ if let Some(alternative) = alternative_to(word, session) => {
+            return show(&format!("{word} does not work here; {alternative}"));
         }
-        _ => Command::Prompt { text: text.into(), steer: false, images },
+        _ => Command::Prompt { text: text.into(), steer: false, images, at: None },
     };
     Intent::Send(vec![command])
 }
 
-/// Splits a time from a prompt. The time is as many of the first words as make one, as in `tomorrow at 9 am`.
-fn prompt_at(words: &str) -> Result<Command, String> {
-    const LONGEST_TIME: usize = 4;
-    let gaps = words.match_indices(char::is_whitespace).take(LONGEST_TIME);
+/// Splits the arguments of `/at` into a time, in Unix seconds, and a prompt. The time is the
+/// longest run of leading words that parses as one, such as `tomorrow at 9 am`.
+fn split_time(words: &str) -> Result<(f64, &str), String> {
+    const MOST_WORDS_IN_A_TIME: usize = 4;
+    let gaps = words.match_indices(char::is_whitespace).take(MOST_WORDS_IN_A_TIME);
     let mut outcome =
         Err("/at needs a time and a prompt, as in `/at 02:00 run the slow tests`".into());
     for (number, (gap, _)) in gaps.enumerate() {
         match time::parse_future(&words[..gap]) {
-            // A joining word such as "on" is left to the prompt.
-            Ok(at) if !matches!(outcome, Ok(Command::PromptAt { at: earlier, .. }) if earlier == at) => {
-                outcome = Ok(Command::PromptAt { text: words[gap..].trim_start().into(), at })
-            }
+            // A word that does not change the time, such as "on", belongs to the prompt.
+            Ok(at) if matches!(outcome, Ok((earlier, _)) if earlier == at) => {}
+            Ok(at) => outcome = Ok((at, words[gap..].trim_start())),
             Err(problem) if number == 0 => outcome = Err(problem),
-            Ok(_) | Err(_) => {}
+            Err(_) => {}
         }
     }
     outcome
@@ -189,18 +194,20 @@ fn undo(words: &str) -> Option<Command> {
     Some(Command::Undo { before, only, redo: false, version: None })
 }
 
-/// If `command` is one of Claude's that it does not offer in this session, returns what to do instead.
-fn way_elsewhere(command: &str, session: &Snapshot) -> Option<&'static str> {
+/// Returns canopy's alternative to `command`, if that is one of Claude's commands and this session
+/// does not offer it.
+fn alternative_to(command: &str, session: &Snapshot) -> Option<&'static str> {
     let is_claude = session.modes.iter().any(|mode| mode.value == "acceptEdits");
-    // Claude lists no commands until it has started, nor in its own interface, which takes them all.
+    // An empty list proves nothing: Claude lists no commands before it has started, and none in its
+    // own interface, where they all work.
     let is_missing = !session.commands.is_empty()
         && !session.commands.iter().any(|it| command.strip_prefix('/') == Some(&it.name));
-    let (_, way) =
-        ELSEWHERE.iter().find(|(names, _)| names.split(' ').any(|name| name == command))?;
-    (is_claude && is_missing).then_some(way)
+    let (_, alternative) =
+        ALTERNATIVES.iter().find(|(names, _)| names.split(' ').any(|name| name == command))?;
+    (is_claude && is_missing).then_some(alternative)
 }
 
-/// The name and description of each command that `draft` is the start of.
+/// The name and description of each command that begins with `draft`.
 pub(crate) fn candidates<'a>(
     draft: &'a str,
     session: &'a Snapshot,

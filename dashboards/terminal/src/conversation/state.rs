@@ -23,7 +23,8 @@ use crate::tty::{Input, Key};
 use crate::widgets::{Dialog, Editor};
 use crate::{SessionState, images};
 
-/// How many of the latest tool calls Ctrl-O can go back through, in a conversation that is not the dashboard's.
+/// How many tool calls Ctrl-O can go back through in an inline conversation. The dashboard unfolds
+/// calls in place, and has no such limit.
 const CALLS_KEPT: usize = 50;
 const DOUBLE_ESCAPE: Duration = Duration::from_millis(600);
 
@@ -35,12 +36,12 @@ pub(crate) struct State {
     pub completion: Completion,
     /// Each paste in the draft that names images, with those images.
     pasted_images: Vec<(String, Vec<PathBuf>)>,
-    /// Whether the last key was Ctrl-X, which begins a pair of keys.
+    /// Whether the last key was Ctrl-X, which begins the sequence Ctrl-X Ctrl-E.
     is_after_ctrl_x: bool,
     /// The headings of the latest tool calls that have been printed and not yet unfolded.
     folded: VecDeque<Line>,
     pub dialog: Option<Dialog>,
-    /// The command that waits for a yes, and since when.
+    /// A command that waits for the person to confirm it with `y`, and when they were asked.
     proposal: Option<(Command, Instant)>,
     escaped_at: Option<Instant>,
     /// Tracks the single prompt that this conversation is for, if any. There is then no editor.
@@ -49,10 +50,11 @@ pub(crate) struct State {
     pub cancelling: bool,
     /// The message to show while the daemon is disconnected.
     pub outage: Option<&'static str>,
-    /// The screen draws an open request's details itself, so they are not added to the transcript.
-    pub shows_details: bool,
+    /// Whether the screen draws an open request's details itself. If not, they are added to the
+    /// transcript.
+    pub draws_request_details: bool,
     pub commands: Vec<Command>,
-    /// The program that is to have the terminal next.
+    /// The program that the main loop must hand the terminal to next.
     pub program: Option<Program>,
     pub exit: Option<Exit>,
 }
@@ -78,7 +80,7 @@ impl State {
             working_since: None,
             cancelling: false,
             outage: None,
-            shows_details: false,
+            draws_request_details: false,
             commands: Vec::new(),
             exit: None,
         }
@@ -94,7 +96,8 @@ impl State {
             .map_or(self.working_since.is_some(), |dialog| !dialog.takes_keys(earlier))
     }
 
-    /// Takes the finished lines, to print them where they cannot be changed.
+    /// Takes the finished lines, for printing to the terminal's scrollback. Printed lines cannot be
+    /// unfolded in place, so each tool call's output is kept for Ctrl-O.
     pub fn take_printable(&mut self) -> Vec<Line> {
         let mut lines = self.transcript.take_finished();
         for line in lines.iter_mut().filter(|line| line.fold.is_some()) {
@@ -105,7 +108,8 @@ impl State {
         lines
     }
 
-    /// Prints the latest tool call again, with all its output. The next time, it is the call before that.
+    /// Prints the latest folded tool call again, with all its output. Repeating this goes back
+    /// through earlier calls.
     fn unfold(&mut self) {
         let Some(mut heading) = self.folded.pop_back() else {
             return self
@@ -153,17 +157,22 @@ impl State {
             Event::Queued { content, .. } if !self.session_state.live => {
                 self.editor.remember(&text_of(content))
             }
-            Event::TurnEnded { .. } => (self.working_since, self.cancelling) = (None, false),
+            Event::TurnEnded { .. } => {
+                self.working_since = None;
+                self.cancelling = false;
+            }
             _ => {}
         }
     }
 
     fn reconcile_dialog(&mut self) {
         self.dialog.take_if(|dialog| !self.session_state.is_open(dialog.request_id()));
-        let is_free = self.dialog.is_none() && self.exit.is_none();
-        if let Some(request) = self.session_state.next_request().filter(|_| is_free) {
+        if self.dialog.is_none()
+            && self.exit.is_none()
+            && let Some(request) = self.session_state.next_request()
+        {
             let dialog = self.dialog.insert(Dialog::new(request.clone()));
-            if !self.shows_details {
+            if !self.draws_request_details {
                 self.transcript.insert_apart(dialog.details().iter().cloned());
             }
         }
@@ -172,7 +181,7 @@ impl State {
     pub fn on_input(&mut self, input: Input) {
         let is_after_ctrl_x =
             std::mem::replace(&mut self.is_after_ctrl_x, input.key == Key::Ctrl('x'));
-        if self.answer_proposal(&input) || self.assist(&input) {
+        if self.answer_proposal(&input) || self.press_completion_or_mode(&input) {
             return;
         }
         match (&input.key, &mut self.dialog) {
@@ -208,8 +217,9 @@ impl State {
         }
     }
 
-    /// Returns whether the key was for a completion or for the mode.
-    pub fn assist(&mut self, input: &Input) -> bool {
+    /// Handles a key that chooses a completion or cycles the permission mode. Returns whether it
+    /// was such a key.
+    pub fn press_completion_or_mode(&mut self, input: &Input) -> bool {
         if self.dialog.as_ref().is_some_and(|dialog| dialog.takes_keys(input.at)) {
             return false;
         }
@@ -239,7 +249,8 @@ impl State {
         if !lines.is_empty() {
             self.transcript.insert_apart(lines);
         }
-        // A person who has begun to type something else is not asked, since their next letter could be the answer.
+        // Don't ask a person who has begun to type something else, since their next letter would be
+        // taken as the answer.
         if let Some(proposal) = proposal.filter(|_| self.editor.text().is_empty()) {
             self.transcript.note(
                 Tone::Accent,
@@ -268,13 +279,14 @@ impl State {
         self.escaped_at.is_some_and(|at| now - at < DOUBLE_ESCAPE)
     }
 
-    /// Asks for the preview of an undo, if this Esc closely follows another and the session is at rest.
+    /// Records an Esc. If it closely follows another while the session is idle and the draft is
+    /// empty, this requests the preview of an undo and returns true.
     pub fn note_escape(&mut self, at: Instant) -> bool {
-        let is_quiet = !self.session_state.is_working()
+        let is_idle = !self.session_state.is_working()
             && self.dialog.is_none()
             && self.editor.text().is_empty();
-        let is_second = is_quiet && self.tracker.is_none() && self.has_just_escaped(at);
-        self.escaped_at = (is_quiet && !is_second).then_some(at);
+        let is_second = is_idle && self.tracker.is_none() && self.has_just_escaped(at);
+        self.escaped_at = (is_idle && !is_second).then_some(at);
         if is_second {
             self.commands.push(Command::Undo { before: 1, only: None, redo: false, version: None });
         }
@@ -284,9 +296,7 @@ impl State {
     pub fn on_failure(&mut self, command: Command, error: &Error) {
         self.transcript.note(Tone::Bad, &error.to_string());
         match command {
-            Command::Prompt { text, steer: false, .. }
-            | Command::PromptAt { text, .. }
-            | Command::Edit { text, .. }
+            Command::Prompt { text, steer: false, .. } | Command::Edit { text, .. }
                 if self.editor.text().is_empty() =>
             {
                 self.editor.set(text)
@@ -302,7 +312,8 @@ impl State {
 
     /// Ends the running turn, and leaves the prompts that wait to run next.
     fn interrupt(&mut self) {
-        // A command that is following its own prompt must not end someone else's turn ahead of it.
+        // A conversation that tracks one prompt must not interrupt another client's turn, which may
+        // be running ahead of that prompt.
         let is_ours = self.tracker.as_ref().is_none_or(PromptTracker::is_running);
         if self.session_state.snapshot.turn_running && is_ours {
             let reply_id = self.tracker.as_ref().map(|tracker| tracker.reply_id().into());
@@ -348,7 +359,9 @@ impl State {
             Intent::Send(commands) => self.commands.extend(commands),
             Intent::Show(lines) => self.transcript.insert_apart(lines),
             Intent::Leave(exit) => {
-                self.commands.extend((exit == Exit::Stopped).then_some(Command::Stop));
+                if exit == Exit::Stopped {
+                    self.commands.push(Command::Stop);
+                }
                 self.exit = Some(exit);
             }
         }

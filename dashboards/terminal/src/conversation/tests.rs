@@ -60,7 +60,7 @@ impl Scene {
 }
 
 fn prompt(text: &str) -> Command {
-    Command::Prompt { text: text.into(), steer: false, images: Vec::new() }
+    Command::Prompt { text: text.into(), steer: false, images: Vec::new(), at: None }
 }
 
 #[test]
@@ -114,7 +114,7 @@ fn the_first_ctrl_c_cancels_and_the_second_leaves() {
 fn slash_commands_are_ours_or_the_agents() {
     let mut scene = Scene::in_a_turn();
     scene.type_in("/mode plan\n/steer left\n/compact now\n/models\n \n");
-    let steer = Command::Prompt { text: "left".into(), steer: true, images: Vec::new() };
+    let steer = Command::Prompt { text: "left".into(), steer: true, images: Vec::new(), at: None };
     assert_eq!(
         scene.state.commands,
         [

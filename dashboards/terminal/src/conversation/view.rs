@@ -22,10 +22,12 @@ pub(super) fn draw(state: &State, now: Instant, frame: &mut Frame) {
             state.editor.draw("", frame);
         }
         dialog.draw(now, frame);
-        return status(state, now)
-            .filter(|_| state.outage.is_some() || state.cancelling)
-            .iter()
-            .for_each(|it| frame.push(it));
+        if (state.outage.is_some() || state.cancelling)
+            && let Some(line) = status(state, now)
+        {
+            frame.push(&line);
+        }
+        return;
     }
     list(state.transcript.running(), frame);
     frame.push(&Line::default());
@@ -63,7 +65,8 @@ pub(crate) fn queue_label(prompt: &QueuedPrompt) -> String {
         .map_or("queued".into(), |at| time::describe(at, jiff::Timestamp::now().as_second() as u64))
 }
 
-/// The start of `text`: enough to fill any row, and much less than a prompt may hold.
+/// The start of a prompt, for a one-row preview. It is long enough to fill any row, and saves
+/// laying out a huge prompt.
 pub(crate) fn excerpt(text: &str) -> &str {
     &text[..text.floor_char_boundary(1000)]
 }

@@ -6,7 +6,7 @@ use canopy_wire::acp::Selectable;
 use canopy_wire::choices::{Change, Route};
 use canopy_wire::event::Activity;
 
-use super::app::App;
+use super::app::{App, Subcommand};
 use super::machines::{Listed, MachineId};
 use super::sheets::{Background, Chooser, NewSession, Recents, Review, Sheet};
 use super::tasks::{MachineTask, SessionCommand, Task};
@@ -18,7 +18,7 @@ impl App {
         let selected = self.sidebar.selected().cloned();
         let machine = selected.as_ref().map_or(MachineId::default(), |listed| listed.machine);
         match (letter, selected) {
-            ('n', selected) => self.begin_session(machine, selected),
+            ('n', selected) => self.show_new_session_form(machine, selected),
             ('/', _) => {
                 let recents = Recents::new(self.machines.online());
                 self.issue(recents.search());
@@ -31,8 +31,10 @@ impl App {
             }
             ('u', _) => {
                 self.sheet = Some(Sheet::Limits(machine, Default::default()));
-                let is_pushed = machine == MachineId::default();
-                self.issue((!is_pushed).then_some(MachineTask { machine, task: Task::Limits }));
+                // The daemon pushes this machine's limits, but another machine's must be requested.
+                if machine != MachineId::default() {
+                    self.issue([MachineTask { machine, task: Task::Limits }]);
+                }
             }
             (_, Some(listed)) => self.act_on(letter, &listed),
             (_, None) => {}
@@ -43,7 +45,7 @@ impl App {
         for machine_task in machine_tasks {
             if matches!(machine_task.task, Task::Open { .. } | Task::Fork(_)) {
                 self.awaits_opening = true;
-                self.tell(Tone::Dim, "Opening the session…");
+                self.show_notice(Tone::Dim, "Opening the session…");
             }
             self.machine_tasks.push(machine_task);
         }
@@ -55,7 +57,7 @@ impl App {
                 self.select(listed);
                 self.enter();
             }
-            None => self.tell(Tone::Dim, "Nothing needs you"),
+            None => self.show_notice(Tone::Dim, "Nothing needs you"),
         }
     }
 
@@ -79,17 +81,20 @@ impl App {
         self.machine_tasks.push(MachineTask::on(listed.id(), session_command));
     }
 
-    fn begin_session(&mut self, machine: MachineId, selected: Option<Listed>) {
+    fn show_new_session_form(&mut self, machine: MachineId, selected: Option<Listed>) {
         let selected = selected.filter(|_| self.machines[machine].is_online());
         let machine = selected.as_ref().map_or(MachineId::default(), |listed| listed.machine);
-        let is_no_project = machine != MachineId::default()
-            || self.here.parent().is_none()
-            || std::env::home_dir().is_some_and(|home| home == self.here);
+        // The start folder is a poor default if it is the root, the home folder, or on a different
+        // machine from the new session. The selected session's folder then comes first.
+        let prefers_selected = machine != MachineId::default()
+            || self.start_folder.parent().is_none()
+            || std::env::home_dir().is_some_and(|home| home == self.start_folder);
         let is_project =
             |it: &Listed| it.row.ssh_host.is_none() && it.row.worktree_branch.is_none();
-        let beside = selected.filter(is_project).map(|it| it.row.cwd);
-        let mut folders: Vec<_> = [self.here.clone()].into_iter().chain(beside).collect();
-        if is_no_project {
+        let selected_folder = selected.filter(is_project).map(|it| it.row.cwd);
+        let mut folders: Vec<_> =
+            [self.start_folder.clone()].into_iter().chain(selected_folder).collect();
+        if prefers_selected {
             folders.reverse();
         }
         let offered = self.pane.iter().flat_map(|pane| &pane.state.session_state.snapshot.models);
@@ -97,8 +102,13 @@ impl App {
         let models = offered.map(|model| model.value.clone()).chain(in_use).collect();
         let named = |id: MachineId| Some((self.machines[id].name.clone()?, id));
         let others = self.machines.online().into_iter().filter_map(named).collect();
-        let form =
-            NewSession::new(machine, others, std::mem::take(&mut self.unsent), &folders, models);
+        let form = NewSession::new(
+            machine,
+            others,
+            std::mem::take(&mut self.unsent_prompt),
+            &folders,
+            models,
+        );
         self.sheet = Some(Sheet::NewSession(form.into()));
         self.issue([MachineTask { machine, task: Task::LaunchOptions }]);
     }
@@ -110,17 +120,15 @@ impl App {
         let confirm = |verb, effect, machine_task| {
             Some(Sheet::Chooser(Chooser::confirm(verb, row, effect, machine_task)))
         };
-        let (stop, restart) = (
-            MachineTask::on(id, SessionCommand::Conversation(Command::Stop)),
-            MachineTask::on(id, SessionCommand::Restart),
-        );
+        let stop = MachineTask::on(id, SessionCommand::Conversation(Command::Stop));
+        let restart = MachineTask::on(id, SessionCommand::Restart);
         match letter {
             'c' | 'S' if id.machine != MachineId::default() => {
-                self.tell(Tone::Dim, "A session's terminals open only on its own machine")
+                self.show_notice(Tone::Dim, "A session's terminals open only on its own machine")
             }
-            'c' => self.subcommand = Some(["claude".into(), id.key.to_string()]),
-            'S' => self.subcommand = Some(["shell".into(), id.key.to_string()]),
-            'M' => self.subcommand = Some(["merge".into(), id.key.to_string()]),
+            'c' => self.subcommand = Some((Subcommand::Claude, id.key)),
+            'S' => self.subcommand = Some((Subcommand::Shell, id.key)),
+            'M' => self.subcommand = Some((Subcommand::Merge, id.key)),
             'd' => {
                 let review = Review::new(id);
                 self.issue([review.load()]);
@@ -128,11 +136,12 @@ impl App {
             }
             'b' => self.sheet = Some(Sheet::Background(Background::new(id, Instant::now()))),
             'w' => {
-                // The recap appears in the conversation, which a narrow screen must switch to.
+                // The recap appears in the conversation, which a narrow screen shows only while it
+                // has the focus.
                 if !self.wide {
                     self.enter();
                 }
-                self.tell(Tone::Dim, "Asking for a recap…");
+                self.show_notice(Tone::Dim, "Asking for a recap…");
                 self.issue([MachineTask::on(id, SessionCommand::Conversation(Command::Recap))]);
             }
             'r' => self.sheet = Some(Sheet::rename(id, &row.title)),
@@ -177,7 +186,8 @@ impl App {
         let accounts = self.machines[listed.machine].limits.iter();
         let mut accounts: Vec<_> =
             accounts.map(|it| Selectable { value: it.id.clone(), name: it.name.clone() }).collect();
-        // Always offer what the session runs on now, so that Enter alone changes nothing.
+        // Always offer the session's current account or provider, so that Enter alone changes
+        // nothing.
         let provider = listed.row.provider_id.as_ref().map(|id| format!("the provider {id}"));
         let account = listed.row.account_id.clone().unwrap_or(Route::DEFAULT_ID.into());
         let current = provider.unwrap_or(account);
@@ -200,8 +210,10 @@ impl App {
                 _ => ("Account", &accounts, &account, SessionCommand::SwitchAccount),
             };
         if offered.is_empty() {
-            return self
-                .tell(Tone::Dim, format!("{title}: the agent has not listed any choices yet"));
+            return self.show_notice(
+                Tone::Dim,
+                format!("{title}: the agent has not listed any choices yet"),
+            );
         }
         let machine_task = |value| MachineTask::on(listed.id(), session_command(value));
         self.sheet = Some(Sheet::Chooser(Chooser::setting(

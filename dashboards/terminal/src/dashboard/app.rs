@@ -17,7 +17,7 @@ use crate::text::{Line, Tone};
 
 const SPINNER_TIME: Duration = Duration::from_millis(100);
 const TREE_TIME: Duration = Duration::from_secs(1);
-/// How often an idle screen is redrawn. This is enough because ages are shown in minutes.
+/// How often an idle screen is redrawn. Ages are shown in whole minutes, so they need no more.
 const AGE_TIME: Duration = Duration::from_secs(20);
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,53 +29,84 @@ pub enum Focus {
     Nowhere,
 }
 
+/// A message in the footer. Any key dismisses it.
+pub enum Notice {
+    Message(Line),
+    /// The step that a long request has reached. It also disappears when the request ends.
+    Progress(Line),
+}
+
+impl Notice {
+    pub fn line(&self) -> &Line {
+        let (Self::Message(line) | Self::Progress(line)) = self;
+        line
+    }
+}
+
+/// A `canopy` command on one session, which takes over the terminal until it ends.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Subcommand {
+    Claude,
+    Shell,
+    Merge,
+}
+
+impl Subcommand {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Shell => "shell",
+            Self::Merge => "merge",
+        }
+    }
+}
+
 pub struct App {
     pub machines: Machines,
     /// The folder that the dashboard was started in.
-    pub here: PathBuf,
+    pub start_folder: PathBuf,
     pub sidebar: Sidebar,
     /// The conversation of the selected session.
     pub pane: Option<Pane>,
     pub sheet: Option<Sheet>,
     pub focus: Focus,
-    /// The list and the conversation are side by side.
+    /// Whether the list and the conversation are side by side.
     pub wide: bool,
-    /// A message that is shown until the next key.
-    pub notice: Option<Line>,
-    /// Whether `notice` names a step of a running request, and so goes when that ends.
-    shows_progress: bool,
+    pub notice: Option<Notice>,
     /// The unsent drafts of the sessions that are not selected.
     pub drafts: HashMap<SessionId, String>,
-    /// The prompt of a new session whose form was closed.
-    pub unsent: String,
-    /// A session is being opened, and the person has not selected another since.
+    /// Text that the next form for a new session starts with: the prompt of a form that was closed,
+    /// or the draft of a session that was removed.
+    pub unsent_prompt: String,
+    /// Whether a session is being opened, and should be selected once it is. Selecting another
+    /// session clears this.
     pub awaits_opening: bool,
-    /// Whether the last key was the Esc that returned to a conversation with the preview of an undo.
-    pub is_back_for_undo: bool,
+    /// Whether the last key was the second Esc of a pair, which moved the focus back into the
+    /// conversation to preview an undo.
+    pub entered_by_double_escape: bool,
     /// The sessions that were most recently removed.
     pub removed: Vec<Uuid>,
     pub machine_tasks: Vec<MachineTask>,
-    /// The arguments of a `canopy` command that is to have the terminal until it ends.
-    pub subcommand: Option<[String; 2]>,
+    /// The command that the main loop must run next, and the key of its session.
+    pub subcommand: Option<(Subcommand, Uuid)>,
     pub quit: bool,
 }
 
 impl App {
-    pub fn new(machines: Machines, here: PathBuf) -> Self {
+    pub fn new(machines: Machines, start_folder: PathBuf) -> Self {
         Self {
             machines,
-            here,
+            start_folder,
             sidebar: Sidebar::default(),
             pane: None,
             sheet: None,
             focus: Focus::List,
             wide: false,
             notice: None,
-            shows_progress: false,
             drafts: HashMap::new(),
-            unsent: String::new(),
+            unsent_prompt: String::new(),
             awaits_opening: false,
-            is_back_for_undo: false,
+            entered_by_double_escape: false,
             removed: Vec::new(),
             machine_tasks: Vec::new(),
             subcommand: None,
@@ -98,10 +129,12 @@ impl App {
         self.on_screen().or(behind_sheet.map(|pane| (pane.id, pane.since())))
     }
 
-    pub fn has_keys(&self, focus: Focus) -> bool {
+    /// Whether keys go to this part of the screen. An open sheet takes them all.
+    pub fn has_focus(&self, focus: Focus) -> bool {
         self.sheet.is_none() && self.focus == focus
     }
 
+    /// Counts the sessions that need the person.
     pub fn waiting(&self) -> usize {
         self.machines.open().filter(|listed| needs_you(&listed.row)).count()
     }
@@ -125,19 +158,23 @@ impl App {
 
     /// How long until the screen needs a redraw, if nothing happens.
     pub fn time_until_redraw(&self, now: Instant) -> Duration {
-        let spins = |listed: &Listed| listed.row.state == Activity::Working && !listed.row.offline;
-        let arms = |pane: &Pane| self.has_keys(Focus::Conversation) && pane.state.is_animated(now);
+        let has_spinner =
+            |listed: &Listed| listed.row.state == Activity::Working && !listed.row.offline;
+        let is_animated =
+            |pane: &Pane| self.has_focus(Focus::Conversation) && pane.state.is_animated(now);
         match &self.sheet {
             Some(Sheet::Tree(_)) => TREE_TIME,
             Some(Sheet::Background(_)) => SPINNER_TIME,
-            _ if self.machines.open().any(spins) || self.pane.iter().any(arms) => SPINNER_TIME,
+            _ if self.machines.open().any(has_spinner) || self.pane.iter().any(is_animated) => {
+                SPINNER_TIME
+            }
             _ => AGE_TIME,
         }
     }
 
     pub fn on_drawn(&mut self, now: Instant) {
-        let has_keys = self.has_keys(Focus::Conversation);
-        self.pane.iter_mut().for_each(|pane| pane.on_drawn(has_keys, now));
+        let has_focus = self.has_focus(Focus::Conversation);
+        self.pane.iter_mut().for_each(|pane| pane.on_drawn(has_focus, now));
         if let (Some(Sheet::Background(sheet)), Some(pane)) = (&mut self.sheet, &self.pane) {
             let tasks = &pane.state.session_state.snapshot.tasks;
             self.machine_tasks.extend(sheet.refresh(tasks, now));
@@ -164,15 +201,14 @@ impl App {
         self.pane = Some(Pane::new(id, self.drafts.remove(&id).unwrap_or_default()));
     }
 
-    pub fn tell(&mut self, tone: Tone, text: impl AsRef<str>) {
-        (self.notice, self.shows_progress) = (Some(Line::new(tone, text)), false);
+    pub fn show_notice(&mut self, tone: Tone, text: impl AsRef<str>) {
+        self.notice = Some(Notice::Message(Line::new(tone, text)));
     }
 
     /// Shows the step that a request has reached or, with `None`, that it has ended.
     pub fn on_progress(&mut self, step: Option<String>) {
-        if step.is_some() || self.shows_progress {
-            self.shows_progress = step.is_some();
-            self.notice = step.map(|step| Line::new(Tone::Dim, step));
+        if step.is_some() || matches!(self.notice, Some(Notice::Progress(_))) {
+            self.notice = step.map(|step| Notice::Progress(Line::new(Tone::Dim, step)));
         }
     }
 }

@@ -30,16 +30,19 @@ pub struct Dispatcher {
     presence: Presence,
     /// One queue per session, so that its commands arrive in the order given.
     lanes: HashMap<SessionId, mpsc::UnboundedSender<MachineTask>>,
-    /// How many tasks that change something have no result yet.
+    /// The number of tasks that change something and still await their result. Quitting waits for
+    /// them.
     unconfirmed: usize,
     tasks: JoinSet<()>,
 }
 
 impl Dispatcher {
     pub fn start(endpoint: Endpoint) -> Self {
-        let ((results, inbox), mut tasks) = (mpsc::channel(16), JoinSet::new());
+        let (results, inbox) = mpsc::channel(16);
+        let mut tasks = JoinSet::new();
         tasks.spawn(watch_roster(endpoint.clone(), results.clone(), Incoming::RosterUpdate));
-        let (presence, lanes) = (Presence::new(endpoint.clone()), HashMap::new());
+        let presence = Presence::new(endpoint.clone());
+        let lanes = HashMap::new();
         Self { endpoint, results, inbox, follower: None, presence, lanes, unconfirmed: 0, tasks }
     }
 
@@ -47,7 +50,8 @@ impl Dispatcher {
         self.endpoint.clone().on(machines[machine].name.as_deref())
     }
 
-    /// Attaches only to the `wanted` session, so that other sessions can become unread.
+    /// Attaches to the `wanted` session and detaches from any other, since a session with a client
+    /// attached never becomes unread.
     pub fn follow(&mut self, wanted: Option<(SessionId, Since)>, machines: &Machines) {
         self.follower.take_if(|(followed, _)| Some(*followed) != wanted.map(|(id, _)| id));
         if let Some((id, since)) = wanted.filter(|_| self.follower.is_none()) {
@@ -64,50 +68,46 @@ impl Dispatcher {
     pub fn send(&mut self, machine_task: MachineTask, machines: &Machines) {
         while self.tasks.try_join_next().is_some() {}
         self.unconfirmed += usize::from(changes_something(&machine_task.task));
-        let (machine, results) = (machine_task.machine, self.results.clone());
-        let lane = match machine_task.task {
-            // A stop skips the queue, since a command ahead of it may be waiting for an agent that
-            // hangs.
-            Task::Session(_, SessionCommand::Conversation(Command::Stop)) => None,
-            Task::Session(_, SessionCommand::Conversation(Command::ReadTask { .. })) => None,
-            Task::Session(
-                key,
-                SessionCommand::Conversation(_)
-                | SessionCommand::SaveComment(_)
-                | SessionCommand::SendReview,
-            ) => Some(SessionId { machine, key }),
-            _ => None,
-        };
-        let sender = lane.and_then(|lane| self.lanes.remove(&lane)).unwrap_or_else(|| {
-            let (sender, mut machine_tasks) = mpsc::unbounded_channel::<MachineTask>();
-            let watcher = results.clone();
-            let show = move |step: Option<&str>| {
-                drop(watcher.try_send(Incoming::Progress(step.map(Into::into))))
-            };
-            let endpoint = self.endpoint_of(machine, machines);
-            // A read-only task starts no daemon, or it could undo a concurrent `daemon stop`.
-            let endpoint = if changes_something(&machine_task.task) {
-                endpoint
-            } else {
-                endpoint.if_running()
-            };
-            let mut control = Control::new(endpoint).reporting(show);
-            self.tasks.spawn(async move {
-                while let Some(machine_task) = machine_tasks.recv().await {
-                    let outcome = perform(&mut control, machine_task.task.clone()).await;
-                    let _ = results
-                        .send(Incoming::TaskResult(TaskResult { machine_task, outcome }))
-                        .await;
-                }
-            });
-            sender
-        });
-        // The send cannot fail, since the task lives as long as this sender.
+        let lane = lane_of(&machine_task);
+        let sender = lane
+            .and_then(|lane| self.lanes.remove(&lane))
+            .unwrap_or_else(|| self.spawn_worker(&machine_task, machines));
+        // The send cannot fail, since the worker lives as long as its sender.
         let _ = sender.send(machine_task);
-        self.lanes.extend(lane.map(|lane| (lane, sender)));
+        if let Some(lane) = lane {
+            self.lanes.insert(lane, sender);
+        }
     }
 
-    /// Cancel safe.
+    /// Starts a worker with its own connection to the machine of the `first` task. It performs the
+    /// tasks that it is sent in order, and ends when the returned sender is dropped.
+    fn spawn_worker(
+        &mut self,
+        first: &MachineTask,
+        machines: &Machines,
+    ) -> mpsc::UnboundedSender<MachineTask> {
+        let (sender, mut machine_tasks) = mpsc::unbounded_channel::<MachineTask>();
+        let progress = self.results.clone();
+        let report_step = move |step: Option<&str>| {
+            drop(progress.try_send(Incoming::Progress(step.map(Into::into))))
+        };
+        let endpoint = self.endpoint_of(first.machine, machines);
+        // A read-only task starts no daemon, or it could undo a concurrent `daemon stop`.
+        let endpoint =
+            if changes_something(&first.task) { endpoint } else { endpoint.if_running() };
+        let mut control = Control::new(endpoint).reporting(report_step);
+        let results = self.results.clone();
+        self.tasks.spawn(async move {
+            while let Some(machine_task) = machine_tasks.recv().await {
+                let outcome = perform(&mut control, machine_task.task.clone()).await;
+                let _ =
+                    results.send(Incoming::TaskResult(TaskResult { machine_task, outcome })).await;
+            }
+        });
+        sender
+    }
+
+    /// Waits for the next update or result. Cancel safe.
     pub async fn next(&mut self) -> Incoming {
         let update = async {
             match &mut self.follower {
@@ -141,6 +141,23 @@ impl Dispatcher {
             }
         }
         Ok(())
+    }
+}
+
+/// The session in whose queue a task must wait, or `None` if the task can start at once.
+fn lane_of(machine_task: &MachineTask) -> Option<SessionId> {
+    match machine_task.task {
+        // A stop skips the queue, since a command ahead of it may be waiting for an agent that
+        // hangs.
+        Task::Session(_, SessionCommand::Conversation(Command::Stop)) => None,
+        Task::Session(_, SessionCommand::Conversation(Command::ReadTask { .. })) => None,
+        Task::Session(
+            key,
+            SessionCommand::Conversation(_)
+            | SessionCommand::SaveComment(_)
+            | SessionCommand::SendReview,
+        ) => Some(SessionId { machine: machine_task.machine, key }),
+        _ => None,
     }
 }
 

@@ -15,16 +15,20 @@ impl App {
             _ if input.key == Fullscreen::QUIT => self.quit = true,
             Some(sheet) => {
                 let action = sheet.press(input.key);
-                self.on_verdict(action);
+                self.on_sheet_action(action);
             }
             None => self.route(input),
         }
-        let (has_keys, is_seen) = (self.has_keys(Focus::Conversation), self.on_screen().is_some());
-        self.pane.iter_mut().filter(|_| !has_keys).for_each(|pane| pane.on_left(is_seen));
+        let is_visible = self.on_screen().is_some();
+        if !self.has_focus(Focus::Conversation)
+            && let Some(pane) = &mut self.pane
+        {
+            pane.on_focus_lost(is_visible);
+        }
     }
 
     fn route(&mut self, input: Input) {
-        let is_back_for_undo = std::mem::take(&mut self.is_back_for_undo);
+        let entered_by_double_escape = std::mem::take(&mut self.entered_by_double_escape);
         match input.key {
             Key::Plain(KeyCode::Esc) | Key::Ctrl('c') if self.focus == Focus::Nowhere => {
                 self.focus = Focus::List
@@ -40,20 +44,17 @@ impl App {
             _ if self.pane.as_mut().is_some_and(|pane| pane.scroll(&input.key)) => {}
             _ if self.focus == Focus::Nowhere => {}
             _ if self.pane.as_mut().is_some_and(|pane| pane.state.answer_proposal(&input)) => {
-                // The person may have pressed Esc twice only to leave. What they type next must not become a prompt.
-                if is_back_for_undo && !matches!(input.key, Key::Char('y' | 'Y')) {
-                    self.focus = Focus::List;
-                    if input.key != Key::Char('n') {
-                        self.in_list(input.key);
-                    }
+                if entered_by_double_escape {
+                    self.leave_if_undo_declined(input.key);
                 }
             }
-            // The first Esc has left the conversation, and the second returns to it with the preview of an undo.
-            Key::Plain(KeyCode::Esc) if self.is_second_escape(&input) => {
-                self.is_back_for_undo = true;
+            // The first Esc moved the focus to the list. The second moves it back, since the
+            // preview of the undo appears in the conversation.
+            Key::Plain(KeyCode::Esc) if self.completes_double_escape(&input) => {
+                self.entered_by_double_escape = true;
                 self.enter()
             }
-            _ if self.focus == Focus::List => self.in_list(input.key),
+            _ if self.focus == Focus::List => self.press_in_list(input.key),
             _ => match self.pane.as_mut().and_then(|pane| pane.press(input)) {
                 Some(Navigation::List) => self.focus = Focus::List,
                 Some(Navigation::Help) => self.sheet = Some(Sheet::help()),
@@ -63,19 +64,34 @@ impl App {
         }
     }
 
-    fn is_second_escape(&mut self, input: &Input) -> bool {
-        let is_first = self.focus == Focus::Conversation;
-        let pane =
-            self.pane.as_mut().filter(|pane| is_first || pane.state.has_just_escaped(input.at));
-        pane.is_some_and(|pane| pane.state.note_escape(input.at))
+    /// Returns to the list unless `key` confirmed the undo. The person may have pressed Esc twice only
+    /// to leave the conversation, and what they type next must then not become a prompt.
+    fn leave_if_undo_declined(&mut self, key: Key) {
+        match key {
+            Key::Char('y' | 'Y') => {}
+            // This `n` means "no", so it must not open the form for a new session.
+            Key::Char('n') => self.focus = Focus::List,
+            key => {
+                self.focus = Focus::List;
+                self.press_in_list(key);
+            }
+        }
     }
 
-    fn in_list(&mut self, key: Key) {
+    /// Records an Esc, and returns whether it completed a double Esc. Only an Esc in the conversation
+    /// can begin one.
+    fn completes_double_escape(&mut self, input: &Input) -> bool {
+        let Some(pane) = &mut self.pane else { return false };
+        let counts = self.focus == Focus::Conversation || pane.state.has_just_escaped(input.at);
+        counts && pane.state.note_escape(input.at)
+    }
+
+    fn press_in_list(&mut self, key: Key) {
         match key {
             // The person may already be typing a prompt for the session that is opening. Those
             // letters must not stop or remove another session.
             Key::Char(_) | Key::Plain(KeyCode::Enter) if self.awaits_opening => {
-                self.tell(Tone::Dim, "Opening the session… Esc stops waiting for it")
+                self.show_notice(Tone::Dim, "Opening the session… Esc stops waiting for it")
             }
             Key::Plain(KeyCode::Up) | Key::Char('k') | Key::Ctrl('p') => self.step(-1),
             Key::Plain(KeyCode::Down) | Key::Char('j') | Key::Ctrl('n') => self.step(1),
@@ -112,22 +128,22 @@ impl App {
             }
             None if self.sidebar.covers(column, row) => self.focus = Focus::List,
             None => {
-                let is_shown = self.on_screen().is_some();
-                self.pane
-                    .iter_mut()
-                    .filter(|_| is_shown)
-                    .for_each(|pane| pane.click((column, row).into()));
+                if self.on_screen().is_some()
+                    && let Some(pane) = &mut self.pane
+                {
+                    pane.click((column, row).into());
+                }
                 self.enter();
             }
         }
     }
 
-    fn on_verdict(&mut self, action: SheetAction) {
+    fn on_sheet_action(&mut self, action: SheetAction) {
         match action {
             SheetAction::Stay(machine_tasks) => self.issue(machine_tasks),
             SheetAction::Close(machine_tasks) => {
                 if let Some(Sheet::NewSession(form)) = self.sheet.take() {
-                    self.unsent = form.prompt().into();
+                    self.unsent_prompt = form.prompt().into();
                 }
                 self.awaits_opening = false;
                 self.issue(machine_tasks);

@@ -16,7 +16,7 @@ pub struct SessionId {
     pub key: Uuid,
 }
 
-/// A row, and the machine that it is on.
+/// A session's row in a listing, and the machine that the session is on.
 #[derive(Clone, Debug)]
 pub struct Listed {
     pub machine: MachineId,
@@ -35,7 +35,7 @@ impl Listed {
 
 #[derive(Default)]
 pub struct Machine {
-    /// `None` for this machine.
+    /// The machine's name, or `None` for this machine.
     pub name: Option<String>,
     /// How the daemon reaches the machine, or `None` if the daemon no longer knows it.
     pub link: Option<verbs::Machine>,

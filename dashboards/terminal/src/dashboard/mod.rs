@@ -1,4 +1,4 @@
-//! Every session, on the whole screen.
+//! The dashboard, a full-screen view of every session.
 //!
 //! `app` holds the state, `keys` and `updates` change it and `view` draws it, all without I/O or a
 //! clock. `dispatcher` carries out their `tasks`. This loop only connects them, so the keyboard
@@ -25,7 +25,7 @@ mod view;
 use std::io;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use app::App;
+use app::{App, Subcommand};
 use canopy_client::Endpoint;
 use dispatcher::{Dispatcher, Incoming};
 use machines::Machines;
@@ -99,11 +99,10 @@ pub async fn run(endpoint: Endpoint) -> Result<(), Error> {
                 drawn_at + app.time_until_redraw(drawn_at)
             }
         };
-        if let Some(args) = app.subcommand.take() {
-            let prints = args[0] == "merge";
-            screen
-                .step_aside_for(Command::new(canopy_client::invoked_path()?).args(args), prints)
-                .await?;
+        if let Some((subcommand, key)) = app.subcommand.take() {
+            let mut canopy = Command::new(canopy_client::invoked_path()?);
+            canopy.arg(subcommand.name()).arg(key.to_string());
+            screen.run_in_terminal(&mut canopy, subcommand == Subcommand::Merge).await?;
         }
         if let Some(pane) = &mut app.pane {
             program::run(&mut pane.state, &mut screen).await?;

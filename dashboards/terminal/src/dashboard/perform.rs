@@ -20,7 +20,8 @@ pub async fn perform(control: &mut Control, task: Task) -> Result<TaskOutput, Er
         }
         Task::Open { open, trust } => open_session(control, *open, trust).await?,
         Task::Fork(session) => {
-            let (env, new_key) = (environment_for(control), Some(Uuid::new_v4()));
+            let env = environment_for(control);
+            let new_key = Some(Uuid::new_v4());
             let fork = verbs::ForkSession { session, env, new_key, ..Default::default() };
             TaskOutput::Opened(control.call(&fork).await?)
         }
@@ -32,7 +33,8 @@ pub async fn perform(control: &mut Control, task: Task) -> Result<TaskOutput, Er
             TaskOutput::Limits(control.call(&verbs::ReadAccountUsage {}).await?.accounts)
         }
         Task::Search(query) => {
-            let (query, limit) = (Some(query.trim().into()), Some(MOST_ROWS));
+            let query = Some(query.trim().into());
+            let limit = Some(MOST_ROWS);
             let search = verbs::ListSessions { query, limit, include_open: true, ..recent };
             TaskOutput::Rows(control.call(&search).await?.sessions)
         }
@@ -72,7 +74,8 @@ async fn perform_session_command(
     key: Uuid,
     session_command: SessionCommand,
 ) -> Result<TaskOutput, Error> {
-    let (session, done) = (key.into(), |_| TaskOutput::Nothing);
+    let session = key.into();
+    let done = |_| TaskOutput::Nothing;
     match session_command {
         SessionCommand::Conversation(command) => {
             deliver(control, key, command).await.map(TaskOutput::Reply)
@@ -86,8 +89,8 @@ async fn perform_session_command(
             find_files(control, key, query).await.map(TaskOutput::Names)
         }
         SessionCommand::Changes(span) => {
-            let (turn, since_looked) =
-                ((span == Span::LastTurn).then_some(1), span == Span::SinceLooked);
+            let turn = (span == Span::LastTurn).then_some(1);
+            let since_looked = span == Span::SinceLooked;
             let scope = verbs::DiffScope { turn, since_looked, ..Default::default() };
             let changes = control.call(&verbs::SessionDiff { session, scope }).await?;
             let comments =
@@ -140,7 +143,8 @@ async fn open_session(
     mut open: OpenSession,
     trust: Option<bool>,
 ) -> Result<TaskOutput, Error> {
-    (open.env, open.new_key) = (environment_for(control), Some(Uuid::new_v4()));
+    open.env = environment_for(control);
+    open.new_key = Some(Uuid::new_v4());
     if open.ssh_host.is_some() {
         open.cwd = folder_on_host(&open.cwd);
     } else {
@@ -164,12 +168,13 @@ async fn open_session(
                 let ssh_host = ask.ssh_host;
                 control.call(&verbs::TrustFolder { path, ssh_host, revoke: false }).await?;
             }
-            Ok(standing) if !standing.trusted && !standing.guarded.is_empty() => {
-                return Ok(TaskOutput::Untrusted(standing.guarded));
+            Ok(status) if !status.trusted && !status.guarded.is_empty() => {
+                return Ok(TaskOutput::Untrusted(status.guarded));
             }
             // Fail now, so that the person does not wait twice for an unreachable host.
             Err(error) if trust.is_some() || ask.ssh_host.is_some() => return Err(error),
-            // Let `open_session` report any problem with the folder.
+            // Ignore any other problem with the folder, since the request to open the session
+            // reports it.
             _ => {}
         }
     }

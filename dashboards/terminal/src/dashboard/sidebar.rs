@@ -45,14 +45,14 @@ pub struct Sidebar {
     shown: Vec<Option<SessionId>>,
 }
 
-/// The room that a row must have beside its state before it shows its cost too.
+/// A row shows its cost only if it has this many columns free for the title.
 const TITLE_COLUMNS: usize = 24;
 
 pub fn needs_you(row: &Row) -> bool {
     !row.offline && row.needs_you
 }
 
-/// Each state has a shape of its own, for screens without colour.
+/// The symbol for a session's state. Each state has its own shape, for screens without colour.
 pub fn mark(row: &Row, clock: Clock) -> Line {
     let (tone, mark) = match row.state {
         _ if row.offline => (Tone::Dim, "× "),
@@ -96,7 +96,8 @@ impl Sidebar {
 
     pub fn select(&mut self, listed: Listed) {
         if self.selected().is_none_or(|selected| selected.id() != listed.id()) {
-            let (row, urgency) = (&listed.row, needs_you(&listed.row).then_some(listed.row.state));
+            let row = &listed.row;
+            let urgency = needs_you(row).then_some(row.state);
             self.selection = Some(Selection { was_open: row.started_at > 0, listed, urgency });
         }
     }
@@ -113,7 +114,8 @@ impl Sidebar {
             None => {}
         }
         let row = &selection.listed.row;
-        // A stopped session that has just been read keeps its place, as an idle one does.
+        // Keep a session under "Needs you" while it is selected, if all that has changed is that it
+        // was read. A session that was read is idle, or is still stopped.
         let was_read = row.state == Activity::Idle || selection.urgency == Some(row.state);
         if !needs_you(row) && !was_read {
             selection.urgency = None;
@@ -158,22 +160,30 @@ impl Sidebar {
         area: Rect,
     ) -> Vec<Line> {
         let (width, height) = (usize::from(area.width), usize::from(area.height));
-        let (mut rows, mut focus) = (Vec::new(), 0);
+        let mut rows = Vec::new();
+        let mut selected_row = 0;
         let entries = self.entries(machines);
         for group in entries.chunk_by(|a, b| a.0 == b.0) {
-            rows.extend((!rows.is_empty()).then(|| Item::Heading(Line::default())));
+            if !rows.is_empty() {
+                rows.push(Item::Heading(Line::default()));
+            }
             rows.push(Item::Heading(match &group[0].0 {
                 Section::NeedsYou => Line::new(Tone::Warning, " Needs you"),
                 Section::Project(name) => Line::new(Tone::Strong, format!(" {name}")),
                 Section::Stopped => Line::new(Tone::Dim, " Stopped"),
             }));
             for (section, listed) in group {
-                focus = if self.is_selected(listed) { rows.len() } else { focus };
+                if self.is_selected(listed) {
+                    selected_row = rows.len();
+                }
                 rows.push(Item::Session(section, listed));
             }
         }
         // The rows on either side of the selected one stay in view too.
-        let top = self.top.min(focus.saturating_sub(1)).max((focus + 2).saturating_sub(height));
+        let top = self
+            .top
+            .min(selected_row.saturating_sub(1))
+            .max((selected_row + 2).saturating_sub(height));
         let top = top.min(rows.len().saturating_sub(height));
         let draw = |item| match item {
             Item::Session(section, listed) => {
@@ -184,7 +194,9 @@ impl Sidebar {
             Item::Heading(heading) => (None, heading.spread(&Line::default(), width)),
         };
         let (shown, lines) = rows.into_iter().skip(top).take(height).map(draw).unzip();
-        (self.top, self.area, self.shown) = (top, area, shown);
+        self.top = top;
+        self.area = area;
+        self.shown = shown;
         lines
     }
 
@@ -216,7 +228,7 @@ impl Sidebar {
         } else if let Some(total) = row.changes {
             right = changes::tally(total.added, total.removed).and(Tone::Plain, " ").then(&right);
         }
-        // The cost gives way to the title in a narrow list.
+        // Leave the cost out of a narrow list, where the title needs the room.
         if row.cost_usd.is_some_and(|cost| cost > 0.0) && right.width() + TITLE_COLUMNS < width {
             right = Line::new(Tone::Dim, cost::brief(row) + " ").then(&right);
         }

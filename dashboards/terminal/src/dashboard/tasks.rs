@@ -35,6 +35,7 @@ pub enum Task {
         trust: Option<bool>,
     },
     Fork(SessionRef),
+    /// Lists the sessions that stopped most recently.
     Stopped,
     Limits,
     Search(String),

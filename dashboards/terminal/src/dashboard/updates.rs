@@ -8,7 +8,7 @@ use canopy_wire::verbs::Opened;
 use canopy_wire::{ErrorCode, Row};
 use uuid::Uuid;
 
-use super::app::{App, Focus};
+use super::app::{App, Focus, Notice};
 use super::machines::{Listed, MachineId, SessionId};
 use super::pane::Pane;
 use super::sheets::{Chooser, Sheet};
@@ -24,11 +24,14 @@ impl App {
         let machine = &mut self.machines[MachineId::default()];
         match update {
             RosterUpdate::Sessions(rows) => {
-                let was_away = machine.outage.take().is_some();
+                let has_reconnected = machine.outage.take().is_some();
                 self.on_sessions(rows);
                 self.sidebar.refresh(&self.machines);
-                let retry = self.sidebar.selected().filter(|_| was_away);
-                if let Some(listed) = retry.filter(|_| self.pane.iter().any(|it| it.refused)) {
+                // Selecting a session again retries an attach that was refused.
+                if has_reconnected
+                    && self.pane.as_ref().is_some_and(|pane| pane.refused)
+                    && let Some(listed) = self.sidebar.selected()
+                {
                     self.select(listed.clone());
                 }
                 self.select_something();
@@ -59,7 +62,8 @@ impl App {
             listed.entry(self.machines.named(row.machine.as_deref())).or_default().push(row);
         }
         for id in Vec::from_iter(self.machines.iter().map(|(id, _)| id)) {
-            let (machine, rows) = (&mut self.machines[id], listed.remove(&id).unwrap_or_default());
+            let machine = &mut self.machines[id];
+            let rows = listed.remove(&id).unwrap_or_default();
             let keys: HashSet<_> = rows.iter().map(|row| row.key).collect();
             machine.stopped.retain(|listed| !keys.contains(&listed.row.key));
             let before = machine.open.replace(Listed::all(id, rows));
@@ -74,7 +78,7 @@ impl App {
     fn on_removed(&mut self, keys: Vec<Uuid>) {
         self.removed = keys;
         let stopped = self.machines.iter().flat_map(|(_, machine)| &machine.stopped);
-        // The selected session stays in the list even when no listing has it.
+        // Check the selected session too, since the sidebar keeps it even when no listing has it.
         let shown = stopped.chain(self.sidebar.selected()).map(Listed::id);
         for id in Vec::from_iter(shown.filter(|id| self.removed.contains(&id.key))) {
             self.forget(id);
@@ -112,7 +116,7 @@ impl App {
             }
             (task, Ok(TaskOutput::Opened(opened))) => {
                 if matches!(task, Task::Open { open, .. } if open.initial_prompt.is_some()) {
-                    self.unsent.clear();
+                    self.unsent_prompt.clear();
                 }
                 self.on_opened(machine, opened)
             }
@@ -144,7 +148,7 @@ impl App {
                     None => outcome.err(),
                 };
                 if let Some(error) = unhandled.filter(|_| !matches!(task, Task::Browse { .. })) {
-                    self.tell(Tone::Bad, error.to_string());
+                    self.show_notice(Tone::Bad, error.to_string());
                 }
             }
         }
@@ -154,9 +158,12 @@ impl App {
     /// another.
     fn offer(&mut self, chooser: Chooser) {
         match &mut self.sheet {
-            _ if !self.awaits_opening => self.tell(Tone::Warning, "No session was opened"),
+            _ if !self.awaits_opening => self.show_notice(Tone::Warning, "No session was opened"),
             Some(Sheet::NewSession(form)) => form.ask(chooser),
-            sheet => (*sheet, self.notice) = (Some(Sheet::Chooser(chooser)), None),
+            sheet => {
+                *sheet = Some(Sheet::Chooser(chooser));
+                self.notice = None;
+            }
         }
     }
 
@@ -166,15 +173,15 @@ impl App {
         session_command: SessionCommand,
         outcome: Result<TaskOutput, Error>,
     ) {
-        let is_seen = self.on_screen().is_some();
+        let is_visible = self.on_screen().is_some();
         match (session_command, outcome, self.pane.as_mut().filter(|pane| pane.id == id)) {
             (SessionCommand::Remove, Ok(found), _) => {
                 self.forget(id);
                 if let TaskOutput::Remark(remark) = found {
-                    self.tell(Tone::Warning, remark);
+                    self.show_notice(Tone::Warning, remark);
                 }
             }
-            (SessionCommand::Conversation(Command::Recap), Ok(_), _) if is_seen => {
+            (SessionCommand::Conversation(Command::Recap), Ok(_), _) if is_visible => {
                 self.notice = None
             }
             (SessionCommand::Conversation(Command::ReadTask { task_id }), outcome, _)
@@ -186,8 +193,8 @@ impl App {
                 sheet.on_output(&task_id, lines, Instant::now());
             }
             (SessionCommand::Conversation(_), Ok(TaskOutput::Reply(mut reply)), Some(pane)) => {
-                if !is_seen && reply.lines.len() == 1 {
-                    self.notice = reply.lines.pop();
+                if !is_visible && reply.lines.len() == 1 {
+                    self.notice = reply.lines.pop().map(Notice::Message);
                 }
                 pane.state.on_reply(reply, Instant::now());
             }
@@ -206,7 +213,7 @@ impl App {
                 if let Some(Sheet::Changes(review)) = &mut self.sheet =>
             {
                 review.on_refused(comment);
-                self.tell(Tone::Bad, error.to_string());
+                self.show_notice(Tone::Bad, error.to_string());
             }
             (SessionCommand::Older { before }, Ok(TaskOutput::Page(page)), Some(pane)) => {
                 pane.on_older(before, page)
@@ -219,23 +226,28 @@ impl App {
             (_, Ok(_), _) | (SessionCommand::Files { .. }, ..) => {}
             (SessionCommand::Conversation(command), Err(error), Some(pane)) => {
                 pane.state.on_failure(command, &error);
-                self.notice = (!is_seen).then(|| Line::new(Tone::Bad, error.to_string()));
+                // The conversation has the error now, so the footer needs it only if that is hidden.
+                if is_visible {
+                    self.notice = None;
+                } else {
+                    self.show_notice(Tone::Bad, error.to_string());
+                }
             }
             (session_command, Err(error), _) => {
                 if let SessionCommand::Conversation(
-                    Command::Prompt { text, .. } | Command::Edit { text, .. },
+                    Command::Prompt { text, at: None, .. } | Command::Edit { text, .. },
                 ) = session_command
                 {
                     let draft = self.drafts.entry(id).or_default();
                     *draft = format!("{text}\n{draft}").trim_end().into();
                 }
-                self.tell(Tone::Bad, error.to_string());
+                self.show_notice(Tone::Bad, error.to_string());
             }
         }
     }
 
     fn on_opened(&mut self, machine: MachineId, opened: Opened) {
-        self.notice = opened.seed_warning.map(|warning| Line::new(Tone::Warning, warning));
+        self.notice = opened.seed_warning.map(|it| Notice::Message(Line::new(Tone::Warning, it)));
         if !self.awaits_opening {
             return;
         }
@@ -243,7 +255,8 @@ impl App {
         let listed = self.machines.open().find(|listed| listed.id() == id).cloned();
         let row = Row { key: opened.key, cwd: opened.cwd, ..Row::default() };
         self.select(listed.unwrap_or(Listed { machine, row }));
-        (self.sheet, self.focus) = (None, Focus::Conversation);
+        self.sheet = None;
+        self.focus = Focus::Conversation;
     }
 
     fn forget(&mut self, id: SessionId) {
@@ -255,8 +268,8 @@ impl App {
             if self.focus == Focus::Conversation {
                 self.focus = Focus::Nowhere;
             }
-            if self.unsent.is_empty() {
-                self.unsent = pane.state.editor.take();
+            if self.unsent_prompt.is_empty() {
+                self.unsent_prompt = pane.state.editor.take();
             }
             self.sidebar = Sidebar::default();
             self.select_something();

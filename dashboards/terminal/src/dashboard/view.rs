@@ -41,13 +41,13 @@ const FIRST_KEYS: [Hint; 3] = [("n", "new"), ("/", "search"), ("q", "quit")];
 pub fn draw(app: &mut App, clock: Clock, screen: &mut ratatui::Frame) {
     let area = screen.area();
     if area.width < SMALLEST.0 || area.height < SMALLEST.1 {
-        let plea = Line::new(Tone::Dim, "This window is too small.");
-        return paint::lines(screen, area, &plea.rows(area.width.into()));
+        let message = Line::new(Tone::Dim, "This window is too small.");
+        return paint::lines(screen, area, &message.rows(area.width.into()));
     }
     app.wide = area.width >= WIDE;
-    let foot = foot(app, usize::from(area.width) - 2);
-    let [body, below] = Layout::vertical([Fill(1), Length(foot.len() as u16)]).areas(area);
-    paint::lines(screen, padded(below), &foot);
+    let footer = footer(app, usize::from(area.width) - 2);
+    let [body, below] = Layout::vertical([Fill(1), Length(footer.len() as u16)]).areas(area);
+    paint::lines(screen, padded(below), &footer);
     if !app.sheet.as_ref().is_some_and(sheets::Sheet::is_large) {
         sessions(app, clock, screen, body);
     }
@@ -56,23 +56,23 @@ pub fn draw(app: &mut App, clock: Clock, screen: &mut ratatui::Frame) {
 
 fn sessions(app: &mut App, clock: Clock, screen: &mut ratatui::Frame, area: Rect) {
     app.sidebar.on_hidden();
-    let (has_keys, is_talking) =
-        (app.has_keys(Focus::Conversation), app.focus == Focus::Conversation);
+    let has_focus = app.has_focus(Focus::Conversation);
+    let in_conversation = app.focus == Focus::Conversation;
     let mut main = area;
     if app.wide {
         let width = (area.width / 3).clamp(30, 48);
         let [side, rest] = Layout::horizontal([Length(width), Fill(1)]).areas(area);
-        let seam = Block::new().borders(Borders::RIGHT).border_style(paint::style(Tone::Dim));
-        list(app, clock, screen, seam.inner(side));
-        screen.render_widget(seam, side);
+        let divider = Block::new().borders(Borders::RIGHT).border_style(paint::style(Tone::Dim));
+        list(app, clock, screen, divider.inner(side));
+        screen.render_widget(divider, side);
         main = rest;
-    } else if !is_talking {
+    } else if !in_conversation {
         list(app, clock, screen, area);
     }
     let main = padded(main).centered_horizontally(Length(WIDEST_TEXT));
     match (&mut app.pane, app.sidebar.selected()) {
-        (Some(pane), Some(listed)) if app.wide || is_talking => {
-            pane.draw(listed, &app.machines, has_keys, clock, screen, main)
+        (Some(pane), Some(listed)) if app.wide || in_conversation => {
+            pane.draw(listed, &app.machines, has_focus, clock, screen, main)
         }
         (None, _) if !app.machines.online().is_empty() && app.sheet.is_none() => {
             welcome(screen, main)
@@ -101,7 +101,7 @@ fn list(app: &mut App, clock: Clock, screen: &mut ratatui::Frame, area: Rect) {
         top,
         &[Line::new(Tone::Good, " canopy").spread(&tally, area.width.into())],
     );
-    let rows = app.sidebar.draw(&app.machines, app.has_keys(Focus::List), clock, middle);
+    let rows = app.sidebar.draw(&app.machines, app.has_focus(Focus::List), clock, middle);
     paint::lines(screen, middle, &rows);
     paint::lines(screen, bottom, &[vec![Line::default()], remarks].concat());
 }
@@ -163,14 +163,17 @@ fn sheet(app: &mut App, clock: Clock, screen: &mut ratatui::Frame, body: Rect) {
 }
 
 /// The footer: any problem, and the keys that work now.
-fn foot(app: &App, width: usize) -> Vec<Line> {
+fn footer(app: &App, width: usize) -> Vec<Line> {
     let outages = app.machines.iter().filter_map(|(_, machine)| {
         Some(Line::new(Tone::Warning, machine.outage.as_ref()?).and(Tone::Dim, " · agents work on"))
     });
-    let loss = (app.focus == Focus::Nowhere)
+    let removal = (app.focus == Focus::Nowhere)
         .then(|| Line::new(Tone::Warning, "That session has been removed"));
-    let notices =
-        loss.into_iter().chain(app.notice.clone()).chain(outages).flat_map(|line| line.rows(width));
+    let notices = removal
+        .into_iter()
+        .chain(app.notice.as_ref().map(|notice| notice.line().clone()))
+        .chain(outages)
+        .flat_map(|line| line.rows(width));
     let keys = match (&app.sheet, &app.pane) {
         (Some(sheet), _) => sheet.keys(),
         _ if app.focus == Focus::Nowhere => vec![("esc", "sessions")],
@@ -179,15 +182,15 @@ fn foot(app: &App, width: usize) -> Vec<Line> {
         (None, None) => FIRST_KEYS.into(),
     };
     let mut right = Line::default();
-    if app.has_keys(Focus::Conversation)
+    if app.has_focus(Focus::Conversation)
         && app.pane.iter().any(|it| it.state.dialog.is_none())
         && app.waiting() > 0
     {
         right = Line::new(Tone::Strong, "^G ")
             .and(Tone::Warning, format!("{}   ", need_you(app.waiting())));
     }
-    if app.has_keys(Focus::List)
-        || app.has_keys(Focus::Conversation) && app.pane.iter().any(|it| it.offers_help())
+    if app.has_focus(Focus::List)
+        || app.has_focus(Focus::Conversation) && app.pane.iter().any(|it| it.offers_help())
     {
         right = right.then(&paint::hints(&[("?", "keys")], width));
     }

@@ -9,7 +9,8 @@ use canopy_wire::verbs::{ChangedFile, Changes};
 use super::request::spelled;
 use crate::text::{Flow, Line, Tone, count};
 
-/// What the changes are measured from: a commit's hash, cut as git shows it, or some words.
+/// Names what the changes are measured from. A commit's hash is shortened as git does it, and a
+/// description is left as it is.
 pub fn base(changes: &Changes) -> &str {
     let is_hash = changes.base.bytes().all(|it| it.is_ascii_hexdigit());
     changes.base.get(..7).filter(|_| is_hash).unwrap_or(&changes.base)
@@ -47,7 +48,7 @@ pub fn tally(added: u64, removed: u64) -> Line {
     Line::new(Tone::Good, format!("+{added}")).and(Tone::Bad, format!(" -{removed}"))
 }
 
-/// What a row has to say about merging its work: how a merge stands, and what it conflicts with.
+/// The lines about merging a session's work: the state of its merge, and its conflicts with others.
 pub fn merge_remarks(row: &Row) -> impl Iterator<Item = Line> {
     let merge = row.merge.iter().map(|merge| {
         let has_failed = merge.stage == MergeStage::Failed

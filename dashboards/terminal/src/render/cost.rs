@@ -6,7 +6,7 @@ use crate::text::{Line, Tone};
 
 pub const ESTIMATE: &str = "the agents' estimate at API prices";
 
-/// A session's cost for a narrow column. A `+` says that some of its turns reported none.
+/// A session's cost, for a narrow column. A trailing `+` means that some turns reported no cost.
 pub fn brief(row: &Row) -> String {
     let more = if row.cost_incomplete { "+" } else { "" };
     row.cost_usd.map_or("-".into(), |cost| money::format(cost) + more)

@@ -25,7 +25,8 @@ impl Diff {
         let (old, new) = (safe(old, hidden), safe(new, hidden));
         let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
         // Avoid `TextDiff`, which adds five more algorithms and most of a megabyte to the binary.
-        let (mut changes, deadline) = (Replace::new(Capture::new()), Instant::now() + SEARCH_TIME);
+        let mut changes = Replace::new(Capture::new());
+        let deadline = Instant::now() + SEARCH_TIME;
         let Ok(()) = myers::diff_deadline_raw(
             &mut changes,
             &old,

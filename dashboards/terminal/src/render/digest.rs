@@ -20,11 +20,10 @@ pub fn digest(digest: &Digest, now: u64) -> Vec<Line> {
     let mut lines = vec![Line::new(Tone::Strong, heading)];
     let spent = (digest.cost_usd > 0.0)
         .then(|| Line::new(Tone::Plain, money::format(digest.cost_usd) + " spent"));
-    let costs = spent
-        .into_iter()
-        .chain(cost::today(digest.today))
-        .reduce(|all, it| all.and(Tone::Dim, " · ").then(&it));
-    lines.extend(costs.map(|line| line.and(Tone::Dim, format!(" · {}", cost::ESTIMATE))));
+    let costs = Line::dotted(spent.into_iter().chain(cost::today(digest.today)));
+    if !costs.is_empty() {
+        lines.push(costs.and(Tone::Dim, format!(" · {}", cost::ESTIMATE)));
+    }
     for group in digest.sessions.chunk_by(|one, other| one.outcome == other.outcome) {
         let (tone, heading) = match group[0].outcome {
             DigestOutcome::Asking => (Tone::Warning, "Needs your answer"),
@@ -45,7 +44,7 @@ pub fn digest(digest: &Digest, now: u64) -> Vec<Line> {
 
 pub fn schedule(row: &ScheduleRow, now: u64) -> Line {
     let name = &row.name;
-    let standing = match row.next_at.map(|at| at as u64) {
+    let status = match row.next_at.map(|at| at as u64) {
         _ if row.parked => {
             Line::new(Tone::Bad, format!("is parked; `canopy revive {name}` starts it again"))
         }
@@ -56,7 +55,7 @@ pub fn schedule(row: &ScheduleRow, now: u64) -> Line {
         None => Line::new(Tone::Dim, "is never due again"),
     };
     let problem = row.problem.as_ref().map_or(String::new(), |why| format!(" · {why}"));
-    Line::new(Tone::Plain, format!("{name} ")).then(&standing).and(Tone::Bad, problem)
+    Line::new(Tone::Plain, format!("{name} ")).then(&status).and(Tone::Bad, problem)
 }
 
 fn session(session: &SessionDigest, now: u64) -> Vec<Line> {
@@ -76,8 +75,7 @@ fn session(session: &SessionDigest, now: u64) -> Vec<Line> {
     ];
     let name =
         Line::marked(Tone::Accent, format!("  {}  ", short_key(*key))).and(Tone::Plain, title);
-    let heading =
-        facts.into_iter().flatten().fold(name, |all, it| all.and(Tone::Dim, " · ").then(&it));
+    let heading = Line::dotted(std::iter::once(name).chain(facts.into_iter().flatten()));
     let earlier = (session.earlier_answers > 0)
         .then(|| dim(format!("… {}", count(session.earlier_answers, "earlier answer"))));
     let details = session.detail.iter().map(|it| Line::new(Tone::Plain, it)).chain(earlier);

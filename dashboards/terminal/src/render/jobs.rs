@@ -6,7 +6,7 @@ use super::listing::address;
 use super::table;
 use crate::text::{Line, Tone, ago};
 
-/// `now` is in Unix seconds.
+/// A heading and a line for each job. `now` is in Unix seconds.
 pub fn jobs(jobs: &[JobRow], now: u64) -> Vec<Line> {
     let heading = ["ID", "STATE", "SUBMITTED", "SESSION", "TITLE"];
     let cells = jobs.iter().map(|job| {
@@ -28,7 +28,7 @@ pub fn jobs(jobs: &[JobRow], now: u64) -> Vec<Line> {
     table(heading, cells)
 }
 
-/// The job's session, written as a command accepts it.
+/// The job's session, in the form that commands accept.
 pub fn session(job: &JobRow) -> Option<String> {
     job.key.map(|key| address(job.machine.as_deref(), key))
 }

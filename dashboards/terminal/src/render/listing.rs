@@ -20,7 +20,7 @@ pub fn sessions(rows: &[Row], now: u64) -> Vec<Line> {
             0 => "unknown".into(),
             then => ago(then, now),
         };
-        let limit = wait_remark(row, now);
+        let wait = wait_remark(row, now);
         let reason = row.reason.as_ref().filter(|_| row.state == Activity::Error);
         let work = row.changes.map(changes::total).into_iter().chain(changes::merge_remarks(row));
         let work = work.fold(Line::default(), |all, it| all.and(Tone::Dim, " · ").then(&it));
@@ -36,7 +36,7 @@ pub fn sessions(rows: &[Row], now: u64) -> Vec<Line> {
             Line::new(Tone::Plain, place(row)),
             Line::new(Tone::Plain, &row.title)
                 .and(Tone::Bad, reason.map_or(String::new(), |it| format!(" · {it}")))
-                .and(Tone::Warning, limit.map_or(String::new(), |it| format!(" · {it}")))
+                .and(Tone::Warning, wait.map_or(String::new(), |it| format!(" · {it}")))
                 .and(Tone::Warning, if row.uncounted { " · uncounted" } else { "" })
                 .then(&work)
                 .and(
@@ -48,7 +48,7 @@ pub fn sessions(rows: &[Row], now: u64) -> Vec<Line> {
     table(heading, cells)
 }
 
-/// What a session waits for, unless that is a person.
+/// Says what a session is waiting for, other than a person's answer.
 pub fn wait_remark(row: &Row, now: u64) -> Option<String> {
     match (row.waiting, row.retry_at.filter(|_| row.continues_at_reset), row.next_prompt_at) {
         (Some(Waiting { cause: WaitCause::Budget, .. }), ..) => {
@@ -133,6 +133,8 @@ pub fn tree(root: &TreeNode) -> Vec<Line> {
     lines
 }
 
+/// Adds the lines of `node` and its descendants. `stem` is drawn before the node's name, and
+/// `trunk` before each of its children's stems.
 fn branch(node: &TreeNode, stem: &str, trunk: &str, lines: &mut Vec<Line>) {
     let tone = match node.state.as_str() {
         "running" => Tone::Good,

@@ -5,7 +5,7 @@ use canopy_wire::verbs::{Machine, PeerRow, Via};
 use super::table;
 use crate::text::{Line, Tone, ago};
 
-/// `now` is in Unix seconds.
+/// A heading and a line for each machine. `now` is in Unix seconds.
 pub fn machines(machines: &[Machine], now: u64) -> Vec<Line> {
     let heading = ["MACHINE", "VIA", "STATE"];
     let cells = machines.iter().map(|machine| {
@@ -26,7 +26,8 @@ pub fn peers(peers: &[PeerRow], now: u64) -> Vec<Line> {
     table(heading, cells)
 }
 
-/// What a machine on the relay allows beyond prompts and answers.
+/// Lists what a machine on the relay supports besides prompts and answers: streaming, and perhaps
+/// pairing.
 fn offers(machine: &Machine) -> String {
     match &machine.address {
         _ if machine.via == Via::Direct || !machine.live => String::new(),

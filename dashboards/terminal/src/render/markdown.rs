@@ -1,4 +1,5 @@
-//! Markdown as it streams: a line is final at its newline, and a table at the line after it.
+//! Renders Markdown while it streams. A line is final once its newline has come, and a table once
+//! the line after it has.
 
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
@@ -144,7 +145,8 @@ fn inline(mut line: Line, base: Tone, text: &str) -> Line {
     line
 }
 
-/// `None` unless the second row is the rule below a heading.
+/// Lays `rows` out as a table. Returns `None` if the second row is not the rule that follows a
+/// table's heading.
 fn table(rows: &[String]) -> Option<Vec<Line>> {
     let [heading, rule, body @ ..] = rows else { return None };
     let aligns: Vec<Align> = cells(rule).map(align).collect::<Option<_>>()?;

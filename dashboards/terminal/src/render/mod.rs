@@ -26,7 +26,8 @@ use crate::text::{Line, Tone, count};
 pub use table::table;
 pub use transcript::{Prompts, Transcript};
 
-/// What `event` says about the session, as opposed to within the conversation.
+/// The remark to show for an event about the session itself, such as a notice or the agent's exit.
+/// Returns `None` for an event of the conversation.
 pub fn remark(event: &Event) -> Option<(Tone, String)> {
     match event {
         Event::Notice { severity: Severity::Info, message } => Some((Tone::Dim, message.clone())),

@@ -1,4 +1,5 @@
-//! What the agent asks, shown in full: a person approves exactly this.
+//! Renders an agent's request. Nothing is left out or hidden, since the person approves exactly
+//! what is shown.
 
 use canopy_wire::acp::{OptionKind, ToolContent};
 use canopy_wire::event::{Request, RequestKind};
@@ -27,8 +28,8 @@ pub fn details(request: &Request) -> Vec<Line> {
                 shown.push(text);
             }
             ToolContent::Diff { path, old_text, new_text } => {
-                let (old_text, mut diff) =
-                    (old_text.as_deref().unwrap_or_default(), Diff::default());
+                let old_text = old_text.as_deref().unwrap_or_default();
+                let mut diff = Diff::default();
                 diff.add(old_text, new_text, Hidden::Spelled);
                 lines.extend(
                     quoted("", path)
@@ -40,7 +41,8 @@ pub fn details(request: &Request) -> Vec<Line> {
         }
     }
     match &call.raw_input {
-        // The title says who asks and why, unless it only repeats a question.
+        // Show a question's title, which says who asks and why, unless it only repeats one of the
+        // questions.
         _ if request.kind == RequestKind::Question => {
             let is_new = |title: &&String| !request.choices.iter().any(|it| it.question == **title);
             lines.extend(call.title.iter().filter(is_new).flat_map(|title| quoted("", title)));
@@ -98,6 +100,7 @@ pub fn with_commands(request: &Request) -> Vec<Line> {
     details(request).into_iter().chain(questions(request)).chain(commands).collect()
 }
 
+/// Spells out each invisible or control character, as in `‹U+202E›`.
 pub fn spelled(text: &str) -> String {
     safe(text, Hidden::Spelled).into_owned()
 }

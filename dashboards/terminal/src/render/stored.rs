@@ -7,7 +7,8 @@ use super::listing::place;
 use super::table;
 use crate::text::{Line, Tone, ago, short_key};
 
-/// `now` is in Unix seconds.
+/// A heading and a line for each session, which comes with its size in bytes. `now` is in Unix
+/// seconds.
 pub fn stored(rows: &[(&Row, u64)], now: u64) -> Vec<Line> {
     let heading = ["KEY", "SIZE", "ACTIVE", "FOLDER", "TITLE"];
     let cells = rows.iter().map(|(row, bytes)| {

@@ -1,4 +1,4 @@
-//! Columns for a listing, in which a row is never folded.
+//! Lays a listing out in columns. A row that is too wide is cut, and never wrapped.
 
 use crate::text::{Line, Tone};
 

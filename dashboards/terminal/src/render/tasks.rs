@@ -37,7 +37,7 @@ pub fn outcome(stopped: &TaskStopped) -> &'static str {
     }
 }
 
-/// The words that tell of tasks below the prompt, and name the command that lists them.
+/// The hint below the prompt box, which counts the tasks and names the command that lists them.
 pub fn hint(tasks: &[BackgroundTask]) -> String {
     format!("{} in the background (/tasks)", tasks.len())
 }

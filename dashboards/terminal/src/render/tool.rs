@@ -8,7 +8,8 @@ use crate::text::{Fold, Hidden, Line, Tone, count};
 
 const DIFF_LINES: usize = 12;
 const ERROR_LINES: usize = 6;
-/// A longer title or result may not fit on the heading's row, so it is given in full when the call is unfolded.
+/// A title that is longer than this may not fit on the heading's row, so it is repeated in full
+/// when the call is unfolded.
 const HEADING_CHARS: usize = 60;
 
 pub(super) fn merge(call: &mut ToolCall, update: &ToolCall) {
@@ -41,7 +42,8 @@ pub(super) fn heading(call: &ToolCall) -> Line {
     Line::marked(tone, mark).and(Tone::Plain, title(call)).clipped()
 }
 
-/// One line, and below it the end of an error or the start of a diff. The line's [`Fold`] has all the rest.
+/// Renders a finished call: a heading, and below it the end of an error or the start of a diff. The
+/// heading's [`Fold`] holds the full output.
 pub(super) fn outcome(call: &ToolCall) -> Vec<Line> {
     let (output, diff) = (output(call), diff(call));
     let mut printed = output.lines().filter(|line| !line.trim().is_empty());
@@ -75,7 +77,8 @@ fn last_lines(lines: &[&str]) -> Vec<Line> {
     kept.map(|line| Line::new(Tone::Dim, line)).collect()
 }
 
-/// All that there is to show of a call, apart from its heading.
+/// The lines below the heading of an unfolded call: a long title, the whole diff and the whole
+/// output.
 fn whole(call: &ToolCall, output: &str, diff: Diff) -> Vec<Line> {
     let title = Some(title(call)).filter(|it| it.contains('\n') || it.len() > HEADING_CHARS);
     let title = title.into_iter().flat_map(str::lines).map(|line| Line::new(Tone::Plain, line));
@@ -98,7 +101,8 @@ fn output(call: &ToolCall) -> String {
     // unreadable.
     let text = Vec::from_iter(texts).join("\n");
     let text = anstream::adapter::strip_str(&text).to_string();
-    // A carriage return starts its line again, as a progress bar does.
+    // A progress bar redraws its line after a carriage return, so keep only each line's last
+    // version.
     let last_states =
         text.lines().map(|line| line.trim_end_matches('\r').rsplit('\r').next().unwrap_or(line));
     Vec::from_iter(last_states).join("\n")

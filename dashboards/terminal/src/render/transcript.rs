@@ -25,7 +25,7 @@ pub enum Prompts {
     #[default]
     Whole,
     Abridged,
-    /// Abridged, and without the one with this id, which the reader has just typed.
+    /// Like `Abridged`, but leaves out the prompt with this id, which the person has just typed.
     Except(String),
 }
 
@@ -61,9 +61,9 @@ impl OpenLine {
 pub struct Transcript {
     prompts: Prompts,
     finished: Vec<Line>,
-    /// Markdown is left as it was written.
+    /// Whether Markdown is left as it was written.
     literal: bool,
-    /// Each tool call is shown with all its output.
+    /// Whether each tool call is shown with all its output.
     unfolded: bool,
     /// The line that text is streaming into.
     open: Option<OpenLine>,
@@ -81,7 +81,8 @@ pub struct Transcript {
     requests: HashMap<String, Arc<Request>>,
     /// The first words of each prompt, by its id, to name a turn that is undone.
     prompts_shown: HashMap<String, String>,
-    /// Why the latest turn was interrupted, until the event about the agent that gives the same reason.
+    /// Why the latest turn was interrupted. The next event about the agent often gives the same
+    /// reason, which is then not shown twice.
     interruption: Option<String>,
     /// Whether the latest line about the agent says that it is about to be relaunched.
     awaits_relaunch: bool,
@@ -194,8 +195,10 @@ impl Transcript {
     /// Takes the unfinished line of a [`Self::literal`] transcript. The next finished line is the
     /// rest of it.
     pub fn take_open_line(&mut self) -> Option<Line> {
-        let line = self.open.as_ref()?.as_written();
-        self.open.iter_mut().for_each(|open| (open.taken, open.indent) = (open.source.len(), 0));
+        let open = self.open.as_mut()?;
+        let line = open.as_written();
+        open.taken = open.source.len();
+        open.indent = 0;
         Some(line)
     }
 
@@ -253,7 +256,7 @@ impl Transcript {
                 self.progress(call);
             }
             Update::ToolCallUpdate(update) => self.progress(update),
-            Update::Plan { entries } => self.replan(entries),
+            Update::Plan { entries } => self.update_plan(entries),
             _ => {}
         }
     }
@@ -267,13 +270,15 @@ impl Transcript {
         let text = content.iter().map(describe).collect::<Vec<_>>().join("\n");
         let first_words =
             text.lines().next().unwrap_or_default().chars().take(PROMPT_NAME_CHARS).collect();
-        self.prompts_shown.extend(id.cloned().map(|id| (id, first_words)));
+        if let Some(id) = id {
+            self.prompts_shown.insert(id.clone(), first_words);
+        }
         let lines = Line::block(Line::marked(Tone::Accent, "› "), Tone::Strong, &text);
         self.write(Author::Prompt, 0, abridge(lines, most));
     }
 
     fn stream(&mut self, author: Author, Chunk { content, meta, .. }: &Chunk) {
-        self.introduce(meta);
+        self.write_subagent_heading(meta);
         if self.speaker != *meta {
             self.close_line();
             self.speaker = meta.clone();
@@ -285,12 +290,14 @@ impl Transcript {
             Some(Tone::Dim)
         };
         self.begin(if meta.is_empty() { author } else { Author::Work });
-        let (tone, indent) =
-            (fixed_tone.or(self.literal.then_some(Tone::Plain)), self.indent(meta));
+        let tone = fixed_tone.or(self.literal.then_some(Tone::Plain));
+        let indent = self.indent(meta);
         let blank = || OpenLine { source: String::new(), taken: 0, tone, indent };
         for c in describe(content).chars() {
             let open = self.open.get_or_insert_with(blank);
-            open.source.extend((c != '\n').then_some(c));
+            if c != '\n' {
+                open.source.push(c);
+            }
             let limit = if c == ' ' { LONGEST_LINE } else { 2 * LONGEST_LINE };
             if c == '\n' || (open.source.len() > limit && !self.literal) {
                 self.end_line();
@@ -315,7 +322,7 @@ impl Transcript {
         tool::merge(&mut self.running[place], update);
         if tool::is_over(update) {
             let call = self.running.remove(place);
-            self.introduce(&call.meta);
+            self.write_subagent_heading(&call.meta);
             let mut lines = tool::outcome(&call);
             if let Some(fold) = lines[0].fold.take_if(|_| self.unfolded) {
                 lines.splice(1.., fold.hidden);
@@ -325,15 +332,16 @@ impl Transcript {
         }
     }
 
-    /// An agent sends its whole to-do list for each tick, so only what is new is shown.
-    fn replan(&mut self, entries: &[PlanEntry]) {
+    /// Shows the to-dos that are new or have changed. An agent sends its whole list for every
+    /// change.
+    fn update_plan(&mut self, entries: &[PlanEntry]) {
         let known = std::mem::replace(&mut self.plan, entries.to_vec());
         self.insert(entries.iter().filter(|entry| !known.contains(entry)).map(to_do));
     }
 
     /// Writes the call that started a subagent above the subagent's lines, without waiting for the
     /// call's result. The call is written again whenever other lines have come between.
-    fn introduce(&mut self, meta: &Meta) {
+    fn write_subagent_heading(&mut self, meta: &Meta) {
         let Some(parent) =
             meta.parent_tool_call_id.as_ref().filter(|id| self.heading.as_ref() != Some(id))
         else {
@@ -397,8 +405,8 @@ impl Transcript {
     }
 }
 
-/// Says who answered. An answer from this machine's own terminal is the usual case, and gets no
-/// words.
+/// Says who answered, as a suffix for a verdict. It is empty for the usual case, an answer from
+/// this machine's own terminal.
 pub(super) fn answered_by(Answerer { kind, name }: &Answerer) -> String {
     let name = name.as_deref().unwrap_or("another client");
     match kind {

@@ -15,9 +15,10 @@ pub fn usage(rows: &[Row], usages: &Usages) -> Vec<Line> {
 
     let mut cells = Vec::new();
     for (row, usage) in rows {
-        let ((tone, state), [processes, memory, cpu]) = (state(row), figures(usage));
-        let (key, title) = (short_key(row.key), Line::new(Tone::Plain, &row.title));
-        let key = Line::new(Tone::Accent, key);
+        let (tone, state) = state(row);
+        let [processes, memory, cpu] = figures(usage);
+        let key = Line::new(Tone::Accent, short_key(row.key));
+        let title = Line::new(Tone::Plain, &row.title);
         cells.push([key, Line::new(tone, state), processes, memory, cpu, title]);
     }
     let [processes, memory, cpu] = figures(Some(&usages.daemon));

@@ -1,12 +1,12 @@
-//! Tables, whose cells fold when the screen is too narrow for them.
+//! Tables, whose cells wrap when the screen is too narrow for them.
 
 use std::sync::Arc;
 
 use super::{Line, Tone};
 
-const SEAM: &str = " │ ";
-const RULE_SEAM: &str = "─┼─";
-const SEAM_COLUMNS: usize = 3;
+const SEPARATOR: &str = " │ ";
+const RULE_SEPARATOR: &str = "─┼─";
+const SEPARATOR_COLUMNS: usize = 3;
 /// The widest that a cell is padded to. One long cell must not make every row long.
 const WIDEST: usize = 100;
 /// The most columns in a table. Any further cells share the last column.
@@ -22,7 +22,7 @@ pub enum Align {
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct GridRow {
     columns: Arc<[(usize, Align)]>,
-    /// `None` for the rule below the heading.
+    /// The row's cells, or `None` for the rule below the heading.
     cells: Option<Vec<Line>>,
 }
 
@@ -30,7 +30,7 @@ impl Line {
     /// A line for each row, and a rule after the first.
     pub fn table(mut rows: Vec<Vec<Self>>, aligns: &[Align]) -> Vec<Self> {
         for row in rows.iter_mut().filter(|row| row.len() > MOST_COLUMNS) {
-            let join = |all: Self, cell| all.and(Tone::Dim, SEAM).then(&cell);
+            let join = |all: Self, cell| all.and(Tone::Dim, SEPARATOR).then(&cell);
             let last = row.drain(MOST_COLUMNS - 1..).reduce(join);
             row.extend(last);
         }
@@ -59,7 +59,7 @@ impl GridRow {
     /// Lays the row out. Returns `None` if `width` lacks room for even one wide character in each
     /// column.
     pub(super) fn rows(&self, width: usize) -> Option<Vec<Line>> {
-        let room = width.checked_sub(self.columns.len().saturating_sub(1) * SEAM_COLUMNS)?;
+        let room = width.checked_sub(self.columns.len().saturating_sub(1) * SEPARATOR_COLUMNS)?;
         let fits =
             |most: &usize| self.columns.iter().map(|it| it.0.min(*most)).sum::<usize>() <= room;
         let most = (2..=WIDEST).rev().find(fits)?;
@@ -73,7 +73,7 @@ impl GridRow {
 
 fn rule(columns: &[(usize, Align)]) -> Line {
     let dashes: Vec<_> = columns.iter().map(|(width, _)| "─".repeat(*width)).collect();
-    Line::new(Tone::Dim, dashes.join(RULE_SEAM))
+    Line::new(Tone::Dim, dashes.join(RULE_SEPARATOR))
 }
 
 fn join<'a>(columns: &[(usize, Align)], cell: impl Fn(usize) -> Option<&'a Line>) -> Line {
@@ -81,7 +81,7 @@ fn join<'a>(columns: &[(usize, Align)], cell: impl Fn(usize) -> Option<&'a Line>
     for (place, (width, align)) in columns.iter().enumerate() {
         let cell = cell(place).unwrap_or(&empty);
         let padding = " ".repeat(width.saturating_sub(cell.width()));
-        line.push(Tone::Dim, if place == 0 { "" } else { SEAM });
+        line.push(Tone::Dim, if place == 0 { "" } else { SEPARATOR });
         line = match align {
             Align::Left => line.then(cell).and(Tone::Plain, padding),
             Align::Right => line.and(Tone::Plain, padding).then(cell),

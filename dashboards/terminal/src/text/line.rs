@@ -52,7 +52,7 @@ pub enum Flow {
     Verbatim,
 }
 
-/// Invariant: holds no control character, not even a newline or a tab.
+/// One line of styled text. Invariant: it holds no control character, not even a newline or a tab.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Line {
     pub(super) spans: Vec<(Tone, String)>,
@@ -63,10 +63,11 @@ pub struct Line {
     pub fold: Option<Box<Fold>>,
 }
 
-/// Says that the lines below a heading have another form, longer or shorter, which can take their place.
+/// The other form of the lines below a heading, such as a tool's full output. Folding or unfolding
+/// swaps it with the lines that are shown.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Fold {
-    /// How many lines below the heading are its own.
+    /// How many of the lines that follow the heading belong to it.
     pub shown: usize,
     pub hidden: Vec<Line>,
 }
@@ -90,11 +91,21 @@ impl Line {
         markers.zip(text.lines()).map(move |(marker, text)| marker.and(tone, text))
     }
 
+    /// Joins `parts` into one line, with a dim ` · ` between them.
+    pub fn dotted(parts: impl IntoIterator<Item = Self>) -> Self {
+        parts
+            .into_iter()
+            .reduce(|all, part| all.and(Tone::Dim, " · ").then(&part))
+            .unwrap_or_default()
+    }
+
+    /// Appends `text` in this tone.
     pub fn and(mut self, tone: Tone, text: impl AsRef<str>) -> Self {
         self.push(tone, text.as_ref());
         self
     }
 
+    /// Appends another line's text, keeping its tones.
     pub fn then(mut self, other: &Self) -> Self {
         other.spans().for_each(|(tone, text)| self.push_safe(tone, text));
         self

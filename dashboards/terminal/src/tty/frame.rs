@@ -1,4 +1,4 @@
-//! The rows that are redrawn.
+//! A frame: the rows that are redrawn in place, as opposed to those that go to the scrollback.
 
 use crate::text::Line;
 
@@ -7,7 +7,7 @@ pub struct Frame {
     pub(super) columns: usize,
     height: usize,
     pub rows: Vec<Line>,
-    /// The row that stays in view when there are too many.
+    /// The row that is kept in view when the frame has more rows than fit.
     focus: Option<usize>,
     /// The row and column of the text cursor, if it shows.
     pub cursor: Option<(usize, usize)>,
@@ -26,6 +26,11 @@ impl Frame {
 
     pub fn height(&self) -> usize {
         self.height
+    }
+
+    /// How many more rows fit below those that the frame has.
+    pub fn rows_left(&self) -> usize {
+        self.height.saturating_sub(self.rows.len())
     }
 
     pub fn push(&mut self, line: &Line) {

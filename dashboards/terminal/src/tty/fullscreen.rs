@@ -62,7 +62,8 @@ impl Fullscreen {
         execute!(self.surface.backend_mut(), EndSynchronizedUpdate)
     }
 
-    /// Cancel safe. `None` asks for a redraw.
+    /// Waits for a key. `None` means that the screen must be redrawn, as after a resize. Cancel
+    /// safe.
     pub async fn input(&mut self) -> io::Result<Option<Input>> {
         let input = tokio::select! {
             input = self.keyboard.next() => input?,
@@ -70,7 +71,7 @@ impl Fullscreen {
         };
         match input {
             Some(Input { key: Key::Ctrl('z'), .. }) => self.suspend().map(|()| None),
-            Some(Input { key: Key::Ctrl('l'), .. }) => self.forget().map(|()| None),
+            Some(Input { key: Key::Ctrl('l'), .. }) => self.invalidate().map(|()| None),
             input => Ok(input),
         }
     }
@@ -79,7 +80,8 @@ impl Fullscreen {
         self.output.write_all(b"\x07")
     }
 
-    /// A session leader, as under `ssh -t HOST canopy`, has no shell that could resume it.
+    /// Whether a shell could resume this process. A session leader, as under `ssh -t HOST canopy`,
+    /// has no shell above it.
     fn can_suspend(&self) -> bool {
         !tcgetsid(&self.output).is_ok_and(|leader| leader == getpgrp())
     }
@@ -91,18 +93,23 @@ impl Fullscreen {
         raw::leave();
         kill_current_process_group(Signal::STOP)?;
         raw::enter(&self.output, Extent::Whole)?;
-        self.forget()
+        self.invalidate()
     }
 
     /// Makes the next draw repaint everything.
-    fn forget(&mut self) -> io::Result<()> {
-        (self.surface, self.title) = (surface(&self.output)?, String::new());
+    fn invalidate(&mut self) -> io::Result<()> {
+        self.surface = surface(&self.output)?;
+        self.title.clear();
         execute!(self.output, Clear(ClearType::All))
     }
 }
 
 impl Screen for Fullscreen {
-    async fn step_aside_for(&mut self, command: &mut Command, prints: bool) -> io::Result<bool> {
+    async fn run_in_terminal(
+        &mut self,
+        command: &mut Command,
+        pause_after: bool,
+    ) -> io::Result<bool> {
         self.keyboard.stop().await;
         raw::leave();
         let mut child = command.spawn()?;
@@ -114,13 +121,13 @@ impl Screen for Fullscreen {
                 _ = self.stops.recv(), if can_suspend => kill_current_process_group(Signal::STOP)?,
             }
         };
-        if prints || !status.success() {
+        if pause_after || !status.success() {
             write!(self.output, "Press Enter to go back. ")?;
             io::stdin().read_line(&mut String::new())?;
         }
         self.keyboard = Keyboard::listen(Self::QUIT)?;
         raw::enter(&self.output, Extent::Whole)?;
-        self.forget()?;
+        self.invalidate()?;
         Ok(status.success())
     }
 }

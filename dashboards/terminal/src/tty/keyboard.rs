@@ -10,7 +10,7 @@ use crossterm::event::{
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc;
 
-/// How soon the reading thread notices that nobody listens.
+/// How often the reading thread checks whether it should stop.
 const POLL_TIME: Duration = Duration::from_millis(100);
 
 #[derive(Clone, Debug, PartialEq)]

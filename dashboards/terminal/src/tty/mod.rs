@@ -23,7 +23,7 @@ pub(crate) use fullscreen::Fullscreen;
 pub(crate) use keyboard::{Input, Key, Mouse};
 
 const USUAL_SIZE: (usize, usize) = (80, 24);
-const SAVE_TITLE_AND_CALL: &str = "\x1b[22;0t\x1b]0;canopy needs you\x1b\\\x07";
+const SAVE_TITLE_AND_ALERT: &str = "\x1b[22;0t\x1b]0;canopy needs you\x1b\\\x07";
 const RESTORE_TITLE: &str = "\x1b[23;0t";
 
 /// Whether a person can be asked something on `output`, and answer on stdin.
@@ -51,8 +51,13 @@ fn is_dumb() -> bool {
 
 /// A screen that can lend its terminal to another program.
 pub(crate) trait Screen {
-    /// Runs `command` to its end, and returns whether it succeeded. If it `prints`, the person is left time to read that.
-    async fn step_aside_for(&mut self, command: &mut Command, prints: bool) -> io::Result<bool>;
+    /// Runs `command` in the terminal until it ends, and returns whether it succeeded. With
+    /// `pause_after`, a full screen waits for Enter before it covers the command's output.
+    async fn run_in_terminal(
+        &mut self,
+        command: &mut Command,
+        pause_after: bool,
+    ) -> io::Result<bool>;
 }
 
 /// A terminal in raw mode. It is restored when this is dropped, on a panic, and on a fatal signal.
@@ -60,8 +65,8 @@ pub struct Terminal {
     output: File,
     screen: screen::Screen,
     keyboard: keyboard::Keyboard,
-    /// The request that the person has been called for.
-    called_for: Option<String>,
+    /// The request for which the bell was rung, while it is still open.
+    alerted_for: Option<String>,
 }
 
 impl Terminal {
@@ -72,7 +77,7 @@ impl Terminal {
             screen: screen::Screen::new(wants_colour(&output)),
             keyboard: keyboard::Keyboard::listen(Key::Ctrl('c'))?,
             output,
-            called_for: None,
+            alerted_for: None,
         })
     }
 
@@ -87,19 +92,21 @@ impl Terminal {
         io::Write::write_all(&mut self.output, self.screen.update(finished, frame).as_bytes())
     }
 
-    /// Rings the bell once for each request, and has the window's title say so for as long as one is open.
-    pub(crate) fn call_for(&mut self, request_id: Option<&str>) -> io::Result<()> {
-        if self.called_for.as_deref() == request_id {
+    /// Rings the bell once for each new request, and sets the window's title to "canopy needs you"
+    /// while one is open.
+    pub(crate) fn alert_for(&mut self, request_id: Option<&str>) -> io::Result<()> {
+        if self.alerted_for.as_deref() == request_id {
             return Ok(());
         }
-        let restore = if self.called_for.is_some() { RESTORE_TITLE } else { "" };
-        let call = if request_id.is_some() { SAVE_TITLE_AND_CALL } else { "" };
-        self.called_for = request_id.map(Into::into);
+        let restore = if self.alerted_for.is_some() { RESTORE_TITLE } else { "" };
+        let alert = if request_id.is_some() { SAVE_TITLE_AND_ALERT } else { "" };
+        self.alerted_for = request_id.map(Into::into);
         raw::write_on_leaving(if request_id.is_some() { RESTORE_TITLE.as_bytes() } else { b"" });
-        io::Write::write_all(&mut self.output, [restore, call].concat().as_bytes())
+        io::Write::write_all(&mut self.output, [restore, alert].concat().as_bytes())
     }
 
-    /// Cancel safe. `None` asks for a redraw.
+    /// Waits for a key. `None` means that the screen must be redrawn, as after a resize. Cancel
+    /// safe.
     pub(crate) async fn input(&mut self) -> io::Result<Option<Input>> {
         match self.keyboard.next().await? {
             Some(Input { key: Key::Ctrl('z'), .. }) => self.suspend().map(|()| None),
@@ -109,7 +116,7 @@ impl Terminal {
 
     fn suspend(&mut self) -> io::Result<()> {
         self.draw(&[], self.frame())?;
-        self.call_for(None)?;
+        self.alert_for(None)?;
         raw::leave();
         kill_current_process_group(Signal::TSTP)?;
         raw::enter(&self.output, raw::Extent::Inline)
@@ -117,8 +124,8 @@ impl Terminal {
 }
 
 impl Screen for Terminal {
-    async fn step_aside_for(&mut self, command: &mut Command, _: bool) -> io::Result<bool> {
-        self.call_for(None)?;
+    async fn run_in_terminal(&mut self, command: &mut Command, _: bool) -> io::Result<bool> {
+        self.alert_for(None)?;
         self.keyboard.stop().await;
         raw::leave();
         let status = command.status().await?;

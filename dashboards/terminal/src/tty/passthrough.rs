@@ -28,16 +28,16 @@ pub enum Detached {
     Left,
     /// The program exited with this status.
     Exited(u8),
-    /// The host has gone without a word, as when it is killed.
+    /// The connection to the host ended with no exit status, as when the host is killed.
     Lost,
 }
 
 /// What Ctrl-Z does.
 #[derive(Clone, Copy, PartialEq)]
 pub enum CtrlZ {
-    /// It goes to the program, which is a shell with jobs of its own.
+    /// Ctrl-Z is passed to the program, which is a shell with its own job control.
     Pass,
-    /// It suspends this process until `fg`, while the program works on.
+    /// Ctrl-Z suspends this process until `fg`, while the program keeps running.
     Suspend,
 }
 
@@ -72,14 +72,15 @@ enum Stop {
     Suspended,
 }
 
-/// The terminal is raw for as long as this exists.
+/// One connection to a terminal host. This terminal is in raw mode for as long as it exists.
 struct Attachment {
     host: UnixStream,
     keyboard: File,
     screen: File,
     splitter: InputSplitter,
     inbox: BytesMut,
-    /// What the host has yet to take. Waiting for the host would leave Ctrl-\ unread behind a long paste.
+    /// Input that the host has not read yet. It is buffered because a blocking write of a long
+    /// paste would keep Ctrl-\ from being read.
     outbox: BytesMut,
     ctrl_z: CtrlZ,
 }
@@ -118,7 +119,8 @@ impl Attachment {
                 self.send(ToHost::Size(own_size()));
             }
             if keyboard && let Some(stop) = self.pass_input(&mut block) {
-                // The program may have left the cursor anywhere, and what comes next starts a line of its own.
+                // The program may have left the cursor anywhere, so start a fresh line for whatever
+                // is printed next.
                 raw::leave();
                 let _ = self.screen.write_all(b"\r\n\x1b[J");
                 return Ok(stop);
@@ -133,7 +135,8 @@ impl Attachment {
         let Ok(got @ 1..) = self.keyboard.read(block) else {
             return Some(Stop::Detached(Detached::Left));
         };
-        let (mut passed, mut stop) = (0, None);
+        let mut passed = 0;
+        let mut stop = None;
         for (kind, piece) in self.splitter.split(&block[..got]) {
             match kind {
                 DETACH => stop = Some(Stop::Detached(Detached::Left)),
@@ -164,7 +167,8 @@ impl Attachment {
         self.flush();
     }
 
-    /// Errors are ignored, because a host that has gone is noticed when it is read, after its last output.
+    /// Writes as much buffered input as the host takes. Errors are ignored, because a host that has
+    /// gone is noticed when reading, after its last output.
     fn flush(&mut self) {
         if !self.outbox.is_empty()
             && let Ok(written) = self.host.write(&self.outbox)

@@ -44,7 +44,7 @@ impl Screen {
         }
         out.0 +=
             &frame.rows.iter().map(|row| row.paint(self.colour)).collect::<Vec<_>>().join("\r\n");
-        // A hidden cursor waits at the top, where no change of size can move it.
+        // Put a hidden cursor at the top of the frame, where resizing the terminal cannot move it.
         let (row, column) = frame.cursor.unwrap_or_default();
         out.go_up(frame.rows.len().saturating_sub(row + 1), column);
         if frame.cursor.is_some() {
@@ -55,7 +55,8 @@ impl Screen {
         out.0
     }
 
-    /// A terminal that has become narrower has folded the rows that no longer fit.
+    /// Counts the rows of the last frame that are above the cursor now. If the terminal has become
+    /// narrower, it has wrapped some of them.
     fn rows_above_cursor(&self, columns: usize) -> usize {
         let (row, column) = self.shown.cursor.unwrap_or_default();
         let above =

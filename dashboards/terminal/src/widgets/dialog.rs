@@ -22,7 +22,8 @@ const QUIET_TIME_IN_A_DRAFT: Duration = Duration::from_millis(1500);
 pub struct Dialog {
     request: Arc<Request>,
     form: Form,
-    /// The request's details go to the scrollback above, where any length can be read.
+    /// The request's details. They are shown in the scrollback above the dialog, where any length
+    /// can be read.
     details: Vec<Line>,
     /// When the dialog starts taking keys, or `None` until it is on the screen.
     opens_at: Option<Instant>,
@@ -87,10 +88,10 @@ impl Dialog {
 
     /// Whether the current question takes several choices, or `None` if the request is not a
     /// question.
-    pub fn ticks_several(&self) -> Option<bool> {
+    pub fn is_multi_select(&self) -> Option<bool> {
         match &self.form {
             Form::Permission(_) => None,
-            Form::Questions(form) => Some(form.ticks_several(&self.request)),
+            Form::Questions(form) => Some(form.is_multi_select(&self.request)),
         }
     }
 

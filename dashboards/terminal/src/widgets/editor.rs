@@ -43,11 +43,11 @@ impl Editor {
         }
     }
 
-    /// Returns the text when it is entered.
+    /// Handles a key. If that is Enter, this empties the editor and returns its text.
     pub fn press(&mut self, key: Key) -> Option<String> {
         let (before, after) = self.halves();
-        let (cursor, column) =
-            (self.input.cursor(), before.chars().rev().take_while(|c| *c != '\n').count());
+        let cursor = self.input.cursor();
+        let column = before.chars().rev().take_while(|c| *c != '\n').count();
         let to_end = after.chars().take_while(|c| *c != '\n').count();
         let request = match key {
             Key::Plain(KeyCode::Enter) if before.ends_with('\\') => {
@@ -121,6 +121,7 @@ impl Editor {
         }
     }
 
+    /// The text before the cursor, and the text after it.
     fn halves(&self) -> (&str, &str) {
         let text = self.text();
         text.split_at(text.char_indices().nth(self.input.cursor()).map_or(text.len(), |(at, _)| at))
@@ -160,13 +161,15 @@ impl Rows {
                 self.rows.push(String::new());
                 continue;
             }
-            let (shown, last) = (Line::new(Tone::Plain, cell).to_string(), self.rows.len() - 1);
+            let shown = Line::new(Tone::Plain, cell).to_string();
+            let last = self.rows.len() - 1;
             let row = &mut self.rows[last];
             if row.width() + shown.width() <= self.width {
                 *row += &shown;
                 continue;
             }
-            // The word that does not fit goes down whole, and the cursor with it.
+            // Move the whole word that does not fit to the next row, and the cursor too if it is in
+            // that word.
             let start = row.rfind(' ').filter(|_| cell != " ").map_or(row.len(), |space| space + 1);
             let word = row.split_off(start);
             self.rows.push(word + &shown);

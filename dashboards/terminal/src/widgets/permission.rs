@@ -15,7 +15,8 @@ const SHORTCUTS: [(char, OptionKind); 3] =
     [('y', OptionKind::AllowOnce), ('a', OptionKind::AllowAlways), ('n', OptionKind::RejectOnce)];
 const MESSAGE_SHORTCUT: char = 'm';
 
-/// The menu has a row for each option, and one more to deny with a message.
+/// The form for a permission or a plan. Its menu has a row for each option, and one more to deny
+/// with a message.
 #[derive(Debug, Default)]
 pub(super) struct Permission {
     menu: Menu,
@@ -81,7 +82,8 @@ impl Permission {
     }
 }
 
-/// A request about a budget is canopy's own, so no agent would read a message.
+/// Whether a denial can carry a message. A request about a budget comes from canopy, so no agent
+/// would read one.
 fn takes_message(request: &Request) -> bool {
     request.kind != RequestKind::Budget
 }

@@ -21,7 +21,8 @@ pub(super) struct Questions {
     page: Page,
 }
 
-/// The menu has a row for each option, and one more for the person's own words.
+/// The state of one question. Its menu has a row for each option, and one more for the person's own
+/// words.
 #[derive(Debug, Default)]
 struct Page {
     menu: Menu,
@@ -34,7 +35,7 @@ impl Questions {
     pub fn press(&mut self, request: &Request, key: Key) -> Option<Answer> {
         if key == Key::Plain(KeyCode::Esc) {
             let was_writing = std::mem::take(&mut self.page.writing);
-            return answer(request, OptionKind::RejectOnce).filter(|_| !was_writing);
+            return if was_writing { None } else { answer(request, OptionKind::RejectOnce) };
         }
         let question = request.choices.get(self.place)?;
         let text =
@@ -43,8 +44,10 @@ impl Questions {
             self.answers.insert(question.question.clone(), text);
         }
         (self.place, self.page) = (self.place + 1, Page::default());
-        let done = answer(request, OptionKind::AllowOnce)
-            .filter(|_| self.place == request.choices.len())?;
+        if self.place < request.choices.len() {
+            return None;
+        }
+        let done = answer(request, OptionKind::AllowOnce)?;
         Some(Answer { answers: std::mem::take(self).answers, ..done })
     }
 
@@ -52,7 +55,7 @@ impl Questions {
         self.page.writing
     }
 
-    pub fn ticks_several(&self, request: &Request) -> bool {
+    pub fn is_multi_select(&self, request: &Request) -> bool {
         request.choices.get(self.place).is_some_and(|question| question.multi_select)
     }
 
@@ -83,7 +86,9 @@ impl Page {
         if place == question.options.len() {
             self.writing = true;
         } else if confirms || !question.multi_select {
-            self.ticked.extend(self.ticked.is_empty().then_some(place));
+            if self.ticked.is_empty() {
+                self.ticked.insert(place);
+            }
             return Some(self.text(question, ""));
         } else if !self.ticked.remove(&place) {
             self.ticked.insert(place);

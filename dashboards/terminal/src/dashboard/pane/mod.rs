@@ -26,7 +26,7 @@ use crate::widgets::Dialog;
 const FIRST_TURNS: usize = 10;
 const WHEEL_ROWS: isize = 3;
 
-/// Where a key in the pane sends the person.
+/// Where the focus goes after a key that leaves the pane.
 pub enum Navigation {
     List,
     Help,
@@ -44,7 +44,7 @@ enum Older {
 pub struct Pane {
     pub id: SessionId,
     pub state: State,
-    /// The daemon refused to attach to the session.
+    /// Whether the daemon refused to attach to the session.
     pub refused: bool,
     queue: Queue,
     scrollback: Scrollback,
@@ -60,7 +60,7 @@ pub struct Pane {
 impl Pane {
     pub fn new(id: SessionId, draft: String) -> Self {
         let mut state = State::new(id.key, None);
-        state.shows_details = true;
+        state.draws_request_details = true;
         state.editor.set(draft);
         Self {
             id,
@@ -127,12 +127,14 @@ impl Pane {
         events.for_each(|event| transcript.add(&event));
         transcript.close_line();
         let mut lines = transcript.take_finished();
-        lines.extend(lines.last().is_some_and(|last| !last.is_empty()).then(Line::default));
+        if lines.last().is_some_and(|last| !last.is_empty()) {
+            lines.push(Line::default());
+        }
         self.scrollback.prepend(lines);
     }
 
-    pub fn on_drawn(&mut self, has_keys: bool, now: Instant) {
-        if has_keys {
+    pub fn on_drawn(&mut self, has_focus: bool, now: Instant) {
+        if has_focus {
             self.state.on_shown(now);
         }
         if let Older::Before(before) = self.older
@@ -144,10 +146,11 @@ impl Pane {
         }
     }
 
-    /// Called when the pane loses the focus. `is_seen` says whether it is still visible.
-    pub fn on_left(&mut self, is_seen: bool) {
+    /// Called when the pane loses the focus. If it is hidden too, it is no longer followed, so its
+    /// state stops counting as current.
+    pub fn on_focus_lost(&mut self, is_visible: bool) {
         self.state.dialog.iter_mut().for_each(Dialog::on_hidden);
-        self.state.session_state.live &= is_seen;
+        self.state.session_state.live &= is_visible;
     }
 
     /// Unfolds or folds the tool call at this place on the screen, if there is one.
@@ -183,26 +186,28 @@ impl Pane {
     }
 
     fn asks_question(&self) -> bool {
-        self.state.dialog.iter().any(|dialog| dialog.ticks_several().is_some())
+        self.state.dialog.iter().any(|dialog| dialog.is_multi_select().is_some())
     }
 
     pub fn press(&mut self, Input { key, at }: Input) -> Option<Navigation> {
-        let (state, offers_help) = (&self.state, self.offers_help());
+        let state = &self.state;
+        let offers_help = self.offers_help();
         let dialog = state.dialog.as_ref().filter(|dialog| dialog.takes_keys(at));
-        let (is_asked, is_writing) = (dialog.is_some(), dialog.is_some_and(Dialog::is_writing));
+        let dialog_has_focus = dialog.is_some();
+        let is_writing = dialog.is_some_and(Dialog::is_writing);
         let is_blank = state.editor.text().is_empty();
-        if !is_asked && self.queue.press(&key, &mut self.state) {
+        if !dialog_has_focus && self.queue.press(&key, &mut self.state) {
             self.state.on_stray_key(at);
             return None;
         }
-        if self.state.assist(&Input { key: key.clone(), at }) {
+        if self.state.press_completion_or_mode(&Input { key: key.clone(), at }) {
             return None;
         }
         let key = match key {
             // Esc means "back" everywhere in the dashboard, so it must never deny a request.
             Key::Plain(KeyCode::Esc) if !is_writing => return Some(Navigation::List),
-            Key::Ctrl('x') if is_asked => Key::Plain(KeyCode::Esc),
-            Key::Plain(KeyCode::Left | KeyCode::Tab) if is_blank && !is_asked => {
+            Key::Ctrl('x') if dialog_has_focus => Key::Plain(KeyCode::Esc),
+            Key::Plain(KeyCode::Left | KeyCode::Tab) if is_blank && !dialog_has_focus => {
                 return Some(Navigation::List);
             }
             Key::Char('?') if offers_help => return Some(Navigation::Help),

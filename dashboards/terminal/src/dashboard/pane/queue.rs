@@ -16,7 +16,8 @@ const MOST_SHOWN: usize = 3;
 pub enum Queue {
     #[default]
     Unfocused,
-    /// If the prompt leaves the queue meanwhile, the keys meant for it do nothing.
+    /// The prompt is selected. If it leaves the queue meanwhile, the keys that were meant for it do
+    /// nothing.
     Choosing(String),
     /// The prompt's text is being edited in the composer.
     Editing(String),

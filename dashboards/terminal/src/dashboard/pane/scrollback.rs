@@ -1,4 +1,5 @@
-//! A conversation's lines, laid out once each, and only as far back as anyone has looked.
+//! A conversation's scrolling history. Each line is wrapped into rows once, and only when the view
+//! comes near it.
 
 use std::collections::VecDeque;
 use std::ops::Range;
@@ -9,12 +10,13 @@ use crate::text::Line;
 pub struct Scrollback {
     lines: VecDeque<Line>,
     width: usize,
-    /// The rows of the last lines, and how many each of those lines has.
+    /// The wrapped rows of the newest lines. `heights` has the number of rows in each of those
+    /// lines.
     rows: VecDeque<Line>,
     heights: VecDeque<usize>,
-    /// How many of the last lines came after the last layout.
+    /// How many lines have been appended since the last layout.
     fresh: usize,
-    /// The unfinished lines below the rest, and their rows.
+    /// The unfinished lines at the end, and their wrapped rows.
     tail: (Vec<Line>, Vec<Line>),
     /// How many rows are below the view. At zero, the view follows the end.
     below: usize,
@@ -53,6 +55,7 @@ impl Scrollback {
         self.heights.len() == self.lines.len() && self.len() < self.below + 2 * self.height
     }
 
+    /// Returns the rows that are visible in an area of this size. `tail` has the unfinished lines.
     pub fn view(&mut self, tail: Vec<Line>, width: usize, height: usize) -> Vec<Line> {
         self.height = height;
         if width != self.width {
@@ -76,8 +79,8 @@ impl Scrollback {
         (end.saturating_sub(height)..end).map(row).cloned().collect()
     }
 
-    /// Unfolds the tool call on this row of the view, or folds it again. With no `row`, it is the last call that
-    /// begins in the view or above it.
+    /// Unfolds the tool call on this row of the view, or folds it again. With no `row`, it toggles
+    /// the last call whose heading is in the view or above it.
     pub fn toggle(&mut self, row: Option<usize>) {
         let end = self.len() - self.below.min(self.len());
         let place = row.map_or(end.saturating_sub(1), |row| end.saturating_sub(self.height) + row);
@@ -98,7 +101,7 @@ impl Scrollback {
         let own_rows = first_row..first_row + self.heights.range(own.clone()).sum::<usize>();
         if row.is_none() || place < own_rows.end {
             let new_rows = Vec::from_iter(fold.hidden.iter().map(|line| line.rows(self.width)));
-            // The view keeps its place above the heading, so that the output opens downwards.
+            // Keep the heading where it is on the screen, so that the output opens downwards.
             let added: usize = new_rows.iter().map(Vec::len).sum();
             self.below = (self.below + added).saturating_sub(own_rows.len());
             splice(&mut self.heights, own.clone(), new_rows.iter().map(Vec::len).collect());

@@ -1,4 +1,4 @@
-//! A heading, the conversation, and below it a request or the composer.
+//! Draws the pane: a heading, the conversation, and below it a request or the prompt box.
 
 use canopy_wire::QueueHold;
 use canopy_wire::choices::DEFAULT_MODE;
@@ -25,7 +25,7 @@ impl Pane {
         &mut self,
         listed: &Listed,
         machines: &Machines,
-        has_keys: bool,
+        has_focus: bool,
         clock: Clock,
         screen: &mut ratatui::Frame,
         area: Rect,
@@ -33,34 +33,36 @@ impl Pane {
         let width = usize::from(area.width);
         let head_rows = if area.height < 20 { 2 } else { 3 };
         let room = area.height.saturating_sub(head_rows + FEWEST_ROWS + 1).max(1);
-        let mut dock = paint::blank(Rect { height: room, ..area });
-        self.dock(has_keys, clock, &mut dock);
-        dock.fit();
-        dock.cursor = dock.cursor.filter(|_| has_keys);
-        let parts = [Length(head_rows), Fill(1), Length(1), Length(dock.rows.len() as u16)];
-        let [head, middle, seam, foot] = Layout::vertical(parts).areas(area);
+        let mut input_area = paint::blank(Rect { height: room, ..area });
+        self.draw_input_area(has_focus, clock, &mut input_area);
+        input_area.fit();
+        input_area.cursor = input_area.cursor.filter(|_| has_focus);
+        let parts = [Length(head_rows), Fill(1), Length(1), Length(input_area.rows.len() as u16)];
+        let [head, middle, divider, foot] = Layout::vertical(parts).areas(area);
 
         let asked = self.state.dialog.as_ref().map(|dialog| dialog.request_id().to_owned());
         if asked.is_some() && asked != self.revealed {
             // Scroll to the request's details, so that nobody answers without having seen them.
             self.scrollback.scroll(isize::MIN);
         }
-        (self.revealed, self.history_area) = (asked, middle);
+        self.revealed = asked;
+        self.history_area = middle;
         self.scrollback.append(self.state.transcript.take_finished());
         let rows = self.scrollback.view(self.tail(&listed.row, clock), width, middle.height.into());
 
         paint::lines(screen, head, &self.heading(listed, machines, clock, width));
         paint::lines(screen, middle, &rows);
-        paint::lines(screen, seam, &[self.seam(has_keys, width, middle.height.into())]);
-        paint::frame(screen, foot, &dock);
+        paint::lines(screen, divider, &[self.divider(has_focus, width, middle.height.into())]);
+        paint::frame(screen, foot, &input_area);
     }
 
     pub fn keys(&self) -> Vec<Hint> {
-        let (state, back) = (&self.state, ("esc", "sessions"));
+        let state = &self.state;
+        let back = ("esc", "sessions");
         let session = &state.session_state.snapshot;
         match (&state.dialog, &self.queue) {
             (Some(dialog), _) if dialog.is_writing() => vec![("enter", "send"), ("esc", "back")],
-            (Some(dialog), _) => match dialog.ticks_several() {
+            (Some(dialog), _) => match dialog.is_multi_select() {
                 None => vec![
                     if dialog.defaults_to_no() {
                         ("↑↓ enter", "choose")
@@ -106,7 +108,8 @@ impl Pane {
         clock: Clock,
         width: usize,
     ) -> [Line; 2] {
-        let (row, status) = (&listed.row, self.state.session_state.status.as_ref());
+        let row = &listed.row;
+        let status = self.state.session_state.status.as_ref();
         let branch = status.map(|status| &status.branch).or(row.worktree_branch.as_ref());
         // Show a worktree's project and not its long path, which would push the branch out of
         // sight.
@@ -135,7 +138,10 @@ impl Pane {
             None => {
                 lines.extend(transcript.running().take(MOST_RUNNING));
                 let remark = |line: Line| Line::marked(Tone::Dim, "• ").then(&line);
-                changes::merge_remarks(row).map(remark).chain(self.doing(row, clock)).collect()
+                changes::merge_remarks(row)
+                    .map(remark)
+                    .chain(self.status_line(row, clock))
+                    .collect()
             }
         };
         let is_blank = self.scrollback.is_empty() && lines.is_empty();
@@ -143,12 +149,15 @@ impl Pane {
         {
             return vec![Line::new(Tone::Dim, "Nothing has been said yet.")];
         }
-        lines.extend((!is_blank && !last.is_empty()).then(Line::default));
+        if !is_blank && !last.is_empty() {
+            lines.push(Line::default());
+        }
         lines.extend(last);
         lines
     }
 
-    fn doing(&self, row: &Row, clock: Clock) -> Option<Line> {
+    /// Says what the agent is doing, or what holds it up and which key helps.
+    fn status_line(&self, row: &Row, clock: Clock) -> Option<Line> {
         let (state, session) = (&self.state, &self.state.session_state.snapshot);
         let held = |what: &str, remedy: &str| {
             Line::marked(Tone::Warning, "• ")
@@ -198,13 +207,14 @@ impl Pane {
         })
     }
 
-    fn seam(&self, has_keys: bool, width: usize, rows_above: usize) -> Line {
+    /// The rule between the history and the input area. Its label says what is out of sight.
+    fn divider(&self, has_focus: bool, width: usize, rows_above: usize) -> Line {
         let overflows = |details: &[Line]| {
             details.iter().map(|it| it.width() / width + 1).sum::<usize>() > rows_above
         };
         let label = match (&self.state.dialog, self.scrollback.below()) {
             (_, below @ 1..) => format!(" ↓ {} · End ", count(below, "more row")),
-            (Some(_), _) if !has_keys => " Enter to answer ".into(),
+            (Some(_), _) if !has_focus => " Enter to answer ".into(),
             (Some(dialog), _) if overflows(dialog.details()) => {
                 " ↑ PgUp shows the rest of this request ".into()
             }
@@ -212,7 +222,7 @@ impl Pane {
         };
         let tone = match self.state.dialog {
             Some(_) => Tone::Warning,
-            None if has_keys => Tone::Accent,
+            None if has_focus => Tone::Accent,
             None => Tone::Dim,
         };
         let line = Line::new(tone, format!("──{label}"));
@@ -220,11 +230,12 @@ impl Pane {
         line.and(tone, rest)
     }
 
-    fn dock(&self, has_keys: bool, clock: Clock, frame: &mut Frame) {
+    /// Draws the choices of an open request, or else the queue and the prompt box.
+    fn draw_input_area(&self, has_focus: bool, clock: Clock, frame: &mut Frame) {
         let (state, session) = (&self.state, &self.state.session_state.snapshot);
         if let Some(dialog) = &state.dialog {
-            let is_active = has_keys && dialog.takes_keys(clock.now);
-            if has_keys && !is_active && !state.editor.text().is_empty() {
+            let is_active = has_focus && dialog.takes_keys(clock.now);
+            if has_focus && !is_active && !state.editor.text().is_empty() {
                 state.editor.draw("", frame);
             }
             dialog.draw_choices(is_active, frame);
@@ -232,14 +243,14 @@ impl Pane {
         }
         self.queue.draw(state, frame);
         if !matches!(self.queue, Queue::Choosing(_)) {
-            let hint = if has_keys {
+            let hint = if has_focus {
                 "Ask anything; / for commands, @ for files"
             } else {
                 "Enter to write"
             };
             state.editor.draw(hint, frame);
         }
-        if has_keys && state.completion.is_shown(&state.editor, session) {
+        if has_focus && state.completion.is_shown(&state.editor, session) {
             state.completion.draw(&state.editor, session, frame);
         } else {
             frame.push(&self.settings().spread(&self.spending(), frame.width()));
@@ -254,7 +265,7 @@ impl Pane {
             session.model.as_ref().map(|model| Line::new(Tone::Dim, model)),
             session.effort.as_ref().map(|effort| Line::new(Tone::Dim, format!("{effort} effort"))),
         ];
-        dotted(facts).indented(2)
+        Line::dotted(facts.into_iter().flatten()).indented(2)
     }
 
     fn spending(&self) -> Line {
@@ -264,19 +275,13 @@ impl Pane {
             ContextLevel::Warn => Tone::Warning,
             ContextLevel::Compact | ContextLevel::Blocked => Tone::Bad,
         };
-        dotted([
-            (status.context_pct > 0)
-                .then(|| Line::new(tone, format!("{}% context", status.context_pct))),
-            (status.cost_usd >= 0.005)
-                .then(|| Line::new(Tone::Dim, format!("${:.2}", status.cost_usd))),
-        ])
+        let mut facts = Vec::new();
+        if status.context_pct > 0 {
+            facts.push(Line::new(tone, format!("{}% context", status.context_pct)));
+        }
+        if status.cost_usd >= 0.005 {
+            facts.push(Line::new(Tone::Dim, format!("${:.2}", status.cost_usd)));
+        }
+        Line::dotted(facts)
     }
-}
-
-fn dotted(facts: impl IntoIterator<Item = Option<Line>>) -> Line {
-    facts
-        .into_iter()
-        .flatten()
-        .reduce(|all, fact| all.and(Tone::Dim, " · ").then(&fact))
-        .unwrap_or_default()
 }

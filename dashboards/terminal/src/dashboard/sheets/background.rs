@@ -21,7 +21,8 @@ const READ_EVERY: Duration = Duration::from_secs(1);
 pub struct Background {
     id: SessionId,
     tasks: Vec<BackgroundTask>,
-    /// The id of the selected task. It stays once that has ended, so that a key cannot stop the task that moves up.
+    /// The id of the selected task. It stays selected after it has ended, so that a key meant for
+    /// it cannot stop the task that takes its place in the list.
     selected: Option<String>,
     output: Vec<Line>,
     /// When to read the output again. It is `None` while a read is under way.
@@ -33,7 +34,8 @@ impl Background {
         Self { id, tasks: Vec::new(), selected: None, output: Vec::new(), read_at: Some(now) }
     }
 
-    /// Takes the session's present tasks, and returns the read of the selected one's output if that is due.
+    /// Updates the list of tasks. Returns a request for the selected task's output, if it is time
+    /// to read that again.
     pub fn refresh(&mut self, tasks: &[BackgroundTask], now: Instant) -> Option<MachineTask> {
         self.tasks = tasks.into();
         let first = || Some(tasks.first()?.id.clone());
@@ -69,7 +71,8 @@ impl Background {
             _ => return SheetAction::STAY,
         };
         if let Some(task) = self.tasks.get(next).filter(|_| Some(next) != place) {
-            (self.selected, self.output) = (Some(task.id.clone()), Vec::new());
+            self.selected = Some(task.id.clone());
+            self.output.clear();
             self.read_at = self.read_at.map(|at| at - READ_EVERY);
         }
         SheetAction::STAY
@@ -84,7 +87,8 @@ impl Background {
             frame.push(&Line::new(Tone::Accent, pointer).then(&line).clipped());
         }
         frame.push(&Line::default());
-        let (width, room) = (frame.width(), frame.height().saturating_sub(frame.rows.len()));
+        let width = frame.width();
+        let room = frame.rows_left();
         let last_rows =
             self.output.iter().rev().flat_map(|line| line.rows(width).into_iter().rev());
         frame.rows.extend(Vec::from_iter(last_rows.take(room)).into_iter().rev());

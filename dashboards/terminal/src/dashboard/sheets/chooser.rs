@@ -26,7 +26,7 @@ pub struct Chooser {
 
 struct Choice {
     label: String,
-    aside: String,
+    note: String,
     shortcut: Option<char>,
     machine_task: Option<MachineTask>,
 }
@@ -68,7 +68,8 @@ impl Chooser {
         // This chooser opens unasked, perhaps while a prompt is being typed, so it has no letter
         // shortcuts.
         for choice in &mut chooser.choices {
-            (choice.shortcut, choice.aside) = (None, String::new());
+            choice.shortcut = None;
+            choice.note.clear();
         }
         chooser
     }
@@ -84,7 +85,7 @@ impl Chooser {
             let is_current = Some(it.value.as_str()) == current;
             Choice {
                 label: it.name.clone(),
-                aside: if is_current { " · now".into() } else { String::new() },
+                note: if is_current { " · now".into() } else { String::new() },
                 shortcut: None,
                 machine_task: (!is_current).then(|| machine_task(it.value.clone())),
             }
@@ -101,7 +102,7 @@ impl Chooser {
     ) -> Self {
         let choice = |label: &str, key, machine_task| Choice {
             label: label.into(),
-            aside: format!(" ({key})"),
+            note: format!(" ({key})"),
             shortcut: Some(key),
             machine_task,
         };
@@ -121,7 +122,7 @@ impl Chooser {
     pub fn draw(&self, frame: &mut Frame) {
         self.text.iter().for_each(|line| frame.push(line));
         self.menu.draw(
-            self.choices.iter().map(|it| (it.label.clone(), it.aside.clone())),
+            self.choices.iter().map(|it| (it.label.clone(), it.note.clone())),
             true,
             frame,
         );

@@ -52,7 +52,8 @@ impl Field {
 
     pub fn press(&mut self, key: Key) {
         let candidates = self.candidates();
-        let (all, place) = (candidates.len(), self.place(&candidates));
+        let all = candidates.len();
+        let place = self.place(&candidates);
         let step = match key {
             Key::Plain(KeyCode::Right) if self.editor.is_at_end() => 1,
             Key::Char(' ') if !self.takes_text => 1,

@@ -151,8 +151,8 @@ impl Sheet {
                 recents.on_found(machine, query, rows)
             }
             (Self::NewSession(form), _, Ok(_)) if !form.is_for(machine) => {}
-            (Self::NewSession(form), _, Ok(TaskOutput::LaunchOptions(offers))) => {
-                form.on_offers(*offers)
+            (Self::NewSession(form), _, Ok(TaskOutput::LaunchOptions(options))) => {
+                form.on_launch_options(*options)
             }
             (Self::NewSession(form), Task::Browse { parent, .. }, Ok(TaskOutput::Names(names))) => {
                 form.on_folders(parent, names)

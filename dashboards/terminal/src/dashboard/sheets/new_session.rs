@@ -96,7 +96,7 @@ impl NewSession {
         &self.fields[..MACHINE + usize::from(!self.others.is_empty())]
     }
 
-    pub fn on_offers(
+    pub fn on_launch_options(
         &mut self,
         LaunchOptions { folders, agents, accounts, providers, hosts }: LaunchOptions,
     ) {
@@ -199,8 +199,8 @@ impl NewSession {
         })
     }
 
-    /// Replaces the choices, which were the previous machine's. The folder stays, since a project
-    /// often has the same path on each machine.
+    /// Clears the previous machine's choices, and requests the new one's. The folder is kept, since
+    /// a project often has the same path on each machine.
     fn change_machine(&mut self) -> Option<MachineTask> {
         let name = self.fields[MACHINE].value();
         let chosen = self.others.iter().find(|(other, _)| Some(other) == name.as_ref());

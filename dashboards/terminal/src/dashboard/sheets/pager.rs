@@ -11,7 +11,7 @@ use crate::tty::{Frame, Key, Mouse};
 
 #[derive(Default)]
 pub struct Pager {
-    /// `None` until the lines have arrived.
+    /// The lines to show, or `None` until they have arrived.
     lines: Option<Vec<Line>>,
     /// The cached layout: a width, and the rows at that width.
     layout: Option<(usize, Vec<Line>)>,

@@ -1,4 +1,4 @@
-//! Searching every conversation, those begun outside canopy too.
+//! The sheet that searches every conversation, including those that were begun outside canopy.
 
 use std::cmp::Reverse;
 
@@ -44,7 +44,8 @@ impl Recents {
         self.found.retain(|listed| is_current && listed.machine != machine);
         self.found.extend(Listed::all(machine, rows));
         self.found.sort_by_key(|listed| Reverse(listed.row.last_active_at));
-        (self.answered, self.selected) = (Some(query.into()), 0);
+        self.answered = Some(query.into());
+        self.selected = 0;
     }
 
     pub fn press(&mut self, key: Key) -> SheetAction {
@@ -83,7 +84,8 @@ impl Recents {
         if !listed.row.key.is_nil() {
             return SheetAction::Show(listed.clone().into());
         }
-        let (cwd, resume_session_id) = (listed.row.cwd.clone(), Some(listed.row.resume_id.clone()));
+        let cwd = listed.row.cwd.clone();
+        let resume_session_id = Some(listed.row.resume_id.clone());
         let open = OpenSession { cwd, resume_session_id, ..OpenSession::default() }.into();
         SheetAction::Close(vec![MachineTask {
             machine: listed.machine,
@@ -99,7 +101,8 @@ impl Recents {
                 if self.answered.is_some() { "  Nothing was found." } else { "  Searching…" };
             return frame.push(&Line::new(Tone::Dim, state));
         }
-        let (width, room) = (frame.width(), frame.height().saturating_sub(frame.rows.len()));
+        let width = frame.width();
+        let room = frame.rows_left();
         let first = (self.selected + 1).saturating_sub(room);
         for (place, listed) in self.found.iter().enumerate().skip(first).take(room) {
             let row = &listed.row;

@@ -25,7 +25,7 @@ pub struct Review {
     comments: Vec<Comment>,
     items: Vec<(Item, Line)>,
     cursor: usize,
-    /// The other end of the lines that are being selected.
+    /// The item at which a selection of lines began. The cursor is the selection's other end.
     anchor: Option<usize>,
     top: usize,
     page: usize,
@@ -58,8 +58,8 @@ impl Review {
             _ if span != self.span => return,
             Ok((changes, comments)) => (self.changes, self.comments) = (Some(changes), comments),
             Err(error) => {
-                (self.changes, self.items) =
-                    (None, vec![(Item::Text, Line::new(Tone::Bad, error.to_string()))])
+                self.changes = None;
+                self.items = vec![(Item::Text, Line::new(Tone::Bad, error.to_string()))];
             }
         }
         (self.cursor, self.anchor) = (0, None);
@@ -70,7 +70,7 @@ impl Review {
     pub fn on_refused(&mut self, comment: Comment) {
         self.comments.retain(|it| it.id != comment.id);
         self.lay_out();
-        self.write(comment);
+        self.edit_comment(comment);
     }
 
     fn lay_out(&mut self) {
@@ -138,16 +138,15 @@ impl Review {
             _ => cursor,
         }
         .min(self.items.len() - 1);
-        if self.cursor != cursor
-            && is_heading(&self.items[self.cursor])
-            && self.cursor.abs_diff(cursor) > 1
-        {
+        // After a jump to a file, put its heading at the top, so that its changes are in view.
+        if is_heading(&self.items[self.cursor]) && self.cursor.abs_diff(cursor) > 1 {
             self.top = self.cursor;
         }
         SheetAction::STAY
     }
 
-    /// Goes to the file that the cursor names, or begins or changes a comment there. Returns the new cursor.
+    /// Acts on the item under the cursor: jumps to a listed file, edits a comment, or begins one on
+    /// the selected lines. Returns the cursor's new position.
     fn open(&mut self) -> usize {
         match self.items[self.cursor].0.clone() {
             Item::Listed(file) => {
@@ -157,7 +156,7 @@ impl Review {
                     .position(|it| it.0 == Item::Heading(file))
                     .unwrap_or(self.cursor);
             }
-            Item::Comment(place) => self.write(self.comments[place].clone()),
+            Item::Comment(place) => self.edit_comment(self.comments[place].clone()),
             Item::Code { file, .. } => {
                 let anchor = self.anchor.take().unwrap_or(self.cursor);
                 let selected = self.items[anchor.min(self.cursor)..=anchor.max(self.cursor)]
@@ -171,7 +170,7 @@ impl Review {
                 let (numbers, lines): (Vec<_>, Vec<_>) = selected.take(LONGEST_SNIPPET).unzip();
                 let path =
                     self.changes.as_ref().map(|it| it.files[file].path.clone()).unwrap_or_default();
-                self.write(Comment {
+                self.edit_comment(Comment {
                     id: Uuid::new_v4().to_string(),
                     path,
                     line: numbers[0],
@@ -184,7 +183,7 @@ impl Review {
         self.cursor
     }
 
-    fn write(&mut self, comment: Comment) {
+    fn edit_comment(&mut self, comment: Comment) {
         let mut editor = Editor::default();
         editor.set(&comment.text);
         self.writing = Some((comment, editor));
@@ -201,7 +200,9 @@ impl Review {
         };
         comment.text = text;
         self.comments.retain(|it| it.id != comment.id);
-        self.comments.extend((!comment.text.trim().is_empty()).then(|| comment.clone()));
+        if !comment.text.trim().is_empty() {
+            self.comments.push(comment.clone());
+        }
         self.lay_out();
         SheetAction::Stay(vec![MachineTask::on(self.id, SessionCommand::SaveComment(comment))])
     }

@@ -1,4 +1,4 @@
-//! The lines of the sheet of changes, and what each stands for.
+//! Lays out the review sheet: the list of files, then each file's patch with its comments.
 
 use canopy_wire::changes::Comment;
 use canopy_wire::verbs::{ChangedFile, Changes};
@@ -7,14 +7,15 @@ use crate::render::changes::{base, summary};
 use crate::render::request::spelled;
 use crate::text::{Flow, Line, Tone, count};
 
-/// The numbers are places in the list of files, or in that of comments.
+/// What a line of the sheet stands for. Each `usize` is an index into the changed files, or for
+/// `Comment` into the comments.
 #[derive(Clone, PartialEq)]
 pub enum Item {
     Text,
     /// A file in the list at the top.
     Listed(usize),
     Heading(usize),
-    /// A line of a patch. `text` has its sign.
+    /// A line of a patch. `text` begins with the line's `+`, `-` or space.
     Code {
         file: usize,
         number: u64,
@@ -29,19 +30,20 @@ pub fn items(changes: &Changes, comments: &[Comment]) -> Vec<(Item, Line)> {
     head.extend(
         changes.files.iter().enumerate().map(|(place, file)| (Item::Listed(place), summary(file))),
     );
-    let (mut body, mut unplaced) = (Vec::new(), Vec::from_iter(comments.iter().enumerate()));
+    let mut body = Vec::new();
+    let mut unplaced = Vec::from_iter(comments.iter().enumerate());
     for (place, file) in changes.files.iter().enumerate() {
         body.extend([
             (Item::Text, Line::default()),
             (Item::Heading(place), Line::new(Tone::Strong, spelled(&file.path))),
         ]);
-        body.extend(
-            file.truncated
-                .then(|| (Item::Text, Line::new(Tone::Dim, "This is too large to show."))),
-        );
-        // A comment goes below the last line that it quotes.
+        if file.truncated {
+            body.push((Item::Text, Line::new(Tone::Dim, "This is too large to show.")));
+        }
+        // A comment goes below the last line that it quotes, so it waits here, with the number of
+        // its quoted lines that are still to come.
         let mut waiting = Vec::new();
-        for (item, line) in code(place, file) {
+        for (item, line) in patch_lines(place, file) {
             if let Item::Code { number, text, .. } = &item {
                 let begins_here = |(_, it): &mut (usize, &Comment)| {
                     it.path == file.path
@@ -57,10 +59,12 @@ pub fn items(changes: &Changes, comments: &[Comment]) -> Vec<(Item, Line)> {
             body.push((item, line));
             waiting.iter_mut().for_each(|(_, lines_left)| *lines_left -= 1);
             body.extend(
-                waiting.extract_if(.., |it| it.1 == 0).flat_map(|(comment, _)| said(comment, "")),
+                waiting
+                    .extract_if(.., |it| it.1 == 0)
+                    .flat_map(|(comment, _)| comment_lines(comment, "")),
             );
         }
-        body.extend(waiting.into_iter().flat_map(|(comment, _)| said(comment, "")));
+        body.extend(waiting.into_iter().flat_map(|(comment, _)| comment_lines(comment, "")));
     }
     if !unplaced.is_empty() {
         head.extend([
@@ -74,16 +78,16 @@ pub fn items(changes: &Changes, comments: &[Comment]) -> Vec<(Item, Line)> {
             ),
         ]);
         head.extend(
-            unplaced
-                .into_iter()
-                .flat_map(|it| said(it, &format!("{}:{} ", spelled(&it.1.path), it.1.line))),
+            unplaced.into_iter().flat_map(|it| {
+                comment_lines(it, &format!("{}:{} ", spelled(&it.1.path), it.1.line))
+            }),
         );
     }
     head.extend(body);
     head
 }
 
-fn said((place, comment): (usize, &Comment), prefix: &str) -> Vec<(Item, Line)> {
+fn comment_lines((place, comment): (usize, &Comment), prefix: &str) -> Vec<(Item, Line)> {
     let lines = Line::block(
         Line::marked(Tone::Warning, format!("    ✎ {prefix}")),
         Tone::Warning,
@@ -93,7 +97,7 @@ fn said((place, comment): (usize, &Comment), prefix: &str) -> Vec<(Item, Line)> 
 }
 
 /// A file's patch with line numbers. A removed line has its old number.
-fn code(place: usize, file: &ChangedFile) -> impl Iterator<Item = (Item, Line)> {
+fn patch_lines(place: usize, file: &ChangedFile) -> impl Iterator<Item = (Item, Line)> {
     let (mut old, mut new) = (0, 0);
     file.patch.lines().skip_while(|line| !line.starts_with("@@")).map(move |text| {
         let (tone, number) = match text.chars().next() {

@@ -20,7 +20,7 @@ fn no_key_answers_a_request_by_accident() {
     scene.type_in("y any\n");
     assert_eq!(
         scene.commands(),
-        [Command::Prompt { text: "say any".into(), steer: false, images: Vec::new() }]
+        [Command::Prompt { text: "say any".into(), steer: false, images: Vec::new(), at: None }]
     );
 
     scene.wait(5);
@@ -111,7 +111,12 @@ fn files_and_commands_are_completed() {
     scene.type_in("\t\n");
     assert_eq!(
         scene.commands(),
-        [Command::Prompt { text: "see @src/total.rs".into(), steer: true, images: Vec::new() }]
+        [Command::Prompt {
+            text: "see @src/total.rs".into(),
+            steer: true,
+            images: Vec::new(),
+            at: None
+        }]
     );
 }
 
