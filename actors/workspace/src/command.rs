@@ -15,7 +15,7 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use crate::Place;
-use crate::exec::{Group, read_tail};
+use crate::exec::{ProcessGroup, read_tail};
 
 /// How long to keep reading output after the command exits. A server that the command started may
 /// keep the pipe open.
@@ -49,17 +49,48 @@ pub async fn find(
     Some(Configured { line, needs_trust: folder != repository })
 }
 
-/// Runs `line` in the worktree of `branch`, and calls `heard` with the end of its output so far. The command holds `lock`
-/// for as long as it runs, even if the daemon dies.
+/// Why a command did not succeed.
+pub struct Failure {
+    /// The exit status or the error that it failed with, or `None` if it ran past its time limit.
+    pub error: Option<String>,
+    /// The end of the command's output.
+    pub output: String,
+}
+
+/// Runs `line` in `place`, which is the worktree with this repository and branch. Whenever the
+/// command prints something, `on_output` is called with the end of its output so far. The command
+/// holds `lock` for as long as it runs, even if the daemon dies.
 pub async fn run(
+    line: &CommandLine,
+    place: &Place,
+    worktree: (&Path, &str),
+    lock: Option<File>,
+    time_limit: Duration,
+    mut on_output: impl FnMut(&str),
+) -> Result<(), Failure> {
+    let mut output = String::new();
+    let keep_output = |text: &str| {
+        on_output(text);
+        output = text.into();
+    };
+    let error =
+        match timeout(time_limit, run_to_end(line, place, worktree, lock, keep_output)).await {
+            Ok(Ok(())) => return Ok(()),
+            Ok(Err(error)) => Some(error.to_string()),
+            Err(_) => None,
+        };
+    Err(Failure { error, output })
+}
+
+async fn run_to_end(
     line: &CommandLine,
     place: &Place,
     (repository, branch): (&Path, &str),
     lock: Option<File>,
-    heard: impl FnMut(&str),
+    on_output: impl FnMut(&str),
 ) -> io::Result<()> {
     let (reader, writer) = io::pipe()?;
-    let mut group = Group::spawn(
+    let mut group = ProcessGroup::spawn(
         Command::new(place.env.expand_home(&line.program))
             .args(&line.args)
             .current_dir(&place.folder)
@@ -75,11 +106,11 @@ pub async fn run(
     let mut output = std::pin::pin!(read_tail(
         pipe::Receiver::from_owned_fd(OwnedFd::from(reader))?,
         MOST_OUTPUT,
-        heard
+        on_output
     ));
     let status = tokio::select! {
-        _ = &mut output => group.0.wait().await?,
-        status = group.0.wait() => {
+        _ = &mut output => group.leader.wait().await?,
+        status = group.leader.wait() => {
             let _ = timeout(LAST_OUTPUT, output).await;
             status?
         }

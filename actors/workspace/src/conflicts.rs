@@ -8,7 +8,7 @@ use std::path::Path;
 use canopy_common::storage_refusal;
 use canopy_wire::Refusal;
 
-use crate::git::Git;
+use crate::git::{Git, short_name};
 use crate::{Place, fields, head};
 
 const MOST_NAMED: usize = 20;
@@ -44,7 +44,7 @@ pub async fn find(
     let Some(first) = checkouts.first() else { return Ok(Vec::new()) };
     let main = Git::for_metadata(first).main_branch().await?;
     let Some(main) = main.refs().next() else { return Ok(Vec::new()) };
-    let main_name = main.trim_start_matches("refs/heads/").trim_start_matches("refs/remotes/");
+    let main_name = short_name(main);
     if checkouts.len() == 1 && head::branch(&first.folder).as_deref() == Some(main_name) {
         return Ok(Vec::new());
     }

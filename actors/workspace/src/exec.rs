@@ -103,10 +103,10 @@ async fn collect(
     time_limit: Duration,
     must_finish: bool,
 ) -> io::Result<Output> {
-    let mut group = Group::spawn(command.stdout(Stdio::piped()).stderr(Stdio::piped()))?;
-    group.1 = must_finish;
+    let mut group = ProcessGroup::spawn(command.stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+    group.must_finish = must_finish;
     let (stdin, stdout, stderr) =
-        (group.0.stdin.take(), group.0.stdout.take(), group.0.stderr.take());
+        (group.leader.stdin.take(), group.leader.stdout.take(), group.leader.stderr.take());
     let (stdout, stderr) = stdout.zip(stderr).ok_or(io::ErrorKind::BrokenPipe)?;
     let feed = async {
         if let Some(mut stdin) = stdin {
@@ -120,7 +120,7 @@ async fn collect(
         if kept.len() == MOST_OUTPUT {
             group.kill();
         }
-        io::Result::Ok((group.0.wait().await?, kept))
+        io::Result::Ok((group.leader.wait().await?, kept))
     };
     let all = async { tokio::join!(feed, collect, read_tail(stderr, MOST_STDERR, |_| ())) };
     let outcome = tokio::time::timeout(time_limit, all).await;
@@ -133,40 +133,43 @@ async fn collect(
 }
 
 /// Reads `pipe` to its end, and returns the last `most` bytes as text. After each read,
-/// calls `heard` with the latest text.
+/// calls `on_output` with the latest text.
 pub async fn read_tail(
     mut pipe: impl AsyncRead + Unpin,
     most: usize,
-    mut heard: impl FnMut(&str),
+    mut on_output: impl FnMut(&str),
 ) -> String {
     let (mut kept, mut block) = (Vec::new(), vec![0; 8192]);
     while let Ok(got @ 1..) = pipe.read(&mut block).await {
         kept.extend(&block[..got]);
         kept.drain(..kept.len().saturating_sub(most));
-        heard(String::from_utf8_lossy(&kept).trim());
+        on_output(String::from_utf8_lossy(&kept).trim());
     }
     String::from_utf8_lossy(&kept).trim().replace("\r\n", "\n")
 }
 
-/// A child in its own process group. Dropping this while the child runs kills the whole group, unless the
-/// second field spares it.
-pub struct Group(pub Child, bool);
+/// A child process that leads its own process group. Dropping this value while the child runs kills
+/// the whole group, unless `must_finish` is set.
+pub struct ProcessGroup {
+    pub leader: Child,
+    must_finish: bool,
+}
 
-impl Group {
+impl ProcessGroup {
     pub fn spawn(command: &mut Command) -> io::Result<Self> {
-        command.process_group(0).spawn().map(|child| Self(child, false))
+        command.process_group(0).spawn().map(|leader| Self { leader, must_finish: false })
     }
 
     fn kill(&self) {
-        if let Some(leader) = self.0.id().and_then(|id| Pid::from_raw(id as i32)) {
+        if let Some(leader) = self.leader.id().and_then(|id| Pid::from_raw(id as i32)) {
             let _ = kill_process_group(leader, Signal::KILL);
         }
     }
 }
 
-impl Drop for Group {
+impl Drop for ProcessGroup {
     fn drop(&mut self) {
-        if !self.1 {
+        if !self.must_finish {
             self.kill();
         }
     }

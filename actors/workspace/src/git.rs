@@ -272,6 +272,11 @@ impl<'a> Git<'a> {
     }
 }
 
+/// Returns the name of a local or remote branch as a user would write it, such as `origin/main`.
+pub fn short_name(name: &str) -> &str {
+    name.strip_prefix("refs/heads/").or(name.strip_prefix("refs/remotes/")).unwrap_or(name)
+}
+
 /// Returns each key that the repository sets in `listing`, with a safe value to override it: the
 /// user's own value, a value from [`USUAL_PROGRAMS`], or an empty one.
 fn safe_overrides(listing: &[u8]) -> Option<Vec<(String, String)>> {

@@ -10,7 +10,6 @@ pub mod find;
 mod git;
 pub mod head;
 pub mod merge;
-pub mod pull_request;
 pub mod read;
 pub mod ssh;
 pub mod uncommitted;
@@ -65,9 +64,7 @@ impl Place {
     }
 
     fn gone(&self) -> Refusal {
-        let address = self.address();
-        ErrorCode::FolderMissing
-            .because(format!("not a folder: {}; create it or name another", address.display()))
+        not_a_folder(&self.address())
     }
 }
 
@@ -93,8 +90,10 @@ pub fn existing_folder(path: &Path) -> Result<PathBuf, Refusal> {
     }
     let folder =
         path.canonicalize().ok().filter(|folder| folder.is_dir() && folder.to_str().is_some());
-    folder.ok_or_else(|| {
-        ErrorCode::FolderMissing
-            .because(format!("not a folder: {}; create it or name another", path.display()))
-    })
+    folder.ok_or_else(|| not_a_folder(path))
+}
+
+fn not_a_folder(path: &Path) -> Refusal {
+    ErrorCode::FolderMissing
+        .because(format!("not a folder: {}; create it or name another", path.display()))
 }

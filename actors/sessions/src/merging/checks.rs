@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use canopy_session::fold::{Decision, Session};
 use canopy_shim::now;
+use canopy_wire::Refusal;
 use canopy_wire::acp::Content;
 use canopy_wire::changes::{MergeStage, PullRequest};
-use canopy_wire::{ErrorCode, Refusal};
-use canopy_workspace::merge::Source;
+use canopy_workspace::merge::{Source, cannot_merge};
 
 use super::Run;
 
@@ -66,8 +66,9 @@ pub fn failure_prompt(session: &Session) -> Result<Decision, Refusal> {
     let Some((asked_at, PullRequest { url, failed, .. })) =
         failing.filter(|it| !it.1.failed.is_empty())
     else {
-        return Err(ErrorCode::CannotMerge
-            .because("no check of this session's pull request is known to have failed"));
+        return Err(cannot_merge(
+            "no check of this session's pull request is known to have failed",
+        ));
     };
     let list =
         String::from_iter(failed.iter().map(|check| format!("- {} {}\n", check.name, check.url)));

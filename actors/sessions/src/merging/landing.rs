@@ -6,11 +6,11 @@ use std::time::Duration;
 use canopy_common::storage_refusal;
 use canopy_session::fold::{Decision, PromptProgress, Session};
 use canopy_shim::{crash, now, private, process};
+use canopy_wire::Refusal;
 use canopy_wire::acp::Content;
 use canopy_wire::changes::MergeStage;
 use canopy_wire::event::StopReason;
-use canopy_wire::{ErrorCode, Refusal};
-use canopy_workspace::merge::{Obstacle, Source};
+use canopy_workspace::merge::{Obstacle, Source, cannot_merge};
 
 use super::{Run, check_text, main_checkout};
 
@@ -25,10 +25,6 @@ enum Outcome {
     Finished,
     StartOver,
     Blocked(Obstacle),
-}
-
-fn cannot(why: impl Into<String>) -> Refusal {
-    ErrorCode::CannotMerge.because(why.into())
 }
 
 impl Run<'_> {
@@ -47,7 +43,7 @@ impl Run<'_> {
             source.lock = Some(&lock);
             let outcome = match self.merge.candidate.take() {
                 Some(commit) if source.has_landed(&commit).await? => self.landed(&commit).await,
-                _ if is_after_reboot => Err(cannot(
+                _ if is_after_reboot => Err(cannot_merge(
                     "the machine restarted during the merge, which has left the target as it was; merge again",
                 )),
                 _ => self.attempt(&mut source, &session).await,
@@ -58,7 +54,7 @@ impl Run<'_> {
                 Outcome::Finished => return Ok(()),
                 Outcome::Blocked(obstacle) => self.ask_agent(obstacle).await?,
                 Outcome::StartOver if restarts == MOST_RESTARTS => {
-                    return Err(cannot(
+                    return Err(cannot_merge(
                         "the worktree or the target kept changing during the check; see whether the check changes tracked files, and merge again",
                     ));
                 }
@@ -191,7 +187,7 @@ impl Run<'_> {
             ),
         };
         if self.merge.rounds == MOST_ROUNDS {
-            return Err(cannot(format!(
+            return Err(cannot_merge(format!(
                 "{problem}, and the agent has tried {MOST_ROUNDS} times; fix that in the worktree, and merge again"
             )));
         }
@@ -225,7 +221,7 @@ impl Run<'_> {
         };
         match self.lease.until(outcome).await? {
             true => Ok(()),
-            false => Err(cannot(
+            false => Err(cannot_merge(
                 "the agent's turn to fix it was stopped or failed; see the session, and merge again",
             )),
         }
@@ -269,7 +265,7 @@ impl Run<'_> {
             }
         };
         let stuck = |_| {
-            cannot(
+            cannot_merge(
                 "a check of an earlier merge is still running in this repository; end it, and merge again",
             )
         };

@@ -12,7 +12,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use canopy_common::storage_refusal;
+use canopy_common::{off_thread, storage_refusal};
 use canopy_session::fold::{Decision, Merge, Session};
 use canopy_shim::{now, process};
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
@@ -21,7 +21,7 @@ use canopy_wire::environment::Environment;
 use canopy_wire::verbs::{MergePlan, MergeSession};
 use canopy_wire::{ErrorCode, Refusal};
 use canopy_workspace::Place;
-use canopy_workspace::merge::Source;
+use canopy_workspace::merge::{Source, cannot_merge};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tracing::warn;
@@ -163,24 +163,29 @@ impl Merges {
         session: &Session,
         supplied: Option<Environment>,
     ) -> Result<(Place, bool), Refusal> {
-        let cannot = |why: String| ErrorCode::CannotMerge.because(why);
         if let Some(host) = &session.origin().host {
-            return Err(cannot(format!(
+            return Err(cannot_merge(format!(
                 "this session's files are on {host}, and canopy merges only on its own machine"
             )));
         }
         let (key, folder) = (session.origin().key, session.folder().to_owned());
         canopy_mac::folders::check_access(&folder).await?;
-        let root = canopy_common::off_thread(move || {
-            trust::git_root(&folder)
-                .map(|root| (root.to_owned(), !trust::equivalent_folders(root).is_empty()))
-        })
-        .await;
-        let root = match root {
-            Some((root, true)) => root,
-            Some((_, false)) => return Err(cannot("this session has no worktree of its own, so its work is already in your checkout; start a session with --worktree to have it merged".into())),
-            None => return Err(ErrorCode::NotARepository.because(format!("{} is not in a git repository, so there is nothing to merge", session.folder().display()))),
+        let checkout = off_thread(move || {
+            let root = trust::git_root(&folder)?;
+            let is_worktree = !trust::equivalent_folders(root).is_empty();
+            Some((root.to_owned(), is_worktree))
+        });
+        let Some((root, is_worktree)) = checkout.await else {
+            return Err(ErrorCode::NotARepository.because(format!(
+                "{} is not in a git repository, so there is nothing to merge",
+                session.folder().display()
+            )));
         };
+        if !is_worktree {
+            return Err(cannot_merge(
+                "this session has no worktree of its own, so its work is already in your checkout; start a session with --worktree to have it merged",
+            ));
+        }
         let env = match self.planner.env_cache.get(key).or(supplied) {
             Some(env) => env,
             None => launch::own_environment(&self.planner, &root).await,

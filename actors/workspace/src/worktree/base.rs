@@ -4,7 +4,7 @@ use canopy_wire::Refusal;
 
 use super::repository::Repository;
 use super::{WorktreeRequest, counted, failed};
-use crate::git::Git;
+use crate::git::{Git, short_name};
 
 pub struct Base {
     /// The base's name as a user would write it, such as `main` or `origin/main`.
@@ -105,8 +105,4 @@ async fn uncommitted(repository: &Repository, trusted: bool) -> Option<String> {
     let changed = status.await.ok()??.lines().count();
     let (changes, folder) = (counted(changed, "uncommitted change"), source.folder.display());
     (changed > 0).then(|| format!("the worktree does not have the {changes} in {folder}"))
-}
-
-fn short_name(name: &str) -> &str {
-    name.strip_prefix("refs/heads/").or(name.strip_prefix("refs/remotes/")).unwrap_or(name)
 }

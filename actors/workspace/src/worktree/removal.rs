@@ -197,7 +197,7 @@ async fn plan_removal(
         Some(_) => {}
     }
     let deletes_branch = record.made_branch && commits.is_none();
-    Ok((Removal { trash: None, git_dir: git_dir(&git).await?, deletes_branch }, committed))
+    Ok((Removal { trash: None, git_dir: git.common_folder().await?, deletes_branch }, committed))
 }
 
 /// Plans the removal of a worktree whose checkout never finished.
@@ -208,7 +208,7 @@ async fn plan_undoing(record: &Record) -> Result<Removal, Refusal> {
     let is_untouched = git.commit(&format!("refs/heads/{branch}")).await?.as_ref() == Some(base);
     Ok(Removal {
         trash: None,
-        git_dir: git_dir(&git).await?,
+        git_dir: git.common_folder().await?,
         deletes_branch: record.made_branch && is_untouched,
     })
 }
@@ -244,10 +244,6 @@ async fn unregister(
         git.ask(&["--git-dir=.", "branch", "--delete", "--force", "--", &worktree.branch]).await?;
     }
     Ok(())
-}
-
-async fn git_dir(git: &Git<'_>) -> Result<PathBuf, Refusal> {
-    Ok(git.run(&["rev-parse", "--path-format=absolute", "--git-common-dir"]).await?.line().into())
 }
 
 /// Returns when the worktree was handed to its first session, which is its record's modification time.

@@ -1,14 +1,11 @@
 //! Runs the user's set-up command for a new worktree, such as `npm ci`.
 
-use std::cell::RefCell;
-
 use canopy_config::settings::Worktrees;
-use tokio::time::timeout;
 
 use super::Progress;
 use super::record::{Record, WorktreeLock};
 use crate::Place;
-use crate::command::{self, Configured};
+use crate::command::{self, Configured, Failure};
 
 /// Runs the set-up command that the settings have for this repository, if any. An error is only a
 /// warning, because the agent may well fix what went wrong.
@@ -33,23 +30,16 @@ pub async fn run(
         ));
     }
     progress.send_replace(format!("setting up: {}", line.program));
-    let said = RefCell::new(String::new());
-    let heard = |text: &str| {
-        progress.send_replace(format!(
-            "setting up: {}",
-            text.rsplit(['\n', '\r']).next().unwrap_or(text)
-        ));
-        said.replace(text.into());
+    let show_last_line = |text: &str| {
+        let last_line = text.rsplit(['\n', '\r']).next().unwrap_or(text);
+        progress.send_replace(format!("setting up: {last_line}"));
     };
-    let failure = match timeout(
-        settings.setup_timeout,
-        command::run(&line, place, (repository, &record.worktree.branch), claim.share(), heard),
-    )
-    .await
-    {
-        Ok(Ok(())) => return Ok(()),
-        Ok(Err(error)) => error.to_string(),
-        Err(_) => "it ran past setup_timeout".into(),
-    };
-    Err(format!("the set-up command failed ({failure})\n{}", said.take()).trim_end().into())
+    let worktree = (repository.as_path(), record.worktree.branch.as_str());
+    let outcome =
+        command::run(&line, place, worktree, claim.share(), settings.setup_timeout, show_last_line)
+            .await;
+    outcome.map_err(|Failure { error, output }| {
+        let cause = error.unwrap_or_else(|| "it ran past setup_timeout".into());
+        format!("the set-up command failed ({cause})\n{output}").trim_end().into()
+    })
 }

@@ -1,11 +1,11 @@
 //! Opens a pull request with GitHub's `gh`, and reads how its checks stand.
 
 use canopy_wire::changes::{FailedCheck, PullRequest};
-use canopy_wire::{ErrorCode, Refusal, json};
+use canopy_wire::{Refusal, json};
 use serde::Deserialize;
 
+use super::{Source, cannot_merge};
 use crate::exec::Output;
-use crate::merge::Source;
 
 /// What `gh pr view --json` prints.
 #[derive(Deserialize)]
@@ -33,8 +33,11 @@ impl Source<'_> {
     /// Pushes the branch, and opens a pull request for it unless one is open.
     pub async fn propose(&mut self, title: &str) -> Result<PullRequest, Refusal> {
         // Nothing is pushed if `gh` is missing or signed out.
-        succeeded("`gh auth status`", self.gh(&["auth", "status"]).await?)?;
-        self.allow_pushing();
+        require_success("`gh auth status`", self.gh(&["auth", "status"]).await?)?;
+        if !self.trusted {
+            // A push to a local folder would run that repository's hooks, so it needs trust.
+            self.git.set("GIT_ALLOW_PROTOCOL", "https:ssh");
+        }
         let branch = format!("refs/heads/{0}:refs/heads/{0}", self.branch);
         let push = [
             "push",
@@ -46,34 +49,22 @@ impl Source<'_> {
             "origin",
             &branch,
         ];
-        let pushed = self.locked(&push).await?;
+        let pushed = self.run_locked(&push).await?;
         if !pushed.succeeded() && pushed.stderr.contains("' not allowed") {
-            return Err(ErrorCode::CannotMerge.because(
+            return Err(cannot_merge(
                 "an untrusted repository is pushed only over HTTPS or SSH; run `canopy trust` in it, and merge again",
             ));
         }
-        succeeded("pushing to origin", pushed)?;
+        require_success("pushing to origin", pushed)?;
         if let Some((found, true)) = self.pull_request(&self.branch).await? {
             return Ok(found);
         }
         let range = format!("{}..HEAD", self.target().await?);
-        let body = self
-            .git
-            .run(&[
-                "log",
-                "--no-show-signature",
-                "--no-merges",
-                "--reverse",
-                "--format=- %s",
-                "-100",
-                &range,
-            ])
-            .await?
-            .line();
+        let body = self.commit_subjects(&range).await?;
         let create =
             [("base", &*self.into), ("head", &self.branch), ("title", title), ("body", &body)];
         let [base, head, title, body] = create.map(|(flag, value)| format!("--{flag}={value}"));
-        let created = succeeded(
+        let created = require_success(
             "`gh pr create`",
             self.gh(&["pr", "create", &base, &head, &title, &body]).await?,
         )?;
@@ -109,9 +100,10 @@ impl Source<'_> {
     }
 }
 
-fn succeeded(what: &str, output: Output) -> Result<Output, Refusal> {
-    match output.succeeded() {
-        true => Ok(output),
-        false => Err(ErrorCode::CannotMerge.because(format!("{what} failed: {}", output.stderr))),
+fn require_success(what: &str, output: Output) -> Result<Output, Refusal> {
+    if output.succeeded() {
+        Ok(output)
+    } else {
+        Err(cannot_merge(format!("{what} failed: {}", output.stderr)))
     }
 }
