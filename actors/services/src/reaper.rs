@@ -36,7 +36,7 @@ pub trait IdleSessions: 'static {
 
     /// Sends subscribers the list of sessions again. A turn becomes stalled by time passing alone, so
     /// without this nothing would tell them of it.
-    fn time_passed(&self);
+    fn refresh_roster(&self);
 }
 
 pub struct Reaper<S> {
@@ -60,7 +60,7 @@ impl<S: IdleSessions> Reaper<S> {
             let shortest = timeouts.into_iter().flatten().min().unwrap_or(Duration::from_hours(24));
             let interval = (shortest / CHECKS_PER_TIMEOUT).max(Duration::from_millis(10));
             let _ = tokio::time::timeout(interval, reloads.changed()).await;
-            self.sessions.time_passed();
+            self.sessions.refresh_roster();
             self.reap_the_idle().await;
         }
     }
@@ -112,8 +112,8 @@ impl IdleSessions for Registry {
         Ok(())
     }
 
-    fn time_passed(&self) {
-        Registry::time_passed(self);
+    fn refresh_roster(&self) {
+        Registry::refresh_roster(self);
     }
 }
 
@@ -140,7 +140,7 @@ mod tests {
             Ok(())
         }
 
-        fn time_passed(&self) {}
+        fn refresh_roster(&self) {}
     }
 
     /// Starts a reaper with one session, which has just become idle.

@@ -11,6 +11,7 @@ use canopy_session::fold::Session;
 use canopy_supervisor::Supervisor;
 use canopy_wire::changes::Conflict;
 use canopy_wire::event::Activity;
+use canopy_wire::limits::RECENT_KEYS;
 use canopy_wire::money::to_dollars;
 use canopy_wire::stop::StopCause;
 use canopy_wire::{Row, Today, Waiting};
@@ -52,6 +53,28 @@ impl Contents {
             self.stored.entry(row.key).or_insert(row);
         }
     }
+
+    pub fn note_reaped(&mut self, key: Uuid) {
+        put_first(&mut self.reaped, key);
+    }
+
+    pub fn note_removed(&mut self, key: Uuid) {
+        put_first(&mut self.removed, key);
+    }
+
+    pub fn set_conflicts(&mut self, conflicts: HashMap<Uuid, Vec<Conflict>>) {
+        for (key, row) in &mut self.stored {
+            row.conflicts = conflicts.get(key).cloned().unwrap_or_default();
+        }
+        self.conflicts = conflicts;
+    }
+}
+
+/// Puts `key` at the front of a list of recent sessions that subscribers get.
+fn put_first(keys: &mut Vec<Uuid>, key: Uuid) {
+    keys.retain(|other| *other != key);
+    keys.truncate(RECENT_KEYS - 1);
+    keys.insert(0, key);
 }
 
 pub(crate) struct Resident {

@@ -9,6 +9,7 @@ mod lookup;
 mod permit;
 #[cfg(test)]
 mod tests;
+mod transitions;
 
 use std::any::Any;
 use std::cell::RefCell;
@@ -28,6 +29,7 @@ use tokio::sync::watch;
 use tracing::warn;
 use uuid::Uuid;
 
+use self::actor::Update;
 use crate::activity::ActivityLog;
 use crate::ledger::Ledger;
 use crate::session::{HOLDER_LINK, Registrar, SESSION, SessionHandle};
@@ -131,8 +133,9 @@ impl Registry {
         self.changes.subscribe()
     }
 
-    /// Call this when a row may have changed with time alone, as when a turn has stalled.
-    pub fn time_passed(&self) {
+    /// Sends subscribers a new roster if any row has changed. Call this for a change that no
+    /// session reports, as when a turn has stalled because time has passed.
+    pub fn refresh_roster(&self) {
         if self.roster.receiver_count() > 0 {
             self.actor.tell(actor::Announce);
         }
@@ -140,24 +143,24 @@ impl Registry {
 
     /// Adds a session to the list, sent to subscribers, of sessions that the reaper stopped for being idle.
     pub fn note_reaped(&self, key: Uuid) {
-        self.actor.tell(actor::Reaped(key));
+        self.actor.tell(Update::Reaped(key));
     }
 
     pub(crate) fn set_conflicts(&self, conflicts: HashMap<Uuid, Vec<Conflict>>) {
         if self.contents().conflicts != conflicts {
-            self.actor.tell(actor::SetConflicts(conflicts));
+            self.actor.tell(Update::Conflicts(conflicts));
         }
     }
 
     pub(crate) fn set_positions(&self, positions: HashMap<Uuid, usize>) {
         if self.contents().positions != positions {
-            self.actor.tell(actor::SetPositions(positions));
+            self.actor.tell(Update::Positions(positions));
         }
     }
 
     pub(crate) fn set_today(&self, today: Today) {
         if self.today() != today {
-            self.actor.tell(actor::SetToday(today));
+            self.actor.tell(Update::Today(today));
         }
     }
 
