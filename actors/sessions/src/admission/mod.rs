@@ -14,14 +14,14 @@ use std::time::Duration;
 
 use canopy_common::config::Config;
 use canopy_common::failpoint;
-use canopy_session::fold::{Decision, Session};
+use canopy_session::fold::Session;
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
 use canopy_wire::Refusal;
 use futures_util::future::join_all;
 use tracing::warn;
 use uuid::Uuid;
 
-use self::plan::{AdmissionPlan, Applicant, OVER_BUDGET};
+use self::plan::{AdmissionPlan, Applicant, Step};
 use crate::ledger::{DayTotal, Ledger};
 use crate::registry::Registry;
 
@@ -79,11 +79,11 @@ impl Admissions {
         }
         let sessions: Vec<Arc<Session>> = handles.iter().filter_map(|it| it.session()).collect();
         let applicants = sessions.iter().map(|session| Applicant::of(session, &limits));
-        let AdmissionPlan { decisions, line } = plan::plan(&limits, today, applicants.collect());
+        let AdmissionPlan { steps, line } = plan::plan(&limits, today, applicants.collect());
         let positions: HashMap<_, _> = line.iter().copied().zip(1..).collect();
         self.registry.set_positions(positions);
 
-        let proposals = decisions.into_iter().map(|(key, it)| self.propose(key, it, limits.any()));
+        let proposals = steps.into_iter().map(|(key, it)| self.propose(key, it, limits.any()));
         join_all(proposals).await;
         // An agent whose only work is a prompt for later is stopped to save memory, but not while it is making a
         // title or a recap. No row changes when those end, so such an agent needs another round.
@@ -93,25 +93,20 @@ impl Admissions {
         Ok(sessions.iter().any(|it| it.awaits_admission(limits.any()) || is_spare(it)))
     }
 
-    /// Proposes `decision`, unless the session has moved on since the plan was made.
-    async fn propose(&self, key: Uuid, decision: Decision, has_limits: bool) {
-        let is_stop = matches!(decision, Decision::Stop { .. });
-        let still_applies: fn(&Session, bool) -> bool = match &decision {
-            Decision::Stop { .. } => |it, _| {
+    /// Proposes the decision for `step`, unless the session has moved on since the plan was made.
+    async fn propose(&self, key: Uuid, step: Step, has_limits: bool) {
+        let is_stop = matches!(step, Step::StopIdle);
+        let still_applies: fn(&Session, bool) -> bool = match step {
+            Step::StopIdle => |it, _| {
                 it.only_waits_for_later() || (it.can_spare_agent() && it.idle_since().is_some())
             },
-            Decision::Restart { reason } if reason == OVER_BUDGET => {
-                |it, _| it.has_tasks() && !it.is_agent_at_work()
-            }
-            Decision::Restart { .. } => |it, _| it.can_spare_agent() && it.wait_cause().is_some(),
-            _ => Session::awaits_admission,
+            Step::EndAgentOverBudget => |it, _| it.has_tasks() && !it.is_agent_at_work(),
+            Step::EndWaitingAgent => |it, _| it.can_spare_agent() && it.wait_cause().is_some(),
+            Step::Answer(_) => Session::awaits_admission,
         };
         let proposal = async {
-            self.registry
-                .lease(key)
-                .await?
-                .propose_if(decision, move |it| still_applies(it, has_limits))
-                .await
+            let lease = self.registry.lease(key).await?;
+            lease.propose_if(step.decision(), move |it| still_applies(it, has_limits)).await
         };
         match proposal.await {
             Ok(Some(_)) if is_stop => self.registry.note_reaped(key),

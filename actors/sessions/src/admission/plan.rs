@@ -19,7 +19,7 @@ const PARTS: Micros = 4;
 /// allowances would keep shrinking as the budget runs out.
 const SMALLEST_PART: Micros = 50;
 
-pub(super) const OVER_BUDGET: &str =
+const OVER_BUDGET: &str =
     "a budget has been reached, and its background tasks could have begun more turns";
 
 /// What the plan needs to know of a session.
@@ -77,9 +77,37 @@ impl Applicant {
 
 #[derive(Debug, Default)]
 pub(super) struct AdmissionPlan {
-    pub decisions: Vec<(Uuid, Decision)>,
+    pub steps: Vec<(Uuid, Step)>,
     /// The sessions that wait, in order.
     pub line: Vec<Uuid>,
+}
+
+/// What the plan does with one session.
+#[derive(Debug)]
+pub(super) enum Step {
+    /// Answers a session that awaits admission: it is admitted, must wait, or must ask a person.
+    Answer(Decision),
+    /// Stops a session whose agent is not needed.
+    StopIdle,
+    /// Ends the agent of a session that is waiting in line. The limits also hold back the launch
+    /// that follows a restart, so the session goes on waiting with no agent.
+    EndWaitingAgent,
+    /// Ends an agent whose background tasks could begin a turn although a budget is used up.
+    EndAgentOverBudget,
+}
+
+impl Step {
+    /// Returns the decision that carries out this step.
+    pub fn decision(self) -> Decision {
+        match self {
+            Self::Answer(decision) => decision,
+            Self::StopIdle => Decision::Stop { reason: StopCause::Reaped.reason().into() },
+            Self::EndWaitingAgent => {
+                Decision::Restart { reason: "its agent is not needed while it waits".into() }
+            }
+            Self::EndAgentOverBudget => Decision::Restart { reason: OVER_BUDGET.into() },
+        }
+    }
 }
 
 /// What has been given out so far.
@@ -115,44 +143,37 @@ pub(super) fn plan(
     for session in sessions.iter().filter(|it| it.waiting_since.is_some()) {
         // A prompt for later is admitted at its time, and needs no agent until then.
         if session.only_waits_for_later {
-            plan.decisions.push((session.key, stop_idle()));
+            plan.steps.push((session.key, Step::StopIdle));
             continue;
         }
-        let decision = match pool.judge(session) {
-            Verdict::Admit(grant) => Some(Decision::Admit(grant)),
-            Verdict::Ask(shortfall) => (session.asks_to_raise != Some(shortfall.scope))
-                .then_some(Decision::AskToRaise(shortfall)),
+        let step = match pool.judge(session) {
+            Verdict::Admit(grant) => Step::Answer(Decision::Admit(grant)),
+            Verdict::Ask(shortfall) if session.asks_to_raise == Some(shortfall.scope) => continue,
+            Verdict::Ask(shortfall) => Step::Answer(Decision::AskToRaise(shortfall)),
             Verdict::Wait(cause) => {
                 plan.line.push(session.key);
                 if session.waits_for != Some(cause) {
-                    Some(Decision::Wait { cause })
+                    Step::Answer(Decision::Wait { cause })
+                } else if session.agent.is_some_and(|it| it.can_be_spared) {
+                    Step::EndWaitingAgent
                 } else {
-                    // The launch that follows a restart is held back too, so the session then waits with no agent.
-                    let reason = "its agent is not needed while it waits".into();
-                    session
-                        .agent
-                        .filter(|it| it.can_be_spared)
-                        .map(|_| Decision::Restart { reason })
+                    continue;
                 }
             }
         };
-        plan.decisions.extend(decision.map(|it| (session.key, it)));
+        plan.steps.push((session.key, step));
     }
     for session in sessions.iter().filter(|it| it.waiting_since.is_none()) {
         let Some(agent) = session.agent else { continue };
         let is_unneeded = (agent.is_idle && !plan.line.is_empty())
             || (session.only_waits_for_later && limits.max_working.is_some());
         if agent.can_be_spared && is_unneeded {
-            plan.decisions.push((session.key, stop_idle()));
+            plan.steps.push((session.key, Step::StopIdle));
         } else if pool.could_pass_budget(session, agent) {
-            plan.decisions.push((session.key, Decision::Restart { reason: OVER_BUDGET.into() }));
+            plan.steps.push((session.key, Step::EndAgentOverBudget));
         }
     }
     plan
-}
-
-fn stop_idle() -> Decision {
-    Decision::Stop { reason: StopCause::Reaped.reason().into() }
 }
 
 impl Pool<'_> {

@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use uuid::Uuid;
 
-use super::plan::{Applicant, LiveAgent, plan};
+use super::plan::{AdmissionPlan, Applicant, LiveAgent, plan};
 use crate::ledger::DayTotal;
 
 fn limits(per_day: Option<u64>, max_working: usize) -> Limits {
@@ -19,7 +19,11 @@ fn waiting(number: u64) -> Applicant {
 
 fn decisions(limits: Limits, spent: u64, sessions: Vec<Applicant>) -> Vec<Decision> {
     let planned = plan(&limits, DayTotal { spent, ..DayTotal::default() }, sessions);
-    planned.decisions.into_iter().map(|(_, decision)| decision).collect()
+    decisions_of(planned).into_iter().map(|(_, decision)| decision).collect()
+}
+
+fn decisions_of(plan: AdmissionPlan) -> Vec<(Uuid, Decision)> {
+    plan.steps.into_iter().map(|(key, step)| (key, step.decision())).collect()
 }
 
 fn admit(allowance: Option<u64>, relaunches: bool) -> Decision {
@@ -30,7 +34,7 @@ fn admit(allowance: Option<u64>, relaunches: bool) -> Decision {
 fn places_go_to_those_who_have_waited_longest() {
     let planned = plan(&limits(None, 2), DayTotal::default(), [4, 1, 3, 2].map(waiting).into());
     assert_eq!(planned.line, [3, 4].map(Uuid::from_u128));
-    assert_eq!(planned.decisions[0], (Uuid::from_u128(1), admit(None, false)));
+    assert_eq!(decisions_of(planned)[0], (Uuid::from_u128(1), admit(None, false)));
 }
 
 #[test]
@@ -45,9 +49,9 @@ fn only_the_sessions_that_would_work_ask_for_more_of_the_days_budget() {
 #[test]
 fn one_refusal_answers_for_the_line_and_not_for_later_prompts() {
     let today = DayTotal { spent: 100, raised: 0, denied_at: 5 };
-    let planned = plan(&limits(Some(100), 0), today, vec![waiting(4), waiting(6)]);
-    assert_eq!(planned.decisions[0].1, Decision::Wait { cause: WaitCause::Budget });
-    assert!(matches!(planned.decisions[1].1, Decision::AskToRaise(_)));
+    let decided = decisions_of(plan(&limits(Some(100), 0), today, vec![waiting(4), waiting(6)]));
+    assert_eq!(decided[0].1, Decision::Wait { cause: WaitCause::Budget });
+    assert!(matches!(decided[1].1, Decision::AskToRaise(_)));
 }
 
 #[test]
@@ -89,7 +93,7 @@ proptest! {
         let (limits, mut spent) = (limits(Some(1000), places), 0);
         let mut sessions = Vec::from_iter((0..8).map(waiting));
         for (time, (chosen, cost)) in (10..).zip(steps) {
-            for (key, decision) in plan(&limits, DayTotal { spent, ..DayTotal::default() }, sessions.clone()).decisions {
+            for (key, decision) in decisions_of(plan(&limits, DayTotal { spent, ..DayTotal::default() }, sessions.clone())) {
                 if let Decision::Admit(Grant { allowance: Some(reserved), .. }) = decision {
                     let session = &mut sessions[key.as_u128() as usize];
                     (session.waiting_since, session.holds_place, session.reserved) = (None, true, reserved);
