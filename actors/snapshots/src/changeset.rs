@@ -122,6 +122,11 @@ impl Changeset {
         self.files.is_empty() && self.new_folders.is_empty() && self.gone_folders.is_empty()
     }
 
+    /// Whether any file has changed. A changeset that only adds or removes folders has none.
+    pub fn has_files(&self) -> bool {
+        !self.files.is_empty()
+    }
+
     pub fn names(&self) -> impl Iterator<Item = String> {
         self.files.iter().map(|change| as_text(&change.name))
     }

@@ -12,10 +12,12 @@ use canopy_common::metrics::series;
 use canopy_common::off_thread;
 use canopy_config::home::Home;
 use canopy_fleet::Fleet;
+use canopy_session::clock::Reading;
 use canopy_sessions::accounts::Limits;
 use canopy_sessions::registry::Registry;
 use canopy_shim::journal;
 use canopy_supervisor::Handle;
+use canopy_wire::Millis;
 use canopy_wire::event::Activity;
 use tracing::debug;
 
@@ -65,12 +67,18 @@ fn gauge_sessions(scraper: &Scraper, stored: usize) {
     let sessions: Vec<_> = open.filter_map(|handle| handle.session()).collect();
     let queued: usize = sessions.iter().map(|session| session.queue_depth()).sum();
     let requests: usize = sessions.iter().map(|session| session.requests().count()).sum();
-    let (time, oldest) =
-        (scraper.clock.read(), sessions.iter().filter_map(|it| it.asking_since()).min());
-    let waited = oldest.map_or(0, |since| time.now.saturating_sub(time.awake_since(since)));
+    let oldest_request = sessions.iter().filter_map(|it| it.asking_since()).min();
     series::QUEUED.only().gauge().set(queued as f64);
     series::REQUESTS.only().gauge().set(requests as f64);
-    series::OLDEST_REQUEST.only().gauge().set(Duration::from_millis(waited));
+    series::OLDEST_REQUEST
+        .only()
+        .gauge()
+        .set(awake_time_since(scraper.clock.read(), oldest_request));
+}
+
+/// Returns how long the machine has been awake since the time `since`, or zero if there is none.
+fn awake_time_since(time: Reading, since: Option<Millis>) -> Duration {
+    Duration::from_millis(since.map_or(0, |it| time.now.saturating_sub(time.awake_since(it))))
 }
 
 /// Updates the storage gauges, and returns how many sessions are stored. This function blocks.

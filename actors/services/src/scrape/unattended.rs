@@ -1,22 +1,18 @@
 //! The gauges of budgets, waiting prompts and schedules.
 
-use std::time::Duration;
-
 use canopy_common::metrics::series;
 use canopy_session::fold::BudgetScope;
 use canopy_wire::verbs::ScheduleRow;
-use canopy_wire::{Millis, Row, WaitCause, millis_of};
+use canopy_wire::{Row, WaitCause, millis_of};
 
-use super::Scraper;
+use super::{Scraper, awake_time_since};
 
 pub(super) async fn gauge(scraper: &Scraper) {
     let schedules = scraper.schedules.rows().await.unwrap_or_default();
     let (today, rows) = (scraper.registry.today(), scraper.registry.open_rows());
     let sessions = Vec::from_iter(scraper.registry.resident().iter().filter_map(|it| it.session()));
     let time = scraper.clock.read();
-    let age = |since: Option<Millis>| {
-        Duration::from_millis(since.map_or(0, |it| time.now.saturating_sub(time.awake_since(it))))
-    };
+    let age = |since| awake_time_since(time, since);
 
     series::COST_TODAY.only().gauge().set(today.cost_usd);
     series::DAILY_BUDGET.only().gauge().set(today.budget_usd.unwrap_or(0.0));

@@ -1,7 +1,6 @@
 //! Moves idle agents to a new version of their program.
 
 use std::collections::{HashMap, HashSet};
-use std::process::Stdio;
 use std::time::Duration;
 
 use canopy_common::config::Config;
@@ -9,14 +8,14 @@ use canopy_common::off_thread;
 use canopy_session::engine;
 use canopy_session::fold::{Decision, Phase};
 use canopy_session::launch::Program;
-use canopy_sessions::launch::EnvCache;
+use canopy_sessions::launch::{EnvCache, checkup};
 use canopy_sessions::registry::Registry;
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
 use canopy_wire::Refusal;
 use tracing::{info, warn};
 use uuid::Uuid;
 
-const TIMEOUT: Duration = Duration::from_secs(20);
+const LAUNCH_TIMEOUT: Duration = Duration::from_secs(20);
 
 struct Updater {
     registry: Registry,
@@ -99,17 +98,9 @@ impl Updater {
 
 async fn try_out(env_cache: &EnvCache, key: Uuid, program: &Program, flag: &str) -> Trial {
     let env = env_cache.get(key).unwrap_or_default();
-    let mut command = tokio::process::Command::new(&program.path);
-    command
-        .arg(flag)
-        .env_clear()
-        .envs(env.0)
-        .current_dir("/")
-        .stdin(Stdio::null())
-        .kill_on_drop(true);
-    match tokio::time::timeout(TIMEOUT, command.output()).await {
-        Ok(Ok(output)) if output.status.success() && !output.stdout.is_empty() => Trial::Works,
-        _ => {
+    match checkup::version_of(&program.path, &[], flag, &env).await {
+        Ok(Some(_)) => Trial::Works,
+        Ok(None) | Err(_) => {
             warn!(program = %program.path.display(), "the agent's new version does not run; sessions keep the old one");
             Trial::Broken
         }
@@ -124,7 +115,7 @@ async fn relaunch(registry: &Registry, key: Uuid) -> Result<(), Refusal> {
         .await?
     {
         info!(session = %key, "moving to the agent's new version");
-        let _ = tokio::time::timeout(TIMEOUT, lease.launched()).await;
+        let _ = tokio::time::timeout(LAUNCH_TIMEOUT, lease.launched()).await;
     }
     Ok(())
 }

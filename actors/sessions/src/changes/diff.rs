@@ -45,12 +45,11 @@ impl Changesets {
             None => ("you last looked", session.unseen_changesets().collect()),
         };
         let changeset = Changeset::combined(self.load(ids).await?).net();
-        let has_files = changeset.names().next().is_some();
-        let commits = match has_files {
-            true => Some(self.commits(
-                self.with(move |store| store.commits(&changeset)).await.map_err(storage_refusal)?,
-            )),
-            false => None,
+        let commits = if changeset.has_files() {
+            let ids = self.with(move |store| store.commits(&changeset)).await;
+            Some(self.commits(ids.map_err(storage_refusal)?))
+        } else {
+            None
         };
         let from_root = |path: &PathBuf| {
             let path = session.folder().join(path);

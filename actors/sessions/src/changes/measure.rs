@@ -40,12 +40,8 @@ impl Changesets {
                     .lasting
                     .push(format!("what the agent did after it moved to {}", folder.display()));
             }
-            let commits = changeset
-                .names()
-                .next()
-                .is_some()
-                .then(|| store.keep_contents(&changeset))
-                .transpose()?;
+            let commits =
+                if changeset.has_files() { Some(store.keep_contents(&changeset)?) } else { None };
             let is_notable = !changeset.is_empty() || !changeset.lasting.is_empty();
             if is_notable {
                 store.save(&own.id.to_string(), &changeset)?;

@@ -76,7 +76,7 @@ impl Changesets {
 
     /// Counts the lines of a changeset whose contents are in the store.
     pub(crate) async fn summary(&self, changeset: &Changeset) -> io::Result<ChangeSummary> {
-        if changeset.names().next().is_none() {
+        if !changeset.has_files() {
             return Ok(ChangeSummary::default());
         }
         let own = changeset.clone();

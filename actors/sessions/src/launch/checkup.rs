@@ -1,5 +1,6 @@
 //! Asks an agent's program for its version and whether it is signed in. The credentials are never read.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -40,16 +41,17 @@ pub async fn check_agent(
         ..AgentReport::default()
     };
     if let (Some(flag), Some(status)) = (profile.version_flag, profile.login_status) {
-        let words = [flag];
-        let ask = |words| ask(&report.program, &agent.command.args, words, &env);
-        let (version, login) = tokio::join!(ask(&words), ask(status));
+        let args = &agent.command.args;
+        let (version, login) = tokio::join!(
+            version_of(&report.program, args, flag, &env),
+            run(&report.program, args, status, &env)
+        );
         match version {
-            Ok((true, said)) => report.version = said.lines().next().map(Into::into),
-            Ok((false, _)) => report.problem = Some(format!("it fails when run with {flag}")),
-            Err(problem) => report.problem = Some(problem),
+            Ok(version) => report.version = version,
+            Err(problem) => report.problem = Some(problem.describe("it", flag)),
         }
         match login {
-            Ok((_, said)) => report.login = serde_json::from_str::<Login>(&said).ok(),
+            Ok((_, stdout)) => report.login = serde_json::from_str::<Login>(&stdout).ok(),
             Err(problem) => drop(report.problem.get_or_insert(problem)),
         }
     }
@@ -89,13 +91,13 @@ pub async fn check_npm_agent(
     let version = async {
         if let Some(node) = node {
             let path = node.map_err(|_| NpmAgentProblem::NoNode)?;
-            let version = version_of(&path, &[], &env).await?;
+            let version = npm_version_of(&path, &[], &env).await?;
             let major = version.split(['v', '.']).find_map(|number| number.parse::<u32>().ok());
             if major.is_some_and(|major| major < oldest_node) {
                 return Err(NpmAgentProblem::OldNode { path, version });
             }
         }
-        version_of(&program, &agent.command.args, &env).await
+        npm_version_of(&program, &agent.command.args, &env).await
     };
     Some(NpmAgentReport { version: version.await, program })
 }
@@ -109,22 +111,50 @@ fn runs_on_node(program: &Path) -> bool {
     line.starts_with("#!/usr/bin/env") && line.split_whitespace().any(|word| word == "node")
 }
 
-async fn version_of(
+async fn npm_version_of(
     program: &Path,
     args: &[String],
     env: &Environment,
 ) -> Result<String, NpmAgentProblem> {
-    match ask(program, args, &["--version"], env).await.map_err(NpmAgentProblem::Fails)? {
-        (true, said) => Ok(said.lines().next().unwrap_or_default().into()),
-        (false, _) => Err(NpmAgentProblem::Fails(format!(
-            "{} fails when run with --version",
-            program.display()
-        ))),
+    const FLAG: &str = "--version";
+    let version = version_of(program, args, FLAG, env).await;
+    version
+        .map(Option::unwrap_or_default)
+        .map_err(|problem| NpmAgentProblem::Fails(problem.describe(program.display(), FLAG)))
+}
+
+/// Why a program gave no version.
+pub enum VersionProblem {
+    /// The program exited with an error.
+    Failed,
+    /// The program could not be started or did not finish, as this message says.
+    DidNotRun(String),
+}
+
+impl VersionProblem {
+    fn describe(self, program: impl Display, flag: &str) -> String {
+        match self {
+            Self::Failed => format!("{program} fails when run with {flag}"),
+            Self::DidNotRun(message) => message,
+        }
     }
 }
 
+/// Runs `program` with `args` and its version flag. Returns the first line that it prints, or
+/// `None` if it prints nothing.
+pub async fn version_of(
+    program: &Path,
+    args: &[String],
+    flag: &str,
+    env: &Environment,
+) -> Result<Option<String>, VersionProblem> {
+    let (succeeded, stdout) =
+        run(program, args, &[flag], env).await.map_err(VersionProblem::DidNotRun)?;
+    if succeeded { Ok(stdout.lines().next().map(Into::into)) } else { Err(VersionProblem::Failed) }
+}
+
 /// Runs `program`, and returns whether it succeeded and its stdout.
-async fn ask(
+async fn run(
     program: &Path,
     args: &[String],
     words: &[&str],

@@ -10,17 +10,9 @@ use canopy_shim::{crash, now};
 use canopy_supervisor::Verdict;
 use canopy_wire::{ErrorCode, Millis, Refusal};
 
-use super::SessionDriver;
+use super::{Checked, SessionDriver};
 use crate::launch::{self, Plan, Supplied};
 use crate::session::holder_link::CommitOutcome;
-
-/// Whether a check changed the session.
-#[derive(PartialEq)]
-pub(super) enum Checked {
-    Ready,
-    /// Something had to be recorded first, so the proposal must be decided again.
-    Changed,
-}
 
 impl SessionDriver {
     /// Checks any launch that `decision` leads to, so that a decision whose launch would fail is refused at

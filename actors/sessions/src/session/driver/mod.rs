@@ -19,7 +19,6 @@ use canopy_session::fold::{
 use canopy_shim::crash;
 use canopy_wire::stop::StopCause;
 use canopy_wire::{ErrorCode, Refusal};
-use launching::Checked;
 use tracing::warn;
 
 use super::publisher::Publisher;
@@ -272,4 +271,12 @@ impl SessionDriver {
 enum StepOutcome {
     Again,
     Wait(Option<Duration>),
+}
+
+/// Whether a check changed the session.
+#[derive(PartialEq)]
+enum Checked {
+    Ready,
+    /// Something had to be recorded first, so the proposal must be decided again.
+    Changed,
 }

@@ -12,8 +12,7 @@ use canopy_workspace::head;
 use tracing::warn;
 use uuid::Uuid;
 
-use super::launching::Checked;
-use super::{READER_TIMEOUT, SessionDriver};
+use super::{Checked, READER_TIMEOUT, SessionDriver};
 use crate::launch::transcripts::{self, Transcript, backup};
 
 /// What has been checked so far. A restarted actor checks again from scratch, which costs only time.

@@ -9,8 +9,7 @@ use futures_util::FutureExt;
 use futures_util::future::{LocalBoxFuture, Shared};
 use tracing::warn;
 
-use super::SessionDriver;
-use super::launching::Checked;
+use super::{Checked, SessionDriver};
 use crate::changes::{self, Changesets, FRESH_FOR};
 
 /// How long a prompt waits for its snapshot. After that the turn goes ahead, and cannot be undone.

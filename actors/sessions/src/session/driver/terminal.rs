@@ -9,8 +9,7 @@ use canopy_session::fold::Session;
 use canopy_wire::Refusal;
 use uuid::Uuid;
 
-use super::SessionDriver;
-use super::launching::Checked;
+use super::{Checked, SessionDriver};
 
 /// The tree of a transcript's turns, which is kept so that each check reads only what has been added.
 #[derive(Default)]
