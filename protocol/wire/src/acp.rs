@@ -301,6 +301,12 @@ pub struct RequestOption {
     pub kind: OptionKind,
 }
 
+impl RequestOption {
+    pub fn new(option_id: &str, name: impl Into<String>, kind: OptionKind) -> Self {
+        Self { option_id: option_id.into(), name: name.into(), kind }
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS))]
 #[serde(rename_all = "snake_case")]

@@ -111,7 +111,7 @@ impl Decoder for Lines {
         Ok(Some(line))
     }
 
-    /// A last line without its newline still counts, as from `printf … | nc -U`.
+    /// Yields a last line that has no newline, such as `printf … | nc -U` sends.
     fn decode_eof(&mut self, buffer: &mut BytesMut) -> Result<Option<BytesMut>, WireError> {
         let line = self.decode(buffer)?;
         self.searched = 0;

@@ -68,10 +68,9 @@ impl Environment {
 
     /// Sets the editor's MCP servers. An empty list changes nothing, because most clients know of none.
     pub fn set_mcp_servers(&mut self, servers: Vec<serde_json::Value>) {
-        self.0.extend(
-            (!servers.is_empty())
-                .then(|| (Self::MCP_SERVERS.into(), serde_json::Value::from(servers).to_string())),
-        );
+        if !servers.is_empty() {
+            self.0.insert(Self::MCP_SERVERS.into(), serde_json::Value::from(servers).to_string());
+        }
     }
 
     /// Reads a leading `~` or `$HOME` as this environment's home folder.
@@ -108,7 +107,8 @@ pub struct AccountVariables {
     pub credentials: &'static [&'static str],
 }
 
-/// With this variable empty, Claude on a Mac takes its usual login whatever its config folder is.
+/// The one variable whose empty value differs from being unset. When it is empty, Claude on a Mac uses its usual login,
+/// whatever its config folder is.
 const SET_EVEN_IF_EMPTY: &str = "CLAUDE_SECURESTORAGE_CONFIG_DIR";
 
 /// What the journal keeps of an environment: enough to relaunch on the same account, or to refuse to launch.
@@ -144,9 +144,10 @@ impl Account {
                 || address_with_secret
                 || env.secret_in(value).is_some()
             {
-                account
-                    .credentials
-                    .insert(name.into(), (source == Source::Client).then(|| check(value, key)));
+                account.credentials.insert(
+                    name.into(),
+                    (source == Source::Client).then(|| short_hash(value, key)),
+                );
             } else {
                 account.selectors.insert(name.into(), value.into());
             }
@@ -156,10 +157,10 @@ impl Account {
 
     /// Whether `other` is known to be a different account. A credential without a hash matches any.
     pub fn differs_from(&self, other: &Self) -> bool {
-        let mut checks = self.credentials.values().zip(other.credentials.values());
+        let mut hashes = self.credentials.values().zip(other.credentials.values());
         self.selectors != other.selectors
             || !self.credentials.keys().eq(other.credentials.keys())
-            || checks.any(|checks| matches!(checks, (Some(ours), Some(theirs)) if ours != theirs))
+            || hashes.any(|hashes| matches!(hashes, (Some(ours), Some(theirs)) if ours != theirs))
     }
 
     /// Whether `env` has a value for each of this account's credentials.
@@ -182,12 +183,14 @@ impl Account {
     ) -> Result<Environment, Missing> {
         // A different key is accepted only if the selectors match, because one account's key must never be
         // sent to another account's endpoint.
-        let same_place = Self::of(&env, source, variables, key).selectors == self.selectors;
-        let at_hand = |name: &str, expected: Option<u16>| {
-            let may_replace = same_place && (source == Source::Client || expected.is_none());
-            env.get(name).is_some_and(|value| may_replace || expected == Some(check(value, key)))
+        let same_selectors = Self::of(&env, source, variables, key).selectors == self.selectors;
+        let is_available = |name: &str, expected: Option<u16>| {
+            let may_replace = same_selectors && (source == Source::Client || expected.is_none());
+            env.get(name)
+                .is_some_and(|value| may_replace || expected == Some(short_hash(value, key)))
         };
-        let missing = self.credentials.iter().filter(|(name, expected)| !at_hand(name, **expected));
+        let missing =
+            self.credentials.iter().filter(|(name, expected)| !is_available(name, **expected));
         let missing: Vec<String> = missing.map(|(name, _)| name.clone()).collect();
         if !missing.is_empty() {
             return Err(Missing(missing));
@@ -202,7 +205,7 @@ impl Account {
     }
 }
 
-fn check(value: &str, key: Uuid) -> u16 {
+fn short_hash(value: &str, key: Uuid) -> u16 {
     xxhash_rust::xxh3::xxh3_64_with_seed(value.as_bytes(), key.as_u64_pair().0) as u16
 }
 

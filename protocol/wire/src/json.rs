@@ -103,7 +103,9 @@ fn too_deep(line: &[u8]) -> bool {
     if memchr::memchr2_iter(b'[', b'{', line).nth(JSON_DEPTH).is_none() {
         return false;
     }
-    let (mut depth, mut quoted, mut escaped) = (0usize, false, false);
+    let mut depth = 0usize;
+    let mut quoted = false;
+    let mut escaped = false;
     line.iter().any(|byte| {
         match byte {
             _ if escaped => escaped = false,
@@ -132,7 +134,8 @@ fn without_raw_keys(line: &[u8]) -> Cow<'_, [u8]> {
         return line.into();
     }
     quotes.sort_unstable();
-    let (mut mended, mut copied) = (Vec::new(), 0);
+    let mut mended = Vec::new();
+    let mut copied = 0;
     for quote in quotes {
         mended.extend(line[copied..=quote].iter().chain(b" "));
         copied = quote + 1;

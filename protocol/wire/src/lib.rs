@@ -58,7 +58,7 @@ pub type Seq = u64;
 /// Milliseconds since the Unix epoch.
 pub type Millis = u64;
 
-/// Converts a time on the wire, which is in Unix seconds.
+/// Converts a time on the wire, which is in Unix seconds, into milliseconds.
 pub fn millis_of(seconds: f64) -> Millis {
     (seconds * 1000.0).round() as Millis
 }

@@ -36,6 +36,7 @@ pub const LISTENS: usize = 16;
 /// The most bytes in an id or a name that a client chooses.
 pub const NAME: usize = KIB;
 
+/// Adds `tool` to a list of unfinished tool calls, and drops the oldest if that would exceed [`OPEN_TOOLS`].
 pub fn remember_tool<T>(open: &mut Vec<T>, tool: T) {
     open.drain(..open.len().saturating_sub(OPEN_TOOLS - 1));
     open.push(tool);

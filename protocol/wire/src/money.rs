@@ -14,7 +14,7 @@ pub fn to_micros(dollars: f64) -> Micros {
     (dollars * 1e6).round() as Micros
 }
 
-/// Writes an amount for people. Less than half a cent is not shown as nothing.
+/// Formats an amount for people. An amount that would round to zero is shown as `<$0.01`.
 pub fn format(dollars: f64) -> String {
     if dollars > 0.0 && dollars < 0.005 { "<$0.01".into() } else { format!("${dollars:.2}") }
 }

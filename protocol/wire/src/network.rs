@@ -1,5 +1,5 @@
-//! What a client on the network may not ask for: whatever would choose the programs that this
-//! machine runs, or the account that they run on.
+//! Refuses what a client on the network may not ask for: anything that would choose the programs that this machine
+//! runs, or the account that they run on.
 
 use serde_json::Value;
 

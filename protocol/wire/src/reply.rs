@@ -6,7 +6,7 @@ use crate::event::Event;
 #[derive(Debug)]
 pub struct ReplyText {
     parts: Vec<Part>,
-    /// A tool call came after the last text, so the next text starts a new part.
+    /// Whether a tool call came after the last text, so that the next text starts a new part.
     after_tool: bool,
     /// How many more bytes may be kept.
     room: usize,

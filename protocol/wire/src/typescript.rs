@@ -20,7 +20,8 @@ impl Types {
     fn verb<V: Verb<Result: TS + 'static> + TS + 'static>(&mut self) {
         self.visit::<V>();
         self.visit::<V::Result>();
-        let (params, result) = (V::name(&self.config), V::Result::name(&self.config));
+        let params = V::name(&self.config);
+        let result = V::Result::name(&self.config);
         let line = format!("  {}: {{ params: {params}; result: {result} }};\n", V::NAME);
         self.verbs.insert(V::NAME, line);
     }
@@ -41,7 +42,8 @@ impl TypeVisitor for Types {
     }
 }
 
-/// The type makes the console fail to compile if a stop reason is missing here.
+/// Writes the console's table of stop descriptions. Its `Record` type makes the console fail to compile if a stop
+/// reason is missing here.
 fn stop_descriptions() -> String {
     use StopReason::*;
     let line =

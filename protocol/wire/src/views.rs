@@ -1,4 +1,4 @@
-//! How sessions look from outside.
+//! The descriptions of sessions and of the daemon that clients are sent.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

@@ -5,11 +5,12 @@ use std::path::PathBuf;
 
 use canopy_wire::choices::Route;
 use canopy_wire::environment::Environment;
+use canopy_wire::names::did_you_mean;
 use canopy_wire::{ErrorCode, Refusal};
 use serde::Deserialize;
 use toml::Spanned;
 
-use super::error::{Fault, hint};
+use super::error::Fault;
 use super::{CommandLine, Settings};
 
 const LONGEST_ID: usize = 64;
@@ -32,7 +33,7 @@ pub struct Provider {
     pub token_command: Option<CommandLine>,
     #[serde(default)]
     pub models: Models,
-    #[serde(default, deserialize_with = "super::shell_habits::variables")]
+    #[serde(default, deserialize_with = "super::shell_syntax::variables")]
     pub env: Environment,
 }
 
@@ -148,7 +149,7 @@ impl Settings {
 
     pub fn account(&self, id: &str) -> Result<&AccountTable, Refusal> {
         self.accounts.get(id).map(Spanned::get_ref).ok_or_else(|| {
-            let hint = hint(id, self.accounts().map(|(id, _)| id));
+            let hint = did_you_mean(id, self.accounts().map(|(id, _)| id));
             ErrorCode::NoSuchAccount.because(format!(
                 "no such account: {id:?}{hint}; `canopy account ls` lists them, and `canopy account add` makes one"
             ))
@@ -157,7 +158,7 @@ impl Settings {
 
     pub fn provider(&self, id: &str) -> Result<&Provider, Refusal> {
         self.providers.get(id).map(Spanned::get_ref).ok_or_else(|| {
-            let hint = hint(id, self.providers().map(|(id, _)| id));
+            let hint = did_you_mean(id, self.providers().map(|(id, _)| id));
             ErrorCode::NoSuchProvider.because(format!(
                 "no such provider: {id:?}{hint}; describe it under [providers.NAME] in config.toml"
             ))

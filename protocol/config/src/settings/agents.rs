@@ -41,7 +41,7 @@ impl TryFrom<toml::Value> for CommandLine {
         let mut program =
             program.ok_or(r#"a command is a list of words, such as ["claude", "--verbose"]"#)?;
         // Rewrite `$HOME` as `~`, the only spelling of the home folder that works on an SSH host.
-        super::shell_habits::replace_home(&mut program, "~");
+        super::shell_syntax::replace_home(&mut program, "~");
         Ok(Self { program, args: words.collect() })
     }
 }
@@ -52,7 +52,7 @@ impl TryFrom<toml::Value> for CommandLine {
 pub(super) struct Table {
     protocol: Option<Protocol>,
     command: Option<CommandLine>,
-    #[serde(deserialize_with = "super::shell_habits::variables")]
+    #[serde(deserialize_with = "super::shell_syntax::variables")]
     env: Environment,
     extension: Option<String>,
 }

@@ -6,15 +6,18 @@ use std::time::Duration;
 use serde::Deserializer;
 use serde::de::{Error, Visitor};
 
-/// The longest time that a setting may give. Longer ones overflow clocks, and "never" says it better.
+/// The longest time that a setting may give. A longer one could overflow a clock, and the user can write "never"
+/// instead.
 const LONGEST: Duration = Duration::from_hours(24 * 365 * 100);
 
+/// Reads a time that may be zero, or "never", which gives `None`.
 pub(super) fn zero_or_never<'de, D: Deserializer<'de>>(
     input: D,
 ) -> Result<Option<Duration>, D::Error> {
     input.deserialize_str(Time)
 }
 
+/// Reads a time above zero, or "never", which gives `None`.
 pub(super) fn or_never<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Duration>, D::Error> {
     match zero_or_never(input)? {
         Some(Duration::ZERO) => {

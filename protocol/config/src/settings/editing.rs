@@ -47,7 +47,8 @@ pub fn without_table(text: &str, section: &str, name: &str) -> Option<String> {
     let entries = table.get_ref().as_table()?.iter().map(|(_, value)| value.span());
     let mut cuts: Vec<_> = entries.chain([table.span()]).map(|span| widen(text, span)).collect();
     cuts.sort_by_key(|cut| cut.start);
-    let (mut kept, mut from) = (String::new(), 0);
+    let mut kept = String::new();
+    let mut from = 0;
     for cut in cuts {
         kept += &text[from..cut.start.max(from)];
         from = from.max(cut.end);

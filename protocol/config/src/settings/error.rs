@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::str::Utf8Error;
 
-use canopy_wire::names::nearest;
+use canopy_wire::names::did_you_mean;
 use toml::Spanned;
 use toml::de::DeTable;
 
@@ -27,6 +27,7 @@ impl BadSettings {
     }
 }
 
+/// A problem in the settings, with its byte offset in the file.
 #[derive(Debug)]
 pub(super) struct Fault {
     offset: usize,
@@ -39,11 +40,14 @@ impl Fault {
     }
 
     pub(super) fn of_toml(error: &toml::de::Error, text: &str) -> Self {
-        let (offset, said) = (error.span().map_or(0, |span| span.start), error.message());
+        let offset = error.span().map_or(0, |span| span.start);
+        let said = error.message();
         let before = &text[..text.floor_char_boundary(offset)];
         let line = text[before.rfind('\n').map_or(0, |end| end + 1)..].lines().next();
-        if let Some(slip) = line.and_then(slip_in).filter(|_| DeTable::parse(text).is_err()) {
-            return Self { offset, problem: slip.into() };
+        if let Some(damage) =
+            line.and_then(editor_damage_in).filter(|_| DeTable::parse(text).is_err())
+        {
+            return Self { offset, problem: damage.into() };
         }
         // serde's message has the form: unknown field `x`, expected one of `a`, `b`.
         let mut names = said.split('`').skip(1).step_by(2);
@@ -57,7 +61,7 @@ impl Fault {
             Some(wrong) => said
                 .replacen("unknown field", "unknown key", 1)
                 .replacen("unknown variant", "unknown value", 1)
-                .replacen(", expected", &format!("{}, expected", hint(wrong, names)), 1),
+                .replacen(", expected", &format!("{}, expected", did_you_mean(wrong, names)), 1),
             None => said.into(),
         };
         Self { offset, problem }
@@ -76,15 +80,15 @@ impl From<Utf8Error> for Fault {
 }
 
 /// Detects damage by a text editor, such as curly quotes. The parser would report only the resulting error.
-fn slip_in(line: &str) -> Option<&'static str> {
+fn editor_damage_in(line: &str) -> Option<&'static str> {
     let has = |signs: &[char]| line.contains(signs);
-    let slips = [
+    let checks = [
         (has(&['\0']), NOT_UTF8),
         (line.starts_with(r"{\rtf"), "this is rich text; save the file as plain text"),
         (has(&['“', '”', '„', '‘', '’']), "this has curly quotes; type straight ones"),
         (has(&['\u{a0}', '\u{200b}', '\u{3000}']), "this has an unusual space; type it again"),
     ];
-    slips.into_iter().find(|(is_there, _)| *is_there).map(|(_, problem)| problem)
+    checks.into_iter().find(|(is_there, _)| *is_there).map(|(_, problem)| problem)
 }
 
 /// Finds which of the commonly used tables accepts `key`.
@@ -96,9 +100,4 @@ fn table_of(key: &str) -> Option<&'static str> {
     let is_bare = !key.is_empty() && key.chars().all(|it| it.is_ascii_lowercase() || it == '_');
     let tables = ["sessions", "limits", "restart", "upgrade", "http", "notify", "worktrees"];
     tables.into_iter().filter(|_| is_bare).find(takes)
-}
-
-/// A "did you mean" suffix to put after a wrong name. It is empty if no name is close.
-pub(super) fn hint<'a>(wrong: &str, names: impl IntoIterator<Item = &'a str>) -> String {
-    nearest(wrong, names).map_or(String::new(), |it| format!(" (did you mean `{it}`?)"))
 }

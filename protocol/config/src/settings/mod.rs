@@ -5,15 +5,16 @@ mod agents;
 mod duration;
 mod editing;
 mod error;
+mod hosts;
 mod http;
 mod keep_alive;
 mod limits;
 mod notify;
 mod peers;
-mod places;
 mod relay;
 mod schedules;
-mod shell_habits;
+mod shell_syntax;
+mod worktrees;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
@@ -22,6 +23,7 @@ use std::time::Duration;
 
 use canopy_wire::choices::Protocol;
 use canopy_wire::environment::Environment;
+use canopy_wire::names::did_you_mean;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -30,14 +32,15 @@ pub use agents::{Agent, CommandLine};
 pub(crate) use canopy_wire::environment::below_home;
 pub use editing::{read_for_editing, with_table};
 pub use error::BadSettings;
+pub use hosts::Host;
 pub use http::{Http, PublicUrl};
 pub use keep_alive::KeepAlive;
 pub use limits::Limits;
 pub use notify::{Notify, Occasion, Receiver};
 pub use peers::{Mirror, Peer, PeerName, with_peer, without_peer};
-pub use places::{Folder, Host, Worktrees};
 pub use relay::{JobDir, Jobs, LONGEST_HOLD, Relay, Server, Servers};
 pub use schedules::{Cron, Schedule};
+pub use worktrees::{Folder, Worktrees};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -112,7 +115,7 @@ pub struct Upgrade {
 #[serde(deny_unknown_fields)]
 pub struct Worker {
     pub command: CommandLine,
-    #[serde(default, deserialize_with = "shell_habits::variables")]
+    #[serde(default, deserialize_with = "shell_syntax::variables")]
     pub env: Environment,
     pub cwd: Option<PathBuf>,
 }
@@ -157,9 +160,9 @@ impl Default for Upgrade {
 type Parser = fn(&str) -> Result<Settings, error::Fault>;
 
 impl Settings {
-    /// Returns these settings, plus the services that `current` runs and these would stop: workers,
-    /// schedules, limits, listeners, links, jobs and notifications. Only an explicit reload may stop a service, because a file
-    /// that is read at any other moment may be half written.
+    /// Returns these settings, plus the services that `current` runs and these would stop: workers, schedules, limits,
+    /// listeners, links, jobs and notifications. Only an explicit reload may stop a service, because a file that is
+    /// read at any other moment may be half written.
     pub fn keeping_services_of(mut self, current: &Self) -> Self {
         fn keep_if_unset<T: Clone + Default + PartialEq>(table: &mut T, current: &T) {
             if *table == T::default() {
@@ -263,7 +266,7 @@ impl Settings {
             return table.get_ref().resolve(name).map(|agent| self.with_home(agent));
         }
         agents::Table::default().resolve(name).map_err(|_| {
-            let hint = error::hint(name, self.agent_names());
+            let hint = did_you_mean(name, self.agent_names());
             format!(
                 "there is no agent `{name}`{hint}; describe it under [agents.{name}] in config.toml"
             )

@@ -1,4 +1,4 @@
-//! `[peers.NAME]`, the machines that this one dials, and `[mirror]`, Canopy's plain TCP port.
+//! `[peers.NAME]`, the machines that this one connects to, and `[mirror]`, the plain TCP port of Canopy 3's protocol.
 
 use std::net::{IpAddr, SocketAddr};
 
@@ -9,7 +9,7 @@ use super::editing::{with_table, without_table};
 
 const LONGEST_NAME: usize = 64;
 
-/// Invariant: a bare key in TOML, and a file's name on any file system.
+/// A peer's name. Invariant: it is valid as a bare key in TOML, and as a file name on any file system.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
 #[serde(try_from = "String")]
 pub struct PeerName(String);
@@ -38,9 +38,9 @@ impl std::ops::Deref for PeerName {
 #[serde(deny_unknown_fields)]
 pub struct Peer {
     pub url: Address,
-    /// In place of the one that pairing keeps.
+    /// The file to read the peer's token from, instead of the file that pairing wrote.
     pub token_file: Option<String>,
-    /// Who vouches for its certificate, in place of the system's roots.
+    /// The certificate authorities to check the peer's certificate against, instead of the system's.
     pub ca_file: Option<String>,
 }
 

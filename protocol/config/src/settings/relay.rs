@@ -31,7 +31,8 @@ pub struct Relay {
     pub key_file: Option<String>,
     pub allow_plaintext: bool,
     pub watch: bool,
-    /// Whether members may connect through the relay as a named token could, and pair with this machine.
+    /// Whether other machines on the relay may pair with this one, and connect to it through the relay with the rights
+    /// of a named token.
     pub stream: bool,
     #[serde(deserialize_with = "duration::above_zero")]
     pub heartbeat: Duration,
@@ -92,7 +93,8 @@ impl Settings {
     }
 
     pub fn with_relay_and_jobs(self, relay: Relay, jobs: Jobs) -> Self {
-        let (relay, jobs) = (Some(Spanned::new(0..0, relay)), Some(Spanned::new(0..0, jobs)));
+        let relay = Some(Spanned::new(0..0, relay));
+        let jobs = Some(Spanned::new(0..0, jobs));
         Self { relay, jobs, ..self }
     }
 
@@ -100,14 +102,15 @@ impl Settings {
         if let Some(relay) = &self.relay {
             relay.get_ref().check().map_err(|problem| Fault::at(relay, problem))?;
         }
-        let problem = match &self.jobs {
-            Some(_) if self.relay.is_none() => "jobs come from a relay; set url under [relay]",
-            Some(jobs) if jobs.get_ref().dirs.is_empty() => {
-                r#"[jobs] needs the folders that jobs may run in, such as dirs = ["~/src"]"#
-            }
-            _ => return Ok(()),
+        let Some(jobs) = &self.jobs else { return Ok(()) };
+        let problem = if self.relay.is_none() {
+            "jobs come from a relay; set url under [relay]"
+        } else if jobs.get_ref().dirs.is_empty() {
+            r#"[jobs] needs the folders that jobs may run in, such as dirs = ["~/src"]"#
+        } else {
+            return Ok(());
         };
-        self.jobs.iter().try_for_each(|jobs| Err(Fault::at(jobs, problem.into())))
+        Err(Fault::at(jobs, problem.into()))
     }
 }
 

@@ -59,7 +59,8 @@ impl TryFrom<String> for Cron {
     }
 }
 
-/// Seconds are not accepted, because one star too many would then make a nightly run hourly.
+/// Parses a cron expression of five fields. A field for seconds is not accepted, because one star too many would then
+/// make a nightly run hourly.
 fn parse(text: &str) -> Option<croner::Cron> {
     // Under this rule a list of hours, like a single hour, runs once on the night that the clocks change.
     let parser = CronParser::builder().fixed_time_rule(FixedTimeRule::NoWildcard);
@@ -81,10 +82,12 @@ fn fault_in(text: &str) -> String {
             std::array::from_fn::<_, 5, _>(|it| if it == *place { fields[it] } else { "*" });
         parse(&alone.join(" ")).is_none()
     };
-    match (fields.len() == NAMES.len()).then(|| (0..NAMES.len()).find(is_wrong)) {
-        None => "it does not have five fields".into(),
-        Some(Some(place)) => format!("its {} is wrong", NAMES[place]),
-        Some(None) => "its fields do not go together".into(),
+    if fields.len() != NAMES.len() {
+        return "it does not have five fields".into();
+    }
+    match (0..NAMES.len()).find(is_wrong) {
+        Some(place) => format!("its {} is wrong", NAMES[place]),
+        None => "its fields do not go together".into(),
     }
 }
 
@@ -107,7 +110,7 @@ impl Settings {
     }
 
     fn check_schedule(&self, name: &str, schedule: &Schedule) -> Result<(), String> {
-        // The name becomes a part of each run's branch.
+        // The name becomes a part of each run's branch name, so it must be valid there.
         let is_plain = name.starts_with(char::is_alphanumeric)
             && name.chars().all(|it| it.is_alphanumeric() || matches!(it, '-' | '_'));
         if !is_plain || name.len() > LONGEST_NAME {

@@ -2,8 +2,8 @@
 
 /// Passes the list of verbs to the macro `$with`. A row is `name(Params) -> Result: Reach`, under its topic.
 ///
-/// The types are in this module's file for that topic, and the handler is the function `name` in the daemon's
-/// file for it. Routing, the console's types and the fuzzer are all generated from this list.
+/// The types are in the topic's file beside this one, and the handler is the function `name` in the topic's file in
+/// `canopy-api`. Routing, the console's types and the fuzzer are all generated from this list.
 #[macro_export]
 macro_rules! all_verbs {
     ($with:ident) => {

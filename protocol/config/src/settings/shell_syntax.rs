@@ -58,8 +58,8 @@ pub(super) fn variables<'de, D: Deserializer<'de>>(input: D) -> Result<Environme
     }
 }
 
-/// Whether `value` expects a shell to expand a variable. Only the two certain cases count, `A = "$B"` and `A
-/// = "x:$A"`, because a password may contain a `$`.
+/// Whether `value` expects a shell to expand a variable. A password may contain a `$`, so only the two certain cases
+/// count: `A = "$B"` and `A = "x:$A"`.
 fn refers_to_a_variable(name: &str, value: &str) -> bool {
     let value = value.replace(['{', '}'], "");
     let is_another = |other: &str| {
