@@ -83,18 +83,18 @@ pub struct TerminalOptions {
 pub struct Launch {
     pub program: Program,
     pub conversation: String,
-    /// The agent has the conversation stored, and must continue it.
+    /// Whether the agent has the conversation stored, and must resume it.
     pub resume: bool,
     #[serde(default, skip_serializing_if = "Route::is_default")]
     pub route: Route,
     pub choices: Choices,
-    /// The folder's own hooks, servers and permission settings may load.
+    /// Whether the folder's own hooks, servers and permission settings may load.
     pub trusted: bool,
     /// The folder's permission rules that apply, but that the agent would not load by itself.
     pub rules: Rules,
     /// The names of the editor's MCP servers. Their settings are kept in memory only.
     pub mcp_servers: Vec<String>,
-    /// Bypassing permissions is allowed here, so the user may be offered it.
+    /// Whether bypassing permissions is allowed, so that the user may be offered it.
     #[serde(default)]
     pub offers_bypass: bool,
     /// Whether bypassing permissions is both allowed and requested.
@@ -102,7 +102,7 @@ pub struct Launch {
     /// The record to resume from, if the conversation's latest record is on another Claude's branch.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resume_at: Option<Uuid>,
-    /// Before a request to overwrite a file is shown, the agent is asked for the file's present text.
+    /// Whether the agent is asked for a file's current text before a request to overwrite that file is shown.
     #[serde(default)]
     pub previews_writes: bool,
     /// Whether the agent is asked for its cost between the results of its turns.

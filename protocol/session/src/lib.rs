@@ -1,7 +1,7 @@
 //! A session as a pure function of its journal.
 //!
-//! [`fold`] turns a journal's records into state and events, and an [`engine`] reads the agent's own
-//! lines for it. Nothing here touches a file, a clock or a source of chance, which `clippy.toml` enforces.
+//! [`fold`] turns a journal's records into state and events, and an [`engine`] translates the agent's own lines for it.
+//! Nothing here uses a file, a clock or random numbers, which `clippy.toml` enforces.
 
 pub mod clock;
 pub mod engine;

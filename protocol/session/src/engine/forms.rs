@@ -27,14 +27,9 @@ struct Field<'a> {
 }
 
 pub fn options_of_question() -> Vec<RequestOption> {
-    let option = |id: &str, name: &str, kind| RequestOption {
-        option_id: id.into(),
-        name: name.into(),
-        kind,
-    };
     vec![
-        option(ALLOW, "Answer", OptionKind::AllowOnce),
-        option(DENY, "Decline", OptionKind::RejectOnce),
+        RequestOption::new(ALLOW, "Answer", OptionKind::AllowOnce),
+        RequestOption::new(DENY, "Decline", OptionKind::RejectOnce),
     ]
 }
 

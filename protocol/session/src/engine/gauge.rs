@@ -14,7 +14,7 @@ pub struct Gauge {
     pub max_output: u64,
     pub compacts_at: u64,
     pub blocks_at: u64,
-    /// The conversation was compacted, and the model has not been asked since.
+    /// Whether the conversation has been compacted since the last request to the model.
     pub compacted: bool,
     pub micro_usd: u64,
 }

@@ -6,6 +6,10 @@ use serde_json::Value;
 
 use super::{Engine, Signal};
 
+/// The error that an agent is sent for a request that could not be parsed.
+pub const UNREADABLE_REQUEST: &str =
+    "canopy could not read this request: it is malformed, too large or too deeply nested";
+
 /// Parses a line from the agent. An unreadable line is reported, and passed to [`Engine::skipped`] so that
 /// the engine can refuse it if it was a request.
 pub fn parse(engine: &mut impl Engine, line: &[u8], out: &mut Vec<Signal>) -> Option<Value> {

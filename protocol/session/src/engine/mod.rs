@@ -1,4 +1,4 @@
-//! The seam between a session and whichever agent runs in it.
+//! The interface between a session and whichever agent runs in it.
 //!
 //! An [`Engine`] is part of the fold: pure, cloneable and stored in checkpoints. It turns the agent's
 //! lines into [`Signal`]s and a session's [`Input`]s into lines. To add one, implement the trait and
@@ -39,16 +39,16 @@ pub trait Engine {
     /// What to add to the agent's command and environment.
     fn invocation(&self, origin: &Origin, launch: &Launch) -> Invocation;
 
-    /// A new process is about to start: forget what died with the last one.
+    /// Called before a new agent process starts, to forget the state of the last one.
     fn launching(&mut self, launch: &Launch);
 
-    /// The session's folder is now `cwd`.
+    /// Called when the session's folder has moved to `cwd`.
     fn moved(&mut self, cwd: &Path);
 
     /// Reads a line of the agent's stdout. This never fails, whatever the line holds.
     fn read(&mut self, line: &[u8], signals: &mut Vec<Signal>);
 
-    /// The agent wrote a line that could not be read, and which begins with `head`.
+    /// Called for a line from the agent that could not be read. `head` is the start of that line.
     fn skipped(&mut self, head: &str);
 
     /// The message whose text was being streamed, and how many of its characters came before that text.
@@ -138,7 +138,8 @@ impl AnyEngine {
         }
     }
 
-    /// The engine for the same agent with or without its own terminal interface. It keeps what outlives a launch.
+    /// Returns the engine for the same agent with or without its own terminal interface. The state that outlives a
+    /// launch is carried over.
     pub fn for_interface(&self, in_terminal: bool) -> Self {
         match self.clone() {
             Self::Claude(engine) if in_terminal => {

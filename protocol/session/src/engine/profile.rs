@@ -12,7 +12,7 @@ pub struct Profile {
     pub takes_side_queries: bool,
     /// Whether the agent exits on the line for `Input::Quit`. Any other agent is ended by a signal.
     pub exits_when_asked: bool,
-    /// The agent serves a web page, on a socket of its own.
+    /// Whether the agent serves a web page, on a socket of its own.
     pub has_page: bool,
     /// Whether the agent can bypass permissions only if it was launched with that option enabled.
     pub bypasses_by_launch: bool,

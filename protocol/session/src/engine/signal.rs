@@ -99,11 +99,11 @@ pub enum Signal {
         refused: Option<String>,
     },
     Background(Background),
-    /// Who is signed in.
+    /// The email address of the account that is signed in.
     Email(String),
     /// How much of the account's limits is used.
     Limits(Vec<RateLimit>),
-    /// What the agent has added to the bill.
+    /// What the agent has spent since it last signalled this.
     Spent(Spending),
     /// The agent has spent its allowance, and has left its work unfinished.
     AllowanceUsedUp,
@@ -127,7 +127,7 @@ pub struct Background {
     /// The commands and subagents that are running.
     pub tasks: Arc<Vec<BackgroundTask>>,
     pub timers: Arc<Vec<BackgroundTask>>,
-    /// Subagents are at work, and the agent will report on them in a turn of its own.
+    /// Whether subagents are working, on which the agent will report in a turn of its own.
     pub thinking: bool,
 }
 

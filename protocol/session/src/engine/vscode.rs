@@ -8,7 +8,7 @@ use super::{Profile, claude};
 
 pub static PROFILE: Profile = Profile {
     has_page: true,
-    // The extension chooses Claude's arguments.
+    // The extension chooses Claude's arguments, so canopy cannot pass it an allowance.
     keeps_to_allowance: false,
     // The program is Node, and a running session keeps its version of the extension.
     version_flag: None,

@@ -11,12 +11,13 @@ impl Session {
         !self.requests.open.is_empty()
     }
 
-    /// Whether a turn is running with no prompt about to join it. A short line then yields only short events.
+    /// Whether a turn is running and no prompt is about to join it. In this state a short line from the agent yields
+    /// only short events, since none of them repeats a prompt.
     pub fn is_streaming(&self) -> bool {
         self.prompts.turn.is_some() && self.prompts.sent_to_agent.is_empty()
     }
 
-    /// A turn is under way, or a request is open.
+    /// Whether a turn is under way, background subagents are working, or a request is open.
     pub fn is_in_turn(&self) -> bool {
         self.prompts.in_flight() || self.background.thinking || self.is_asking()
     }
@@ -39,7 +40,7 @@ impl Session {
         self.is_busy()
             || !self.prompts.queue.is_empty()
             || self.continues_at_reset()
-            || self.merge().is_some_and(|merge| merge.status.stage.is_under_way())
+            || self.is_merging()
     }
 
     pub fn is_unread(&self) -> bool {

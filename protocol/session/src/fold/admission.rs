@@ -1,7 +1,7 @@
 //! Under `[limits]` or a budget, a session must be admitted before it launches an agent or begins a turn.
 //!
-//! The daemon weighs all sessions together, and records its decision for each. A turn that has begun needs nothing
-//! more from the daemon.
+//! The daemon considers all sessions together, and records its decision in the journal of each. A turn that has begun
+//! needs nothing more from the daemon.
 
 use canopy_wire::event::{Ending, Severity};
 use canopy_wire::money::Micros;
@@ -16,36 +16,39 @@ pub(super) struct Admission {
     /// no work left to begin.
     pub grant: Option<Grant>,
     pub wait: Option<WaitCause>,
-    /// The rank in line with which the session was last admitted.
+    /// The value that [`Session::waiting_since`] had when the session was last admitted.
     last_rank: Millis,
 }
 
+/// The daemon's permission for a session to launch its agent and begin a turn.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Grant {
     /// What the agent may spend from now on. `None` is no limit.
     pub allowance: Option<Micros>,
-    /// Whether the running agent has another allowance, which only a new process can change.
+    /// Whether the agent must be relaunched. That is so if it runs with a different allowance, because only a new
+    /// process can be given a new one.
     pub relaunches: bool,
-    /// Whether the budgets leave more than this allowance, so that it will be renewed.
+    /// Whether this allowance is only a part of what the budgets leave, so that it will be renewed when it runs out.
     pub is_share: bool,
 }
 
 impl Session {
-    /// Whether the session has something to begin, and may not until it is admitted. `has_limits` says whether the
-    /// settings have any.
+    /// Whether the session has work that it may not begin until it is admitted. `has_limits` says whether the settings
+    /// have any limits.
     pub fn awaits_admission(&self, has_limits: bool) -> bool {
         let is_limited = has_limits
             || self.origin.budget.is_some()
-            // The next three can still hold after the limits have been removed from the settings.
+            // A suspended turn, an allowance or a wait can remain after the limits have been removed from the settings.
             || self.budget.is_suspended
             || self.allowance_left().is_some()
             || self.is_held_by_limits();
-        // An agent that is stopping may have more cost to report.
+        // Don't admit a session whose agent is stopping, because that agent may have more cost to report.
         let is_stopping = matches!(self.phase(), Phase::Stopping { .. });
         is_limited && self.admission.grant.is_none() && self.has_work_to_begin() && !is_stopping
     }
 
-    /// Since when the session has had this work to begin, which is its rank in line. A suspended turn keeps the rank that it had.
+    /// Since when the session has had work to begin. Sessions that have waited longer are admitted first, and a
+    /// suspended turn keeps the time with which it was last admitted.
     pub fn waiting_since(&self) -> Millis {
         match self.prompts.next() {
             _ if self.budget.is_suspended => self.admission.last_rank,
@@ -90,8 +93,8 @@ impl Session {
     /// Whether ending the agent now would lose nothing, and would disturb nobody.
     pub fn can_spare_agent(&self) -> bool {
         let is_in_use = self.is_watched() || self.is_agent_at_work() || self.has_tasks();
-        let has_plans = self.admission.grant.is_some() || self.side_queries.any_open();
-        *self.phase() == Phase::Running && !is_in_use && !has_plans && !self.runs_in_terminal()
+        let will_be_used = self.admission.grant.is_some() || self.side_queries.any_open();
+        *self.phase() == Phase::Running && !is_in_use && !will_be_used && !self.runs_in_terminal()
     }
 
     /// Whether the session has nothing to do but wait for the time of a prompt.
@@ -154,8 +157,8 @@ impl Session {
         step.notice(Severity::Info, cause.description());
     }
 
-    /// Stops a session that waited to start an agent, now that it has no prompt left for one.
-    pub(super) fn leave_line(&mut self, was_waiting: bool, step: &mut Step) {
+    /// Stops a session that was waiting for admission to launch its agent, if its last prompt has been withdrawn.
+    pub(super) fn stop_if_no_prompt_is_left(&mut self, was_waiting: bool, step: &mut Step) {
         if was_waiting
             && self.is_launch_due()
             && self.prompts.queue.is_empty()
@@ -165,7 +168,8 @@ impl Session {
         }
     }
 
-    /// Drops whatever no longer applies. This runs after every record.
+    /// Clears the suspended turn, the wait, the budget request and the grant, each if it no longer applies. This runs
+    /// after every record.
     pub(super) fn review_admission(&mut self, step: &mut Step) {
         if self.phase().is_at_rest() {
             let why = self.phase().reason().unwrap_or_default().to_owned();

@@ -18,13 +18,14 @@ use crate::clock::Reading;
 
 /// The handle of canopy's own request to raise a budget, which is stored beside the agent's requests.
 const HANDLE: &str = "canopy-budget";
-/// Claude tells the model how much of its allowance is left, and the model may cut its work short to fit.
+/// A note that goes with the first prompt of an agent whose allowance will be renewed. Claude tells the model how much
+/// of the allowance is left, and without the note the model may cut its work short to fit.
 pub(super) const SHARE_NOTE: &str = "<system-reminder>The USD budget that you are shown is an instalment of a larger one, and is renewed when it runs out. Do not shorten your work to fit it.</system-reminder>";
 /// How long to wait for Claude to report that a command is still running. It does so three seconds after the start.
 const TOOL_SHOWS_WITHIN: Millis = 5000;
 /// A little more than the longest that Claude lets a command run.
 const LONGEST_TOOL: Millis = 11 * 60_000;
-const GO_ON: &str = "A spending limit paused your work, and no longer applies. Any tool calls in your last reply have probably run, although their results were lost. Check what you had already done, then go on from there.";
+const CONTINUE_PROMPT: &str = "A spending limit paused your work, and no longer applies. Any tool calls in your last reply have probably run, although their results were lost. Check what you had already done, then go on from there.";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Budget {
@@ -37,7 +38,7 @@ pub(super) struct Budget {
     pub awaits_tools: bool,
     /// Whether the agent has yet to be told that its allowance is only a share of what it may spend.
     pub needs_share_note: bool,
-    /// What the open budget request is about.
+    /// The budget that the open request asks to raise.
     asked: Option<Shortfall>,
 }
 
@@ -80,16 +81,19 @@ impl Shortfall {
                 format!("Sessions have spent {spent} of today's budget of {budget}")
             }
         };
-        let option =
-            |id: &str, name: String, kind| RequestOption { option_id: id.into(), name, kind };
+
         Request {
             request_id: String::new(),
             kind: RequestKind::Budget,
             tool_name: "Budget".into(),
             tool_call: ToolCall { tool_call_id, title: Some(title), ..ToolCall::default() },
             options: vec![
-                option("allow_once", format!("Allow {raise} more"), OptionKind::AllowOnce),
-                option("reject_once", "Stop the work".into(), OptionKind::RejectOnce),
+                RequestOption::new(
+                    "allow_once",
+                    format!("Allow {raise} more"),
+                    OptionKind::AllowOnce,
+                ),
+                RequestOption::new("reject_once", "Stop the work", OptionKind::RejectOnce),
             ],
             choices: Vec::new(),
             default_to_no: false,
@@ -110,7 +114,8 @@ impl Session {
         self.profile().keeps_to_allowance
     }
 
-    /// The amount that the session was opened with, or else `default`, and that amount with all raises.
+    /// Returns the session's budget before and after raises. The budget is the one that the session was opened with, or
+    /// else `default`.
     pub fn budget(&self, default: Option<Micros>) -> Option<(Micros, Micros)> {
         let amount = self.origin.budget.or(default).filter(|_| self.keeps_to_allowance())?;
         Some((amount, amount.saturating_add(self.budget.raised)))
@@ -138,18 +143,20 @@ impl Session {
         self.admission.grant = None;
     }
 
-    /// Claude runs the tools of the reply that used up its allowance, and reports no result. So they count as finished
-    /// once it has been silent for a while, with no request open and no command known to be running.
+    /// Decides when the tool calls of a suspended turn count as finished. Claude runs the tools of the reply that used
+    /// up its allowance, but reports no result. So canopy waits until Claude has been silent for a while, and much
+    /// longer if a command is known to be running.
     pub(super) fn next_action_for_tools(&self, time: Reading) -> NextAction {
-        let silence = match self.engine.has_running_tool() {
-            _ if self.is_asking() => return NextAction::Nothing,
-            true => LONGEST_TOOL,
-            false => (TOOL_SHOWS_WITHIN * self.open_tools.len() as Millis).min(LONGEST_TOOL),
-        };
-        match time.awake_since(self.clock.heard) + silence {
-            due if due > time.now => NextAction::Until(due),
-            _ => NextAction::Decision(Decision::ToolsFinished),
+        if self.is_asking() {
+            return NextAction::Nothing;
         }
+        let silence = if self.engine.has_running_tool() {
+            LONGEST_TOOL
+        } else {
+            (TOOL_SHOWS_WITHIN * self.open_tools.len() as Millis).min(LONGEST_TOOL)
+        };
+        let due = time.awake_since(self.clock.heard) + silence;
+        NextAction::Decision(Decision::ToolsFinished).not_before(due, time.now)
     }
 
     pub(super) fn tools_finished(&mut self, step: &mut Step) {
@@ -167,7 +174,7 @@ impl Session {
                 "the agent was restarted with a new allowance, and goes on",
             );
             let reply_id = continuation_id(step);
-            self.prompts.enqueue_first(reply_id, [Content::text(GO_ON)].into(), step);
+            self.prompts.enqueue_first(reply_id, [Content::text(CONTINUE_PROMPT)].into(), step);
         }
     }
 
@@ -182,7 +189,8 @@ impl Session {
         self.withdraw_budget_request("another budget was reached", step);
         let request = shortfall.request(format!("budget-{}", step.record.seq));
         self.requests.ask(self.origin.key, HANDLE.into(), request, step);
-        (self.budget.asked, self.admission.wait) = (Some(shortfall), None);
+        self.budget.asked = Some(shortfall);
+        self.admission.wait = None;
     }
 
     pub(super) fn withdraw_budget_request(&mut self, why: &str, step: &mut Step) {
@@ -191,15 +199,16 @@ impl Session {
 
     pub(super) fn budget_answered(&mut self, allows: bool, step: &mut Step) {
         let Some(Shortfall { scope, raise, .. }) = self.budget.asked.take() else { return };
-        match scope {
-            _ if !allows => {
-                if scope == BudgetScope::Day {
-                    self.ledger.add(step.record.at, LedgerEntry::DeniedDailyRaise);
-                }
-                let reason = StopCause::BudgetNotRaised.reason();
-                self.end_suspended_turn(Ending::error(ErrorKind::Budget, reason), step);
-                self.stop(reason.into(), AfterStop::Rest, step);
+        if !allows {
+            if scope == BudgetScope::Day {
+                self.ledger.add(step.record.at, LedgerEntry::DeniedDailyRaise);
             }
+            let reason = StopCause::BudgetNotRaised.reason();
+            self.end_suspended_turn(Ending::error(ErrorKind::Budget, reason), step);
+            self.stop(reason.into(), AfterStop::Rest, step);
+            return;
+        }
+        match scope {
             BudgetScope::Session => self.budget.raised = self.budget.raised.saturating_add(raise),
             BudgetScope::Day => {
                 self.ledger.add(step.record.at, LedgerEntry::RaisedDailyBudget(raise))

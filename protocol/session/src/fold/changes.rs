@@ -10,21 +10,23 @@ use serde::{Deserialize, Serialize};
 
 use super::{Session, Step};
 
-/// If no daemon runs for more turns than this, the earliest cannot be undone.
+/// The most turns that may wait to have their changes measured. If more than this pass while no daemon runs, the
+/// earliest cannot be undone.
 const MOST_UNMEASURED: usize = 100;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Changes {
     /// Whether the session works in a checkout, of which snapshots are taken.
     pub is_on: bool,
-    /// When the prompt was sent whose turn is about to begin.
+    /// When the agent was sent the prompt that is about to begin a turn.
     pub sent_at: Option<Millis>,
     unmeasured: Vec<Work>,
-    /// For each prompt whose work has been measured, the changesets of that work. `None` if a part is unknown.
+    /// The changesets of each prompt whose work has been measured. The value is `None` if a part of that work could not
+    /// be measured.
     by_prompt: HashTrieMapSync<String, Option<Vec<Seq>>>,
-    /// Every changeset in order, with those of undos.
+    /// Every changeset in order, including those that undos made.
     pub log: VectorSync<Seq>,
-    /// How much of `log` a person has seen.
+    /// How many entries of `log` a person has seen.
     pub looked: usize,
     pub total: ChangeTotal,
 }
@@ -34,12 +36,12 @@ pub(super) struct Changes {
 pub struct Work {
     /// The number of the record that began the work, which also names its changeset.
     pub id: Seq,
-    /// The prompt that the work counts under. For work that the agent began by itself, that is the latest.
+    /// The prompt that the work belongs to. Work that the agent began by itself belongs to the latest prompt.
     pub reply_id: Option<String>,
     pub is_unprompted: bool,
     pub folder: PathBuf,
     pub began: Millis,
-    /// When the first and the latest news of a tool call came.
+    /// When the work's first tool call began, and when one of its tool calls last began or ended.
     pub tools: Option<(Millis, Millis)>,
     pub ended: Option<Millis>,
 }
@@ -67,7 +69,8 @@ impl Session {
         &self.changes.unmeasured
     }
 
-    /// Whether the daemon has files to compare or to restore before the session is as clients should see it.
+    /// Whether the daemon still has to measure a finished turn, or to restore the files of an undo. Until it has, the
+    /// session's state is not ready to be shown to clients.
     pub fn has_file_work(&self) -> bool {
         self.unmeasured().first().is_some_and(|work| work.ended.is_some())
             || self.restoring().is_some()
@@ -88,7 +91,8 @@ impl Session {
         self.changes.log.len()
     }
 
-    /// Follows the beginning and the end of work. This runs after every record, with its events from `first` on.
+    /// Records when each [`Work`] begins and ends. This runs after every record, whose events start at the index
+    /// `first`.
     pub(super) fn track_work(&mut self, step: &Step, first: usize) {
         if !self.changes.is_on || self.past.importing {
             return;
@@ -115,7 +119,8 @@ impl Session {
         let began = self.changes.sent_at.take().unwrap_or(step.record.at);
         let is_unprompted = reply_id.is_none();
         let reply_id = reply_id.or_else(|| self.standing_prompts().next().map(Into::into));
-        let (folder, unmeasured) = (self.folder().into(), &mut self.changes.unmeasured);
+        let folder = self.folder().into();
+        let unmeasured = &mut self.changes.unmeasured;
         // One record can begin two turns, and each needs an id of its own.
         let id = step.record.seq.max(unmeasured.last().map_or(0, |last| last.id + 1));
         if let Some(last) = unmeasured.last_mut() {
@@ -133,7 +138,7 @@ impl Session {
         unmeasured.drain(..unmeasured.len().saturating_sub(MOST_UNMEASURED));
     }
 
-    pub(super) fn measured(&mut self, measurement: Measurement, step: &mut Step) {
+    pub(super) fn record_measurement(&mut self, measurement: Measurement, step: &mut Step) {
         let Measurement { work, has_changeset, changes, total, problem } = measurement;
         let Some(Work { id, reply_id, .. }) =
             self.changes.unmeasured.extract_if(.., |it| it.id == work).next()
@@ -148,7 +153,9 @@ impl Session {
                 .map(|it| it.into_iter().chain(changeset).collect());
             self.changes.by_prompt.insert_mut(reply_id.clone(), all);
         }
-        changeset.into_iter().for_each(|id| self.changes.log.push_back_mut(id));
+        if let Some(id) = changeset {
+            self.changes.log.push_back_mut(id);
+        }
         self.changes.total = total.unwrap_or(self.changes.total);
         if changes.total.files > 0 || problem.is_some() {
             step.events.push(Event::TurnChanges { reply_id, changes, problem });

@@ -1,63 +1,14 @@
-//! Chooses the next record: checks proposed decisions, and works out the session's next action.
-
-use std::time::Duration;
+//! Checks a proposed decision, and turns it into the record to append.
 
 use canopy_wire::acp::Content;
-use canopy_wire::choices::{Change, DEFAULT_MODE};
+use canopy_wire::choices::Change;
 use canopy_wire::limits::{QUEUE, QUEUE_BYTES};
 use canopy_wire::names::check_name;
-use canopy_wire::{ErrorCode, Millis, Refusal, Seq};
+use canopy_wire::{ErrorCode, Refusal, Seq};
 
 use super::lent::LENT;
 use super::{Decision, DecisionRecord, Phase, PromptProgress, RecapState, Session};
-use crate::clock::Reading;
-use crate::engine::{Input, Readiness};
-
-/// How long an agent may ignore a cancel before it is restarted.
-const CANCEL_GRACE: Millis = 30_000;
-
-/// The inputs to [`Session::next_action`] that are not in the journal.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct NextActionInputs {
-    pub time: Reading,
-    /// Whether a client is attached. `None` while the daemon is disconnecting all clients.
-    pub watched: Option<bool>,
-    /// Whether the settings make every session continue once its usage limit resets.
-    pub continues_at_reset: bool,
-    /// Whether `[limits]` in config.toml sets a budget or `max_working`. If so, a session must be admitted before it
-    /// works.
-    pub has_limits: bool,
-}
-
-/// What must happen next, though no client asked.
-#[derive(Clone, Debug, PartialEq)]
-pub enum NextAction {
-    Nothing,
-    /// There is nothing to do before this time.
-    Until(Millis),
-    Decision(Decision),
-    Launch,
-    /// The holder must be told to end the agent.
-    Terminate,
-    /// The restart policy must choose between [`Decision::BackOff`] and [`Decision::Park`].
-    Verdict {
-        streak: u32,
-        ran_for: Duration,
-        reason: String,
-    },
-}
-
-impl NextAction {
-    /// Returns this action, unless it is only to wait and `other` is due sooner.
-    pub fn or(self, other: Self) -> Self {
-        match (self, other) {
-            (Self::Until(one), Self::Until(other)) => Self::Until(one.min(other)),
-            (action, Self::Nothing) => action,
-            (Self::Nothing | Self::Until(_), other) => other,
-            (action, _) => action,
-        }
-    }
-}
+use crate::engine::Input;
 
 impl Session {
     /// Checks `decision`, and returns its record, with any lines that the engine encodes for the agent.
@@ -81,15 +32,14 @@ impl Session {
             }
             Decision::Queue { reply_id, content, .. } => {
                 check_name("replyId", reply_id)?;
-                if let Some((_, prompt_progress)) = self.prompts.find(reply_id) {
+                if let Some((_, progress)) = self.prompts.find(reply_id) {
                     // This prompt is a repeat. The daemon that first queued it may have died, and lost the
                     // environment that came with it, so wake the session if the prompt is stuck.
-                    let stranded = prompt_progress == PromptProgress::Waiting
-                        && self.prompts.runnable()
-                        && !listens;
-                    return Ok(stranded.then(|| Decision::Wake.into()));
+                    let is_stuck =
+                        progress == PromptProgress::Waiting && self.prompts.runnable() && !listens;
+                    return Ok(if is_stuck { Some(Decision::Wake.into()) } else { None });
                 }
-                self.admit(content, None)?;
+                self.check_prompt_to_queue(content, None)?;
                 None
             }
             Decision::Withdraw { reply_id }
@@ -139,14 +89,15 @@ impl Session {
                 else {
                     return Ok(None);
                 };
-                match open.is_for_budget() {
-                    true => (!open.request.is_allowed_by(&answer.option_id)).then_some(Input::Quit),
-                    false => {
-                        Some(Input::Answer { handle: &open.handle, request: &open.request, answer })
-                    }
+                if !open.is_for_budget() {
+                    Some(Input::Answer { handle: &open.handle, request: &open.request, answer })
+                } else if open.request.is_allowed_by(&answer.option_id) {
+                    None
+                } else {
+                    Some(Input::Quit)
                 }
             }
-            Decision::Change { change } => self.input_for(change)?,
+            Decision::Change { change } => self.input_for_change(change)?,
             Decision::AutoReply => Some(Input::AutoReply),
             Decision::WantRecap if self.recap_state() == RecapState::Possible => None,
             Decision::WantRecap => return Ok(None),
@@ -162,10 +113,10 @@ impl Session {
             Decision::Stop { .. } | Decision::Restart { .. } => Some(Input::Quit),
             Decision::Wake if listens || self.lent_to().is_some() => return Ok(None),
             Decision::OpenTerminal { options, stops_tasks } => {
-                match self.check_open_terminal(options, *stops_tasks)? {
-                    true => Some(Input::Quit),
-                    false => return Ok(None),
+                if !self.check_open_terminal(options, *stops_tasks)? {
+                    return Ok(None);
                 }
+                Some(Input::Quit)
             }
             Decision::Switch { route } if route == self.route() => return Ok(None),
             Decision::ContinueAtReset { wanted } if !self.check_continue_at_reset(*wanted)? => {
@@ -214,7 +165,7 @@ impl Session {
         Ok(Some(DecisionRecord { decision, lines }))
     }
 
-    /// Whether `decision` depends on launching the agent. If so, first check that a launch is possible.
+    /// Whether `decision` would launch the agent. If so, the caller should first check that a launch is possible.
     pub fn wakes(&self, decision: &Decision) -> bool {
         match decision {
             Decision::Restart { .. } | Decision::OpenTerminal { .. } => true,
@@ -228,100 +179,13 @@ impl Session {
         }
     }
 
-    pub fn next_action(&self, outside: NextActionInputs) -> NextAction {
-        let now = outside.time.now;
-        let by_itself = match self.next_action_for_phase(outside) {
-            NextAction::Nothing => self.next_action_for_limit(now, outside.continues_at_reset),
-            next_action => next_action,
-        };
-        by_itself.or(self.next_action_for_later(now))
-    }
-
-    fn next_action_for_phase(
+    /// Checks a prompt in full before it is queued, so that it cannot be refused after it was acknowledged. For an
+    /// edit, `replacing` is the ticket of the prompt that `content` replaces.
+    pub(super) fn check_prompt_to_queue(
         &self,
-        NextActionInputs { time, watched, has_limits, .. }: NextActionInputs,
-    ) -> NextAction {
-        let is_held_back = self.awaits_admission(has_limits);
-        match self.phase() {
-            // A Claude that the conversation is lent to has no holder. The daemon itself watches it and ends it.
-            _ if self.lent_to().is_some() => NextAction::Nothing,
-            _ if self.restoring().is_some() => NextAction::Nothing,
-            Phase::Due | Phase::Launching | Phase::Backoff { .. } if is_held_back => {
-                NextAction::Nothing
-            }
-            Phase::Due | Phase::Launching => NextAction::Launch,
-            Phase::Backoff { since, delay, .. } => match time.corrected(*since) + delay {
-                due if due > time.now => NextAction::Until(due),
-                _ => NextAction::Launch,
-            },
-            Phase::Crashed { reason, ran_for } => NextAction::Verdict {
-                streak: self.life.streak,
-                ran_for: Duration::from_millis(*ran_for),
-                reason: reason.clone(),
-            },
-            Phase::Stopping { holder_told: false, .. } => NextAction::Terminate,
-            Phase::Starting | Phase::Running if self.switch_is_due() => {
-                NextAction::Decision(self.restart_to_switch())
-            }
-            Phase::Starting | Phase::Running if self.engine.has_auto_reply() => {
-                NextAction::Decision(Decision::AutoReply)
-            }
-            Phase::Starting | Phase::Running if watched == Some(!self.watched) => {
-                NextAction::Decision(Decision::Watch { watched: !self.watched })
-            }
-            Phase::Running if self.budget.awaits_tools => self.next_action_for_tools(time),
-            Phase::Running if is_held_back => NextAction::Nothing,
-            Phase::Running => self.next_action_while_running(time),
-            Phase::Parked { .. } | Phase::Stopped { .. }
-                if self.unread && watched == Some(true) =>
-            {
-                NextAction::Decision(Decision::Seen)
-            }
-            Phase::Starting
-            | Phase::Lent
-            | Phase::Stopping { .. }
-            | Phase::Parked { .. }
-            | Phase::Stopped { .. } => NextAction::Nothing,
-        }
-    }
-
-    fn next_action_while_running(&self, time: Reading) -> NextAction {
-        if self.setup.bypasses_without_permission() {
-            let change = Change::Mode(DEFAULT_MODE.into());
-            // The agent may offer no mode that asks for permission.
-            let hopeless = self.setup.warned
-                || self.decide(Decision::Change { change: change.clone() }).is_err();
-            return match (hopeless, self.setup.unconfirmed.is_empty()) {
-                (false, _) => NextAction::Decision(Decision::Change { change }),
-                (true, false) => NextAction::Nothing,
-                (true, true) => NextAction::Decision(Decision::Stop {
-                    reason: "the agent would not stop bypassing permissions".into(),
-                }),
-            };
-        }
-        if self.budget.is_suspended {
-            return NextAction::Decision(Decision::ResumeTurn);
-        }
-        let deadline = self.prompts.cancelled_at.map(|at| time.awake_since(at) + CANCEL_GRACE);
-        match (deadline, self.prompts.next()) {
-            (Some(deadline), _) if deadline > time.now => NextAction::Until(deadline),
-            (Some(_), _) => NextAction::Decision(Decision::Restart {
-                reason: "the agent ignored a cancel".into(),
-            }),
-            (None, Some(prompt)) if prompt.ticket < self.prompts.damage => {
-                NextAction::Decision(Decision::Withdraw { reply_id: prompt.reply_id.clone() })
-            }
-            (None, Some(prompt))
-                if self.engine.readiness(prompt.overrides_hold) == Readiness::Ready =>
-            {
-                NextAction::Decision(Decision::SendPrompt { ticket: prompt.ticket })
-            }
-            (None, _) => NextAction::Nothing,
-        }
-    }
-
-    /// Checks a prompt in full before it is queued, so that it cannot be refused after it was acknowledged.
-    pub(super) fn admit(&self, content: &[Content], replacing: Option<Seq>) -> Result<(), Refusal> {
+        content: &[Content],
+        replacing: Option<Seq>,
+    ) -> Result<(), Refusal> {
         if content.iter().all(|block| block.as_text().is_some_and(|text| text.trim().is_empty())) {
             return Err(ErrorCode::EmptyMessage.because("The message was empty"));
         }
@@ -350,7 +214,7 @@ impl Session {
             && self.phase().listens()
     }
 
-    fn input_for<'a>(&self, change: &'a Change) -> Result<Option<Input<'a>>, Refusal> {
+    fn input_for_change<'a>(&self, change: &'a Change) -> Result<Option<Input<'a>>, Refusal> {
         let (Change::Mode(value) | Change::Model(value) | Change::Effort(value)) = change;
         check_name("the value", value)?;
         match change {

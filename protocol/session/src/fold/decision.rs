@@ -1,4 +1,4 @@
-//! What the daemon decides, as the journal keeps it. Every later release must read these.
+//! The daemon's decisions, as the journal stores them. Every later release must be able to read them.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -32,7 +32,7 @@ pub enum Decision {
     Watch {
         watched: bool,
     },
-    /// The last turn was read while no agent ran.
+    /// A client saw the last turn while no agent ran, so the session is no longer unread.
     Seen,
     /// The session's folder is now at `cwd`.
     Move {
@@ -190,7 +190,7 @@ pub enum Decision {
     Comment {
         comment: Comment,
     },
-    /// These comments have been queued as a prompt. One that has been edited meanwhile stays.
+    /// These comments have been queued as a prompt, and are deleted. A comment that was edited meanwhile is kept.
     CommentsSent {
         comments: Vec<Comment>,
     },
@@ -198,7 +198,7 @@ pub enum Decision {
     Looked {
         mark: usize,
     },
-    /// A merge begins, or has got further.
+    /// Records the new state of a merge that has begun or advanced.
     Merge {
         merge: Arc<Merge>,
     },
@@ -215,12 +215,12 @@ pub enum Decision {
     Lend {
         process: Process,
     },
-    /// Records which conversation that Claude has open.
+    /// The Claude that the conversation is lent to has switched to this conversation.
     #[serde(rename = "in_terminal")]
     FollowLent {
         conversation: String,
     },
-    /// That Claude has exited, so canopy has the conversation again.
+    /// The Claude that the conversation was lent to has exited, so canopy may run an agent again.
     TakeBack {
         relaunch: bool,
     },
@@ -234,7 +234,7 @@ pub struct DecisionRecord {
 }
 
 impl DecisionRecord {
-    /// The reverse of [`Self::payload`].
+    /// Parses what [`Self::payload`] wrote.
     pub fn parse(payload: &[u8]) -> serde_json::Result<Self> {
         let lines = payload.split(|byte| *byte == b'\t').skip(1);
         let lines = lines.map(|line| String::from_utf8_lossy(line).into()).collect();

@@ -18,14 +18,14 @@ impl Prompt {
 }
 
 impl Prompts {
-    fn place_of(&self, reply_id: &str) -> Option<usize> {
+    fn queue_index(&self, reply_id: &str) -> Option<usize> {
         self.queue.iter().position(|prompt| prompt.reply_id == reply_id)
     }
 
     pub(super) fn edit(&mut self, reply_id: &str, text: String, step: &mut Step) {
-        let Some(place) = self.place_of(reply_id) else { return };
+        let Some(index) = self.queue_index(reply_id) else { return };
         let is_unused = self.message_count() == 0;
-        let prompt = Arc::make_mut(&mut self.queue[place]);
+        let prompt = Arc::make_mut(&mut self.queue[index]);
         let content = prompt.with_text(text);
         if is_unused && self.first == summary(&prompt.content) {
             self.first = summary(&content);
@@ -36,15 +36,18 @@ impl Prompts {
 
     /// Moves the prompt ahead of all queued prompts that are not steering. Returns whether it was queued.
     pub(super) fn steer(&mut self, reply_id: &str, steer: bool, overrides_hold: bool) -> bool {
-        let Some(mut prompt) = self.place_of(reply_id).and_then(|place| self.queue.remove(place))
+        let Some(mut prompt) =
+            self.queue_index(reply_id).and_then(|index| self.queue.remove(index))
         else {
             return false;
         };
         let steered = Arc::make_mut(&mut prompt);
-        (steered.steer, steered.overrides_hold, steered.held_until) = (steer, overrides_hold, None);
+        steered.steer = steer;
+        steered.overrides_hold = overrides_hold;
+        steered.held_until = None;
         let stays_ahead = |ahead: &&Arc<Prompt>| ahead.steer && !self.paused && !overrides_hold;
-        let place = self.queue.iter().take_while(stays_ahead).count();
-        self.queue.insert(place, prompt);
+        let index = self.queue.iter().take_while(stays_ahead).count();
+        self.queue.insert(index, prompt);
         self.resume();
         true
     }
@@ -53,7 +56,7 @@ impl Prompts {
 impl Session {
     /// Checks an edit of a queued prompt, and returns whether it would change anything.
     pub(super) fn check_edit(&self, reply_id: &str, text: &str) -> Result<bool, Refusal> {
-        let Some(place) = self.prompts.place_of(reply_id) else {
+        let Some(index) = self.prompts.queue_index(reply_id) else {
             return Err(match self.prompt_progress(reply_id)? {
                 PromptProgress::Withdrawn => withdrawn(),
                 PromptProgress::Waiting
@@ -62,15 +65,15 @@ impl Session {
                     .because("the agent already has that prompt; send another to correct it"),
             });
         };
-        let prompt = &self.prompts.queue[place];
+        let prompt = &self.prompts.queue[index];
         let content = prompt.with_text(text.into());
-        self.admit(&content, Some(prompt.ticket))?;
+        self.check_prompt_to_queue(&content, Some(prompt.ticket))?;
         Ok(content != prompt.content)
     }
 
     /// Checks that the prompt may be steered, and returns whether it has yet to be sent to the agent.
     pub(super) fn check_steer(&self, reply_id: &str) -> Result<bool, Refusal> {
-        match self.prompts.place_of(reply_id) {
+        match self.prompts.queue_index(reply_id) {
             Some(_) if self.prompts.in_flight() && !self.engine.steers() => {
                 Err(ErrorCode::Unsupported.because(
                     "this agent takes no prompt in mid-turn; let the turn end, or cancel it",

@@ -13,11 +13,13 @@ use super::{Decision, Session, Step};
 use crate::engine::{prompt_id, ticket_of};
 use crate::imported::{ImportedPrompt, ImportedTurn};
 
+/// The most messages that `ImportState::accounted` holds.
 const MESSAGES_KEPT: usize = 64;
 
-/// How much of the agent's own record of the conversation the journal has.
+/// How much of the agent's own transcript has been imported into the journal.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ImportState {
+    /// The last record of the transcript that has been imported.
     pub through: Option<Uuid>,
     /// When canopy's agent last produced output in a turn. Nothing older needs to be imported.
     pub spoke: Millis,
@@ -36,12 +38,14 @@ pub struct ImportState {
     hook_ids: HashTrieMapSync<Uuid, Arc<str>>,
     /// The `reply_id` of each prompt that a rewind has undone.
     undone: HashTrieSetSync<String>,
-    /// Messages up to this time are too old for `accounted` to say anything about them.
+    /// The time of the latest message that was dropped from `accounted`. That list says nothing about messages up to
+    /// this time.
     forgotten: Millis,
 }
 
 impl ImportState {
-    /// Forgets how far the last conversation was read. Its prompts stay known, since the agent may return to it.
+    /// Forgets how much of the previous conversation was imported. Its prompts stay known, since the agent may return
+    /// to it.
     pub(super) fn switch_conversation(&mut self) {
         let Self { hook_ids, undone, .. } = std::mem::take(self);
         *self = Self { has_earlier_turns: true, hook_ids, undone, ..Self::default() };
@@ -79,7 +83,8 @@ impl Session {
         }
     }
 
-    /// Returns the decision that marks these prompts of the agent's as undone, unless all of them already are.
+    /// Returns the decision that marks the `abandoned` prompts as undone, unless all of them already are. The ids are
+    /// those of the agent's transcript.
     pub fn undoing(&self, abandoned: &[Uuid]) -> Option<Decision> {
         let reply_id = |id: &Uuid| {
             let by_hook = self.past.hook_ids.get(id).map(|reply_id| &**reply_id);
@@ -115,7 +120,12 @@ impl Session {
             && self.past.accounted.iter().all(|(id, _)| *id != prompt)
     }
 
-    pub(super) fn diverged(&mut self, prompts: Vec<Uuid>, conversation: Uuid, step: &mut Step) {
+    pub(super) fn note_divergence(
+        &mut self,
+        prompts: Vec<Uuid>,
+        conversation: Uuid,
+        step: &mut Step,
+    ) {
         prompts.into_iter().for_each(|prompt| self.past.account_for(prompt, step.record.at));
         let message = format!(
             "another Claude went on with this conversation while it was open here, and this session's agent does not know what was said there; `canopy resume {conversation}` opens that as a fork"
@@ -123,7 +133,8 @@ impl Session {
         step.notice(Severity::Warning, message);
     }
 
-    /// The ids that the agent's files may know a prompt by: as one that canopy sent, imported or saw a hook for.
+    /// Returns every id that the agent's transcript may have for a prompt. The id depends on whether canopy sent the
+    /// prompt, imported it or learned of it from a hook.
     pub fn stored_ids(&self, reply_id: &str) -> Vec<Uuid> {
         let sent =
             self.prompts.find(reply_id).map(|(ticket, _)| prompt_id(self.origin.key, ticket));
@@ -137,7 +148,9 @@ impl Session {
             return;
         }
         let ImportedTurn { prompt, updates, notices, ending, through } = imported_turn;
-        (self.past.through, self.past.importing, self.past.resume_at) = (Some(through), true, None);
+        self.past.through = Some(through);
+        self.past.importing = true;
+        self.past.resume_at = None;
         if let Some(ImportedPrompt { reply_id, content }) = prompt {
             self.end_past_turn(Ending::plain(StopReason::EndTurn), step);
             self.prompts.began_elsewhere(reply_id, content, step);
@@ -146,10 +159,12 @@ impl Session {
         }
         updates.into_iter().for_each(|update| self.show(update, step));
         notices.into_iter().for_each(|notice| step.notice(Severity::Info, notice));
-        ending.into_iter().for_each(|ending| self.end_past_turn(ending, step));
+        if let Some(ending) = ending {
+            self.end_past_turn(ending, step);
+        }
     }
 
-    /// Gives up on importing a conversation's earlier turns, because they would follow a newer one.
+    /// Gives up on importing a conversation's earlier turns. A new turn has begun, and they would appear after it.
     pub(super) fn abandon_import(&mut self, step: &mut Step) {
         if std::mem::take(&mut self.past.has_earlier_turns) && self.runs_in_terminal() {
             if std::mem::take(&mut self.past.importing) {
@@ -159,15 +174,21 @@ impl Session {
         }
     }
 
-    pub(super) fn imported(&mut self, title: Option<String>, step: &mut Step) {
+    pub(super) fn finish_import(&mut self, title: Option<String>, step: &mut Step) {
         if self.runs_in_terminal() && !self.past.importing {
             return;
         }
         self.end_past_turn(Ending::plain(StopReason::EndTurn), step);
-        (self.past.importing, self.remembered, self.unread) = (false, true, false);
-        (self.last_stop_reason, self.past.has_earlier_turns) = (None, false);
-        (self.clock.active, self.clock.needed) = (step.record.at, step.record.at);
-        title.into_iter().for_each(|title| self.set_agent_title(title, step));
+        self.past.importing = false;
+        self.remembered = true;
+        self.unread = false;
+        self.last_stop_reason = None;
+        self.past.has_earlier_turns = false;
+        self.clock.active = step.record.at;
+        self.clock.needed = step.record.at;
+        if let Some(title) = title {
+            self.set_agent_title(title, step);
+        }
     }
 
     /// Ends an imported turn. Any failure was dealt with where the turn ran, so it does not pause the queue.
@@ -175,6 +196,7 @@ impl Session {
         let paused = self.prompts.paused;
         self.close_open_tools(step);
         self.prompts.end(Ending { imported: self.runs_in_terminal(), ..ending }, step);
-        (self.prompts.paused, self.prompts.interrupted) = (paused, false);
+        self.prompts.paused = paused;
+        self.prompts.interrupted = false;
     }
 }

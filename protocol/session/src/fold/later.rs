@@ -7,7 +7,8 @@ use canopy_wire::Millis;
 use super::{Decision, NextAction, Phase, Session, Step};
 
 impl Session {
-    /// When the earliest prompt for later is due. A paused queue waits for a person, so it has no such time.
+    /// When the earliest prompt that waits for a time is due. Returns `None` if the queue is paused, because it then
+    /// waits for a person.
     pub fn next_prompt_at(&self) -> Option<Millis> {
         let times = self.prompts.queue.iter().filter_map(|prompt| prompt.held_until);
         times.min().filter(|_| !self.prompts.paused)
@@ -15,8 +16,7 @@ impl Session {
 
     pub(super) fn next_action_for_later(&self, now: Millis) -> NextAction {
         match self.next_prompt_at().filter(|_| !matches!(self.phase(), Phase::Parked { .. })) {
-            Some(due) if due > now => NextAction::Until(due),
-            Some(due) => NextAction::Decision(Decision::Release { due }),
+            Some(due) => NextAction::Decision(Decision::Release { due }).not_before(due, now),
             None => NextAction::Nothing,
         }
     }
@@ -27,7 +27,8 @@ impl Session {
         let (mut released, waiting): (Vec<_>, _) =
             self.prompts.queue.drain(..).partition(|prompt| is_due(prompt.held_until));
         for prompt in released.iter_mut().map(Arc::make_mut) {
-            (prompt.held_until, prompt.ready_at) = (None, step.record.at);
+            prompt.held_until = None;
+            prompt.ready_at = step.record.at;
         }
         self.prompts.queue = waiting.into_iter().chain(released).collect();
         if self.prompts.runnable() {

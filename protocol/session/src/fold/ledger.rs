@@ -11,7 +11,7 @@ use super::Session;
 
 const MINUTE: Millis = 60_000;
 const DAY: Millis = 24 * 60 * MINUTE;
-/// How long entries are kept at least.
+/// The shortest time for which an entry is kept.
 pub const LEDGER_KEPT_FOR: Millis = 90 * DAY;
 /// Expired entries are dropped only once the oldest has been expired for this long, so that the list is seldom
 /// rebuilt.
@@ -36,7 +36,7 @@ pub enum LedgerEntry {
     Changed(ChangeTotal),
     /// The session's work landed on this branch.
     Merged(Box<str>),
-    /// A merge gave up, and said this.
+    /// A merge failed, with this message.
     MergeFailed(Box<str>),
     Answered(Box<Answered>),
 }
@@ -50,7 +50,7 @@ pub struct Answered {
 
 impl Ledger {
     pub fn add(&mut self, at: Millis, entry: LedgerEntry) {
-        // A turn reports its cost after every tool, and one entry a minute is fine enough.
+        // A turn reports its cost after every tool call, so add up each minute's costs in one entry.
         if let (Some((last_at, LedgerEntry::Spent(last))), LedgerEntry::Spent(more)) =
             (self.0.last(), &entry)
             && last_at / MINUTE == at / MINUTE
@@ -100,7 +100,7 @@ pub(super) fn one_line(text: &str) -> String {
 }
 
 impl Session {
-    /// What has happened, the earliest first.
+    /// The ledger's entries with their times, the earliest first.
     pub fn ledger(&self) -> impl ExactSizeIterator<Item = &(Millis, LedgerEntry)> {
         self.ledger.0.iter()
     }
@@ -122,7 +122,7 @@ impl Session {
 
     /// What the session has spent in all. `None` if its agent reports no cost.
     pub fn cost(&self) -> Option<Micros> {
-        (self.has_reported_cost || self.keeps_to_allowance() && !self.has_unreported_turns)
-            .then_some(self.spent.micro_usd)
+        let will_report_cost = self.keeps_to_allowance() && !self.has_unreported_turns;
+        (self.has_reported_cost || will_report_cost).then_some(self.spent.micro_usd)
     }
 }

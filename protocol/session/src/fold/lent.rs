@@ -1,5 +1,5 @@
-//! Conversations that were lent to a Claude in the user's own terminal. No new session is lent, but journals
-//! have these records, and a Claude that has one may still be running.
+//! Conversations that were lent to a Claude in the user's own terminal. canopy no longer lends conversations, but old
+//! journals have these records, and a Claude that was lent one may still be running.
 
 use canopy_journal::record::Process;
 use canopy_wire::event::Severity;
@@ -16,7 +16,9 @@ impl Session {
     }
 
     pub(super) fn lend(&mut self, process: Process, step: &mut Step) {
-        (self.life.lent_to, self.unread, self.past.resume_at) = (Some(process), false, None);
+        self.life.lent_to = Some(process);
+        self.unread = false;
+        self.past.resume_at = None;
         self.launching_on(&self.route().clone());
         self.stop(LENT.into(), AfterStop::Lend, step);
     }

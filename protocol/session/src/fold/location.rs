@@ -47,6 +47,7 @@ impl Session {
         self.engine.moved(&cwd);
         self.location = Location::default();
         let origin = Arc::make_mut(&mut self.origin);
-        (origin.cwd, origin.worktree) = (cwd, worktree);
+        origin.cwd = cwd;
+        origin.worktree = worktree;
     }
 }

@@ -1,4 +1,4 @@
-//! A session's merge, as the journal keeps it. Whichever daemon runs goes on from the latest record.
+//! A session's merge, as the journal stores it. A new daemon continues the merge from its latest record.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -15,9 +15,9 @@ use super::{Session, Step};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Merge {
-    /// When the merge was asked for. This names it, and orders the merges of a repository.
+    /// When the merge was asked for. This time identifies the merge, and orders the merges of a repository.
     pub asked_at: Millis,
-    /// The id of the boot in which that was.
+    /// The machine's boot id when the merge was asked for. The merge continues only while the boot id is the same.
     pub boot: String,
     /// The repository's own folder, which its worktrees share.
     pub repository: PathBuf,
@@ -28,7 +28,7 @@ pub struct Merge {
     pub status: MergeStatus,
     /// How often the agent has been asked to fix something.
     pub rounds: u32,
-    /// The latest such prompt.
+    /// The latest prompt that asked the agent to fix something.
     pub fix: Option<String>,
     /// The files in which git has put conflict markers.
     pub marked: Vec<String>,
@@ -36,14 +36,14 @@ pub struct Merge {
     pub check_outputs: BTreeMap<String, Stamp>,
     /// How many of the session's turns had ended when the latest check began.
     pub turns_before_check: usize,
-    /// The commit that has passed, and that the target is being advanced to.
+    /// The commit that has passed the check, and that the target branch is being advanced to.
     pub candidate: Option<String>,
     /// Until when the pull request's checks are followed.
     pub follows_checks_until: Option<Millis>,
 }
 
 impl Merge {
-    /// Whether the daemon has anything left to do.
+    /// Whether the daemon has anything left to do for this merge.
     pub fn is_active(&self) -> bool {
         self.status.stage.is_under_way() || self.follows_checks_until.is_some()
     }
@@ -52,6 +52,10 @@ impl Merge {
 impl Session {
     pub fn merge(&self) -> Option<&Arc<Merge>> {
         self.merge.as_ref()
+    }
+
+    pub fn is_merging(&self) -> bool {
+        self.merge().is_some_and(|merge| merge.status.stage.is_under_way())
     }
 
     /// Whether the session needs its actors although its agent may be stopped.
@@ -85,17 +89,20 @@ impl Session {
                 self.ledger.add(step.record.at, entry);
             }
         }
-        (self.merge, self.shows_merge) = (Some(merge), true);
+        self.merge = Some(merge);
+        self.shows_merge = true;
     }
 
-    /// Disowns the boot of a merge, so that after a reboot, or in a copy of the data folder, it does not go on unasked.
+    /// Clears the merge's boot id, so that the merge does not continue by itself after a reboot or in a copy of the
+    /// data folder.
     pub(super) fn interrupt_merge(&mut self) {
         if let Some(merge) = &mut self.merge {
             Arc::make_mut(merge).boot.clear();
         }
     }
 
-    /// A merge that has ended leaves the row when the next turn begins. A pull request stays.
+    /// The merge status to show in the session's row. A finished merge is shown until the next turn begins, but an open
+    /// pull request is always shown.
     pub(super) fn merge_status(&self) -> Option<MergeStatus> {
         let is_shown = |merge: &&Arc<Merge>| {
             self.shows_merge || merge.is_active() || merge.status.stage == MergeStage::Proposed

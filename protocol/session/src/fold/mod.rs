@@ -19,9 +19,10 @@ mod import;
 mod later;
 mod ledger;
 mod lent;
-mod life;
+mod lifecycle;
 mod location;
 mod merge;
+mod next_action;
 mod outage;
 mod prompts;
 mod quota;
@@ -53,12 +54,12 @@ use crate::launch::{Choices, Launch, Origin, Program};
 pub use admission::Grant;
 pub use budget::{BudgetScope, Shortfall};
 pub use changes::{Measurement, Work};
-pub use decide::{NextAction, NextActionInputs};
 pub use decision::{Decision, DecisionRecord};
 pub use import::ImportState;
 pub use ledger::{LEDGER_KEPT_FOR, LedgerEntry};
-pub use life::{AfterStop, Phase};
+pub use lifecycle::{AfterStop, Phase};
 pub use merge::Merge;
+pub use next_action::{NextAction, NextActionInputs};
 pub use prompts::{PromptProgress, Span};
 pub use quota::LimitReport;
 pub use side_queries::{RecapState, SideQueryPolicy};
@@ -89,10 +90,11 @@ pub struct Session {
     routes: route::Routes,
     quota: quota::Quota,
     conversation: String,
+    /// Whether the agent has stored a turn of the conversation, so that a relaunch must resume it.
     remembered: bool,
     past: ImportState,
     recorded: repair::Recorded,
-    life: life::AgentLifecycle,
+    life: lifecycle::AgentLifecycle,
     terminal: terminal::Terminal,
     setup: setup::Setup,
     prompts: prompts::Prompts,
@@ -105,7 +107,7 @@ pub struct Session {
     undos: undo::Undos,
     comments: Arc<Vec<Comment>>,
     merge: Option<Arc<Merge>>,
-    /// Whether no turn has begun since the latest news of `merge`.
+    /// Whether `merge` has changed since the last turn began. A finished merge is shown only while this is true.
     shows_merge: bool,
     spent: Spending,
     has_reported_cost: bool,
@@ -116,14 +118,14 @@ pub struct Session {
     outage: outage::Outage,
     ledger: ledger::Ledger,
     watched: bool,
-    /// A turn ended while nobody was attached, and nobody has attached since.
+    /// Whether a turn ended while nobody was attached, and nobody has attached since.
     unread: bool,
     last_stop_reason: Option<StopReason>,
     clock: ActivityTimes,
     engine: AnyEngine,
 }
 
-/// When things last happened.
+/// When the session was opened, and when it last showed each kind of activity.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct ActivityTimes {
     opened: Millis,
@@ -186,7 +188,7 @@ impl Session {
             remembered: false,
             past: ImportState::default(),
             recorded: repair::Recorded::default(),
-            life: life::AgentLifecycle::default(),
+            life: lifecycle::AgentLifecycle::default(),
             terminal: terminal::Terminal::new(origin.terminal.clone()),
             setup: setup::Setup::new(origin.choices.clone()),
             prompts: prompts::Prompts::default(),
@@ -229,12 +231,13 @@ impl Session {
         self.head
     }
 
-    /// Whether a client can have been given `seq`, and its record still exists.
+    /// Whether `seq` is a valid cursor: the journal has reached it, and its record has not been lost.
     pub fn knows(&self, seq: Seq) -> bool {
         seq <= self.head && !self.skipped.iter().any(|range| range.contains(&seq))
     }
 
-    /// Where the journal was last found to be a copy. This tells a journal from each opened copy of it.
+    /// Where the journal was last found to be a copy. This distinguishes a journal from each copy of it that has been
+    /// opened.
     pub fn copied_at(&self) -> Option<Seq> {
         self.copied_at
     }
@@ -265,7 +268,7 @@ impl Session {
         run.children.iter().map(child).chain([run.agent.clone()]).collect()
     }
 
-    /// What the latest launch ran.
+    /// The program that the latest launch ran.
     pub fn program(&self) -> &Program {
         &self.life.program
     }

@@ -10,13 +10,13 @@ const FIRST_DELAY: Millis = 5000;
 const LONGEST_DELAY: Millis = 10 * 60_000;
 /// With these delays, a session gives up after about six hours.
 const MOST_ATTEMPTS: u32 = 40;
-const GO_ON: &str = "An outage of the model's service stopped your last turn. Check what you had already done, then go on from there.";
+const CONTINUE_PROMPT: &str = "An outage of the model's service stopped your last turn. Check what you had already done, then go on from there.";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Outage {
-    /// When the session may try again. This is set while its last turn has failed in an outage.
+    /// When the session may try again. This is set only if its last turn failed in an outage.
     pub retry_at: Option<Millis>,
-    /// Whether the session is to go on by itself. That lasts until a turn ends in any other way.
+    /// Whether the session tries again by itself. This is reset when a turn ends in anything but an outage.
     pub continues: bool,
     /// How many turns in a row have failed in an outage.
     failures: u32,
@@ -29,7 +29,7 @@ impl Outage {
         self.retry_at.is_some() || self.is_retrying
     }
 
-    /// When the session goes on by itself.
+    /// When the session will try again by itself, if it will.
     pub fn due(&self) -> Option<Millis> {
         self.retry_at.filter(|_| self.continues)
     }
@@ -41,6 +41,7 @@ impl Session {
         self.outage.due().is_some()
     }
 
+    /// Records whether a turn ended in an outage and, if it did, when to try again.
     pub(super) fn note_outage(&mut self, ending: &Ending, step: &mut Step) {
         use ErrorKind::{Network, Overloaded, Server};
         if !matches!(ending.error_kind, Some(Network | Overloaded | Server)) {
@@ -69,15 +70,16 @@ impl Session {
     pub(super) fn set_continue_after_outage(&mut self, wanted: bool, step: &mut Step) {
         self.outage.continues = wanted;
         self.outage.failures = self.outage.failures.min(MOST_ATTEMPTS / 2);
-        let message = match wanted {
-            true => "this session tries again by itself until the service is back",
-            false => "this session will not go on by itself",
+        let message = if wanted {
+            "this session tries again by itself until the service is back"
+        } else {
+            "this session will not go on by itself"
         };
         step.notice(Severity::Info, message);
     }
 
     pub(super) fn continue_after_outage(&mut self, step: &mut Step) {
         self.outage.retry_at = None;
-        self.queue_continuation(GO_ON, step);
+        self.queue_continuation(CONTINUE_PROMPT, step);
     }
 }

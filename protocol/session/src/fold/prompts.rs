@@ -22,17 +22,22 @@ pub(super) struct Prompts {
     /// The prompts that were sent to the agent, and that it has not started yet.
     pub sent_to_agent: Vec<Arc<Prompt>>,
     pub turn: Option<Turn>,
+    /// When the agent was told to cancel. This is `None` again once it has done so.
     pub cancelled_at: Option<Millis>,
+    /// Whether the last turn was interrupted, and the queue has not been resumed since.
     pub interrupted: bool,
     /// Where the journal was last damaged. Any prompt queued before that may already have been sent.
     pub damage: Seq,
+    /// The opening words of the first prompt.
     pub first: String,
+    /// How many prompts the agent has begun.
     begun: usize,
     /// The prompts that have left the queue, in order. This and the next two fields grow with each turn, so they are
     /// persistent collections, which a clone of the session shares even after a change.
     settled: VectorSync<Settled>,
-    /// Each settled prompt's place in `settled`, by its id.
+    /// The index in `settled` of each prompt, by the prompt's id.
     places: HashTrieMapSync<Arc<str>, usize>,
+    /// The events of each turn that has ended, in order.
     pub ended: VectorSync<Span>,
 }
 
@@ -47,7 +52,7 @@ pub(super) struct Prompt {
     pub steer: bool,
     /// Whether someone steered the prompt while it was held, and so chose to send it anyway.
     pub overrides_hold: bool,
-    /// The time that the prompt waits for. Other prompts pass it meanwhile.
+    /// The time that the prompt waits for. Other prompts run ahead of it until then.
     pub held_until: Option<Millis>,
     /// Since when the prompt could run.
     pub ready_at: Millis,
@@ -57,10 +62,12 @@ pub(super) struct Prompt {
 pub(super) struct Turn {
     /// The id of the prompt that began the turn. `None` if the agent began it by itself.
     pub reply_id: Option<String>,
+    /// The cursor just before the turn's first event.
     pub after: Seq,
 }
 
-/// A prompt that has left the queue: its id, its ticket, and the number of its turn unless withdrawn.
+/// A prompt that has left the queue: its id, its ticket, and the number of its turn, which is `None` if the prompt was
+/// withdrawn.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct Settled(Arc<str>, Seq, Option<usize>);
 
@@ -88,7 +95,8 @@ pub(super) fn summary(content: &[Content]) -> String {
 
 impl Prompt {
     fn new(reply_id: String, content: Arc<[Content]>, step: &Step) -> Self {
-        let (ticket, ready_at) = (step.record.seq, step.record.at);
+        let ticket = step.record.seq;
+        let ready_at = step.record.at;
         Self {
             ticket,
             reply_id,
@@ -115,11 +123,11 @@ impl Prompts {
         }
         step.events.push(Event::Queued { reply_id: reply_id.clone(), content: content.clone() });
         let prompt = Arc::new(Prompt { steer, held_until, ..Prompt::new(reply_id, content, step) });
-        // A prompt for later must not make the paused ones run now.
+        // A prompt that waits for a time must not resume a paused queue, because the other prompts would run now.
         if held_until.is_some() && !self.queue.is_empty() {
             return self.queue.push_back(prompt);
         }
-        // The message that lifts a pause is likely about what went wrong, so it goes first.
+        // A prompt that resumes a paused queue is probably about what went wrong, so it goes first.
         let place = if self.paused { 0 } else { self.queue.len() };
         self.queue.insert(place, prompt);
         self.resume();
@@ -139,7 +147,8 @@ impl Prompts {
     }
 
     pub fn resume(&mut self) {
-        (self.paused, self.interrupted) = (false, false);
+        self.paused = false;
+        self.interrupted = false;
     }
 
     /// Resumes the queue because a person asked. The prompts count as sent at `at`, so that the session does not get
@@ -156,7 +165,7 @@ impl Prompts {
         if self.paused { self.queue.len() } else { 0 }
     }
 
-    pub fn hold(&mut self) {
+    pub fn pause_unless_empty(&mut self) {
         self.paused |= !self.queue.is_empty();
     }
 
@@ -209,7 +218,9 @@ impl Prompts {
     pub fn dropped(&mut self, ticket: Seq, step: &mut Step) {
         if let Some(prompt) = self.take_sent(ticket) {
             self.withdrawn(&prompt, step);
-            self.cancelled_at.take_if(|_| self.turn.is_none() && self.sent_to_agent.is_empty());
+            if !self.in_flight() {
+                self.cancelled_at = None;
+            }
         }
     }
 
@@ -257,7 +268,9 @@ impl Prompts {
 
     pub fn end(&mut self, ending: Ending, step: &mut Step) {
         self.close(ending, step);
-        self.cancelled_at.take_if(|_| self.sent_to_agent.is_empty());
+        if self.sent_to_agent.is_empty() {
+            self.cancelled_at = None;
+        }
     }
 
     /// Ends the turn because the agent is gone. The agent may have acted on the prompts that it was sent, so
@@ -267,6 +280,7 @@ impl Prompts {
         self.end(ending, step);
     }
 
+    /// Treats every prompt that was sent to the agent as begun, for when the agent's acknowledgement may never come.
     pub fn presume_begun(&mut self, step: &mut Step) {
         while let Some(prompt) = self.sent_to_agent.first() {
             self.began(prompt.ticket, step);
@@ -281,12 +295,12 @@ impl Prompts {
             return Some((prompt.ticket, PromptProgress::Waiting));
         }
         let Settled(_, ticket, turn) = self.settled.get(*self.places.get(reply_id)?)?;
-        let prompt_progress = match turn.map(|number| self.ended.get(number)) {
+        let progress = match turn.map(|number| self.ended.get(number)) {
             None => PromptProgress::Withdrawn,
             Some(Some(span)) => PromptProgress::Done(*span),
             Some(None) => PromptProgress::Running { after: self.turn.as_ref()?.after },
         };
-        Some((*ticket, prompt_progress))
+        Some((*ticket, progress))
     }
 
     /// The id of the prompt with this ticket, if it has left the queue.
@@ -294,8 +308,8 @@ impl Prompts {
         self.settled.iter().rfind(|settled| settled.1 == ticket).map(|settled| &*settled.0)
     }
 
-    /// The prompts that began a turn, and did not just join one, the latest first.
-    pub fn openers(&self) -> impl Iterator<Item = &str> {
+    /// The ids of the prompts that began a turn, the latest first. Prompts that only joined a turn are left out.
+    pub fn turn_starters(&self) -> impl Iterator<Item = &str> {
         let mut begun = self.settled.iter().rev().filter(|settled| settled.2.is_some()).peekable();
         std::iter::from_fn(move || {
             let mut opener = begun.next()?;
@@ -315,7 +329,7 @@ impl Prompts {
         self.settled.iter().rfind(has_ended).map(|settled| &*settled.0)
     }
 
-    /// The prompt that will be the last to finish, as things stand.
+    /// The prompt that will be the last to finish, unless the queue changes.
     pub fn last_to_run(&self) -> Option<&str> {
         let waiting = self.due().next_back().filter(|_| !self.paused).or(self.sent_to_agent.last());
         waiting.map(|prompt| prompt.reply_id.as_str()).or(self.last_begun())

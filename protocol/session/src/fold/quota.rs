@@ -15,9 +15,9 @@ use super::{Decision, NextAction, Session, Step};
 const MARGIN: Millis = 10_000;
 /// The prompt that continues a session after a reset. The interrupted prompt is never sent again, because its
 /// tools may already have acted.
-const GO_ON: &str = "A usage limit stopped your last turn, and no longer applies. Check what you had already done, then go on from there.";
+const CONTINUE_PROMPT: &str = "A usage limit stopped your last turn, and no longer applies. Check what you had already done, then go on from there.";
 
-/// What an agent last said of its account.
+/// What an agent last reported about its account.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct LimitReport {
     pub email: Option<String>,
@@ -39,13 +39,14 @@ pub(super) struct Quota {
 }
 
 impl Quota {
-    pub fn identified(&mut self, email: String) {
+    pub fn set_email(&mut self, email: String) {
         Arc::make_mut(&mut self.report).email = Some(email);
     }
 
-    pub fn reported(&mut self, limits: Vec<RateLimit>, at: Millis) {
+    pub fn set_limits(&mut self, limits: Vec<RateLimit>, at: Millis) {
         let report = Arc::make_mut(&mut self.report);
-        (report.limits, report.at) = (limits, at);
+        report.limits = limits;
+        report.at = at;
     }
 
     pub fn forget_account(&mut self) {
@@ -53,7 +54,7 @@ impl Quota {
     }
 
     /// Ends the wait for a reset after a switch of account, because the limit was the old account's.
-    pub fn lift(&mut self, at: Millis) {
+    pub fn end_wait(&mut self, at: Millis) {
         let due = at.saturating_sub(MARGIN) / 1000;
         self.resets_at = self.resets_at.filter(|_| self.continues == Some(true)).map(|_| due);
     }
@@ -74,7 +75,7 @@ impl Session {
     }
 
     /// Ends any wait for a usage limit or an outage.
-    pub(super) fn call_off_continuing(&mut self) {
+    pub(super) fn cancel_auto_continue(&mut self) {
         self.quota.continues = self.quota.resets_at.map(|_| false);
         self.outage.continues = false;
     }
@@ -85,9 +86,9 @@ impl Session {
             || self.is_riding_out_outage()
     }
 
-    /// Records whether a turn ended at a usage limit, and when that resets. This uses the last report,
-    /// because the agent reports a limit when it changes, and not with each turn that it stops.
-    pub(super) fn note_ending(&mut self, ending: &Ending, step: &mut Step) {
+    /// Records whether a turn ended at a usage limit, and when that limit resets. The time comes from the last report,
+    /// because the agent reports a limit only when it changes, and not for each turn that the limit stops.
+    pub(super) fn note_usage_limit(&mut self, ending: &Ending, step: &mut Step) {
         let exhausted = self.quota.report.limits.iter().filter(|limit| limit.exhausted);
         let reset = exhausted.filter_map(|limit| limit.resets_at).max().filter(|reset| {
             ending.error_kind == Some(ErrorKind::RateLimit) && Some(*reset) != self.quota.awaited
@@ -97,9 +98,10 @@ impl Session {
         self.quota.continues = (is_wanted && reset.is_some()).then_some(true);
         let Some(reset) = reset else { return };
         if self.is_switching() {
-            return self.quota.lift(step.record.at);
+            return self.quota.end_wait(step.record.at);
         }
-        let (when, key) = (describe(reset, step.record.at), self.origin.key.as_fields().0);
+        let when = describe(reset, step.record.at);
+        let key = self.origin.key.as_fields().0;
         let next = if self.continues_at_reset() {
             "this session goes on by itself then".into()
         } else {
@@ -134,18 +136,16 @@ impl Session {
     }
 
     pub(super) fn next_action_for_limit(&self, now: Millis, by_setting: bool) -> NextAction {
-        match self.outage.due().filter(|_| !self.is_working()) {
-            Some(due) if now < due => return NextAction::Until(due),
-            Some(_) => return NextAction::Decision(Decision::Continue),
-            None => {}
-        }
-        let Some(reset) = self.quota.resets_at.filter(|_| !self.is_working()) else {
+        if self.is_working() {
             return NextAction::Nothing;
-        };
+        }
+        if let Some(due) = self.outage.due() {
+            return NextAction::Decision(Decision::Continue).not_before(due, now);
+        }
+        let Some(reset) = self.quota.resets_at else { return NextAction::Nothing };
         let due = reset.saturating_mul(1000).saturating_add(MARGIN);
         match self.quota.continues {
-            Some(true) if now < due => NextAction::Until(due),
-            Some(true) => NextAction::Decision(Decision::Continue),
+            Some(true) => NextAction::Decision(Decision::Continue).not_before(due, now),
             None if by_setting && self.phase().listens() => {
                 NextAction::Decision(Decision::ContinueAtReset { wanted: true })
             }
@@ -158,8 +158,9 @@ impl Session {
         if self.is_riding_out_outage() {
             self.continue_after_outage(step);
         } else if self.continues_at_reset() {
-            (self.quota.awaited, self.quota.continues) = (self.quota.resets_at.take(), None);
-            self.queue_continuation(GO_ON, step);
+            self.quota.awaited = self.quota.resets_at.take();
+            self.quota.continues = None;
+            self.queue_continuation(CONTINUE_PROMPT, step);
         }
     }
 

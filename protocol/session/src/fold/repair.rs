@@ -1,4 +1,5 @@
-//! Completes the history of an agent that may have gone on while nothing recorded it.
+//! Fills a gap in the journal from the agent's own transcript, after the agent kept working while no holder recorded
+//! it.
 
 use canopy_wire::event::{Ending, Event, Severity, StopReason};
 use serde::{Deserialize, Serialize};
@@ -10,7 +11,7 @@ use crate::imported::ImportedTurn;
 const REPAIRED: &str =
     "the agent went on while nothing recorded it; what follows is from its own transcript";
 
-/// How far the journal has followed the latest launch's agent.
+/// How much of the latest agent process's output the journal has.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Recorded {
     /// The id, in the agent's own transcript, of the last message that the journal has.
@@ -36,7 +37,8 @@ impl Session {
         self.recorded.may_have_gap |= self.phase().listens();
     }
 
-    /// An agent on another machine outlives a restart of this one, and its transcript cannot be read from here.
+    /// Warns that the history may be incomplete after a reboot. An agent on an SSH host outlives the reboot, and its
+    /// transcript cannot be read from this machine.
     pub(super) fn warn_of_remote_work(&self, step: &mut Step) {
         if let Some(host) = self.origin.host.as_ref().filter(|_| self.prompts.in_flight()) {
             let message = format!(
@@ -53,7 +55,7 @@ impl Session {
         self.prompts.presume_begun(step);
         if !updates.is_empty() {
             if !std::mem::replace(&mut self.recorded.is_repaired, true) {
-                // The transcript has the whole of the message that was being streamed.
+                // Retract the text that was partly streamed, because the transcript has that message in full.
                 let unfinished =
                     self.engine.unfinished_text().filter(|_| self.prompts.turn.is_some());
                 step.events.extend(
@@ -66,7 +68,8 @@ impl Session {
         }
         updates.into_iter().for_each(|update| self.show(update, step));
         notices.into_iter().for_each(|notice| step.notice(Severity::Info, notice));
-        // While the agent still counts as running, the record of its end interrupts the turn and says why.
+        // Don't end the turn as interrupted while the agent still counts as running. The record of the agent's exit
+        // will do that, and gives the reason.
         let is_final =
             |it: &Ending| it.stop_reason != StopReason::Interrupted || !self.phase().is_held();
         if let Some(ending) = ending.filter(is_final) {

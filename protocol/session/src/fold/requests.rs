@@ -16,7 +16,7 @@ const CLOSED_KEPT: usize = 256;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Requests {
     pub open: Vec<OpenRequest>,
-    closed: Arc<VecDeque<(String, Closure)>>,
+    closed: Arc<VecDeque<(String, CloseReason)>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,7 +28,7 @@ pub(super) struct OpenRequest {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Closure {
+enum CloseReason {
     Answered { option_id: String, answer_id: Option<String> },
     AnsweredInTerminal,
     Withdrawn { why: String },
@@ -52,7 +52,8 @@ impl Requests {
             || self.closed.iter().any(|(id, _)| id == request_id)
     }
 
-    /// The request that `answer` would settle, or `None` if that very answer already has.
+    /// Checks `answer`, and returns the request that it would close. Returns `None` if an answer with the same
+    /// `answer_id` has already closed it.
     pub fn check(
         &self,
         request_id: &str,
@@ -60,21 +61,21 @@ impl Requests {
         answer_id: Option<&str>,
     ) -> Result<Option<&OpenRequest>, Refusal> {
         if let Some(open) = self.open.iter().find(|open| open.request.request_id == request_id) {
-            return fits(&open.request, answer)
+            return check_answer(&open.request, answer)
                 .map(|()| Some(open))
                 .map_err(|why| ErrorCode::InvalidAnswer.because(why));
         }
-        match self.closed.iter().find(|(id, _)| id == request_id).map(|(_, closure)| closure) {
-            Some(Closure::Answered { answer_id: Some(winner), .. })
+        match self.closed.iter().find(|(id, _)| id == request_id).map(|(_, reason)| reason) {
+            Some(CloseReason::Answered { answer_id: Some(winner), .. })
                 if Some(winner.as_str()) == answer_id =>
             {
                 Ok(None)
             }
-            Some(Closure::Answered { .. }) => Err(ErrorCode::AlreadyAnswered
+            Some(CloseReason::Answered { .. }) => Err(ErrorCode::AlreadyAnswered
                 .because("that request was already answered; the session's history says how")),
-            Some(Closure::AnsweredInTerminal) => Err(ErrorCode::AlreadyAnswered
+            Some(CloseReason::AnsweredInTerminal) => Err(ErrorCode::AlreadyAnswered
                 .because("that request was already answered, in the session's terminal")),
-            Some(Closure::Withdrawn { why }) => Err(ErrorCode::RequestWithdrawn
+            Some(CloseReason::Withdrawn { why }) => Err(ErrorCode::RequestWithdrawn
                 .because(format!("that request was withdrawn, because {why}"))),
             None => Err(ErrorCode::UnknownRequest
                 .because("no such request; `canopy requests` lists those that wait")),
@@ -97,7 +98,7 @@ impl Requests {
             option_id: Some(option_id.into()),
             by,
         });
-        self.close(&open, Closure::Answered { option_id: option_id.into(), answer_id });
+        self.close(&open, CloseReason::Answered { option_id: option_id.into(), answer_id });
         Some(open)
     }
 
@@ -113,7 +114,7 @@ impl Requests {
             option_id: None,
             by: Some(by.clone()),
         });
-        self.close(&open, Closure::AnsweredInTerminal);
+        self.close(&open, CloseReason::AnsweredInTerminal);
         Some((open.request, by))
     }
 
@@ -124,18 +125,18 @@ impl Requests {
                 option_id: None,
                 by: None,
             });
-            self.close(&open, Closure::Withdrawn { why: why.into() });
+            self.close(&open, CloseReason::Withdrawn { why: why.into() });
         }
     }
 
-    fn close(&mut self, open: &OpenRequest, closure: Closure) {
+    fn close(&mut self, open: &OpenRequest, reason: CloseReason) {
         let closed = Arc::make_mut(&mut self.closed);
         closed.truncate(CLOSED_KEPT - 1);
-        closed.push_front((open.request.request_id.clone(), closure));
+        closed.push_front((open.request.request_id.clone(), reason));
     }
 }
 
-fn fits(request: &Request, answer: &Answer) -> Result<(), String> {
+fn check_answer(request: &Request, answer: &Answer) -> Result<(), String> {
     let Some(option) = request.options.iter().find(|option| option.option_id == answer.option_id)
     else {
         let offered: Vec<_> =

@@ -1,4 +1,4 @@
-//! Whose account a session runs on, and how it moves to another without losing work.
+//! Which account or provider a session runs on, and how it moves to another without losing work.
 
 use canopy_wire::choices::Route;
 use canopy_wire::event::Severity;
@@ -23,7 +23,8 @@ impl Session {
         &self.routes.launched
     }
 
-    /// This session as it would be on `route`, to see whether it could be launched there.
+    /// Returns a copy of this session that is on `route`, so that the caller can check whether it could be launched
+    /// there.
     pub fn on_route(&self, route: Route) -> Self {
         Self { routes: Routes { chosen: route, ..self.routes.clone() }, ..self.clone() }
     }
@@ -36,7 +37,7 @@ impl Session {
     /// Whether the agent is switching accounts, and can be restarted without losing work. Queued prompts do
     /// not delay the switch, because they are meant for the new account.
     pub fn switch_is_due(&self) -> bool {
-        self.is_switching() && !self.is_in_turn() && self.tasks().next().is_none()
+        self.is_switching() && !self.is_in_turn() && !self.has_tasks()
     }
 
     pub(super) fn restart_to_switch(&self) -> Decision {
@@ -44,13 +45,12 @@ impl Session {
     }
 
     pub(super) fn switch(&mut self, route: Route, step: &mut Step) {
-        // A model's name means nothing to another provider.
-        self.setup
-            .choices
-            .model
-            .take_if(|_| route.provider_id() != self.routes.chosen.provider_id());
+        // Forget the chosen model if the provider changes, because each provider has its own names for models.
+        if route.provider_id() != self.routes.chosen.provider_id() {
+            self.setup.choices.model = None;
+        }
         self.routes.chosen = route;
-        self.quota.lift(step.record.at);
+        self.quota.end_wait(step.record.at);
         let route = &self.routes.chosen;
         let message = if self.is_switching() && !self.switch_is_due() {
             format!("this session moves to {route} once its turn and background work have ended")

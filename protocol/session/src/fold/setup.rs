@@ -27,11 +27,13 @@ pub(super) struct Setup {
     pub offers_bypass: bool,
     /// Whether the running agent is allowed to bypass permissions.
     pub may_bypass: bool,
-    /// The running agent was told to stop bypassing, and has not.
+    /// Whether the running agent has been told to stop bypassing permissions, and has not stopped yet.
     pub warned: bool,
     /// How many changes were decided; the next one has this number.
     pub changes: u64,
+    /// The changes that the agent has neither accepted nor refused yet, each with its number.
     pub unconfirmed: Vec<(u64, Change)>,
+    /// The latest changes that the agent refused, each as its number and the agent's reason.
     pub refusals: VecDeque<(u64, String)>,
 }
 
@@ -54,8 +56,9 @@ impl Setup {
 
     pub fn launching(&mut self, launch: &Launch) {
         self.choices = launch.choices.clone();
-        (self.offers_bypass, self.may_bypass, self.warned) =
-            (launch.offers_bypass, launch.bypass, false);
+        self.offers_bypass = launch.offers_bypass;
+        self.may_bypass = launch.bypass;
+        self.warned = false;
     }
 
     /// Records a change that the agent has yet to confirm, and returns its number.
@@ -123,7 +126,10 @@ impl Setup {
                 self.asked_for_bypass |= is_bypass(&mode);
                 return self.report_mode(mode, step);
             }
-            Change::Model(model) => (self.choices.model, self.reported_model) = (Some(model), None),
+            Change::Model(model) => {
+                self.choices.model = Some(model);
+                self.reported_model = None;
+            }
             Change::Effort(effort) => self.choices.effort = Some(effort),
         }
         self.announce_options(step);
@@ -135,7 +141,8 @@ impl Setup {
                       category: &str,
                       current: Option<&str>,
                       offered: &[Selectable]| {
-            let (current, mut options) = (current?, offered.to_vec());
+            let current = current?;
+            let mut options = offered.to_vec();
             if !options.iter().any(|option| option.value == current) {
                 options.push(Selectable { value: current.into(), name: current.into() });
             }

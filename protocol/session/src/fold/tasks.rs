@@ -21,14 +21,15 @@ impl Session {
         })
     }
 
-    /// Returns the decision that stops a task. Claude takes no such request about a timer, nor any in its own
-    /// interface, so there the decision is a prompt.
+    /// Returns the decision that stops a task. Claude has no request that stops a timer, and takes no requests at all
+    /// in its own interface, so in those cases the decision queues a prompt that asks it to.
     pub fn stopping_task(&self, id: &str) -> Result<Decision, Refusal> {
         let task = self.task(id)?;
         if task.kind != TaskKind::Timer && !self.runs_in_terminal() {
             return Ok(Decision::StopTask { task_id: id.into() });
         }
-        // The id keeps a second click from queueing a second prompt, and lets a later turn try again.
+        // The prompt's id stays the same until a turn ends, so a second click queues nothing, but a later one can try
+        // again.
         let reply_id = format!("stop-task-{id}-{}", self.turns_ended());
         Ok(Decision::Queue {
             reply_id,

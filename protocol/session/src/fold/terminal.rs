@@ -1,7 +1,7 @@
 //! Moving a session into the agent's own terminal interface, and out of it again.
 //!
-//! A session stays in the terminal, across relaunches, until it comes to rest or its interface exits. It then
-//! comes back in whichever way it is next used.
+//! A session stays in the terminal, across relaunches, until it is stopped or parked or its interface exits. After
+//! that, it runs in a terminal again only if a client asks for one.
 
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use canopy_wire::event::{Activity, Event, Severity};
 use canopy_wire::{ErrorCode, Millis, QueueHold, Refusal};
 use serde::{Deserialize, Serialize};
 
-use super::life::AgentEnd;
+use super::lifecycle::AgentEnd;
 use super::{AfterStop, Phase, Session, Step};
 use crate::engine::Readiness;
 use crate::launch::{Launch, TerminalOptions};
@@ -18,11 +18,11 @@ pub(super) const EXITED: &str = "its terminal interface has exited";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Terminal {
-    /// Set while the session's launches are to be in a terminal.
+    /// How to run the interface. This is `None` unless the next launch is to be in a terminal.
     pub options: Option<Arc<TerminalOptions>>,
     /// Whether the latest launch was in a terminal.
     pub is_launched: bool,
-    /// How many terminals are attached. This is `None` until one can attach.
+    /// How many terminals are attached. This is `None` until the terminal host is ready for them to attach.
     viewers: Option<usize>,
     /// When someone last attached or pressed a key.
     pub used: Millis,
@@ -36,7 +36,8 @@ impl Terminal {
     }
 
     pub fn launching(&mut self, launch: &Launch) {
-        (self.is_launched, self.viewers) = (launch.terminal.is_some(), None);
+        self.is_launched = launch.terminal.is_some();
+        self.viewers = None;
         if let Some(options) = &mut self.options {
             Arc::make_mut(options).conversation_args.clear();
         }
@@ -81,12 +82,11 @@ impl Session {
             matches!(self.phase(), Phase::Stopping { then: AfterStop::Rest | AfterStop::Park, .. });
         if let Some(present) = self.terminal_options().filter(|_| !is_leaving) {
             let is_same = options.args == present.args || options.args.is_empty();
-            return match is_same && options.conversation_args.is_empty() {
-                true => Ok(false),
-                false => Err(ErrorCode::Busy.because(
-                    "Claude's interface is already running, so it cannot take arguments; leave them out, or exit it first",
-                )),
-            };
+            if is_same && options.conversation_args.is_empty() {
+                return Ok(false);
+            }
+            return Err(ErrorCode::Busy.because(
+                    "Claude's interface is already running, so it cannot take arguments; leave them out, or exit it first", ));
         }
         if self.origin.budget.is_some() {
             return Err(ErrorCode::Unsupported.because(
@@ -137,7 +137,8 @@ impl Session {
 
     pub(super) fn count_viewers(&mut self, count: usize, at: Millis) {
         if count > self.terminal.viewers.replace(count).unwrap_or(0) {
-            (self.terminal.used, self.unread) = (at, false);
+            self.terminal.used = at;
+            self.unread = false;
         }
     }
 
@@ -149,7 +150,8 @@ impl Session {
         if self.remembered {
             step.notice(Severity::Info, "the terminal went on to another conversation");
         }
-        (self.conversation, self.remembered) = (conversation, false);
+        self.conversation = conversation;
+        self.remembered = false;
         self.past.switch_conversation();
     }
 
@@ -158,15 +160,18 @@ impl Session {
         if self.phase().is_at_rest() {
             self.terminal.options = None;
         }
-        let present = match self.runs_in_terminal() {
-            true => (Some(self.activity()), self.queue_hold()),
-            false => (None, None),
+        let (state, hold) = if self.runs_in_terminal() {
+            (Some(self.activity()), self.queue_hold())
+        } else {
+            (None, None)
         };
-        let (state, hold) = std::mem::replace(&mut self.terminal.announced, present);
-        if present.0 != state {
-            step.events.push(Event::Terminal { state: present.0.unwrap_or(Activity::Closed) });
+        let (old_state, old_hold) = std::mem::replace(&mut self.terminal.announced, (state, hold));
+        if state != old_state {
+            step.events.push(Event::Terminal { state: state.unwrap_or(Activity::Closed) });
         }
-        if let Some(hold) = present.1.filter(|new| Some(*new) != hold) {
+        if hold != old_hold
+            && let Some(hold) = hold
+        {
             step.notice(Severity::Info, hold.description());
         }
     }

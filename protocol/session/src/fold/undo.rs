@@ -1,4 +1,4 @@
-//! Taking turns back, and bringing them back again.
+//! Undoing turns, and redoing them.
 
 use std::sync::Arc;
 
@@ -21,15 +21,15 @@ pub struct Rewind {
     pub is_redo: bool,
     /// The prompts that leave the conversation or, in a redo, return to it.
     pub reply_ids: Vec<String>,
-    /// The changesets that are taken back or, in a redo, hold again.
+    /// The changesets that are reversed or, in a redo, applied again.
     pub reversed: Vec<Seq>,
-    /// The changeset that does that to the files.
+    /// The changeset that this undo or redo applies to the files.
     pub changeset: Option<Seq>,
     /// The conversation that the agent is to have from now on.
     pub conversation: Option<Conversation>,
-    /// What the agent is told with its next prompt.
+    /// A note about this undo or redo, which is put before the agent's next prompt.
     pub note: Option<String>,
-    /// What the history says.
+    /// The notice that clients are shown in the session's history.
     pub notice: String,
 }
 
@@ -43,9 +43,9 @@ pub struct Conversation {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PastUndo {
     pub rewind: Rewind,
-    /// The conversation that the agent had before.
+    /// The conversation that the agent had before the undo.
     pub left: Conversation,
-    /// How many turns had ended.
+    /// How many turns had ended at the time of the undo.
     pub turns_ended: usize,
 }
 
@@ -56,6 +56,7 @@ pub(super) struct Undos {
     /// The changeset that has yet to be applied to the files.
     restoring: Option<Seq>,
     problem: Option<String>,
+    /// The notes that the agent has yet to be sent.
     notes: Arc<Vec<String>>,
     /// How many undos and redos there have been.
     count: u32,
@@ -64,14 +65,14 @@ pub(super) struct Undos {
 impl Session {
     /// The prompts that began a turn and have not been undone, the latest first.
     pub fn standing_prompts(&self) -> impl Iterator<Item = &str> {
-        self.prompts.openers().filter(|reply_id| !self.past.is_undone(reply_id))
+        self.prompts.turn_starters().filter(|reply_id| !self.past.is_undone(reply_id))
     }
 
     /// The prompts from `reply_id` on that began a turn, undone or not, the earliest first.
     pub fn prompts_from(&self, reply_id: &str) -> Vec<&str> {
-        let later = self.prompts.openers().take_while(|it| *it != reply_id);
+        let later = self.prompts.turn_starters().take_while(|it| *it != reply_id);
         let mut all =
-            Vec::from_iter(later.chain(self.prompts.openers().find(|it| *it == reply_id)));
+            Vec::from_iter(later.chain(self.prompts.turn_starters().find(|it| *it == reply_id)));
         all.reverse();
         all
     }
@@ -113,15 +114,15 @@ impl Session {
                 "the session is at work; wait for its turn to end, or cancel it, and then undo",
             ));
         }
-        if self.merge().is_some_and(|merge| merge.status.stage.is_under_way()) {
+        if self.is_merging() {
             return Err(ErrorCode::Busy
                 .because("the session is being merged; cancel the merge, and then undo"));
         }
         Ok(())
     }
 
-    /// Returns `content` with what the agent has yet to be told about undos and its allowance. A slash command must come
-    /// first in its prompt, so the notes wait for the next one.
+    /// Returns `content` with the unsent notes about undos and the allowance in front, or `None` if there is nothing to
+    /// add. A slash command must come first in its prompt, so it gets no notes, and they wait for the next prompt.
     pub(super) fn with_notes(&self, content: &[Content]) -> Option<Vec<Content>> {
         let share_note = self.budget.needs_share_note.then_some(SHARE_NOTE);
         let notes = Vec::from_iter(
@@ -135,7 +136,8 @@ impl Session {
 
     pub(super) fn note_prompt_sent(&mut self, content: &[Content]) {
         if self.with_notes(content).is_some() {
-            (self.undos.notes, self.budget.needs_share_note) = (Arc::default(), false);
+            self.undos.notes = Arc::default();
+            self.budget.needs_share_note = false;
         }
     }
 
@@ -149,19 +151,26 @@ impl Session {
                     step,
                 );
             }
-            (self.conversation, self.remembered, self.past.resume_at) = (id, has_turns, None);
+            self.conversation = id;
+            self.remembered = has_turns;
+            self.past.resume_at = None;
         }
-        (self.undos.restoring, self.clock.active) = (rewind.changeset, step.record.at);
-        (self.undos.count, self.undos.problem) = (self.undos.count + 1, None);
+        self.undos.restoring = rewind.changeset;
+        self.clock.active = step.record.at;
+        self.undos.count += 1;
+        self.undos.problem = None;
         step.notice(Severity::Info, &rewind.notice);
-        let (turns_ended, notes) = (self.turns_ended(), Arc::make_mut(&mut self.undos.notes));
+        let turns_ended = self.turns_ended();
+        let notes = Arc::make_mut(&mut self.undos.notes);
         if rewind.is_redo {
             let undone = Arc::make_mut(&mut self.undos.past).pop().and_then(|it| it.rewind.note);
-            // An agent that has not heard of the undo need not hear of the redo.
+            // If the agent has not been sent the undo's note yet, drop that note instead of adding one for the redo.
             if notes.pop_if(|last| Some(&*last) == undone.as_ref()).is_none() {
                 notes.extend(rewind.note);
             }
-            rewind.reversed.iter().for_each(|id| _ = self.undos.reversed.remove_mut(id));
+            for id in &rewind.reversed {
+                self.undos.reversed.remove_mut(id);
+            }
             self.redo(rewind.reply_ids, step);
         } else {
             notes.extend(rewind.note.clone());
@@ -173,15 +182,19 @@ impl Session {
         }
     }
 
-    pub(super) fn restored(
+    pub(super) fn finish_restore(
         &mut self,
         total: Option<ChangeTotal>,
         problem: Option<String>,
         step: &mut Step,
     ) {
-        self.undos.restoring.take().into_iter().for_each(|id| self.changes.log.push_back_mut(id));
+        if let Some(id) = self.undos.restoring.take() {
+            self.changes.log.push_back_mut(id);
+        }
         self.changes.total = total.unwrap_or(self.changes.total);
-        problem.iter().for_each(|problem| step.notice(Severity::Warning, problem));
+        if let Some(problem) = &problem {
+            step.notice(Severity::Warning, problem);
+        }
         self.undos.problem = problem;
     }
 

@@ -48,7 +48,8 @@ impl Session {
     /// The session's row in a listing. The caller fills in what depends on the connections, the clock, the
     /// settings and other sessions.
     pub fn row(&self) -> Row {
-        let (cwd, worktree) = (&self.origin.cwd, self.origin.worktree.as_ref());
+        let cwd = &self.origin.cwd;
+        let worktree = self.origin.worktree.as_ref();
         let project = worktree.map_or(cwd, |worktree| &worktree.repository);
         Row {
             key: self.origin.key,
@@ -185,7 +186,7 @@ impl Session {
     }
 
     pub fn prompt_progress(&self, reply_id: &str) -> Result<PromptProgress, Refusal> {
-        self.find_prompt(reply_id).map(|(_, prompt_progress)| prompt_progress)
+        self.find_prompt(reply_id).map(|(_, progress)| progress)
     }
 
     /// Whether the prompt is waiting or running.
@@ -198,7 +199,7 @@ impl Session {
 
     /// The acknowledgement of a prompt, which is the same however often it is sent.
     pub fn receipt(&self, reply_id: &str) -> Result<Sent, Refusal> {
-        let (ticket, prompt_progress) = self.find_prompt(reply_id)?;
+        let (ticket, progress) = self.find_prompt(reply_id)?;
         let place = self.prompts.queue.iter().position(|prompt| prompt.ticket == ticket);
         let behind_others = place.is_some_and(|place| {
             let joins = self.prompts.queue[place].steer && self.prompts.turn.is_some();
@@ -207,7 +208,7 @@ impl Session {
             self.prompts.queue[place].held_until.is_some()
                 || must_wait && (!joins || self.runs_in_terminal())
         });
-        let disposition = if prompt_progress == PromptProgress::Waiting && behind_others {
+        let disposition = if progress == PromptProgress::Waiting && behind_others {
             Disposition::Queued
         } else {
             Disposition::Injected
@@ -222,7 +223,7 @@ impl Session {
         })
     }
 
-    /// The prompt that will be the last to finish, as things stand.
+    /// The prompt that will be the last to finish, unless the queue changes.
     pub fn last_prompt(&self) -> Option<&str> {
         self.prompts.last_to_run()
     }
@@ -236,17 +237,16 @@ impl Session {
     }
 
     pub fn status(&self, reply_id: Option<&str>) -> Result<Status, Refusal> {
-        let prompt_progress = reply_id.map(|id| self.prompt_progress(id)).transpose()?;
+        let progress = reply_id.map(|id| self.prompt_progress(id)).transpose()?;
         Ok(Status {
             state: self.turn_state(),
-            turn_done: prompt_progress
-                .is_none_or(|prompt_progress| matches!(prompt_progress, PromptProgress::Done(_))),
+            turn_done: progress.is_none_or(|progress| matches!(progress, PromptProgress::Done(_))),
             reply_id: reply_id.map(Into::into),
             queue: self.queue(),
             queue_paused: self.prompts.paused,
             queue_held: self.queue_hold(),
             parked: matches!(self.phase(), Phase::Parked { .. }),
-            withdrawn: prompt_progress == Some(PromptProgress::Withdrawn),
+            withdrawn: progress == Some(PromptProgress::Withdrawn),
             last_stop_reason: self.last_stop_reason,
             reason: self.phase().reason().map(Into::into),
             ..Status::default()
@@ -271,7 +271,7 @@ impl Session {
         self.prompts.ended.len()
     }
 
-    /// The cursor from which the events up to `until` hold the last `turns` turns.
+    /// Returns the cursor after which the last `turns` turns before the cursor `until` begin.
     pub fn cursor_for_last(&self, turns: usize, until: Seq) -> Seq {
         let running = self.prompts.turn.as_ref().map(|turn| Span(turn.after, self.head));
         let mut earlier = self

@@ -13,7 +13,8 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::value::RawValue;
 
-/// Caches the shape of the last chunk. A line gives the same update with or without this cache.
+/// Caches the template of the last chunk. The cache never changes which update a line gives, so it is not stored, and
+/// any two caches count as equal.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Chunks(Option<Arc<Template>>);
 

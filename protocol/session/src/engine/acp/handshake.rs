@@ -11,7 +11,7 @@ use crate::engine::loose::{items, owned, text};
 use crate::engine::{MCP_SERVERS, Signal};
 use crate::launch::Launch;
 
-// Each method is called once in a process, so its name serves as the id.
+// Each of these methods is called at most once per agent process, so its name serves as the request's id.
 const INITIALIZE: &str = "initialize";
 const RESUME: &str = "session/resume";
 const LOAD: &str = "session/load";
@@ -29,8 +29,9 @@ pub(super) struct Handshake {
     loads: bool,
     takes_http: bool,
     takes_sse: bool,
-    /// `session/load` is under way, and the agent is repeating what the journal has already.
+    /// Whether `session/load` is under way. The agent is then repeating updates that the journal already has.
     replaying: bool,
+    /// A description of each way to sign in that the agent offers.
     logins: Vec<String>,
 }
 
@@ -61,7 +62,7 @@ impl Handshake {
 }
 
 /// Whether an error from resuming the conversation means that a retry can never work.
-fn is_final(error: &Value) -> bool {
+fn is_permanent(error: &Value) -> bool {
     error["code"] == rpc::NOT_FOUND || error["code"] == rpc::METHOD_NOT_FOUND
 }
 
@@ -117,7 +118,7 @@ impl Acp {
                 )));
             }
             (RESUME, Err(_)) if self.run.handshake.loads => self.open(LOAD),
-            (RESUME | LOAD, Err(error)) if !self.failed_to_resume && !is_final(error) => {
+            (RESUME | LOAD, Err(error)) if !self.failed_to_resume && !is_permanent(error) => {
                 self.failed_to_resume = true;
                 out.push(Signal::Unusable(format!(
                     "the agent could not resume the conversation ({}); a message or `canopy restart` tries once more, and begins a new conversation if that fails too",
@@ -137,7 +138,8 @@ impl Acp {
                                 Signal::Notice(Severity::Info, FORKED.into()),
                             ]);
                         }
-                        (self.run.session_id, self.failed_to_resume) = (Some(session_id), false);
+                        self.run.session_id = Some(session_id);
+                        self.failed_to_resume = false;
                         self.session_opened(result, out);
                     }
                     None => out.push(Signal::Unusable(format!(
@@ -149,18 +151,21 @@ impl Acp {
     }
 
     fn initialized(&mut self, result: &Value, out: &mut Vec<Signal>) {
-        let (can, handshake) = (&result["agentCapabilities"], &mut self.run.handshake);
-        self.takes = Some(Attachments::of(&can["promptCapabilities"]));
+        let capabilities = &result["agentCapabilities"];
+        let handshake = &mut self.run.handshake;
+        self.takes = Some(Attachments::of(&capabilities["promptCapabilities"]));
         self.steers = result["_meta"]["steering"]["supported"] == true;
-        self.forks = can["sessionCapabilities"]["fork"].is_object();
-        handshake.loads = can["loadSession"] == true;
-        handshake.takes_http = can["mcpCapabilities"]["http"] == true;
-        handshake.takes_sse = can["mcpCapabilities"]["sse"] == true;
+        self.forks = capabilities["sessionCapabilities"]["fork"].is_object();
+        handshake.loads = capabilities["loadSession"] == true;
+        handshake.takes_http = capabilities["mcpCapabilities"]["http"] == true;
+        handshake.takes_sse = capabilities["mcpCapabilities"]["sse"] == true;
         handshake.logins = items(&result["authMethods"]).iter().map(describe_login).collect();
         match handshake.earlier {
             None if self.fork_of.is_some() => self.open(FORK),
             None => self.open(NEW),
-            Some(_) if can["sessionCapabilities"]["resume"].is_object() => self.open(RESUME),
+            Some(_) if capabilities["sessionCapabilities"]["resume"].is_object() => {
+                self.open(RESUME)
+            }
             Some(_) if handshake.loads => self.open(LOAD),
             Some(_) => self.start_afresh("it does not support resuming", out),
         }
@@ -171,7 +176,8 @@ impl Acp {
             "the agent cannot resume the conversation ({why}), so it remembers nothing from before this point"
         );
         out.push(Signal::Notice(Severity::Warning, message));
-        (self.run.handshake.earlier, self.cost) = (None, 0);
+        self.run.handshake.earlier = None;
+        self.cost = 0;
         self.open(NEW);
     }
 

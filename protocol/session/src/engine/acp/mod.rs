@@ -3,11 +3,11 @@
 //! Each request's id says what the request was, so the JSON-RPC state is all in the journal, and a new
 //! daemon needs no second `initialize`.
 
-mod asks;
 mod attachments;
 mod chunks;
 mod handshake;
 mod options;
+mod requests;
 mod rpc;
 mod turns;
 
@@ -64,7 +64,7 @@ pub struct Acp {
     context: (u64, u64),
     /// The attachments that the agent last said it accepts. `None` until it has said.
     takes: Option<attachments::Attachments>,
-    /// The last launch could not resume the conversation, for a cause that may have passed.
+    /// Whether the last launch failed to resume the conversation, for a reason that may be temporary.
     failed_to_resume: bool,
     /// Whether the agent last said that it takes a prompt in mid-turn.
     steers: bool,
@@ -133,7 +133,7 @@ impl Engine for Acp {
 
     fn launching(&mut self, launch: &Launch) {
         self.run = AcpProcessState {
-            options: options::Options::wanting(launch),
+            options: options::Options::for_launch(launch),
             ..AcpProcessState::default()
         };
         self.greet(launch);
@@ -145,8 +145,10 @@ impl Engine for Acp {
 
     fn read(&mut self, line: &[u8], out: &mut Vec<Signal>) {
         if let Some(chunk) = self.run.chunks.read(line) {
-            return out
-                .extend((!self.run.handshake.is_replaying()).then_some(Signal::Update(chunk)));
+            if !self.run.handshake.is_replaying() {
+                out.push(Signal::Update(chunk));
+            }
+            return;
         }
         let Some(mut message) = super::loose::parse(self, line, out) else { return };
         // Some libraries write out each field of a message, as null where it does not apply.
@@ -193,7 +195,7 @@ impl Engine for Acp {
         Ok(match *input {
             Input::Prompt { ticket, content } => vec![self.prompt(ticket, content)],
             Input::Answer { handle, request, answer } => {
-                vec![asks::reply(handle, request, answer)?]
+                vec![requests::reply(handle, request, answer)?]
             }
             // Closing stdin is how an ACP agent is told to quit.
             Input::Cancel | Input::Quit => self.cancel().into_iter().collect(),
@@ -210,7 +212,8 @@ impl Engine for Acp {
             Input::Prompt { ticket, content } => {
                 // An ACP agent does not acknowledge a prompt, so the turn begins as soon as the prompt is sent.
                 if !self.would_steer() {
-                    (self.run.in_turn, self.run.cancelled) = (true, false);
+                    self.run.in_turn = true;
+                    self.run.cancelled = false;
                     out.extend([Signal::Began(Some(ticket)), Signal::Remembered]);
                 }
                 // A prompt that was queued before the agent declared its capabilities may hold attachments
@@ -226,7 +229,7 @@ impl Engine for Acp {
             // cancel was on its way is answered too.
             Input::Cancel | Input::Quit => {
                 self.run.cancelled = true;
-                self.run.auto_replies.extend(self.run.asks.drain(..).map(asks::cancellation))
+                self.run.auto_replies.extend(self.run.asks.drain(..).map(requests::cancellation))
             }
             Input::Change { number, change } => self.change_sent(number, change, out),
             Input::SideQuery { .. } | Input::DropSideQuery { .. } | Input::StopTask { .. } => {}

@@ -58,7 +58,7 @@ impl Select {
 }
 
 impl Options {
-    pub fn wanting(Launch { choices, reads_model_list, .. }: &Launch) -> Self {
+    pub fn for_launch(Launch { choices, reads_model_list, .. }: &Launch) -> Self {
         let changes = [
             choices.mode.clone().map(Change::Mode),
             choices.model.clone().map(Change::Model),

@@ -1,4 +1,4 @@
-//! JSON-RPC messages as lines for the agent, and the errors in its own.
+//! Encodes JSON-RPC messages as lines for the agent, and describes the errors that the agent sends.
 
 use canopy_wire::jsonrpc;
 pub use canopy_wire::jsonrpc::{
@@ -6,7 +6,7 @@ pub use canopy_wire::jsonrpc::{
 };
 use serde_json::{Value, json};
 
-use crate::engine::loose::{owned, text};
+use crate::engine::loose::{UNREADABLE_REQUEST, owned, text};
 
 pub fn request(id: &str, method: &str, params: Value) -> String {
     jsonrpc::request(id, method, params).to_string()
@@ -40,9 +40,5 @@ pub fn refusal_of_unreadable(head: &str) -> Option<String> {
     let envelope = head.split_once(r#""params""#)?.0;
     let envelope: Value = serde_json::from_str(&format!(r#"{envelope}"params":0}}"#)).ok()?;
     let id = envelope.get("id").filter(|_| envelope["method"].is_string())?;
-    Some(error(
-        id,
-        INVALID_PARAMS,
-        "canopy could not read this request: it is malformed, too large or too deeply nested",
-    ))
+    Some(error(id, INVALID_PARAMS, UNREADABLE_REQUEST))
 }

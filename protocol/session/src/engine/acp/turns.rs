@@ -46,7 +46,7 @@ impl Acp {
             Ok("injected" | "startedNewTurn") => {
                 self.run.was_steered = self.run.in_turn;
                 out.push(Signal::Began(Some(ticket)));
-                // The turn's end can overtake this answer, and the prompt must not wait for another end.
+                // If the turn ended before this answer arrived, no other end will come, so end the prompt's turn now.
                 if !self.run.in_turn {
                     out.push(Signal::Ended(Ending::plain(StopReason::EndTurn)));
                 }
@@ -63,8 +63,10 @@ impl Acp {
     }
 
     pub(super) fn turn_ended(&mut self, outcome: Result<&Value, &Value>, out: &mut Vec<Signal>) {
-        (self.run.in_turn, self.run.tools) = (false, Vec::new());
-        // Codex keeps a prompt that joined the turn until its next request to the model, and drops it on a cancel.
+        self.run.in_turn = false;
+        self.run.tools = Vec::new();
+        // Warn that a prompt which joined this turn may be lost. Codex keeps such a prompt until its next request to
+        // the model, and drops it on a cancel.
         if std::mem::take(&mut self.run.was_steered) && self.run.cancelled {
             let message = "the agent may not have read the prompt that joined this turn; send it again if it still matters";
             out.push(Signal::Notice(Severity::Warning, message.into()));

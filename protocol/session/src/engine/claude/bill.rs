@@ -1,14 +1,14 @@
 //! Counts what one Claude process spends, and knows how much of its allowance is left.
 //!
 //! Claude reports cost only with a turn's result. That would miss a long turn while it runs, a turn whose process is
-//! killed, and a title or recap after the last turn. So canopy also asks for the running total, counts its growth at
-//! once, and takes that off the next result.
+//! killed, and a title or recap after the last turn. So canopy also asks Claude for its running total, counts each
+//! increase at once, and subtracts what it has counted from the next result.
 
 use canopy_wire::money::{Micros, to_micros};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Claude, control, text};
+use super::{Claude, SYNTHETIC_MODEL, control, text};
 use crate::engine::{Signal, Spending};
 use crate::launch::Launch;
 
@@ -21,14 +21,15 @@ const ROUNDING: Micros = 50;
 pub(super) struct Bill {
     asks_for_totals: bool,
     is_asking: bool,
-    /// On a subscription Claude may fetch the plan's limits for each answer, so it is not asked after every tool.
+    /// Whether the account has a subscription. Claude may then fetch the plan's limits each time it is asked for the
+    /// total, so canopy does not ask after every tool call.
     has_subscription: bool,
     allowance: Option<Micros>,
     /// How much of the allowance Claude counts as used.
     used: Micros,
     /// Claude's last running total. After a resume it includes earlier processes, so only its growth counts.
     total: Option<Micros>,
-    /// What has been counted since the last result.
+    /// The cost that has been counted from running totals since the last result.
     counted_ahead: Micros,
     /// How many replies the model has given since the last report, and the id of the latest.
     unreported: (u64, String),
@@ -50,15 +51,15 @@ impl Bill {
     }
 
     pub fn model_replied(&mut self, message: &Value) {
-        // Claude itself writes the messages of this model, such as errors and the output of commands.
-        if message["model"] != "<synthetic>" && message["id"] != self.unreported.1 {
+        if message["model"] != SYNTHETIC_MODEL && message["id"] != self.unreported.1 {
             self.unreported = (self.unreported.0 + 1, text(&message["id"]).into());
         }
     }
 
-    /// `/clear` sets Claude's total to zero, and so gives it the whole allowance again.
+    /// Handles `/clear`, which sets Claude's total to zero, and so gives Claude the whole allowance again.
     pub fn cleared(&mut self) {
-        (self.total, self.used) = (Some(0), 0);
+        self.total = Some(0);
+        self.used = 0;
     }
 }
 
@@ -66,12 +67,12 @@ impl Claude {
     pub(super) fn begin_bill(&mut self, account: &Value) {
         self.run.bill.has_subscription = account["subscriptionType"].is_string();
         if self.run.bill.total.is_none() {
-            self.follow_cost();
+            self.ask_for_total_in_turn();
         }
     }
 
     /// Asks for the running total during a turn.
-    pub(super) fn follow_cost(&mut self) {
+    pub(super) fn ask_for_total_in_turn(&mut self) {
         if !self.run.bill.has_subscription {
             self.ask_for_total();
         }
@@ -99,7 +100,7 @@ impl Claude {
         if more > 0 {
             self.count(Spending { micro_usd: more, ..Spending::default() }, out);
         }
-        // Claude stops its background subagents at the limit, and no result tells of that.
+        // Claude stops its background subagents when the allowance runs out, and writes no result that says so.
         if was_working && self.run.turn.is_none() && self.run.bill.allowance_left() == Some(0) {
             out.push(Signal::AllowanceUsedUp);
         }

@@ -1,4 +1,4 @@
-//! Control requests, in both directions.
+//! The control requests that canopy sends to Claude, and those that Claude sends to canopy.
 
 use canopy_wire::acp::{CommandInput, Selectable, SlashCommand};
 use canopy_wire::choices::{BYPASS_MODE, Change};
@@ -106,7 +106,8 @@ impl Claude {
     }
 
     pub(super) fn control_request(&mut self, line: &Value, out: &mut Vec<Signal>) {
-        let (id, request) = (text(&line["request_id"]), &line["request"]);
+        let id = text(&line["request_id"]);
+        let request = &line["request"];
         match text(&request["subtype"]) {
             "can_use_tool" => self.ask_to_use_tool(id, request, out),
             "elicitation" => self.ask_to_fill_form(id, request, out),
@@ -115,7 +116,8 @@ impl Claude {
     }
 
     pub(super) fn control_response(&mut self, response: &Value, out: &mut Vec<Signal>) {
-        let (id, answer) = (text(&response["request_id"]), &response["response"]);
+        let id = text(&response["request_id"]);
+        let answer = &response["response"];
         let error = (response["subtype"] == "error").then(|| text(&response["error"]).to_owned());
         match id {
             GREETING => self.greeted(answer, out),
@@ -148,7 +150,9 @@ impl Claude {
         }
         if matches!(id, GREETING | GRANTS | SERVERS) {
             self.run.greetings_unanswered = self.run.greetings_unanswered.saturating_sub(1);
-            out.extend((self.run.greetings_unanswered == 0).then_some(Signal::Ready));
+            if self.run.greetings_unanswered == 0 {
+                out.push(Signal::Ready);
+            }
         }
     }
 

@@ -1,4 +1,4 @@
-//! `rate_limit_event`, which comes on a subscription whenever the API's limit headers change.
+//! Reads `rate_limit_event`, which Claude writes on a subscription whenever the API's limit headers change.
 
 use canopy_wire::RateLimit;
 use serde_json::Value;

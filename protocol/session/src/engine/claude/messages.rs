@@ -1,7 +1,7 @@
 //! The text and thinking that Claude writes, and the text that it takes back.
 
 use canopy_wire::acp::{Chunk, Content, Meta, Update};
-use canopy_wire::limits::NAME;
+use canopy_wire::names::shorten_name;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
@@ -62,7 +62,7 @@ pub(super) fn meta_of(line: &Value) -> Meta {
     Meta { parent_tool_call_id: owned(&line["parent_tool_use_id"]) }
 }
 
-/// A message has the same id on stdout as in the transcript.
+/// Signals the id that the line's message has in the transcript, which is the line's own `uuid`.
 fn stored(line: &Value) -> Option<Signal> {
     Uuid::try_parse(text(&line["uuid"])).ok().map(Signal::Stored)
 }
@@ -85,14 +85,15 @@ pub(super) fn chunk_of(block: &Value, message_id: Option<String>, meta: Meta) ->
 /// reports this.
 fn choice_by_command(line: &Value) -> Option<Signal> {
     let run = &line["local_command_run"];
-    let (value, said) = (text(&run["args"]).trim(), text(&line["message"]["content"][0]["text"]));
+    let value = text(&run["args"]).trim();
+    let said = text(&line["message"]["content"][0]["text"]);
     match text(&run["command"]) {
         "model" if !value.is_empty() && said.starts_with("Set model") => {
             Some(Signal::ModelChosen(value.into()))
         }
         "rename" => {
             let title = said.strip_prefix("Session renamed to: ")?.trim();
-            Some(Signal::Renamed(title.chars().take(NAME / 4).collect()))
+            Some(Signal::Renamed(shorten_name(title)))
         }
         "effort" if said.starts_with("Set effort") => {
             let known = PROFILE.efforts.iter().find(|effort| effort.eq_ignore_ascii_case(value));
@@ -138,9 +139,10 @@ impl Claude {
     }
 
     pub(super) fn assistant(&mut self, line: &Value, out: &mut Vec<Signal>) {
-        let (message, meta) = (&line["message"], meta_of(line));
+        let message = &line["message"];
+        let meta = meta_of(line);
         let message_id = owned(&message["id"]);
-        // After compacting, Claude repeats the output of the slash commands that it has kept.
+        // After compacting, Claude repeats the output of the slash commands that it has kept. Don't show that again.
         let has_compacted = self.run.turn.as_ref().is_some_and(|turn| turn.compacted);
         if has_compacted && line["local_command_source"].is_string() {
             return;
@@ -211,7 +213,7 @@ impl Claude {
         }
         for block in results {
             self.tool_finished(block, &line["tool_use_result"], meta_of(line), out);
-            self.follow_cost();
+            self.ask_for_total_in_turn();
         }
     }
 

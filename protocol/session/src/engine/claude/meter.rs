@@ -8,7 +8,8 @@ use serde_json::Value;
 use super::count;
 use crate::engine::{Gauge, Spending};
 
-// The CLI reserves room for a reply. It compacts, or refuses a prompt, at these margins below what is left.
+// The CLI reserves a part of the context window for the reply. It compacts the conversation, or refuses a prompt, when
+// the use comes within these margins of the rest.
 const REPLY_ROOM: u64 = 20_000;
 const COMPACTION_MARGIN: u64 = 13_000;
 const BLOCKING_MARGIN: u64 = 3000;
@@ -31,7 +32,8 @@ impl Meter {
     pub fn message_started(&mut self, usage: &Value) {
         let inputs = ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"];
         self.used = inputs.iter().map(|field| count(&usage[field])).fold(0, u64::saturating_add);
-        (self.output, self.compacted) = (0, false);
+        self.output = 0;
+        self.compacted = false;
     }
 
     pub fn message_grew(&mut self, usage: &Value) {
@@ -72,7 +74,9 @@ impl Meter {
     }
 
     pub fn compacted(&mut self, tokens: u64) {
-        (self.used, self.output, self.compacted) = (tokens, 0, true);
+        self.used = tokens;
+        self.output = 0;
+        self.compacted = true;
     }
 
     pub fn cleared(&mut self) {

@@ -2,7 +2,6 @@
 //!
 //! The CLI adds fields and line types with every release, so lines are read as loose JSON.
 
-mod asks;
 mod bill;
 mod control;
 mod launch;
@@ -13,6 +12,7 @@ mod meter;
 mod notices;
 mod previews;
 mod prompts;
+mod requests;
 mod side_queries;
 mod system;
 pub mod tasks;
@@ -35,23 +35,27 @@ use serde_json::Value;
 use uuid::Uuid;
 
 use super::auto_replies::AutoReplies;
-use super::loose::{count, items, owned, text};
+use super::loose::{UNREADABLE_REQUEST, count, items, owned, text};
 use super::{Background, Engine, Gauge, Input, Invocation, Signal, forms, prompt_id};
 use crate::launch::{Launch, Origin};
 
 pub use launch::{PROFILE, STREAM_FLAGS};
 
+/// The model named in messages that Claude Code writes by itself, such as errors and the output of commands.
+const SYNTHETIC_MODEL: &str = "<synthetic>";
+const COMPACTED: &str = "the conversation was compacted";
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Claude {
     key: Uuid,
     cwd: PathBuf,
-    /// The worktree that Claude has entered by itself. It enters it again when it resumes.
+    /// The worktree that Claude has entered by itself. Claude enters it again when it resumes the conversation.
     worktree: Option<PathBuf>,
     /// What the user chose to always allow. The CLI forgets its per-session grants when it exits.
-    grants: asks::Grants,
+    grants: requests::Grants,
     todos: todos::Todos,
     meter: meter::Meter,
-    /// What one of the model's replies cost, on average, in the latest report.
+    /// The average cost of one reply from the model, according to Claude's latest report.
     reply_cost: Micros,
     run: ClaudeProcessState,
 }
@@ -62,18 +66,19 @@ struct ClaudeProcessState {
     trusted: bool,
     bypass: bool,
     auto_replies: AutoReplies,
+    /// How many of the requests that canopy sent at launch have no answer yet. Claude is ready once none is left.
     greetings_unanswered: u8,
     turn: Option<turns::Turn>,
     /// The message that is being streamed as deltas.
     streaming: Option<messages::Streaming>,
     /// The latest messages of this turn, each as its line's `uuid` and its message id.
     said: VecDeque<(String, String)>,
-    /// A prompt has been sent, and its turn has not begun.
+    /// Whether a prompt has been sent whose turn has not begun.
     prompted: bool,
-    /// A cancel has been sent since the last prompt.
+    /// Whether a cancel has been sent since the last prompt.
     cancelled: bool,
     tools: Vec<tools::OpenToolCall>,
-    asks: Vec<asks::Ask>,
+    asks: Vec<requests::AlwaysOffer>,
     /// Requests to write a file that are waiting for their preview. `None` if this launch shows no previews.
     previews: Option<Vec<previews::HeldRequest>>,
     background: Background,
@@ -98,7 +103,7 @@ impl Claude {
             key,
             cwd,
             worktree: None,
-            grants: asks::Grants::default(),
+            grants: requests::Grants::default(),
             todos: todos::Todos::default(),
             meter: meter::Meter::default(),
             reply_cost: 0,
@@ -130,7 +135,8 @@ impl Engine for Claude {
     }
 
     fn moved(&mut self, cwd: &Path) {
-        (self.cwd, self.worktree) = (cwd.into(), None);
+        self.cwd = cwd.into();
+        self.worktree = None;
     }
 
     fn read(&mut self, line: &[u8], out: &mut Vec<Signal>) {
@@ -145,7 +151,7 @@ impl Engine for Claude {
     fn skipped(&mut self, head: &str) {
         let id = head.split_once(r#""request_id":""#).and_then(|(_, rest)| rest.split_once('"'));
         if let Some((id, _)) = id.filter(|_| head.contains(r#""type":"control_request""#)) {
-            self.refuse(id, "canopy could not read this request: it is malformed, too large or too deeply nested");
+            self.refuse(id, UNREADABLE_REQUEST);
         }
     }
 
@@ -171,7 +177,7 @@ impl Engine for Claude {
             Input::SideQuery { number, side_query, said } => {
                 side_queries::ask(number, side_query, said)
             }
-            Input::DropSideQuery { number } => side_queries::call_off(number),
+            Input::DropSideQuery { number } => side_queries::cancel(number),
             Input::StopTask { id } => tasks::stop(id),
             Input::Quit => control::quit(),
         }])
@@ -181,7 +187,10 @@ impl Engine for Claude {
         match *input {
             Input::Answer { handle, answer, .. } => self.answered(handle, answer, out),
             Input::AutoReply => self.run.auto_replies.sent(),
-            Input::Prompt { .. } => (self.run.prompted, self.run.cancelled) = (true, false),
+            Input::Prompt { .. } => {
+                self.run.prompted = true;
+                self.run.cancelled = false;
+            }
             Input::Cancel => self.run.cancelled = true,
             Input::Change { .. }
             | Input::SideQuery { .. }

@@ -22,11 +22,12 @@ pub(super) fn quote(value: &Value) -> String {
 }
 
 pub(super) fn api_retry(line: &Value) -> Notice {
-    let (attempt, most) = (count(&line["attempt"]), count(&line["max_retries"]));
+    let attempt = count(&line["attempt"]);
+    let most = count(&line["max_retries"]);
     let status = line["error_status"].as_u64().map_or("no answer".into(), |it| it.to_string());
     let seconds = line["retry_delay_ms"].as_f64().unwrap_or_default() / 1000.0;
     let error = quote(&line["error"]);
-    // Claude goes on retrying a refused login for minutes.
+    // Claude retries a refused login for minutes, so tell the user how to stop waiting.
     let advice = match &*error {
         "authentication_failed" => {
             "; if the key or login is wrong, cancel the turn and run `canopy doctor`"
@@ -41,7 +42,8 @@ pub(super) fn hook_failure(line: &Value) -> Notice {
     if line["outcome"] != "error" {
         return None;
     }
-    let (hook, said) = (quote(&line["hook_name"]), quote(&line["stderr"]));
+    let hook = quote(&line["hook_name"]);
+    let said = quote(&line["stderr"]);
     let message = format!("the hook {hook} failed with status {}: {said}", line["exit_code"]);
     Some((Warning, message.trim_end_matches([':', ' ']).into()))
 }
@@ -72,7 +74,7 @@ pub(super) fn refusal(line: &Value) -> Notice {
 
 pub(super) fn notification(line: &Value) -> Notice {
     let is_urgent = matches!(text(&line["priority"]), "high" | "immediate");
-    // The shortcut belongs to Claude's own interface, and does nothing in canopy's.
+    // Remove the hint about a shortcut, which works only in Claude's own interface.
     let message = quote(&line["text"]).replace(" · ctrl+o to see", "");
     Some((if is_urgent { Warning } else { Info }, message))
 }
@@ -88,7 +90,7 @@ pub(super) fn memory_recall(line: &Value) -> Notice {
     (!paths.is_empty()).then(|| (Info, format!("recalled from memory: {}", paths.join(", "))))
 }
 
-/// What a cloud provider's sign-in command prints, such as a link that the user must open.
+/// Shows what a cloud provider's sign-in command prints, such as a link that the user must open.
 pub(super) fn sign_in(line: &Value) -> Notice {
     match quote(&line["error"]) {
         error if error.is_empty() => Some((Info, quote(items(&line["output"]).last()?))),
@@ -97,7 +99,8 @@ pub(super) fn sign_in(line: &Value) -> Notice {
 }
 
 pub(super) fn plugin_install(line: &Value) -> Notice {
-    let (name, error) = (quote(&line["name"]), quote(&line["error"]));
+    let name = quote(&line["name"]);
+    let error = quote(&line["error"]);
     (line["status"] == "failed")
         .then(|| (Warning, format!("the plugins of {name} were not installed: {error}")))
 }

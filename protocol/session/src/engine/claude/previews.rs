@@ -31,7 +31,8 @@ impl Claude {
         request: Request,
         out: &mut Vec<Signal>,
     ) {
-        let (handle, request) = (handle.to_owned(), Box::new(request));
+        let handle = handle.to_owned();
+        let request = Box::new(request);
         let path = request.tool_call.locations.first().filter(|_| request.tool_name == "Write");
         let Some((held, location)) = self.run.previews.as_mut().zip(path) else {
             return out.push(Signal::Asked { handle, request });
@@ -43,7 +44,7 @@ impl Claude {
 
     /// Adds the file's old text to the held request, and signals it. Ignores responses to other requests.
     pub(super) fn previewed(&mut self, id: &str, file: &Value, out: &mut Vec<Signal>) {
-        let held = id.strip_prefix(ID).and_then(|handle| self.release(handle));
+        let held = id.strip_prefix(ID).and_then(|handle| self.take_held_request(handle));
         let Some(HeldRequest { handle, mut request }) = held else { return };
         let content = &mut request.tool_call.content;
         let mut warning = None;
@@ -64,7 +65,7 @@ impl Claude {
         out.push(Signal::Asked { handle, request });
     }
 
-    pub(super) fn release(&mut self, handle: &str) -> Option<HeldRequest> {
+    pub(super) fn take_held_request(&mut self, handle: &str) -> Option<HeldRequest> {
         self.run.previews.as_mut()?.extract_if(.., |held| held.handle == handle).next()
     }
 }

@@ -1,4 +1,5 @@
-//! Titles, recaps and keep-alives, by control requests that touch neither history nor transcript.
+//! Asks Claude for titles, recaps and keep-alives. These are control requests, which add nothing to the conversation or
+//! its transcript.
 //!
 //! A side question goes to the model with the conversation's own tools, system prompt and messages,
 //! so it reads the same cache as the next turn will.
@@ -25,7 +26,7 @@ pub(super) fn ask(number: u64, side_query: SideQuery, said: &[String]) -> String
     control::request(&format!("{ID}{number}"), body)
 }
 
-pub(super) fn call_off(number: u64) -> String {
+pub(super) fn cancel(number: u64) -> String {
     json!({"type": "control_cancel_request", "request_id": format!("{ID}{number}")}).to_string()
 }
 
@@ -35,7 +36,7 @@ pub(super) fn replied(response: &Value) -> Option<Signal> {
     let answer = &response["response"];
     let said = owned(&answer["title"]).or_else(|| owned(&answer["response"]));
     let reply = match said.filter(|said| !said.trim().is_empty()) {
-        // The CLI words a failure as if the model had said it.
+        // The CLI reports a failure in the form of a reply, and marks it as `synthetic`.
         Some(said) if answer["synthetic"] == true => Err(said.trim_matches(['(', ')']).into()),
         Some(said) => Ok(said),
         None => Err(owned(&response["error"]).unwrap_or("the model gave no answer".into())),
@@ -45,6 +46,7 @@ pub(super) fn replied(response: &Value) -> Option<Signal> {
 
 pub(super) fn cached(usage: &Value) -> Signal {
     let wrote = |field: &str| count(&usage["cache_creation"][field]) > 0;
-    let (long, short) = (wrote("ephemeral_1h_input_tokens"), wrote("ephemeral_5m_input_tokens"));
+    let long = wrote("ephemeral_1h_input_tokens");
+    let short = wrote("ephemeral_5m_input_tokens");
     Signal::Cached { for_an_hour: (long || short).then_some(long) }
 }

@@ -4,7 +4,7 @@ use canopy_wire::event::{ErrorKind, Severity};
 use serde_json::Value;
 
 use super::notices::{self, quote};
-use super::{Claude, count, owned, text};
+use super::{COMPACTED, Claude, count, owned, text};
 use crate::engine::Signal;
 
 impl Claude {
@@ -16,7 +16,7 @@ impl Claude {
         out.extend(owned(&line["model"]).map(Signal::Model));
         self.follow_cwd(text(&line["cwd"]), out);
 
-        // Every turn's `init` lists the failures again.
+        // Every turn's `init` lists the failures again, so report only the new ones.
         let failures = notices::load_failures(line);
         let new = failures.iter().filter(|it| !self.run.failures_reported.contains(it));
         out.extend(new.map(|message| Signal::Notice(Severity::Warning, message.clone())));
@@ -39,9 +39,11 @@ impl Claude {
 
     pub(super) fn compacted(&mut self, line: &Value, out: &mut Vec<Signal>) {
         self.meter.compacted(count(&line["compact_metadata"]["post_tokens"]));
-        self.run.turn.iter_mut().for_each(|turn| turn.compacted = true);
+        if let Some(turn) = &mut self.run.turn {
+            turn.compacted = true;
+        }
         out.push(Signal::CacheOutdated);
-        out.push(Signal::Notice(Severity::Info, "the conversation was compacted".into()));
+        out.push(Signal::Notice(Severity::Info, COMPACTED.into()));
     }
 
     /// Signals the agent's own title. Claude repeats an old title when it resumes, so this is not a rename,
@@ -67,7 +69,8 @@ impl Claude {
     }
 
     pub(super) fn informational(&mut self, line: &Value, out: &mut Vec<Signal>) {
-        // The result repeats the hook's reason, and does not count the turn as failed.
+        // If a hook blocked the prompt, mark the turn as failed, which the result will not do. No notice is needed,
+        // because the result repeats the hook's reason.
         if line["prompt_submit_outcome"]["kind"] == "blocked_by_hook" {
             self.run.turn.get_or_insert_default().failure = Some(ErrorKind::Execution);
         } else {

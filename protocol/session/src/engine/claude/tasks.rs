@@ -13,8 +13,9 @@ use super::notices::quote;
 use super::{Claude, control, count, items, owned, text};
 use crate::engine::Signal;
 
-/// The script that prints the last `$2` bytes of the output of the task `$1`, where Claude runs. Claude can also be
-/// asked for it, but not in its own interface nor about a subagent, and each answer would stay in the journal.
+/// The script that prints the last `$2` bytes of the output of the task `$1`. It runs on the machine that Claude runs
+/// on. Asking Claude for the output would not work in its own interface or for a subagent, and each answer would stay
+/// in the journal.
 pub const PRINT_OUTPUT: &str = r#"for root in "${CLAUDE_CODE_TMPDIR:-/tmp}" "${TMPDIR:-/tmp}" /tmp; do
     for file in "$root/claude-$(id -u)"/*/*/tasks/"$1".output; do
         [ ! -f "$file" ] || exec tail -c "$2" "$file"
@@ -25,7 +26,7 @@ exit 1"#;
 /// A timer, with what is needed to tell which of several has gone off.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Timer {
-    /// Until the call that sets the timer has returned, the task has the id of that call.
+    /// The timer as clients see it. Until the tool call that sets the timer has returned, its id is that of the call.
     task: BackgroundTask,
     /// When the timer goes off for the last time, in Unix milliseconds.
     ends_at: u64,
@@ -68,7 +69,7 @@ pub fn readable(printed: &[u8]) -> String {
         printed.split(|byte| *byte == b'\n').filter_map(|line| json::parse::<Value>(line).ok());
     let records = Vec::from_iter(records.filter(|record| record["isSidechain"] == true));
     if records.is_empty() {
-        // A carriage return starts its line again, as a progress bar does.
+        // Keep only the text after a line's last carriage return, as a terminal would for a progress bar.
         let last_state = |line: &str| {
             strip_ansi_escapes::strip_str(
                 line.trim_end_matches('\r')
@@ -108,7 +109,8 @@ impl Claude {
     }
 
     pub(super) fn task_ended(&mut self, line: &Value, out: &mut Vec<Signal>) {
-        let (call, status) = (text(&line["tool_use_id"]), quote(&line["status"]));
+        let call = text(&line["tool_use_id"]);
+        let status = quote(&line["status"]);
         self.subagent_ended(call, &status, out);
         self.ask_for_total();
         // A task whose tool call is still open runs in the foreground, and the call's result reports its end.
@@ -125,7 +127,7 @@ impl Claude {
         }
     }
 
-    /// Follows the result of the call `id`. `details` is null if the call failed.
+    /// Updates the timers from the result of the tool call `id`. `details` is null if the call failed.
     pub(super) fn note_timer_result(&mut self, id: &str, tool: &str, details: &Value) {
         if tool == "CronDelete" {
             return self.change_timers(|timers| timers.retain(|it| details["id"] != it.task.id));
@@ -150,7 +152,8 @@ impl Claude {
         });
     }
 
-    /// Claude says only how many timers it has. If that is fewer than are known, the earliest have gone off.
+    /// Updates the timers from their count, which is all that Claude reports. If the count has fallen, the timers that
+    /// were due first have gone off.
     pub(super) fn set_timer_count(&mut self, number: usize) {
         const MOST: usize = 100;
         self.change_timers(|timers| {

@@ -43,10 +43,11 @@ impl Todos {
     }
 
     fn replace(&mut self, list: Vec<(String, PlanEntry)>) -> Option<Update> {
-        (list != *self.0).then(|| {
-            self.0 = list.into();
-            Update::Plan { entries: self.0.iter().map(|(_, entry)| entry.clone()).collect() }
-        })
+        if list == *self.0 {
+            return None;
+        }
+        self.0 = list.into();
+        Some(Update::Plan { entries: self.0.iter().map(|(_, entry)| entry.clone()).collect() })
     }
 }
 

@@ -14,7 +14,7 @@ use super::notices::quote;
 use super::{Claude, items, owned, text, todos};
 use crate::engine::Signal;
 
-/// Claude's result for a command that it killed as it shut down has these words. The command may be half done.
+/// The words in Claude's result for a command that it killed as it shut down. Such a command may be half done.
 pub(super) const CUT_OFF: &str = "This command was cut off";
 
 const TITLE_CHARS: usize = 500;
@@ -34,7 +34,8 @@ pub(super) struct OpenToolCall {
     parent: Option<String>,
     /// What the subagent is for, if this call starts one.
     subagent: Option<String>,
-    /// The call has returned, but its subagent is still working. The call stays open until the subagent ends.
+    /// Whether the call has returned while its subagent is still working. The call then stays open until the subagent
+    /// ends.
     in_background: bool,
 }
 
@@ -141,12 +142,10 @@ impl Claude {
         let tool = self.run.tools.extract_if(.., |tool| tool.id == id).next();
         let failed = block["is_error"] == true;
         if let Some(OpenToolCall { name, todo_input: Some(input), .. }) = &tool {
-            return out.extend(
-                (!failed)
-                    .then(|| self.todos.apply(name, input, details))
-                    .flatten()
-                    .map(Signal::Update),
-            );
+            if !failed {
+                out.extend(self.todos.apply(name, input, details).map(Signal::Update));
+            }
+            return;
         }
         if let Some(tool) = &tool {
             self.note_timer_result(id, &tool.name, if failed { &Value::Null } else { details });
@@ -154,7 +153,7 @@ impl Claude {
         if let Some(tool) = tool.as_ref().filter(|_| !failed && meta.is_empty()) {
             self.follow_tool(&tool.name, details, out);
         }
-        let said = |content: &Value| {
+        let as_content = |content: &Value| {
             let blocks = items(content)
                 .iter()
                 .filter_map(content_of)
@@ -168,22 +167,24 @@ impl Claude {
             blocks.map(|block| ToolContent::Content { content: plain(block) }).collect()
         };
         let content = match tool.as_ref().map(|tool| tool.name.as_str()) {
-            _ if failed => said(&block["content"]),
+            _ if failed => as_content(&block["content"]),
             // If there are no hunks, as for a new file, clients keep showing the call's original diff.
             Some("Edit" | "Write") => hunks(details),
             Some("Agent" | "Task") if details["isAsync"] == true => {
-                said(&"working in the background".into())
+                as_content(&"working in the background".into())
             }
-            Some("Agent" | "Task") if details["content"].is_array() => said(&details["content"]),
-            _ => said(&block["content"]),
+            Some("Agent" | "Task") if details["content"].is_array() => {
+                as_content(&details["content"])
+            }
+            _ => as_content(&block["content"]),
         };
         // Keep the call open only if its subagent is a known task. A replayed transcript has no tasks, and no
         // line that would end the call later.
-        let works_on = self.run.subagents.iter().any(|task| details["agentId"] == *task);
+        let subagent_is_running = self.run.subagents.iter().any(|task| details["agentId"] == *task);
         let status = Some(match tool {
             _ if failed && text(&block["content"]).contains(CUT_OFF) => ToolStatus::Unknown,
             _ if failed => ToolStatus::Failed,
-            Some(tool) if works_on => {
+            Some(tool) if subagent_is_running => {
                 self.run.tools.push(OpenToolCall { in_background: true, running: true, ..tool });
                 ToolStatus::InProgress
             }

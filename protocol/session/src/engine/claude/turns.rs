@@ -35,10 +35,13 @@ impl Claude {
         let opened_turn = self.run.turn.as_ref().is_some_and(|turn| turn.opener == Some(ticket));
         match text(&line["state"]) {
             "started" => self.began(ticket, out),
-            "completed" | "cancelled" | "discarded" | "refused" => match opened_turn {
-                true => self.ended_without_result(out),
-                false => out.push(Signal::Dropped(ticket)),
-            },
+            "completed" | "cancelled" | "discarded" | "refused" => {
+                if opened_turn {
+                    self.ended_without_result(out);
+                } else {
+                    out.push(Signal::Dropped(ticket));
+                }
+            }
             _ => {}
         }
     }
@@ -49,7 +52,7 @@ impl Claude {
         out.push(Signal::Began(Some(ticket)));
     }
 
-    /// `system/init` opens every turn, and names its prompts if it has any.
+    /// Handles the `system/init` line that opens every turn. The line names the turn's prompts, if it has any.
     pub(super) fn turn_opened(&mut self, init: &Value, out: &mut Vec<Signal>) {
         for uuid in items(&init["user_message_uuids"]) {
             if let Some(ticket) = self.ticket_of(uuid) {

@@ -7,9 +7,10 @@ use canopy_wire::choices::{Answer, Change};
 use canopy_wire::event::{Answerer, Ending, Severity, StopReason};
 
 use crate::engine::{Input, prompt_id};
-use crate::fold::life::AgentEnd;
+use crate::fold::lifecycle::AgentEnd;
 use crate::fold::requests::OpenRequest;
 use crate::fold::{AfterStop, Decision, Session, Step};
+use crate::launch::Launch;
 
 impl Session {
     pub(super) fn apply_decision(&mut self, decision: Decision, step: &mut Step) {
@@ -21,11 +22,12 @@ impl Session {
             Decision::Branch { name } => self.location.branch = Some(name),
             Decision::Diverged { prompts, conversation, resume_at } => {
                 self.past.resume_at = resume_at;
-                self.diverged(prompts, conversation, step)
+                self.note_divergence(prompts, conversation, step)
             }
             Decision::Watch { watched } => {
                 self.note_presence(watched, step.record.at);
-                (self.watched, self.unread) = (watched, self.unread && !watched)
+                self.watched = watched;
+                self.unread &= !watched;
             }
             Decision::SetAccount { account } => {
                 self.account = account.into();
@@ -51,7 +53,7 @@ impl Session {
             }
             Decision::Withdraw { reply_id } => {
                 self.prompts.withdraw(|prompt| prompt.reply_id == reply_id, step);
-                self.leave_line(self.is_held_by_limits(), step);
+                self.stop_if_no_prompt_is_left(self.is_held_by_limits(), step);
             }
             Decision::Edit { reply_id, text } => self.prompts.edit(&reply_id, text, step),
             Decision::Steer { reply_id } => {
@@ -77,7 +79,7 @@ impl Session {
                 }
             }
             Decision::Cancel | Decision::Interrupt => {
-                self.call_off_continuing();
+                self.cancel_auto_continue();
                 let was_waiting = self.is_held_by_limits();
                 self.end_suspended_turn(Ending::plain(StopReason::Cancelled), step);
                 // A background subagent outlives a cancelled turn, so its request still needs an answer. If a
@@ -92,7 +94,7 @@ impl Session {
                 self.prompts.note_cancel(step.record.at);
                 self.requests.withdraw(is_ended, "the turn was cancelled", step);
                 self.note_sent(&Input::Cancel, step);
-                self.leave_line(was_waiting, step);
+                self.stop_if_no_prompt_is_left(was_waiting, step);
             }
             Decision::Answer { request_id, answer, answer_id, by } => {
                 self.answer(&request_id, &answer, answer_id, by, step)
@@ -105,25 +107,9 @@ impl Session {
                 self.end_side_query(number, Err("the model did not answer in time".into()), step)
             }
             Decision::Wake => self.life.wake(),
-            Decision::Launch(launch) => {
-                self.life.launching();
-                self.budget.needs_share_note = self.admission.grant.is_some_and(|it| it.is_share);
-                self.recorded = Default::default();
-                self.launching_on(&launch.route);
-                self.life.mcp_servers.clone_from(&launch.mcp_servers);
-                self.setup.launching(&launch);
-                self.terminal.launching(&launch);
-                self.engine = self.engine.for_interface(launch.terminal.is_some());
-                self.engine.launching(&launch);
-                self.side_queries.launching();
-                (self.conversation, self.life.program) = (launch.conversation, launch.program);
-                launch
-                    .notices
-                    .into_iter()
-                    .for_each(|notice| step.notice(Severity::Warning, notice));
-            }
+            Decision::Launch(launch) => self.begin_launch(*launch, step),
             Decision::Stop { reason } => {
-                self.call_off_continuing();
+                self.cancel_auto_continue();
                 self.stop(reason, AfterStop::Rest, step);
             }
             Decision::Restart { reason } => self.stop(reason, AfterStop::Relaunch, step),
@@ -132,14 +118,15 @@ impl Session {
             Decision::Park { reason } => self.life.park(reason, step),
             Decision::Import(imported_turn) => self.import(*imported_turn, step),
             Decision::Repair(missed) => self.repair(*missed, step),
-            Decision::Imported { title } => self.imported(title, step),
+            Decision::Imported { title } => self.finish_import(title, step),
             Decision::Undone { reply_ids } => self.undo(reply_ids, step),
             Decision::TakeSnapshots { wanted } => {
-                (self.changes.is_on, self.changes.sent_at) = (wanted, None)
+                self.changes.is_on = wanted;
+                self.changes.sent_at = None;
             }
-            Decision::Measured(measurement) => self.measured(*measurement, step),
+            Decision::Measured(measurement) => self.record_measurement(*measurement, step),
             Decision::Rewind(rewind) => self.rewind(*rewind, step),
-            Decision::Restored { total, problem } => self.restored(total, problem, step),
+            Decision::Restored { total, problem } => self.finish_restore(total, problem, step),
             Decision::Comment { comment } => self.save_comment(comment),
             Decision::CommentsSent { comments } => {
                 Arc::make_mut(&mut self.comments).retain(|it| !comments.contains(it))
@@ -150,6 +137,24 @@ impl Session {
             Decision::Lend { process } => self.lend(process, step),
             Decision::FollowLent { conversation } => self.follow_lent(conversation, step),
             Decision::TakeBack { relaunch } => self.take_back(relaunch, step),
+        }
+    }
+
+    fn begin_launch(&mut self, launch: Launch, step: &mut Step) {
+        self.life.launching();
+        self.budget.needs_share_note = self.admission.grant.is_some_and(|it| it.is_share);
+        self.recorded = Default::default();
+        self.launching_on(&launch.route);
+        self.life.mcp_servers.clone_from(&launch.mcp_servers);
+        self.setup.launching(&launch);
+        self.terminal.launching(&launch);
+        self.engine = self.engine.for_interface(launch.terminal.is_some());
+        self.engine.launching(&launch);
+        self.side_queries.launching();
+        self.conversation = launch.conversation;
+        self.life.program = launch.program;
+        for notice in launch.notices {
+            step.notice(Severity::Warning, notice);
         }
     }
 
@@ -195,9 +200,8 @@ impl Session {
         }
     }
 
+    /// Tells the engine that `input` has been sent to the agent.
     fn note_sent(&mut self, input: &Input, step: &mut Step) {
-        let mut signals = Vec::new();
-        self.engine.sent(input, &mut signals);
-        signals.into_iter().for_each(|signal| self.apply_signal(signal, step));
+        self.run_engine(|engine, signals| engine.sent(input, signals), step);
     }
 }

@@ -1,11 +1,11 @@
-//! Folding what the journal's writer saw.
+//! Folds facts: what the journal's writer observed, such as the agent's start or exit, or a reboot.
 
 use canopy_journal::record::{Fact, Process};
 use canopy_wire::event::{Ending, Severity};
 use canopy_wire::limits::AGENT_LINE;
 use canopy_wire::stop::StopCause;
 
-use crate::fold::life::AgentEnd;
+use crate::fold::lifecycle::AgentEnd;
 use crate::fold::{AfterStop, Session, Step};
 
 const DAMAGED: &str = "the session's stored history is damaged here";
@@ -19,7 +19,7 @@ impl Session {
                     self.copied_at = Some(step.record.seq);
                     // The original session continues by itself when its usage limit resets, so the copy must
                     // not.
-                    self.call_off_continuing();
+                    self.cancel_auto_continue();
                 }
                 if rebooted || copied {
                     let reason = if copied {
@@ -35,7 +35,7 @@ impl Session {
                     self.count_unreported_cost(step);
                     self.abandon_work(reason, step);
                     self.unread |= self.next_prompt_at().is_some();
-                    self.prompts.hold();
+                    self.prompts.pause_unless_empty();
                     self.interrupt_merge();
                     self.setup.confirm_all(step);
                     self.life.rebooted(reason, step);
@@ -67,7 +67,8 @@ impl Session {
                 self.life.holder_told();
             }
             Fact::Exited { code, signal } => {
-                // The transcript of a terminal interface may have turns for which no hook ran.
+                // Don't record the exit of a terminal interface here. Its transcript may have turns for which no hook
+                // ran, and those must still be imported.
                 if !self.terminal.is_launched {
                     self.past.left = step.record.at;
                 }
@@ -78,11 +79,11 @@ impl Session {
                     run.children = children;
                 }
             }
-            // Records are missing before the seal. Only a stopped session is sealed, so its stop was among
-            // them.
+            // Records are missing before the seal. Only a stopped session is sealed, so the record of its stop is one
+            // of the missing ones: stop the session here.
             Fact::Sealed { .. } if step.record.seq != self.head + 1 => {
                 self.abandon_work(DAMAGED, step);
-                self.prompts.hold();
+                self.prompts.pause_unless_empty();
                 self.life.rebooted(DAMAGED, step);
             }
             Fact::Void | Fact::Sealed { .. } | Fact::Unknown => {}

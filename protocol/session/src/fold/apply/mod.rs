@@ -11,7 +11,7 @@ use canopy_wire::limits::remember_tool;
 use canopy_wire::stop::StopCause;
 use canopy_wire::{Millis, json};
 
-use super::life::AgentEnd;
+use super::lifecycle::AgentEnd;
 use super::{AfterStop, Decision, FoldError, LedgerEntry, Session, Step};
 use crate::engine::Background;
 
@@ -23,8 +23,8 @@ impl Session {
         }
         // Treat a stopped or parked session as in use, so that its idle time counts from the record that
         // wakes it.
-        let (was_needed, first_event) =
-            (self.is_needed() || self.phase().is_at_rest(), events.len());
+        let was_needed = self.is_needed() || self.phase().is_at_rest();
+        let first_event = events.len();
         let had_paused_prompts = self.prompts.paused_count() > 0;
         let step = &mut Step { record, events };
         let mut gap_explained = false;
@@ -36,11 +36,12 @@ impl Session {
                     self.prompts.presume_begun(step);
                 }
                 if self.prompts.in_flight() && !(self.past.importing && self.runs_in_terminal()) {
-                    (self.past.spoke, self.past.resume_at) = (record.at, None);
+                    self.past.spoke = record.at;
+                    self.past.resume_at = None;
                 }
                 self.apply_output(step);
             }
-            Kind::Diagnostic => self.life.note(&String::from_utf8_lossy(record.payload)),
+            Kind::Diagnostic => self.life.add_diagnostic(&String::from_utf8_lossy(record.payload)),
             Kind::Decision => self.apply_decision(
                 Decision::from_payload(record.payload).map_err(|_| FoldError::Newer)?,
                 step,
@@ -67,7 +68,7 @@ impl Session {
         self.review_admission(step);
         step.events[review_from..].iter().for_each(|event| self.observe(event, record));
         if !had_paused_prompts && self.prompts.paused_count() > 0 {
-            self.queue_paused(record.at);
+            self.report_paused_queue(record.at);
         }
         self.track_work(step, first_event);
         self.announce_terminal(step);
@@ -81,6 +82,7 @@ impl Session {
         Ok(())
     }
 
+    /// Updates the parts of the state that are derived from events, such as the ledger and the unread mark.
     fn observe(&mut self, event: &Event, record: &Record) {
         if matches!(event, Event::TurnStarted { .. }) {
             self.quota.turn_started();
@@ -99,21 +101,23 @@ impl Session {
                     self.unread = !self.is_watched();
                 }
                 self.last_stop_reason = Some(ending.stop_reason);
-                (self.admission.grant, self.outage.is_retrying) = (None, false);
+                self.admission.grant = None;
+                self.outage.is_retrying = false;
                 self.clock.active = record.at;
             }
             Event::Queued { .. }
             | Event::TurnStarted { .. }
             | Event::Request(_)
             | Event::Answered { .. } => {
-                (self.clock.active, self.clock.heard) = (record.at, record.at);
+                self.clock.active = record.at;
+                self.clock.heard = record.at;
             }
             _ => {}
         }
     }
 
     /// Makes sure that a person learns of prompts that will not run, unless they stopped the session themselves.
-    fn queue_paused(&mut self, at: Millis) {
+    fn report_paused_queue(&mut self, at: Millis) {
         self.ledger.add(at, LedgerEntry::QueuePaused);
         let cause = StopCause::of(self.phase().reason());
         self.unread |= cause.is_some_and(|it| it.is_outage() || it == StopCause::BudgetNotRaised);
@@ -127,7 +131,7 @@ impl Session {
         if then == AfterStop::Rest {
             // An idle agent is stopped only to save memory, so its prompts for later still run.
             if StopCause::of(Some(&reason)) != Some(StopCause::Reaped) {
-                self.prompts.hold();
+                self.prompts.pause_unless_empty();
             }
             self.watched = false;
         }
@@ -146,13 +150,11 @@ impl Session {
     }
 
     fn count_unreported_cost(&mut self, step: &mut Step) {
-        let mut signals = Vec::new();
-        self.engine.exited(&mut signals);
-        signals.into_iter().for_each(|signal| self.apply_signal(signal, step));
+        self.run_engine(|engine, signals| engine.exited(signals), step);
     }
 
-    /// Ends everything that needs a live agent, so that no client waits for it. A suspended turn and a request about the
-    /// budget need none.
+    /// Ends everything that needs a live agent, so that no client waits for it. A suspended turn and a request about
+    /// the budget stay open, because they need no agent.
     fn abandon_work(&mut self, why: &str, step: &mut Step) {
         // A tool that was still waiting for permission has certainly not run.
         let refused: Vec<_> =
@@ -162,15 +164,15 @@ impl Session {
         self.close_open_tools(step);
         self.budget.awaits_tools = false;
         let cancelled = self.prompts.cancelled_at.map(|_| Ending::plain(StopReason::Cancelled));
-        match self.budget.is_suspended {
-            true => self.prompts.presume_begun(step),
-            false => {
-                self.prompts.interrupt(cancelled.unwrap_or_else(|| Ending::interrupted(why)), step)
-            }
+        if self.budget.is_suspended {
+            self.prompts.presume_begun(step);
+        } else {
+            self.prompts.interrupt(cancelled.unwrap_or_else(|| Ending::interrupted(why)), step);
         }
         self.background = Background::default();
     }
 
+    /// Emits `update` as an event, and keeps track of which tool calls are open.
     pub(super) fn show(&mut self, update: Update, step: &mut Step) {
         if let Some((id, open)) = update.tool_boundary() {
             self.open_tools.retain(|known| known != id);

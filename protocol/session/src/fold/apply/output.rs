@@ -5,7 +5,7 @@ use canopy_wire::choices::Change;
 use canopy_wire::event::{Event, Severity};
 use canopy_wire::limits::OPEN_REQUESTS;
 
-use crate::engine::Signal;
+use crate::engine::{AnyEngine, Signal};
 use crate::fold::{AfterStop, LedgerEntry, Session, Step};
 
 const UNWANTED_BYPASS: &str = "the agent's own settings would bypass permissions, so canopy is setting its mode to \
@@ -20,22 +20,35 @@ impl Session {
         if !self.phase().listens() && self.engine.backlog() > OPEN_REQUESTS {
             return;
         }
-        let mut signals = Vec::new();
-        self.engine.read(step.record.payload, &mut signals);
-        signals.into_iter().for_each(|signal| self.apply_signal(signal, step));
+        let line = step.record.payload;
+        self.run_engine(|engine, signals| engine.read(line, signals), step);
         if self.engine.backlog().max(self.requests.open.len()) > OPEN_REQUESTS {
             let reason = format!("the agent had over {OPEN_REQUESTS} requests unanswered at once");
             self.apply_signal(Signal::Unusable(reason), step);
         }
     }
 
-    pub(super) fn apply_signal(&mut self, signal: Signal, step: &mut Step) {
+    /// Calls the engine, and applies the signals that it gives.
+    pub(super) fn run_engine(
+        &mut self,
+        call: impl FnOnce(&mut AnyEngine, &mut Vec<Signal>),
+        step: &mut Step,
+    ) {
+        let mut signals = Vec::new();
+        call(&mut self.engine, &mut signals);
+        for signal in signals {
+            self.apply_signal(signal, step);
+        }
+    }
+
+    fn apply_signal(&mut self, signal: Signal, step: &mut Step) {
         let listens = self.phase().listens();
         if matches!(signal, Signal::Began(_) | Signal::Prompted(_)) {
             self.abandon_import(step);
         }
         match signal {
-            // An agent that is being stopped has had its turn closed, and starts no other.
+            // Ignore the work of an agent that is being stopped. Its turn has been closed, and it must not begin
+            // another.
             Signal::Began(_)
             | Signal::Prompted(_)
             | Signal::Asked { .. }
@@ -64,7 +77,8 @@ impl Session {
             }
             Signal::CacheOutdated => self.side_queries.cache.forget(),
             Signal::BypassChosen => {
-                (self.setup.asked_for_bypass, self.setup.may_bypass) = (true, true)
+                self.setup.asked_for_bypass = true;
+                self.setup.may_bypass = true;
             }
             Signal::Effort(effort) => self.setup.report_effort(effort, step),
             Signal::Efforts(efforts) => self.setup.efforts = efforts.into(),
@@ -94,7 +108,7 @@ impl Session {
                     self.close_open_tools(step);
                 }
                 if self.prompts.turn.is_some() {
-                    self.note_ending(&ending, step);
+                    self.note_usage_limit(&ending, step);
                     self.note_outage(&ending, step);
                 }
                 self.prompts.end(ending, step);
@@ -114,9 +128,12 @@ impl Session {
                 );
             }
             Signal::Notice(severity, message) => step.notice(severity, message),
-            Signal::Diagnostic(text) => self.life.note(&text),
+            Signal::Diagnostic(text) => self.life.add_diagnostic(&text),
             Signal::Conversation(id) if id == self.conversation => {}
-            Signal::Conversation(id) => (self.conversation, self.remembered) = (id, false),
+            Signal::Conversation(id) => {
+                self.conversation = id;
+                self.remembered = false;
+            }
             Signal::Remembered => self.remembered = true,
             Signal::Mode(mode) => {
                 let was_bypassing = self.setup.bypasses_without_permission();
@@ -132,10 +149,11 @@ impl Session {
             Signal::Commands(commands) => self.setup.report_commands(commands, step),
             Signal::Changed { number, refused } => self.setup.confirm(number, refused, step),
             Signal::Background(background) => {
-                (self.background, self.last_milestone) = (background, step.record.last())
+                self.background = background;
+                self.last_milestone = step.record.last();
             }
-            Signal::Email(email) => self.quota.identified(email),
-            Signal::Limits(limits) => self.quota.reported(limits, step.record.at),
+            Signal::Email(email) => self.quota.set_email(email),
+            Signal::Limits(limits) => self.quota.set_limits(limits, step.record.at),
             Signal::Spent(more) => {
                 self.spent += more;
                 self.has_reported_cost = true;

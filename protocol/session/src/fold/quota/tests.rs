@@ -45,7 +45,7 @@ fn it_goes_on_once_even_if_it_is_refused_again() {
     assert_eq!(rig.prompts_sent(), ["one"]);
     wait_until(&mut rig, DUE * 9);
     refuse_turn(&mut rig);
-    assert_eq!(rig.prompts_sent(), ["one", GO_ON]);
+    assert_eq!(rig.prompts_sent(), ["one", CONTINUE_PROMPT]);
     let outside = NextActionInputs {
         time: Reading::at(rig.now),
         continues_at_reset: true,
@@ -62,7 +62,7 @@ fn the_wait_outlasts_a_refused_prompt_and_a_reboot() {
     rig.fact(Fact::Jump { rebooted: true, copied: false });
     wait_until(&mut rig, DUE);
     rig.greet("default");
-    assert_eq!(rig.prompts_sent(), ["one", "two", GO_ON]);
+    assert_eq!(rig.prompts_sent(), ["one", "two", CONTINUE_PROMPT]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! Keeping the prompt cache warm while someone is attached and may come back to it.
+//! Keeps the model's prompt cache from expiring while a client is attached, so that the next prompt costs less.
 
 use std::time::Duration;
 
@@ -23,7 +23,8 @@ pub(in crate::fold) struct Cache {
 
 impl Cache {
     pub fn used(&mut self, for_an_hour: Option<bool>, at: Millis) {
-        (self.used, self.lasts_an_hour) = (Some(at), for_an_hour.unwrap_or(self.lasts_an_hour));
+        self.used = Some(at);
+        self.lasts_an_hour = for_an_hour.unwrap_or(self.lasts_an_hour);
     }
 
     pub fn forget(&mut self) {
@@ -36,7 +37,7 @@ impl Session {
         let Cache { used, lasts_an_hour } = self.side_queries.cache;
         let is_free = !self.is_busy() && !self.side_queries.is_open(SideQuery::Recap);
         let used = used.filter(|_| self.watched && is_free && lasts_an_hour)?;
-        let after = |time: Millis, wait: std::time::Duration| time + wait.as_millis() as Millis;
+        let after = |time: Millis, wait: Duration| time + wait.as_millis() as Millis;
         let due = after(used, policy.keep_alive_every?).max(now);
         let is_wanted = policy.keep_alive_for.is_none_or(|it| due < after(self.clock.active, it));
         // If the cache has expired, as after a sleep, a keep-alive would pay for the whole conversation

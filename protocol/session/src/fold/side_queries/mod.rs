@@ -51,8 +51,8 @@ impl SideQueries {
     pub fn observe(&mut self, event: &Event, at: Millis) {
         match event {
             Event::Queued { .. } => self.recap.prompted(at),
-            Event::TurnStarted { content: Some(content), .. } => self.title.hear(content),
-            // Another model or effort has a cache of its own.
+            Event::TurnStarted { content: Some(content), .. } => self.title.add_prompt(content),
+            // The model or the effort has changed, and the prompt cache is separate for each.
             Event::Update { update: Update::ConfigOptionUpdate { .. } } => self.cache.forget(),
             _ => {}
         }
@@ -105,16 +105,9 @@ impl Session {
             ask(SideQuery::Title, (policy.generate_titles && self.is_title_due()).then_some(now)),
             ask(SideQuery::KeepAlive, self.keep_alive_due(now, policy).filter(|_| has_quota)),
         ];
-        match self
-            .side_queries
-            .open
-            .iter()
-            .map(give_up)
-            .chain(asks.into_iter().flatten())
-            .min_by_key(|it| it.0)
-        {
-            Some((due, _)) if due > now => NextAction::Until(due),
-            Some((_, decision)) => NextAction::Decision(decision),
+        let timeouts = self.side_queries.open.iter().map(give_up);
+        match timeouts.chain(asks.into_iter().flatten()).min_by_key(|(due, _)| *due) {
+            Some((due, decision)) => NextAction::Decision(decision).not_before(due, now),
             None => NextAction::Nothing,
         }
     }

@@ -41,11 +41,14 @@ pub enum RecapState {
 
 impl Recap {
     pub(super) fn prompted(&mut self, at: Millis) {
-        (self.seen, self.absence) = (at, None);
+        self.seen = at;
+        self.absence = None;
     }
 
     pub(super) fn asked(&mut self, covers: ConversationProgress) {
-        (self.covers, self.absence, self.latest) = (covers, None, None);
+        self.covers = covers;
+        self.absence = None;
+        self.latest = None;
     }
 
     pub(super) fn end(&mut self, reply: Result<String, String>, step: &mut Step) {
@@ -58,7 +61,8 @@ impl Recap {
             }
             Err(_) => {}
         }
-        (self.is_awaited, self.latest) = (false, Some(reply.map(Into::into).map_err(Into::into)));
+        self.is_awaited = false;
+        self.latest = Some(reply.map(Into::into).map_err(Into::into));
     }
 }
 

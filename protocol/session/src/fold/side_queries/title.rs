@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use canopy_wire::acp::{Content, Update};
-use canopy_wire::limits::NAME;
+use canopy_wire::names::shorten_name;
 use serde::{Deserialize, Serialize};
 
 use crate::fold::prompts::summary;
@@ -18,6 +18,7 @@ const TRIES_PER_LAUNCH: u8 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Title {
+    /// The opening words of the prompts to generate the title from.
     pub said: Arc<Vec<String>>,
     /// Whether a prompt has arrived since the last attempt at a title.
     has_news: bool,
@@ -25,7 +26,7 @@ pub(super) struct Title {
 }
 
 impl Title {
-    pub fn hear(&mut self, content: &[Content]) {
+    pub fn add_prompt(&mut self, content: &[Content]) {
         let text = summary(content);
         let is_command = |word: &str| word.starts_with('/') && !word[1..].contains('/');
         // A command with nothing after it, such as `/compact`, names no subject.
@@ -41,7 +42,8 @@ impl Title {
     }
 
     pub fn asked(&mut self) {
-        (self.has_news, self.tries) = (false, self.tries.saturating_add(1));
+        self.has_news = false;
+        self.tries = self.tries.saturating_add(1);
     }
 
     pub fn launching(&mut self) {
@@ -61,11 +63,12 @@ impl Session {
 
     /// Sets the agent's title, which is shown unless the user has given one.
     pub(in crate::fold) fn set_agent_title(&mut self, title: String, step: &mut Step) {
-        let title: String = title.chars().take(NAME / 4).collect();
-        if !title.is_empty()
-            && self.agent_title.replace(title.clone()).as_ref() != Some(&title)
-            && self.title.is_none()
-        {
+        let title = shorten_name(&title);
+        if title.is_empty() || self.agent_title.as_ref() == Some(&title) {
+            return;
+        }
+        self.agent_title = Some(title.clone());
+        if self.title.is_none() {
             step.update(Update::SessionInfoUpdate { title });
         }
     }

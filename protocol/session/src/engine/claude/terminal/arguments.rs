@@ -62,7 +62,8 @@ const LIST_FLAGS: &[&str] = &[
     "--tools",
 ];
 
-/// Removes from `args`, and returns, the words that are no flag's value. Claude would take them as a first prompt.
+/// Removes and returns the arguments that are neither a flag nor a flag's value. Claude would take them as a first
+/// prompt.
 pub fn take_prompt(args: &mut Vec<String>) -> Option<String> {
     let words = take_groups(args, |first| !first.starts_with('-'));
     (!words.is_empty()).then(|| words.join(" "))
@@ -78,7 +79,8 @@ pub fn take_conversation_args(args: &mut Vec<String>) -> Vec<String> {
 /// Splits `args` into groups, each a flag with its values or a word alone. Removes and returns the groups whose
 /// first argument is `chosen`.
 fn take_groups(args: &mut Vec<String>, chosen: impl Fn(&str) -> bool) -> Vec<String> {
-    let (mut given, mut taken) = (std::mem::take(args).into_iter().peekable(), Vec::new());
+    let mut given = std::mem::take(args).into_iter().peekable();
+    let mut taken = Vec::new();
     while let Some(arg) = given.next() {
         let most_values = match &*arg {
             word if !word.starts_with('-') || word.contains('=') || SWITCHES.contains(&word) => 0,

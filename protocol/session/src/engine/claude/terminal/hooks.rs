@@ -10,11 +10,13 @@ use serde_json::{Value, json};
 
 use super::ClaudeTerminal as Terminal;
 use crate::engine::Signal;
+use crate::engine::claude::COMPACTED;
 use crate::engine::loose::{owned, text};
 
 /// The one hook that waits for a reply. Claude shows its own dialog meanwhile.
 const PERMISSION_REQUEST: &str = "PermissionRequest";
-/// How many seconds Claude lets that hook wait: 23 days, near the most that its timers can count.
+/// How many seconds Claude lets the `PermissionRequest` hook wait. This is 23 days, near the most that Claude's timers
+/// can count.
 const REPLY_TIMEOUT: u32 = 2_000_000;
 
 /// One run of a hook.
@@ -47,7 +49,8 @@ static HOOKS: &[(&str, Handler)] = &[
 pub fn hook_settings(helper: &Path, socket: &Path) -> Value {
     let setting = |event: &str| {
         // With `args`, Claude runs the program without a shell, so the paths need no quoting.
-        let (command, socket) = (helper.to_string_lossy(), socket.to_string_lossy());
+        let command = helper.to_string_lossy();
+        let socket = socket.to_string_lossy();
         let hook = match event {
             PERMISSION_REQUEST => {
                 json!({"type": "command", "command": command, "args": [HOOK, socket, AWAIT_REPLY], "timeout": REPLY_TIMEOUT})
@@ -57,8 +60,8 @@ pub fn hook_settings(helper: &Path, socket: &Path) -> Value {
         json!([{"hooks": [hook]}])
     };
     let hooks = Value::from_iter(HOOKS.iter().map(|(event, _)| (*event, setting(event))));
-    // Claude's view of agents moves the conversation to another process, and turns the input box into one that
-    // starts other sessions. canopy could follow neither, and keeps the conversation alive itself.
+    // Disable Claude's agent view. It moves the conversation to another process and makes the input box start other
+    // sessions, and canopy could follow neither. canopy keeps the conversation alive anyway.
     json!({"hooks": hooks, "disableAgentView": true})
 }
 
@@ -83,10 +86,11 @@ impl Terminal {
         self.run.has_run_a_hook = true;
         if hook.subagent().is_empty() {
             if let Some(mode) = owned(&hook.input["permission_mode"]) {
-                // Only a person can have picked this mode, and only if the launch offered it.
-                out.extend(
-                    (is_bypass(&mode) && self.claude.run.bypass).then_some(Signal::BypassChosen),
-                );
+                // If the launch offered to bypass permissions and Claude now does, a person chose that in its
+                // interface.
+                if is_bypass(&mode) && self.claude.run.bypass {
+                    out.push(Signal::BypassChosen);
+                }
                 out.push(Signal::Mode(mode));
             }
             out.extend(owned(&hook.input["model"]).map(Signal::Model));
@@ -111,8 +115,7 @@ impl Terminal {
         let conversation = owned(&hook.input["session_id"]);
         match hook.field("source") {
             "compact" => {
-                return out
-                    .push(Signal::Notice(Severity::Info, "the conversation was compacted".into()));
+                return out.push(Signal::Notice(Severity::Info, COMPACTED.into()));
             }
             "clear" => {
                 self.claude.reset(out);

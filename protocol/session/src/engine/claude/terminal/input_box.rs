@@ -1,4 +1,5 @@
-//! What may be in Claude's input box. Claude gives no sign of that, so this goes by the keys that were pressed.
+//! Tracks what may be in Claude's input box. Claude does not report that, so it is inferred from the keys that were
+//! pressed.
 
 use std::mem::take;
 
@@ -12,7 +13,7 @@ pub(super) struct InputBox {
     may_have_stash: bool,
     /// Whether a person has set a draft aside, which Claude puts back after their next prompt.
     person_has_stashed: bool,
-    /// Whether canopy's last prompt was typed over something, which Claude has put back since.
+    /// Whether canopy's last prompt stashed some text, which Claude has since put back in the box.
     may_have_leftovers: bool,
     /// Whether the last key was an Enter that came while Claude was idle.
     last_key_submitted: bool,
@@ -20,16 +21,18 @@ pub(super) struct InputBox {
 
 impl InputBox {
     pub fn key_pressed(&mut self, submits: bool) {
-        (self.may_have_draft, self.last_key_submitted) = (true, submits);
+        self.may_have_draft = true;
+        self.last_key_submitted = submits;
     }
 
     pub fn stash_key_pressed(&mut self) {
-        (self.may_have_stash, self.person_has_stashed) = (true, true);
+        self.may_have_stash = true;
+        self.person_has_stashed = true;
     }
 
     pub fn person_prompted(&mut self) {
-        (self.may_have_draft, self.may_have_leftovers) =
-            (take(&mut self.person_has_stashed), false);
+        self.may_have_draft = take(&mut self.person_has_stashed);
+        self.may_have_leftovers = false;
     }
 
     /// Notes that a person's command has run. If they have pressed no key since they entered it, there is no draft.
@@ -42,7 +45,8 @@ impl InputBox {
     /// Notes that canopy has typed a prompt, and so stashed any draft. Claude does not restore a draft that is a `!`
     /// command, so that may stay stashed.
     pub fn prompt_sent(&mut self) {
-        (self.may_have_leftovers, self.person_has_stashed) = (self.needs_marker(), false);
+        self.may_have_leftovers = self.needs_marker();
+        self.person_has_stashed = false;
         self.may_have_stash = take(&mut self.may_have_draft);
     }
 

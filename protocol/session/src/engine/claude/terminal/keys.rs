@@ -8,12 +8,13 @@ use crate::engine::claude::prompts::typed_text;
 
 /// Ctrl-S sets the input box's text aside until the next prompt is submitted, and leaves shell mode.
 const STASH: &str = "\x13";
-/// In an empty box, Ctrl-S stays in shell mode and brings back what was set aside. Where either could happen,
-/// this is put in the box first, and is set aside with any draft.
+/// Text that is typed before Ctrl-S, so that the box is not empty. In an empty box, Ctrl-S would stay in shell mode and
+/// bring back what was set aside. The marker is set aside together with any draft.
 const MARKER: &str = ".";
 /// Backspace, which removes the marker once Claude has put the text back.
 pub const REMOVE_MARKER: &str = "\x7f";
-/// Claude folds a paste of over 800 characters or of several lines, and tells the model that it was pasted.
+/// The most characters in one paste. Claude collapses a paste of over 800 characters or of several lines, and tells the
+/// model that it was pasted.
 const PASTE_CHARS: usize = 500;
 const IMAGE_ENDINGS: [&str; 5] = [".png", ".jpg", ".jpeg", ".gif", ".webp"];
 /// The most bytes that are typed as one prompt. Claude redraws its input box for each paste.
@@ -27,11 +28,12 @@ pub fn for_prompt(content: &[Content], needs_marker: bool) -> Result<String, Ref
             "a prompt for Claude's own interface may have {limit} KiB; put the text in a file, and name that"
         )));
     }
-    // A `!` at the start runs the rest as a shell command, without asking.
+    // A `!` at the start would run the rest as a shell command without asking, so put a space before it.
     if text.starts_with('!') {
         text.insert(0, ' ');
     }
-    // Enter after a backslash starts a new line, and after `:smi` it picks an emoji. Neither submits.
+    // Enter after a backslash starts a new line, and after a word such as `:smi` it picks an emoji. Add a space, so
+    // that Enter submits the prompt.
     let last_word = text.rsplit(char::is_whitespace).next().unwrap_or_default();
     if text.ends_with('\\') || last_word.contains(':') {
         text.push(' ');
@@ -64,7 +66,7 @@ fn paste(text: &str) -> String {
     [PASTE_START, text, PASTE_END].concat()
 }
 
-/// Replaces each control character, which could end a paste or act as a key, with its picture.
+/// Replaces each control character, which could end a paste or act as a key, with its Unicode symbol, such as ␛.
 fn visible(text: &str) -> String {
     const PICTURES: u32 = 0x2400;
     let picture = |it: char| match it {

@@ -1,7 +1,7 @@
 //! Claude Code in its own terminal interface.
 //!
-//! The agent is a terminal host, whose lines are [`Report`]s of Claude's hooks, words and status, and which takes
-//! [`Command`]s. Nothing is read off the screen. Tool calls and requests are translated by the [`Claude`] inside,
+//! The agent is a terminal host. Its lines are [`Report`]s of Claude's hooks, transcript records and status, and it
+//! takes [`Command`]s. Nothing is read off the screen. The inner [`Claude`] engine translates tool calls and requests,
 //! so that they look the same as in any other session.
 
 mod arguments;
@@ -59,7 +59,7 @@ struct TerminalProcessState {
     cancel: Option<turns::PendingCancel>,
     replies: replies::Replies,
     calls: Vec<tool_calls::Call>,
-    asks: Vec<requests::Ask>,
+    asks: Vec<requests::HookRequest>,
     /// The warnings that have been shown. Each is shown only once.
     warnings: BTreeSet<String>,
 }
@@ -97,7 +97,7 @@ impl ClaudeTerminal {
 
     fn key_pressed(&mut self, is_enter: bool, out: &mut Vec<Signal>) {
         out.push(Signal::KeyPressed);
-        self.run.asks.iter_mut().for_each(requests::Ask::note_key);
+        self.run.asks.iter_mut().for_each(requests::HookRequest::note_key);
         // While a dialog is open, the keys go to it and not to a draft.
         if !self.run.status.has_dialog() {
             self.run.input_box.key_pressed(is_enter && self.run.turn.is_none());
@@ -117,7 +117,8 @@ impl Engine for ClaudeTerminal {
     fn launching(&mut self, launch: &Launch) {
         self.claude.forget_process(launch);
         // Claude's interface asks whether to trust the folder, and does not run in one that is not trusted.
-        (self.claude.run.trusted, self.claude.run.previews) = (true, None);
+        self.claude.run.trusted = true;
+        self.claude.run.previews = None;
         self.run = TerminalProcessState::default();
     }
 
@@ -128,7 +129,8 @@ impl Engine for ClaudeTerminal {
     fn read(&mut self, line: &[u8], out: &mut Vec<Signal>) {
         // A report that does not parse is from a hook whose input is malformed. Claude goes on without a reply.
         let Ok(report) = json::parse(line) else { return };
-        let (background, first) = (self.claude.run.background.clone(), out.len());
+        let background = self.claude.run.background.clone();
+        let first = out.len();
         self.read_report(report, out);
         // This signal goes first, because the end of a turn closes open tool calls unless tasks are running.
         if self.claude.run.background != background {
@@ -144,7 +146,8 @@ impl Engine for ClaudeTerminal {
 
     fn readiness(&self, overrides_hold: bool) -> Readiness {
         let run = &self.run;
-        // With no status, canopy cannot tell whether a dialog is open, and takes only a person's word for it.
+        // With no status, canopy cannot tell whether a dialog is open. It assumes that one is, unless a person has said
+        // to send the prompt anyway.
         let may_have_dialog = run.status.is_unknown() && !(overrides_hold && run.has_run_a_hook);
         if run.turn.is_some() || !run.typed_ahead.is_empty() || !run.asks.is_empty() {
             Readiness::Busy

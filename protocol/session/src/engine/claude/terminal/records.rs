@@ -1,5 +1,5 @@
-//! The records of Claude's transcript that tell of things for which no hook runs: what becomes of the prompts in
-//! Claude's own queue, words that are added to an approval, and the commands that Claude carries out without the model.
+//! Reads Claude's transcript for the things that run no hook: what happens to the prompts in Claude's own queue, text
+//! that a person adds to an approval, and the commands that Claude carries out without the model.
 
 use canopy_wire::event::Severity;
 use serde::Deserialize;

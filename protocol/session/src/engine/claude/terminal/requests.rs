@@ -1,8 +1,9 @@
 //! Requests in Claude's interface. Each has a dialog in the terminal and a hook that waits, and the first answer
 //! from either wins. A reply goes to the hook that asked, so it cannot reach another call.
 //!
-//! A subagent in the background is the exception: Claude shows its dialog only once the host has released its hook.
-//! After that, another client's answer is pressed as a key, and is refused wherever the key could go astray.
+//! A subagent in the background is the exception: Claude shows its dialog only once the terminal host has released its
+//! hook. After that, another client's answer is sent as a key press, and is refused if the key might reach anything but
+//! that dialog.
 
 use canopy_journal::terminal::Command;
 use canopy_wire::choices::Answer;
@@ -18,19 +19,19 @@ use crate::engine::Signal;
 
 /// An open request. Its `id` is that of the hook which waits for the answer, and is the request's handle.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Ask {
+pub(super) struct HookRequest {
     pub id: u64,
     since: Millis,
     /// The id of the tool call that the request is about.
     pub call: String,
     /// The subagent that is asking. This is empty for the main conversation.
     subagent: String,
-    route: Route,
+    route: AnswerPath,
 }
 
 /// How another client's answer reaches Claude.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-enum Route {
+enum AnswerPath {
     Hook,
     /// The hook has been released, and nobody has touched the dialog.
     Key,
@@ -41,16 +42,16 @@ enum Route {
 const YES_KEY: &str = "1";
 const NO_KEY: &str = "\x1b";
 
-impl Ask {
+impl HookRequest {
     pub fn note_key(&mut self) {
-        if self.route == Route::Key {
-            self.route = Route::Closed;
+        if self.route == AnswerPath::Key {
+            self.route = AnswerPath::Closed;
         }
     }
 
     /// Whether Claude is keeping back the request's dialog. `in_background` lists the subagents that run there.
     fn is_hidden(&self, in_background: &[String]) -> bool {
-        self.route == Route::Hook && in_background.contains(&self.subagent)
+        self.route == AnswerPath::Hook && in_background.contains(&self.subagent)
     }
 }
 
@@ -59,7 +60,8 @@ impl ClaudeTerminal {
         self.note_work(hook, out);
         let call = self.claim_call(hook).unwrap_or_else(|| format!("hook-{}-{}", hook.at, hook.id));
         let subagent = hook.subagent().to_owned();
-        // A key can only say Yes or No, so a request that may come to be answered by one offers nothing more.
+        // A subagent's request may have to be answered by a key, which can say only Yes or No. So it offers no
+        // "always".
         let suggestions =
             if subagent.is_empty() { &hook.input["permission_suggestions"] } else { &Value::Null };
         let ask = json!({
@@ -69,7 +71,13 @@ impl ClaudeTerminal {
             "permission_suggestions": suggestions,
         });
         self.claude.ask_to_use_tool(&hook.id.to_string(), &ask, out);
-        self.run.asks.push(Ask { id: hook.id, since: hook.at, call, subagent, route: Route::Hook });
+        self.run.asks.push(HookRequest {
+            id: hook.id,
+            since: hook.at,
+            call,
+            subagent,
+            route: AnswerPath::Hook,
+        });
     }
 
     /// Finds the call that a request is about. The hook has no id for it, and parallel calls ask in any order.
@@ -97,7 +105,8 @@ impl ClaudeTerminal {
         let id =
             handle.parse().map_err(|_| ErrorCode::Internal.because("that request has no hook"))?;
         let mut decision = self.claude.reply(handle, request, answer)?;
-        if let Some(ask) = self.run.asks.iter().find(|ask| ask.id == id && ask.route != Route::Hook)
+        if let Some(ask) =
+            self.run.asks.iter().find(|ask| ask.id == id && ask.route != AnswerPath::Hook)
         {
             if answer.message.is_some() {
                 return Err(ErrorCode::Unsupported.because(
@@ -115,9 +124,9 @@ impl ClaudeTerminal {
     }
 
     /// Returns the command that presses `key` in the dialog of `ask`, if that is sure to be what Claude shows.
-    fn choose(&self, ask: &Ask, key: &str) -> Result<Command, Refusal> {
-        let has_dialog = |it: &Ask| !it.is_hidden(&self.claude.run.subagents);
-        let reason = if ask.route == Route::Closed || !self.run.input_box.is_empty() {
+    fn choose(&self, ask: &HookRequest, key: &str) -> Result<Command, Refusal> {
+        let has_dialog = |it: &HookRequest| !it.is_hidden(&self.claude.run.subagents);
+        let reason = if ask.route == AnswerPath::Closed || !self.run.input_box.is_empty() {
             "someone has pressed keys there"
         } else if self.run.asks.iter().any(|other| other.id != ask.id && has_dialog(other)) {
             "another request is open there"
@@ -131,7 +140,8 @@ impl ClaudeTerminal {
 
     pub(super) fn hook_released(&mut self, id: u64, at: Millis) {
         if let Some(ask) = self.run.asks.iter_mut().find(|ask| ask.id == id) {
-            (ask.route, ask.since) = (Route::Key, at);
+            ask.route = AnswerPath::Key;
+            ask.since = at;
         }
     }
 
@@ -147,19 +157,20 @@ impl ClaudeTerminal {
         }
     }
 
-    /// Denies every open request. Between turns these are subagents', and Escape would close only one.
+    /// Denies every open request. Between turns these come from subagents, and Escape would close only one of them.
     pub(super) fn deny_all(&mut self) {
         let denial = json!({"behavior": "deny", "message": "The user cancelled this."});
-        for Ask { id, route, .. } in std::mem::take(&mut self.run.asks) {
+        for HookRequest { id, route, .. } in std::mem::take(&mut self.run.asks) {
             self.claude.forget_ask(&id.to_string());
             self.send(&match route {
-                Route::Hook => reply_with(id, &denial),
-                Route::Key | Route::Closed => Command::Choose(NO_KEY.into()),
+                AnswerPath::Hook => reply_with(id, &denial),
+                AnswerPath::Key | AnswerPath::Closed => Command::Choose(NO_KEY.into()),
             });
         }
     }
 
-    /// Claude kills a waiting hook when its dialog is refused or the turn is interrupted.
+    /// Closes the request of a hook that has ended unanswered. Claude kills a waiting hook when its dialog is refused
+    /// or the turn is interrupted.
     pub(super) fn hook_ended(&mut self, id: u64, out: &mut Vec<Signal>) {
         let Some(call) = self.run.asks.iter().find(|ask| ask.id == id).map(|ask| ask.call.clone())
         else {
@@ -169,22 +180,24 @@ impl ClaudeTerminal {
         self.close_requests(|ask| ask.id == id, Signal::retracted, out);
     }
 
-    /// Closes the requests that were made before the time `at`, when Claude's last dialog closed. After a Yes in
-    /// the terminal, nothing else says so until the tool has ended.
+    /// Closes the requests that were made before `at`, the time when Claude's last dialog closed. Without this, a
+    /// request that was allowed in the terminal would stay open until its tool ended.
     pub(super) fn dialogs_closed(&mut self, at: Millis, out: &mut Vec<Signal>) {
         let in_background = self.claude.run.subagents.clone();
-        let was_shown = |ask: &Ask| ask.since < at && !ask.is_hidden(&in_background);
+        let was_shown = |ask: &HookRequest| ask.since < at && !ask.is_hidden(&in_background);
         self.close_requests(was_shown, Signal::answered_in_terminal, out);
     }
 
     /// Closes the `chosen` requests with the `signal` for each handle, and lets their hooks end.
     pub(super) fn close_requests(
         &mut self,
-        chosen: impl Fn(&Ask) -> bool,
+        chosen: impl Fn(&HookRequest) -> bool,
         signal: fn(String) -> Signal,
         out: &mut Vec<Signal>,
     ) {
-        for Ask { id, .. } in Vec::from_iter(self.run.asks.extract_if(.., |ask| chosen(ask))) {
+        for HookRequest { id, .. } in
+            Vec::from_iter(self.run.asks.extract_if(.., |ask| chosen(ask)))
+        {
             self.claude.forget_ask(&id.to_string());
             self.send(&Command::Reply { id, output: None });
             out.push(signal(id.to_string()));

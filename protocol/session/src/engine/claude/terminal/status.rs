@@ -33,14 +33,16 @@ impl ClaudeTerminal {
             sent.has_worked |= status.is_busy();
         }
         if status.status == "idle" {
-            // No hook runs when a person stops a task from Claude's own list.
+            // An idle Claude has no tasks. Clear them here, because no hook runs when a person stops a task from
+            // Claude's own list.
             self.claude.set_tasks(&[]);
         }
         if !status.is_busy() && !status.has_dialog() {
             self.end_stopped_turn(None, out);
             self.claude.run.background.thinking = self.has_work_to_come();
         }
-        // SessionStart is due before Claude does any work, so by the end of some work it is overdue.
+        // The SessionStart hook runs before Claude does any work. If Claude has finished some work and no hook has run,
+        // its hooks are off.
         if before.is_busy() && !status.is_busy() && !self.run.has_run_a_hook {
             self.warn_once(NO_HOOKS.into(), out);
         }

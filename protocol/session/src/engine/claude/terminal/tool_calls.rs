@@ -37,8 +37,9 @@ pub(super) struct Call {
 impl ClaudeTerminal {
     pub(super) fn tool_called(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
         self.note_work(hook, out);
-        let (id, name, input) =
-            (hook.field("tool_use_id"), hook.field("tool_name"), &hook.input["tool_input"]);
+        let id = hook.field("tool_use_id");
+        let name = hook.field("tool_name");
+        let input = &hook.input["tool_input"];
         if self.run.calls.iter().any(|call| call.id == id) {
             return;
         }
@@ -62,7 +63,8 @@ impl ClaudeTerminal {
         if subagent.is_empty() {
             return Meta::default();
         }
-        // No hook names the call behind a subagent in the foreground. They start in the order of their calls.
+        // No hook says which call started a subagent in the foreground. Subagents start in the order of their calls, so
+        // take the first call that has none yet.
         let calls = &mut self.run.calls;
         let known = calls.iter().position(|call| call.subagent.as_deref() == Some(subagent));
         let is_unclaimed =
@@ -75,7 +77,8 @@ impl ClaudeTerminal {
     }
 
     pub(super) fn tool_succeeded(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
-        let (id, response) = (hook.field("tool_use_id"), &hook.input["tool_response"]);
+        let id = hook.field("tool_use_id");
+        let response = &hook.input["tool_response"];
         match self.run.calls.iter().find(|call| call.id == id) {
             Some(call) if call.was_denied => {
                 out.push(Signal::Notice(Severity::Warning, DENIED_TOO_LATE.into()))
@@ -93,7 +96,8 @@ impl ClaudeTerminal {
             self.claude.run.subagents.push(subagent.clone());
             self.claude.run.background.thinking = true;
             for call in self.run.calls.iter_mut().filter(|call| call.id == id) {
-                (call.subagent, call.is_in_background) = (Some(subagent.clone()), true);
+                call.subagent = Some(subagent.clone());
+                call.is_in_background = true;
             }
         }
         self.end_call(id, json!({"content": readable(response)}), response, out);
@@ -118,14 +122,14 @@ impl ClaudeTerminal {
     pub(super) fn subagent_stopped(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
         let subagent = hook.subagent();
         self.claude.run.subagents.retain(|id| id != subagent);
-        let is_its =
+        let started_subagent =
             |call: &mut Call| call.is_in_background && call.subagent.as_deref() == Some(subagent);
-        for call in self.run.calls.extract_if(.., is_its) {
+        for call in self.run.calls.extract_if(.., started_subagent) {
             self.claude.subagent_ended(&call.id, "completed", out);
         }
     }
 
-    /// Ends the calls that the end of the turn leaves open. A subagent in the background keeps its own.
+    /// Ends the calls that are still open when the turn ends, except those of a subagent in the background.
     pub(super) fn abandon_calls(&mut self, out: &mut Vec<Signal>) {
         let subagents = self.claude.run.subagents.clone();
         let lives_on = |call: &Call| {

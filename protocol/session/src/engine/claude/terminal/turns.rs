@@ -74,7 +74,8 @@ impl ClaudeTerminal {
         let Some(SentPrompt { ticket, has_marker, .. }) = self.run.sent_prompt.take() else {
             return false;
         };
-        // If a person has typed since, the key would delete one of their characters and not the marker.
+        // Delete the marker with Backspace, unless a person has typed since. The key would then delete one of their
+        // characters instead.
         if has_marker && !self.run.input_box.may_have_draft {
             self.send(&Command::Type(keys::REMOVE_MARKER.into()));
         }
@@ -83,11 +84,12 @@ impl ClaudeTerminal {
     }
 
     pub(super) fn prompt_submitted(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
-        let (prompt, id) = (&*without_paste_tags(hook.field("prompt")), hook.prompt_id());
+        let prompt = &*without_paste_tags(hook.field("prompt"));
+        let id = hook.prompt_id();
         if hook.field("source") == "system" || prompt.starts_with("<task-notification>") {
             if self.run.turn.is_none() {
                 out.push(Signal::Began(None));
-                self.name_turn(id, out);
+                self.open_turn(id, out);
             }
             return;
         }
@@ -100,7 +102,8 @@ impl ClaudeTerminal {
         if self.run.sent_prompt.is_none() {
             self.run.input_box.person_prompted();
         }
-        // A slash command in Claude's queue runs this hook only once it is taken, so a new id is the command's own.
+        // A new id means that Claude has taken the next prompt from its own queue. A slash command is the exception: it
+        // runs this hook only when it is taken, so the new id is its own.
         if !prompt.starts_with('/') {
             self.begin_typed_ahead(id, out);
         }
@@ -111,12 +114,12 @@ impl ClaudeTerminal {
         if self.run.sent_prompt.is_none() && is_queued {
             return self.run.typed_ahead.push_back(TypedAhead { text: prompt.into(), at: hook.at });
         }
-        // The hook that ends an interrupted turn may run late.
+        // If a turn is still open, it was interrupted, and the hook that says so has not run yet.
         self.end_turn(Ending::plain(StopReason::Cancelled), out);
         if !self.begin_sent_prompt(out) {
             out.push(Signal::Prompted(prompt.into()));
         }
-        self.name_turn(id, out);
+        self.open_turn(id, out);
     }
 
     /// Makes sure that a turn is open, because `hook` shows that the main conversation is at work.
@@ -126,13 +129,14 @@ impl ClaudeTerminal {
         }
         self.begin_typed_ahead(hook.prompt_id(), out);
         if self.run.turn.is_none() {
-            // With the same id, the last turn goes on, as when a user's Stop hook demands more while subagents work.
+            // A hook with the id of the last turn continues that turn's work, and does not begin canopy's prompt. This
+            // happens when a user's Stop hook demands more while subagents work.
             let is_new = hook.prompt_id() != self.run.ended_prompt_id;
             if !(is_new && self.begin_sent_prompt(out)) {
                 out.push(Signal::Began(None));
             }
         }
-        self.name_turn(hook.prompt_id(), out);
+        self.open_turn(hook.prompt_id(), out);
     }
 
     /// Begins the turn of the next prompt in Claude's own queue, if `prompt_id` is new. No hook runs when Claude
@@ -147,11 +151,12 @@ impl ClaudeTerminal {
             self.end_turn(Ending::plain(StopReason::Cancelled), out);
             self.run.typed_ahead.pop_front();
             out.push(Signal::Prompted(prompt.text));
-            self.name_turn(prompt_id, out);
+            self.open_turn(prompt_id, out);
         }
     }
 
-    fn name_turn(&mut self, prompt_id: &str, out: &mut Vec<Signal>) {
+    /// Opens the turn that Claude knows by `prompt_id`, unless it is the open turn already.
+    fn open_turn(&mut self, prompt_id: &str, out: &mut Vec<Signal>) {
         if self.run.turn.as_ref().is_none_or(|turn| turn.prompt_id != prompt_id) {
             self.run.turn = Some(Turn { prompt_id: prompt_id.into(), has_stopped: false });
             out.extend(Uuid::try_parse(prompt_id).ok().map(Signal::PromptStored));
@@ -166,8 +171,11 @@ impl ClaudeTerminal {
         self.claude.set_timers(items(&hook.input["session_crons"]));
         out.push(Signal::Remembered);
         self.run.replies.shown_until = hook.at;
-        self.run.turn.iter_mut().for_each(|turn| turn.has_stopped = true);
-        // The status says when the turn is really over, except that it stays busy while subagents work.
+        if let Some(turn) = &mut self.run.turn {
+            turn.has_stopped = true;
+        }
+        // Usually the turn ends once the status is no longer busy. But the status stays busy while subagents work, so
+        // end the turn now in that case too.
         if !self.run.status.is_busy() || !self.claude.run.subagents.is_empty() {
             self.end_stopped_turn(None, out);
         }
@@ -212,7 +220,8 @@ impl ClaudeTerminal {
 
     /// Whether `hook` belongs to a turn that has ended. Claude does not wait for every hook, so some run late.
     pub(super) fn is_of_ended_turn(&self, hook: &Hook) -> bool {
-        let (id, run) = (hook.prompt_id(), &self.run);
+        let id = hook.prompt_id();
+        let run = &self.run;
         let goes_on = run.turn.as_ref().is_some_and(|turn| turn.prompt_id == id);
         !id.is_empty() && id == run.ended_prompt_id && !goes_on
     }
@@ -221,7 +230,8 @@ impl ClaudeTerminal {
         let Some(Turn { prompt_id, .. }) = self.run.turn.take() else { return };
         self.run.replies.forget_latest();
         self.abandon_calls(out);
-        (self.run.ended_prompt_id, self.run.cancel) = (prompt_id, None);
+        self.run.ended_prompt_id = prompt_id;
+        self.run.cancel = None;
         self.claude.run.background.thinking = self.has_work_to_come();
         out.push(Signal::Ended(ending));
     }

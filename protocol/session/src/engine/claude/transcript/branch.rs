@@ -53,13 +53,13 @@ pub struct Branch {
 impl Tree {
     pub fn add(&mut self, record: &Record, offset: u64) {
         let Some(id) = record.id().filter(|id| !self.nodes.contains_key(id)) else { return };
-        let part = record.part();
+        let role = record.role();
         let parent = match uuid(&record.parent_uuid).or(uuid(&record.logical_parent_uuid)) {
             // The parent's line may have been only partly written. If so, assume the latest turn.
             Some(parent) => self.nodes.get(&parent).map(|it| it.turn).or(self.latest),
-            None => self.latest.filter(|_| part == RecordRole::Compaction),
+            None => self.latest.filter(|_| role == RecordRole::Compaction),
         };
-        let turn = match (parent, &part) {
+        let turn = match (parent, &role) {
             (None, _) | (_, RecordRole::Prompt | RecordRole::Command(_)) => {
                 self.turns.push(Turn {
                     parent,
@@ -74,11 +74,12 @@ impl Tree {
         };
         self.nodes.insert(id, Node { turn, offset });
         self.latest = Some(turn);
-        self.turns[turn].unfinished = match part {
+        self.turns[turn].unfinished = match role {
             RecordRole::Bookkeeping | RecordRole::Compaction => return,
-            RecordRole::Prompt | RecordRole::Steer | RecordRole::Nudge | RecordRole::ToolResult => {
-                true
-            }
+            RecordRole::Prompt
+            | RecordRole::Steer
+            | RecordRole::Notification
+            | RecordRole::ToolResult => true,
             RecordRole::Reply => record.message["stop_reason"] == "tool_use",
             RecordRole::Command(_) | RecordRole::Interruption => false,
         };
@@ -138,7 +139,7 @@ impl Branch {
         self.turns().rev().take(turns).last().map(|turn| turn.offset)
     }
 
-    /// The last turn has not reached its end.
+    /// Whether the transcript stops in the middle of the last turn.
     pub fn is_unfinished(&self) -> bool {
         self.tree.leaf.is_some_and(|leaf| self.tree.turns[leaf].unfinished)
     }

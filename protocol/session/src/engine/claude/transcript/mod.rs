@@ -16,7 +16,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use uuid::Uuid;
 
-use super::{items, text};
+use super::{SYNTHETIC_MODEL, items, text};
 
 pub use branch::{Branch, Tree};
 pub use replay::Replay;
@@ -72,7 +72,7 @@ enum RecordRole {
     /// A prompt that joined a running turn.
     Steer,
     /// A notification, such as from a background task, that the agent responds to without a prompt.
-    Nudge,
+    Notification,
     Reply,
     ToolResult,
     Interruption,
@@ -103,24 +103,24 @@ impl Record {
 
     /// Whether this record is part of the conversation, as opposed to bookkeeping.
     pub fn is_message(&self) -> bool {
-        self.id().is_some() && self.part() != RecordRole::Bookkeeping
+        self.id().is_some() && self.role() != RecordRole::Bookkeeping
     }
 
     /// Whether the model wrote this record, as opposed to Claude reporting an error or filling a gap.
     pub fn is_models_reply(&self) -> bool {
-        self.part() == RecordRole::Reply && self.is_api_error_message != true
+        self.role() == RecordRole::Reply && self.is_api_error_message != true
     }
 
     /// The text that the user or the agent said in this record.
     pub fn spoken(&self) -> impl Iterator<Item = &str> {
         let is_spoken =
-            matches!(self.part(), RecordRole::Prompt | RecordRole::Steer | RecordRole::Reply);
+            matches!(self.role(), RecordRole::Prompt | RecordRole::Steer | RecordRole::Reply);
         self.texts().filter(move |_| is_spoken)
     }
 
     /// The record's id and time, if it is a prompt that begins a turn.
     pub fn as_prompt(&self) -> Option<(Uuid, Millis)> {
-        self.id().zip(self.at()).filter(|_| self.part() == RecordRole::Prompt)
+        self.id().zip(self.at()).filter(|_| self.role() == RecordRole::Prompt)
     }
 
     /// Whether Claude needs this record to resume the conversation. The records that it does not need log its
@@ -139,15 +139,15 @@ impl Record {
         self.content().as_str().into_iter().chain(blocks)
     }
 
-    fn part(&self) -> RecordRole {
+    fn role(&self) -> RecordRole {
         let is_steer =
             |it: &Attachment| it.r#type == "queued_command" && it.command_mode == "prompt";
         match text(&self.r#type) {
             _ if self.is_sidechain == true => RecordRole::Bookkeeping,
-            "user" => self.users_part(),
+            "user" => self.role_of_user_record(),
             "assistant" if self.is_api_error_message == true => RecordRole::Reply,
             // Claude Code inserts a synthetic reply when it resumes a turn that was cut off.
-            "assistant" if self.message["model"] == "<synthetic>" => RecordRole::Bookkeeping,
+            "assistant" if self.message["model"] == SYNTHETIC_MODEL => RecordRole::Bookkeeping,
             "assistant" => RecordRole::Reply,
             "system" if self.subtype == "compact_boundary" => RecordRole::Compaction,
             "attachment" if self.attachment.as_ref().is_some_and(is_steer) => RecordRole::Steer,
@@ -155,21 +155,22 @@ impl Record {
         }
     }
 
-    fn users_part(&self) -> RecordRole {
+    fn role_of_user_record(&self) -> RecordRole {
         let said = self.texts().last().unwrap_or_default();
         match text(&self.origin["kind"]) {
             _ if items(self.content()).iter().any(|it| it["type"] == "tool_result") => {
                 RecordRole::ToolResult
             }
             _ if self.is_meta == true || self.is_compact_summary == true => RecordRole::Bookkeeping,
-            "task-notification" => RecordRole::Nudge,
-            _ if said.starts_with("<task-notification>") => RecordRole::Nudge,
+            "task-notification" => RecordRole::Notification,
+            _ if said.starts_with("<task-notification>") => RecordRole::Notification,
             _ if said.starts_with(INTERRUPTION_MARK) => RecordRole::Interruption,
             _ if said.starts_with("<command-") => {
-                let (name, args) = (tagged(said, "command-name"), tagged(said, "command-args"));
+                let name = tagged(said, "command-name");
+                let args = tagged(said, "command-args");
                 RecordRole::Command(format!("{name} {args}").trim().into())
             }
-            _ if SYNTHETIC_PREFIXES.iter().any(|side_query| said.starts_with(side_query)) => {
+            _ if SYNTHETIC_PREFIXES.iter().any(|prefix| said.starts_with(prefix)) => {
                 RecordRole::Bookkeeping
             }
             _ if said.is_empty() && items(self.content()).is_empty() => RecordRole::Bookkeeping,

@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::{KEEP_ALIVE, Record, RecordRole, without_paste_tags};
 use crate::engine::Signal;
 use crate::engine::claude::messages::content_of;
-use crate::engine::claude::{Claude, items, owned, text, turns};
+use crate::engine::claude::{COMPACTED, Claude, items, owned, text, turns};
 use crate::imported::{ImportedPrompt, ImportedTurn};
 
 /// A long turn is split into several [`ImportedTurn`]s, each from about this many bytes of transcript.
@@ -20,11 +20,12 @@ const IMPORTED_TURN_BYTES: usize = 256 * 1024;
 pub struct Replay {
     claude: Claude,
     imported_turn: ImportedTurn,
-    weight: usize,
+    bytes_read: usize,
     /// A command that counts as a prompt if the model answers it.
     command: Option<ImportedPrompt>,
     /// How the turn ended, if no more records follow. `None` while the turn has nothing to show.
     ending: Option<Ending>,
+    /// Whether the current turn is a keep-alive, which is left out.
     hidden: bool,
     /// The completed imported turns, each with the time at which it began.
     done: Vec<(Millis, ImportedTurn)>,
@@ -37,7 +38,7 @@ impl Replay {
         Self {
             claude: Claude::blank(Uuid::nil(), cwd.into()),
             imported_turn: ImportedTurn::default(),
-            weight: 0,
+            bytes_read: 0,
             command: None,
             ending: None,
             hidden: false,
@@ -49,37 +50,40 @@ impl Replay {
 
     /// Takes the next record of the branch, whose line had `size` bytes.
     pub fn read(&mut self, record: &Record, size: usize) {
-        let part = record.part();
-        if matches!(part, RecordRole::Prompt | RecordRole::Command(_) | RecordRole::Nudge) {
+        let role = record.role();
+        if matches!(role, RecordRole::Prompt | RecordRole::Command(_) | RecordRole::Notification) {
             self.end_turn();
             self.hidden = record.texts().next().is_some_and(|it| it.starts_with(KEEP_ALIVE));
         }
-        if self.hidden || part == RecordRole::Bookkeeping {
+        if self.hidden || role == RecordRole::Bookkeeping {
             return;
         }
         self.latest = record.at();
         self.began = self.began.or(self.latest);
         self.imported_turn.through = record.id().unwrap_or_default();
-        self.translate(record, part);
-        self.weight += size;
-        if self.weight >= IMPORTED_TURN_BYTES {
-            self.cut();
+        self.translate(record, role);
+        self.bytes_read += size;
+        if self.bytes_read >= IMPORTED_TURN_BYTES {
+            self.finish_imported_turn();
         }
     }
 
     /// Discards the output so far. The caller already has it, and read those records only for context.
     pub fn forget(&mut self) {
-        (self.imported_turn, self.weight, self.ending, self.began) =
-            (ImportedTurn::default(), 0, None, None);
+        self.imported_turn = ImportedTurn::default();
+        self.bytes_read = 0;
+        self.ending = None;
+        self.began = None;
         self.done.clear();
     }
 
     /// Ends the current turn. The caller must also call this after the last record.
     pub fn end_turn(&mut self) {
-        self.cut();
+        self.finish_imported_turn();
         // The ending gets an imported turn of its own, so that it carries the time at which the turn ended.
-        (self.imported_turn.ending, self.began) = (self.ending.take(), self.latest);
-        self.cut();
+        self.imported_turn.ending = self.ending.take();
+        self.began = self.latest;
+        self.finish_imported_turn();
         self.command = None;
         self.claude.run.tools.clear();
     }
@@ -89,7 +93,7 @@ impl Replay {
         std::mem::take(&mut self.done)
     }
 
-    fn translate(&mut self, record: &Record, part: RecordRole) {
+    fn translate(&mut self, record: &Record, role: RecordRole) {
         let prompt = |content: Vec<Content>| ImportedPrompt {
             reply_id: text(&record.uuid).into(),
             content: content.into(),
@@ -98,13 +102,14 @@ impl Replay {
             "Claude's transcript stops in the middle of this turn, as when its terminal is closed",
         );
         let mut signals = Vec::new();
-        self.ending = Some(match part {
+        self.ending = Some(match role {
             RecordRole::Prompt => {
                 self.imported_turn.prompt = Some(prompt(content(record)));
                 cut_off
             }
             RecordRole::Steer => {
-                let (message_id, meta) = (owned(&record.uuid), Meta::default());
+                let message_id = owned(&record.uuid);
+                let meta = Meta::default();
                 let chunk =
                     |content| Chunk { content, message_id: message_id.clone(), meta: meta.clone() };
                 let chunks = content(record).into_iter().map(chunk);
@@ -137,9 +142,9 @@ impl Replay {
                 return self.command = Some(prompt(vec![Content::text(line)]));
             }
             RecordRole::Compaction => {
-                return self.imported_turn.notices.push("the conversation was compacted".into());
+                return self.imported_turn.notices.push(COMPACTED.into());
             }
-            RecordRole::Nudge | RecordRole::Bookkeeping => return,
+            RecordRole::Notification | RecordRole::Bookkeeping => return,
         });
         self.imported_turn.updates.extend(signals.into_iter().filter_map(|signal| match signal {
             Signal::Update(update) => Some(update),
@@ -147,14 +152,14 @@ impl Replay {
         }));
     }
 
-    fn cut(&mut self) {
+    fn finish_imported_turn(&mut self) {
         let through = self.imported_turn.through;
         let imported_turn = std::mem::replace(
             &mut self.imported_turn,
             ImportedTurn { through, ..ImportedTurn::default() },
         );
         let began = self.began.take();
-        self.weight = 0;
+        self.bytes_read = 0;
         if imported_turn != self.imported_turn {
             self.done.push((began.unwrap_or_default(), imported_turn));
         }

@@ -1,12 +1,12 @@
-//! What a listing says of a transcript, from its first records and its last.
+//! Summarizes a transcript for a listing, from its first and last records.
 
 use std::path::PathBuf;
 
 use canopy_wire::Millis;
-use canopy_wire::limits::NAME;
+use canopy_wire::names::shorten_name;
 
 use super::{Record, RecordRole};
-use crate::engine::claude::owned;
+use crate::engine::claude::{SYNTHETIC_MODEL, owned};
 use crate::imported::opening_words;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -34,13 +34,13 @@ impl Summary {
     /// Reads one record. Pass every record until the conversation [has begun](Self::has_begun). After that,
     /// records may be skipped.
     pub fn read(&mut self, record: &Record) {
-        let name = |value| owned(value).map(|it| it.chars().take(NAME / 4).collect::<String>());
-        let part = record.part();
+        let name = |value| owned(value).map(|it| shorten_name(&it));
+        let role = record.role();
         if !self.has_begun {
-            self.begin(record, &part);
+            self.begin(record, &role);
         }
         let model = name(&record.message["model"])
-            .filter(|it| part == RecordRole::Reply && it != "<synthetic>");
+            .filter(|it| role == RecordRole::Reply && it != SYNTHETIC_MODEL);
         self.model = model.or(self.model.take());
         self.mode = name(&record.permission_mode).or(self.mode.take());
         self.users_title = name(&record.custom_title).or(self.users_title.take());
@@ -50,18 +50,19 @@ impl Summary {
         }
     }
 
-    fn begin(&mut self, record: &Record, part: &RecordRole) {
+    fn begin(&mut self, record: &Record, role: &RecordRole) {
         // Keep the first `cwd`, because later records follow the shell as it changes folder.
         if let Some(cwd) = owned(&record.cwd).filter(|_| self.cwd.as_os_str().is_empty()) {
-            (self.cwd, self.started) = (cwd.into(), record.at().unwrap_or_default());
+            self.cwd = cwd.into();
+            self.started = record.at().unwrap_or_default();
         }
-        match part {
+        match role {
             RecordRole::Prompt => {
                 self.first_prompt = opening_words(record.texts().last().unwrap_or_default())
             }
             RecordRole::Command(line) => self.first_prompt = opening_words(line),
             _ => {}
         }
-        self.has_begun = matches!(part, RecordRole::Prompt | RecordRole::Reply);
+        self.has_begun = matches!(role, RecordRole::Prompt | RecordRole::Reply);
     }
 }

@@ -1,4 +1,4 @@
-//! The agent's requests to its client.
+//! The requests that an ACP agent makes of its client: permissions and forms.
 
 use canopy_wire::Refusal;
 use canopy_wire::acp::{RequestOption, ToolCall, ToolContent, ToolKind};
@@ -34,8 +34,8 @@ impl Acp {
             _ => Err(rpc::METHOD_NOT_FOUND),
         };
         match request {
-            // The request crossed our cancel. The agent still waits for an answer, so cancel the request
-            // without asking the user.
+            // The agent sent this request before it read canopy's cancel. It still waits for an answer, so cancel the
+            // request without asking the user.
             Ok(request) if self.run.in_turn && self.run.cancelled => {
                 self.run
                     .auto_replies
@@ -66,7 +66,10 @@ impl Acp {
             .iter()
             .filter_map(|it| RequestOption::deserialize(it).ok())
             .collect();
-        (!options.is_empty()).then(|| Request {
+        if options.is_empty() {
+            return None;
+        }
+        Some(Request {
             request_id: String::new(),
             kind: if tool_call.kind == Some(ToolKind::SwitchMode) {
                 RequestKind::Plan
@@ -91,11 +94,12 @@ impl Acp {
 }
 
 pub fn reply(handle: &str, request: &Request, answer: &Answer) -> Result<String, Refusal> {
-    let chosen = || Ok(json!({"outcome": {"outcome": "selected", "optionId": answer.option_id}}));
-    Ok(rpc::result(
-        handle,
-        if forms::is_form(request) { forms::reply(request, answer) } else { chosen() }?,
-    ))
+    let result = if forms::is_form(request) {
+        forms::reply(request, answer)?
+    } else {
+        json!({"outcome": {"outcome": "selected", "optionId": answer.option_id}})
+    };
+    Ok(rpc::result(handle, result))
 }
 
 pub fn cancellation((handle, is_form): (String, bool)) -> String {

@@ -18,9 +18,9 @@ pub enum Phase {
     /// The next action is to launch the agent.
     #[default]
     Due,
-    /// A launch was decided, and no holder has reported on it.
+    /// A launch has been recorded, but no holder has reported yet that the agent started.
     Launching,
-    /// The process runs, and cannot take a prompt yet.
+    /// The agent's process is running, but cannot take a prompt yet.
     Starting,
     Running,
     /// The conversation is lent to a Claude that canopy does not run.
@@ -48,7 +48,7 @@ pub enum Phase {
     },
 }
 
-/// What follows once a stopping agent has gone.
+/// What the session does once its stopping agent has exited.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum AfterStop {
@@ -120,7 +120,7 @@ pub(super) struct RunningAgent {
     pub holder: Process,
     pub children: Vec<(u32, u64)>,
     pub since: Millis,
-    /// Why the agent's host cannot be reached, while it cannot.
+    /// Why the agent's SSH host cannot be reached. This is `None` while the link is up.
     pub link_lost: Option<String>,
 }
 
@@ -265,7 +265,8 @@ impl AgentLifecycle {
 
     pub fn back_off(&mut self, streak: u32, until: Millis, step: &mut Step) {
         if let Phase::Crashed { reason, .. } = self.phase.clone() {
-            let (since, delay) = (step.record.at, until.saturating_sub(step.record.at));
+            let since = step.record.at;
+            let delay = until.saturating_sub(step.record.at);
             let seconds = delay as f64 / 1000.0;
             announce(AgentState::Backoff, Some(&format!("relaunching in {seconds:.1} s")), step);
             self.phase = Phase::Backoff { reason, since, delay };
@@ -278,7 +279,7 @@ impl AgentLifecycle {
         self.phase = Phase::Parked { reason };
     }
 
-    pub fn note(&mut self, diagnostic: &str) {
+    pub fn add_diagnostic(&mut self, diagnostic: &str) {
         let tail =
             |text: &str| text.ceil_char_boundary(text.len().saturating_sub(DIAGNOSTICS_KEPT));
         self.diagnostics.extend([&diagnostic[tail(diagnostic)..], "\n"]);
@@ -286,12 +287,15 @@ impl AgentLifecycle {
     }
 
     fn stopped(&mut self, reason: String, then: AfterStop, step: &mut Step) {
-        self.lent_to.take_if(|_| then != AfterStop::Lend);
+        if then != AfterStop::Lend {
+            self.lent_to = None;
+        }
         match then {
             AfterStop::Lend => {
-                match self.phase.is_held() {
-                    true => announce(AgentState::Exited, Some(&reason), step),
-                    false => step.notice(Severity::Info, reason),
+                if self.phase.is_held() {
+                    announce(AgentState::Exited, Some(&reason), step);
+                } else {
+                    step.notice(Severity::Info, reason);
                 }
                 self.phase = Phase::Lent;
             }

@@ -21,11 +21,12 @@ const BYPASS: &str = "allow_bypass";
 
 /// An open permission request that can be answered with "always", and what that would change.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Ask {
+pub(super) struct AlwaysOffer {
     handle: String,
     updates: Vec<Value>,
 }
 
+/// The rules and folders that the user has allowed for the rest of the session.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Grants {
     rules: Arc<BTreeSet<String>>,
@@ -60,10 +61,6 @@ fn rule_text(rule: &Value) -> String {
         .map_or(tool.into(), |content| format!("{tool}({})", escape(content)))
 }
 
-fn option(id: &str, name: impl Into<String>, kind: OptionKind) -> RequestOption {
-    RequestOption { option_id: id.into(), name: name.into(), kind }
-}
-
 fn always_name(updates: &[Value]) -> String {
     let describe = |update: &Value| match text(&update["type"]) {
         "addRules" => items(&update["rules"]).iter().map(rule_text).collect(),
@@ -96,7 +93,9 @@ fn warning(ask: &Value) -> Option<String> {
 
 impl Claude {
     pub(super) fn ask_to_use_tool(&mut self, handle: &str, ask: &Value, out: &mut Vec<Signal>) {
-        let (id, name, input) = (text(&ask["tool_use_id"]), text(&ask["tool_name"]), &ask["input"]);
+        let id = text(&ask["tool_use_id"]);
+        let name = text(&ask["tool_name"]);
+        let input = &ask["input"];
         self.tool_used(id, name, input, &Meta::default(), out);
         let (kind, mut options, choices) = match name {
             "AskUserQuestion" => {
@@ -142,7 +141,7 @@ impl Claude {
 
     pub(super) fn forget_ask(&mut self, handle: &str) {
         self.run.asks.retain(|ask| ask.handle != handle);
-        self.release(handle);
+        self.take_held_request(handle);
     }
 
     pub(super) fn retract(&mut self, handle: &str, out: &mut Vec<Signal>) {
@@ -151,15 +150,16 @@ impl Claude {
     }
 
     fn plan_options(&self) -> Vec<RequestOption> {
-        let options = [
-            Some(option(ALLOW, "Go ahead, and ask before edits", OptionKind::AllowOnce)),
-            Some(option(ALWAYS, "Go ahead, and accept edits", OptionKind::AllowAlways)),
-            self.run.bypass.then(|| {
-                option(BYPASS, "Go ahead, and bypass permissions", OptionKind::AllowAlways)
-            }),
-            Some(option(DENY, "Keep planning", OptionKind::RejectOnce)),
+        let mut options = vec![
+            RequestOption::new(ALLOW, "Go ahead, and ask before edits", OptionKind::AllowOnce),
+            RequestOption::new(ALWAYS, "Go ahead, and accept edits", OptionKind::AllowAlways),
         ];
-        options.into_iter().flatten().collect()
+        if self.run.bypass {
+            let name = "Go ahead, and bypass permissions";
+            options.push(RequestOption::new(BYPASS, name, OptionKind::AllowAlways));
+        }
+        options.push(RequestOption::new(DENY, "Keep planning", OptionKind::RejectOnce));
+        options
     }
 
     fn permission_options(&mut self, handle: &str, ask: &Value) -> Vec<RequestOption> {
@@ -170,12 +170,16 @@ impl Claude {
             || ask["auto_mode_unchecked"] == true;
         let suggestions = if is_once_only { &[] } else { items(&ask["permission_suggestions"]) };
         let updates = self.narrowest_updates(suggestions);
-        let mut options = vec![option(ALLOW, "Allow", OptionKind::AllowOnce)];
+        let mut options = vec![RequestOption::new(ALLOW, "Allow", OptionKind::AllowOnce)];
         if !updates.is_empty() {
-            options.push(option(ALWAYS, always_name(&updates), OptionKind::AllowAlways));
-            self.run.asks.push(Ask { handle: handle.into(), updates });
+            options.push(RequestOption::new(
+                ALWAYS,
+                always_name(&updates),
+                OptionKind::AllowAlways,
+            ));
+            self.run.asks.push(AlwaysOffer { handle: handle.into(), updates });
         }
-        options.push(option(DENY, "Deny", OptionKind::RejectOnce));
+        options.push(RequestOption::new(DENY, "Deny", OptionKind::RejectOnce));
         options
     }
 
@@ -251,12 +255,13 @@ impl Claude {
     }
 
     pub(super) fn answered(&mut self, handle: &str, answer: &Answer, out: &mut Vec<Signal>) {
-        out.extend((answer.option_id == BYPASS).then_some(Signal::BypassChosen));
+        if answer.option_id == BYPASS {
+            out.push(Signal::BypassChosen);
+        }
         for ask in self.run.asks.extract_if(.., |ask| ask.handle == handle) {
-            ask.updates
-                .iter()
-                .filter(|_| answer.option_id == ALWAYS)
-                .for_each(|update| self.grants.remember(update));
+            if answer.option_id == ALWAYS {
+                ask.updates.iter().for_each(|update| self.grants.remember(update));
+            }
         }
     }
 }
