@@ -31,14 +31,15 @@ async fn session_of(api: &Api, client: &Identity) -> Option<Uuid> {
         (process::ancestors(pid), session_variable(pid).filter(|key| home.session(*key).exists()))
     })
     .await;
-    let is_above = |session: &Session| {
+    let is_ancestor = |session: &Session| {
         let root = session.agent().or(session.lent_to());
         root.is_some_and(|root| ancestors.contains(root))
     };
     api.sessions.registry.loaded().await;
     let sessions = api.sessions.registry.resident();
-    let above = sessions.iter().find(|slot| slot.session().is_some_and(|it| is_above(&it)));
-    above.map(|slot| slot.key).or(named)
+    let enclosing =
+        sessions.iter().find(|handle| handle.session().is_some_and(|it| is_ancestor(&it)));
+    enclosing.map(|handle| handle.key).or(named)
 }
 
 fn session_variable(pid: u32) -> Option<Uuid> {
@@ -125,7 +126,8 @@ pub async fn check_terminal(api: &Api, client: &Identity) -> Result<(), Refusal>
     }
 }
 
-/// Keeps the slash commands of Claude's own interface to the owner. Some of them grant rights, or sign out.
+/// Refuses a slash command for Claude's own interface unless the owner sends it, because some commands grant rights or
+/// sign out.
 pub async fn check_prompt(
     api: &Api,
     client: &Identity,
@@ -175,8 +177,8 @@ fn forbidden_action(verb: &str, params: &Value) -> Option<&'static str> {
 }
 
 fn mode_of(api: &Api, key: Uuid) -> Option<String> {
-    let slot = api.sessions.registry.resident().into_iter().find(|slot| slot.key == key)?;
-    Some(slot.session()?.row().permission_mode)
+    let handle = api.sessions.registry.resident().into_iter().find(|handle| handle.key == key)?;
+    Some(handle.session()?.row().permission_mode)
 }
 
 fn refusal(action: &str) -> Refusal {

@@ -36,7 +36,7 @@ pub struct Lanes {
 }
 
 impl Lanes {
-    /// Waits until no request is left that must outlive its client. The remaining requests may be dropped.
+    /// Waits until every request that must outlive its client has finished. The remaining requests may be dropped.
     pub async fn settled(&self) {
         drop(self.completion_guards.write().await);
     }

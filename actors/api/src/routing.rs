@@ -21,7 +21,8 @@ const INQUIRY_TIME: Duration = Duration::from_secs(2);
 
 /// Runs a request on whichever machine has its session.
 pub async fn run(request: &Request<'_>, verb: &str, mut params: Value) -> Result<Value, Refusal> {
-    let (api, caller) = (request.api, request.caller);
+    let api = request.api;
+    let caller = request.caller;
     agents::check_request(api, &caller.identity, verb, &params).await?;
     if let Some(machine) = destination(api, caller, verb, &mut params).await? {
         request.release_lane();
@@ -46,7 +47,8 @@ async fn destination(
     verb: &str,
     params: &mut Value,
 ) -> Result<Option<String>, Refusal> {
-    let (fleet, registry) = (&api.fleet.machines, &api.sessions.registry);
+    let fleet = &api.fleet.machines;
+    let registry = &api.sessions.registry;
     if caller.is_forwarded.get() {
         let why = "this connection leads to one machine; ask on a control connection";
         let refusal = || ErrorCode::NoSuchMachine.because(why);
@@ -96,7 +98,8 @@ pub async fn machine_of(api: &Api, caller: &Caller, key: Uuid) -> Result<Option<
     }
     api.fleet.machines.joined().await;
     if api.fleet.machines.owner(key)?.is_none() {
-        let (links, query) = (api.fleet.peers.live_links(), key.to_string());
+        let links = api.fleet.peers.live_links();
+        let query = key.to_string();
         let asked =
             links.iter().map(|it| api.fleet.find(&caller.peer_channels, it.machine(), &query));
         let mut answers: FuturesUnordered<_> = asked.collect();
@@ -141,7 +144,8 @@ async fn find_elsewhere(
         let machine = machine_of(api, caller, key).await?.ok_or(not_here)?;
         return api.fleet.find(channels, &machine, query).await;
     }
-    let (rows, lower) = (fleet.rows(&api.sessions.registry), query.to_lowercase());
+    let rows = fleet.rows(&api.sessions.registry);
+    let lower = query.to_lowercase();
     let begins =
         |row: &&Row| query.len() >= SHORTEST_PREFIX && row.key.to_string().starts_with(&lower);
     let machine = |row: &Row| row.machine.clone().unwrap_or_default();

@@ -18,8 +18,8 @@ pub struct Status {
 impl Status {
     /// Returns the session's status line if it differs from the one last sent to the client.
     pub async fn line_if_changed(&mut self, session: &Session) -> Option<StatusLine> {
-        let last_inputs = (session.gauge(), session.file_change_marker());
-        if self.last_inputs.replace(last_inputs) == Some(last_inputs) {
+        let inputs = (session.gauge(), session.file_change_marker());
+        if self.last_inputs.replace(inputs) == Some(inputs) {
             return None;
         }
         let line = of(session).await;

@@ -21,7 +21,8 @@ impl Clock {
 
     /// A clock that moves with tokio's, for tests that pause time.
     pub fn simulated() -> Self {
-        let (began, start) = (Instant::now(), canopy_shim::now());
+        let began = Instant::now();
+        let start = canopy_shim::now();
         Self::with_wall(move || start + began.elapsed().as_millis() as Millis)
     }
 

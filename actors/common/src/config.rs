@@ -35,7 +35,7 @@ impl Config {
         self.settings.borrow().clone()
     }
 
-    /// The receiver wakes whenever a reload changes the settings.
+    /// Returns a receiver that wakes whenever a reload changes the settings.
     pub fn subscribe(&self) -> watch::Receiver<Arc<Settings>> {
         self.settings.subscribe()
     }
@@ -56,7 +56,8 @@ impl Config {
         &self,
         merge: impl FnOnce(Settings, &Settings) -> Settings,
     ) -> Result<(), BadSettings> {
-        let (file, load) = (self.home.config_file(), self.load.clone());
+        let file = self.home.config_file();
+        let load = self.load.clone();
         let loaded = off_thread(move || load(&file)).await;
         let settings = loaded.inspect_err(|error| warn!("keeping the old settings: {error}"))?;
         self.settings.send_if_modified(|current| {

@@ -104,7 +104,7 @@ fn install(program: &[u8], path: &Path) -> io::Result<()> {
 /// child also shares the file's lock, so waiting for the lock waits for the child.
 fn write_program(mut source: impl Read, path: &Path) -> io::Result<()> {
     private::create_folder(path.parent().unwrap_or(path))?;
-    // Several commands may write the launcher at once.
+    // Give the draft this process's id, because several commands may write the launcher at once.
     let draft = path.with_added_extension(format!("{}.new", std::process::id()));
     let mut write = || {
         let mut copy = private::file().truncate(true).mode(0o700).open(&draft)?;

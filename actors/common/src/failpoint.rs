@@ -12,6 +12,7 @@ pub fn arm(name: String, times: u32) {
     ARMED.lock().unwrap_or_else(PoisonError::into_inner).insert(name, times);
 }
 
+/// Marks the point `name`. This panics if a test has armed that point.
 pub fn pass(name: impl Display) {
     if !cfg!(debug_assertions) {
         return;

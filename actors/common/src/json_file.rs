@@ -39,7 +39,8 @@ where
         change: impl FnOnce(&mut T) -> Result<R, Refusal>,
     ) -> Result<R, Refusal> {
         let editing = self.editing.clone().lock_owned().await;
-        let (content, file) = (self.content().await?.clone(), self.file.clone());
+        let content = self.content().await?.clone();
+        let file = self.file.clone();
         let mut draft = content.borrow().clone();
         let result = change(&mut draft)?;
         if draft == *content.borrow() {

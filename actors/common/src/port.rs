@@ -35,7 +35,8 @@ impl Port {
     /// If the port could not be opened, shows the reason on its listener's node in the supervision tree.
     pub fn describe(&self, node: &mut Node) {
         if let Self::Failed { reason, .. } = self {
-            (node.state, node.reason) = ("restarting".into(), Some(reason.clone()));
+            node.state = "restarting".into();
+            node.reason = Some(reason.clone());
         }
     }
 }

@@ -9,7 +9,7 @@ use tempfile::TempDir;
 
 use crate::config::Config;
 
-/// A data folder of its own, whose `config.toml` has `settings`.
+/// Makes a temporary data folder whose `config.toml` has `settings`, and loads it.
 pub fn config(settings: &str) -> (TempDir, Config) {
     let folder = tempfile::tempdir().unwrap();
     let home = Home::at(folder.path());
@@ -17,7 +17,7 @@ pub fn config(settings: &str) -> (TempDir, Config) {
     (folder, Config::load(home, Settings::load).unwrap())
 }
 
-/// Time passes only while everything waits, and then at once.
+/// Runs `test` on a paused clock. Whenever every task is waiting, the clock jumps to the next timer.
 pub fn on_paused_clock(test: impl Future<Output = ()>) {
     let runtime = || {
         tokio::runtime::Builder::new_current_thread()

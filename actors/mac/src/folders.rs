@@ -14,9 +14,11 @@ use crate::{is_mac, responsible_app};
 
 /// The protected folders that people keep projects in, below the home folder.
 pub const USUAL: [&str; 3] = ["Desktop", "Documents", "Downloads"];
-/// The folders of iCloud Drive and of other cloud drives, below the home folder, and that of other disks.
+/// The other protected folders: those of iCloud Drive and other cloud drives, below the home folder, and the one where
+/// other disks are mounted.
 const OTHERS: [&str; 3] = ["Library/Mobile Documents", "Library/CloudStorage", "/Volumes"];
-/// Long enough for someone at the Mac to answer its dialog, and short enough to wait for on a phone.
+/// How long to wait for macOS's dialog. This gives someone at the Mac time to answer, without keeping a remote client
+/// waiting for long.
 const DIALOG_WAIT: Duration = Duration::from_secs(10);
 const SETTING: &str = "System Settings > Privacy & Security > Files & Folders";
 
@@ -30,7 +32,8 @@ pub async fn check_access(folder: &Path) -> Result<(), Refusal> {
     list.arg("-f").arg(folder.join(".")).env("LC_ALL", "C").current_dir("/").kill_on_drop(true);
     list.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
     let complaint = async { list.spawn().ok()?.wait_with_output().await.ok().map(|it| it.stderr) };
-    let (folder, app) = (folder.display(), responsible_app());
+    let folder = folder.display();
+    let app = responsible_app();
     let message = match tokio::time::timeout(DIALOG_WAIT, complaint).await {
         Ok(Some(said)) if String::from_utf8_lossy(&said).contains("Operation not permitted") => {
             format!(

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use crate::{find_program, is_mac};
 
-/// The name that the kernel has now, in lower case. A Mac takes a new one from each network that it joins.
+/// The kernel's current host name, in lower case. A Mac takes a new one from each network that it joins.
 pub fn present_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().to_lowercase()
 }

@@ -1,4 +1,5 @@
-//! The local network, which macOS keeps an app off until it is allowed there. The refusal looks like a missing route.
+//! Detects that macOS denies canopy the local network, as it does to any app that the user has not allowed there. The
+//! denial looks like a missing route.
 
 use std::fmt::Display;
 use std::io;
@@ -11,7 +12,7 @@ use crate::{is_mac, responsible_app, simulation};
 /// The words for `EHOSTUNREACH`. They are matched as text, because some libraries and `ssh` give nothing else.
 const NO_ROUTE: &str = "No route to host";
 /// The discard port of the multicast group of all hosts. macOS counts any multicast as use of the local network.
-const NOWHERE_NEARBY: &str = "224.0.0.1:9";
+const PROBE_ADDRESS: &str = "224.0.0.1:9";
 
 /// Returns the text of a failure to connect. If macOS may be behind it, the text names the setting to change.
 pub fn explain(failure: impl Display) -> String {
@@ -30,7 +31,7 @@ pub fn problem() -> Option<String> {
     let sent: io::Result<usize> = match simulation::has("local-network-denied") {
         Some(true) => Err(Errno::HOSTUNREACH.into()),
         Some(false) => Ok(0),
-        None => UdpSocket::bind("0.0.0.0:0").and_then(|it| it.send_to(&[], NOWHERE_NEARBY)),
+        None => UdpSocket::bind("0.0.0.0:0").and_then(|it| it.send_to(&[], PROBE_ADDRESS)),
     };
     sent.err().map(explain)
 }

@@ -2,7 +2,7 @@
 
 use std::io;
 
-/// How long the Mac may be left alone on each source of power.
+/// How long the Mac may be idle before it sleeps, on each source of power.
 #[derive(Debug, PartialEq)]
 pub struct SleepTimes {
     /// This is `None` on a Mac that has no battery.

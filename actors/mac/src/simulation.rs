@@ -1,7 +1,7 @@
 //! Lets a test say which platform canopy is on, and what that platform refuses. A release build ignores this.
 
-/// The file in the user's home folder that holds the test's words, such as `mac keychain-locked`. A variable
-/// would not do, because a service manager passes on none.
+/// The file in the user's home folder in which a test describes the platform, in words such as `mac keychain-locked`.
+/// An environment variable would not work, because a service manager passes none on.
 const FILE: &str = ".canopy-test-platform";
 
 /// Whether the test's description of the platform has `word`. Returns `None` outside a test.

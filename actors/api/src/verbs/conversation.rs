@@ -29,14 +29,10 @@ pub async fn send_message(request: &Request<'_>, send: SendMessage) -> Result<Se
             "a prompt for later cannot also join the running turn; leave out one of the two",
         ));
     }
-    let (steer, at) = (send.steer, send.at.map(millis_of));
-    let decision = Decision::Queue { reply_id: reply_id.clone(), content, steer, at };
-    lease
-        .propose(
-            decision,
-            Supplied { env: send.env, mcp_servers: send.mcp_servers, replace: false },
-        )
-        .await?;
+    let at = send.at.map(millis_of);
+    let decision = Decision::Queue { reply_id: reply_id.clone(), content, at, steer: send.steer };
+    let supplied = Supplied { env: send.env, mcp_servers: send.mcp_servers, replace: false };
+    lease.propose(decision, supplied).await?;
     lease.view().await?.session.receipt(&reply_id)
 }
 
@@ -88,15 +84,9 @@ pub async fn pending_requests(
     let views = match request.named_session(&pending.session) {
         Some(named) => vec![request.session(&named).await?.view().await?],
         None => {
-            request.api.sessions.registry.loaded().await;
-            request
-                .api
-                .sessions
-                .registry
-                .resident()
-                .iter()
-                .filter_map(|handle| handle.feed().view.clone())
-                .collect()
+            let registry = &request.api.sessions.registry;
+            registry.loaded().await;
+            registry.resident().iter().filter_map(|handle| handle.feed().view.clone()).collect()
         }
     };
     let mut sessions: Vec<_> = views.into_iter().map(|view| view.session).collect();
@@ -171,14 +161,12 @@ async fn change(
     let lease = request.session(session).await?;
     let number = lease.propose(Decision::Change { change }, None).await?.next_change();
     request.release_lane();
-    let silent = |_| {
-        ErrorCode::AgentRefused
-            .because("the agent has not confirmed the change; restart the session to apply it")
+    let outcome = lease.until(|session| session.outcome_of_change(number));
+    let Ok(outcome) = tokio::time::timeout(LONGEST_WAIT, outcome).await else {
+        return Err(ErrorCode::AgentRefused
+            .because("the agent has not confirmed the change; restart the session to apply it"));
     };
-    tokio::time::timeout(LONGEST_WAIT, lease.until(|session| session.outcome_of_change(number)))
-        .await
-        .map_err(silent)???;
-    Ok(Done::default())
+    outcome?.map(|()| Done::default())
 }
 
 pub async fn session_options(

@@ -93,7 +93,8 @@ async fn stop_sessions(api: &Api, progress: watch::Sender<String>) -> Result<(),
     };
     let mut stops: FuturesUnordered<_> =
         api.sessions.registry.resident().iter().map(|handle| stop(handle.key)).collect();
-    let (all, mut outcome) = (stops.len(), Ok(()));
+    let all = stops.len();
+    let mut outcome = Ok(());
     while let Some(stopped) = stops.next().await {
         outcome = outcome.and(stopped);
         if all > TOO_FEW_TO_REPORT {
@@ -111,7 +112,7 @@ pub async fn stop_daemon(request: &Request<'_>, stop: StopDaemon) -> Result<Stop
         request.reporting(None, |progress| stop_sessions(request.api, progress)).await?;
         canopy_sessions::shell::close_all(&request.api.config.home).await;
         request.api.workers.close().await?;
-        // The daemon is about to exit, and no schedule may open a session before it has.
+        // Never lift the pause, so that no schedule opens a session between now and the daemon's exit.
         std::mem::forget(paused);
     }
     let running = registry.open_rows().iter().filter(|row| row.running).count();
@@ -129,14 +130,14 @@ pub async fn restart_worker(
     request: &Request<'_>,
     RestartWorker { name }: RestartWorker,
 ) -> Result<Done, Refusal> {
-    let take_its_table = |fresh: Settings, current: &Settings| {
+    let reload_this_worker = |fresh: Settings, current: &Settings| {
         let table = fresh.workers.get_key_value(&name).map(|(name, it)| (name.clone(), it.clone()));
         let mut settings = fresh.keeping_services_of(current);
         settings.workers.extend(table);
         settings
     };
     // The result can be ignored, because `reload_with` logs any error in the settings.
-    let _ = request.api.config.reload_with(take_its_table).await;
+    let _ = request.api.config.reload_with(reload_this_worker).await;
     request.release_lane();
     request.api.workers.restart(&name).await?;
     Ok(Done::default())
@@ -146,16 +147,16 @@ pub async fn check_agent(
     request: &Request<'_>,
     CheckAgent { cwd }: CheckAgent,
 ) -> Result<AgentReport, Refusal> {
-    let (api, settings) = (request.api, request.fresh_settings().await);
+    let api = request.api;
+    let settings = request.fresh_settings().await;
     request.release_lane();
     // In a folder that macOS protects, the login shell could hang. `check_mac` reports on such folders.
     let cwd = match cwd {
         Some(cwd) if canopy_mac::folders::check_access(&cwd).await.is_ok() => cwd,
         Some(_) | None => "/".into(),
     };
-    let cwd = off_thread(move || canopy_workspace::existing_folder(&cwd));
-    let (env, shell_problem) =
-        launch::own_environment_checked(&api.sessions.planner, &cwd.await?).await;
+    let cwd = off_thread(move || canopy_workspace::existing_folder(&cwd)).await?;
+    let (env, shell_problem) = launch::own_environment_checked(&api.sessions.planner, &cwd).await;
     match checkup::check_agent(&api.config.home, &settings, env).await {
         Ok(report) => Ok(AgentReport { shell_problem, ..report }),
         Err(refusal) => Err(match shell_problem {
@@ -219,8 +220,8 @@ async fn revive_session(request: &Request<'_>, key: Uuid) -> Result<(), Refusal>
         |feed: &Feed| feed.failure.as_ref().is_some_and(|it| it.code == ErrorCode::Unavailable);
     if has_failed(&lease.feed()) {
         request.release_lane();
-        let mended = lease.feed_where(|feed| (!has_failed(feed)).then_some(()));
-        let _ = tokio::time::timeout(REVIVAL_TIME, mended).await;
+        let recovered = lease.feed_where(|feed| (!has_failed(feed)).then_some(()));
+        let _ = tokio::time::timeout(REVIVAL_TIME, recovered).await;
     }
     if !lease.session().is_some_and(|session| is_parked(&session)) {
         return Ok(());

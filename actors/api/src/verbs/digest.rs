@@ -6,8 +6,8 @@ use canopy_wire::{Refusal, millis_of};
 use super::Request;
 
 pub async fn digest(request: &Request<'_>, ask: ReadDigest) -> Result<Digest, Refusal> {
-    let (sessions, per_day) =
-        (&request.api.sessions, request.fresh_settings().await.limits.per_day);
+    let sessions = &request.api.sessions;
+    let per_day = request.fresh_settings().await.limits.per_day;
     request.release_lane();
     sessions.registry.loaded().await;
     let digest = sessions.ledger.digest(ask.since.map(millis_of)).await?;

@@ -25,14 +25,14 @@ const PATCH_PIECE: usize = 10 << 20;
 pub async fn browse_dir(request: &Request<'_>, ask: BrowseDir) -> Result<Directory, Refusal> {
     let path = ask.path.filter(|path| !path.as_os_str().is_empty()).unwrap_or("~".into());
     let place = folder(request, ask.ssh_host, path).await?;
-    request.move_to_read(files_of(&place)).await;
+    request.move_to_read(lane_for_files(&place)).await;
     browse::list(place, ask.show_hidden).await
 }
 
 pub async fn mkdir(request: &Request<'_>, ask: Mkdir) -> Result<Made, Refusal> {
     let place = folder(request, ask.ssh_host, ask.parent).await?;
     if place.host.is_some() {
-        request.move_to(files_of(&place)).await;
+        request.move_to(lane_for_files(&place)).await;
     }
     Ok(Made { path: browse::make(place, ask.name).await? })
 }
@@ -50,7 +50,7 @@ pub async fn find_files(request: &Request<'_>, ask: FindFiles) -> Result<FoundFi
 pub async fn read_file(request: &Request<'_>, ask: ReadFile) -> Result<FilePiece, Refusal> {
     let session = request.session(&ask.session).await?.view().await?.session;
     let place = whole_checkout(request, &session).await?;
-    request.move_to_read(files_of(&place)).await;
+    request.move_to_read(lane_for_files(&place)).await;
     let below_root = session.folder().strip_prefix(&place.folder).unwrap_or(Path::new(""));
     let path = below_root.join(ask.path);
     read::piece(place, path, ask.offset).await
@@ -58,21 +58,14 @@ pub async fn read_file(request: &Request<'_>, ask: ReadFile) -> Result<FilePiece
 
 pub async fn session_diff(request: &Request<'_>, ask: SessionDiff) -> Result<Changes, Refusal> {
     let session = request.session(&ask.session).await?.view().await?.session;
-    let changes = match Changesets::of(&request.api.sessions.planner, &session)
-        .diff(&session, &ask.scope)
-        .await?
-    {
+    let changesets = Changesets::of(&request.api.sessions.planner, &session);
+    let changes = match changesets.diff(&session, &ask.scope).await? {
         Some(turns) => turns.changes().await?,
         None => {
-            let ((place, trusted), paths) =
-                (place_to_compare(request, &session).await?, paths_of(&session, &ask.scope));
-            diff::changes(
-                place,
-                trusted,
-                base_of(&session),
-                &Vec::from_iter(paths.iter().map(String::as_str)),
-            )
-            .await?
+            let (place, trusted) = place_to_compare(request, &session).await?;
+            let paths = paths_of(&session, &ask.scope);
+            let paths = Vec::from_iter(paths.iter().map(String::as_str));
+            diff::changes(place, trusted, base_of(&session), &paths).await?
         }
     };
     Ok(Changes { mark: session.changeset_count(), ..changes })
@@ -80,21 +73,14 @@ pub async fn session_diff(request: &Request<'_>, ask: SessionDiff) -> Result<Cha
 
 pub async fn read_patch(request: &Request<'_>, ask: ReadPatch) -> Result<PatchPiece, Refusal> {
     let session = request.session(&ask.session).await?.view().await?.session;
-    let patch = match Changesets::of(&request.api.sessions.planner, &session)
-        .diff(&session, &ask.scope)
-        .await?
-    {
+    let changesets = Changesets::of(&request.api.sessions.planner, &session);
+    let patch = match changesets.diff(&session, &ask.scope).await? {
         Some(turns) => turns.patch().await?,
         None => {
-            let ((place, trusted), paths) =
-                (place_to_compare(request, &session).await?, paths_of(&session, &ask.scope));
-            diff::patch(
-                place,
-                trusted,
-                base_of(&session),
-                &Vec::from_iter(paths.iter().map(String::as_str)),
-            )
-            .await?
+            let (place, trusted) = place_to_compare(request, &session).await?;
+            let paths = paths_of(&session, &ask.scope);
+            let paths = Vec::from_iter(paths.iter().map(String::as_str));
+            diff::patch(place, trusted, base_of(&session), &paths).await?
         }
     };
     let cut = move || {
@@ -116,7 +102,7 @@ async fn place_to_compare(
 ) -> Result<(Place, bool), Refusal> {
     let place = whole_checkout(request, session).await?;
     let trusted = launch::is_trusted(&request.api.sessions.planner, &place).await;
-    request.move_to_read(files_of(&place)).await;
+    request.move_to_read(lane_for_files(&place)).await;
     Ok((place, trusted))
 }
 
@@ -143,17 +129,13 @@ pub async fn list_ssh_hosts(_: &Request<'_>, _: ListSshHosts) -> Result<SshHosts
     Ok(SshHosts { hosts: hosts.unwrap_or_default() })
 }
 
-fn files_of(place: &Place) -> Lane {
+fn lane_for_files(place: &Place) -> Lane {
     Lane::Files(place.host.as_ref().map(|host| host.name.clone()))
 }
 
 async fn place_of(request: &Request<'_>, named: &SessionRef) -> Result<Place, Refusal> {
-    request
-        .api
-        .sessions
-        .planner
-        .place_of_agent(&request.session(named).await?.view().await?.session)
-        .await
+    let lease = request.session(named).await?;
+    request.api.sessions.planner.place_of_agent(&lease.view().await?.session).await
 }
 
 /// Locates `folder` on `host`. If no host is given and the caller is attached to a session, the

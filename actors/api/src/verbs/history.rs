@@ -75,10 +75,14 @@ pub async fn read_record(
     ReadRecord { session, seq, offset }: ReadRecord,
 ) -> Result<RecordPiece, Refusal> {
     let lease = request.session(&session).await?;
-    let (session, folder) = (lease.view().await?.session, lease.folder.clone());
+    let session = lease.view().await?.session;
+    let folder = lease.folder.clone();
     let unknown =
         move || ErrorCode::UnknownCursor.because(format!("no record has the number {seq}"));
-    let position = session.knows(seq).then(|| session.position_of(seq)).ok_or_else(unknown)?;
+    if !session.knows(seq) {
+        return Err(unknown());
+    }
+    let position = session.position_of(seq);
     off_thread(move || {
         let line = Contents::open(&folder)
             .and_then(|journal| line_around(&journal, position))

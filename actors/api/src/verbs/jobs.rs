@@ -18,7 +18,8 @@ pub async fn submit_job(request: &Request<'_>, job: SubmitJob) -> Result<Submitt
     let id = id.map_or_else(|| Ok(JobId::random()), |id| id.parse())?;
     let order = Order::try_from(job)?;
     request.release_lane();
-    let (api, mut log) = (request.api, Log::of(id.clone()));
+    let api = request.api;
+    let mut log = Log::of(id.clone());
     let bus = api.fleet.relay.bus().await?;
     let first = log.submit(&bus, &order).await?;
     if (Order { is_first: order.is_first, ..first.order.clone() }) != order {

@@ -52,7 +52,8 @@ pub async fn remove_session(
     remove: RemoveSession,
 ) -> Result<Removed, Refusal> {
     let lease = request.session(&remove.session).await?;
-    let (key, row) = (lease.key, request.api.sessions.registry.row(&lease).unwrap_or_default());
+    let key = lease.key;
+    let row = request.api.sessions.registry.row(&lease).unwrap_or_default();
     if remove.unless_busy && shell::is_running(&request.api.config.home, key).await {
         return Err(ErrorCode::Busy.because(format!("{:?} has a shell running", row.title)));
     }
@@ -68,17 +69,13 @@ pub async fn remove_session(
     let removal = removal.record(&request.api.sessions.operations).await?;
     let mut removed = removal.run().await?;
     // canopy finds a worktree's record by its path, so it has no record of a worktree that was moved.
-    let moved = worktree.filter(|worktree| removed.worktree.is_none() && worktree.path.exists());
-    removed.worktree =
-        removed.worktree.or(moved.map(|Worktree { path, branch, .. }| WorktreeFate {
-            path,
-            branch,
-            kept: Some(
-                "it was moved, so canopy no longer manages it; `git worktree remove` removes it"
-                    .into(),
-            ),
-            trash: None,
-        }));
+    if removed.worktree.is_none()
+        && let Some(Worktree { path, branch, .. }) = worktree
+        && path.exists()
+    {
+        let why = "it was moved, so canopy no longer manages it; `git worktree remove` removes it";
+        removed.worktree = Some(WorktreeFate { path, branch, kept: Some(why.into()), trash: None });
+    }
     Ok(removed)
 }
 
@@ -88,9 +85,7 @@ fn unfinished_work(session: &Session) -> String {
         Activity::Asking => Some("is waiting for an answer"),
         Activity::Background => Some("has tasks running in the background"),
         _ if session.is_in_turn() || session.lent_to().is_some() => Some("is working"),
-        _ if session.merge().is_some_and(|it| it.status.stage.is_under_way()) => {
-            Some("is being merged")
-        }
+        _ if session.is_merging() => Some("is being merged"),
         _ if session.continues_at_reset() => {
             Some("is waiting to continue after a usage limit or an outage")
         }
@@ -133,7 +128,8 @@ pub async fn prune_session(request: &Request<'_>, prune: PruneSession) -> Result
         .await
         .err()
         .map(|it| it.message);
-    let (key, last_active_ms) = (prune.key, Some(prune.last_active_ms));
+    let key = prune.key;
+    let last_active_ms = Some(prune.last_active_ms);
     let removal = Operation::RemoveSession { key, folder: local_folder(&row), last_active_ms };
     Ok(Removed { warning, ..removal.record(&request.api.sessions.operations).await?.run().await? })
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use canopy_sessions::activity::Cursor;
 use canopy_wire::limits::LISTENS;
 use canopy_wire::verbs::{Heard, Listen, ListenCursor, Present};
-use canopy_wire::{ActivityEvent, ActivityKind, ErrorCode, FromDaemon, Refusal};
+use canopy_wire::{ActivityEvent, ActivityKind, ErrorCode, FromDaemon, Refusal, seconds_of};
 use serde::Deserialize;
 use serde_json::Value;
 use tokio::time::{sleep, timeout};
@@ -18,7 +18,7 @@ const LONGEST_TIMEOUT: f64 = 3600.0;
 const ADDRESSED: &str = "addressed";
 
 pub async fn listen_cursor(request: &Request<'_>, _: ListenCursor) -> Result<Present, Refusal> {
-    Ok(Present { cursor: present(request).await?.to_string() })
+    Ok(Present { cursor: current_cursor(request).await?.to_string() })
 }
 
 pub async fn listen(request: &Request<'_>, listen: Listen) -> Result<Heard, Refusal> {
@@ -47,7 +47,7 @@ pub async fn listen(request: &Request<'_>, listen: Listen) -> Result<Heard, Refu
     let _listening = client_presence.listen(filter.key, listen.passive);
     let mut reader = request.api.sessions.activity.after(match since {
         Some(cursor) => cursor,
-        None => present(request).await?,
+        None => current_cursor(request).await?,
     });
     request.release_lane();
     let search = async {
@@ -65,7 +65,7 @@ pub async fn listen(request: &Request<'_>, listen: Listen) -> Result<Heard, Refu
             () = sleep(request.api.config.settings().http.ping_every * 2) => {}
         }
         // Send the heartbeat outside the `select`, which could cancel the send halfway through a line.
-        let at = canopy_shim::now() as f64 / 1000.0;
+        let at = seconds_of(canopy_shim::now());
         request.caller.report(FromDaemon::Heartbeat { at }).await;
     };
     drop(search);
@@ -76,7 +76,7 @@ pub async fn listen(request: &Request<'_>, listen: Listen) -> Result<Heard, Refu
 
 /// Returns a cursor at the end of the activity log. This first waits for the sessions to load, so
 /// that whatever happened while no daemon ran comes before the cursor.
-async fn present(request: &Request<'_>) -> Result<Cursor, Refusal> {
+async fn current_cursor(request: &Request<'_>) -> Result<Cursor, Refusal> {
     request.api.sessions.registry.loaded().await;
     request.api.sessions.activity.present().await
 }
@@ -105,7 +105,8 @@ impl Filter {
         if names.is_empty() {
             return Err(invalid("events must be a non-empty array of strings"));
         }
-        let (mut kinds, mut addressed) = (Vec::new(), false);
+        let mut kinds = Vec::new();
+        let mut addressed = false;
         for name in names {
             match ActivityKind::deserialize(Value::from(&*name)).unwrap_or_default() {
                 _ if name == ADDRESSED => addressed = true,

@@ -17,15 +17,15 @@ use crate::caller::{Subscription, UsageSubscription};
 const USUAL_LIMIT: usize = 50;
 const TOTAL_TIMEOUT: Duration = Duration::from_secs(1);
 
-pub async fn subscribe(request: &Request<'_>, wish: Subscribe) -> Result<Done, Refusal> {
+pub async fn subscribe(request: &Request<'_>, ask: Subscribe) -> Result<Done, Refusal> {
     let roster = request.api.sessions.registry.subscribe().await?;
     // Subscribing twice changes nothing.
     let _ = request.caller.subscription.set(Subscription {
         roster,
-        all_machines: wish.machines,
-        wants_changes: wish.changes,
+        all_machines: ask.machines,
+        wants_changes: ask.changes,
     });
-    if wish.usage {
+    if ask.usage {
         let _ = request.caller.usage.set(UsageSubscription::AllAccounts);
     }
     Ok(Done::default())
@@ -49,7 +49,7 @@ pub async fn list_sessions(request: &Request<'_>, list: ListSessions) -> Result<
     // A row has the branch as of the last turn, but the user may have switched or renamed the branch since.
     if sessions.iter().any(|row| row.worktree_branch.is_some()) {
         sessions =
-            off_thread(move || sessions.into_iter().map(with_present_branch).collect()).await;
+            off_thread(move || sessions.into_iter().map(with_current_branch).collect()).await;
     }
     if list.machines && (list.include_open || list.scope.as_deref() != Some("recent")) {
         request.api.fleet.machines.joined().await;
@@ -71,7 +71,8 @@ pub async fn list_sessions(request: &Request<'_>, list: ListSessions) -> Result<
         }
     }
     sessions.truncate(list.limit.unwrap_or(USUAL_LIMIT));
-    // The first total after an upgrade reads every journal, which a listing must not wait for.
+    // Wait only briefly for today's cost, because working it out for the first time after an upgrade reads every
+    // journal.
     let total = tokio::time::timeout(TOTAL_TIMEOUT, request.api.sessions.ledger.today()).await;
     let per_day = request.api.config.settings().limits.per_day;
     let today = total.ok().and_then(Result::ok).map_or(registry.today(), |it| it.view(per_day));
@@ -87,7 +88,7 @@ pub async fn find_session(request: &Request<'_>, find: FindSession) -> Result<Ro
     }
 }
 
-fn with_present_branch(row: Row) -> Row {
+fn with_current_branch(row: Row) -> Row {
     let is_local_worktree =
         row.worktree_branch.is_some() && row.ssh_host.is_none() && row.cwd.exists();
     let root = is_local_worktree.then(|| git_root(&row.cwd)).flatten();

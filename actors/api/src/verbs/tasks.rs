@@ -28,21 +28,26 @@ pub async fn read_task_output(
     read: ReadTaskOutput,
 ) -> Result<TaskText, Refusal> {
     let session = request.session(&read.session).await?.view().await?.session;
-    let (id, task) = (&read.task_id, session.task(&read.task_id));
+    let id = &read.task_id;
+    let task = session.task(&read.task_id);
     request.release_lane();
     if let Ok(timer) = &task
         && timer.kind == TaskKind::Timer
     {
         return Ok(TaskText { output: format!("{}\n", timer.description), truncated: false });
     }
-    // The id becomes part of a path.
+    // Look for the output only if the id is alphanumeric, because the id becomes part of a path.
     let printed = if id.chars().all(|it| it.is_ascii_alphanumeric()) {
         let place = request.api.sessions.planner.place_of(session.origin()).await?;
         place.run_script(PRINT_OUTPUT, &[id, &MOST_OUTPUT.to_string()]).await?
     } else {
         None
     };
-    let printed = printed.map_or_else(|| task.map(|_| Vec::new()), Ok)?;
+    let printed = match printed {
+        Some(printed) => printed,
+        // A running task may have printed nothing yet. Any other id is refused.
+        None => task.map(|_| Vec::new())?,
+    };
     let truncated = printed.len() == MOST_OUTPUT;
     Ok(TaskText { output: off_thread(move || readable(&printed)).await, truncated })
 }

@@ -34,7 +34,8 @@ pub async fn trust_folder(
     request: &Request<'_>,
     TrustFolder { path, ssh_host, revoke }: TrustFolder,
 ) -> Result<Done, Refusal> {
-    let (home, settings) = (request.api.config.home.clone(), request.api.config.settings());
+    let home = request.api.config.home.clone();
+    let settings = request.api.config.settings();
     off_thread(move || {
         let folder = match ssh_host.as_deref() {
             Some(host) if path.is_absolute() => {

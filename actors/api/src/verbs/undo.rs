@@ -1,4 +1,4 @@
-//! The verb that takes turns back.
+//! The verb that undoes and redoes turns.
 
 use canopy_journal::event_cache::{self, Damaged};
 use canopy_session::fold::{PromptProgress, Span};
@@ -14,12 +14,13 @@ use canopy_wire::{ErrorCode, Refusal};
 use super::Request;
 
 pub async fn undo(request: &Request<'_>, ask: Undo) -> Result<UndoReport, Refusal> {
-    let (lease, sessions) = (request.session(&ask.session).await?, &request.api.sessions);
+    let lease = request.session(&ask.session).await?;
+    let sessions = &request.api.sessions;
     let busy = |_| {
         ErrorCode::Busy
             .because("another undo of this session is under way; look again when it has ended")
     };
-    let _alone = (!ask.preview).then(|| lease.undoing.try_lock().map_err(busy)).transpose()?;
+    let _undo_lock = if ask.preview { None } else { Some(lease.undoing.try_lock().map_err(busy)?) };
     lease.catch_up().await;
     let session = lease.view().await?.session;
     let undoing = Undoing {

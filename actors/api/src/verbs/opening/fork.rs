@@ -34,7 +34,8 @@ pub async fn fork_session(request: &Request<'_>, fork: ForkSession) -> Result<Op
         env,
         new_key,
     } = fork;
-    let (api, key) = (request.api, new_key.unwrap_or_else(Uuid::new_v4));
+    let api = request.api;
+    let key = new_key.unwrap_or_else(Uuid::new_v4);
     if files && (worktree_branch.is_none() || worktree_base.is_some()) {
         return Err(ErrorCode::InvalidParams.because("a fork can take the files only into a new worktree, which starts from the original's last commit"));
     }
@@ -52,7 +53,7 @@ pub async fn fork_session(request: &Request<'_>, fork: ForkSession) -> Result<Op
     let mut original = None;
     let to_copy = match Conversation::find(request, &session).await? {
         Conversation::Session(lease) => {
-            // An ACP agent says whether it can fork only as it starts.
+            // Wait for an ACP agent to start, because only then does it say whether it can fork.
             if lease.view().await?.session.origin().protocol == Protocol::Acp {
                 await_start(&lease).await;
             }
@@ -88,7 +89,7 @@ pub async fn fork_session(request: &Request<'_>, fork: ForkSession) -> Result<Op
     };
     if let Some(source) = original.filter(|_| files)
         && let Err(refusal) =
-            take_files(api, &source, before_reply_id.as_deref(), &opened.cwd).await
+            copy_files(api, &source, before_reply_id.as_deref(), &opened.cwd).await
     {
         let warning = format!("the fork's files are not all as they were: {refusal}");
         opened.seed_warning = Some(
@@ -165,8 +166,9 @@ async fn await_start(lease: &Lease) {
         tokio::time::timeout(LONGEST_WAIT, lease.until(|it| is_settled(it).then_some(()))).await;
 }
 
-/// Gives the new worktree around `folder` the source's uncommitted files, without what the turns from `first` on changed.
-async fn take_files(
+/// Copies the source's uncommitted files into the new worktree that contains `folder`, and then reverts there what the
+/// turns from the prompt `first` on changed.
+async fn copy_files(
     api: &Api,
     source: &Session,
     first: Option<&str>,
@@ -190,7 +192,9 @@ async fn inherit(
     source: &Arc<Session>,
     open: &mut OpenSession,
 ) -> Result<PathBuf, Refusal> {
-    let (origin, choices, row) = (source.origin(), source.choices().clone(), source.row());
+    let origin = source.origin();
+    let choices = source.choices().clone();
+    let row = source.row();
     let env_cache = &api.sessions.planner.env_cache;
     let was_kept = env_cache.has(origin.key);
     let new_account =
@@ -203,12 +207,17 @@ async fn inherit(
     if new_account.is_some() && !was_kept {
         env_cache.forget(origin.key);
     }
-    open.env.iter_mut().for_each(|env| drop(env.0.remove(Environment::MCP_SERVERS)));
-    (open.cwd, open.args) = (source.folder().into(), origin.args.clone());
+    if let Some(env) = &mut open.env {
+        env.0.remove(Environment::MCP_SERVERS);
+    }
+    open.cwd = source.folder().into();
+    open.args = origin.args.clone();
     open.budget_usd = origin.budget.map(canopy_wire::money::to_dollars);
-    (open.agent, open.model, open.effort) = (Some(row.agent), choices.model, choices.effort);
-    (open.account_id, open.provider_id) =
-        (row.account_id.or(Some(Route::DEFAULT_ID.into())), row.provider_id);
+    open.agent = Some(row.agent);
+    open.model = choices.model;
+    open.effort = choices.effort;
+    open.account_id = row.account_id.or(Some(Route::DEFAULT_ID.into()));
+    open.provider_id = row.provider_id;
     open.permission_mode =
         choices.mode.filter(|mode| !is_bypass(mode) || source.asked_for_bypass());
     // After a switch of accounts, several config folders have the transcript. The copy must go in

@@ -25,7 +25,8 @@ pub async fn open_session(request: &Request<'_>, mut open: OpenSession) -> Resul
 }
 
 async fn create(request: &Request<'_>, mut open: OpenSession) -> Result<Opened, Refusal> {
-    let (api, registry) = (request.api, &request.api.sessions.registry);
+    let api = request.api;
+    let registry = &request.api.sessions.registry;
     let key = open.new_key.unwrap_or_else(Uuid::new_v4);
     let prompt = open.initial_prompt.take();
     let lease = match registry.lease(key).await {
@@ -75,7 +76,8 @@ async fn queue_first(
     prompt: Option<String>,
 ) -> Result<Option<String>, Refusal> {
     let Some(prompt) = prompt.filter(|prompt| !prompt.trim().is_empty()) else { return Ok(None) };
-    let (reply_id, content) = (format!("first-{new_key}"), [Content::text(prompt)].into());
+    let reply_id = format!("first-{new_key}");
+    let content = [Content::text(prompt)].into();
     let decision = Decision::Queue { reply_id: reply_id.clone(), content, steer: false, at: None };
     lease.propose(decision, None).await.map(|_| Some(reply_id))
 }

@@ -46,20 +46,15 @@ pub async fn resume(
         open.cwd = off_thread(move || existing_folder(&cwd)).await?;
     }
     let resuming = api.sessions.catalog.resuming.lock().await;
-    if let Some(row) = api
-        .sessions
-        .registry
-        .all_rows()
-        .await?
-        .into_iter()
-        .find(|it| it.session_id == id && !id.is_empty())
-    {
+    let rows = api.sessions.registry.all_rows().await?;
+    if let Some(row) = rows.into_iter().find(|it| it.session_id == id && !id.is_empty()) {
         drop(resuming);
         return reopen(api, row, open).await;
     }
     checked_id?;
     let transcript = transcripts::locate(&api.config, &id).await.ok_or_else(no_transcript)?;
-    let (folders, conversation) = (Folders::of(&api.config), id.clone());
+    let folders = Folders::of(&api.config);
+    let conversation = id.clone();
     off_thread(move || live::check(&folders, &conversation, &[])).await?;
     let summary = continue_from(api, &transcript, &mut open).await?;
     let model = open.model.clone().or(summary.model);
@@ -96,7 +91,8 @@ pub async fn continue_from(
         let message = format!("the agent `{name}` cannot continue a Claude Code conversation");
         return Err(ErrorCode::UnknownAgent.because(message));
     }
-    let (source, asked) = (transcript.clone(), open.cwd.clone());
+    let source = transcript.clone();
+    let asked = open.cwd.clone();
     let summary;
     (open.cwd, summary) = off_thread(move || {
         let summary = source.summary().map_err(storage_refusal)?;
@@ -122,7 +118,8 @@ async fn select_config_folder(
         Some(env) => env.clone(),
         None => own_environment(&api.sessions.planner, &open.cwd).await,
     };
-    let (settings, seen) = (api.config.settings(), env.clone().with(agents_env));
+    let settings = api.config.settings();
+    let seen = env.clone().with(agents_env);
     let chosen = route::choose(&api.sessions.planner, open).await?;
     let chosen_id = chosen.account_id().unwrap_or(Route::DEFAULT_ID);
     let usual = config_folder(&open.cwd, &seen);
@@ -142,7 +139,8 @@ async fn select_config_folder(
         Some((id.to_owned(), folders))
     };
     let ids = [chosen_id].into_iter().chain(settings.accounts().map(|(id, _)| id));
-    let (candidates, file) = (Vec::from_iter(ids.filter_map(candidate)), transcript.file.clone());
+    let candidates = Vec::from_iter(ids.filter_map(candidate));
+    let file = transcript.file.clone();
     let has_it = move |folders: &[PathBuf]| {
         let projects = folders.iter().find_map(|it| it.join("projects").canonicalize().ok());
         projects.is_some_and(|projects| file.starts_with(projects))
@@ -165,7 +163,8 @@ async fn select_config_folder(
         _ => {
             let config = config_variable(&transcript.config, &env);
             let env = env.overridden(&[(CONFIG_VARIABLE.into(), config)]);
-            (open.env, open.account_id) = (Some(env), Some(Route::DEFAULT_ID.into()));
+            open.env = Some(env);
+            open.account_id = Some(Route::DEFAULT_ID.into());
         }
     }
     Ok(())
@@ -189,7 +188,8 @@ fn same_folder(own: &Path, asked: &Path) -> Result<(), Refusal> {
     if own == asked || asked.as_os_str().is_empty() {
         return Ok(());
     }
-    let (own, asked) = (own.display(), asked.display());
+    let own = own.display();
+    let asked = asked.display();
     Err(ErrorCode::CwdMismatch.because(format!(
         "this conversation belongs in {own}, not in {asked}; leave the folder out"
     )))
@@ -221,8 +221,10 @@ async fn reopen(api: &Api, row: Row, open: OpenSession) -> Result<Opened, Refusa
     ];
     for change in changes.into_iter().flatten().filter(|_| !already_open && !is_repeat) {
         let number = lease.propose(Decision::Change { change }, None).await?.next_change();
-        let taken = lease.until(|session| session.outcome_of_change(number));
-        tokio::time::timeout(LONGEST_WAIT, taken).await.unwrap_or(Ok(Ok(())))??;
+        let outcome = lease.until(|session| session.outcome_of_change(number));
+        if let Ok(outcome) = tokio::time::timeout(LONGEST_WAIT, outcome).await {
+            outcome??;
+        }
     }
     let new_key = open.new_key.unwrap_or_else(Uuid::new_v4);
     let reply_id = queue_first(&lease, new_key, open.initial_prompt).await?;
@@ -233,7 +235,8 @@ async fn reopen(api: &Api, row: Row, open: OpenSession) -> Result<Opened, Refusa
 /// Moves a session whose folder is gone to `cwd`. Any other session must already be in `cwd`.
 async fn move_session(api: &Api, lease: &Lease, cwd: PathBuf) -> Result<(), Refusal> {
     let session = lease.view().await?.session;
-    let (origin, own) = (session.origin(), session.origin().cwd.clone());
+    let origin = session.origin();
+    let own = session.origin().cwd.clone();
     if origin.host.is_some() || off_thread(move || own.is_dir() && !own.is_symlink()).await {
         return same_folder(&origin.cwd, &cwd);
     }

@@ -17,7 +17,8 @@ use canopy_wire::{Millis, Seq};
 const TURN_TEXT: usize = 64 * 1024;
 
 pub fn of_events(history: &History, after: Seq, limit: usize) -> Result<Vec<PastTurn>, Damaged> {
-    let (mut turns, mut left) = (Turns::new(limit), history.offset_after(after)?..history.length);
+    let mut turns = Turns::new(limit);
+    let mut left = history.offset_after(after)?..history.length;
     while !left.is_empty() {
         let lines = history.chunk(left.clone())?;
         left.start += lines.len() as u64;
@@ -30,18 +31,22 @@ pub fn of_events(history: &History, after: Seq, limit: usize) -> Result<Vec<Past
 }
 
 pub fn of_transcript(transcript: &Transcript, limit: usize) -> std::io::Result<Vec<PastTurn>> {
-    let (mut turns, mut news, mut in_turn) =
-        (Turns::new(limit), UnreadTurns::whole(transcript)?, false);
-    while let Some(batch) = news.next_batch()? {
-        for (at, passage) in batch {
-            if passage.prompt.is_some() || (!in_turn && !passage.updates.is_empty()) {
+    let mut turns = Turns::new(limit);
+    let mut unread = UnreadTurns::whole(transcript)?;
+    let mut in_turn = false;
+    while let Some(batch) = unread.next_batch()? {
+        for (at, imported) in batch {
+            if imported.prompt.is_some() || (!in_turn && !imported.updates.is_empty()) {
                 let (reply_id, content) =
-                    passage.prompt.map(|it| (it.reply_id, it.content)).unzip();
+                    imported.prompt.map(|it| (it.reply_id, it.content)).unzip();
                 turns.add(at, &Event::TurnStarted { reply_id, content });
                 in_turn = true;
             }
-            passage.updates.into_iter().for_each(|update| turns.add(at, &Event::Update { update }));
-            in_turn &= passage.ending.is_none();
+            imported
+                .updates
+                .into_iter()
+                .for_each(|update| turns.add(at, &Event::Update { update }));
+            in_turn &= imported.ending.is_none();
         }
     }
     Ok(turns.finish())
