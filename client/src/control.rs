@@ -23,6 +23,7 @@ pub struct Control {
     endpoint: Endpoint,
     link: Option<Link>,
     welcome: Option<Welcome>,
+    /// Whether to wait for the next daemon after `daemon stop`, instead of starting one.
     patient: bool,
     requests: u64,
     on_progress: Arc<ShowProgress>,
@@ -94,6 +95,7 @@ impl Control {
         }
         let call =
             FromClient::Request(Call { id: self.requests.to_string(), verb: verb.into(), params });
+        // `grace` is how long to wait for a daemon to appear before starting one. `None` waits forever.
         let mut grace = Some(Duration::ZERO);
         for attempt in 0..ATTEMPTS {
             let (cause, is_final) = match self.connected(grace).await {
@@ -183,7 +185,7 @@ mod tests {
     use super::*;
     use crate::Pipe;
 
-    /// Against a daemon that dies with the first request that it reads. Says how many it read.
+    /// Calls a fake daemon that dies once it has read the first request. Also returns how many requests it read.
     async fn lose_an_answer<V: Verb>(params: &V) -> (Result<V::Result, Error>, usize) {
         let (dialer, mut dialed) = mpsc::channel(1);
         let mut control = Control::new(Endpoint::new(Home::at("/".as_ref())).in_process(dialer));

@@ -46,9 +46,10 @@ pub enum Start {
     ByHand,
 }
 
-/// Asks a service manager for the home's daemon. The future ends only if no daemon is to be had that way.
+/// Asks a service manager to start the home's daemon. The future completes only if the manager starts none.
 pub type AskManager = fn(Home) -> BoxFuture<'static, ()>;
 
+/// Says how to reach a daemon, and whether to start one if none is running.
 #[derive(Clone, Debug)]
 pub struct Endpoint {
     home: Home,
@@ -149,7 +150,7 @@ impl Endpoint {
         }
     }
 
-    /// Returns `None` if no manager has started a daemon.
+    /// Has the service manager start a daemon, and connects to it. Returns `None` if the manager starts none.
     async fn start_by_manager(&self) -> Result<Option<Link>, Error> {
         let Some(ask_manager) = self.ask_manager else { return Ok(None) };
         tokio::select! {
@@ -194,6 +195,8 @@ impl Endpoint {
         command
     }
 
+    /// Tries to connect until `time_limit` has passed, or forever without one. Returns `None` if nobody
+    /// listens by then.
     async fn poll(&self, time_limit: Option<Duration>) -> Result<Option<Link>, Error> {
         let began = Instant::now();
         loop {

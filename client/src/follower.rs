@@ -40,13 +40,13 @@ pub enum SessionUpdate {
         seq: Seq,
         state: Box<Snapshot>,
     },
-    /// The session's new state, sent after the events that changed it. An older daemon sends none.
+    /// The session's new state, sent after the events that changed it.
     State(Box<Snapshot>),
     /// The status line, sent after each `CaughtUp` and whenever it changes. Only for
     /// [`Follower::with_status`].
     Status(StatusLine),
-    /// `before` is the cursor that `read_events` takes to return earlier history. Only for
-    /// [`Follower::with_status`].
+    /// The daemon has accepted the connection. `before` is the cursor that `read_events` takes to return earlier
+    /// history. Only for [`Follower::with_status`].
     Attached {
         before: Seq,
     },
@@ -89,7 +89,7 @@ impl Follower {
         Self { update, task: task.abort_handle() }
     }
 
-    /// Cancel safe. An error is final.
+    /// Returns the next update. This is cancel safe. After an error, the follower delivers nothing more.
     pub async fn next(&mut self) -> Result<SessionUpdate, Error> {
         self.update.recv().await.unwrap_or(Err(Error::NotRunning))
     }
@@ -114,6 +114,7 @@ struct Cursor {
     since: Since,
     sender: mpsc::Sender<Result<SessionUpdate, Error>>,
     detail: Detail,
+    /// Whether the current connection has delivered any of the session's events or state.
     attached: bool,
 }
 
@@ -180,18 +181,17 @@ impl Cursor {
             Since::After(seq) => (Some(seq), None),
         };
         let compress = (!self.endpoint.is_on_this_machine()).then_some(Compression::Brotli);
-        let (session, status) = (self.key.into(), self.detail == Detail::Status);
-        let (machine, summary) = (self.endpoint.machine().map(Into::into), status);
+        let status = self.detail == Detail::Status;
         let attach = Attach {
-            session,
+            session: self.key.into(),
             events: true,
             state: true,
             status,
             after,
             turns,
             compress,
-            machine,
-            summary,
+            machine: self.endpoint.machine().map(Into::into),
+            summary: status,
             ..Attach::default()
         };
         link.send(&FromClient::Attach(attach)).await?;

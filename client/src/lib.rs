@@ -31,7 +31,7 @@ pub use error::{Diagnosis, Error};
 pub use follower::{Follower, SessionUpdate, Since};
 pub use login_code::LoginCode;
 pub use mirror::Mirror;
-pub use pipe::{Piece, Pipe, unpack};
+pub use pipe::{Piece, Pipe, is_z_frame, unpack};
 pub use presence::Presence;
 pub use remote::{DialError, Dialled, Remote};
 pub use roster::{RosterUpdate, watch_roster};

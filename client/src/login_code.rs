@@ -6,6 +6,7 @@ use canopy_wire::verbs::CodeKind;
 
 /// Crockford's base 32, which has no I, L, O or U to mistake for something else.
 const ALPHABET: &[u8; 32] = b"0123456789ABCDEFGHJKMNPQRSTVWXYZ";
+/// The length of a code that a person types.
 const TYPED: usize = 8;
 /// The length of a code in a link: the fewest characters that hold 256 bits.
 const LINKED: usize = 52;
@@ -20,7 +21,8 @@ impl LoginCode {
         Ok(Self(random.iter().map(|byte| char::from(ALPHABET[usize::from(byte % 32)])).collect()))
     }
 
-    /// Forgives case, spaces, any kind of dash, full-width forms, and letters that look like others.
+    /// Parses a code as a person may have typed it. Case, spaces, dashes and full-width forms make no difference, and a
+    /// letter that the alphabet lacks is read as the character that it resembles.
     pub fn parse(text: &str) -> Option<Self> {
         let narrow = |it: char| match it {
             '！'..='～' => char::from_u32(u32::from(it) - 0xFEE0).unwrap_or(it),

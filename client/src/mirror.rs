@@ -15,7 +15,7 @@ use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 use tokio::time::timeout;
 use tokio_util::codec::FramedRead;
 
-use crate::{Pipe, Token};
+use crate::{Pipe, Token, is_z_frame};
 
 const PROBE_AFTER: Duration = Duration::from_secs(30);
 const PROBE_EVERY: Duration = Duration::from_secs(5);
@@ -97,7 +97,8 @@ impl Mirror {
         self.close().await;
     }
 
-    /// Closing with unread bytes resets the connection, which can destroy what was just sent.
+    /// Ends the connection, and briefly reads what the other end still sends. Closing a socket that has unread bytes
+    /// resets the connection, which can destroy what was just sent.
     async fn close(mut self) {
         let _ = self.writer.shutdown().await;
         let _ =
@@ -106,7 +107,7 @@ impl Mirror {
 }
 
 async fn write_line(writer: &mut OwnedWriteHalf, mut piece: Vec<u8>) -> io::Result<()> {
-    if !piece.starts_with(b"Z ") {
+    if !is_z_frame(&piece) {
         piece.push(b'\n');
     }
     writer.write_all(&piece).await

@@ -136,10 +136,11 @@ impl Remote {
         // Resolve the name once and dial the checked addresses, so that a later DNS answer cannot
         // bypass the check.
         let Address { scheme, host, port, .. } = &self.address;
-        let (found, secure) = (lookup_host((host.as_str(), *port)).await?, *scheme == Scheme::Wss);
+        let secure = *scheme == Scheme::Wss;
+        let found = lookup_host((host.as_str(), *port)).await?;
         let safe: Vec<SocketAddr> = found.filter(|it| secure || is_private(it.ip())).collect();
         if safe.is_empty() {
-            return Err(self.exposed());
+            return Err(self.unencrypted_error());
         }
         let stream = TcpStream::connect(&*safe).await?;
         stream.set_nodelay(true)?;
@@ -148,7 +149,7 @@ impl Remote {
             return self.upgrade(self.tls().await.connect(name, stream).await?).await;
         }
         // Mobile carriers use the same address range as tailnets, so check the local address too.
-        // When the tailnet is down, the connection leaves from another one.
+        // When the tailnet is down, the connection leaves from an address outside that range.
         if !is_private(stream.local_addr()?.ip()) {
             return Err(DialError::Offline(
                 "the route to it is outside the tailnet; check that Tailscale is connected".into(),
@@ -199,7 +200,7 @@ impl Remote {
         self.tls.get_or_init(load).await.clone().into()
     }
 
-    fn exposed(&self) -> DialError {
+    fn unencrypted_error(&self) -> DialError {
         DialError::Rejected(format!(
             "{} is neither loopback nor on a tailnet, so the token would travel in the clear; use wss://, or an SSH tunnel",
             self.address.host

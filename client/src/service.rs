@@ -53,7 +53,7 @@ impl Manager {
     }
 }
 
-/// Returns the program's stdout. An error quotes the command.
+/// Runs a program with a time limit, and returns its stdout. An error quotes the command.
 pub async fn run(program: &str, args: &[&str]) -> io::Result<String> {
     let mut command = Command::new(program);
     let output = command.args(args).stdin(Stdio::null()).kill_on_drop(true).output();
@@ -71,7 +71,8 @@ pub async fn run(program: &str, args: &[&str]) -> io::Result<String> {
     Err(io::Error::other(format!("`{program} {}` failed: {cause}", args.join(" "))))
 }
 
-/// A service is named after its home, so that no client can reach for another home's.
+/// A launchd job or a systemd unit. Its name is derived from its home, so that a client cannot start or stop the
+/// service of another home by mistake.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Service {
     pub manager: Manager,

@@ -19,7 +19,7 @@ impl Token {
         Ok(Self(PREFIX.to_owned() + &hex(&secret)))
     }
 
-    /// `None` unless `text` is one word that a header can carry.
+    /// Parses a token. Returns `None` unless `text` is one word that an HTTP header can carry.
     pub fn parse(text: &str) -> Option<Self> {
         let word = text.trim();
         (!word.is_empty() && word.bytes().all(|byte| byte.is_ascii_graphic()))

@@ -84,7 +84,10 @@ impl Dialog {
             let again = tries_left > 0 && code == Some(ErrorCode::InvalidAnswer);
             let next = if again { "" } else { "; `canopy requests` lists what still waits" };
             self.tab
-                .tell(Severity::Warning, &format!("that answer was not taken: {error}{next}"))
+                .show_notice(
+                    Severity::Warning,
+                    &format!("that answer was not taken: {error}{next}"),
+                )
                 .await;
             if !again {
                 return;

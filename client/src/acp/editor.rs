@@ -16,7 +16,7 @@ pub struct Editor {
     outbox: mpsc::Sender<Piece>,
     /// The editor's `clientCapabilities`.
     capabilities: RefCell<Value>,
-    asked: Cell<u64>,
+    next_id: Cell<u64>,
     /// The dialogs that await a reply, by JSON-RPC id. `None` once the editor has stopped sending.
     pending: RefCell<Option<HashMap<u64, PendingDialog>>>,
 }
@@ -38,7 +38,7 @@ pub enum DialogError {
 impl Editor {
     pub fn new(outbox: mpsc::Sender<Piece>) -> Self {
         let pending = Some(HashMap::new()).into();
-        Self { outbox, capabilities: RefCell::default(), asked: Cell::new(0), pending }
+        Self { outbox, capabilities: RefCell::default(), next_id: Cell::new(0), pending }
     }
 
     pub fn declare(&self, capabilities: Value) {
@@ -74,7 +74,7 @@ impl Editor {
     ) -> Result<Value, DialogError> {
         let (reply, replied) = oneshot::channel();
         self.send_with(|| {
-            let id = self.asked.replace(self.asked.get() + 1);
+            let id = self.next_id.replace(self.next_id.get() + 1);
             let pending = PendingDialog { request_id: request_id.into(), reply };
             self.pending.borrow_mut().as_mut()?.insert(id, pending);
             Some(jsonrpc::request(id, method, params))

@@ -26,17 +26,18 @@ impl Feed {
         Self { tab, follower, caught_up: false }
     }
 
-    /// Reads up to the present, and returns the state there.
-    pub async fn replay(&mut self, shown: bool) -> Result<Box<Snapshot>, Error> {
+    /// Reads the session's events up to the present, and returns its state at that point. The events are sent to the
+    /// editor only with `shows_history`.
+    pub async fn replay(&mut self, shows_history: bool) -> Result<Box<Snapshot>, Error> {
         loop {
             match self.follower.next().await? {
                 SessionUpdate::Events { events, .. } => {
                     for event in events {
                         let stranded = self.tab.prompts.borrow_mut().observe(&event);
-                        if shown {
+                        if shows_history {
                             self.show_history(event).await;
                         }
-                        self.conclude(stranded).await;
+                        self.settle_prompts(stranded).await;
                     }
                 }
                 SessionUpdate::CaughtUp { state, .. } => {
@@ -71,7 +72,7 @@ impl Feed {
                 Err(error) => break error,
             }
         };
-        self.tab.tell(Severity::Error, &format!("this session has closed: {error}")).await;
+        self.tab.show_notice(Severity::Error, &format!("this session has closed: {error}")).await;
         // Detach in a new task, since detaching aborts this one.
         tokio::task::spawn_local(async move { self.tab.detach(&Err(error.into())).await });
     }
@@ -87,23 +88,23 @@ impl Feed {
             _ if is_echo => {}
             Event::Request(request) if self.caught_up => tab.dialogs.open(tab, request),
             Event::Answered { request_id, .. } => tab.dialogs.withdraw(tab, &request_id).await,
-            Event::Notice { severity, message } => tab.tell(severity, &message).await,
+            Event::Notice { severity, message } => tab.show_notice(severity, &message).await,
             // Report a failure only if the editor awaits no prompt, since a prompt's reply reports
             // it too.
             Event::TurnEnded { ending, .. } if !is_waiting => {
                 if let Some(rpc_error) = RpcError::of_turn(&ending) {
-                    tab.tell(Severity::Error, &rpc_error.message).await;
+                    tab.show_notice(Severity::Error, &rpc_error.message).await;
                 }
             }
             Event::Agent { state: AgentState::Parked, reason: Some(reason) } if !is_waiting => {
-                tab.tell(Severity::Error, &reason).await;
+                tab.show_notice(Severity::Error, &reason).await;
             }
             // The editor needs all the options in one list, which the next state provides.
             Event::Update { update: Update::ConfigOptionUpdate { .. } } => {}
             Event::Update { update } => tab.show(update).await,
             event => self.show_history(event).await,
         }
-        self.conclude(stranded).await;
+        self.settle_prompts(stranded).await;
     }
 
     /// Shows an event that is part of the conversation. Old changes of options and commands are
@@ -125,7 +126,7 @@ impl Feed {
             } => {}
             Event::Update { update } => self.tab.show(update).await,
             Event::TurnEnded { ending, .. } if let Some(rpc_error) = RpcError::of_turn(&ending) => {
-                self.tab.tell(Severity::Error, &rpc_error.message).await;
+                self.tab.show_notice(Severity::Error, &rpc_error.message).await;
             }
             _ => {}
         }
@@ -141,7 +142,7 @@ impl Feed {
 
     /// Sends the replies of settled prompts, and withdraws the `stranded` ones. Each of those gets
     /// its reply when its `withdrawn` event arrives.
-    async fn conclude(&self, stranded: Vec<String>) {
+    async fn settle_prompts(&self, stranded: Vec<String>) {
         let tab = &self.tab;
         tab.send_replies().await;
         let mut control = None;

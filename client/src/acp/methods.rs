@@ -20,7 +20,7 @@ use uuid::Uuid;
 use super::Bridge;
 use super::options::{self, Options};
 use super::rpc::{RpcError, RpcResult, params};
-use super::tab::{Servers, Tab};
+use super::tab::{McpServers, Tab};
 use crate::Since;
 
 const PROTOCOL_VERSION: u16 = 1;
@@ -114,8 +114,8 @@ impl Bridge {
         }
     }
 
-    /// Always answers with this protocol version. An editor that wanted another decides whether to
-    /// go on.
+    /// Answers `initialize`, always with the bridge's own protocol version. An editor that asked for another version
+    /// decides whether to go on.
     fn initialize(&self, Initialize { client_capabilities, .. }: Initialize) -> Value {
         self.shared.editor.declare(client_capabilities.unwrap_or_default());
         json!({
@@ -132,12 +132,13 @@ impl Bridge {
     }
 
     async fn open(&self, id: &Value, New { cwd, mcp_servers }: New) -> Result<(), RpcError> {
-        let (shared, key) = (&self.shared, Uuid::new_v4());
-        let servers = Servers::sort(mcp_servers.unwrap_or_default(), &shared.daemon);
+        let shared = &self.shared;
+        let key = Uuid::new_v4();
+        let servers = McpServers::partition(mcp_servers.unwrap_or_default(), &shared.daemon);
         let open = OpenSession {
             cwd,
-            agent: shared.terms.agent.clone(),
-            env: shared.terms.env.clone(),
+            agent: shared.defaults.agent.clone(),
+            env: shared.defaults.env.clone(),
             mcp_servers: servers.usable.clone(),
             new_key: Some(key),
             ..OpenSession::default()
@@ -156,7 +157,8 @@ impl Bridge {
     }
 
     async fn join(&self, id: &Value, join: Join, since: Since) -> Result<(), RpcError> {
-        let servers = Servers::sort(join.mcp_servers.unwrap_or_default(), &self.shared.daemon);
+        let servers =
+            McpServers::partition(join.mcp_servers.unwrap_or_default(), &self.shared.daemon);
         self.tab_for(key(&join.session_id)?).join(id, since, servers).await
     }
 
@@ -211,7 +213,8 @@ impl Bridge {
     }
 
     async fn configure(&self, Config { session_id, config_id, value }: Config) -> RpcResult {
-        let (shared, key) = (&self.shared, key(&session_id)?);
+        let shared = &self.shared;
+        let key = key(&session_id)?;
         let current = async || {
             shared
                 .call(&SessionOptions { session: key.into() })

@@ -53,9 +53,9 @@ pub struct SessionDefaults {
 }
 
 /// Serves one editor until it disconnects. Disconnecting answers no request and ends no turn.
-pub async fn serve(Pipe { inbox, outbox }: Pipe, daemon: Endpoint, terms: SessionDefaults) {
+pub async fn serve(Pipe { inbox, outbox }: Pipe, daemon: Endpoint, defaults: SessionDefaults) {
     let editor = Editor::new(outbox);
-    let shared = Rc::new(Shared { editor, daemon, terms, tasks: TaskTracker::new() });
+    let shared = Rc::new(Shared { editor, daemon, defaults, tasks: TaskTracker::new() });
     let bridge = Rc::new(Bridge { shared, tabs: RefCell::default() });
     LocalSet::new().run_until(bridge.run(inbox)).await;
 }
@@ -64,7 +64,7 @@ pub async fn serve(Pipe { inbox, outbox }: Pipe, daemon: Endpoint, terms: Sessio
 struct Shared {
     editor: Editor,
     daemon: Endpoint,
-    terms: SessionDefaults,
+    defaults: SessionDefaults,
     /// Work that is worth finishing after the editor has left.
     tasks: TaskTracker,
 }
@@ -94,7 +94,7 @@ impl Bridge {
                         rpc_error: RpcError::new(jsonrpc::INVALID_REQUEST, error.to_string()),
                     },
                 };
-                self.take(message).await;
+                self.dispatch(message).await;
             }
         };
         tokio::select! {
@@ -107,9 +107,11 @@ impl Bridge {
         let _ = tokio::time::timeout(DRAIN_TIMEOUT, tasks.wait()).await;
     }
 
-    /// Tasks first run in the order that they were spawned, which keeps a cancel behind its prompt.
-    async fn take(self: &Rc<Self>, message: Message) {
-        let (Shared { editor, tasks, .. }, bridge) = (&*self.shared, self.clone());
+    /// Handles one message from the editor, in a task of its own if that takes time. Tasks first run in the order in
+    /// which they were spawned, which keeps a cancel behind its prompt.
+    async fn dispatch(self: &Rc<Self>, message: Message) {
+        let Shared { editor, tasks, .. } = &*self.shared;
+        let bridge = self.clone();
         match message {
             Message::Request { id, .. } if tasks.len() >= MAX_IN_FLIGHT => {
                 let message = format!("{MAX_IN_FLIGHT} requests are under way, which is the limit");

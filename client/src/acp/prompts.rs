@@ -71,7 +71,8 @@ impl Prompts {
         Some(jsonrpc::response(prompt.id, prompt.reply?))
     }
 
-    /// Returns the ids of the prompts that `event` strands.
+    /// Updates each prompt from `event`. Returns the ids of those that the event leaves stranded, which means that they
+    /// would wait in the queue forever.
     pub fn observe(&mut self, event: &Event) -> Vec<String> {
         let mut stranded = Vec::new();
         for prompt in self.unsettled() {

@@ -1,5 +1,5 @@
-//! The agent's questions as one form or, for an editor that has none, as permission dialogs whose
-//! options are the labels.
+//! Presents the agent's questions as one form. An editor that cannot show forms gets permission
+//! dialogs instead, with a button for each possible answer.
 
 use std::collections::BTreeMap;
 
@@ -14,7 +14,7 @@ fn field(place: usize) -> String {
     format!("question_{place}")
 }
 
-fn own_words(place: usize) -> String {
+fn free_text_field(place: usize) -> String {
     format!("question_{place}_other")
 }
 
@@ -33,8 +33,10 @@ pub fn form(request: &Request) -> Value {
         schema["title"] = json!(question.question);
         properties.insert(field(place), schema);
         if !choices.is_empty() && !is_form {
-            properties
-                .insert(own_words(place), json!({"type": "string", "title": "Something else"}));
+            properties.insert(
+                free_text_field(place),
+                json!({"type": "string", "title": "Something else"}),
+            );
         } else if !question.optional {
             required.push(field(place));
         }
@@ -55,7 +57,8 @@ pub fn answers(request: &Request, content: &Value) -> BTreeMap<String, String> {
         values.iter().filter(|it| !it.is_null()).map(word).filter(|it| !it.is_empty()).collect()
     };
     let answer = |(place, question): (usize, &Question)| {
-        let (chosen, own) = (words(&content[field(place)]), words(&content[own_words(place)]));
+        let (chosen, own) =
+            (words(&content[field(place)]), words(&content[free_text_field(place)]));
         let all =
             if question.multi_select || own.is_empty() { [chosen, own].concat() } else { own };
         (!all.is_empty()).then(|| (question.question.clone(), all.join(", ")))
@@ -64,12 +67,12 @@ pub fn answers(request: &Request, content: &Value) -> BTreeMap<String, String> {
 }
 
 pub enum Pick {
-    /// Empty if the question was skipped.
+    /// The labels that were chosen, joined by commas. The string is empty if the question was skipped.
     Labels(String),
     Declined,
 }
 
-/// One question without a form. A dialog returns one option, so several labels take a dialog each.
+/// Asks one question without a form. A dialog returns only one option, so choosing several takes a dialog for each.
 pub struct Picker<'a> {
     request: &'a Request,
     question: &'a Question,

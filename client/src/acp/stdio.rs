@@ -11,16 +11,16 @@ use tokio::sync::{mpsc, oneshot};
 use super::{DRAIN_TIMEOUT, SessionDefaults, serve};
 use crate::{Endpoint, Piece, Pipe};
 
-/// This is more than the daemon accepts, so that an oversized prompt can still be parsed, and
-/// refused by its id.
+/// The longest line that is read from the editor. It is more than the daemon accepts, so that an oversized prompt
+/// can still be parsed, and refused by its id.
 const LONGEST_LINE: usize = 2 * WIRE_LINE;
 
-pub async fn serve_stdio(daemon: Endpoint, terms: SessionDefaults) {
+pub async fn serve_stdio(daemon: Endpoint, defaults: SessionDefaults) {
     let (near, Pipe { inbox, outbox }) = Pipe::pair();
     let (writing, written) = oneshot::channel();
     thread::spawn(move || read(io::stdin().lock(), &outbox));
     thread::spawn(move || writing.send(write(io::stdout().lock(), inbox)));
-    serve(near, daemon, terms).await;
+    serve(near, daemon, defaults).await;
     let _ = tokio::time::timeout(DRAIN_TIMEOUT, written).await;
 }
 

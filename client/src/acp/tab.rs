@@ -29,21 +29,21 @@ pub struct Tab {
     pub dialogs: Dialogs,
     /// Prompts and cancels lock this connection in turn, so they reach the daemon in the editor's
     /// order.
-    lane: Mutex<Control>,
+    connection: Mutex<Control>,
     mcp_servers: RefCell<Vec<Value>>,
     feed: RefCell<Option<AbortOnDropHandle<()>>>,
 }
 
 /// The editor's MCP servers.
-pub struct Servers {
+pub struct McpServers {
     pub usable: Vec<Value>,
     /// The servers that the daemon would refuse. An editor sends all that it has, so they are
     /// skipped.
     left_out: Vec<Value>,
 }
 
-impl Servers {
-    pub fn sort(servers: Vec<Value>, daemon: &Endpoint) -> Self {
+impl McpServers {
+    pub fn partition(servers: Vec<Value>, daemon: &Endpoint) -> Self {
         let (usable, left_out) =
             servers.into_iter().partition(|server| daemon.is_local() || is_served_by_url(server));
         Self { usable, left_out }
@@ -53,7 +53,7 @@ impl Servers {
 impl Tab {
     pub fn new(shared: Rc<Shared>, key: Uuid) -> Self {
         Self {
-            lane: Control::new(shared.daemon.clone()).into(),
+            connection: Control::new(shared.daemon.clone()).into(),
             shared,
             key,
             prompts: RefCell::default(),
@@ -74,13 +74,13 @@ impl Tab {
 
     /// Starts following a new session. The reply goes first, since the editor needs the id before
     /// any update.
-    pub async fn begin(self: Rc<Self>, id: &Value, state: &Snapshot, servers: Servers) {
-        let _lane = self.lane.lock().await;
+    pub async fn begin(self: Rc<Self>, id: &Value, state: &Snapshot, servers: McpServers) {
+        let _connection = self.connection.lock().await;
         self.options.replace(Options::of(state));
         let mut result = self.options.borrow().result();
         result["sessionId"] = json!(self.key);
         self.shared.editor.reply(id.clone(), Ok(result)).await;
-        self.adopt(servers).await;
+        self.use_servers(servers).await;
         self.follow(Feed::new(self.clone(), Since::Start));
     }
 
@@ -89,9 +89,9 @@ impl Tab {
         self: Rc<Self>,
         id: &Value,
         since: Since,
-        servers: Servers,
+        servers: McpServers,
     ) -> Result<(), RpcError> {
-        let _lane = self.lane.lock().await;
+        let _connection = self.connection.lock().await;
         self.feed.take();
         self.dialogs.withdraw_all(&self).await;
         // If the editor still awaits the outcome of a prompt, replay every event, because that outcome
@@ -108,7 +108,7 @@ impl Tab {
         };
         let result = self.options.borrow().result();
         self.shared.editor.reply(id.clone(), Ok(result)).await;
-        self.adopt(servers).await;
+        self.use_servers(servers).await;
         self.show(Update::AvailableCommandsUpdate { available_commands: state.commands }).await;
         self.dialogs.sync_with(&self, &state.requests).await;
         self.follow(feed);
@@ -119,7 +119,8 @@ impl Tab {
         self.feed.replace(Some(AbortOnDropHandle::new(tokio::task::spawn_local(feed.run()))));
     }
 
-    async fn adopt(&self, Servers { usable, left_out }: Servers) {
+    /// Keeps the usable MCP servers for later prompts, and warns of those that are left out.
+    async fn use_servers(&self, McpServers { usable, left_out }: McpServers) {
         self.mcp_servers.replace(usable);
         if !left_out.is_empty() {
             let names: Vec<_> = left_out.iter().filter_map(|it| it["name"].as_str()).collect();
@@ -127,13 +128,13 @@ impl Tab {
                 "an editor that connects over the network may not start programs, so these MCP servers are left out: {}",
                 names.join(", ")
             );
-            self.tell(Severity::Warning, &message).await;
+            self.show_notice(Severity::Warning, &message).await;
         }
     }
 
     /// Sends a prompt to the daemon. The feed replies to the editor, after the turn's last update.
     pub async fn prompt(&self, id: &Value, content: Vec<Content>) -> Result<(), RpcError> {
-        let mut lane = self.lane.lock().await;
+        let mut connection = self.connection.lock().await;
         if !self.is_open() {
             return Err(Self::not_open());
         }
@@ -143,11 +144,11 @@ impl Tab {
             session: self.key.into(),
             reply_id: Some(reply_id.clone()),
             attachments: content,
-            env: self.shared.terms.env.clone(),
+            env: self.shared.defaults.env.clone(),
             mcp_servers: self.mcp_servers.borrow().clone(),
             ..SendMessage::default()
         };
-        if let Err(error) = lane.call(&send).await {
+        if let Err(error) = connection.call(&send).await {
             self.settle(Some(&reply_id), &Err(error.into())).await;
         }
         Ok(())
@@ -155,13 +156,11 @@ impl Tab {
 
     /// Cancels the running turn, whichever client began it, as `canopy cancel` does.
     pub async fn cancel(&self) {
-        let mut lane = self.lane.lock().await;
+        let mut connection = self.connection.lock().await;
         // Name a prompt in the cancel, which makes the request safe to send again.
         let reply_id = self.prompts.borrow().reply_ids().pop();
-        if let Err(error) =
-            lane.call(&Cancel { session: self.key.into(), reply_id, keep_queue: false }).await
-        {
-            self.tell(
+        if let Err(error) = connection.call(&self.cancellation(reply_id)).await {
+            self.show_notice(
                 Severity::Error,
                 &format!("the turn may still be running, because cancelling it failed: {error}"),
             )
@@ -171,19 +170,14 @@ impl Tab {
 
     /// Withdraws or cancels the prompt that has this JSON-RPC id, if it is this session's.
     pub async fn cancel_request(&self, id: &Value) {
-        let mut lane = self.lane.lock().await;
+        let mut connection = self.connection.lock().await;
         let Some(reply_id) = self.prompts.borrow().reply_id_of(id) else { return };
-        match self.withdraw(&mut lane, &reply_id).await {
+        match self.withdraw(&mut connection, &reply_id).await {
             // Settle the prompt without waiting for the feed, or a cancel that follows would name
             // it.
             Ok(true) => self.settle(Some(&reply_id), &prompts::cancelled()).await,
             Ok(false) => {
-                let cancel = Cancel {
-                    session: self.key.into(),
-                    reply_id: Some(reply_id),
-                    keep_queue: false,
-                };
-                let _ = lane.call(&cancel).await;
+                let _ = connection.call(&self.cancellation(Some(reply_id))).await;
             }
             Err(_) => {}
         }
@@ -192,30 +186,29 @@ impl Tab {
     /// Cancels the work that only this editor has an interest in. The reaper later stops the agent
     /// if nobody needs it.
     pub async fn close(&self) -> Result<(), RpcError> {
-        let mut lane = self.lane.lock().await;
+        let mut connection = self.connection.lock().await;
         if !self.is_open() {
             return Err(Self::not_open());
         }
         let ours = self.prompts.borrow().reply_ids();
         // Withdraw the last prompt first, so that none starts when the one before it is cancelled.
         for reply_id in ours.into_iter().rev() {
-            if self.withdraw(&mut lane, &reply_id).await? {
+            if self.withdraw(&mut connection, &reply_id).await? {
                 continue;
             }
             let status = SessionStatus { session: self.key.into(), reply_id: None };
-            let status = lane.call(&status).await?;
-            let row = lane.call(&FindSession { query: self.key.to_string() }).await?;
+            let status = connection.call(&status).await?;
+            let row = connection.call(&FindSession { query: self.key.to_string() }).await?;
             if status.queue.is_empty() && row.clients <= 1 {
-                lane.call(&Cancel {
-                    session: self.key.into(),
-                    reply_id: Some(reply_id),
-                    keep_queue: false,
-                })
-                .await?;
+                connection.call(&self.cancellation(Some(reply_id))).await?;
             }
         }
         self.detach(&prompts::cancelled()).await;
         Ok(())
+    }
+
+    fn cancellation(&self, reply_id: Option<String>) -> Cancel {
+        Cancel { session: self.key.into(), reply_id, keep_queue: false }
     }
 
     /// Takes a waiting prompt out of the queue. Returns false if the agent already has the prompt.
@@ -235,6 +228,7 @@ impl Tab {
         self.settle(None, outcome).await;
     }
 
+    /// Answers the editor's prompt `reply_id` with `outcome`, or every prompt if that is `None`.
     pub async fn settle(&self, reply_id: Option<&str>, outcome: &RpcResult) {
         self.prompts.borrow_mut().settle(reply_id, outcome);
         self.send_replies().await;
@@ -248,7 +242,7 @@ impl Tab {
         self.show_raw(json::to_value(&update)).await;
     }
 
-    pub async fn tell(&self, severity: Severity, message: &str) {
+    pub async fn show_notice(&self, severity: Severity, message: &str) {
         self.show_raw(json!({"sessionUpdate": "notice", "severity": severity, "title": message}))
             .await;
     }

@@ -4,14 +4,15 @@
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-/// `can` tells whether the editor has the capability at a JSON pointer.
+/// Returns `update` in a form that the editor can show, or `None` if it has none. `can` tells whether the editor has
+/// the capability at a JSON pointer.
 pub fn adapt_to_editor(mut update: Value, can: impl Fn(&str) -> bool) -> Option<Value> {
     match update["sessionUpdate"].as_str()? {
         "notice" if update["title"].as_str().is_none_or(str::is_empty) => None,
         "notice" if !can("/session/notices") => {
             let words = ["title", "description"].map(|field| update[field].as_str());
             let text = words.into_iter().flatten().collect::<Vec<_>>().join(": ");
-            Some(aside(&text, update["severity"] != "info"))
+            Some(remark(&text, update["severity"] != "info"))
         }
         "plan_update" if !can("/plan") => match &update["plan"] {
             plan if plan["entries"].is_array() => Some(whole_plan(plan["entries"].clone())),
@@ -19,7 +20,7 @@ pub fn adapt_to_editor(mut update: Value, can: impl Fn(&str) -> bool) -> Option<
         },
         "plan_removed" if !can("/plan") => Some(whole_plan(json!([]))),
         "compaction_update" if !can("/session/compaction") => (update["status"] == "completed")
-            .then(|| aside("the conversation was compacted", false)),
+            .then(|| remark("the conversation was compacted", false)),
         "compaction_summary_chunk" if !can("/session/compaction") => None,
         "subagent_update" | "session_message" | "session_message_chunk" if !can("/subagents") => {
             None
@@ -42,7 +43,7 @@ pub fn adapt_to_editor(mut update: Value, can: impl Fn(&str) -> bool) -> Option<
 
 /// Shows a remark of canopy's as a message if it is urgent, and otherwise as a thought, which
 /// editors collapse.
-fn aside(text: &str, urgent: bool) -> Value {
+fn remark(text: &str, urgent: bool) -> Value {
     let kind = if urgent { "agent_message_chunk" } else { "agent_thought_chunk" };
     chunk(kind, &format!("\n\n> canopy: {}\n\n", text.replace('\n', "\n> ")))
 }

@@ -18,7 +18,7 @@ use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig
 use tokio_tungstenite::tungstenite::{Error, Message};
 use tokio_tungstenite::{WebSocketStream, client_async_with_config};
 
-use crate::Pipe;
+use crate::{Pipe, is_z_frame};
 
 /// How long a peer has to read the final messages before the connection closes.
 const LINGER: Duration = Duration::from_secs(2);
@@ -46,17 +46,18 @@ impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
         Ok(Self(client_async_with_config(request, Liveness::new(stream), config()).await?.0))
     }
 
-    /// Runs until either side closes, the peer is silent for two pings, or `dismissal` gives a
-    /// reason to send it away.
+    /// Moves lines between the socket and the pipe. Runs until either side closes, the peer is silent for two pings,
+    /// or `close_reason` completes.
     pub async fn carry(
         self,
         Pipe { mut inbox, outbox }: Pipe,
         ping_every: Duration,
-        dismissal: impl Future<Output = CloseReason>,
+        close_reason: impl Future<Output = CloseReason>,
     ) {
         let is_alive = self.0.get_ref().is_alive.clone();
-        // `deaf` is set while this end is too busy to read, since it would then miss a pong too.
-        let (deaf, overlong) = (&AtomicBool::new(false), &AtomicBool::new(false));
+        // While this end waits for room in the pipe it reads no pongs, so the peer's silence must not count.
+        let is_reader_blocked = &AtomicBool::new(false);
+        let got_oversized_message = &AtomicBool::new(false);
         let (mut sink, mut stream) = self.0.split();
         let (sending, receiving) = (&mut sink, &mut stream);
         let read = async move {
@@ -69,13 +70,13 @@ impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
                     Some(Err(Error::Capacity(_))) => break,
                     Some(Ok(Message::Close(_)) | Err(_)) | None => return,
                 };
-                deaf.store(true, Relaxed);
+                is_reader_blocked.store(true, Relaxed);
                 let _ = outbox.send(Ok(piece)).await;
-                deaf.store(false, Relaxed);
+                is_reader_blocked.store(false, Relaxed);
             }
             // The message was too long, so nothing more can be read. Stay pending until the refusal
             // has been written.
-            overlong.store(true, Relaxed);
+            got_oversized_message.store(true, Relaxed);
             let _ = outbox.send(Err(WireError::TooLong(WIRE_LINE))).await;
             drop(outbox);
             std::future::pending().await
@@ -101,30 +102,31 @@ impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
         };
         let silence = async {
             sleep(ping_every * 2).await;
-            while is_alive.swap(false, Relaxed) || deaf.load(Relaxed) {
+            while is_alive.swap(false, Relaxed) || is_reader_blocked.load(Relaxed) {
                 sleep(ping_every * 2).await;
             }
         };
         let (code, reason) = tokio::select! {
             biased;
-            dismissal = dismissal => match dismissal {
+            close_reason = close_reason => match close_reason {
                 CloseReason::Revoked => (CloseCode::Policy, "the token was revoked"),
                 CloseReason::Leaving => (CloseCode::Restart, "the daemon is leaving; sessions go on"),
             },
             () = read => (CloseCode::Normal, ""),
-            () = write => (if overlong.load(Relaxed) { CloseCode::Size } else { CloseCode::Normal }, ""),
+            () = write => (if got_oversized_message.load(Relaxed) { CloseCode::Size } else { CloseCode::Normal }, ""),
             () = silence => (CloseCode::Away, "no ping was answered"),
         };
         if let Ok(socket) = sink.reunite(stream) {
-            let farewell = CloseFrame { code, reason: reason.into() };
-            let _ = timeout(LINGER, Self(socket).close(farewell)).await;
+            let frame = CloseFrame { code, reason: reason.into() };
+            let _ = timeout(LINGER, Self(socket).close(frame)).await;
         }
     }
 
-    async fn close(mut self, farewell: CloseFrame) {
-        let _ = self.0.close(Some(farewell)).await;
+    async fn close(mut self, frame: CloseFrame) {
+        let _ = self.0.close(Some(frame)).await;
         let _ = self.0.flush().await;
-        // Closing with unread bytes resets the connection, which can destroy what was just sent.
+        // Read to the end, because closing a socket that has unread bytes resets the connection, which can destroy
+        // what was just sent.
         let stream = self.0.get_mut();
         let _ = stream.shutdown().await;
         let _ = tokio::io::copy(stream, &mut tokio::io::sink()).await;
@@ -132,7 +134,7 @@ impl<S: AsyncRead + AsyncWrite + Unpin> WebSocket<S> {
 }
 
 fn message(line: Vec<u8>) -> Message {
-    if line.starts_with(b"Z ") {
+    if is_z_frame(&line) {
         return Message::binary(line);
     }
     String::from_utf8(line).map_or_else(|error| Message::binary(error.into_bytes()), Message::text)
