@@ -11,11 +11,14 @@ use canopy_wire::environment::Environment;
 /// The backoff between a link's connection attempts. A link never stops retrying.
 pub struct Redial {
     policy: Policy,
+    /// How many attempts in a row have failed.
     streak: u32,
+    /// The reasons for failure that have been logged during this outage.
     logged: Vec<String>,
 }
 
 impl Redial {
+    /// Creates a backoff whose pauses grow up to `max`.
     pub fn at_least_every(max: Duration) -> Self {
         let initial = Duration::from_millis(50);
         let policy = Policy { initial, max, park_after: u32::MAX, ..Policy::default() };
@@ -38,7 +41,9 @@ impl Redial {
     /// Returns true only the first time that `reason` occurs in an outage, so that it is logged once.
     pub fn is_new_reason(&mut self, reason: &str) -> bool {
         let is_new_reason = !self.logged.iter().any(|it| it == reason);
-        self.logged.extend(is_new_reason.then(|| reason.into()));
+        if is_new_reason {
+            self.logged.push(reason.into());
+        }
         is_new_reason
     }
 }
@@ -50,7 +55,7 @@ pub fn resolve(home: &Home, path: &str) -> PathBuf {
 
 /// Reads a text file and removes what an editor may add to a secret: a BOM, carriage returns and
 /// surrounding whitespace.
-pub async fn read_text(file: &Path) -> Result<String, String> {
+pub async fn read_trimmed(file: &Path) -> Result<String, String> {
     let text = tokio::fs::read_to_string(file).await;
     let text = text.map_err(|error| format!("cannot read {}: {error}", file.display()))?;
     Ok(text.trim_start_matches('\u{feff}').trim().replace("\r\n", "\n"))

@@ -31,6 +31,7 @@ impl Runner {
     }
 }
 
+/// The handle through which the rest of the daemon sees this machine's jobs, and tells it to take no more.
 pub struct JobStatus {
     config: Config,
     runner: Option<Runner>,
@@ -48,11 +49,14 @@ pub(crate) struct State {
     pub outcome: Option<JobState>,
 }
 
+/// Whether this machine still takes jobs. Each signal to a runner moves it to the next variant.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Intake {
     #[default]
     Taking,
+    /// No new job is taken, and those that are running may finish.
     Draining,
+    /// No new job is taken, and those that are running are stopped.
     Abandoning,
 }
 

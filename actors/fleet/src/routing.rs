@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use crate::peers::{Link, PeerChannels};
-use crate::table::{key_in, placed, recall, strip_local_params};
+use crate::table::{cached_answer, key_in, row_on_machine, strip_local_params};
 use crate::{Fleet, relay};
 
 impl Fleet {
@@ -21,8 +21,9 @@ impl Fleet {
         verb: &str,
         mut params: Value,
     ) -> Result<Value, Refusal> {
-        let via = self.machines.way_to(machine)?;
+        let via = self.machines.best_via(machine)?;
         strip_local_params(&mut params);
+        // Keep the params that say what the request is about, because `params` is moved into the call.
         let about =
             ["key", "query", "replyId", "requestId"].map(|name| (name, params[name].clone()));
         let about = Value::from_iter(about);
@@ -32,8 +33,8 @@ impl Fleet {
         };
         let (mut result, online) = match outcome {
             Err(refusal) if refusal.code == ErrorCode::MachineOffline => {
-                let recalled = self.machines.look(machine, |seen| recall(seen, verb, &about));
-                (recalled.flatten().unwrap_or(Err(refusal))?, false)
+                let cached = self.machines.look(machine, |seen| cached_answer(seen, verb, &about));
+                (cached.flatten().unwrap_or(Err(refusal))?, false)
             }
             outcome => (outcome?, true),
         };
@@ -51,11 +52,12 @@ impl Fleet {
             self.machines.remember(key, machine);
         }
         if verb == FindSession::NAME {
-            result = json::to_value(&placed(parsed(machine, result)?, machine, via, online));
+            result =
+                json::to_value(&row_on_machine(parsed(machine, result)?, machine, via, online));
         } else if verb == ListSessions::NAME {
             let Sessions { sessions, today } = parsed(machine, result)?;
             let sessions =
-                sessions.into_iter().map(|row| placed(row, machine, via, online)).collect();
+                sessions.into_iter().map(|row| row_on_machine(row, machine, via, online)).collect();
             result = json::to_value(&Sessions { sessions, today });
         } else if verb == PendingRequests::NAME {
             let mut open: Requests = parsed(machine, result)?;
@@ -101,14 +103,14 @@ impl Fleet {
     pub fn pass_on_presence(&self, caller: &PeerChannels, report: &ReportPresence) {
         let Self { machines, peers, .. } = self;
         for link in peers.live_links() {
-            let is_its = |key: &Uuid| {
+            let is_on_machine = |key: &Uuid| {
                 let lists = machines.look_via(link.machine(), link.via(), |seen| {
                     seen.sessions.iter().any(|row| row.key == *key)
                 });
                 lists == Some(true) || machines.was_found_on(*key, link.machine())
             };
-            let visible: Vec<_> = report.visible.iter().copied().filter(is_its).collect();
-            let awaiting = report.awaiting.clone().filter(|it| is_its(&it.key));
+            let visible: Vec<_> = report.visible.iter().copied().filter(is_on_machine).collect();
+            let awaiting = report.awaiting.clone().filter(|it| is_on_machine(&it.key));
             if !visible.is_empty() || awaiting.is_some() || caller.has_called(&link) {
                 let params = json::to_value(&ReportPresence { visible, awaiting });
                 drop(caller.send(peers, &link, ReportPresence::NAME, params));

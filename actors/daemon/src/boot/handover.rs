@@ -19,7 +19,7 @@ use super::claim::DaemonLock;
 /// Its value is the path to watch for upgrades.
 const HANDOVER: &str = "CANOPY_HANDOVER";
 
-/// Whether this process was a daemon of another build a moment ago.
+/// Whether this process has just replaced an earlier daemon through `exec`, and has yet to take over its lock.
 pub fn is_under_way() -> bool {
     std::env::var_os(HANDOVER).is_some()
 }
@@ -32,15 +32,15 @@ impl DaemonLock {
         let Some(binary) = std::env::var_os(HANDOVER) else { return Ok(None) };
         // SAFETY: no other thread can be reading the environment.
         unsafe { std::env::remove_var(HANDOVER) };
-        let (lock, socket) =
-            (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
+        let lock = io::stdin().as_fd().try_clone_to_owned()?;
+        let socket = io::stdout().as_fd().try_clone_to_owned()?;
         let null = File::options().read(true).write(true).open("/dev/null")?;
         rustix::stdio::dup2_stdin(&null)?;
         rustix::stdio::dup2_stdout(&null)?;
         Ok(Some(Self { lock: lock.into(), socket: socket.into(), binary: binary.into() }))
     }
 
-    /// Executes `program` in place of this process, passing it the claim. Returns only if that fails.
+    /// Executes `program` in place of this process, passing it the lock and the socket. Returns only if that fails.
     pub fn hand_to(&self, program: &Path) -> io::Result<std::convert::Infallible> {
         Err(Command::new(program)
             .arg0(&self.binary)

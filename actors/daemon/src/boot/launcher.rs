@@ -24,7 +24,7 @@ use tracing::{info, warn};
 use super::claim::{self, DaemonLock};
 use super::{Options, handover};
 
-/// How long a command leaves it to a running launcher to start the daemon.
+/// How long to wait for a launcher that is already running to start a daemon, before this process tries to be one.
 const START_TIME: Duration = Duration::from_secs(1);
 const RETRIES: Backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(2));
 
@@ -47,9 +47,9 @@ impl Starter {
     }
 }
 
-/// Makes this process the launcher, which then runs the same command again. Returns if this process is to be
-/// the daemon: a launcher or an upgrade started it, there is a launcher already, or none can be written on a
-/// full disk.
+/// Makes this process the launcher, which then runs the same command again. Returns only if this process should go
+/// on as the daemon: because a launcher or an upgrade started it, because a launcher already runs, or because the
+/// launcher's program cannot be written or run, as on a full disk.
 #[allow(unsafe_code)]
 pub fn become_launcher(Options { home, embedded, .. }: &Options) {
     let is_launched = std::env::var_os(LAUNCHED).is_some();
@@ -140,11 +140,14 @@ impl Heartbeat {
     async fn start_launcher(&self, binary: PathBuf) {
         let (home, helper) = (self.home.clone(), self.helper);
         let command = off_thread(move || {
-            (!has_launcher(&home)).then(|| command(ADOPT, &home, helper, &binary))
+            if has_launcher(&home) {
+                return None;
+            }
+            command(ADOPT, &home, helper, &binary).ok()
         });
-        if let Some(Ok(command)) = command.await {
+        if let Some(command) = command.await {
             let mut command = tokio::process::Command::from(command);
-            // A failure, as on a full disk, is tried again soon.
+            // Ignore a failure to spawn, because `run` tries again for as long as no launcher answers.
             let _ =
                 command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn();
         }

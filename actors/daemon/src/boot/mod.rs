@@ -37,7 +37,7 @@ use uuid::Uuid;
 
 use crate::tree::{self, Embedded, Inputs};
 
-const CLAIM_CHECK: Duration = Duration::from_secs(5);
+const LOCK_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 /// The limit on open files to ask for. It is enough for every connection and session that canopy allows.
 const OPEN_FILES: u64 = 16_384;
 
@@ -89,7 +89,8 @@ pub fn run_jobs(options: Options, runner: Runner) -> Result<Option<JobState>, Fa
 }
 
 fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, Failure> {
-    let (home, detach) = (&options.home, options.detach);
+    let home = &options.home;
+    let detach = options.detach;
     memory::limit_retained_memory();
     if detach {
         detach::detach_from_parent()?;
@@ -104,8 +105,11 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
         Some(runner) => Config::load(home.clone(), move |file| runner.load_settings(file))?,
         None => Config::load(home.clone(), Settings::load)?,
     };
-    let Some(claim) = inherited.map_or_else(|| DaemonLock::take(home), |claim| Ok(Some(claim)))?
-    else {
+    let claim = match inherited {
+        Some(claim) => Some(claim),
+        None => DaemonLock::take(home)?,
+    };
+    let Some(claim) = claim else {
         return if detach { Ok(None) } else { Err(Failure::AlreadyRunning(home.data().into())) };
     };
     claim.want_replacement(starter != Starter::Nobody);
@@ -117,7 +121,7 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
         warn!(%error, "cannot raise the limit on open files");
     }
     canopy_mac::prepare_tls();
-    // The first call blocks, so it is made here and not on the actors' thread.
+    // Look up the machine's name now, because the first lookup blocks and later ones are made by actors.
     canopy_mac::host::lasting_name();
     canopy_supervisor::telemetry::set_prefix("canopy");
 
@@ -133,8 +137,8 @@ fn run_as(options: Options, runner: Option<Runner>) -> Result<Option<JobState>, 
     let runtime = std::cell::Cell::new(Some(runtime));
     actix::System::with_tokio_rt(move || runtime.take().expect("actix asks for one runtime"))
         .block_on(async {
-            let (socket, Options { home, login_env, embedded, .. }) =
-                (claim.socket.try_clone()?, options);
+            let socket = claim.socket.try_clone()?;
+            let Options { home, login_env, embedded, .. } = options;
             let (pid, launcher_pid) = watch::channel(None);
             let heartbeat = Heartbeat { home, starter, helper: embedded.helper, pid };
             let api = tree::build(Inputs {
@@ -178,16 +182,16 @@ async fn serve(
             }
         }
     };
-    let told_to_leave = async {
+    let until_told_to_exit = async {
         tokio::select! {
             () = handle_signals => api.exit.leave(Exit::Stopping),
             () = api.fleet.jobs.finished() => api.exit.leave(Exit::Stopping),
-            exit = claim_is_lost(&api.config.home, &claim, wants_launcher) => api.exit.leave(exit),
+            exit = until_lock_is_lost(&api.config.home, &claim, wants_launcher) => api.exit.leave(exit),
             _ = api.exit.wait() => {}
         }
     };
     let outcome = tokio::select! {
-        outcome = root.run("root", told_to_leave) => outcome,
+        outcome = root.run("root", until_told_to_exit) => outcome,
         never = heartbeat.run(&claim) => match never {},
     };
     let is_upgrading = !api.fleet.jobs.is_runner() && api.exit.reason() == Some(Exit::Upgrading);
@@ -210,17 +214,19 @@ async fn serve(
 /// Without its socket nobody can reach the daemon, and without its lock a second daemon can start.
 /// Restoring a backup over the data folder replaces the lock, and every file that the daemon has
 /// read. So the daemon starts over, or stops if the data folder is gone.
-async fn claim_is_lost(home: &Home, claim: &DaemonLock, wants_launcher: bool) -> Exit {
+async fn until_lock_is_lost(home: &Home, claim: &DaemonLock, wants_launcher: bool) -> Exit {
     while home.daemon_socket().exists() && claim.has_lock(home) {
-        // A full disk may have refused the record, or a restored backup overwritten it.
+        // The lock file names this daemon for the launcher. Write that again if a full disk kept it from being
+        // written, or if a restored backup has overwritten it.
         if wants_launcher
             && read_watched(&home.daemon_lock()).is_none_or(|it| it.pid != std::process::id())
         {
             claim.want_replacement(true);
         }
-        tokio::time::sleep(CLAIM_CHECK).await;
+        tokio::time::sleep(LOCK_CHECK_INTERVAL).await;
     }
     warn!("the socket or the lock was deleted or replaced");
+    // An upgrade executes the binary again, which is how the daemon starts over.
     if home.daemon_lock().exists() { Exit::Upgrading } else { Exit::Stopping }
 }
 

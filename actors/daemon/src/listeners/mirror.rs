@@ -26,14 +26,15 @@ pub(super) fn spec(
     sockets: Supervisor,
     port: watch::Sender<Port>,
 ) -> WorkerSpec<Routine> {
-    LISTENER.spec(clients.api.config.clone(), port, move |stranger| {
+    LISTENER.spec(clients.api.config.clone(), port, move |connection| {
         // Check the peer's address, because a Tailscale address can also be reached through the
         // machine's other networks.
-        if is_private(stranger.peer.ip()) {
-            let (name, clients) = (clients.new_name("tcp"), clients.clone());
+        if is_private(connection.peer.ip()) {
+            let name = clients.new_name("tcp");
+            let clients = clients.clone();
             // The task ignores the stop signal. Its connection actor closes the socket, after it
             // has told the client that the daemon is stopping.
-            task::start(&sockets, name, "tcp_socket", |_| serve(clients, stranger));
+            task::start(&sockets, name, "tcp_socket", |_| serve(clients, connection));
         }
     })
 }
@@ -52,9 +53,10 @@ async fn serve(
     let Some(mut opening) = opening else { return };
     let Some(grant) = check_token(&clients.api, &mut opening).await else {
         let (message, error_code) = ("unauthorized".into(), ErrorCode::Unauthorized);
-        let refusal = match opening["type"] == "hello" {
-            true => FromDaemon::HelloError { message, error_code },
-            false => FromDaemon::AttachError { message, error_code },
+        let refusal = if opening["type"] == "hello" {
+            FromDaemon::HelloError { message, error_code }
+        } else {
+            FromDaemon::AttachError { message, error_code }
         };
         return mirror.refuse(json::to_vec(&refusal)).await;
     };

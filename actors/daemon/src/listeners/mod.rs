@@ -35,7 +35,7 @@ pub fn spec(
 ) -> ChildSpec {
     let [local, network, websockets, tcp_sockets, tunnels, http_connections] =
         [(); 6].map(|()| Supervisor::new(Strategy::OneForOne).stop_together());
-    let clients = Rc::new(Clients { api: api.clone(), local, network, named: Cell::new(0) });
+    let clients = Rc::new(Clients { api: api.clone(), local, network, names_given: Cell::new(0) });
     // Children stop in reverse order. The sockets stop last, since they carry their connections' last frames.
     let listeners = Supervisor::new(Strategy::OneForOne)
         .child(ChildSpec::supervisor("websockets", "supervisor", &websockets))
@@ -56,7 +56,7 @@ struct Clients {
     api: Rc<Api>,
     local: Supervisor,
     network: Supervisor,
-    named: Cell<u64>,
+    names_given: Cell<u64>,
 }
 
 impl Clients {
@@ -66,13 +66,14 @@ impl Clients {
 
     /// Returns a name that no child in the tree has had, so starting a child under that name cannot fail.
     fn new_name(&self, stem: &str) -> String {
-        self.named.update(|count| count + 1);
-        format!("{stem}-{}", self.named.get())
+        self.names_given.update(|count| count + 1);
+        format!("{stem}-{}", self.names_given.get())
     }
 
     /// Starts a connection actor for a new client.
     fn admit(&self, transport: Transport) {
-        let (count, api) = (self.count(), self.api.clone());
+        let count = self.count();
+        let api = self.api.clone();
         let branch = if transport.identity.is_local() { &self.local } else { &self.network };
         if count >= CONNECTIONS + REFUSALS_AT_ONCE {
             return;

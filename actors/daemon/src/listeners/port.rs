@@ -50,7 +50,8 @@ impl Listener {
         port: watch::Sender<Port>,
         admit: impl Fn(UnauthenticatedConnection) + 'static,
     ) -> WorkerSpec<Routine> {
-        let (described, admit) = (port.subscribe(), Rc::new(admit));
+        let described = port.subscribe();
+        let admit = Rc::new(admit);
         ChildSpec::routine(self.name, "listener", move || {
             self.run(config.clone(), port.clone(), admit.clone())
         })
@@ -85,7 +86,8 @@ impl Listener {
     }
 
     async fn bind(self, address: SocketAddr, port: &watch::Sender<Port>) -> TcpListener {
-        let (name, mut backoff) = (self.name, Backoff::new(FIRST_RETRY, LONGEST_RETRY));
+        let name = self.name;
+        let mut backoff = Backoff::new(FIRST_RETRY, LONGEST_RETRY);
         loop {
             match TcpListener::bind(address).await.and_then(|it| Ok((it.local_addr()?, it))) {
                 Ok((address, listener)) => {
@@ -115,14 +117,15 @@ impl Listener {
 }
 
 async fn accept(listener: TcpListener, admit: &dyn Fn(UnauthenticatedConnection)) -> Infallible {
-    let mut strangers = VecDeque::<oneshot::Sender<()>>::new();
+    // Each sender belongs to one unauthenticated connection, the newest first. Dropping it evicts the connection.
+    let mut unauthenticated = VecDeque::<oneshot::Sender<()>>::new();
     loop {
         match listener.accept().await {
             Ok((stream, peer)) => {
-                let (place, evicted) = oneshot::channel();
-                strangers.retain(|place| !place.is_closed());
-                strangers.truncate(MAX_UNAUTHENTICATED - 1);
-                strangers.push_front(place);
+                let (evict, evicted) = oneshot::channel();
+                unauthenticated.retain(|evict| !evict.is_closed());
+                unauthenticated.truncate(MAX_UNAUTHENTICATED - 1);
+                unauthenticated.push_front(evict);
                 admit(UnauthenticatedConnection { stream, peer, evicted });
                 // Yield, because otherwise a burst of connections could evict its earliest ones
                 // before they had been read.

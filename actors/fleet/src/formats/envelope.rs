@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use uuid::Uuid;
 
-/// A request of one machine to another. Its answer is a [`canopy_wire::Response`], in parts.
+/// A request from one machine to another. Its answer is a [`canopy_wire::Response`], which may be split over
+/// several messages.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Envelope {
@@ -19,12 +20,12 @@ pub struct Envelope {
 /// How the relay carries a verb.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DeliveryMode {
-    /// Through the machine's durable queue. `id` names the param that makes a repeated delivery harmless.
-    Mail {
-        id: &'static str,
-    },
+    /// The request waits in the machine's durable queue. `id` names the param that makes a repeated delivery
+    /// harmless.
+    Mail { id: &'static str },
+    /// The request is sent once, and fails if the machine is offline.
     Call,
-    /// A call that may take a minute.
+    /// Like `Call`, but the answer may take a minute.
     Wait,
 }
 

@@ -11,7 +11,7 @@ use uuid::Uuid;
 use super::Envelope;
 
 /// A machine is offline once it has missed this many heartbeats.
-pub const MISSED_BEATS: u32 = 3;
+pub const MISSED_HEARTBEATS: u32 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -32,6 +32,7 @@ pub struct Heartbeat {
     /// Mail that was never applied. It is reported here because its sender may be offline for longer than a
     /// reply would last.
     pub dropped: Vec<Dropped>,
+    /// Set only in the last heartbeat of a daemon that is stopping.
     pub departure: Option<Departure>,
 }
 
@@ -44,8 +45,9 @@ pub enum Departure {
 }
 
 impl Heartbeat {
-    pub fn holds_for(&self) -> Millis {
-        self.every_ms.saturating_mul(MISSED_BEATS.into())
+    /// For how long after this heartbeat its machine counts as online.
+    pub fn valid_for(&self) -> Millis {
+        self.every_ms.saturating_mul(MISSED_HEARTBEATS.into())
     }
 }
 

@@ -12,6 +12,6 @@ mod roster;
 pub mod subject;
 
 pub use envelope::{DeliveryMode, Envelope};
-pub use heartbeat::{Departure, Dropped, Heartbeat, MISSED_BEATS};
+pub use heartbeat::{Departure, Dropped, Heartbeat, MISSED_HEARTBEATS};
 pub use packet::{Packet, PacketKind};
 pub use roster::{Roster, hash};

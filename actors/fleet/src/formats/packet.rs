@@ -3,7 +3,8 @@
 use bytes::{Buf, BufMut, Bytes};
 use uuid::Uuid;
 
-/// No kind's code is `{`, so a packet is never mistaken for an [envelope](super::Envelope) on the same subject.
+/// What a packet means. Its code is the packet's first byte, and is never `{`, so a packet cannot be mistaken for
+/// an [envelope](super::Envelope) on the same subject.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PacketKind {
     /// Asks a machine to accept a new tunnel. It answers with an `Ack` or a `Close`.
@@ -41,7 +42,7 @@ impl Packet {
         bytes
     }
 
-    /// Returns `None` if the message is no packet.
+    /// Returns `None` if the message is not a packet.
     pub fn decode(mut message: Bytes) -> Option<Self> {
         use PacketKind::{Ack, Close, LastPart, Open, Part};
         let code = message.try_get_u8().ok()?;

@@ -42,7 +42,9 @@ pub fn user(machine: &Name, role: Role) -> String {
     let mut readable = vec![HEARTBEATS, JOBS];
     if role == Role::Member {
         publish.extend(["call", "mail"].map(|way| format!("canopy.{way}.*.{me}")));
-        publish.extend(["submit", "cancel"].map(|right| format!("canopy.job.*.{me}.{right}")));
+        publish.extend(
+            ["submit", "cancel"].map(|permission| format!("canopy.job.*.{me}.{permission}")),
+        );
         let streams = [HEARTBEATS, ROSTERS, MAIL, JOBS, RESULTS];
         publish.extend(streams.map(|stream| format!("$JS.API.STREAM.CREATE.{stream}")));
         subscribe.extend(["canopy.heartbeat.*".into(), "canopy.roster.*".into()]);

@@ -1,4 +1,5 @@
-//! Every subject, and the streams that keep some of them. `from` is always the sender's own name.
+//! The NATS subjects that canopy uses, and the names of the streams that store some of them. A `from` parameter is
+//! always the sender's own name.
 
 use canopy_wire::relay::Name;
 use uuid::Uuid;
@@ -70,22 +71,23 @@ pub fn inbox(of: &Name) -> String {
     format!("_INBOX.{}", of.token())
 }
 
+/// Returns the machine whose name follows `prefix` in `subject`.
 pub fn sender(subject: &str, prefix: &str) -> Option<Name> {
     Name::from_token(subject.strip_prefix(prefix)?)
 }
 
-pub fn job_entry(id: &JobId, from: &Name, right: &str) -> String {
-    format!("canopy.job.{id}.{}.{right}", from.token())
+pub fn job_entry(id: &JobId, from: &Name, permission: &str) -> String {
+    format!("canopy.job.{id}.{}.{permission}", from.token())
 }
 
 pub fn job_log(id: &JobId) -> String {
     format!("canopy.job.{id}.>")
 }
 
-/// Parses an entry's subject into the job, the sender, and the right that the sender used.
+/// Parses an entry's subject into the job, the sender, and the permission that the sender used.
 pub fn parse_job_entry(subject: &str) -> Option<(JobId, Name, &str)> {
-    let [id, from, right] = tokens(subject.strip_prefix("canopy.job.")?)?;
-    Some((id.parse().ok()?, Name::from_token(from)?, right))
+    let [id, from, permission] = tokens(subject.strip_prefix("canopy.job.")?)?;
+    Some((id.parse().ok()?, Name::from_token(from)?, permission))
 }
 
 pub fn result(from: &Name, run: Uuid, part: usize) -> String {

@@ -18,29 +18,30 @@ use super::admission::admit;
 use super::log::Log;
 use super::run::{self, Record};
 use crate::formats::job::{Entry, Job, JobId};
-use crate::formats::{MISSED_BEATS, subject};
+use crate::formats::{MISSED_HEARTBEATS, subject};
 use crate::jobs::JobHost;
 use crate::relay::{Bus, Delivery, Queue};
 
-/// How long a job that nobody takes should need to pass once through all the machines that decline it.
-const ROUND: Duration = Duration::from_secs(2);
+/// A job that every machine declines is passed around them about once in this time, so that it does not spin.
+const DECLINE_ROUND: Duration = Duration::from_secs(2);
+/// The most declined jobs whose delivery counts are remembered.
 const DECLINES_KEPT: usize = 10_000;
 /// How many of the machines that decline a job record their reason in its log.
-const REASONS: usize = 8;
+const MAX_LOGGED_DECLINES: usize = 8;
 
 pub(super) fn spec(host: &Rc<JobHost>) -> WorkerSpec<Routine> {
     let host = host.clone();
-    ChildSpec::routine("taker", "taker", move || keep_taking(host.clone()))
+    ChildSpec::routine("taker", "taker", move || keep_taking_jobs(host.clone()))
 }
 
-async fn keep_taking(host: Rc<JobHost>) {
+async fn keep_taking_jobs(host: Rc<JobHost>) {
     for record in host.records.all().await {
         run::start(&host, record);
     }
     host.status.state.send_modify(|state| state.recovered = true);
     let mut warned = false;
     loop {
-        until_room(&host, true).await;
+        until_has_room(&host).await;
         let bus = host.relay.connected().await;
         let Err(failure) = Box::pin(take_jobs(&host, &bus)).await;
         if failure.code != ErrorCode::RelayDown && !std::mem::replace(&mut warned, true) {
@@ -50,9 +51,18 @@ async fn keep_taking(host: Rc<JobHost>) {
     }
 }
 
-async fn until_room(host: &JobHost, wanted: bool) {
+async fn until_has_room(host: &JobHost) {
+    until_load(host, |running, capacity| running < capacity).await;
+}
+
+async fn until_full(host: &JobHost) {
+    until_load(host, |running, capacity| running >= capacity).await;
+}
+
+/// Waits until `reached` holds for the number of running jobs and this machine's capacity.
+async fn until_load(host: &JobHost, reached: impl Fn(usize, usize) -> bool) {
     let (mut reloads, mut state) = (host.config.subscribe(), host.status.state.subscribe());
-    while (host.status.runs().len() < host.status.capacity()) != wanted {
+    while !reached(host.status.runs().len(), host.status.capacity()) {
         tokio::select! {
             _ = reloads.changed() => {}
             _ = state.changed() => {}
@@ -64,22 +74,22 @@ async fn take_jobs(host: &Rc<JobHost>, bus: &Bus) -> Result<Infallible, Refusal>
     let (queue, mut declined) = (Queue::jobs(bus).await?, HashMap::new());
     loop {
         tokio::select! {
-            () = until_room(host, true) => {}
+            () = until_has_room(host) => {}
             lost = bus.closed() => return Err(lost.into()),
         }
         let delivery = tokio::select! {
             delivery = queue.next() => delivery?,
-            () = until_room(host, false) => None,
+            () = until_full(host) => None,
         };
         if let Some(delivery) = delivery {
-            consider(host, bus, &delivery, &mut declined).await?;
+            handle_delivery(host, bus, &delivery, &mut declined).await?;
         }
     }
 }
 
 /// Handles one delivery from the job queue: starts the job, hands it back, or removes it from the queue.
 /// `declined` holds each job's delivery count from the last time that this machine handed it back.
-async fn consider(
+async fn handle_delivery(
     host: &Rc<JobHost>,
     bus: &Bus,
     delivery: &Delivery,
@@ -98,13 +108,15 @@ async fn consider(
         read => read?,
     };
     let lease_left = match &log.job()?.run {
-        // Don't audit a job that runs here: this machine knows it is alive, even if its heartbeats are late.
+        // Don't check the lease of a job that runs here, which is alive even if this machine's heartbeats are late.
         Some(run) if host.status.runs().contains(&run.key) => Duration::from_millis(run.lease),
-        _ => log.audit(bus).await?,
+        _ => log.check_deadlines(bus).await?,
     };
     match log.job()?.state {
         JobState::Queued => {}
-        JobState::Running => return Ok(bus.hand_back(receipt, lease_left.max(ROUND / 4)).await?),
+        JobState::Running => {
+            return Ok(bus.hand_back(receipt, lease_left.max(DECLINE_ROUND / 4)).await?);
+        }
         _ => return Ok(bus.acknowledge(receipt).await?),
     }
     match record_for(host, bus, log.job()?, delivery).await {
@@ -115,36 +127,47 @@ async fn consider(
             }
             Err(error) => warn!(job = %id, %error, "cannot record a job, so it is left"),
         },
-        Err(Some(reason)) => {
+        Err(Decline::WithReason(reason)) => {
             debug!(job = %id, reason, "declined");
             let before = &log.job()?.declined_by;
-            if before.len() < REASONS && !before.contains(&bus.me) {
+            if before.len() < MAX_LOGGED_DECLINES && !before.contains(&bus.me) {
                 log.append(bus, &Entry::Declined { reason }).await?;
             }
         }
-        Err(None) => {}
+        Err(Decline::Silently) => {}
     }
     if declined.len() >= DECLINES_KEPT {
         declined.clear();
     }
-    let round = declined.insert(id, delivery.count).map(|last| delivery.count.saturating_sub(last));
-    let share = round.map_or(Duration::ZERO, |machines| ROUND.div_f64(machines.max(1) as f64));
-    Ok(bus.hand_back(receipt, share).await?)
+    // The deliveries since this machine last declined the job show how many machines are passing it around. Each
+    // of them delays it by an equal share of a round.
+    let delay = match declined.insert(id, delivery.count) {
+        Some(last) => DECLINE_ROUND.div_f64(delivery.count.saturating_sub(last).max(1) as f64),
+        None => Duration::ZERO,
+    };
+    Ok(bus.hand_back(receipt, delay).await?)
 }
 
-/// Builds the record for running `job` here. If this machine declines the job, the error holds a
-/// reason only when the submitter should be told.
+/// How this machine declines a job.
+enum Decline {
+    /// The machine is busy or the job is for another, which the submitter need not be told.
+    Silently,
+    /// The machine's settings forbid the job, and the reason goes in the job's log.
+    WithReason(String),
+}
+
+/// Builds the record for running `job` here, unless this machine declines the job.
 async fn record_for(
     host: &JobHost,
     bus: &Bus,
     job: &Job,
     delivery: &Delivery,
-) -> Result<Record, Option<String>> {
+) -> Result<Record, Decline> {
     let is_here = host.status.state.borrow().runs.values().any(|id| *id == job.id);
     let is_for_another = job.order.on.as_ref().is_some_and(|on| on != bus.me.as_str());
-    let is_free = host.status.capacity() > 0 && !is_here && !job.is_cooling(&bus.me, bus.now());
+    let is_free = host.status.capacity() > 0 && !is_here && !job.is_backing_off(&bus.me, bus.now());
     let settings = host.config.settings().jobs().cloned();
-    let settings = settings.filter(|_| is_free && !is_for_another).ok_or(None)?;
+    let settings = settings.filter(|_| is_free && !is_for_another).ok_or(Decline::Silently)?;
     let branch = (settings.worktree || job.order.worktree).then(|| match job.claims() {
         0 => format!("job/{}", job.id),
         earlier => format!("job/{}-{}", job.id, earlier + 1),
@@ -152,10 +175,10 @@ async fn record_for(
     Ok(Record {
         id: job.id.clone(),
         key: Uuid::new_v4(),
-        folder: admit(host, &settings, &job.order).await?,
+        folder: admit(host, &settings, &job.order).await.map_err(Decline::WithReason)?,
         order: job.order.clone(),
         branch,
-        lease: settings.lease.max(bus.settings.heartbeat * MISSED_BEATS).as_millis() as Millis,
+        lease: settings.lease.max(bus.settings.heartbeat * MISSED_HEARTBEATS).as_millis() as Millis,
         seq: delivery.seq,
         receipt: delivery.receipt.clone(),
         started_at: None,
@@ -165,6 +188,6 @@ async fn record_for(
 
 impl Delivery {
     fn is_order(&self) -> bool {
-        crate::formats::job::Logged::read(&self.subject, &self.payload, 0, 0).is_some()
+        crate::formats::job::StoredEntry::read(&self.subject, &self.payload, 0, 0).is_some()
     }
 }

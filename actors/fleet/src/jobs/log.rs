@@ -11,15 +11,16 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use tracing::warn;
 
 use crate::formats::Heartbeat;
-use crate::formats::job::{Entry, Job, JobId, Logged, Order};
+use crate::formats::job::{Entry, Job, JobId, Order, StoredEntry};
 use crate::formats::subject::{self, HEARTBEATS, JOBS, RESULTS};
 use crate::relay::bus::{Bus, Stored, down};
 
 const READS_AT_ONCE: usize = 32;
 /// How soon to read the log again after a new entry is announced. A subscriber hears of an entry a
 /// moment before the entry can be read from the stream.
-const FIRST_LOOK: Duration = Duration::from_millis(5);
-const LISTED_PROMPT: usize = 1024;
+const READ_AGAIN_AFTER: Duration = Duration::from_millis(5);
+/// A listing keeps only this much of each prompt, which is enough for its title.
+const LISTED_PROMPT_CHARS: usize = 1024;
 
 /// One job's log, as far as it has been read.
 pub struct Log {
@@ -27,6 +28,7 @@ pub struct Log {
     /// The sequence number at which the job's log probably begins. Without this hint the server
     /// searches from the start of the stream, past every job that it has.
     hint: Option<u64>,
+    /// The sequence number of the last entry that has been read.
     seq: u64,
     job: Option<Job>,
 }
@@ -49,7 +51,7 @@ impl Log {
             return self.job();
         }
         let entry = Entry::Submitted(order.clone().into());
-        let subject = subject::job_entry(&self.id, &bus.me, entry.right());
+        let subject = subject::job_entry(&self.id, &bus.me, entry.permission());
         self.hint = bus.store_once(subject, json::to_vec(&entry)).await?;
         self.read_to(bus, self.hint.unwrap_or(u64::MAX)).await?;
         self.job().map_err(|_| down("the server does not have what it has just stored").into())
@@ -69,7 +71,7 @@ impl Log {
 
     /// Appends `entry` and returns the updated job. The job may have ignored the entry, so check its state.
     pub async fn append(&mut self, bus: &Bus, entry: &Entry) -> Result<&Job, Refusal> {
-        let subject = subject::job_entry(&self.id, &bus.me, entry.right());
+        let subject = subject::job_entry(&self.id, &bus.me, entry.permission());
         let seq = bus.store(subject, json::to_vec(entry)).await?;
         if seq <= self.seq {
             // The server has lost the end of its stream, including entries that were already read.
@@ -83,6 +85,7 @@ impl Log {
         self.job()
     }
 
+    /// Reads and applies the job's entries up to the sequence number `last`, or to the end of the stream.
     async fn read_to(&mut self, bus: &Bus, last: u64) -> Result<(), Refusal> {
         if let Some(hint) = self.hint.filter(|_| self.seq == 0) {
             let first = bus.at(JOBS, hint).await?.as_ref().and_then(logged);
@@ -104,7 +107,7 @@ impl Log {
 
     /// Records in the log that the job is overdue or that its lease has expired, if either is so. Any machine
     /// may do this, because no single machine is in charge of it. Returns the time left on the lease.
-    pub async fn audit(&mut self, bus: &Bus) -> Result<Duration, Refusal> {
+    pub async fn check_deadlines(&mut self, bus: &Bus) -> Result<Duration, Refusal> {
         let job = self.job()?;
         if job.is_overdue(bus.now()) {
             self.append(bus, &Entry::Expired).await?;
@@ -114,7 +117,8 @@ impl Log {
             return Ok(Duration::ZERO);
         };
         // Take the time before reading the heartbeat, so that a slow read does not count against the lease.
-        let (now, lease) = (bus.now(), Duration::from_millis(run.lease));
+        let now = bus.now();
+        let lease = Duration::from_millis(run.lease);
         let ends = match bus.last(HEARTBEATS, &subject::heartbeat(&run.machine)).await? {
             Some(stored) => match json::parse::<Heartbeat>(&stored.payload) {
                 Ok(heartbeat) => run.lease_ends(Some((&heartbeat, stored.at))),
@@ -123,8 +127,8 @@ impl Log {
             None => run.lease_ends(None),
         };
         // No machine can renew its lease during an outage, so allow a full lease period after reconnecting.
-        let left = Duration::from_millis(ends.saturating_sub(now))
-            .max(lease.saturating_sub(bus.steady_for()));
+        let left =
+            Duration::from_millis(ends.saturating_sub(now)).max(lease.saturating_sub(bus.uptime()));
         if left.is_zero() {
             let after = self.append(bus, &Entry::Lost { run: run.key }).await?.revision;
             if after == self.seq {
@@ -135,26 +139,29 @@ impl Log {
         Ok(left)
     }
 
+    /// Follows the log until `reached` holds for the job. With `checks_deadlines`, each read is followed by
+    /// [`Self::check_deadlines`].
     pub async fn until(
         &mut self,
         bus: &Bus,
-        audits: bool,
+        checks_deadlines: bool,
         reached: impl Fn(&Job) -> bool,
     ) -> Result<(), Refusal> {
         let mut heard = bus.subscribe(subject::job_log(&self.id)).await?;
-        let (usual, mut pause) = (bus.settings.heartbeat, Duration::MAX);
+        let usual = bus.settings.heartbeat;
+        let mut pause = Duration::MAX;
         loop {
             let before = self.seq;
             self.read(bus).await?;
-            if audits {
-                self.audit(bus).await?;
+            if checks_deadlines {
+                self.check_deadlines(bus).await?;
             }
             if reached(self.job()?) {
                 return Ok(());
             }
             pause = if self.seq > before { usual } else { pause.saturating_mul(2).min(usual) };
             tokio::select! {
-                Some(_) = heard.next() => pause = FIRST_LOOK,
+                Some(_) = heard.next() => pause = READ_AGAIN_AFTER,
                 () = tokio::time::sleep(pause) => {}
                 lost = bus.closed() => return Err(lost.into()),
             }
@@ -162,6 +169,7 @@ impl Log {
     }
 }
 
+/// Reads the reply of a job that has ended, by joining the parts that its machine has stored.
 pub async fn reply(bus: &Bus, job: &Job) -> Result<String, Refusal> {
     let Some(run) = &job.run else { return Ok(String::new()) };
     let mut text = Vec::new();
@@ -190,9 +198,9 @@ pub async fn latest(bus: &Bus, limit: usize) -> Result<Vec<JobRow>, Refusal> {
         && let Some(stored) = backward.try_next().await?
     {
         let Some(mut logged) = stored.as_ref().and_then(logged) else { continue };
-        let later: &mut Vec<Logged> = entries.entry(logged.id.clone()).or_default();
+        let later: &mut Vec<StoredEntry> = entries.entry(logged.id.clone()).or_default();
         if let Entry::Submitted(order) = &mut logged.entry {
-            order.prompt = order.prompt.trim_start().chars().take(LISTED_PROMPT).collect();
+            order.prompt = order.prompt.trim_start().chars().take(LISTED_PROMPT_CHARS).collect();
             if !later.iter().any(|it| matches!(it.entry, Entry::Submitted(_))) {
                 submitted.push(logged.id.clone());
             }
@@ -205,12 +213,12 @@ pub async fn latest(bus: &Bus, limit: usize) -> Result<Vec<JobRow>, Refusal> {
         Log { id, hint: None, seq, job: entries.into_iter().rev().fold(None, Job::fold) }
     });
     let row = async |mut log: Log| {
-        log.audit(bus).await?;
+        log.check_deadlines(bus).await?;
         Ok(log.job()?.row())
     };
     stream::iter(logs).map(row).buffered(READS_AT_ONCE).try_collect().await
 }
 
-fn logged(stored: &Stored) -> Option<Logged> {
-    Logged::read(&stored.subject, &stored.payload, stored.seq, stored.at)
+fn logged(stored: &Stored) -> Option<StoredEntry> {
+    StoredEntry::read(&stored.subject, &stored.payload, stored.seq, stored.at)
 }

@@ -16,7 +16,7 @@ use tracing::{info, warn};
 
 use super::wire::{self, Wire};
 use super::{KIND, Peer, Status, cache, roster};
-use crate::dialling::{Redial, read_text, resolve};
+use crate::dialling::{Redial, read_trimmed, resolve};
 use crate::peers::Peers;
 
 const LONGEST_PAUSE: Duration = Duration::from_secs(15);
@@ -25,7 +25,8 @@ const SHORTEST_GAP: Duration = Duration::from_millis(500);
 const GREETING_TIME: Duration = Duration::from_secs(20);
 
 pub fn spec(peers: &Rc<Peers>, peer: &Rc<Peer>) -> WorkerSpec<Routine> {
-    let (peers, peer, described) = (peers.clone(), peer.clone(), (peers.clone(), peer.clone()));
+    let described = (peers.clone(), peer.clone());
+    let (peers, peer) = (peers.clone(), peer.clone());
     ChildSpec::routine(peer.name.clone(), KIND, move || stay_connected(peers.clone(), peer.clone()))
         .describe(move |node| {
             let (peers, peer) = &described;
@@ -39,7 +40,7 @@ async fn stay_connected(peers: Rc<Peers>, peer: Rc<Peer>) {
     let mut redial = Redial::at_least_every(LONGEST_PAUSE);
     loop {
         let began = Instant::now();
-        let Err(failure) = Box::pin(live(&peers, &peer)).await;
+        let Err(failure) = Box::pin(run_connection(&peers, &peer)).await;
         peer.joining.take();
         let is_refusal =
             matches!(failure.code, ErrorCode::Unauthorized | ErrorCode::ProtocolVersion);
@@ -64,22 +65,23 @@ async fn stay_connected(peers: Rc<Peers>, peer: Rc<Peer>) {
 }
 
 /// Runs one connection to the peer, from dialling until it fails.
-async fn live(peers: &Peers, peer: &Peer) -> Result<Infallible, Refusal> {
+async fn run_connection(peers: &Peers, peer: &Peer) -> Result<Infallible, Refusal> {
     canopy_common::failpoint::pass("peer");
-    let remote =
-        remote(&peers.config.home, &peer.settings, token(&peers.config.home, peer).await?).await?;
+    let token = token(&peers.config.home, peer).await?;
+    let remote = remote(&peers.config.home, &peer.settings, token).await?;
     let (wire, machine_id) = greet(peers, &peer.name, &remote).await?;
     let _teardown = Teardown(peers, peer);
-    let go_up = || {
+    let mark_online = || {
         info!(peer = peer.name, "online");
         series::PEER_CONNECTS.only().counter().increment(1);
         peer.status.send_replace(Status::Up { remote: remote.into(), machine_id });
         peer.joining.take();
     };
-    roster::follow(peers, peer, wire, go_up).await
+    roster::follow(peers, peer, wire, mark_online).await
 }
 
-/// Returns a control connection, and the id of the machine at its other end.
+/// Opens a control connection to the peer `name`, and returns it with the id of the machine at its other end. Fails
+/// if that machine is this one, or is already connected under another name.
 pub async fn greet(peers: &Peers, name: &str, remote: &Remote) -> Result<(Wire, String), Refusal> {
     let bad_token = || {
         ErrorCode::Unauthorized.because(format!(
@@ -99,14 +101,18 @@ pub async fn greet(peers: &Peers, name: &str, remote: &Remote) -> Result<(Wire, 
     };
     let silent = |_| ErrorCode::MachineOffline.because("it does not answer");
     let (wire, id) = timeout(GREETING_TIME, greeting).await.map_err(silent)??;
-    let is_it = |peer: &Rc<Peer>| {
+    let is_same_machine = |peer: &Rc<Peer>| {
         peer.name != name
             && matches!(&*peer.status.borrow(), Status::Up { machine_id, .. } if *machine_id == id)
     };
-    let twin = peers.all().into_iter().find(is_it).map(|it| format!("the peer {}", it.name));
-    match twin.or((id == peers.machine_id).then(|| "this very machine".into())) {
-        Some(twin) => Err(ErrorCode::Unauthorized.because(format!(
-            "it is {twin}; check its address or, if canopy's folder was copied there, delete `machine-id` in the copy"
+    let known_as = match peers.all().into_iter().find(is_same_machine) {
+        Some(other) => Some(format!("the peer {}", other.name)),
+        None if id == peers.machine_id => Some("this very machine".into()),
+        None => None,
+    };
+    match known_as {
+Some(known_as) => Err(ErrorCode::Unauthorized.because(format!(
+            "it is {known_as}; check its address or, if canopy's folder was copied there, delete `machine-id` in the copy"
         ))),
         None => Ok((wire, id)),
     }
@@ -123,6 +129,7 @@ pub async fn working_token(peers: &Peers, peer: &Peer) -> Result<Option<Token>, 
     }
 }
 
+/// Combines a peer's address, its token and any certificates that its settings name into something to dial.
 pub async fn remote(
     home: &Home,
     settings: &settings::Peer,
@@ -135,7 +142,7 @@ pub async fn remote(
     let unusable = |why| {
         format!("{} {why}; check --ca-file, or the peer's ca_file in config.toml", file.display())
     };
-    let roots = read_text(&file).await;
+    let roots = read_trimmed(&file).await;
     roots
         .and_then(|roots| remote.trusting((roots + "\n").as_bytes()).map_err(unusable))
         .map_err(|why| ErrorCode::Unauthorized.because(why))
@@ -144,7 +151,7 @@ pub async fn remote(
 async fn token(home: &Home, Peer { name, settings, .. }: &Peer) -> Result<Token, Refusal> {
     let chosen = settings.token_file.as_ref().map(|file| resolve(home, file));
     let file = chosen.unwrap_or_else(|| super::file(home, name, "token"));
-    read_text(&file).await.ok().and_then(|text| Token::parse(&text)).ok_or_else(|| {
+    read_trimmed(&file).await.ok().and_then(|text| Token::parse(&text)).ok_or_else(|| {
         let file = file.display();
         ErrorCode::Unauthorized
             .because(format!("{file} holds no token; run `canopy peer add {name}`"))

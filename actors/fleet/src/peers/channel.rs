@@ -43,6 +43,7 @@ impl PeerChannels {
         self.progress_reports.lock().await.recv().await
     }
 
+    /// Whether this client has a connection over `link`, because it has sent a request there.
     pub fn has_called(&self, link: &Link) -> bool {
         self.channels.borrow().contains_key(&(link.machine().into(), link.via()))
     }
@@ -65,13 +66,16 @@ impl PeerChannels {
         verb: &str,
         params: Value,
     ) -> oneshot::Receiver<Outcome> {
-        let (mut channels, (answer, answered)) = (self.channels.borrow_mut(), oneshot::channel());
+        let (answer, answered) = oneshot::channel();
+        let mut channels = self.channels.borrow_mut();
         channels.retain(|_, channel| !channel.is_closed());
         let channel = channels.entry((link.machine().into(), link.via())).or_insert_with(|| {
             let (channel, calls) = mpsc::unbounded_channel();
-            let (name, progress) = (wire::task_name(link.machine()), self.progress.clone());
-            let link = link.clone();
-            task::start(&peers.channels, name, "peer_channel", |_| carry(link, calls, progress));
+            let name = wire::task_name(link.machine());
+            let (link, progress) = (link.clone(), self.progress.clone());
+            task::start(&peers.channels, name, "peer_channel", |_| {
+                forward_calls(link, calls, progress)
+            });
             channel
         });
         series::PEER_CALLS.only().counter().increment(1);
@@ -81,7 +85,8 @@ impl PeerChannels {
     }
 }
 
-async fn carry(
+/// Connects over `link`, sends each of `calls` and delivers its answer, until the client or the link has gone.
+async fn forward_calls(
     link: Link,
     mut calls: mpsc::UnboundedReceiver<Call>,
     progress: mpsc::Sender<FromDaemon>,

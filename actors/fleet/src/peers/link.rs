@@ -25,6 +25,7 @@ impl Peers {
         links.into_iter().flatten().min_by_key(|link| !link.is_up())
     }
 
+    /// Returns the link to `machine` through the relay, or `None` if that machine accepts no tunnels.
     pub(crate) fn relay_link(self: &Rc<Self>, machine: &str) -> Option<Link> {
         let streams = self.machines.look_via(machine, Via::Relay, |seen| seen.streams)?;
         machine.parse().ok().filter(|_| streams).map(|name| Link::Relay(self.clone(), name))
@@ -32,8 +33,8 @@ impl Peers {
 
     /// Returns the best link to each machine, leaving out the machines that no link reaches at present.
     pub fn live_links(self: &Rc<Self>) -> Vec<Link> {
-        let machines = self.machines.machines().into_iter().filter(|machine| machine.live);
-        machines.filter_map(|machine| self.link(&machine.name)).filter(Link::is_up).collect()
+        let names = self.machines.live_names();
+        names.iter().filter_map(|name| self.link(name)).filter(Link::is_up).collect()
     }
 }
 

@@ -59,7 +59,7 @@ pub struct Peers {
     sockets: Supervisor,
     table: reconciler::PeerTable,
     /// For each session on a peer, how many clients of this daemon are attached to it.
-    piped: RefCell<HashMap<Uuid, usize>>,
+    attached_clients: RefCell<HashMap<Uuid, usize>>,
     /// Held while the peers in the settings, or their actors, are being changed.
     changing: Mutex<()>,
 }
@@ -77,6 +77,7 @@ pub struct Peer {
 }
 
 enum Status {
+    /// `lost_at` is when a working connection last ended, if there has been one.
     Down {
         lost_at: Option<Instant>,
     },
@@ -106,7 +107,7 @@ impl Peers {
             channels,
             sockets,
             table: Default::default(),
-            piped: RefCell::default(),
+            attached_clients: RefCell::default(),
             changing: Mutex::new(()),
         }
     }
@@ -119,22 +120,23 @@ impl Peers {
         self.table.read().values().cloned().collect()
     }
 
+    /// How many clients of this daemon are attached to the session `key`, which is on a peer.
     pub fn clients_from_here(&self, key: Uuid) -> usize {
-        self.piped.borrow().get(&key).copied().unwrap_or(0)
+        self.attached_clients.borrow().get(&key).copied().unwrap_or(0)
     }
 
-    pub fn count_client(&self, key: Uuid) -> Counted<'_> {
-        *self.piped.borrow_mut().entry(key).or_default() += 1;
-        Counted(self, key)
+    pub fn count_client(&self, key: Uuid) -> CountedClient<'_> {
+        *self.attached_clients.borrow_mut().entry(key).or_default() += 1;
+        CountedClient(self, key)
     }
 }
 
 /// A guard that counts one client in [`Peers::clients_from_here`] until it is dropped.
-pub struct Counted<'a>(&'a Peers, Uuid);
+pub struct CountedClient<'a>(&'a Peers, Uuid);
 
-impl Drop for Counted<'_> {
+impl Drop for CountedClient<'_> {
     fn drop(&mut self) {
-        self.0.piped.borrow_mut().retain(|key, clients| {
+        self.0.attached_clients.borrow_mut().retain(|key, clients| {
             *clients -= usize::from(*key == self.1);
             *clients > 0
         });
@@ -158,8 +160,8 @@ impl Peer {
     /// Opens a new connection to the peer and sends `opening` first. A peer that is known to be
     /// down is not dialled.
     async fn connect(&self, opening: Value) -> Result<Wire, Refusal> {
-        let (remote, offline) = (self.remote().await, || table::offline(&self.name));
-        let remote = remote.ok_or_else(offline)?;
+        let offline = || table::offline(&self.name);
+        let remote = self.remote().await.ok_or_else(offline)?;
         tokio::select! {
             wire = Wire::open(&self.sockets, &self.name, &remote, opening) => wire.map_err(|_| offline()),
             () = self.lost() => Err(offline()),
@@ -172,6 +174,7 @@ impl Peer {
         let _ = self.status.subscribe().wait_for(|it| !matches!(it, Status::Up { .. })).await;
     }
 
+    /// Returns the address to dial if the peer is up, after waiting briefly for one that has only just gone down.
     async fn remote(&self) -> Option<Rc<Remote>> {
         let mut status = self.status.subscribe();
         loop {

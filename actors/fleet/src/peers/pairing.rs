@@ -125,6 +125,7 @@ pub async fn remove(peers: &Rc<Peers>, name: String) -> Result<(), Refusal> {
     off_thread(delete).await.map_err(storage_refusal)
 }
 
+/// Reloads the settings so that a change to the peers takes effect, without stopping any other service.
 async fn reload(peers: &Peers) -> Result<(), Refusal> {
     let take_peers = |fresh: Settings, current: &Settings| {
         let peers = fresh.peers.clone();

@@ -21,28 +21,29 @@ use uuid::Uuid;
 use super::wire::{self, Wire, garbled};
 use super::{Peer, cache};
 use crate::peers::Peers;
-use crate::table::{MOST_ROWS, abridged, vetted};
+use crate::table::{MAX_ROWS, shorten_reply, without_local_sessions};
 
 /// A peer that leaves this many pings in a row unanswered is offline.
 const MISSED_PINGS: u32 = 2;
 /// The id of every request whose answer is awaited. One id is enough, because they are sent one at a time.
 const ASKED: &str = "asked";
 /// How often the peer's cache file is saved, which limits how stale its last-seen time can be.
-const KEEP_EVERY: Duration = Duration::from_mins(5);
+const SAVE_EVERY: Duration = Duration::from_mins(5);
 
 type Outcome = Result<Value, Refusal>;
 
-/// Copies the peer's rosters into the machine table until the connection fails. Calls `go_up` once
+/// Copies the peer's rosters into the machine table until the connection fails. Calls `mark_online` once
 /// the machine table has the first roster.
 pub async fn follow(
     peers: &Peers,
     peer: &Peer,
     Wire { up, mut down }: Wire,
-    go_up: impl FnOnce(),
+    mark_online: impl FnOnce(),
 ) -> Result<Infallible, Refusal> {
-    let ((latest, rosters), (answer, answers)) =
-        (watch::channel(Default::default()), mpsc::channel(1));
-    let (missed, heard_at) = (Cell::new(0), Cell::new(now()));
+    let (latest, rosters) = watch::channel(Default::default());
+    let (answer, answers) = mpsc::channel(1);
+    let missed = Cell::new(0);
+    let heard_at = Cell::new(now());
     let read = async {
         loop {
             let frame = wire::receive(&mut down).await?;
@@ -58,7 +59,8 @@ pub async fn follow(
         }
     };
     let ping = async {
-        let (mut kept_at, mut reloads) = (Instant::now(), peers.config.subscribe());
+        let mut saved_at = Instant::now();
+        let mut reloads = peers.config.subscribe();
         loop {
             let every = peers.config.settings().http.ping_every;
             if timeout(every, reloads.changed()).await.is_ok() {
@@ -68,8 +70,8 @@ pub async fn follow(
                 return Err(ErrorCode::MachineOffline.because("it has stopped answering"));
             }
             let _ = up.try_send(Ok(wire::request("ping", MirrorStatus::NAME, Value::Null)));
-            if kept_at.elapsed() > KEEP_EVERY {
-                kept_at = Instant::now();
+            if saved_at.elapsed() > SAVE_EVERY {
+                saved_at = Instant::now();
                 peer.report(peers, |seen| seen.last_seen = Some(heard_at.get()));
                 cache::save(peers, peer).await;
             }
@@ -80,7 +82,7 @@ pub async fn follow(
     let end = tokio::select! {
         biased;
         end = read => end,
-        end = follower.copy(rosters, go_up) => end,
+        end = follower.copy(rosters, mark_online) => end,
         end = ping => end,
     };
     if peer.is_up() {
@@ -105,38 +107,47 @@ impl Follower<'_> {
     async fn copy(
         mut self,
         mut rosters: watch::Receiver<Roster>,
-        go_up: impl FnOnce(),
+        mark_online: impl FnOnce(),
     ) -> Result<Infallible, Refusal> {
         self.ask(&Subscribe { changes: true, ..Subscribe::default() }).await?;
-        let mut go_up = Some(go_up);
+        let mut mark_online = Some(mark_online);
         loop {
             // Waiting cannot fail, because the sender outlives this loop.
             let _ = rosters.changed().await;
             let Roster { sessions: listed, removed, .. } = rosters.borrow_and_update().clone();
-            let sessions = vetted(&self.peers.config.home, listed).await;
+            let sessions = without_local_sessions(&self.peers.config.home, listed).await;
             let replies = self.new_replies(&sessions).await;
-            let Requests { mut requests } =
-                match sessions.iter().any(|it| it.state == Activity::Asking) {
-                    true => self.ask(&PendingRequests::default()).await?,
-                    false => Requests::default(),
-                };
-            requests.truncate(MOST_ROWS);
-            let has_others = sessions.len() != self.turns.len()
+            let is_any_asking = sessions.iter().any(|it| it.state == Activity::Asking);
+            let Requests { mut requests } = if is_any_asking {
+                self.ask(&PendingRequests::default()).await?
+            } else {
+                Requests::default()
+            };
+            requests.truncate(MAX_ROWS);
+            let has_other_sessions = sessions.len() != self.turns.len()
                 || sessions.iter().any(|row| !self.turns.contains_key(&row.key));
             self.turns = sessions.iter().map(|row| (row.key, row.turns_ended)).collect();
             self.peer.report(self.peers, |seen| {
-                (seen.online, seen.reason, seen.last_seen) =
-                    (true, None, Some(self.heard_at.get()));
-                (seen.sessions, seen.requests, seen.removed) = (sessions, requests, removed);
+                seen.online = true;
+                seen.reason = None;
+                seen.last_seen = Some(self.heard_at.get());
+                seen.sessions = sessions;
+                seen.requests = requests;
+                seen.removed = removed;
                 seen.replies.retain(|key, _| self.turns.contains_key(key));
                 seen.replies.extend(replies);
             });
-            if go_up.take().map(|go_up| go_up()).is_some() || has_others {
+            let is_first_roster = mark_online.is_some();
+            if let Some(mark_online) = mark_online.take() {
+                mark_online();
+            }
+            if is_first_roster || has_other_sessions {
                 cache::save(self.peers, self.peer).await;
             }
         }
     }
 
+    /// Fetches the latest reply of each session that has ended a turn since the last roster.
     async fn new_replies(&mut self, sessions: &[Row]) -> Vec<(Uuid, Reply)> {
         let mut replies = Vec::new();
         for row in sessions {
@@ -147,7 +158,7 @@ impl Follower<'_> {
             // of that turn will be handled here too.
             let latest = self.ask(&LatestReply { session: row.key.into(), reply_id: None }).await;
             let ended = latest.ok().filter(|reply| reply.ending.is_some());
-            replies.extend(ended.map(|reply| (row.key, abridged(reply))));
+            replies.extend(ended.map(|reply| (row.key, shorten_reply(reply))));
         }
         replies
     }

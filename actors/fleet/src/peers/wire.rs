@@ -14,6 +14,7 @@ use uuid::Uuid;
 /// The line length from which parsing moves off the actors' thread.
 const PARSE_IN_PLACE: usize = 1 << 16;
 
+/// A connection to a peer. `up` takes the lines for the peer, and `down` gives the lines that the peer has sent.
 pub struct Wire {
     pub up: mpsc::Sender<Piece>,
     pub down: mpsc::Receiver<Piece>,
@@ -49,7 +50,7 @@ impl Wire {
         task::start(sockets, task_name(peer), "peer_socket", async |stopping| {
             futures_util::future::select(pump, stopping).await;
         });
-        // A failed write shows on the next read.
+        // Ignore a failed write, because the next read reports that the connection has ended.
         let _ = outbox.send(Ok(json::to_vec(&opening))).await;
         Self { up: outbox, down: inbox }
     }
@@ -97,13 +98,14 @@ pub async fn receive(down: &mut mpsc::Receiver<Piece>) -> Result<FromDaemon, Ref
 /// Returns the line in `piece`, decompressed if necessary, or `None` if the connection has ended.
 pub async fn unpacked(piece: Option<Piece>) -> Option<Vec<u8>> {
     match piece?.ok()? {
-        packed if packed.starts_with(b"Z ") => {
+        packed if canopy_client::is_z_frame(&packed) => {
             off_thread(|| canopy_client::unpack(packed)).await.ok()
         }
         line => Some(line),
     }
 }
 
+/// The refusal for an answer from a peer that this version cannot parse.
 pub fn garbled(cause: impl std::fmt::Display) -> Refusal {
     ErrorCode::ProtocolVersion.because(format!(
         "its answer cannot be read ({cause}); run the same version of canopy on both machines"

@@ -44,7 +44,7 @@ impl Handler<Shutdown> for RelayActor {
 
     fn handle(&mut self, _: Shutdown, context: &mut Context<Self>) {
         let relay_context = self.0.clone();
-        let part = async move {
+        let send_last_heartbeat = async move {
             if let Some(bus) = relay_context
                 .relay
                 .current()
@@ -52,14 +52,15 @@ impl Handler<Shutdown> for RelayActor {
             {
                 let is_runner = relay_context.jobs.is_runner();
                 let departure = if is_runner { Departure::ForGood } else { Departure::Stopped };
-                let _ = presence::beat(&relay_context, &bus, Some(departure)).await;
+                let _ = presence::send_heartbeat(&relay_context, &bus, Some(departure)).await;
             }
         };
         // `wait` suspends the actor's other futures, so that no ordinary heartbeat follows this final one.
-        context.wait(part.into_actor(self).map(|(), _, context| context.stop()));
+        context.wait(send_last_heartbeat.into_actor(self).map(|(), _, context| context.stop()));
     }
 }
 
+/// Stays connected to the relay that the settings name, and starts over whenever they change.
 async fn follow_settings(relay_context: Rc<RelayContext>) {
     let mut reloads = relay_context.relay.config.subscribe();
     loop {
@@ -83,27 +84,30 @@ async fn follow_settings(relay_context: Rc<RelayContext>) {
 
 async fn stay_connected(relay_context: &Rc<RelayContext>, settings: &settings::Relay) {
     let me = settings.machine.clone().unwrap_or_else(host_name);
-    let stand_down = |reason: &str| {
+    let mark_down = |reason: &str| {
         relay_context
             .relay
             .status
             .send_replace(Status::Down { me: me.clone(), reason: reason.into() })
     };
-    stand_down("it is connecting");
+    mark_down("it is connecting");
     let mut joining = Some(relay_context.relay.machines.joining());
     let mut redial = Redial::at_least_every(settings.heartbeat);
     relay_context.relay.outbox.recover().await;
     for server in settings.url.0.iter().cycle() {
         let mut up_since = None;
-        let joined = || (joining, up_since) = (None, Some(Instant::now()));
-        let Err(failure) = live(relay_context, settings, &me, server, joined).await;
+        let joined = || {
+            joining = None;
+            up_since = Some(Instant::now());
+        };
+        let Err(failure) = run_connection(relay_context, settings, &me, server, joined).await;
         joining = None;
         let pause = redial.pause(up_since.map_or(Duration::ZERO, |since| since.elapsed()));
         let reason = match failure {
             BusError::Down(cause) => cause,
             BusError::Refused(refusal) => refusal.message,
         };
-        stand_down(&reason);
+        mark_down(&reason);
         if redial.is_new_reason(&reason) {
             warn!("not on the relay: {reason}");
         }
@@ -112,7 +116,7 @@ async fn stay_connected(relay_context: &Rc<RelayContext>, settings: &settings::R
 }
 
 /// Runs one connection to the relay's server, from dialling until it fails.
-async fn live(
+async fn run_connection(
     relay_context: &Rc<RelayContext>,
     settings: &settings::Relay,
     me: &Name,
@@ -128,28 +132,28 @@ async fn live(
     let calls = bus.subscribe(subject::calls_to(me) + "*").await?;
     let replies = bus.subscribe(subject::replies_to(me) + ">").await?;
     let presence = Publisher::announce(relay_context, &bus).await?;
-    let (mail_read, is_watching) = (SetOnce::new(), settings.watch);
-    let go_up = || {
+    let mail_read = SetOnce::new();
+    let mark_up = || {
         info!(server = server.url, machine = %me, "on the relay");
         series::RELAY_CONNECTS.only().counter().increment(1);
         relay_context.relay.status.send_replace(Status::Up(bus.clone()));
         relay_context.relay.machines.is_incomplete.set(false);
         joined();
     };
-    let hear = async {
-        if is_watching {
-            return watch::watch(&relay_context.relay, &bus, go_up).await;
+    let watch_others = async {
+        if settings.watch {
+            return watch::watch(&relay_context.relay, &bus, mark_up).await;
         }
-        go_up();
+        mark_up();
         std::future::pending().await
     };
     tokio::select! {
         lost = bus.closed() => Err(lost),
-        failure = presence.keep() => failure,
-        failure = hear => failure,
+        failure = presence.run() => failure,
+        failure = watch_others => failure,
         failure = incoming::mail(relay_context, &bus, &mail_read) => failure,
         failure = incoming::calls(relay_context, &bus, calls, &mail_read) => failure,
-        failure = outgoing::hear_replies(&relay_context.relay, &bus, replies) => failure,
+        failure = outgoing::receive_replies(&relay_context.relay, &bus, replies) => failure,
         failure = outbox::send(relay_context, &bus) => failure,
     }
 }

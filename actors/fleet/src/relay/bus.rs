@@ -20,7 +20,9 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 use uuid::Uuid;
 
+/// How long the server has to answer one operation.
 pub const ANSWER_TIME: Duration = Duration::from_secs(5);
+/// The error with which a cluster refuses a conditional write while another write to the subject is under way.
 const WRITE_IN_FLIGHT: jetstream::ErrorCode =
     jetstream::ErrorCode::STREAM_WRONG_LAST_SEQUENCE_CONSTANT;
 const IN_FLIGHT_PAUSE: Duration = Duration::from_millis(20);
@@ -28,6 +30,7 @@ const IN_FLIGHT_PAUSE: Duration = Duration::from_millis(20);
 pub struct Bus {
     pub me: Name,
     pub settings: settings::Relay,
+    /// The id of this connection, which heartbeats carry so that other machines notice a reconnect.
     pub id: Uuid,
     pub(super) jetstream: jetstream::Context,
     client: Client,
@@ -62,8 +65,16 @@ impl Bus {
         settings: settings::Relay,
     ) -> Self {
         let jetstream = jetstream::new(client.clone());
-        let (id, skew, since) = (Uuid::new_v4(), Cell::new(0), Instant::now());
-        Self { me, settings, id, jetstream, client, signals, skew, since }
+        Self {
+            me,
+            settings,
+            id: Uuid::new_v4(),
+            jetstream,
+            client,
+            signals,
+            skew: Cell::new(0),
+            since: Instant::now(),
+        }
     }
 
     /// The current time by the server's clock, which is the one clock that all machines share.
@@ -71,18 +82,19 @@ impl Bus {
         canopy_shim::now().saturating_add_signed(self.skew.get())
     }
 
+    /// Sets [`Self::now`] from one moment as this machine's clock (`here`) and the server's (`there`) showed it.
     pub(super) fn set_clock(&self, here: Millis, there: Millis) {
         self.skew.set(there.cast_signed() - here.cast_signed());
     }
 
     /// How long this connection has been up. All of this machine's heartbeats in that time were stored.
-    pub fn steady_for(&self) -> Duration {
+    pub fn uptime(&self) -> Duration {
         self.since.elapsed()
     }
 
     /// The largest payload that may be sent, in bytes. This is half of the server's limit, because
     /// a message grows by a third when it is read back from a stream.
-    pub fn room(&self) -> usize {
+    pub fn max_payload(&self) -> usize {
         self.client.max_payload() / 2
     }
 
@@ -135,8 +147,8 @@ impl Bus {
                     _ if error.kind() == PublishErrorKind::WrongLastSequence => {
                         return Ok(Ok(None));
                     }
-                    // A cluster is still storing another message on this subject, which may yet be lost. So
-                    // it has compared nothing, and only a second try tells whether this message is the first.
+                    // The cluster is still storing another message on this subject, and that write may fail. So
+                    // only a second try can tell whether this message is the subject's first.
                     Some(answer) if answer.error_code() == WRITE_IN_FLIGHT => {
                         sleep(IN_FLIGHT_PAUSE).await
                     }
@@ -156,26 +168,31 @@ impl Bus {
         self.guard(&subject, self.client.publish(subject.clone(), payload.into())).await
     }
 
-    /// Publishes a message, and returns `Ok` if nobody is subscribed to it or an error if publishing fails.
-    /// If the message reaches a subscriber, this function stays pending while the connection lasts.
-    pub(super) async fn unheard(&self, subject: String, payload: Vec<u8>) -> Result<(), BusError> {
+    /// Publishes a message, and completes only if that fails: with `Ok` if nobody is subscribed to the subject, and
+    /// with an error otherwise. If a subscriber gets the message, this stays pending while the connection lasts.
+    pub(super) async fn publish_and_await_failure(
+        &self,
+        subject: String,
+        payload: Vec<u8>,
+    ) -> Result<(), BusError> {
         self.check_size(&payload)?;
         let request = Request::new().payload(payload.into());
         let request = request.inbox(self.client.new_inbox()).timeout(None);
-        let unheard = async {
+        let no_responders = async {
             match self.client.send_request(subject.clone(), request).await {
                 Err(error) if error.kind() == RequestErrorKind::NoResponders => Ok(()),
                 Err(error) => Err(error),
                 Ok(_) => std::future::pending().await,
             }
         };
-        self.guard_for(Duration::MAX, &subject, unheard).await
+        self.guard_for(Duration::MAX, &subject, no_responders).await
     }
 
     pub async fn subscribe(&self, subject: String) -> Result<Subscriber, BusError> {
         self.guard(&subject, self.client.subscribe(subject.clone())).await
     }
 
+    /// Returns the latest message on `subject`.
     pub async fn last(&self, stream: &str, subject: &str) -> Result<Option<Stored>, BusError> {
         self.get(stream, |get| get.last_by_subject(subject)).await
     }
@@ -233,13 +250,13 @@ impl Bus {
     }
 
     fn check_size(&self, payload: &[u8]) -> Result<(), BusError> {
-        if payload.len() <= self.room() {
+        if payload.len() <= self.max_payload() {
             return Ok(());
         }
         Err(BusError::Refused(ErrorCode::TooLarge.because(format!(
             "that is {} KiB, and the relay takes {} KiB, which is half of its server's max_payload; name a file for the agent to read, or raise that limit",
             payload.len().div_ceil(1024),
-            self.room() / 1024
+            self.max_payload() / 1024
         ))))
     }
 

@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::debug;
 
 use super::bus::{Bus, BusError, Signals, down};
-use crate::dialling::{read_text, resolve};
+use crate::dialling::{read_trimmed, resolve};
 use crate::formats::subject;
 
 pub async fn connect(
@@ -46,22 +46,22 @@ pub async fn connect(
         };
         down(canopy_mac::network::explain(format!("{}: {error}; {next}", to.url)))
     })?;
-    check_keeps_strangers_out(home, settings, to).await?;
+    check_login_is_required(home, settings, to).await?;
     Ok(Bus::new(client, signals, me.clone(), settings.clone()))
 }
 
 /// Checks that the server refuses anonymous clients, by trying to connect as one. Nothing else is
 /// reliable: a server whose only users belong to the system account claims to require a login but
 /// accepts clients without one, and no server says whether it requires a certificate.
-async fn check_keeps_strangers_out(
+async fn check_login_is_required(
     home: &Home,
     settings: &Relay,
     to: &Server,
 ) -> Result<(), BusError> {
-    let stranger = anonymous(home, settings).name("canopy, checking that a login is needed");
-    let stranger = stranger.require_tls(to.has_tls).max_reconnects(1);
+    let options = anonymous(home, settings).name("canopy, checking that a login is needed");
+    let options = options.require_tls(to.has_tls).max_reconnects(1);
     let url = &to.url;
-    let Err(error) = Box::pin(stranger.connect(url)).await else {
+    let Err(error) = Box::pin(options.connect(url)).await else {
         return Err(down(format!(
             "{url} lets anyone in, so anyone could run commands on this machine; add users to the server's config, as `canopy relay user NAME` prints them"
         )));
@@ -97,7 +97,7 @@ fn on_event(event: Event, signals: &Signals) {
 /// Builds the connection options with this machine's credentials. The credential files are read for
 /// each connection, so a secret can be replaced without a restart.
 async fn login(home: &Home, settings: &Relay, me: &Name) -> Result<ConnectOptions, BusError> {
-    let secret = async |file: &str| read_text(&resolve(home, file)).await.map_err(down);
+    let secret = async |file: &str| read_trimmed(&resolve(home, file)).await.map_err(down);
     let mut options = anonymous(home, settings);
     if let Some(file) = &settings.password_file {
         let user = settings.user.clone().unwrap_or_else(|| me.token());

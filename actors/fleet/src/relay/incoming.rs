@@ -44,7 +44,7 @@ pub async fn mail(
         if backlog == 0 {
             let _ = read.set(());
         }
-        let Some(letter) = queue.next().await? else {
+        let Some(delivery) = queue.next().await? else {
             if backlog > 0 {
                 // Count the backlog again, because the server may have dropped some of it.
                 queue = Queue::mail(bus).await?;
@@ -52,14 +52,14 @@ pub async fn mail(
             }
             continue;
         };
-        let from = subject::sender(&letter.subject, &subject::mail_to(&bus.me));
-        if let Some((from, envelope)) = from.zip(json::parse(&letter.payload).ok())
+        let from = subject::sender(&delivery.subject, &subject::mail_to(&bus.me));
+        if let Some((from, envelope)) = from.zip(json::parse(&delivery.payload).ok())
             && !apply(relay_context, bus, from, envelope).await?
         {
-            bus.hand_back(&letter.receipt, RETRY_AFTER).await?;
+            bus.hand_back(&delivery.receipt, RETRY_AFTER).await?;
             continue;
         }
-        bus.acknowledge(&letter.receipt).await?;
+        bus.acknowledge(&delivery.receipt).await?;
         backlog = backlog.saturating_sub(1);
     }
 }
@@ -105,6 +105,8 @@ async fn was_applied(
         && relay_context.verbs.run(None, SessionStatus::NAME, prompt).await.is_ok()
 }
 
+/// Answers other machines' calls and requests for tunnels. Calls wait for `mail_read` for a limited time, so that
+/// they do not overtake the prompts that were held for this machine.
 pub async fn calls(
     relay_context: &Rc<RelayContext>,
     bus: &Rc<Bus>,
@@ -112,23 +114,23 @@ pub async fn calls(
     mail_read: &SetOnce<()>,
 ) -> Result<Infallible, BusError> {
     let held_until = Instant::now() + BACKLOG_TIME;
-    let mail_is_due = || {
+    let backlog_refusal = || {
         let message = format!("{} is still taking what the relay held for it", bus.me);
         ErrorCode::MachineOffline.because(message)
     };
-    let after_mail = async |from: &Name, envelope: Envelope| {
+    let run_after_mail = async |from: &Name, envelope: Envelope| {
         if ![WaitTurn::NAME, WaitIdle::NAME].contains(&envelope.verb.as_str()) {
             let _ = timeout_at(held_until, mail_read.wait()).await;
             return run(relay_context, bus, from, envelope).await;
         }
         // Handle the mail backlog first. Otherwise the wait could find a session idle, or a prompt
         // unknown, when that prompt is about to arrive.
-        timeout(WAITING_TIME, mail_read.wait()).await.map_err(|_| mail_is_due())?;
+        timeout(WAITING_TIME, mail_read.wait()).await.map_err(|_| backlog_refusal())?;
         match run(relay_context, bus, from, envelope.clone()).await {
             Err(it) if it.code == ErrorCode::UnknownReplyId => {
                 match Queue::mail(bus).await?.backlog() {
                     0 => run(relay_context, bus, from, envelope).await,
-                    _ => Err(mail_is_due()),
+                    _ => Err(backlog_refusal()),
                 }
             }
             outcome => outcome,
@@ -137,7 +139,7 @@ pub async fn calls(
     let relay = &relay_context.relay;
     let answer = async |(from, call): (Name, Call)| match call {
         Call::Request(envelope) => {
-            reply(bus, &from, envelope.id, after_mail(&from, envelope).await).await
+            reply(bus, &from, envelope.id, run_after_mail(&from, envelope).await).await
         }
         Call::OpenTunnel(id) => {
             let _ = timeout_at(held_until, mail_read.wait()).await;
@@ -147,7 +149,7 @@ pub async fn calls(
             bus.publish(subject::packet_back(&from, &bus.me), close.encode()).await
         }
     };
-    let calls = calls.filter_map(|message| std::future::ready(sort(relay, bus, message)));
+    let calls = calls.filter_map(|message| std::future::ready(classify(relay, bus, message)));
     calls.map(answer).buffer_unordered(CALLS_AT_ONCE).try_collect::<()>().await?;
     Err(bus.closed().await)
 }
@@ -164,7 +166,7 @@ enum Call {
 
 /// Returns the sender of `message` and what it asks. A packet of an open tunnel is handed over here instead, because
 /// calls are answered in no fixed order.
-fn sort(relay: &Relay, bus: &Bus, message: async_nats::Message) -> Option<(Name, Call)> {
+fn classify(relay: &Relay, bus: &Bus, message: async_nats::Message) -> Option<(Name, Call)> {
     let from = subject::sender(&message.subject, &subject::calls_to(&bus.me))?;
     let call = match Packet::decode(message.payload.clone()) {
         Some(Packet { kind: PacketKind::Open, tunnel, .. }) => Call::OpenTunnel(tunnel),
@@ -189,7 +191,9 @@ async fn run(
         );
     }
     // The caller may not see what this machine knows about other machines.
-    envelope.params.as_object_mut().and_then(|params| params.remove("machines"));
+    if let Some(params) = envelope.params.as_object_mut() {
+        params.remove("machines");
+    }
     relay_context.verbs.run(Some(from.to_string()), &envelope.verb, envelope.params).await
 }
 
@@ -200,7 +204,8 @@ async fn reply(
     outcome: Result<Value, Refusal>,
 ) -> Result<(), BusError> {
     let answer = json::fit(&Response::new(id.to_string(), outcome), WIRE_PAYLOAD);
-    let parts = answer.chunks(bus.room());
+    // Each part's subject says how many more follow, so that the caller recognizes the last.
+    let parts = answer.chunks(bus.max_payload());
     for (left, part) in (0..parts.len()).rev().zip(parts) {
         bus.publish(subject::reply(to, &bus.me, id, left), part.into()).await?;
     }

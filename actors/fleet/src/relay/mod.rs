@@ -52,11 +52,14 @@ pub struct Relay {
     config: Config,
     machines: Rc<MachineTable>,
     status: Sender<Status>,
+    /// The other machines whose heartbeats have been heard.
     known: RefCell<HashMap<Name, watch::KnownMachine>>,
     published: presence::Published,
     awaited: outgoing::Awaited,
     outbox: outbox::Outbox,
+    /// The tunnels that this machine has opened to others.
     dialled: tunnel::Tunnels,
+    /// The tunnels that other machines have opened to this one.
     accepted: tunnel::Tunnels,
     /// The tunnels that other machines have opened, until the daemon's listener takes them.
     pub arrivals: Mailbox<tunnel::Tunnel>,

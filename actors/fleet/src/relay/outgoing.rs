@@ -35,7 +35,7 @@ type Outcome = Result<Value, Refusal>;
 
 /// Whether the relay carries this request without a tunnel.
 pub fn carries(relay: &Relay, verb: &str, params: &Value) -> bool {
-    let fits = |bus: Rc<Bus>| json::to_vec(params).len() + ENVELOPE_BYTES <= bus.room();
+    let fits = |bus: Rc<Bus>| json::to_vec(params).len() + ENVELOPE_BYTES <= bus.max_payload();
     DeliveryMode::of(verb).is_some() && relay.current().is_none_or(fits)
 }
 
@@ -71,8 +71,8 @@ async fn request(relay: &Relay, to: &Name, envelope: Envelope, time_limit: Durat
                 Err(ErrorCode::MachineOffline.because(message))
             }
         },
-        unheard = bus.unheard(subject::call(to, &bus.me), json::to_vec(&envelope)) => {
-            unheard?;
+        undelivered = bus.publish_and_await_failure(subject::call(to, &bus.me), json::to_vec(&envelope)) => {
+            undelivered?;
             watch::mark_offline(relay, to, None);
             Err(offline())
         }
@@ -88,6 +88,7 @@ async fn mail(relay: &Relay, to: &Name, mut envelope: Envelope, id: &str) -> Out
     if params.get(id).is_none_or(Value::is_null) {
         params.insert(id.into(), envelope.id.to_string().into());
     }
+    // This is the result to return if the machine does not answer in time, while the mail is held for it.
     let held = match envelope.params["replyId"].as_str() {
         Some(reply_id) => json::to_value(&Sent {
             disposition: Disposition::Queued,
@@ -110,7 +111,8 @@ async fn mail(relay: &Relay, to: &Name, mut envelope: Envelope, id: &str) -> Out
     Ok(held)
 }
 
-pub async fn hear_replies(
+/// Hands each reply to the request that awaits it, and each packet to the tunnel that this machine has dialled.
+pub async fn receive_replies(
     relay: &Relay,
     bus: &Bus,
     mut replies: Subscriber,

@@ -17,10 +17,10 @@ use super::RelayContext;
 use super::bus::{Bus, BusError, down};
 use crate::formats::subject::{self, HEARTBEATS};
 use crate::formats::{Departure, Dropped, Heartbeat, Roster, hash};
-use crate::table::abridged;
+use crate::table::shorten_reply;
 
 /// The pause after publishing a changed roster, so that a busy machine cannot flood the others.
-const GAP: Duration = Duration::from_millis(100);
+const ROSTER_PAUSE: Duration = Duration::from_millis(100);
 /// How often an unchanged roster is sent again. This is long before the stream would expire it.
 const REFRESH: Duration = Duration::from_hours(1);
 
@@ -43,10 +43,12 @@ pub struct Publisher<'a> {
     replies: HashMap<Uuid, (usize, Option<Reply>)>,
     sent_at: Instant,
     /// A hash of the last roster without its activity times, which change whenever an agent writes anything.
-    gist: u64,
+    hash_without_times: u64,
 }
 
 impl<'a> Publisher<'a> {
+    /// Publishes the first roster and heartbeat of a connection, and learns the server's clock from the heartbeat.
+    /// Fails if another machine is online under this machine's name.
     pub async fn announce(
         relay_context: &'a Rc<RelayContext>,
         bus: &'a Bus,
@@ -56,7 +58,7 @@ impl<'a> Publisher<'a> {
             && let Ok(heartbeat) = json::parse::<Heartbeat>(&last.payload)
         {
             let is_live = heartbeat.departure.is_none()
-                && bus.now() < last.at.saturating_add(heartbeat.holds_for());
+                && bus.now() < last.at.saturating_add(heartbeat.valid_for());
             if is_live && heartbeat.machine_id != relay_context.machine_id {
                 let me = &bus.me;
                 return Err(down(format!(
@@ -70,15 +72,20 @@ impl<'a> Publisher<'a> {
             }
         }
         relay_context.relay.published.roster.take();
-        let (changes, replies) = (relay_context.registry.changes(), HashMap::new());
-        let mut this =
-            Self { relay_context, bus, changes, replies, sent_at: Instant::now(), gist: 0 };
+        let mut this = Self {
+            relay_context,
+            bus,
+            changes: relay_context.registry.changes(),
+            replies: HashMap::new(),
+            sent_at: Instant::now(),
+            hash_without_times: 0,
+        };
         this.publish_roster(true).await?;
         // Wait for jobs to be recovered first. A heartbeat renews this machine's claim (its lease) on each
         // job that it lists, so one that omitted a running job would give the job up.
         relay_context.jobs.recovered().await;
         let before = canopy_shim::now();
-        beat(relay_context, bus, None).await?;
+        send_heartbeat(relay_context, bus, None).await?;
         let here = before.midpoint(canopy_shim::now());
         if let Some(stored) = bus.last(HEARTBEATS, &subject).await? {
             bus.set_clock(here, stored.at);
@@ -86,38 +93,42 @@ impl<'a> Publisher<'a> {
         Ok(this)
     }
 
-    pub async fn keep(mut self) -> Result<Infallible, BusError> {
+    /// Sends the regular heartbeats, and the roster whenever it changes, until the connection fails.
+    pub async fn run(mut self) -> Result<Infallible, BusError> {
         let mut due = Instant::now() + self.bus.settings.heartbeat;
         loop {
             tokio::select! {
                 biased;
                 () = sleep_until(due) => {
                     due = Instant::now() + self.bus.settings.heartbeat;
-                    beat(self.relay_context, self.bus, None).await?;
+                    send_heartbeat(self.relay_context, self.bus, None).await?;
                     self.publish_roster(true).await?;
                 }
                 _ = self.changes.changed() => {
                     self.publish_roster(false).await?;
-                    sleep(GAP).await;
+                    sleep(ROSTER_PAUSE).await;
                 }
             }
         }
     }
 
-    async fn publish_roster(&mut self, times_too: bool) -> Result<(), BusError> {
+    /// Publishes the roster if it has changed. A change to activity times alone counts only with
+    /// `include_time_changes`.
+    async fn publish_roster(&mut self, include_time_changes: bool) -> Result<(), BusError> {
         self.read_replies().await;
         let pending = self.relay_context.verbs.ask(&PendingRequests::default()).await;
         let requests = pending.map_err(BusError::Refused)?.requests;
         let sessions = self.relay_context.registry.roster_rows();
         let replies = self.replies.iter().filter_map(|(key, (_, it))| Some((*key, it.clone()?)));
         let removed = self.relay_context.registry.removed_keys();
-        let (replies, address) = (replies.collect(), self.address().await);
+        let replies = replies.collect();
+        let address = self.address().await;
         let roster = Roster { sessions, requests, removed, replies, left_out: 0, address };
-        let gist = gist(&roster);
-        if std::mem::replace(&mut self.gist, gist) == gist && !times_too {
+        let previous = std::mem::replace(&mut self.hash_without_times, hash_without_times(&roster));
+        if previous == self.hash_without_times && !include_time_changes {
             return Ok(());
         }
-        let roster = roster.fit(self.bus.room());
+        let roster = roster.fit(self.bus.max_payload());
         let earlier = self.relay_context.relay.published.roster.replace(hash(&roster));
         if hash(&roster) != earlier || self.sent_at.elapsed() > REFRESH {
             self.sent_at = Instant::now();
@@ -147,7 +158,7 @@ impl<'a> Publisher<'a> {
             let latest = LatestReply { session: handle.key.into(), reply_id };
             let reply =
                 self.relay_context.verbs.ask(&latest).await.ok().filter(|it| it.ending.is_some());
-            *kept = reply.map(abridged).or(kept.take());
+            *kept = reply.map(shorten_reply).or(kept.take());
         }
     }
 }
@@ -164,10 +175,10 @@ pub async fn report_dropped(
         let kept = earlier.split_off(earlier.len().saturating_sub(DROPPED_KEPT - 1));
         kept.into_iter().chain([dropped]).collect()
     });
-    beat(relay_context, bus, None).await
+    send_heartbeat(relay_context, bus, None).await
 }
 
-pub async fn beat(
+pub async fn send_heartbeat(
     relay_context: &RelayContext,
     bus: &Bus,
     departure: Option<Departure>,
@@ -189,7 +200,7 @@ pub async fn beat(
     bus.store(subject::heartbeat(&bus.me), json::to_vec(&heartbeat)).await.map(drop)
 }
 
-fn gist(roster: &Roster) -> u64 {
+fn hash_without_times(roster: &Roster) -> u64 {
     let timeless = |row: &Row| Row { last_active_at: 0, last_active_ms: 0, ..row.clone() };
     let mut rows: Vec<_> = roster.sessions.iter().map(timeless).collect();
     rows.sort_by_key(|row| row.key);

@@ -61,7 +61,8 @@ impl<'a> Queue<'a> {
         config: pull::Config,
     ) -> Result<Self, BusError> {
         let config = pull::Config { durable_name: Some(name.into()), ack_wait: ACK_TIME, ..config };
-        let (label, stream) = (format!("{stream}.{name}"), bus.stream(stream).await?);
+        let label = format!("{stream}.{name}");
+        let stream = bus.stream(stream).await?;
         let consumer = bus.guard(&label, stream.get_or_create_consumer(name, config)).await?;
         Ok(Self { bus, consumer, label })
     }
@@ -99,6 +100,7 @@ impl Bus {
         self.publish(receipt.into(), b"+ACK".into()).await
     }
 
+    /// Returns a message to its queue, to be delivered again after `delay`.
     pub async fn hand_back(&self, receipt: &str, delay: Duration) -> Result<(), BusError> {
         let verdict = match delay.as_nanos() {
             0 => "-NAK".into(),

@@ -23,8 +23,8 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Spool<T> {
     }
 
     /// Saves an item, and returns once the file would survive a power cut.
-    pub async fn save(&self, id: Uuid, piece: &T) -> io::Result<()> {
-        let (folder, file, content) = (self.folder.clone(), self.file(id), json::to_vec(piece));
+    pub async fn save(&self, id: Uuid, item: &T) -> io::Result<()> {
+        let (folder, file, content) = (self.folder.clone(), self.file(id), json::to_vec(item));
         off_thread(move || {
             if !folder.exists() {
                 private::create_folder(&folder)?;
@@ -45,8 +45,8 @@ impl<T: Serialize + DeserializeOwned + Send + 'static> Spool<T> {
 
     pub async fn all(&self) -> Vec<T> {
         let read = |file: PathBuf| {
-            let piece = fs::read(&file).and_then(|content| Ok(serde_json::from_slice(&content)?));
-            piece.inspect_err(|error| warn!(file = %file.display(), %error, "unreadable")).ok()
+            let item = fs::read(&file).and_then(|content| Ok(serde_json::from_slice(&content)?));
+            item.inspect_err(|error| warn!(file = %file.display(), %error, "unreadable")).ok()
         };
         let folder = self.folder.clone();
         off_thread(move || {

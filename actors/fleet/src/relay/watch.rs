@@ -14,7 +14,7 @@ use super::streams::MACHINES_KEPT;
 use super::{Bus, Relay};
 use crate::formats::subject::{self, HEARTBEAT, HEARTBEATS, ROSTER, ROSTERS};
 use crate::formats::{Departure, Heartbeat, Roster, hash};
-use crate::table::{MachineReport, vetted};
+use crate::table::{MachineReport, without_local_sessions};
 
 const READS_AT_ONCE: usize = 64;
 
@@ -25,7 +25,8 @@ pub struct KnownMachine {
     /// When the last heartbeat expires, or `None` while the machine is offline. This is an
     /// `Instant` because that clock stops while this machine sleeps.
     online_until: Option<Instant>,
-    roster: u64,
+    /// The hash of the last roster that was received from the machine.
+    roster_hash: u64,
 }
 
 impl KnownMachine {
@@ -42,6 +43,8 @@ impl KnownMachine {
     }
 }
 
+/// Follows the other machines until the connection fails. Calls `caught_up` once the machine table has every
+/// machine whose heartbeat the server had stored.
 pub async fn watch(
     relay: &Relay,
     bus: &Bus,
@@ -49,15 +52,17 @@ pub async fn watch(
 ) -> Result<Infallible, BusError> {
     let mut heartbeats = bus.subscribe(format!("{HEARTBEAT}*")).await?;
     let mut rosters = bus.subscribe(format!("{ROSTER}*")).await?;
-    let recall = async |subject: String| match bus.last(HEARTBEATS, &subject).await? {
-        Some(it) => hear(relay, bus, &subject, &it.payload, bus.now().saturating_sub(it.at)).await,
+    let read_stored = async |subject: String| match bus.last(HEARTBEATS, &subject).await? {
+        Some(it) => {
+            on_heartbeat(relay, bus, &subject, &it.payload, bus.now().saturating_sub(it.at)).await
+        }
         None => Ok(()),
     };
-    let stored = stream::iter(bus.subjects(HEARTBEATS).await?).map(recall);
+    let stored = stream::iter(bus.subjects(HEARTBEATS).await?).map(read_stored);
     stored.buffer_unordered(READS_AT_ONCE).try_collect::<()>().await?;
     caught_up();
-    let mut looks = tokio::time::interval(bus.settings.heartbeat);
-    looks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut checks = tokio::time::interval(bus.settings.heartbeat);
+    checks.set_missed_tick_behavior(MissedTickBehavior::Delay);
     loop {
         // Handle messages before checking deadlines, so that a backlog here does not make another
         // machine look silent.
@@ -65,20 +70,21 @@ pub async fn watch(
             biased;
             Some(it) = rosters.next() => {
                 if let Some(name) = subject::sender(&it.subject, ROSTER) {
-                    take_roster(relay, &name, &it.payload).await;
+                    on_roster(relay, &name, &it.payload).await;
                 }
             }
-            Some(it) = heartbeats.next() => hear(relay, bus, &it.subject, &it.payload, 0).await?,
-            _ = looks.tick() => {
+            Some(it) = heartbeats.next() => on_heartbeat(relay, bus, &it.subject, &it.payload, 0).await?,
+            _ = checks.tick() => {
                 let is_late = |known: &KnownMachine| known.online_until.is_some_and(|it| it < Instant::now());
                 names(relay, is_late).iter().for_each(|name| mark_offline(relay, name, None));
-                forget_the_long_gone(relay);
+                forget_long_offline(relay);
             }
         }
     }
 }
 
-async fn hear(
+/// Updates a machine from a heartbeat that was sent `age` ago, and fetches its roster if that may have been missed.
+async fn on_heartbeat(
     relay: &Relay,
     bus: &Bus,
     subject: &str,
@@ -101,16 +107,18 @@ async fn hear(
         }
         return Ok(());
     }
-    let left = heartbeat.holds_for().checked_sub(age).filter(|_| heartbeat.departure.is_none());
+    let left = heartbeat.valid_for().checked_sub(age).filter(|_| heartbeat.departure.is_none());
     let online_until =
         left.and_then(|left| Instant::now().checked_add(Duration::from_millis(left)));
     if earlier.as_ref().is_none_or(|it| it.heartbeat.streams != heartbeat.streams) {
         report(relay, &name, |seen| seen.streams = heartbeat.streams);
     }
-    let (was_online, roster) = earlier.map_or((false, 0), |it| (it.is_online(), it.roster));
-    let (heard_at, is_stale) = (canopy_shim::now().saturating_sub(age), roster != heartbeat.roster);
+    let was_online = earlier.as_ref().is_some_and(KnownMachine::is_online);
+    let roster_hash = earlier.map_or(0, |it| it.roster_hash);
+    let is_stale = roster_hash != heartbeat.roster;
+    let heard_at = canopy_shim::now().saturating_sub(age);
     let reason = heartbeat.departure.map(|_| "its daemon was stopped");
-    let known = KnownMachine { heartbeat, heard_at, online_until, roster };
+    let known = KnownMachine { heartbeat, heard_at, online_until, roster_hash };
     relay.known.borrow_mut().insert(name.clone(), known);
     if online_until.is_none() {
         mark_offline(relay, &name, reason);
@@ -120,7 +128,7 @@ async fn hear(
     if (is_stale || !was_online)
         && let Some(stored) = bus.last(ROSTERS, &subject::roster(&name)).await?
     {
-        take_roster(relay, &name, &stored.payload).await;
+        on_roster(relay, &name, &stored.payload).await;
     }
     show_dropped(relay, bus, &name);
     Ok(())
@@ -142,21 +150,24 @@ pub fn show_dropped(relay: &Relay, bus: &Bus, name: &Name) {
     }
 }
 
-async fn take_roster(relay: &Relay, name: &Name, payload: &[u8]) {
+async fn on_roster(relay: &Relay, name: &Name, payload: &[u8]) {
     // Ignore the roster of an unknown machine. It is fetched when that machine's first heartbeat arrives.
     match relay.known.borrow_mut().get_mut(name) {
-        Some(known) => known.roster = hash(payload),
+        Some(known) => known.roster_hash = hash(payload),
         None => return,
     }
     let mut roster = json::parse::<Roster>(payload);
     if let Ok(Roster { sessions, .. }) = &mut roster {
-        *sessions = vetted(&relay.config.home, std::mem::take(sessions)).await;
+        *sessions = without_local_sessions(&relay.config.home, std::mem::take(sessions)).await;
     }
     report(relay, name, |seen| {
         let problem = match roster {
             Ok(Roster { sessions, requests, replies, removed, left_out, address }) => {
-                (seen.sessions, seen.requests, seen.removed) = (sessions, requests, removed);
-                (seen.replies, seen.address) = (replies.into_iter().collect(), address);
+                seen.sessions = sessions;
+                seen.requests = requests;
+                seen.removed = removed;
+                seen.replies = replies.into_iter().collect();
+                seen.address = address;
                 (left_out > 0).then(|| {
                     format!(
                         "{left_out} of its sessions are not listed; raise the server's max_payload"
@@ -183,8 +194,9 @@ pub fn mark_offline(relay: &Relay, name: &Name, reason: Option<&str>) {
         None => return,
     };
     report(relay, name, |seen| {
-        (seen.online, seen.last_seen, seen.reason) =
-            (false, Some(heard_at), reason.map(Into::into));
+        seen.online = false;
+        seen.last_seen = Some(heard_at);
+        seen.reason = reason.map(Into::into);
     });
     relay.give_up_on(name);
 }
@@ -198,7 +210,7 @@ pub fn mark_all_offline(relay: &Relay) {
 
 /// Forgets machines that have been offline for `MACHINES_KEPT`, as the server does. Otherwise every
 /// runner that was ever killed would stay listed.
-fn forget_the_long_gone(relay: &Relay) {
+fn forget_long_offline(relay: &Relay) {
     let horizon = canopy_shim::now().saturating_sub(MACHINES_KEPT.as_millis() as Millis);
     for name in names(relay, |known| !known.is_online() && known.heard_at < horizon) {
         relay.known.borrow_mut().remove(&name);

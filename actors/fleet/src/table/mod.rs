@@ -3,8 +3,8 @@
 //! The two kinds of link, [`peers`](crate::peers) and the [`relay`](crate::relay), fill in the
 //! table with [`MachineTable::report`], and carry the calls that the `routing` module hands them.
 
+mod cached_answers;
 mod owners;
-mod recall;
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, HashMap, VecDeque};
@@ -21,12 +21,12 @@ use uuid::Uuid;
 
 use crate::formats::Dropped;
 
+pub(crate) use cached_answers::cached_answer;
 pub(crate) use owners::key_in;
 pub use owners::{needs_direct_link, offline, strip_local_params, unknown};
-pub(crate) use recall::recall;
 
 /// The most session rows that are kept for one machine. This is more than a daemon can run at once.
-pub const MOST_ROWS: usize = 2 * RUNNING_SESSIONS;
+pub const MAX_ROWS: usize = 2 * RUNNING_SESSIONS;
 /// For how long after the daemon starts a listing may wait for the links' first reports.
 const JOINING_TIME: Duration = Duration::from_secs(2);
 const REPLY_BYTES: usize = 2048;
@@ -50,6 +50,13 @@ pub struct MachineReport {
     pub replies: HashMap<Uuid, Reply>,
     /// The mail from this machine to that one that was dropped, oldest first.
     pub dropped: Vec<Dropped>,
+}
+
+impl MachineReport {
+    /// Whether a client connection can be opened to the machine over the link `via`, which made this report.
+    fn is_live(&self, via: Via) -> bool {
+        self.online && (via == Via::Direct || self.streams)
+    }
 }
 
 type MachineReports = BTreeMap<Via, MachineReport>;
@@ -100,6 +107,7 @@ impl MachineTable {
         self.joining.subscribe()
     }
 
+    /// Waits until every link has first reported or failed, but only during the daemon's first moments.
     pub async fn joined(&self) {
         if self.joining.receiver_count() > 0 {
             let _ =
@@ -113,15 +121,27 @@ impl MachineTable {
 
     pub fn machines(&self) -> Vec<Machine> {
         let mut machines = Vec::new();
-        self.each(|name, via, seen| machines.push(described(name, via, seen)));
+        self.each(|name, via, seen| machines.push(describe_machine(name, via, seen)));
         machines
+    }
+
+    /// The names of the machines to which a client connection can be opened now.
+    pub(crate) fn live_names(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        self.each(|name, via, seen| {
+            if seen.is_live(via) {
+                names.push(name.to_owned());
+            }
+        });
+        names
     }
 
     /// Describes a machine as the link `via` sees it, even if that is not the best link to the machine.
     pub fn machine(&self, name: &str, via: Via) -> Option<Machine> {
-        self.look_via(name, via, |seen| described(name, via, seen))
+        self.look_via(name, via, |seen| describe_machine(name, via, seen))
     }
 
+    /// Calls `look` with what the link `via` knows about a machine. Returns `None` if that link does not know it.
     pub fn look_via<T>(
         &self,
         name: &str,
@@ -134,11 +154,12 @@ impl MachineTable {
     /// Lists the other machines' open sessions. Each appears under the machine to which calls for
     /// it are routed.
     pub fn rows(&self, here: &Registry) -> Vec<Row> {
-        let (claims, mut rows) = (self.claims(), Vec::new());
+        let claims = self.claims();
+        let mut rows = Vec::new();
         self.each(|name, via, seen| {
-            let is_its = |row: &&Row| claims[&row.key].0 == via && !here.is_open(row.key);
-            let own = seen.sessions.iter().filter(is_its);
-            rows.extend(own.map(|row| placed(row.clone(), name, via, seen.online)));
+            let belongs_to_it = |row: &&Row| claims[&row.key].0 == via && !here.is_open(row.key);
+            let own = seen.sessions.iter().filter(belongs_to_it);
+            rows.extend(own.map(|row| row_on_machine(row.clone(), name, via, seen.online)));
         });
         rows
     }
@@ -163,14 +184,15 @@ impl MachineTable {
     /// Lists the other machines' pending requests. A machine is trusted only to describe requests of its own
     /// sessions, so a request is left out if another machine has its session too, or has it instead.
     pub fn requests(&self, here: &Registry) -> Vec<PendingRequest> {
-        let (claims, mut requests) = (self.claims(), Vec::new());
+        let claims = self.claims();
+        let mut requests = Vec::new();
         self.each(|name, via, seen| {
-            let is_its = |pending: &&PendingRequest| {
+            let belongs_to_it = |pending: &&PendingRequest| {
                 claims.get(&pending.key) == Some(&(via, 1))
                     && seen.sessions.iter().any(|row| row.key == pending.key)
                     && !here.is_open(pending.key)
             };
-            let own = seen.requests.iter().filter(is_its).cloned();
+            let own = seen.requests.iter().filter(belongs_to_it).cloned();
             requests.extend(own.map(|it| PendingRequest { machine: Some(name.into()), ..it }));
         });
         requests
@@ -211,24 +233,25 @@ fn best(reports: &MachineReports) -> Option<(Via, &MachineReport)> {
 
 /// Keeps only the rows of a roster that can belong to the machine that sent it. A key that exists on this
 /// machine, even for a stopped session, always means the local session, whatever another machine claims.
-pub async fn vetted(home: &Home, mut rows: Vec<Row>) -> Vec<Row> {
-    rows.truncate(MOST_ROWS);
+pub async fn without_local_sessions(home: &Home, mut rows: Vec<Row>) -> Vec<Row> {
+    rows.truncate(MAX_ROWS);
     let home = home.clone();
     let is_theirs = move |row: &Row| !row.key.is_nil() && !home.session(row.key).exists();
     canopy_common::off_thread(move || rows.into_iter().filter(is_theirs).collect()).await
 }
 
-pub(crate) fn placed(row: Row, machine: &str, via: Via, online: bool) -> Row {
+/// Marks a row as that of a session on another machine.
+pub(crate) fn row_on_machine(row: Row, machine: &str, via: Via, online: bool) -> Row {
     Row { machine: Some(machine.into()), via: Some(via), offline: !online, ..row }.with_needs_you()
 }
 
-fn described(name: &str, via: Via, seen: &MachineReport) -> Machine {
+fn describe_machine(name: &str, via: Via, seen: &MachineReport) -> Machine {
     let dropped = seen.dropped.iter().rev().map(ToString::to_string);
     Machine {
         name: name.into(),
         via,
         online: seen.online,
-        live: seen.online && (via == Via::Direct || seen.streams),
+        live: seen.is_live(via),
         address: seen.address.clone(),
         last_seen_at: seen.last_seen.filter(|_| !seen.online).map(|at| at / 1000),
         reason: seen.reason.iter().cloned().chain(dropped).reduce(|all, it| all + "; " + &it),
@@ -236,7 +259,7 @@ fn described(name: &str, via: Via, seen: &MachineReport) -> Machine {
 }
 
 /// Shortens a reply to the part that the machine table keeps.
-pub fn abridged(mut reply: Reply) -> Reply {
+pub fn shorten_reply(mut reply: Reply) -> Reply {
     reply.text_truncated |= reply.text.len() > REPLY_BYTES;
     reply.text = reply.text[..reply.text.floor_char_boundary(REPLY_BYTES)].into();
     reply.status.queue.clear();

@@ -11,7 +11,7 @@ const FOUND_KEPT: usize = 1024;
 
 impl MachineTable {
     /// Returns the best link to a machine, or the refusal for a machine that is not known.
-    pub fn way_to(&self, machine: &str) -> Result<Via, Refusal> {
+    pub fn best_via(&self, machine: &str) -> Result<Via, Refusal> {
         if let Some((via, _)) = self.machines.borrow().get(machine).and_then(best) {
             return Ok(via);
         }
@@ -64,10 +64,12 @@ impl MachineTable {
         }
     }
 
+    /// Forgets on which machine the session `key` was found.
     pub fn forget(&self, key: Uuid) {
         self.found.borrow_mut().retain(|(found, _)| *found != key);
     }
 
+    /// Calls `look` with what the best link to `machine` knows about it. Returns `None` for an unknown machine.
     pub fn look<T>(&self, machine: &str, look: impl FnOnce(&MachineReport) -> T) -> Option<T> {
         Some(look(best(self.machines.borrow().get(machine)?)?.1))
     }
@@ -84,6 +86,7 @@ impl MachineTable {
         self.found.borrow().iter().any(|found| found.0 == key && found.1 == machine)
     }
 
+    /// Notes that the session `key` was found on `machine`, so that later requests for it go there.
     pub(crate) fn remember(&self, key: Uuid, machine: &str) {
         let mut found = self.found.borrow_mut();
         found.retain(|(known, _)| *known != key);

@@ -6,6 +6,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use canopy_api::Api;
+use canopy_api::caller::UsageSubscription;
 use canopy_api::status::Status;
 use canopy_journal::event_cache::Damaged;
 use canopy_session::fold::Decision;
@@ -17,10 +18,9 @@ use canopy_wire::{Attach, ErrorCode, FromDaemon, Refusal};
 
 use super::page::Page;
 use super::{Client, End};
-use canopy_api::caller::UsageSubscription;
 
 /// How long an attach waits for a stopped or parked session to record that it has been seen.
-const MARKING_TIME: Duration = Duration::from_secs(2);
+const MARK_SEEN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A client's attachment to a session. It counts as one of the session's clients until it is
 /// dropped, but it does not keep the session's actors alive.
@@ -96,7 +96,7 @@ impl Attachment {
         // the session has been seen. If they cannot do so in time, the session stays unread.
         if view.session.is_unread() && view.session.phase().is_at_rest() {
             let seen = lease.until(|session| (!session.is_unread()).then_some(()));
-            let _ = tokio::time::timeout(MARKING_TIME, seen).await;
+            let _ = tokio::time::timeout(MARK_SEEN_TIMEOUT, seen).await;
         }
         Ok((attachment, view))
     }
@@ -124,7 +124,8 @@ impl Attachment {
     async fn try_stream(&mut self, client: &Client) -> Result<Infallible, End> {
         let mut feed = self.handle.follow();
         let view = self.send_up_to_now(client).await?;
-        let (mut version, mut state) = (view.session.snapshot_version(), view.session.snapshot());
+        let mut version = view.session.snapshot_version();
+        let mut state = view.session.snapshot();
         let caught_up =
             FromDaemon::CaughtUp { seq: view.session.head(), state: state.clone().into() };
         client.outbox.send(&caught_up).await?;
@@ -149,10 +150,10 @@ impl Attachment {
             self.send_status(client, view).await?;
             // Only a damaged session ends the stream. Other failures are temporary, and the events
             // resume after them.
-            if let Some(lasting) =
+            if let Some(failure) =
                 feed.borrow().failure.clone().filter(|it| it.code == ErrorCode::SessionDamaged)
             {
-                return Err(End::attach_error(lasting));
+                return Err(End::attach_error(failure));
             }
         }
         Err(End::Gone)
@@ -175,10 +176,12 @@ impl Attachment {
             match self.cursor.next_frame(&view).await {
                 Ok(Some(frame)) => client.outbox.send_line(frame).await?,
                 Ok(None) => return Ok(view),
-                Err(Damaged) if std::mem::replace(&mut rebuilt, true) => {
+                Err(Damaged) if rebuilt => {
                     return Err(End::attach_error(canopy_common::storage_refusal(Damaged)));
                 }
+                // The event cache is damaged. Rebuild it from the journal, but only once.
                 Err(Damaged) => {
+                    rebuilt = true;
                     let lease = self
                         .api
                         .sessions

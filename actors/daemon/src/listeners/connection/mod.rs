@@ -29,11 +29,13 @@ use tokio::net::unix::OwnedWriteHalf;
 use tokio::sync::{Mutex, SetOnce};
 use transport::{Gone, Inbox, Outbox};
 
+pub use opening::too_many_clients;
 pub use transport::Transport;
 
 pub struct Connection(Rc<Client>);
 
 impl Connection {
+    /// Starts serving a client. Without `has_room`, the client is only told that too many are connected.
     pub fn new(
         api: Rc<Api>,
         transport: Transport,
@@ -64,7 +66,7 @@ impl Handler<Shutdown> for Connection {
 
     fn handle(&mut self, _: Shutdown, context: &mut Context<Self>) {
         let client = self.0.clone();
-        let farewell = async move {
+        let announce_exit = async move {
             let frame = match client.api.exit.reason() {
                 Some(Exit::Stopping) => FromDaemon::DaemonStopping,
                 Some(Exit::Restarting | Exit::Upgrading) => FromDaemon::DaemonRestarting,
@@ -72,7 +74,7 @@ impl Handler<Shutdown> for Connection {
             };
             let _ = client.outbox.send(&frame).await;
         };
-        context.spawn(farewell.into_actor(self).map(|(), _, context| context.stop()));
+        context.spawn(announce_exit.into_actor(self).map(|(), _, context| context.stop()));
     }
 }
 
@@ -136,8 +138,9 @@ impl Client {
     }
 }
 
-/// The reason that a connection ends.
+/// Why a connection ends.
 enum End {
+    /// The client has left, so there is nobody to tell.
     Gone,
     /// Send this frame to the client, and then close the connection.
     With(Box<FromDaemon>),

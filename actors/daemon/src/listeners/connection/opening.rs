@@ -4,7 +4,8 @@ use canopy_api::{agents, verbs};
 use canopy_wire::json::{self, Unreadable};
 use canopy_wire::limits::{CONNECTIONS, OPENING_TIME};
 use canopy_wire::{
-    Attach, AttachTerminal, ErrorCode, FromClient, FromDaemon, Hello, PROTOCOL_VERSION, Welcome,
+    Attach, AttachTerminal, ErrorCode, FromClient, FromDaemon, Hello, PROTOCOL_VERSION, Refusal,
+    Welcome,
 };
 use serde::Deserialize;
 use serde_json::Value;
@@ -37,9 +38,7 @@ pub async fn open(client: &Client, inbox: &mut Inbox, has_room: bool) -> Result<
     inbox.lift_opening_limit();
     let refuse = if line["type"] == "hello" { End::hello_error } else { End::attach_error };
     if !has_room {
-        let message =
-            format!("{CONNECTIONS} clients are connected, which is the limit; close some");
-        return Err(refuse(ErrorCode::TooManyConnections.because(message)));
+        return Err(refuse(too_many_clients()));
     }
     client.is_forwarded.set(line["forwarded"] == true);
     // An agent may not join the extension's page, because the page can answer requests and change the mode.
@@ -61,6 +60,11 @@ pub async fn open(client: &Client, inbox: &mut Inbox, has_room: bool) -> Result<
         Ok(_) => Err(refuse(bad("expected attach, or hello".into()))),
         Err(error) => Err(refuse(bad(format!("the first line is wrong: {error}")))),
     }
+}
+
+pub fn too_many_clients() -> Refusal {
+    let message = format!("{CONNECTIONS} clients are connected, which is the limit; close some");
+    ErrorCode::TooManyConnections.because(message)
 }
 
 /// Returns the first line that is valid JSON, skipping malformed lines.

@@ -27,6 +27,7 @@ const REQUEST: &[u8] = br#"{"type":"request","#;
 
 pub struct Page {
     lines: FramedRead<OwnedReadHalf, Lines>,
+    /// Delays upgrades of the daemon for a network client that has not said that it attaches again after a restart.
     _upgrade_hold: Option<UpgradeHold>,
 }
 
@@ -60,6 +61,7 @@ impl Page {
         Ok(Self { lines, _upgrade_hold: would_be_lost.then(|| handle.hold_upgrade()) })
     }
 
+    /// Passes the page's lines to the client and runs the page's requests, until the page's socket closes.
     pub async fn relay(mut self, client: &Client, handle: &SessionHandle) -> End {
         let mut running = FuturesUnordered::new();
         loop {

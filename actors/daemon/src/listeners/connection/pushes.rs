@@ -34,8 +34,10 @@ pub async fn push(client: &Client) -> Gone {
 async fn sessions(client: &Client) -> UntilGone {
     let subscription = client.subscription.wait().await;
     let (fleet, registry) = (&client.api.fleet.machines, &client.api.sessions.registry);
-    let (mut here, mut elsewhere) = (subscription.roster.clone(), fleet.changes());
-    let (mut sent, mut machines_sent) = (None::<Arc<Roster>>, 0);
+    let mut here = subscription.roster.clone();
+    let mut elsewhere = fleet.changes();
+    let mut sent = None::<Arc<Roster>>;
+    let mut machines_sent = 0;
     loop {
         let mut roster = here.borrow_and_update().clone();
         if subscription.all_machines {
@@ -81,10 +83,11 @@ async fn upgrade(client: &Client) -> UntilGone {
 
 async fn limits(client: &Client) -> UntilGone {
     let wanted = client.usage.wait().await;
-    let (mut follower, mut sent) = (Follower::new(&client.api.sessions.planner.limits), 0);
+    let mut follower = Follower::new(&client.api.sessions.planner.limits);
+    let mut sent = 0;
     loop {
-        let (accounts, account) =
-            (usage(&client.api.sessions.planner.limits).await, wanted.account());
+        let accounts = usage(&client.api.sessions.planner.limits).await;
+        let account = wanted.account();
         let frame = match wanted {
             UsageSubscription::AllAccounts => FromDaemon::UsageState { accounts: accounts.clone() },
             UsageSubscription::Session(_) => {

@@ -20,7 +20,8 @@ use super::{Client, End};
 /// Reading from a connection pauses while this many of its requests are unanswered, or while they
 /// add up to more than [`WIRE_LINE`] bytes.
 pub const WAITING_REQUESTS: usize = 1024;
-/// How long to go on reading from a client that no longer reads. Its end of the stream usually comes at once.
+/// How long to go on reading requests from a client that can no longer be written to. Such a client has usually
+/// closed its socket, so the reading ends at once.
 const LAST_REQUESTS_TIME: Duration = Duration::from_secs(5);
 
 /// Answers the client's requests while running `streams`. Returns once the client has stopped

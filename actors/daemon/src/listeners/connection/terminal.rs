@@ -1,6 +1,6 @@
 //! Serves a terminal connection, by joining the client to a terminal host as one of its viewers.
 //!
-//! Nothing is queued here. A client that stalls is a viewer that stalls, which the host deals with.
+//! Nothing is queued here. If the client stops reading, the host sees a stalled viewer, and skips output for it.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::BytesMut;
@@ -96,7 +96,7 @@ async fn pass_input(inbox: &mut Inbox, mut host: OwnedWriteHalf) -> End {
     }
 }
 
-/// Errors are ignored, because [`pass_output`] notices a host that has gone.
+/// Sends a message to the host. Errors are ignored, because [`pass_output`] notices a host that has gone.
 async fn send(host: &mut OwnedWriteHalf, message: ToHost) {
     let _ = host.write_all(&message.to_frame()).await;
 }

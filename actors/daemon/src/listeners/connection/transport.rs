@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 use bytes::Bytes;
-use canopy_client::{Piece, Pipe};
+use canopy_client::{Piece, Pipe, is_z_frame};
 use canopy_common::off_thread;
 use canopy_services::access::Identity;
 use canopy_wire::json::{self, Unreadable};
@@ -80,7 +80,7 @@ impl Inbox {
             Self::Socket(lines) => lines.next().await?.map(Into::into),
             Self::Pipe { pieces, limit } => pieces.recv().await?.and_then(|line| match line {
                 _ if line.len() > *limit => Err(WireError::TooLong(*limit)),
-                _ if line.starts_with(b"Z ") => Err(WireError::BadZFrame),
+                _ if is_z_frame(&line) => Err(WireError::BadZFrame),
                 _ => Ok(line.into()),
             }),
         };
@@ -93,6 +93,7 @@ impl Inbox {
         }))
     }
 
+    /// Allows lines of the full length. Until a client's first line has been read, only short ones are allowed.
     pub fn lift_opening_limit(&mut self) {
         match self {
             Self::Socket(lines) => lines.decoder_mut().limit = WIRE_LINE,
@@ -135,7 +136,8 @@ impl Outbox {
         match &mut *writer {
             Writer::Socket(socket) => socket.write_all(&bytes).await.map_err(|_| Gone),
             Writer::Pipe(pieces) => {
-                if !bytes.starts_with(b"Z ") {
+                // A pipe carries lines without their newlines.
+                if !is_z_frame(&bytes) {
                     bytes.pop();
                 }
                 pieces.send(Ok(bytes)).await.map_err(|_| Gone)
@@ -167,6 +169,7 @@ impl Outbox {
     }
 }
 
+/// Parses `line` with `read`, on another thread if the line is long.
 pub async fn parse<T: Send + 'static>(line: Bytes, read: fn(&[u8]) -> T) -> T {
     match line.len() {
         ..PARSE_IN_PLACE => read(&line),

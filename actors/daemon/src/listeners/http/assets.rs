@@ -15,7 +15,7 @@ use hyper::header::{
 use hyper::{HeaderMap, StatusCode};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::routes::{Response, text, with};
+use super::message::{Response, header_items, text, with_header};
 
 /// A file of the web console, built into the binary.
 #[derive(Debug)]
@@ -63,10 +63,10 @@ impl Assets {
         // The ETag is weak, because the compressed and the plain encoding share it.
         let tag = format!("W/\"{:016x}\"", xxh3_64(asset.brotli));
         let is_cached = |known: &str| known == "*" || known.trim_start_matches("W/") == &tag[2..];
-        let mut response = if items(request, IF_NONE_MATCH).any(is_cached) {
+        let mut response = if header_items(request, IF_NONE_MATCH).any(is_cached) {
             text(StatusCode::NOT_MODIFIED, "")
-        } else if items(request, ACCEPT_ENCODING).any(accepts_brotli) {
-            with(CONTENT_ENCODING, "br", text(StatusCode::OK, asset.brotli))
+        } else if header_items(request, ACCEPT_ENCODING).any(accepts_brotli) {
+            with_header(CONTENT_ENCODING, "br", text(StatusCode::OK, asset.brotli))
         } else if let Some(plain) = self.unpack(asset).await {
             text(StatusCode::OK, plain)
         } else {
@@ -89,7 +89,9 @@ impl Assets {
             (HeaderName::from_static("cross-origin-opener-policy"), "same-origin"),
             (HeaderName::from_static("cross-origin-resource-policy"), "same-origin"),
         ];
-        headers.into_iter().fold(response, |response, (name, value)| with(name, value, response))
+        headers
+            .into_iter()
+            .fold(response, |response, (name, value)| with_header(name, value, response))
     }
 
     fn unpack(&self, asset: &'static Asset) -> Unpacking {
@@ -100,12 +102,6 @@ impl Assets {
         let begin = || off_thread(unpack).boxed_local().shared();
         self.plain.borrow_mut().entry(asset.path).or_insert_with(begin).clone()
     }
-}
-
-/// Returns the items of a header whose value is a comma-separated list.
-fn items(headers: &HeaderMap, name: HeaderName) -> impl Iterator<Item = &str> {
-    let lists = headers.get_all(name).into_iter().filter_map(|list| list.to_str().ok());
-    lists.flat_map(|list| list.split(',')).map(str::trim)
 }
 
 fn accepts_brotli(item: &str) -> bool {

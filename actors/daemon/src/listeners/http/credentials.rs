@@ -13,6 +13,7 @@ use hyper::header::{AUTHORIZATION, ORIGIN, SEC_WEBSOCKET_PROTOCOL};
 use tracing::warn;
 
 use super::guard::Denial;
+use super::message::header_items;
 use super::{Server, failures};
 
 /// The prefix of a subprotocol name that carries a token. A browser cannot set a header on a
@@ -61,9 +62,7 @@ pub fn origin(headers: &HeaderMap) -> Option<String> {
 
 /// Returns the offered subprotocol that carries a token. The answer to the handshake must repeat it.
 pub fn subprotocol(headers: &HeaderMap) -> Option<&str> {
-    let lists = headers.get_all(SEC_WEBSOCKET_PROTOCOL).into_iter();
-    let offered = lists.flat_map(|list| list.to_str().unwrap_or_default().split(','));
-    offered.map(str::trim).find(|name| name.starts_with(SUBPROTOCOL))
+    header_items(headers, SEC_WEBSOCKET_PROTOCOL).find(|name| name.starts_with(SUBPROTOCOL))
 }
 
 pub fn bearer(headers: &HeaderMap) -> Option<Token> {

@@ -36,8 +36,8 @@ pub fn check<B>(
     settings: &Http,
     request: &Request<B>,
 ) -> Result<Source, Denial> {
-    let host = sole(request, HOST).ok_or(Denial::ForeignHost)?;
-    // A target such as `http://name/path` overrides the header.
+    let host = only_value(request, HOST).ok_or(Denial::ForeignHost)?;
+    // A request target such as `http://name/path` overrides `Host`, so the two must agree.
     let is_overridden = request.uri().authority().is_some_and(|target| target != host);
     let name = name_in(host).filter(|_| !is_overridden).ok_or(Denial::ForeignHost)?;
     let address = name.parse().ok().map(|address: IpAddr| address.to_canonical());
@@ -49,23 +49,23 @@ pub fn check<B>(
     if !is_own && public.is_none_or(|url| url.host != name) {
         return Err(Denial::ForeignHost);
     }
-    let is_welcome = |origin: &str| {
+    let is_allowed = |origin: &str| {
         (is_own && origin.eq_ignore_ascii_case(&format!("http://{host}")))
             || public.is_some_and(|url| origin.eq_ignore_ascii_case(&url.origin))
     };
     let has = |header: &str| request.headers().contains_key(header);
-    if has(ORIGIN.as_str()) && !sole(request, ORIGIN).is_some_and(is_welcome) {
+    if has(ORIGIN.as_str()) && !only_value(request, ORIGIN).is_some_and(is_allowed) {
         return Err(Denial::ForeignOrigin);
     }
     // A proxy on this machine connects from loopback and may put its loopback target in `Host`, so
     // only its forwarding headers show that the request comes from elsewhere.
-    let is_relayed = has(FORWARDED.as_str()) || has("x-forwarded-for");
-    let is_near = names_loopback && is_loopback(addresses.peer) && !is_relayed;
-    Ok(if is_near { Source::ThisMachine } else { Source::Elsewhere })
+    let is_proxied = has(FORWARDED.as_str()) || has("x-forwarded-for");
+    let is_local = names_loopback && is_loopback(addresses.peer) && !is_proxied;
+    Ok(if is_local { Source::ThisMachine } else { Source::Elsewhere })
 }
 
 /// Returns the value of the header `name`, or `None` unless the header appears exactly once.
-fn sole<B>(request: &Request<B>, name: HeaderName) -> Option<&str> {
+fn only_value<B>(request: &Request<B>, name: HeaderName) -> Option<&str> {
     let mut values = request.headers().get_all(name).into_iter();
     values.next().filter(|_| values.next().is_none())?.to_str().ok()
 }
@@ -108,16 +108,16 @@ mod tests {
         judge_with(&Http::default(), peer, target, headers)
     }
 
-    const NEAR: Result<Source, Denial> = Ok(Source::ThisMachine);
-    const FAR: Result<Source, Denial> = Ok(Source::Elsewhere);
+    const LOCAL: Result<Source, Denial> = Ok(Source::ThisMachine);
+    const REMOTE: Result<Source, Denial> = Ok(Source::Elsewhere);
 
     #[test]
     fn only_a_loopback_peer_that_relays_for_nobody_is_this_machine() {
         let own = ("host", "localhost");
         let from = |peer| judge(peer, "/", &[own]);
-        assert_eq!(["127.0.0.1", "::1", "::ffff:127.0.0.1"].map(from), [NEAR; 3]);
-        assert_eq!(["192.0.2.1", "::ffff:192.0.2.1"].map(from), [FAR; 2]);
-        assert_eq!(judge("::1", "/", &[own, ("x-forwarded-for", "192.0.2.1")]), FAR);
+        assert_eq!(["127.0.0.1", "::1", "::ffff:127.0.0.1"].map(from), [LOCAL; 3]);
+        assert_eq!(["192.0.2.1", "::ffff:192.0.2.1"].map(from), [REMOTE; 2]);
+        assert_eq!(judge("::1", "/", &[own, ("x-forwarded-for", "192.0.2.1")]), REMOTE);
     }
 
     #[test]
@@ -126,17 +126,20 @@ mod tests {
         let settings =
             Http { listen: "192.0.2.7:7420".parse().unwrap(), public_url, ..Http::default() };
         let ask = |headers: &[_]| judge_with(&settings, "::1", "/", headers);
-        assert_eq!(["192.0.2.7:7420", "canopy.test"].map(|host| ask(&[("host", host)])), [FAR; 2]);
+        assert_eq!(
+            ["192.0.2.7:7420", "canopy.test"].map(|host| ask(&[("host", host)])),
+            [REMOTE; 2]
+        );
         assert_eq!(ask(&[("host", "192.0.2.8:7420")]), Err(Denial::ForeignHost));
         let from = |origin| ask(&[("host", "canopy.test"), ("origin", origin)]);
-        assert_eq!(from("https://canopy.test"), FAR);
+        assert_eq!(from("https://canopy.test"), REMOTE);
         assert_eq!(from("http://canopy.test"), Err(Denial::ForeignOrigin));
     }
 
     #[test]
     fn the_host_must_name_loopback() {
         let to = |host| judge("::1", "/", &[("host", host)]);
-        assert_eq!(["LocalHost:9", "127.0.0.1:7420", "[::1]:7420"].map(to), [NEAR; 3]);
+        assert_eq!(["LocalHost:9", "127.0.0.1:7420", "[::1]:7420"].map(to), [LOCAL; 3]);
         for host in ["a.test", "localhost.a.test", "127.0.0.1.a.test", "a@localhost", "0.0.0.0", ""]
         {
             assert_eq!(to(host), Err(Denial::ForeignHost), "{host}");
@@ -150,7 +153,7 @@ mod tests {
     #[test]
     fn an_origin_must_be_this_very_server() {
         let from = |origin| judge("::1", "/", &[("host", "localhost:7420"), ("origin", origin)]);
-        assert_eq!(from("http://localhost:7420"), NEAR);
+        assert_eq!(from("http://localhost:7420"), LOCAL);
         for origin in ["http://localhost:3000", "https://a.test", "null", ""] {
             assert_eq!(from(origin), Err(Denial::ForeignOrigin), "{origin}");
         }

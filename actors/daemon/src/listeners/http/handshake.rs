@@ -11,9 +11,10 @@ use hyper::header::{
 use hyper::{Method, Request, StatusCode};
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 
-use super::routes::{Response, text, with};
+use super::message::{Response, header_items, text, with_header};
 use super::socket::{self, Protocol};
 use super::{Server, credentials};
+use crate::listeners::connection::too_many_clients;
 
 const VERSION: &str = "13";
 
@@ -25,14 +26,17 @@ pub fn upgrade(
 ) -> Response {
     let Some(response) = acceptance(&request) else {
         let response = text(StatusCode::UPGRADE_REQUIRED, "this path takes only a WebSocket\n");
-        return with(SEC_WEBSOCKET_VERSION, VERSION, with(UPGRADE, "websocket", response));
+        return with_header(
+            SEC_WEBSOCKET_VERSION,
+            VERSION,
+            with_header(UPGRADE, "websocket", response),
+        );
     };
     if server.websockets.len().max(server.clients.count()) >= CONNECTIONS {
-        let message =
-            format!("{CONNECTIONS} clients are connected, which is the limit; close some\n");
-        return text(StatusCode::SERVICE_UNAVAILABLE, message);
+        return text(StatusCode::SERVICE_UNAVAILABLE, too_many_clients().message + "\n");
     }
-    let (clients, upgrade) = (server.clients.clone(), hyper::upgrade::on(request));
+    let clients = server.clients.clone();
+    let upgrade = hyper::upgrade::on(request);
     task::start(&server.websockets, clients.new_name(&grant.name), "websocket", move |stopping| {
         socket::serve(clients, upgrade, protocol, grant, stopping)
     });
@@ -43,15 +47,15 @@ pub fn upgrade(
 fn acceptance(request: &Request<Incoming>) -> Option<Response> {
     let headers = request.headers();
     let lists = |name: HeaderName, word: &str| {
-        let values = headers.get_all(name).into_iter().filter_map(|value| value.to_str().ok());
-        values.flat_map(|list| list.split(',')).any(|it| it.trim().eq_ignore_ascii_case(word))
+        header_items(headers, name).any(|item| item.eq_ignore_ascii_case(word))
     };
-    let asks = request.method() == Method::GET
+    let is_handshake = request.method() == Method::GET
         && lists(CONNECTION, "upgrade")
         && lists(UPGRADE, "websocket")
         && lists(SEC_WEBSOCKET_VERSION, VERSION);
-    let key = headers.get(SEC_WEBSOCKET_KEY).filter(|_| asks)?;
-    let mut response = with(CONNECTION, "upgrade", with(UPGRADE, "websocket", Response::default()));
+    let key = headers.get(SEC_WEBSOCKET_KEY).filter(|_| is_handshake)?;
+    let mut response =
+        with_header(CONNECTION, "upgrade", with_header(UPGRADE, "websocket", Response::default()));
     *response.status_mut() = StatusCode::SWITCHING_PROTOCOLS;
     let accept = HeaderValue::try_from(derive_accept_key(key.as_bytes())).ok()?;
     response.headers_mut().insert(SEC_WEBSOCKET_ACCEPT, accept);

@@ -16,7 +16,7 @@ use serde::Serialize;
 use tokio::time::timeout;
 
 use super::credentials::{bearer, origin};
-use super::routes::{Response, text, with};
+use super::message::{Response, text, with_header};
 
 const LONGEST_BODY: usize = 4096;
 
@@ -26,7 +26,11 @@ pub async fn answer(devices: &Devices, request: Request<Incoming>) -> Response {
         Method::GET | Method::HEAD => {
             verify(devices, request.headers()).await.map(|()| text(StatusCode::NO_CONTENT, ""))
         }
-        _ => Ok(with(ALLOW, "GET, HEAD, POST", text(StatusCode::METHOD_NOT_ALLOWED, "use POST\n"))),
+        _ => Ok(with_header(
+            ALLOW,
+            "GET, HEAD, POST",
+            text(StatusCode::METHOD_NOT_ALLOWED, "use POST\n"),
+        )),
     };
     outcome.unwrap_or_else(refusal)
 }
@@ -54,7 +58,8 @@ async fn verify(devices: &Devices, headers: &HeaderMap) -> Result<(), Refusal> {
         ErrorCode::Unauthorized
             .because("this browser is not logged in; run `canopy web` or `canopy pair`")
     };
-    let (token, origin) = (bearer(headers).ok_or_else(stale)?, origin(headers));
+    let token = bearer(headers).ok_or_else(stale)?;
+    let origin = origin(headers);
     let fits = |bound: &str| origin.as_ref().is_none_or(|origin| origin == bound);
     devices.check(&token, fits).await?.map(drop).ok_or_else(stale)
 }
@@ -63,7 +68,7 @@ fn refusal(Refusal { code, message }: Refusal) -> Response {
     let body = serde_json::json!({"error": message, "errorCode": code});
     match code {
         ErrorCode::Unauthorized => {
-            with(WWW_AUTHENTICATE, "Bearer", as_json(StatusCode::UNAUTHORIZED, &body))
+            with_header(WWW_AUTHENTICATE, "Bearer", as_json(StatusCode::UNAUTHORIZED, &body))
         }
         ErrorCode::BadRequest | ErrorCode::InvalidParams => as_json(StatusCode::BAD_REQUEST, &body),
         ErrorCode::TooManyDevices => as_json(StatusCode::CONFLICT, &body),
@@ -72,5 +77,5 @@ fn refusal(Refusal { code, message }: Refusal) -> Response {
 }
 
 fn as_json(status: StatusCode, body: &impl Serialize) -> Response {
-    with(CONTENT_TYPE, "application/json", text(status, json::to_vec(body)))
+    with_header(CONTENT_TYPE, "application/json", text(status, json::to_vec(body)))
 }

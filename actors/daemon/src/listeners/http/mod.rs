@@ -6,6 +6,7 @@ mod failures;
 mod guard;
 mod handshake;
 mod login;
+mod message;
 mod routes;
 mod socket;
 
@@ -64,7 +65,8 @@ pub(super) fn spec(
     websockets: Supervisor,
     Web { assets, scraper, port }: Web,
 ) -> WorkerSpec<Routine> {
-    let (config, failures) = (clients.api.config.clone(), RefCell::default());
+    let config = clients.api.config.clone();
+    let failures = RefCell::default();
     let assets = Assets::new(assets);
     let server = Rc::new(Server { clients, assets, scraper, connections, websockets, failures });
     LISTENER.spec(config, port, move |UnauthenticatedConnection { stream, peer, evicted }| {

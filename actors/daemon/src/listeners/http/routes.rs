@@ -1,20 +1,14 @@
 //! Routes each HTTP request by its path.
 
-use bytes::Bytes;
 use canopy_common::metrics::series;
-use http_body_util::Full;
 use hyper::body::Incoming;
-use hyper::header::{
-    ALLOW, CACHE_CONTROL, CONNECTION, CONTENT_TYPE, HeaderName, HeaderValue, RETRY_AFTER,
-    WWW_AUTHENTICATE, X_CONTENT_TYPE_OPTIONS,
-};
+use hyper::header::{ALLOW, CONNECTION, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use hyper::{Method, Request, StatusCode};
 
 use super::guard::{self, Addresses, Denial, Source};
+use super::message::{Response, text, with_header};
 use super::socket::Protocol;
 use super::{Server, credentials, handshake, login};
-
-pub type Response = hyper::Response<Full<Bytes>>;
 
 pub async fn answer(server: &Server, addresses: Addresses, request: Request<Incoming>) -> Response {
     route(server, addresses, request).await.unwrap_or_else(refusal)
@@ -25,11 +19,13 @@ async fn route(
     addresses: Addresses,
     request: Request<Incoming>,
 ) -> Result<Response, Denial> {
-    let (api, path) = (&server.clients.api, request.uri().path());
+    let api = &server.clients.api;
+    let path = request.uri().path();
     let settings = api.config.settings();
     let source = guard::check(addresses, &settings.http, &request)?;
-    let reads = matches!(*request.method(), Method::GET | Method::HEAD);
-    let only_reads = || with(ALLOW, "GET, HEAD", text(StatusCode::METHOD_NOT_ALLOWED, "use GET\n"));
+    let is_read = matches!(*request.method(), Method::GET | Method::HEAD);
+    let method_not_allowed =
+        || with_header(ALLOW, "GET, HEAD", text(StatusCode::METHOD_NOT_ALLOWED, "use GET\n"));
     Ok(match path {
         "/ws" | "/acp" => {
             let protocol = if path == "/ws" { Protocol::Wire } else { Protocol::Acp };
@@ -42,13 +38,13 @@ async fn route(
                 credentials::check(server, addresses.peer, request.headers()).await?;
             }
             match path {
-                _ if !reads => only_reads(),
+                _ if !is_read => method_not_allowed(),
                 "/metrics" => scrape(server).await,
                 _ => health(server),
             }
         }
         _ => match server.assets.find(path) {
-            Some(_) if !reads => only_reads(),
+            Some(_) if !is_read => method_not_allowed(),
             Some(asset) => {
                 server
                     .assets
@@ -67,7 +63,7 @@ async fn scrape(server: &Server) -> Response {
         .gauge()
         .set((server.connections.len() + server.websockets.len()) as f64);
     let response = text(StatusCode::OK, canopy_services::scrape::scrape(&server.scraper).await);
-    with(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8", response)
+    with_header(CONTENT_TYPE, "text/plain; version=0.0.4; charset=utf-8", response)
 }
 
 /// Answers `/healthz`. All actors share this thread, so any answer shows that none of them is blocking it.
@@ -82,12 +78,12 @@ fn refusal(denial: Denial) -> Response {
     match denial {
         Denial::NoToken => {
             let why = "this needs a valid token; `canopy token create NAME` makes one\n";
-            with(WWW_AUTHENTICATE, "Bearer", text(StatusCode::UNAUTHORIZED, why))
+            with_header(WWW_AUTHENTICATE, "Bearer", text(StatusCode::UNAUTHORIZED, why))
         }
         Denial::TooManyFailures => {
             let why = "too many attempts came without a valid token; try again in a minute\n";
-            let response = with(RETRY_AFTER, "60", text(StatusCode::TOO_MANY_REQUESTS, why));
-            with(CONNECTION, "close", response)
+            let response = with_header(RETRY_AFTER, "60", text(StatusCode::TOO_MANY_REQUESTS, why));
+            with_header(CONNECTION, "close", response)
         }
         Denial::TokensUnreadable => text(
             StatusCode::SERVICE_UNAVAILABLE,
@@ -102,20 +98,4 @@ fn refusal(denial: Denial) -> Response {
             "this request's Origin is not canopy's own address; behind a proxy, set public_url under [http] in config.toml\n",
         ),
     }
-}
-
-pub fn text(status: StatusCode, body: impl Into<Bytes>) -> Response {
-    let mut response = Response::new(Full::new(body.into()));
-    *response.status_mut() = status;
-    let headers = [
-        (CONTENT_TYPE, "text/plain; charset=utf-8"),
-        (CACHE_CONTROL, "no-store"),
-        (X_CONTENT_TYPE_OPTIONS, "nosniff"),
-    ];
-    headers.into_iter().fold(response, |response, (name, value)| with(name, value, response))
-}
-
-pub fn with(name: HeaderName, value: &'static str, mut response: Response) -> Response {
-    response.headers_mut().insert(name, HeaderValue::from_static(value));
-    response
 }

@@ -29,7 +29,8 @@ pub(super) async fn serve(
     stopping: Stopping,
 ) {
     let Ok(stream) = upgrade.await else { return };
-    let (socket, (near, far)) = (WebSocket::accepted(TokioIo::new(stream)).await, Pipe::pair());
+    let socket = WebSocket::accepted(TokioIo::new(stream)).await;
+    let (near, far) = Pipe::pair();
     if !grant.is_live() {
         return;
     }
@@ -46,7 +47,7 @@ pub(super) async fn serve(
             Some(Box::pin(acp::serve(near, endpoint, SessionDefaults::default())))
         }
     };
-    let dismissal = async {
+    let close_reason = async {
         tokio::select! {
             biased;
             () = grant.revoked() => CloseReason::Revoked,
@@ -66,5 +67,5 @@ pub(super) async fn serve(
         }
         drop(dialed);
     };
-    tokio::join!(socket.carry(far, ping_every, dismissal), admit, OptionFuture::from(bridge));
+    tokio::join!(socket.carry(far, ping_every, close_reason), admit, OptionFuture::from(bridge));
 }

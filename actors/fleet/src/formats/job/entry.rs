@@ -10,12 +10,12 @@ use canopy_wire::{ErrorCode, Millis, Refusal, json};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-use super::Logged;
+use super::StoredEntry;
 use crate::formats::subject;
 
-const USUAL_LIMIT: Duration = Duration::from_hours(24);
+const DEFAULT_TIME_LIMIT: Duration = Duration::from_hours(24);
 /// The longest time limit that a job may have, so that every attempt ends before the stream forgets the job.
-const LONGEST_LIMIT: Duration = Duration::from_hours(4 * 24);
+const LONGEST_TIME_LIMIT: Duration = Duration::from_hours(4 * 24);
 
 /// A job's id. Invariant: it is valid as a token of a NATS subject, and in a branch's name.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -44,6 +44,7 @@ impl fmt::Display for JobId {
     }
 }
 
+/// What the submitter of a job asks for.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Order {
@@ -55,8 +56,10 @@ pub struct Order {
     pub model: Option<String>,
     pub effort: Option<String>,
     pub permission_mode: Option<String>,
+    /// The only machine that may take the job, if the submitter has named one.
     pub on: Option<String>,
     pub worktree: bool,
+    /// Whether the job may start again after it was lost in mid-turn.
     pub retry: bool,
     pub timeout: Millis,
     pub start_within: Millis,
@@ -84,12 +87,14 @@ impl TryFrom<SubmitJob> for Order {
             ("permissionMode", &job.permission_mode),
             ("on", &job.on),
         ];
-        names
-            .iter()
-            .try_for_each(|(what, it)| it.iter().try_for_each(|it| check_name(what, it)))?;
+        for (what, name) in names {
+            if let Some(name) = name {
+                check_name(what, name)?;
+            }
+        }
         Ok(Self {
-            timeout: limit("timeout", job.timeout)?,
-            start_within: limit("startWithin", job.start_within)?,
+            timeout: time_limit("timeout", job.timeout)?,
+            start_within: time_limit("startWithin", job.start_within)?,
             is_first: job.id.is_none(),
             prompt: job.prompt,
             cwd: job.cwd,
@@ -105,9 +110,9 @@ impl TryFrom<SubmitJob> for Order {
     }
 }
 
-fn limit(what: &str, seconds: Option<f64>) -> Result<Millis, Refusal> {
-    let time = seconds.map_or(Ok(USUAL_LIMIT), Duration::try_from_secs_f64).ok();
-    let time = time.filter(|time| !time.is_zero() && *time <= LONGEST_LIMIT);
+fn time_limit(what: &str, seconds: Option<f64>) -> Result<Millis, Refusal> {
+    let time = seconds.map_or(Ok(DEFAULT_TIME_LIMIT), Duration::try_from_secs_f64).ok();
+    let time = time.filter(|time| !time.is_zero() && *time <= LONGEST_TIME_LIMIT);
     let wrong = || {
         ErrorCode::InvalidParams.because(format!("{what} must be above zero, and at most 4 days"))
     };
@@ -153,9 +158,9 @@ pub enum Entry {
 }
 
 impl Entry {
-    /// The right that is needed to write this entry. It is the last token of the entry's subject, so that a
+    /// The permission that is needed to write this entry. It is the last token of the entry's subject, so that a
     /// server can let a machine work on jobs without letting it submit them.
-    pub fn right(&self) -> &'static str {
+    pub fn permission(&self) -> &'static str {
         match self {
             Self::Submitted(_) => "submit",
             Self::Cancelled => "cancel",
@@ -170,11 +175,12 @@ impl Entry {
     }
 }
 
-impl Logged {
-    /// Parses a message from the stream. `None` if it is not an entry, or was sent with the wrong right.
+impl StoredEntry {
+    /// Parses a message from the stream. Returns `None` if it is not an entry, or if its subject names the wrong
+    /// permission.
     pub fn read(subject: &str, payload: &[u8], seq: u64, at: Millis) -> Option<Self> {
-        let (id, by, right) = subject::parse_job_entry(subject)?;
+        let (id, by, permission) = subject::parse_job_entry(subject)?;
         let entry: Entry = json::parse(payload).ok()?;
-        (entry.right() == right).then_some(Self { id, seq, at, by, entry })
+        (entry.permission() == permission).then_some(Self { id, seq, at, by, entry })
     }
 }

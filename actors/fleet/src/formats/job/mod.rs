@@ -23,7 +23,7 @@ pub use entry::{Entry, JobId, Order};
 /// The most times that a job which is safe to retry may start.
 pub const ATTEMPTS: u32 = 3;
 /// How long a machine leaves a job alone after failing to start it. The wait doubles with each failure.
-const COOLING: Millis = 10_000;
+const FIRST_BACKOFF: Millis = 10_000;
 const TITLE_CHARS: usize = 60;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -41,6 +41,7 @@ pub struct Job {
     pub revision: u64,
     pub declined_by: BTreeSet<Name>,
     reason: Option<String>,
+    /// Which machine submitted the job, and when.
     submitted: (Name, Millis),
     queued_at: Millis,
     ended_at: Option<Millis>,
@@ -50,6 +51,7 @@ pub struct Job {
     releases: BTreeMap<Name, (u32, Millis)>,
 }
 
+/// One machine's attempt at a job, from its claim onward.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Run {
     /// The key of the run's session.
@@ -60,9 +62,9 @@ pub struct Run {
     started_at: Option<Millis>,
 }
 
-/// An entry as the stream has it.
+/// An entry, with its position in the stream, the time at which it was stored and the machine that wrote it.
 #[derive(Clone, Debug)]
-pub struct Logged {
+pub struct StoredEntry {
     pub id: JobId,
     pub seq: u64,
     pub at: Millis,
@@ -72,16 +74,16 @@ pub struct Logged {
 
 impl Job {
     /// Folds one entry into a job. A job begins with its first submission, and earlier entries are ignored.
-    pub fn fold(job: Option<Self>, logged: Logged) -> Option<Self> {
+    pub fn fold(job: Option<Self>, logged: StoredEntry) -> Option<Self> {
         match (job, logged) {
-            (Some(mut job), Logged { seq, at, by, entry, .. }) => {
+            (Some(mut job), StoredEntry { seq, at, by, entry, .. }) => {
                 if !job.state.has_ended() && job.apply(entry, by, at) {
                     job.revision = seq;
                     job.ended_at = job.state.has_ended().then_some(at);
                 }
                 Some(job)
             }
-            (None, Logged { id, seq, at, by, entry: Entry::Submitted(order) }) => Some(Self {
+            (None, StoredEntry { id, seq, at, by, entry: Entry::Submitted(order) }) => Some(Self {
                 id,
                 order: *order,
                 state: JobState::Queued,
@@ -150,6 +152,8 @@ impl Job {
         true
     }
 
+    /// Handles a run that has vanished. The job is queued again if its prompt was never sent or if it may be
+    /// retried, and otherwise ends as lost.
     fn lose(&mut self, reason: String, at: Millis) {
         if !self.run.as_ref().is_some_and(Run::has_started) {
             self.requeue(reason);
@@ -162,7 +166,10 @@ impl Job {
     }
 
     fn requeue(&mut self, reason: String) {
-        (self.state, self.run, self.parts, self.reason) = (JobState::Queued, None, 0, Some(reason));
+        self.state = JobState::Queued;
+        self.reason = Some(reason);
+        self.run = None;
+        self.parts = 0;
     }
 
     fn end(&mut self, state: JobState, reason: String) {
@@ -175,13 +182,15 @@ impl Job {
         !self.state.has_ended() && self.run.as_ref().is_some_and(|run| run.is(key, machine))
     }
 
+    /// Whether the job has waited in the queue for longer than its submitter allowed.
     pub fn is_overdue(&self, now: Millis) -> bool {
         self.state == JobState::Queued
             && now >= self.queued_at.saturating_add(self.order.start_within)
     }
 
-    pub fn is_cooling(&self, machine: &Name, now: Millis) -> bool {
-        let until = |(count, at): &(u32, Millis)| at + (COOLING << (count - 1).min(20));
+    /// Whether `machine` has failed to start this job so recently that it must not try again yet.
+    pub fn is_backing_off(&self, machine: &Name, now: Millis) -> bool {
+        let until = |(count, at): &(u32, Millis)| at + (FIRST_BACKOFF << (count - 1).min(20));
         self.releases.get(machine).is_some_and(|releases| now < until(releases))
     }
 

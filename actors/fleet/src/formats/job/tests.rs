@@ -11,7 +11,7 @@ fn name(name: &str) -> Name {
 }
 
 fn after(job: Option<Job>, at: Millis, by: &str, entry: Entry) -> Job {
-    Job::fold(job, Logged { id: "j".parse().unwrap(), seq: at + 1, at, by: name(by), entry })
+    Job::fold(job, StoredEntry { id: "j".parse().unwrap(), seq: at + 1, at, by: name(by), entry })
         .unwrap()
 }
 
@@ -68,7 +68,7 @@ fn a_heartbeat_renews_only_the_runs_that_it_names() {
 fn a_job_that_cannot_start_waits_for_another_machine_until_it_expires() {
     let release = Entry::Released { run: A, reason: "no agent".into() };
     let job = job(false, [(1, "a", claim(A)), (2, "a", release), (999, "b", Entry::Expired)]);
-    assert!(job.is_cooling(&name("a"), 3) && !job.is_cooling(&name("b"), 3));
+    assert!(job.is_backing_off(&name("a"), 3) && !job.is_backing_off(&name("b"), 3));
     assert!(job.is_overdue(1000) && !job.is_overdue(999));
     let row = after(Some(job), 1000, "b", Entry::Expired).row();
     assert_eq!(row.state, JobState::TimedOut);
@@ -76,9 +76,14 @@ fn a_job_that_cannot_start_waits_for_another_machine_until_it_expires() {
 }
 
 #[test]
-fn the_right_to_work_is_none_to_submit_or_cancel() {
-    let read = |right: &str| {
-        Logged::read(&format!("canopy.job.j.ci.{right}"), br#"{"entry":"cancelled"}"#, 1, 1)
+fn the_permission_to_work_does_not_allow_cancelling() {
+    let read = |permission: &str| {
+        StoredEntry::read(
+            &format!("canopy.job.j.ci.{permission}"),
+            br#"{"entry":"cancelled"}"#,
+            1,
+            1,
+        )
     };
     assert!(read("cancel").is_some() && read("work").is_none());
 }

@@ -44,7 +44,7 @@ pub(super) fn start(host: &Rc<JobHost>, record: Record) {
     host.status.state.send_modify(|state| drop(state.runs.insert(key, id)));
     let run =
         Rc::new(JobRun { host: host.clone(), key, name: name.clone(), record: record.into() });
-    let spec = ChildSpec::routine(name, KIND, move || run.clone().see_through());
+    let spec = ChildSpec::routine(name, KIND, move || run.clone().run_to_end());
     // No other child has this name, so starting the child cannot fail.
     let _ = host.branch.start_child(spec);
 }
@@ -57,46 +57,47 @@ struct JobRun {
 }
 
 impl JobRun {
-    async fn see_through(self: Rc<Self>) {
+    async fn run_to_end(self: Rc<Self>) {
         canopy_common::failpoint::pass(KIND);
-        let (jobs, mut log) = (&self.host, Log::submitted_at(self.record().id, self.record().seq));
-        let outcome = Box::pin(self.carry_out(&mut log)).await;
+        let Record { id, seq, .. } = self.record();
+        let mut log = Log::submitted_at(id, seq);
+        let outcome = Box::pin(self.run_and_report(&mut log)).await;
         if let Some(state) = outcome {
             info!(job = %self.record().id, state = state.name(), "job ended");
             series::JOBS.of(state.name()).counter().increment(1);
         }
-        jobs.records.discard(self.key).await;
-        jobs.status.state.send_modify(|state| {
+        self.host.records.discard(self.key).await;
+        self.host.status.state.send_modify(|state| {
             state.runs.remove(&self.key);
             state.outcome = outcome.or(state.outcome);
         });
         // Remove this run from the supervision tree. Calling `stop_child` is enough for that, and its future
         // is dropped because a run cannot wait for its own end.
-        drop(jobs.branch.stop_child(&self.name));
+        drop(self.host.branch.stop_child(&self.name));
     }
 
     /// Runs the job and reports its result. Returns the final state, or `None` if the job did not start here.
-    async fn carry_out(&self, log: &mut Log) -> Option<JobState> {
+    async fn run_and_report(&self, log: &mut Log) -> Option<JobState> {
         let (state, reason) = match self.record().ending {
             Some(ending) => ending,
             None => {
-                if self.is_unprompted().await && !self.begin(log).await {
+                if self.needs_prompt().await && !self.begin(log).await {
                     let _ = self
                         .ask(RemoveSession { session: self.key.into(), unless_busy: false })
                         .await;
                     return None;
                 }
-                let ending = self.follow(log).await;
-                let _ = self.amend(|record| record.ending = Some(ending.clone())).await;
+                let ending = self.run_turn(log).await;
+                let _ = self.update_record(|record| record.ending = Some(ending.clone())).await;
                 ending
             }
         };
-        self.wind_down(state).await;
+        self.stop_session(state).await;
         let latest = LatestReply { session: self.key.into(), reply_id: self.reply_id() };
         let text = self.ask(latest).await.map(|reply| reply.text).unwrap_or_default();
         crash::point("job.finished");
         let report = async |bus: &Bus| {
-            let parts = text.as_bytes().chunks(bus.room());
+            let parts = text.as_bytes().chunks(bus.max_payload());
             let entry =
                 Entry::Ended { run: self.key, state, reason: reason.clone(), parts: parts.len() };
             for (number, part) in parts.enumerate() {
@@ -105,15 +106,15 @@ impl JobRun {
             let job = log.append(bus, &entry).await?;
             let is_over = job.state.has_ended();
             let state = job.run.as_ref().filter(|run| run.key == self.key).map(|_| job.state);
-            self.settle(bus, is_over).await?;
+            self.finish_delivery(bus, is_over).await?;
             Ok(state.unwrap_or(JobState::Lost))
         };
-        Some(self.persist(report).await.unwrap_or(JobState::Lost))
+        Some(self.retry_on_relay(report).await.unwrap_or(JobState::Lost))
     }
 
     /// Whether the job's prompt still has to be sent. This is false for a session that was removed
     /// after the job started, because such a session must not be opened again.
-    async fn is_unprompted(&self) -> bool {
+    async fn needs_prompt(&self) -> bool {
         let status = SessionStatus { session: self.key.into(), reply_id: self.reply_id() };
         self.record().started_at.is_none()
             || self.ask(status).await.is_err_and(|it| it.code == ErrorCode::UnknownReplyId)
@@ -123,7 +124,10 @@ impl JobRun {
     /// afterwards.
     async fn begin(&self, log: &mut Log) -> bool {
         let run = self.key;
-        if !self.holds_after(log, Entry::Claimed { run, lease: self.record().lease }).await {
+        if !self
+            .append_and_check_claim(log, Entry::Claimed { run, lease: self.record().lease })
+            .await
+        {
             return false;
         }
         crash::point("job.claimed");
@@ -131,21 +135,22 @@ impl JobRun {
             opened = self.open() => opened,
             () = self.abandoned() => Err("its runner was told to stop".into()),
         };
-        let is_on_record =
+        let has_logged_start =
             log.job().is_ok_and(|job| job.run.as_ref().is_some_and(|it| it.has_started()));
-        if let Err(reason) = opened.map_err(brief)
-            && !is_on_record
+        if let Err(reason) = opened.map_err(truncate_reason)
+            && !has_logged_start
         {
             warn!(job = %self.record().id, "cannot start: {reason}");
-            self.holds_after(log, Entry::Released { run, reason }).await;
-            self.persist(async |bus| self.settle(bus, false).await).await;
+            self.append_and_check_claim(log, Entry::Released { run, reason }).await;
+            self.retry_on_relay(async |bus| self.finish_delivery(bus, false).await).await;
             return false;
         }
-        let holds = self.holds_after(log, Entry::Started { run }).await;
+        let holds = self.append_and_check_claim(log, Entry::Started { run }).await;
         crash::point("job.started");
         holds
     }
 
+    /// Opens the job's session, and waits until its agent is ready for the prompt.
     async fn open(&self) -> Result<(), String> {
         let Record { order, folder, branch, .. } = self.record();
         let open = OpenSession {
@@ -168,13 +173,15 @@ impl JobRun {
         if !agent.ready {
             return Err(agent.reason.unwrap_or("the agent did not become ready".into()));
         }
-        self.amend(|record| record.started_at = record.started_at.or(Some(canopy_shim::now())))
-            .await
+        self.update_record(|record| {
+            record.started_at = record.started_at.or(Some(canopy_shim::now()))
+        })
+        .await
     }
 
     /// Removes the submission from the queue if the job is over. Otherwise hands it back, so that
     /// the next machine gets it at once.
-    async fn settle(&self, bus: &Bus, is_over: bool) -> Result<(), Refusal> {
+    async fn finish_delivery(&self, bus: &Bus, is_over: bool) -> Result<(), Refusal> {
         let receipt = self.record().receipt;
         if is_over {
             Ok(bus.acknowledge(&receipt).await?)
@@ -183,15 +190,19 @@ impl JobRun {
         }
     }
 
-    async fn holds_after(&self, log: &mut Log, entry: Entry) -> bool {
+    /// Appends `entry` to the job's log, and returns whether this run still holds the job afterwards.
+    async fn append_and_check_claim(&self, log: &mut Log, entry: Entry) -> bool {
         let append =
             async |bus: &Bus| Ok(log.append(bus, &entry).await?.is_held_by(self.key, &bus.me));
-        self.persist(append).await.unwrap_or(false)
+        self.retry_on_relay(append).await.unwrap_or(false)
     }
 
     /// Retries `step` through any relay outage until it succeeds. Returns `None` if the server no longer has
     /// the job, or if this runner was told to stop its jobs and the step does not succeed soon after.
-    async fn persist<T>(&self, mut step: impl AsyncFnMut(&Bus) -> Result<T, Refusal>) -> Option<T> {
+    async fn retry_on_relay<T>(
+        &self,
+        mut step: impl AsyncFnMut(&Bus) -> Result<T, Refusal>,
+    ) -> Option<T> {
         let done = async {
             loop {
                 match step(&*self.host.relay.connected().await).await {
@@ -212,6 +223,7 @@ impl JobRun {
         }
     }
 
+    /// Runs a verb on this machine, and retries for as long as the actor that serves it is restarting.
     async fn ask<V: Verb>(&self, params: V) -> Result<V::Result, Refusal> {
         loop {
             match self.host.verbs.ask(&params).await {
@@ -221,11 +233,12 @@ impl JobRun {
         }
     }
 
+    /// Returns once this runner has been told to stop its jobs.
     async fn abandoned(&self) {
         self.host.status.until(|state| state.intake == Intake::Abandoning).await;
     }
 
-    async fn amend(&self, change: impl FnOnce(&mut Record)) -> Result<(), String> {
+    async fn update_record(&self, change: impl FnOnce(&mut Record)) -> Result<(), String> {
         change(&mut self.record.borrow_mut());
         let saved = self.host.records.save(self.key, &self.record()).await;
         saved.map_err(|error| canopy_common::storage_refusal(error).message)
@@ -240,7 +253,7 @@ impl JobRun {
     }
 }
 
-fn brief(mut reason: String) -> String {
+fn truncate_reason(mut reason: String) -> String {
     reason.truncate(reason.floor_char_boundary(REASON_BYTES));
     reason
 }

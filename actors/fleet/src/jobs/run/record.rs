@@ -32,4 +32,5 @@ pub struct Record {
     pub ending: Option<Ending>,
 }
 
+/// A job's final state, and the reason for it if the job did not succeed.
 pub type Ending = (JobState, Option<String>);

@@ -12,19 +12,18 @@ use tokio::time::sleep;
 use tracing::info;
 
 use super::record::{Ending, Record};
-use super::{JobRun, RETRY_AFTER, brief};
+use super::{JobRun, RETRY_AFTER, truncate_reason};
 use crate::jobs::log::Log;
 
 impl JobRun {
     /// Sends the prompt, unless the session already has it, and returns when the run is over.
-    pub(super) async fn follow(&self, log: &mut Log) -> Ending {
+    pub(super) async fn run_turn(&self, log: &mut Log) -> Ending {
         let Record { id, order, started_at, .. } = self.record();
         let turn = async {
-            if self.is_unprompted().await {
-                let (session, reply_id) = (self.key.into(), self.reply_id());
+            if self.needs_prompt().await {
                 self.ask(SendMessage {
-                    session,
-                    reply_id,
+                    session: self.key.into(),
+                    reply_id: self.reply_id(),
                     text: order.prompt,
                     ..SendMessage::default()
                 })
@@ -39,7 +38,7 @@ impl JobRun {
                 }
             }
         };
-        let taken_away = self.persist(async |bus| {
+        let taken_away = self.retry_on_relay(async |bus| {
             log.until(bus, false, |job| !job.is_held_by(self.key, &bus.me)).await
         });
         let time = self.host.clock.read();
@@ -52,7 +51,7 @@ impl JobRun {
             ended = turn => match ended {
                 Ok(ending) => return ending,
                 Err(it) if it.code == ErrorCode::NoSuchSession => (JobState::Cancelled, "its session was removed".into()),
-                Err(refusal) => (JobState::Failed, brief(refusal.message)),
+                Err(refusal) => (JobState::Failed, truncate_reason(refusal.message)),
             },
             () = self.abandoned() => (JobState::Lost, "its runner was told to stop".into()),
             _ = taken_away => (JobState::Lost, "it was taken from its machine".into()),
@@ -63,7 +62,7 @@ impl JobRun {
 
     /// Stops the job's session. If the turn ended by itself and someone has given the agent more to
     /// do, the session keeps running, except on a runner.
-    pub(super) async fn wind_down(&self, state: JobState) {
+    pub(super) async fn stop_session(&self, state: JobState) {
         let is_over = matches!(state, JobState::Done | JobState::Failed);
         let stays_if_busy = is_over && !self.host.status.is_runner();
         if !stays_if_busy {
@@ -94,7 +93,7 @@ fn ending_of(reply: Reply) -> Option<Ending> {
             return Some((JobState::Cancelled, Some("its prompt was withdrawn".into())));
         }
         PromptOutcome::Stranded(_) => {
-            return Some((JobState::Lost, reply.status.reason.map(brief)));
+            return Some((JobState::Lost, reply.status.reason.map(truncate_reason)));
         }
     };
     let state = match ending.stop_reason {
@@ -106,5 +105,8 @@ fn ending_of(reply: Reply) -> Option<Ending> {
         | StopReason::Refusal
         | StopReason::Error => JobState::Failed,
     };
-    Some((state, ending.message.map(brief).or(ending.stop_reason.description().map(Into::into))))
+    Some((
+        state,
+        ending.message.map(truncate_reason).or(ending.stop_reason.description().map(Into::into)),
+    ))
 }

@@ -120,7 +120,8 @@ impl Flow {
         send(PacketKind::Close, Bytes::new()).await
     }
 
-    /// Sends signs of life until the other end falls silent. The first one tells the dialler that it is accepted.
+    /// Sends pings, which are empty `Ack`s, until the other end falls silent. The first ping also tells the machine
+    /// that dialled that its tunnel was accepted.
     async fn ping<E>(
         &self,
         send: &impl AsyncFn(PacketKind, Bytes) -> Result<(), E>,
@@ -165,7 +166,7 @@ impl Flow {
                 break;
             }
             if part.kind == PacketKind::LastPart {
-                // A reader that has left is no reason to stop, because its last lines may still have to be sent.
+                // Keep the tunnel open if the reader has left, because the lines that it wrote may be unsent.
                 let _ = reader.send(Ok(std::mem::take(&mut line))).await;
             }
             unacknowledged += cost(&part.body);

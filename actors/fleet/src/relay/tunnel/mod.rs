@@ -40,7 +40,8 @@ pub struct Tunnels(RefCell<HashMap<(Name, Uuid), Weak<Flow>>>);
 
 impl Tunnels {
     fn add(&self, machine: &Name, id: Uuid) -> Rc<Flow> {
-        let (mut open, flow) = (self.0.borrow_mut(), Rc::new(Flow::new(id)));
+        let flow = Rc::new(Flow::new(id));
+        let mut open = self.0.borrow_mut();
         open.retain(|_, flow| flow.strong_count() > 0);
         open.insert((machine.clone(), id), Rc::downgrade(&flow));
         flow
@@ -71,8 +72,10 @@ pub async fn dial(relay: &Relay, machine: &Name) -> Result<Tunnel, Refusal> {
     if !relay.is_online(machine) {
         return Err(offline());
     }
-    let (bus, id) = (relay.bus().await.map_err(|_| offline())?, Uuid::new_v4());
-    let (flow, subject) = (relay.dialled.add(machine, id), subject::call(machine, &bus.me));
+    let bus = relay.bus().await.map_err(|_| offline())?;
+    let id = Uuid::new_v4();
+    let flow = relay.dialled.add(machine, id);
+    let subject = subject::call(machine, &bus.me);
     let open = Packet::bare(PacketKind::Open, id).encode();
     let time_limit = super::incoming::BACKLOG_TIME + ANSWER_TIME;
     tokio::select! {
@@ -81,8 +84,8 @@ pub async fn dial(relay: &Relay, machine: &Name) -> Result<Tunnel, Refusal> {
             Ok(true) => Ok(start(bus, machine.clone(), subject, flow)),
             Ok(false) | Err(_) => Err(offline()),
         },
-        unheard = bus.unheard(subject.clone(), open) => {
-            match unheard {
+        undelivered = bus.publish_and_await_failure(subject.clone(), open) => {
+            match undelivered {
                 Ok(()) => watch::mark_offline(relay, machine, None),
                 Err(BusError::Refused(refusal)) => return Err(refusal),
                 Err(BusError::Down(_)) => {}
@@ -108,7 +111,7 @@ fn start(bus: Rc<Bus>, machine: Name, subject: String, flow: Rc<Flow>) -> Tunnel
     let pump = async move {
         let publish = async |packet: Packet| bus.publish(subject.clone(), packet.encode()).await;
         tokio::select! {
-            _ = flow.pump(far, bus.room(), publish) => {}
+            _ = flow.pump(far, bus.max_payload(), publish) => {}
             _ = bus.closed() => {}
         }
     };

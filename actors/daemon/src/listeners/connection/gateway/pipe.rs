@@ -8,7 +8,7 @@ use canopy_wire::json::{self, Unreadable};
 use canopy_wire::{Attach, ErrorCode, FromDaemon, Response};
 use serde_json::Value;
 
-use super::{Client, End};
+use super::{Client, End, session_key};
 use crate::listeners::connection::transport::{Inbox, parse, too_deep};
 
 pub async fn carry(
@@ -20,12 +20,11 @@ pub async fn carry(
 ) -> Result<(), End> {
     strip_local_params(&mut opening);
     let Wire { up, mut down } = link.connect(opening).await.map_err(End::attach_error)?;
-    let key = attach.session.key.as_ref().and_then(|key| key.parse().ok());
-    let _counted = key.map(|key| client.api.fleet.peers.count_client(key));
+    let _counted = session_key(attach).map(|key| client.api.fleet.peers.count_client(key));
     let compress = client.outbox.agree_on(attach.compress);
     let upward = async {
         while let Some(line) = inbox.next().await {
-            match parse(line?, cleaned).await {
+            match parse(line?, parse_for_forwarding).await {
                 Ok(frame) => match refusal_of(client, &frame).await {
                     Some(refusal) => client.outbox.send(&refusal).await?,
                     None => drop(up.send(Ok(json::to_vec(&frame))).await),
@@ -41,6 +40,7 @@ pub async fn carry(
         let gone = || End::attach_error(table::offline(link.machine()));
         let first = unpacked(down.recv().await).await.ok_or_else(gone)?;
         let mut first: serde_json::Map<_, Value> = json::parse(&first).map_err(|_| gone())?;
+        // The peer has refused this machine's token, which the client must not take for a refusal of its own.
         if first.get("errorCode") == Some(&json::to_value(&ErrorCode::Unauthorized)) {
             return Err(gone());
         } else if compress.is_none() {
@@ -72,7 +72,8 @@ async fn refusal_of(client: &Client, frame: &Value) -> Option<FromDaemon> {
     Some(FromDaemon::Response(Response::new(id.into(), Err(checked.await.err()?))))
 }
 
-fn cleaned(line: &[u8]) -> Result<Value, Unreadable> {
+/// Parses a client's line and, if it is a request, removes the parameters that must not leave this machine.
+fn parse_for_forwarding(line: &[u8]) -> Result<Value, Unreadable> {
     let mut frame: Value = json::parse(line)?;
     if frame["type"] == "request"
         && let Some(params) = frame.get_mut("params")
@@ -81,7 +82,9 @@ fn cleaned(line: &[u8]) -> Result<Value, Unreadable> {
         // parameter in order to refuse a request for another.
         let machine = params.get("machine").cloned();
         strip_local_params(params);
-        machine.into_iter().for_each(|machine| params["machine"] = machine);
+        if let Some(machine) = machine {
+            params["machine"] = machine;
+        }
     }
     Ok(frame)
 }

@@ -14,7 +14,7 @@ use canopy_wire::{Attach, ErrorCode, FromDaemon, Seq, Snapshot};
 use serde_json::json;
 use uuid::Uuid;
 
-use super::{Client, End, Inbox};
+use super::{Client, End, Inbox, session_key};
 use crate::listeners::connection::serving;
 
 /// The sequence number of every summary frame, since none of them has a position in the session's journal.
@@ -34,7 +34,7 @@ pub async fn serve(
     attach: &Attach,
 ) -> Result<(), End> {
     let fleet = &client.api.fleet.machines;
-    let key = attach.session.key.as_ref().and_then(|key| key.parse().ok()).unwrap_or_default();
+    let key = session_key(attach).unwrap_or_default();
     let row = fleet.look(machine, |seen| seen.sessions.iter().find(|it| it.key == key).cloned());
     let Some(row) = row.flatten() else {
         return Err(End::attach_error(match client.api.fleet.peers.link(machine) {
@@ -42,7 +42,8 @@ pub async fn serve(
             None => table::needs_direct_link(machine, "opening a stopped session"),
         }));
     };
-    let (session_id, compress) = (row.session_id, client.outbox.agree_on(attach.compress));
+    let session_id = row.session_id;
+    let compress = client.outbox.agree_on(attach.compress);
     let accepted = FromDaemon::AttachOk { session_id, host_session_id: key, before: SEQ, compress };
     client.outbox.send(&accepted).await?;
     client.attached.set(Some(key));
@@ -64,9 +65,13 @@ pub async fn serve(
     serving::serve(client, inbox, following).await
 }
 
+/// Sends the session's reply and state whenever the machine table changes them, until a link to the machine is up.
 async fn follow(client: &Client, machine: &str, key: Uuid) -> Result<Infallible, End> {
-    let (fleet, mut changes) = (&client.api.fleet.machines, client.api.fleet.machines.changes());
-    let (mut shown, mut sent, mut warned) = (None, Snapshot::default(), Vec::new());
+    let fleet = &client.api.fleet.machines;
+    let mut changes = fleet.changes();
+    let mut shown = None;
+    let mut sent = Snapshot::default();
+    let mut warned = Vec::new();
     loop {
         if client.api.fleet.peers.link(machine).is_some_and(|link| link.is_up()) {
             return Err(start_over());
@@ -74,12 +79,12 @@ async fn follow(client: &Client, machine: &str, key: Uuid) -> Result<Infallible,
         let seen =
             fleet.look(machine, |seen| (state(seen, key, &sent), seen.replies.get(&key).cloned()));
         let (state, reply) = seen.ok_or_else(|| End::attach_error(table::unknown(machine)))?;
-        let gist = |reply: &Reply| Some((reply.status.reply_id.clone(), reply.text.clone()));
-        let reply = reply.filter(|reply| gist(reply) != shown);
-        let is_news = reply.is_some() || state != sent;
+        let id_and_text = |reply: &Reply| Some((reply.status.reply_id.clone(), reply.text.clone()));
+        let reply = reply.filter(|reply| id_and_text(reply) != shown);
+        let has_changed = reply.is_some() || state != sent;
         if let Some(reply) = reply {
-            shown = gist(&reply);
-            let events = events(whole(client, machine, key, reply).await);
+            shown = id_and_text(&reply);
+            let events = events(with_full_text(client, machine, key, reply).await);
             client.outbox.send(&FromDaemon::Events { seq: SEQ, events }).await?;
         }
         for dropped in fleet.look(machine, |seen| seen.dropped.clone()).into_iter().flatten() {
@@ -90,7 +95,7 @@ async fn follow(client: &Client, machine: &str, key: Uuid) -> Result<Infallible,
                 client.outbox.send(&FromDaemon::Events { seq: SEQ, events: vec![notice] }).await?;
             }
         }
-        if is_news {
+        if has_changed {
             sent = state.clone();
             client.outbox.send(&FromDaemon::CaughtUp { seq: SEQ, state: state.into() }).await?;
         }
@@ -101,15 +106,17 @@ async fn follow(client: &Client, machine: &str, key: Uuid) -> Result<Infallible,
 
 /// Fetches the full text of a truncated reply from `machine`, since the fleet's table has only its
 /// beginning. If that fails, returns `reply` as it is.
-async fn whole(client: &Client, machine: &str, key: Uuid, reply: Reply) -> Reply {
+async fn with_full_text(client: &Client, machine: &str, key: Uuid, reply: Reply) -> Reply {
     if !reply.text_truncated {
         return reply;
     }
-    let (api, params) = (&client.api, json!({"key": key, "replyId": reply.status.reply_id}));
-    let whole = api.fleet.call(&client.peer_channels, machine, LatestReply::NAME, params).await;
-    whole.ok().and_then(|whole| serde_json::from_value(whole).ok()).unwrap_or(reply)
+    let params = json!({"key": key, "replyId": reply.status.reply_id});
+    let answer =
+        client.api.fleet.call(&client.peer_channels, machine, LatestReply::NAME, params).await;
+    answer.ok().and_then(|answer| serde_json::from_value(answer).ok()).unwrap_or(reply)
 }
 
+/// Builds a session's state from its machine's report. A session that is no longer listed there is shown as closed.
 fn state(seen: &MachineReport, key: Uuid, earlier: &Snapshot) -> Snapshot {
     let Some(row) = seen.sessions.iter().find(|row| row.key == key) else {
         let (title, cwd) = (earlier.title.clone(), earlier.cwd.clone());
@@ -137,8 +144,11 @@ fn state(seen: &MachineReport, key: Uuid, earlier: &Snapshot) -> Snapshot {
 }
 
 fn events(Reply { status, mut text, text_truncated, ending }: Reply) -> Vec<Event> {
-    text.extend(text_truncated.then_some('…'));
-    let (content, message_id) = (Content::text(text), Some(Uuid::new_v4().to_string()));
+    if text_truncated {
+        text.push('…');
+    }
+    let content = Content::text(text);
+    let message_id = Some(Uuid::new_v4().to_string());
     let update = Update::AgentMessageChunk(Chunk { content, message_id, meta: Default::default() });
     let ended = ending.map(|ending| Event::TurnEnded { reply_id: status.reply_id, ending });
     [Event::Update { update }].into_iter().chain(ended).collect()
