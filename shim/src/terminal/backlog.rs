@@ -1,5 +1,5 @@
-//! Output that the emulator has not been given yet. Emulating is what a flood of text spends most of its time on,
-//! and nearly all of a flood scrolls out of the scrollback before anyone could be shown it.
+//! Holds back plain output from the terminal emulator. Emulation is the main cost of a flood of text, and nearly all
+//! of a flood scrolls out of the scrollback before any viewer needs the screen, so those lines are never emulated.
 //!
 //! Only text, colours and "erase to the end of the line" can wait here, because they change no mode, ask no
 //! question, and have no effect on later lines other than the colour.
@@ -13,12 +13,13 @@ const TRIM_AT: usize = 2 << 20;
 #[derive(Default)]
 pub struct Backlog {
     bytes: Vec<u8>,
-    /// How many of the bytes are known to hold nothing that cannot wait.
+    /// How many bytes at the start have been checked, and hold only output that may be held back.
     checked: usize,
 }
 
 impl Backlog {
-    /// Adds `output`, of which only the last `lines` can ever be seen. Returns whether the backlog can go on waiting.
+    /// Adds `output`. Only the last `lines` lines can ever be seen, so earlier ones may be dropped. Returns
+    /// false if the backlog must now be given to the emulator.
     pub fn push(&mut self, output: &[u8], lines: usize) -> bool {
         self.bytes.extend(output);
         while let Some(start) = memchr::memchr(ESC, &self.bytes[self.checked..]) {

@@ -1,5 +1,5 @@
-//! Makes a host of Claude's interface an agent: it reports Claude's hooks, words and status as lines on stdout, and
-//! carries out the commands that come on stdin. It reads nothing off the screen.
+//! Lets the host of Claude's interface act as a session's agent. It reports Claude's hooks, replies and status as
+//! lines on stdout, and runs the commands that come on stdin. It reads nothing off the screen.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -25,10 +25,11 @@ use crate::process;
 const STATUS_DELAY: Duration = Duration::from_millis(100);
 /// How often a person who goes on typing is reported again, so that they still count as present.
 const KEY_INTERVAL: Duration = Duration::from_secs(20);
+/// How long after the last hook, change of status or input from canopy the host reports [`Quiet::Short`].
 const SHORT_QUIET: Duration = Duration::from_secs(2);
-/// How long after the short quiet the long one is reported.
+/// How long after [`Quiet::Short`] the host reports [`Quiet::Long`].
 const LONG_QUIET: Duration = Duration::from_secs(18);
-/// Claude ignores the keys that come just after a dialog has opened.
+/// How long to wait before pressing a key in a dialog, because Claude ignores keys just after a dialog has opened.
 const DIALOG_SETTLING: Duration = Duration::from_secs(1);
 
 pub struct Reporter {
@@ -40,6 +41,7 @@ pub struct Reporter {
     hooks: WaitingHooks,
     status: StatusFile,
     status_due: Option<Instant>,
+    /// The next report that nothing has happened, and when it is due.
     quiet_due: Option<(Instant, Quiet)>,
     /// The keys to type once no dialog is open.
     keys: String,
@@ -115,7 +117,7 @@ impl Reporter {
         .min()
     }
 
-    /// Whether someone is attached who would see a dialog, and sees none.
+    /// Whether a viewer is attached, but Claude shows no dialog.
     fn wants_dialog(&self) -> bool {
         self.viewers > Some(0) && !self.status.reported.has_dialog()
     }
@@ -149,11 +151,11 @@ impl Reporter {
         self.check_status();
         self.hooks_run += 1;
         let id = self.hooks_run;
-        let is_subagents = self.reports.add_hook(id, input);
+        let is_from_subagent = self.reports.add_hook(id, input);
         self.key_reported_at = None;
         self.restart_quiet();
         if awaits_reply || self.reports.is_full() {
-            self.hooks.add(id, client, awaits_reply, is_subagents);
+            self.hooks.add(id, client, awaits_reply, is_from_subagent);
         }
     }
 
@@ -234,12 +236,12 @@ impl Reporter {
             if piece.ends_with(b"\n")
                 && let Ok(command) = json::parse_own(&std::mem::take(&mut self.commands))
             {
-                self.carry_out(command, pty);
+                self.run_command(command, pty);
             }
         }
     }
 
-    fn carry_out(&mut self, command: Command, pty: &mut Pty) {
+    fn run_command(&mut self, command: Command, pty: &mut Pty) {
         match command {
             Command::Type(keys) => {
                 self.check_status();
@@ -258,6 +260,7 @@ impl Reporter {
         }
     }
 
+    /// Presses the key that the daemon has chosen, once Claude's dialog is open and takes keys.
     fn press_choice(&mut self, pty: &mut Pty) {
         let Some((_, due)) = self.choice.as_mut().filter(|_| self.status.reported.has_dialog())
         else {
@@ -285,19 +288,20 @@ impl Reporter {
 impl StatusFile {
     fn read_if_changed(&mut self) -> Option<Status> {
         if self.path.is_none() {
-            // The eldest Claude comes first, which matters because a tool may run another.
+            // Parents are listed before their children, so a Claude that a tool has started is not picked.
             let family = process::families(self.program.as_slice());
             let mut paths = family.iter().map(|it| self.folder.join(format!("{}.json", it.pid)));
-            // A Claude that was killed has left its file, and this one may have the same pid.
+            // Skip old files, because a killed Claude leaves its file behind, and this one may have the same pid.
             let is_new = |path: &PathBuf| {
                 path.metadata().and_then(|it| it.modified()).is_ok_and(|at| at >= self.since)
             };
             self.path = paths.find(is_new);
         }
         let status: Status = json::parse(&fs::read(self.path.as_ref()?).ok()?).ok()?;
-        (status != self.reported).then(|| {
-            self.reported = status.clone();
-            status
-        })
+        if status == self.reported {
+            return None;
+        }
+        self.reported = status.clone();
+        Some(status)
     }
 }

@@ -34,7 +34,7 @@ impl Client {
     }
 
     /// Whether the client runs inside an agent. `hosts_agent` says whether this host's own program is one.
-    pub fn is_an_agents(&self, hosts_agent: bool) -> bool {
+    pub fn is_inside_agent(&self, hosts_agent: bool) -> bool {
         process::peer(&self.stream).is_some_and(|pid| process::is_inside_agent(pid, hosts_agent))
     }
 

@@ -40,7 +40,7 @@ use crate::signals::SignalPipe;
 const FIRST_VIEWER_WAIT: Duration = Duration::from_secs(2);
 /// How long viewers get to read the last output of a program that has exited.
 const LAST_OUTPUT_WAIT: Duration = Duration::from_secs(1);
-/// How many lines of the screen are taken for the error of a Claude that fails to start.
+/// If Claude fails to start, this many lines from the end of the screen are reported as its error.
 const ERROR_LINES: usize = 5;
 
 struct Host {
@@ -48,7 +48,7 @@ struct Host {
     screen: Screen,
     viewers: Viewers,
     /// The clients that have not yet said whether they are viewers or hooks.
-    newcomers: Vec<Client>,
+    unidentified: Vec<Client>,
     /// Reports Claude's hooks and status to the session's holder. The host of a shell has none.
     reporter: Option<Reporter>,
     /// The lock that keeps a session to one shell. The host of Claude's interface has none.
@@ -103,7 +103,7 @@ fn host() -> io::Result<u8> {
         pty,
         screen: Screen::new(size.clamped()),
         viewers: Viewers::default(),
-        newcomers: Vec::new(),
+        unidentified: Vec::new(),
         reporter,
         shell_lock,
         listener,
@@ -140,7 +140,7 @@ impl Host {
         }
         let _ = std::fs::remove_file(&*self.socket);
         self.reporter.iter_mut().for_each(Reporter::finish);
-        self.viewers.dismiss(status, &mut self.screen, Instant::now() + LAST_OUTPUT_WAIT);
+        self.viewers.announce_exit(status, &mut self.screen, Instant::now() + LAST_OUTPUT_WAIT);
         Ok(status)
     }
 
@@ -156,7 +156,7 @@ impl Host {
         ];
         watched.extend(self.viewers.watched(takes_input));
         let first_other = watched.len();
-        watched.extend(self.newcomers.iter().map(|client| client.watched(true)));
+        watched.extend(self.unidentified.iter().map(|client| client.watched(true)));
         watched.extend(self.reporter.iter().flat_map(Reporter::watched));
         let reporter_due = self.reporter.as_ref().and_then(Reporter::deadline);
         let timers = [until, pause, self.pty.kill_at(), reporter_due].into_iter().flatten();
@@ -170,9 +170,9 @@ impl Host {
             self.pass_output();
         }
         if listener {
-            self.newcomers.extend(Client::accept(&self.listener));
+            self.unidentified.extend(Client::accept(&self.listener));
         }
-        self.sort_newcomers();
+        self.identify_clients();
         if exits && self.exits.fired() {
             self.pty.reap();
         }
@@ -182,7 +182,7 @@ impl Host {
         if self.next_file_check <= Instant::now() {
             self.check_files();
         }
-        self.fit_size();
+        self.apply_viewer_size();
         self.viewers.flush(&mut self.screen);
         if let Some(reporter) = &mut self.reporter {
             reporter.count_viewers(self.viewers.len());
@@ -195,7 +195,7 @@ impl Host {
     fn take_input(&mut self, ready: &[bool]) {
         for (kind, bytes) in self.viewers.receive(ready) {
             match (&mut self.reporter, kind) {
-                // Claude would wait for a `fg` that nobody can give it.
+                // Drop Ctrl-Z, which would suspend Claude with no shell to bring it back.
                 (Some(_), InputKind::Control('z')) => continue,
                 (Some(reporter), InputKind::Control(_) | InputKind::Typed) => {
                     reporter.key_pressed(kind)
@@ -204,7 +204,7 @@ impl Host {
             }
             self.pty.write(&bytes);
         }
-        self.fit_size();
+        self.apply_viewer_size();
         self.pty.flush();
     }
 
@@ -223,26 +223,27 @@ impl Host {
         self.reporter.iter_mut().for_each(Reporter::screen_changed);
     }
 
-    fn sort_newcomers(&mut self) {
-        for mut client in std::mem::take(&mut self.newcomers) {
+    /// Reads each new client's first message, which says whether the client is a viewer or a hook.
+    fn identify_clients(&mut self) {
+        for mut client in std::mem::take(&mut self.unidentified) {
             client.receive();
             match (client.next_message(), &mut self.reporter) {
                 // The daemon gives no agent a terminal. This check covers an agent that finds the socket itself.
                 (Some(ToHost::Size(_) | ToHost::HangUp), reporter)
-                    if client.is_an_agents(reporter.is_some()) => {}
+                    if client.is_inside_agent(reporter.is_some()) => {}
                 (Some(ToHost::Size(size)), _) => self.viewers.add(client, size.clamped()),
                 (Some(ToHost::Hook { input, awaits_reply }), Some(reporter)) => {
                     reporter.hook_ran(&input, client, awaits_reply)
                 }
                 (Some(ToHost::HangUp), _) => self.pty.hang_up(),
-                (None, _) if client.is_open() => self.newcomers.push(client),
+                (None, _) if client.is_open() => self.unidentified.push(client),
                 (Some(ToHost::Hook { .. } | ToHost::Input(_)) | None, _) => {}
             }
         }
     }
 
     /// Gives the terminal the size of the viewer that was used last.
-    fn fit_size(&mut self) {
+    fn apply_viewer_size(&mut self) {
         if let Some(size) = self.viewers.size().filter(|size| *size != self.screen.size()) {
             self.screen.resize(size);
             self.pty.resize(size);

@@ -1,4 +1,4 @@
-//! The terminal modes that the emulator does not keep, and that a viewer needs all the same.
+//! Tracks the terminal modes that the emulator ignores, so that they can be set for a viewer that attaches later.
 
 use std::collections::BTreeSet;
 
@@ -20,6 +20,7 @@ pub struct Modes {
     /// The level of xterm's `modifyOtherKeys`, which does the same job.
     modify_other_keys: u16,
     title: String,
+    /// The answers to the program's queries, which are sent to it while no viewer is there to answer.
     answers: Vec<u8>,
 }
 
@@ -29,12 +30,12 @@ impl Modes {
     }
 
     /// Returns the escape sequences that set the main screen's modes. Write them before entering the alternate screen.
-    pub fn on_main_screen(&self) -> String {
+    pub fn set_main_modes(&self) -> String {
         push_keyboard(&self.main_keyboard)
     }
 
     /// Returns the escape sequences that set all other modes. Write them after entering any alternate screen.
-    pub fn on_top(&self) -> String {
+    pub fn set_top_modes(&self) -> String {
         let mut modes = push_keyboard(&self.alternate_keyboard);
         modes.extend(self.private.iter().map(|mode| format!("\x1b[?{mode}h")));
         if self.modify_other_keys > 0 {
@@ -46,7 +47,8 @@ impl Modes {
         modes
     }
 
-    pub fn undo_top(&self) -> String {
+    /// Returns the escape sequences that undo [`Self::set_top_modes`].
+    pub fn undo_top_modes(&self) -> String {
         let mut modes = pop_keyboard(&self.alternate_keyboard) + END_SYNCHRONIZED_UPDATE;
         modes.extend(self.private.iter().map(|mode| format!("\x1b[?{mode}l")));
         if self.modify_other_keys > 0 {
@@ -58,7 +60,8 @@ impl Modes {
         modes
     }
 
-    pub fn undo_main_screen(&self) -> String {
+    /// Returns the escape sequences that undo [`Self::set_main_modes`].
+    pub fn undo_main_modes(&self) -> String {
         pop_keyboard(&self.main_keyboard)
     }
 }
@@ -106,7 +109,9 @@ impl vt100::Callbacks for Modes {
             }
             (Some(b'='), None, 'u') => {
                 keyboard.pop();
-                keyboard.extend((first > 0).then_some(first));
+                if first > 0 {
+                    keyboard.push(first);
+                }
             }
             // Programs wait for the answers to these two questions: what the terminal is, and where its cursor is.
             (None, None, 'c') => self.answers.extend(b"\x1b[?62;22c"),

@@ -33,7 +33,8 @@ const HANG_UP_GRACE: Duration = Duration::from_secs(2);
 
 pub struct Pty {
     master: File,
-    /// Keeping this open keeps the program's last output readable after it has exited.
+    /// The program's end of the terminal. It is kept open so that the program's last output stays readable after
+    /// the program has exited.
     _slave: File,
     child: Child,
     status: Option<u8>,
@@ -155,7 +156,7 @@ impl Pty {
     }
 
     fn signal(&self, signals: &[Signal]) {
-        // Once the program is reaped, its id may be another's.
+        // Don't signal a program that has been reaped, because another process may have its pid by now.
         if self.status.is_none() {
             Group::of_child(&self.child).signal(signals);
         }

@@ -1,8 +1,8 @@
-//! Puts the reports of Claude's hooks in order with what Claude says.
+//! Merges the reports of Claude's hooks with the text of Claude's replies, in the order in which they happened.
 //!
-//! What Claude says is read from its transcript. There is a hook for it, but Claude stops streaming its replies
-//! to the screen while that hook is set. The transcript lags by a moment, so the report of a tool call waits
-//! until the transcript has that call, and with it the words that came before. Claude itself never waits.
+//! The text is read from Claude's transcript. There is a hook for it, but Claude stops streaming its replies to the
+//! screen while that hook is set. The transcript lags by a moment, so the report of a tool call is held until the
+//! transcript has that call, and with it the text that came before. Holding a report does not delay Claude.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -94,7 +94,8 @@ impl Reports {
         if let Ok(mut file) = File::open(&self.transcript)
             && file.seek(SeekFrom::Start(self.offset)).is_ok()
         {
-            let (mut lines, mut line) = (BufReader::new(file), Vec::new());
+            let mut lines = BufReader::new(file);
+            let mut line = Vec::new();
             while lines.read_until(b'\n', &mut line).is_ok() && line.ends_with(b"\n") {
                 self.offset += line.len() as u64;
                 self.read_line(&line);

@@ -1,4 +1,4 @@
-//! What a terminal that had been attached all along would show now, with its recent scrollback.
+//! Emulates a terminal, so that a viewer that attaches late can be shown the program's screen and recent scrollback.
 
 use std::fmt::Write;
 use std::num::NonZeroU16;
@@ -52,11 +52,12 @@ impl Screen {
         self.parser.callbacks_mut().take_answers()
     }
 
-    /// After this many lines, nothing is left of earlier ones, wherever on the screen the cursor began.
+    /// How many lines of output push every earlier line out of the scrollback, wherever on the screen the cursor began.
     fn lines_kept(&self) -> usize {
         SCROLLBACK_LINES + 2 * usize::from(self.size().rows)
     }
 
+    /// Gives the emulator the output that the backlog has held back.
     fn catch_up(&mut self) {
         let output = self.backlog.take(self.lines_kept());
         self.parser.process(&output);
@@ -69,18 +70,19 @@ impl Screen {
             let (rows, columns) = resized.screen().size();
             return self.parser.set_size(rows, columns);
         }
-        // The emulator cuts lines that no longer fit. Writing them to a new one wraps them, as terminals do.
+        // Resizing the emulator would cut the lines that no longer fit. Writing them to a new emulator wraps them
+        // instead, as terminals do.
         resized.process(rewrappable(&self.main_screen()).as_bytes());
         resized.process(self.top_layer().as_bytes());
         *self.parser.screen_mut() = resized.screen().clone();
     }
 
     /// The bytes that bring a terminal of the same size to this state. They scroll away what it showed.
-    pub fn picture(&mut self) -> Vec<u8> {
+    pub fn repaint(&mut self) -> Vec<u8> {
         self.catch_up();
         let (main, modes) = (self.main_screen(), self.parser.callbacks());
         let lines = all_lines(&main);
-        // If the program has written nothing there, the viewer keeps what it shows, as it would in a plain start.
+        // If the main screen is blank, leave the viewer's screen as it is, as if the program had been started there.
         let is_blank =
             lines.replace(PLAIN_TEXT, "").trim().is_empty() && main.cursor_position() == (0, 0);
         let text = if is_blank {
@@ -88,13 +90,14 @@ impl Screen {
         } else {
             ["\r", &lines, &main.cursor_state_formatted()].concat()
         };
-        let layers = [&*text, &modes.on_main_screen(), &self.top_layer(), &modes.on_top()];
+        let layers = [&*text, &modes.set_main_modes(), &self.top_layer(), &modes.set_top_modes()];
         [layers.concat().as_bytes(), self.scrolling_region().as_bytes(), &self.unfinished].concat()
     }
 
     /// The bytes that set the program's scrolling region, if it has one.
     fn scrolling_region(&self) -> String {
-        // The emulator does not tell its region. In origin mode the cursor cannot leave it, which shows its edges.
+        // The emulator does not expose its scrolling region. In origin mode the cursor cannot leave the region, so
+        // moving the cursor as far as it goes in a copy finds the edges.
         let mut copy = self.copy();
         let [top, bottom] = ["\x1b[?6h\x1b[H", "\x1b[9999B"].map(|movement| {
             copy.process(movement.as_bytes());
@@ -127,9 +130,9 @@ impl Screen {
         let leave = if screen.alternate_screen() { LEAVE_ALTERNATE_SCREEN } else { "" };
         let input = self.untouched.input_mode_diff(screen);
         [
-            &modes.undo_top(),
+            &modes.undo_top_modes(),
             leave,
-            &modes.undo_main_screen(),
+            &modes.undo_main_modes(),
             &input,
             SCROLL_WHOLE_SCREEN,
             PLAIN_TEXT,
@@ -236,14 +239,14 @@ mod tests {
             \x1b[?1049h\x1b[>5u\x1b[?1004h\x1b[>4;2m\x1b[2;3Hover\x1b[?1003h\x1b[?25l";
         for cut in 0..=output.len() {
             let (before, rest) = output.as_bytes().split_at(cut);
-            let mut viewer = after(&[&after(before).picture(), rest].concat());
-            assert_eq!(viewer.picture(), after(output.as_bytes()).picture(), "at {cut}");
+            let mut viewer = after(&[&after(before).repaint(), rest].concat());
+            assert_eq!(viewer.repaint(), after(output.as_bytes()).repaint(), "at {cut}");
         }
     }
 
     #[test]
     fn a_viewer_scrolls_only_the_region_that_the_program_has_set() {
-        let mut viewer = after(&after(b"top\r\na\r\nb\r\nbottom\x1b[2;3r\x1b[3;2H").picture());
+        let mut viewer = after(&after(b"top\r\na\r\nb\r\nbottom\x1b[2;3r\x1b[3;2H").repaint());
         viewer.process(b"\r\nc");
         assert_eq!(viewer.last_lines(4), "top\nb\nc\nbottom");
     }
@@ -253,7 +256,7 @@ mod tests {
         let modes = b"\x1b[?2004h\x1b[>1u\x1b[?1h\x1b[?1049h\x1b[>5u\x1b[?1004;2031h\x1b[>4;2m\x1b[?1003h\x1b[?1006h\x1b[?25l\x1b[1m";
         let mut screen = after(modes);
         screen.process(screen.reset().as_bytes());
-        assert_eq!(screen.picture(), Screen::new(SIZE).picture());
+        assert_eq!(screen.repaint(), Screen::new(SIZE).repaint());
     }
 
     #[test]
@@ -284,7 +287,7 @@ mod tests {
             let (mut skipping, mut whole) = (Screen::new(SIZE), Screen::new(SIZE));
             output.as_bytes().chunks(4093).for_each(|chunk| drop(skipping.process(chunk)));
             whole.parser.process(output.as_bytes());
-            assert!(skipping.picture() == whole.picture(), "after {start:?}");
+            assert!(skipping.repaint() == whole.repaint(), "after {start:?}");
         }
     }
 
@@ -324,7 +327,7 @@ mod tests {
             for (output, columns, rows) in steps {
                 screen.process(output.as_bytes());
                 screen.resize(TerminalSize { columns, rows });
-                screen.picture();
+                screen.repaint();
                 prop_assert_eq!(screen.size(), TerminalSize { columns, rows });
             }
         }

@@ -34,7 +34,7 @@ struct Viewer {
     client: Client,
     size: TerminalSize,
     splitter: InputSplitter,
-    /// Whether the viewer has missed output, as one that has just attached has.
+    /// Whether the viewer must be sent the whole screen, because it has just attached or has skipped output.
     needs_paint: bool,
     /// The last [`FromHost::Reset`] that the viewer was sent.
     reset: String,
@@ -90,12 +90,15 @@ impl Viewers {
             }
             while let Some(message) = viewer.client.next_message() {
                 match message {
-                    ToHost::Size(size) => (viewer.size, used) = (size.clamped(), Some(place)),
+                    ToHost::Size(size) => {
+                        viewer.size = size.clamped();
+                        used = Some(place);
+                    }
                     ToHost::Input(bytes) => {
                         for (kind, piece) in viewer.splitter.split(&bytes) {
                             match kind {
                                 InputKind::Control(_) | InputKind::Typed => used = Some(place),
-                                // Every viewer answers the program's question, which wants one answer.
+                                // Every viewer answers a query, but the program expects only one answer.
                                 InputKind::Answer if place != last => continue,
                                 InputKind::Answer | InputKind::Event => {}
                             }
@@ -115,7 +118,8 @@ impl Viewers {
 
     /// Queues `output`, which `screen` has just processed, for each viewer that is keeping up.
     pub fn show(&mut self, output: &[u8], screen: &Screen) {
-        let (output, reset) = (FromHost::Output(Bytes::copy_from_slice(output)), screen.reset());
+        let output = FromHost::Output(Bytes::copy_from_slice(output));
+        let reset = screen.reset();
         for viewer in &mut self.all {
             viewer.needs_paint |= viewer.client.unsent() >= SKIP_AT;
             if !viewer.needs_paint {
@@ -136,7 +140,7 @@ impl Viewers {
     }
 
     /// Tells the viewers that the program has exited, and gives them until `deadline` to read that.
-    pub fn dismiss(mut self, status: u8, screen: &mut Screen, deadline: Instant) {
+    pub fn announce_exit(mut self, status: u8, screen: &mut Screen, deadline: Instant) {
         for viewer in &mut self.all {
             if viewer.needs_paint {
                 viewer.paint(screen);
@@ -164,13 +168,13 @@ impl Viewer {
     }
 
     fn paint(&mut self, screen: &mut Screen) {
-        let mut picture = Vec::new();
+        let mut bytes = Vec::new();
         if !self.reset.is_empty() {
-            picture.extend([CANCEL, &self.reset].concat().bytes());
+            bytes.extend([CANCEL, &self.reset].concat().bytes());
         }
-        picture.extend(screen.picture());
+        bytes.extend(screen.repaint());
         self.needs_paint = false;
-        self.send(&FromHost::Output(picture.into()), &screen.reset());
+        self.send(&FromHost::Output(bytes.into()), &screen.reset());
     }
 
     fn flush(&mut self) {

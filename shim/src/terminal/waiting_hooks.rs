@@ -1,4 +1,4 @@
-//! The hooks that a host keeps waiting, and so keeps Claude waiting for.
+//! The hooks whose connections the host keeps open. Claude waits for each of them to end.
 //!
 //! Claude usually shows its dialog while the hook of a request waits. For a subagent in the background, it shows the
 //! dialog only once the hook has ended. So if someone is attached and no dialog comes, the hook is released, and an
@@ -25,13 +25,13 @@ struct WaitingHook {
     id: u64,
     client: Client,
     awaits_reply: bool,
-    is_subagents: bool,
+    is_from_subagent: bool,
 }
 
 impl WaitingHooks {
-    pub fn add(&mut self, id: u64, client: Client, awaits_reply: bool, is_subagents: bool) {
-        self.all.push(WaitingHook { id, client, awaits_reply, is_subagents });
-        if awaits_reply && is_subagents {
+    pub fn add(&mut self, id: u64, client: Client, awaits_reply: bool, is_from_subagent: bool) {
+        self.all.push(WaitingHook { id, client, awaits_reply, is_from_subagent });
+        if awaits_reply && is_from_subagent {
             self.postpone_release();
         }
     }
@@ -81,6 +81,6 @@ impl WaitingHooks {
 
 impl WaitingHook {
     fn may_hide_dialog(&self) -> bool {
-        self.awaits_reply && self.is_subagents
+        self.awaits_reply && self.is_from_subagent
     }
 }
