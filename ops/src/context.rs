@@ -1,13 +1,15 @@
 //! What every command needs: a connection to the daemon, the settings and the time.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use anyhow::{Result, anyhow};
 use canopy_client::{Control, Endpoint, Start};
 use canopy_config::home::Home;
 use canopy_config::settings::Settings;
+use canopy_wire::ErrorCode;
+use canopy_wire::verbs::Verb;
 
-/// Connects on first use, starting a daemon if there is none.
+/// Returns a connection that is made on first use, and that starts a daemon if there is none.
 pub fn control(home: &Home, start: Start) -> Result<Control> {
     let program = canopy_client::invoked_path()
         .map_err(|error| anyhow!("cannot find canopy's own binary: {error}"))?;
@@ -20,6 +22,27 @@ pub fn control(home: &Home, start: Start) -> Result<Control> {
 pub fn route_to(machine: Option<&str>, control: &mut Control) {
     if machine.is_some() {
         *control = control.on(machine);
+    }
+}
+
+/// Calls a verb that waits, and keeps retrying while the machine is offline or the relay is down.
+pub async fn call_once_reachable<V: Verb>(control: &mut Control, wait: &V) -> Result<V::Result> {
+    let mut told = false;
+    loop {
+        match control.call(wait).await {
+            Err(error)
+                if matches!(
+                    error.code(),
+                    Some(ErrorCode::MachineOffline | ErrorCode::RelayDown)
+                ) =>
+            {
+                if !std::mem::replace(&mut told, true) {
+                    crate::output::note(format!("still waiting: {error}"));
+                }
+                tokio::time::sleep(Duration::from_millis(500)).await;
+            }
+            outcome => return Ok(outcome?),
+        }
     }
 }
 

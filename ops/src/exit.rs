@@ -41,7 +41,8 @@ pub fn usage(message: impl Into<String>) -> anyhow::Error {
     Usage(message.into()).into()
 }
 
-/// Every error's own message has its cause and the next step, so no chain is printed.
+/// Prints an error, and returns its exit code. No chain of causes is printed, because each error's own message has its
+/// cause and the next step.
 pub fn report(error: &anyhow::Error) -> Exit {
     if error.is::<output::ReaderGone>() {
         return Exit::DONE;

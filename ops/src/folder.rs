@@ -24,7 +24,8 @@ pub fn here(path: Option<&Path>) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// On a host, a relative path starts at the home folder, and only the daemon can resolve it.
+/// Resolves a folder on the SSH `host`, or on this machine if there is none. On a host, a relative path starts at the
+/// home folder, and only the daemon can resolve it further.
 pub fn on_host(host: Option<&str>, path: Option<&Path>) -> Result<PathBuf> {
     if host.is_none() {
         return here(path);

@@ -3,15 +3,21 @@
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use canopy_client::Control;
-use canopy_wire::verbs::{AddConfigDir, FindSession, ListSessions};
+use canopy_client::{Control, Error};
+use canopy_wire::verbs::{AddConfigDir, FindSession, ListSessions, Sessions};
 use canopy_wire::{ErrorCode, Row};
+use uuid::Uuid;
 
 use crate::exit::usage;
 use crate::output;
 
 pub async fn find(control: &mut Control, session: &str) -> Result<Row> {
     require_session(find_any(control, session).await?, session)
+}
+
+/// Returns the current row of the session `key`.
+pub async fn by_key(control: &mut Control, key: Uuid) -> Result<Row, Error> {
+    control.call(&FindSession { query: key.to_string() }).await
 }
 
 /// Refuses the row of a conversation that only Claude has. `session` is the name that it was found by.
@@ -85,13 +91,13 @@ pub async fn sessions(
 }
 
 /// Lists this machine's sessions, and the open sessions of other machines.
-pub async fn everywhere(control: &mut Control, with_stopped: bool) -> Result<Vec<Row>> {
-    Ok(control.call(&ListSessions { machines: true, ..listing(with_stopped) }).await?.sessions)
+pub async fn everywhere(control: &mut Control, with_stopped: bool) -> Result<Sessions> {
+    Ok(control.call(&ListSessions { machines: true, ..listing(with_stopped) }).await?)
 }
 
 /// Lists sessions together with Claude's other transcripts. A `query` keeps only those that have
 /// its words.
-pub async fn recents(control: &mut Control, query: Option<String>) -> Result<Vec<Row>> {
+pub async fn recents(control: &mut Control, query: Option<String>) -> Result<Sessions> {
     share_config_dir(control).await?;
     let list = ListSessions {
         keyed_only: None,
@@ -100,7 +106,7 @@ pub async fn recents(control: &mut Control, query: Option<String>) -> Result<Vec
         machines: true,
         ..listing(true)
     };
-    Ok(output::slowly("reading Claude's transcripts", control.call(&list)).await?.sessions)
+    Ok(output::with_slow_notice("reading Claude's transcripts", control.call(&list)).await?)
 }
 
 fn listing(with_stopped: bool) -> ListSessions {

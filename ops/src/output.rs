@@ -40,7 +40,7 @@ pub fn verbatim(bytes: &[u8]) -> Result<()> {
     write(bytes)
 }
 
-/// An agent's reply, ending in one newline. A script gets it exactly, and a terminal gets it made safe.
+/// Prints an agent's reply with one final newline. A pipe gets the text unchanged, and a terminal gets it made safe.
 pub fn reply(reply: &str) -> Result<()> {
     match reply.trim_end_matches('\n') {
         "" => Ok(()),
@@ -83,7 +83,7 @@ pub fn note(message: impl Display) {
 }
 
 /// Runs `work`, and says what is being done if it takes a while and a person is watching.
-pub async fn slowly<T>(doing: &str, work: impl Future<Output = T>) -> T {
+pub async fn with_slow_notice<T>(doing: &str, work: impl Future<Output = T>) -> T {
     let mut work = std::pin::pin!(work);
     if let Ok(done) = tokio::time::timeout(std::time::Duration::from_secs(2), &mut work).await {
         return done;
@@ -103,6 +103,7 @@ pub fn tell_lines(lines: &[Line]) {
     let _ = io::stderr().write_all(paint(lines, &io::stderr()).as_bytes());
 }
 
+/// Whether a person is at a terminal, and so can answer a question.
 pub fn can_ask() -> bool {
     tty::is_interactive(io::stderr())
 }
@@ -117,9 +118,11 @@ pub fn confirm(question: &str) -> Result<bool> {
     Ok(matches!(reply.trim().to_lowercase().as_str(), "y" | "yes"))
 }
 
-/// Only a terminal has lines clipped to its width; a file or a pipe gets them whole.
+/// Renders lines for `output`. They are clipped to its width only if it is a terminal, so a file or a pipe gets them
+/// whole.
 fn paint(lines: &[Line], output: &(impl IsTerminal + std::os::fd::AsFd)) -> String {
-    let (colour, size) = (tty::wants_colour(output), tty::size(output));
+    let colour = tty::wants_colour(output);
+    let size = tty::size(output);
     let paint = |line: &Line| match size {
         Some((columns, _)) if line.flow == Flow::Clip => line.rows(columns)[0].paint(colour) + "\n",
         _ => line.paint(colour) + "\n",

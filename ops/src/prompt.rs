@@ -53,7 +53,8 @@ impl Prompt {
 
     pub async fn send(self, control: &mut Control, key: Uuid, steer: bool) -> Result<Sent> {
         let Self { text, attachments, at } = self;
-        let (reply_id, env) = (Some(Uuid::new_v4().to_string()), Some(Environment::current()));
+        let reply_id = Some(Uuid::new_v4().to_string());
+        let env = Some(Environment::current());
         Ok(control
             .call(&SendMessage {
                 session: key.into(),
@@ -72,7 +73,9 @@ impl Prompt {
 /// Says when a prompt for later will run, so that a time that was misunderstood is noticed at once.
 pub async fn note_time(control: &mut Control, key: Uuid, at: f64) {
     let status = control.call(&SessionStatus { session: key.into(), reply_id: None }).await;
-    let (at, now, key) = (at as u64, crate::context::now(), short_key(key));
+    let at = at as u64;
+    let now = crate::context::now();
+    let key = short_key(key);
     let when = format!("{} ({})", time::describe(at, now), accounts::when(at, now));
     output::note(match status.is_ok_and(|status| status.queue_paused) {
         true => format!(

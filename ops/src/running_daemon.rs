@@ -47,7 +47,7 @@ pub async fn stop_and_wait(home: &Home, daemon: &DaemonInfo, stop: StopDaemon) -
 }
 
 /// Tells a launcher that is waiting to start another daemon that none is wanted.
-pub fn call_off_restart(home: &Home) {
+pub fn cancel_restart(home: &Home) {
     if let Ok(lock) = File::options().write(true).open(home.daemon_lock())
         && lock.try_lock().is_ok()
     {

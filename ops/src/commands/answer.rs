@@ -63,18 +63,19 @@ pub async fn allow(args: AllowArgs, control: &mut Control) -> Result<Exit> {
         )));
     }
     let kind = if args.always { OptionKind::AllowAlways } else { OptionKind::AllowOnce };
-    settle_all(found, kind, Answer::default(), control).await
+    answer_all(found, kind, Answer::default(), control).await
 }
 
 pub async fn deny(args: DenyArgs, control: &mut Control) -> Result<Exit> {
     let answer = Answer { message: args.message, ..Answer::default() };
-    settle_all(args.which.find_all(control).await?, OptionKind::RejectOnce, answer, control).await
+    answer_all(args.which.find_all(control).await?, OptionKind::RejectOnce, answer, control).await
 }
 
 impl RequestArgs {
     /// Finds every request before any is answered, so that a mistake in one name answers nothing.
     async fn find_all(&self, control: &mut Control) -> Result<Vec<OpenRequest>> {
-        let (mut words, mut found) = (&self.words[..], Vec::<OpenRequest>::new());
+        let mut words = &self.words[..];
+        let mut found = Vec::<OpenRequest>::new();
         while !words.is_empty() {
             let selector;
             (selector, words) = RequestSelector::split(words);
@@ -87,17 +88,18 @@ impl RequestArgs {
     }
 }
 
-/// Gives each request the same answer. One that fails does not keep the others from theirs.
-async fn settle_all(
+/// Gives each request the same answer. If answering one fails, the others are still answered.
+async fn answer_all(
     found: Vec<OpenRequest>,
     kind: OptionKind,
     answer: Answer,
     control: &mut Control,
 ) -> Result<Exit> {
-    let (is_one, mut exit) = (found.len() == 1, Exit::DONE);
+    let is_one = found.len() == 1;
+    let mut exit = Exit::DONE;
     for open in found {
         let id = open.request.request_id.clone();
-        exit = exit.max(match open.settle(kind, answer.clone(), control).await {
+        exit = exit.max(match open.answer_with(kind, answer.clone(), control).await {
             Err(error) if !is_one => {
                 output::note(format!("{id} was not answered: {error}"));
                 Exit::FAILED
@@ -126,7 +128,7 @@ pub async fn answer(args: AnswerArgs, control: &mut Control) -> Result<Exit> {
         output::tell_lines(&questions(&found.request));
         usage(mistake)
     })?;
-    found.settle(OptionKind::AllowOnce, Answer { answers, ..Answer::default() }, control).await
+    found.answer_with(OptionKind::AllowOnce, Answer { answers, ..Answer::default() }, control).await
 }
 
 #[derive(Debug, PartialEq)]
@@ -154,7 +156,7 @@ impl<'a> RequestSelector<'a> {
         let open = control.call(&pending).await?.requests;
         let Some(id) = self.request_id else {
             let first = open.first().context("nothing in that session waits for an answer")?;
-            // The session may by now be asking something other than what the caller saw.
+            // Without an id the user must confirm, because the session may by now be asking something else.
             let ids =
                 open.iter().map(|it| it.request.request_id.as_str()).collect::<Vec<_>>().join(", ");
             ensure!(
@@ -194,7 +196,12 @@ struct OpenRequest {
 }
 
 impl OpenRequest {
-    async fn settle(self, kind: OptionKind, answer: Answer, control: &mut Control) -> Result<Exit> {
+    async fn answer_with(
+        self,
+        kind: OptionKind,
+        answer: Answer,
+        control: &mut Control,
+    ) -> Result<Exit> {
         let RequestOption { option_id, name, .. } = self.option(kind)?.clone();
         if !self.named {
             let chosen =

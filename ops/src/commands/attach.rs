@@ -33,7 +33,7 @@ pub async fn attach(args: Args, control: &mut Control) -> Result<Exit> {
         return join(Terminal::open(io::stdout())?, row.key, &control.on(row.machine.as_deref()))
             .await;
     }
-    let mut rows = lookup::everywhere(control, true).await?;
+    let mut rows = lookup::everywhere(control, true).await?.sessions;
     ensure!(!rows.is_empty(), "there are no sessions yet; `canopy run` opens one");
     rows.sort_by_key(|row| (row.state != Activity::Asking, row.state == Activity::Closed));
     let mut terminal = Terminal::open(io::stdout())?;

@@ -12,7 +12,7 @@ use canopy_terminal::tty;
 use canopy_terminal::tty::passthrough::{self, CtrlZ, Detached};
 use canopy_wire::environment::Environment;
 use canopy_wire::stop::StopCause;
-use canopy_wire::verbs::{FindSession, OpenSession, OpenTerminal, ReadHistory, RemoveSession};
+use canopy_wire::verbs::{OpenSession, OpenTerminal, ReadHistory, RemoveSession};
 use canopy_wire::{ErrorCode, Row};
 use uuid::Uuid;
 
@@ -81,7 +81,7 @@ pub async fn claude(
     control: &mut Control,
 ) -> Result<Exit> {
     if session.is_none() && new == New::default() {
-        session = named_by(continues, &mut args, control).await?;
+        session = take_conversation_flag(continues, &mut args, control).await?;
     }
     ensure!(
         (session.is_none() && !continues) || new == New::default(),
@@ -90,7 +90,7 @@ pub async fn claude(
         )
     );
     if !detach {
-        need_terminal()?;
+        require_terminal()?;
     }
     // The first prompt goes through the queue, so that it counts as work and runs only once.
     let prompt = take_prompt(&mut args).map(|text| Prompt::new(text, &[])).transpose()?;
@@ -114,15 +114,16 @@ pub async fn teleport(
     TeleportArgs { session, new }: TeleportArgs,
     control: &mut Control,
 ) -> Result<Exit> {
-    need_terminal()?;
+    require_terminal()?;
     let flag = session.map_or("--teleport".into(), |id| format!("--teleport={id}"));
     let (key, socket) = new.open(vec![flag], control).await?;
     attach(key, &socket, true, control).await
 }
 
-/// Returns the conversation that `-c` or Claude's own `--continue` or `--resume ID` names, and removes that flag.
-/// Its session is then joined, where Claude by itself would run the conversation a second time.
-async fn named_by(
+/// Returns the conversation that `-c` or Claude's own `--continue` or `--resume ID` names, and removes that flag from
+/// `args`. The caller then joins the conversation's session. If Claude got the flag, it would run a second copy of
+/// the conversation.
+async fn take_conversation_flag(
     continues: bool,
     args: &mut Vec<String>,
     control: &mut Control,
@@ -140,8 +141,9 @@ async fn named_by(
 }
 
 async fn latest_here(control: &mut Control) -> Result<String> {
-    let (here, agent) = (folder::here(None)?, context::claude_agent(control));
-    let mut rows = lookup::recents(control, None).await?;
+    let here = folder::here(None)?;
+    let agent = context::claude_agent(control);
+    let mut rows = lookup::recents(control, None).await?.sessions;
     rows.retain(|row| {
         row.machine.is_none() && row.ssh_host.is_none() && !row.first_prompt.is_empty()
     });
@@ -174,7 +176,7 @@ impl New {
     }
 }
 
-fn need_terminal() -> Result<()> {
+fn require_terminal() -> Result<()> {
     ensure!(
         tty::is_interactive(io::stdout()),
         usage(
@@ -191,17 +193,23 @@ async fn move_to_terminal(
     stop_tasks: bool,
     control: &mut Control,
 ) -> Result<(Uuid, PathBuf)> {
-    let row =
-        lookup::find_any(control, session).await.map_err(|error| match session.contains(' ') {
-            true => anyhow!("{error}; if that is a first prompt, put -- before it"),
-            false => error,
-        })?;
+    let row = lookup::find_any(control, session).await.map_err(|error| {
+        if session.contains(' ') {
+            anyhow!("{error}; if that is a first prompt, put -- before it")
+        } else {
+            error
+        }
+    })?;
     if let Some(machine) = &row.machine {
         bail!(
             "Claude's own interface runs where the session is; run this on {machine}, or `canopy attach {session}` here"
         );
     }
-    let key = if row.key.is_nil() { resume::take_up(&row, None, control).await? } else { row.key };
+    let key = if row.key.is_nil() {
+        resume::import_conversation(&row, None, control).await?
+    } else {
+        row.key
+    };
     let socket = match open_terminal(key, args.clone(), stop_tasks, control).await {
         Err(Error::Refused(refusal)) if refusal.code == ErrorCode::BackgroundTasks => {
             ensure!(output::can_ask(), "{refusal}; pass --stop-tasks to go ahead");
@@ -224,17 +232,22 @@ async fn open_terminal(
     stop_tasks: bool,
     control: &mut Control,
 ) -> Result<PathBuf, Error> {
-    Ok(control.call(&OpenTerminal { args, stop_tasks, ..opening(key) }).await?.socket)
+    Ok(control.call(&OpenTerminal { args, stop_tasks, ..open_request(key) }).await?.socket)
 }
 
-fn opening(key: Uuid) -> OpenTerminal {
-    let (size, env) = (passthrough::own_size(), Some(Environment::current()));
-    OpenTerminal { session: key.into(), size, env, ..OpenTerminal::default() }
+fn open_request(key: Uuid) -> OpenTerminal {
+    OpenTerminal {
+        session: key.into(),
+        size: passthrough::own_size(),
+        env: Some(Environment::current()),
+        ..OpenTerminal::default()
+    }
 }
 
-/// Waits for an interface that nobody will look at, so that a failure or a question is not missed.
+/// Waits until a detached interface has started. Nobody sees its screen, so a failure or a question would otherwise
+/// be missed.
 async fn await_start(key: Uuid, is_new: bool, control: &mut Control) -> Result<()> {
-    match control.call(&OpenTerminal { await_start: true, ..opening(key) }).await {
+    match control.call(&OpenTerminal { await_start: true, ..open_request(key) }).await {
         Ok(opened) if opened.is_starting => output::note(format!(
             "Claude has not shown its input box yet, and may be asking whether to trust the folder; `canopy claude {}` shows it",
             short_key(key)
@@ -242,7 +255,8 @@ async fn await_start(key: Uuid, is_new: bool, control: &mut Control) -> Result<(
         Ok(_) => {}
         Err(error) => {
             if is_new {
-                remove_if_unused(&control.call(&find(key)).await?, control).await?;
+                let row = lookup::by_key(control, key).await?;
+                remove_if_unused(&row, control).await?;
             }
             return Err(error.into());
         }
@@ -254,7 +268,7 @@ async fn await_start(key: Uuid, is_new: bool, control: &mut Control) -> Result<(
 async fn attach(key: Uuid, socket: &Path, is_new: bool, control: &mut Control) -> Result<Exit> {
     let name = short_key(key);
     loop {
-        let host = control.call(&find(key)).await?.pid;
+        let host = lookup::by_key(control, key).await?.pid;
         let detached = passthrough::attach(socket, CtrlZ::Suspend)?;
         if detached == Detached::Left {
             output::note(format!(
@@ -265,7 +279,7 @@ async fn attach(key: Uuid, socket: &Path, is_new: bool, control: &mut Control) -
         let went_well = detached == Detached::Exited(0);
         let exit = if went_well { Exit::DONE } else { Exit::FAILED };
         *control = Control::new(control.endpoint().clone().if_running());
-        let row = match row_after(key, host, control).await {
+        let row = match row_after_exit(key, host, control).await {
             // The interface is being relaunched, as on another account.
             Ok(row) if row.in_terminal => {
                 open_terminal(key, Vec::new(), false, control).await?;
@@ -291,20 +305,17 @@ async fn attach(key: Uuid, socket: &Path, is_new: bool, control: &mut Control) -
     }
 }
 
-fn find(key: Uuid) -> FindSession {
-    FindSession { query: key.to_string() }
-}
-
-/// Returns the session's row once it no longer names the process `host`.
-async fn row_after(key: Uuid, host: Option<u32>, control: &mut Control) -> Result<Row, Error> {
+/// Waits until the daemon has noticed that the terminal host with the pid `host` has exited, and returns the
+/// session's row.
+async fn row_after_exit(key: Uuid, host: Option<u32>, control: &mut Control) -> Result<Row, Error> {
     for _ in 0..EXIT_POLLS {
-        let row = control.call(&find(key)).await?;
+        let row = lookup::by_key(control, key).await?;
         if row.pid != host || host.is_none() {
             return Ok(row);
         }
         tokio::time::sleep(EXIT_POLL).await;
     }
-    Ok(Row { in_terminal: false, ..control.call(&find(key)).await? })
+    Ok(Row { in_terminal: false, ..lookup::by_key(control, key).await? })
 }
 
 /// Removes a session that has no turn, prompt, shell or worktree. Returns whether it did.

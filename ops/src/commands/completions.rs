@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use canopy_client::{Control, Endpoint};
 use canopy_config::home::Home;
-use canopy_terminal::text::{Hidden, safe};
+use canopy_terminal::text::{Hidden, safe, short_key};
 use canopy_wire::Row;
 use clap::{Arg, CommandFactory};
 use clap_complete::env::{Bash, EnvCompleter, Fish, Zsh};
@@ -68,19 +68,18 @@ fn open_sessions() -> Vec<CompletionCandidate> {
         let mut control = Control::new(Endpoint::new(Home::locate()?));
         tokio::time::timeout(TIMEOUT, lookup::everywhere(&mut control, false)).await?
     });
-    let rows = listed.unwrap_or_default();
+    let rows = listed.map(|listed| listed.sessions).unwrap_or_default();
     rows.iter().map(|row| candidate(row, &rows)).collect()
 }
 
-/// A model may have written the title, so it goes on a command line only if it is one plain word.
+/// Offers a session by its title, or else by its key. A model may have written the title, so it goes on a command
+/// line only if it is one plain word.
 fn candidate(row: &Row, all: &[Row]) -> CompletionCandidate {
     let is_plain = row.title.starts_with(char::is_alphanumeric)
         && row.title.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c));
     let namesakes = all.iter().filter(|other| other.title.eq_ignore_ascii_case(&row.title));
-    let name = match is_plain && namesakes.count() == 1 {
-        true => row.title.clone(),
-        false => row.key.to_string()[..8].into(),
-    };
+    let name =
+        if is_plain && namesakes.count() == 1 { row.title.clone() } else { short_key(row.key) };
     let machine = lookup::machine_prefix(row);
     let about = safe(&row.title, Hidden::Muted).replace(['\n', '\t'], " ");
     CompletionCandidate::new(machine + &name).help(Some(about.into()))

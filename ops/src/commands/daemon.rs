@@ -16,7 +16,7 @@ use crate::assets::EMBEDDED;
 use crate::examples::examples;
 use crate::exit::Exit;
 use crate::output::{self, Format};
-use crate::running_daemon::{call_off_restart, pid, probe, stop_and_wait};
+use crate::running_daemon::{cancel_restart, pid, probe, stop_and_wait};
 use crate::{context, service};
 
 #[derive(Debug, clap::Subcommand)]
@@ -103,7 +103,8 @@ async fn restart(home: &Home) -> Result<Exit> {
     Settings::load(&home.config_file())?;
     let mut start = Start::ByHand;
     if let Some(daemon) = probe(home).await? {
-        // This shell's secrets must not reach sessions that had the login shell's environment.
+        // Start the new daemon in the way that the old one was started, so that this shell's secrets do not reach
+        // sessions that had the login shell's environment.
         start = if daemon.by_hand { Start::ByHand } else { Start::OnDemand };
         stop_and_wait(home, &daemon, StopDaemon { sessions: false, restarting: true }).await?;
     }
@@ -121,7 +122,7 @@ async fn stop(home: &Home, sessions: bool) -> Result<Exit> {
             context::control(home, Start::OnDemand)?.call(&DaemonStatus {}).await?
         }
         None => {
-            call_off_restart(home);
+            cancel_restart(home);
             output::note("no daemon is running");
             return Ok(Exit::DONE);
         }
@@ -171,13 +172,18 @@ async fn status(home: &Home, format: Format) -> Result<Exit> {
             pid(&daemon),
             daemon.socket.display()
         ))?;
-        daemon
-            .launcher_pid
-            .iter()
-            .try_for_each(|pid| output::line(format!("watched by the launcher, pid {pid}")))?;
-        daemon.build.iter().try_for_each(|build| output::line(format!("build   {build}")))?;
-        daemon.http.iter().try_for_each(|url| output::line(format!("http    {url}")))?;
-        daemon.service.iter().try_for_each(|manager| output::line(format!("service {manager}")))?;
+        if let Some(pid) = daemon.launcher_pid {
+            output::line(format!("watched by the launcher, pid {pid}"))?;
+        }
+        if let Some(build) = &daemon.build {
+            output::line(format!("build   {build}"))?;
+        }
+        if let Some(url) = &daemon.http {
+            output::line(format!("http    {url}"))?;
+        }
+        if let Some(manager) = &daemon.service {
+            output::line(format!("service {manager}"))?;
+        }
         if daemon.by_launchd && daemon.service.is_none() {
             output::line("started by launchd, on demand")?;
         }

@@ -49,8 +49,8 @@ pub async fn device(command: Command, control: &mut Control) -> Result<Exit> {
 
 fn list(devices: &[Device]) -> Result<()> {
     let rows = devices.iter().map(|it| {
-        let (since, notified) =
-            (ago(it.created_at, context::now()), if it.notified { "yes" } else { "no" });
+        let since = ago(it.created_at, context::now());
+        let notified = if it.notified { "yes" } else { "no" };
         [&*it.id, &it.name, &since, notified, &it.origin].map(|cell| Line::new(Tone::Plain, cell))
     });
     output::lines(&table(["ID", "NAME", "LOGGED IN", "NOTIFIED", "ADDRESS"], rows))

@@ -82,7 +82,9 @@ async fn whole_patch(
     SessionDiff { session, scope }: SessionDiff,
     control: &mut Control,
 ) -> Result<Vec<u8>> {
-    let (mut patch, mut digest, mut next) = (Vec::new(), None, Some(0));
+    let mut patch = Vec::new();
+    let mut digest = None;
+    let mut next = Some(0);
     while let Some(offset) = next {
         let piece = control
             .call(&ReadPatch { session: session.clone(), scope: scope.clone(), offset })

@@ -25,7 +25,7 @@ pub async fn digest(Args { since, on, format }: Args, control: &mut Control) -> 
     context::route_to(on.as_deref(), control);
     let digest = control.call(&ReadDigest { since }).await?;
     if format.json {
-        // A script has read this digest and no person has, so the next one begins at the same time.
+        // Don't mark the digest as read, because JSON goes to a script and no person has seen it.
         return output::json(&digest).map(|()| Exit::DONE);
     }
     output::lines(&render::digest::digest(&digest, context::now()))?;

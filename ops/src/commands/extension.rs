@@ -11,10 +11,9 @@ use canopy_session::engine::claude::STREAM_FLAGS;
 use canopy_sessions::launch::extension::ExtensionHost;
 use canopy_terminal::text::{Line, Tone};
 use canopy_wire::choices::Protocol;
-use canopy_wire::environment::Environment;
 use serde::Deserialize;
 
-use crate::assets::EMBEDDED;
+use crate::assets::extension_host;
 use crate::examples::examples;
 use crate::exit::Exit;
 use crate::{folder, output};
@@ -45,14 +44,10 @@ enum CheckResult {
 
 pub fn extension(command: Command, home: &Home) -> Result<Exit> {
     let settings = Settings::load(&home.config_file())?;
-    let hosts = |name: &&str| settings.agent(name).is_ok_and(|it| it.protocol == Protocol::Vscode);
-    let name = Some(settings.default_agent()).filter(hosts).unwrap_or("vscode");
-    let host = ExtensionHost::new(
-        (home, &settings),
-        EMBEDDED.extension_host,
-        name,
-        Environment::current(),
-    )?;
+    let runs_extension =
+        |name: &&str| settings.agent(name).is_ok_and(|it| it.protocol == Protocol::Vscode);
+    let name = Some(settings.default_agent()).filter(runs_extension).unwrap_or("vscode");
+    let host = extension_host(home, &settings, name)?;
     match command {
         Command::Install { file } => install(&host, &file, name),
         Command::Check { folder: Some(folder) } => check(&host, &folder::here(Some(&folder))?),
@@ -83,12 +78,12 @@ fn check(host: &ExtensionHost, folder: &Path) -> Result<Exit> {
     output::note(format!("checking {}", folder.display()));
     let mut command = host.command("check");
     command.arg(folder).args(STREAM_FLAGS).stdout(Stdio::piped());
-    let mut shim = command.spawn().context("cannot run Node")?;
-    let lines = shim.stdout.take().into_iter().flat_map(|stdout| BufReader::new(stdout).lines());
+    let mut child = command.spawn().context("cannot run Node")?;
+    let lines = child.stdout.take().into_iter().flat_map(|stdout| BufReader::new(stdout).lines());
     for line in lines {
         output::lines(&describe(serde_json::from_str(&line?)?))?;
     }
-    Ok(if shim.wait()?.success() { Exit::DONE } else { Exit::FAILED })
+    Ok(if child.wait()?.success() { Exit::DONE } else { Exit::FAILED })
 }
 
 fn describe(finding: CheckResult) -> Vec<Line> {

@@ -74,7 +74,7 @@ pub async fn fork(args: Args, control: &mut Control) -> Result<Exit> {
         worktree_base: args.base,
         ..from_the_end(&row)
     };
-    let opened = output::slowly("copying the conversation", control.call(&fork)).await?;
+    let opened = output::with_slow_notice("copying the conversation", control.call(&fork)).await?;
     opened.seed_warning.iter().for_each(output::note);
     if fork.worktree_branch.is_some() {
         output::note(format!("working in {}", opened.cwd.display()));
@@ -82,12 +82,13 @@ pub async fn fork(args: Args, control: &mut Control) -> Result<Exit> {
     resume::enter(opened.key, args.detach, control).await
 }
 
+/// The request that forks the whole conversation of `row`, with this shell's environment.
 pub fn from_the_end(row: &Row) -> ForkSession {
     let (env, new_key) = (Some(Environment::current()), Some(Uuid::new_v4()));
-    ForkSession { session: named(row), env, new_key, ..ForkSession::default() }
+    ForkSession { session: session_ref(row), env, new_key, ..ForkSession::default() }
 }
 
-fn named(row: &Row) -> SessionRef {
+fn session_ref(row: &Row) -> SessionRef {
     match row.key.is_nil() {
         true => SessionRef { key: None, session_id: Some(row.session_id.clone()) },
         false => row.key.into(),
@@ -96,7 +97,7 @@ fn named(row: &Row) -> SessionRef {
 
 /// The session's past prompts, the latest first.
 async fn prompts(row: &Row, control: &mut Control) -> Result<Vec<PastTurn>> {
-    let read = ReadHistory { session: named(row), limit: Some(TURNS_LISTED) };
+    let read = ReadHistory { session: session_ref(row), limit: Some(TURNS_LISTED) };
     let turns = control.call(&read).await?.turns;
     Ok(turns.into_iter().rev().filter(|turn| turn.reply_id.is_some()).collect())
 }

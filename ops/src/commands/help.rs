@@ -29,7 +29,8 @@ const TOPICS: [(&str, &str); 10] = [
 const DESTRUCTIVE: &[&str] =
     &["rm", "remove", "prune", "revoke", "uninstall", "stop", "cancel", "undo"];
 
-/// Clap has headings for options only, so each topic is rendered as a command of its own.
+/// Returns the top-level command, with help that groups the subcommands by topic. Clap has headings for options only,
+/// so each topic is rendered as a command of its own.
 pub fn overview() -> Command {
     let canopy = Cli::command();
     let heading = *canopy.get_styles().get_header();

@@ -12,13 +12,13 @@ use canopy_wire::verbs::{
 };
 
 use super::wait::duration;
+use crate::context::call_once_reachable;
 use crate::examples::examples;
 use crate::exit::{Exit, usage};
-use crate::follow::relayed::once_reachable;
 use crate::output::{self, Format};
 use crate::{context, prompt};
 
-const LOOK_FOR_REQUESTS: Duration = Duration::from_secs(2);
+const REQUEST_POLL_INTERVAL: Duration = Duration::from_secs(2);
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
@@ -175,7 +175,8 @@ pub fn folder(written: &str) -> Result<String> {
 async fn wait(args: WaitArgs, control: &mut Control) -> Result<Exit> {
     let mut control = Control::new(control.endpoint().clone()).patient();
     let time_limit = args.timeout.unwrap_or(Duration::MAX);
-    let Ok(report) = tokio::time::timeout(time_limit, end_of(&args.id, &mut control)).await else {
+    let Ok(report) = tokio::time::timeout(time_limit, wait_for_end(&args.id, &mut control)).await
+    else {
         output::note(format!(
             "the job has not ended; wait again, or `canopy job cancel {}`",
             args.id
@@ -194,34 +195,38 @@ async fn wait(args: WaitArgs, control: &mut Control) -> Result<Exit> {
     Ok(exit(report.job.state))
 }
 
-async fn end_of(id: &str, control: &mut Control) -> Result<JobReport> {
+async fn wait_for_end(id: &str, control: &mut Control) -> Result<JobReport> {
     let mut wait = WaitJob { id: id.into(), after: Some(0) };
-    let (mut aside, mut told, mut asked) =
-        (Control::new(control.endpoint().clone()).patient(), String::new(), Vec::new());
+    let mut requests_control = Control::new(control.endpoint().clone()).patient();
+    let mut told = String::new();
+    let mut asked = Vec::new();
     let mut session = None;
     loop {
         let report = tokio::select! {
-            report = once_reachable(control, &wait) => report?,
-            never = mention_requests(&mut aside, session, &mut asked) => match never {},
+            report = call_once_reachable(control, &wait) => report?,
+            never = mention_requests(&mut requests_control, session, &mut asked) => match never {},
         };
         if report.job.state.has_ended() {
             return Ok(report);
         }
         let update = progress(&report.job);
-        if std::mem::replace(&mut told, update) != told {
-            output::note(&told);
+        if update != told {
+            output::note(&update);
+            told = update;
         }
-        (wait.after, session) = (Some(report.job.revision), report.job.key);
+        wait.after = Some(report.job.revision);
+        session = report.job.key;
     }
 }
 
+/// Polls for open requests of the job's `session`, and mentions each one whose id is not yet in `told`.
 async fn mention_requests(
     control: &mut Control,
     session: Option<uuid::Uuid>,
     told: &mut Vec<String>,
 ) -> std::convert::Infallible {
     loop {
-        tokio::time::sleep(LOOK_FOR_REQUESTS).await;
+        tokio::time::sleep(REQUEST_POLL_INTERVAL).await;
         let all = PendingRequests { machines: true, ..PendingRequests::default() };
         let open = control.call(&all).await.map(|it| it.requests).unwrap_or_default();
         for pending in open.iter().filter(|pending| Some(pending.key) == session) {

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use canopy_wire::event::Question;
 
-/// Words that name their question are placed first, and the others fill the gaps in order.
+/// Returns the answer to each question. A word of the form `QUESTION=ANSWER` answers that question, and the other words
+/// answer the remaining questions in order.
 pub fn answers(
     questions: &[Question],
     words: &[String],
@@ -56,6 +57,7 @@ fn addressed_to<'a>(question: &Question, word: &'a str) -> Option<&'a str> {
         .find_map(|rest| rest.strip_prefix('='))
 }
 
+/// Turns the options' numbers in `text` into their labels. Any other text is kept as the user's own answer.
 fn label(question: &Question, text: &str) -> Result<String, String> {
     let text = text.trim();
     let parts = if question.multi_select && by_label(question, text).is_none() {

@@ -8,7 +8,7 @@ use canopy_terminal::render::stored::size;
 use canopy_terminal::text::count;
 use canopy_wire::verbs::{EmptyTrash, Leftovers, ListLeftovers, RemoveWorktree, UnusedWorktree};
 
-use super::remove::tell_of_remains;
+use super::remove::report_remains;
 use crate::exit::Exit;
 use crate::output;
 
@@ -31,7 +31,8 @@ impl Filter {
 }
 
 pub async fn list(filter: &Filter, control: &mut Control) -> Result<Leftovers> {
-    let mut found = output::slowly("looking at worktrees", control.call(&ListLeftovers {})).await?;
+    let mut found =
+        output::with_slow_notice("looking at worktrees", control.call(&ListLeftovers {})).await?;
     found.worktrees.retain(|it| filter.admits(it.created_at, &[&it.repository, &it.path]));
     found.trash.retain(|it| filter.admits(it.removed_at, &[&it.repository]));
     Ok(found)
@@ -56,7 +57,7 @@ pub async fn offer(
         ));
     }
     let all = format!("the files of {}", count(trash.len(), "removed worktree"));
-    if !agrees(yes, &format!("Delete {all} for good?"))? {
+    if !confirm_unless_yes(yes, &format!("Delete {all} for good?"))? {
         output::note("the trash was kept; --yes empties it");
         return Ok(Exit::DONE);
     }
@@ -72,12 +73,15 @@ async fn offer_worktree(worktree: UnusedWorktree, yes: bool, control: &mut Contr
     let name = format!("the worktree of {branch} at {}", path.display());
     let (is_agreed, how) = match &holds {
         None => (
-            agrees(yes, &format!("No session uses {name}, and it holds no work. Remove it?"))?,
+            confirm_unless_yes(
+                yes,
+                &format!("No session uses {name}, and it holds no work. Remove it?"),
+            )?,
             "no session uses it, and --yes removes it".into(),
         ),
         // A worktree with work in it may be removed only by a person who has read what it holds.
         Some(work) => (
-            !yes && agrees(
+            !yes && confirm_unless_yes(
                 false,
                 &format!("No session uses {name}, but {work}. Move it to the trash?"),
             )?,
@@ -85,13 +89,13 @@ async fn offer_worktree(worktree: UnusedWorktree, yes: bool, control: &mut Contr
         ),
     };
     if is_agreed {
-        tell_of_remains(control.call(&RemoveWorktree { path, force: holds.is_some() }).await?);
+        report_remains(control.call(&RemoveWorktree { path, force: holds.is_some() }).await?);
     } else {
         output::note(format!("kept {name}: {how}"));
     }
     Ok(())
 }
 
-fn agrees(yes: bool, question: &str) -> Result<bool> {
+fn confirm_unless_yes(yes: bool, question: &str) -> Result<bool> {
     Ok(yes || (output::can_ask() && output::confirm(question)?))
 }

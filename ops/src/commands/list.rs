@@ -6,10 +6,10 @@ use anyhow::Result;
 use canopy_client::Control;
 use canopy_terminal::render::{cost, digest, listing, request, usage};
 use canopy_terminal::text::{Line, Tone};
-use canopy_wire::Row;
 use canopy_wire::verbs::{
-    ListSchedules, ListSessions, PendingRequests, ResourceUsage, SessionRef, Tree, Usage,
+    ListSchedules, PendingRequests, ResourceUsage, SessionRef, Sessions, Tree, Usage,
 };
+use canopy_wire::{Row, Today};
 
 use crate::exit::Exit;
 use crate::output::{self, Format};
@@ -45,9 +45,10 @@ pub struct RequestsArgs {
 
 pub async fn sessions(args: SessionsArgs, control: &mut Control) -> Result<Exit> {
     context::route_to(args.on.as_deref(), control);
-    let rows = match args.all || args.search.is_some() {
-        true => lookup::recents(control, args.search.clone()).await?,
-        false => lookup::everywhere(control, false).await?,
+    let Sessions { sessions: rows, today } = if args.all || args.search.is_some() {
+        lookup::recents(control, args.search.clone()).await?
+    } else {
+        lookup::everywhere(control, false).await?
     };
     let has_footer = !args.resources && !args.format.json && args.search.is_none();
     match rows[..] {
@@ -61,16 +62,15 @@ pub async fn sessions(args: SessionsArgs, control: &mut Control) -> Result<Exit>
         _ => output::lines(&listing::sessions(&rows, context::now()))?,
     }
     if has_footer {
-        show_footer(control).await;
+        show_footer(today, control).await;
     }
     Ok(Exit::DONE)
 }
 
 /// Shows today's total and the schedules. They go to stderr, so that each line of stdout is still one session.
-async fn show_footer(control: &mut Control) {
-    let no_rows = ListSessions { limit: Some(0), ..ListSessions::default() };
-    let today = control.call(&no_rows).await.ok().and_then(|listing| cost::today(listing.today));
-    let today = today.map(|line| line.and(Tone::Dim, format!(" · {}", cost::ESTIMATE)));
+async fn show_footer(today: Today, control: &mut Control) {
+    let today =
+        cost::today(today).map(|line| line.and(Tone::Dim, format!(" · {}", cost::ESTIMATE)));
     let schedules = control.call(&ListSchedules {}).await.unwrap_or_default().schedules;
     let schedules = schedules
         .iter()
@@ -104,7 +104,7 @@ pub async fn requests(args: RequestsArgs, control: &mut Control) -> Result<Exit>
     } else if requests.is_empty() {
         output::note("nothing waits for an answer");
     } else {
-        let rows = lookup::everywhere(control, false).await?;
+        let rows = lookup::everywhere(control, false).await?.sessions;
         let blocks = requests.iter().map(|pending| {
             let row = rows.iter().find(|row| row.key == pending.key);
             let place = row

@@ -8,8 +8,8 @@ use canopy_wire::ErrorCode;
 use canopy_wire::verbs::{Heard, Listen, ListenCursor, SessionRef};
 
 use super::wait::duration;
+use crate::context::call_once_reachable;
 use crate::exit::{Exit, usage};
-use crate::follow::relayed::once_reachable;
 use crate::{lookup, output};
 
 /// How long past `--timeout` to wait for the daemon's answer. A stopped daemon never answers.
@@ -74,7 +74,8 @@ pub async fn listen(args: Args, control: &mut Control) -> Result<Exit> {
     loop {
         listen.timeout = left().map(|left| left.as_secs_f64().max(1.0));
         let time_limit = left().map_or(Duration::MAX, |left| left.saturating_add(SLACK));
-        let heard = tokio::time::timeout(time_limit, once_reachable(&mut control, &listen)).await;
+        let heard =
+            tokio::time::timeout(time_limit, call_once_reachable(&mut control, &listen)).await;
         let cursor = listen.since.clone().unwrap_or_default();
         let heard = heard.unwrap_or(Ok(Heard { timed_out: true, cursor, event: None }));
         let heard = heard.map_err(|error| match error.downcast_ref().and_then(Error::code) {

@@ -82,8 +82,7 @@ pub async fn stop(args: StopArgs, control: &mut Control) -> Result<Exit> {
 pub async fn restart(args: RestartArgs, control: &mut Control) -> Result<Exit> {
     // Try the name as a worker's first, since a session can also be named in other ways.
     match control.call(&RestartWorker { name: args.target.session.clone() }).await {
-        Err(error)
-            if matches!(error.code(), Some(ErrorCode::NoSuchWorker | ErrorCode::UnknownVerb)) => {}
+        Err(error) if error.code() == Some(ErrorCode::NoSuchWorker) => {}
         restarted => return Ok(restarted.map(|_| Exit::DONE)?),
     }
     let row = lookup::find(control, &args.target.session).await?;

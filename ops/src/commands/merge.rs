@@ -10,12 +10,12 @@ use canopy_wire::changes::MergeStage;
 use canopy_wire::environment::Environment;
 use canopy_wire::event::Activity;
 use canopy_wire::verbs::{
-    CancelMerge, FindSession, MergePlan, MergeSession, RemoveSession, SendFailedChecks, WaitMerge,
+    CancelMerge, MergePlan, MergeSession, RemoveSession, SendFailedChecks, WaitMerge,
 };
 
-use super::remove::tell_of_remains;
+use super::remove::report_remains;
+use crate::context::call_once_reachable;
 use crate::exit::Exit;
-use crate::follow::relayed::once_reachable;
 use crate::{lookup, output};
 
 const MOST_LISTED: usize = 50;
@@ -157,17 +157,17 @@ fn preview(row: &Row, plan: &MergePlan, as_pull_request: bool) -> Vec<Line> {
     lines
 }
 
-/// Tells of each step of a merge, and returns the stage at which it ended.
+/// Prints each step of a merge, and returns the stage at which it ended.
 async fn follow(row: &Row, control: &Control) -> Result<Option<MergeStage>> {
     let mut control = Control::new(control.endpoint().clone()).patient();
     let mut wait = WaitMerge { session: row.key.into(), seen: None };
     loop {
-        let Some(merge) = once_reachable(&mut control, &wait).await?.merge else { return Ok(None) };
+        let Some(merge) = call_once_reachable(&mut control, &wait).await?.merge else {
+            return Ok(None);
+        };
         if wait.seen.replace(merge.message.clone()).as_ref() != Some(&merge.message) {
             output::note(format!("{}: {}", row.title, merge.message));
-        } else if control.call(&FindSession { query: row.key.to_string() }).await?.state
-            == Activity::Asking
-        {
+        } else if lookup::by_key(&mut control, row.key).await?.state == Activity::Asking {
             output::note(format!(
                 "{}: the agent waits for an answer; see `canopy requests`",
                 row.title
@@ -182,7 +182,7 @@ async fn follow(row: &Row, control: &Control) -> Result<Option<MergeStage>> {
 async fn offer_removal(row: &Row, may_ask: bool, control: &mut Control) -> Result<()> {
     if may_ask && output::confirm(&format!("Remove the session {:?} and its worktree?", row.title))?
     {
-        tell_of_remains(
+        report_remains(
             control.call(&RemoveSession { session: row.key.into(), unless_busy: true }).await?,
         );
     } else {

@@ -61,11 +61,11 @@ use crate::exit::Exit;
 use crate::{context, doctor, output, service};
 
 pub fn dispatch(cli: Cli) -> Result<Exit> {
-    let foreground =
-        cli.daemon.then(|| Command::Daemon(daemon::Command::Run(daemon::RunArgs::default())));
-    let uninstall = cli.unregister_daemon.then_some(Command::Service(service::Command::Uninstall));
-    let Some(command) = cli.command.or(foreground).or(uninstall) else {
-        return block_on(dashboard::dashboard());
+    let command = match cli.command {
+        Some(command) => command,
+        None if cli.daemon => Command::Daemon(daemon::Command::Run(daemon::RunArgs::default())),
+        None if cli.unregister_daemon => Command::Service(service::Command::Uninstall),
+        None => return block_on(dashboard::dashboard()),
     };
     let home = Home::locate()?;
     let control = &mut context::control(&home, Start::OnDemand)?;

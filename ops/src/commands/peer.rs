@@ -162,7 +162,7 @@ async fn add(
 
 async fn dial(add: &AddPeer, control: &mut Control) -> Result<(), Error> {
     let name = &add.name;
-    output::slowly(&format!("dialling {name}"), control.call(add)).await?;
+    output::with_slow_notice(&format!("dialling {name}"), control.call(add)).await?;
     output::note(format!(
         "added {name}; `canopy ls` has its sessions, and `canopy run --on {name}` starts one there"
     ));

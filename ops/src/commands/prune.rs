@@ -57,7 +57,7 @@ pub async fn prune(args: Args, control: &mut Control) -> Result<Exit> {
     let Selection { sessions, older_than, project, all } = &args.choice;
     let filter = Filter {
         latest: older_than.map(|age| context::now().saturating_sub(age.as_secs())),
-        folder: project.as_deref().map(real_path).transpose()?,
+        folder: project.as_deref().map(resolve_existing_part).transpose()?,
     };
     // List the leftovers first, so that what this command itself moves to the trash stays
     // recoverable.
@@ -132,7 +132,7 @@ async fn choose(names: &[String], filter: &Filter, control: &mut Control) -> Res
 }
 
 /// Resolves symlinks in as much of `path` as still exists.
-fn real_path(path: &Path) -> Result<PathBuf> {
+fn resolve_existing_part(path: &Path) -> Result<PathBuf> {
     let path = std::path::absolute(path)?;
     let resolve =
         |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
@@ -149,7 +149,7 @@ async fn remove(sized: Vec<(&Row, u64)>, control: &mut Control) -> Result<Exit> 
                 exit = Exit::FAILED;
             }
             outcome => {
-                super::remove::tell_of_remains(outcome?);
+                super::remove::report_remains(outcome?);
                 removed.push((row, bytes));
             }
         }

@@ -43,8 +43,9 @@ struct Action {
 
 pub async fn queue(args: Args, control: &mut Control) -> Result<Exit> {
     let key = lookup::find(control, &args.session).await?.key;
-    let (session, look) = (key.into(), SessionStatus { session: key.into(), reply_id: None });
-    let before = control.call(&look).await?.queue;
+    let session = key.into();
+    let read_status = SessionStatus { session: key.into(), reply_id: None };
+    let before = control.call(&read_status).await?.queue;
     let pick = |name: &str| pick(&before, name);
     let Action { edit, withdraw, steer, resume } = args.action;
     if let [prompt, text] = &edit[..] {
@@ -57,7 +58,7 @@ pub async fn queue(args: Args, control: &mut Control) -> Result<Exit> {
         control.call(&ResumeQueue { session, env: Some(Environment::current()) }).await?;
     }
 
-    let status = control.call(&look).await?;
+    let status = control.call(&read_status).await?;
     let line = |(prompt, number): (&QueuedPrompt, usize)| {
         let words: Vec<_> = prompt.text.split_whitespace().collect();
         let when = prompt.at.map_or(String::new(), |at| time::describe(at, context::now()) + ": ");

@@ -43,7 +43,7 @@ async fn remove_one(row: &Row, mut force: bool, control: &mut Control) -> Result
             Err(error) if error.code() == Some(ErrorCode::NoSuchSession) => return Ok(true),
             Err(error) if error.code() == Some(ErrorCode::Busy) && !force => error,
             removed => {
-                tell_of_remains(removed?);
+                report_remains(removed?);
                 return Ok(true);
             }
         };
@@ -59,6 +59,6 @@ async fn remove_one(row: &Row, mut force: bool, control: &mut Control) -> Result
     }
 }
 
-pub fn tell_of_remains(removed: Removed) {
+pub fn report_remains(removed: Removed) {
     remains(&removed).into_iter().for_each(output::note);
 }

@@ -20,7 +20,7 @@ use crate::{context, folder, lookup, output};
 
 /// The prompt that continues an interrupted turn. The old prompt is never sent again, since its
 /// tools may have acted.
-const GO_ON: &str =
+const CONTINUE_PROMPT: &str =
     "Your last turn was cut off. Check what it had already done, then go on from there.";
 
 #[derive(Debug, clap::Args)]
@@ -48,9 +48,10 @@ pub async fn resume(args: Args, control: &mut Control) -> Result<Exit> {
         path if row.machine.is_some() => Some(folder::on_peer(control, path).await?),
         path => Some(folder::here(path)?),
     };
-    let resumed = match row.key.is_nil() || folder.is_some() {
-        true => take_up(&row, folder, control).await,
-        false => wake(&row, control).await,
+    let resumed = if row.key.is_nil() || folder.is_some() {
+        import_conversation(&row, folder, control).await
+    } else {
+        wake(&row, control).await
     };
     let key = match resumed {
         Err(error) if is_live_elsewhere(&error) && output::can_ask() => {
@@ -66,10 +67,14 @@ pub async fn resume(args: Args, control: &mut Control) -> Result<Exit> {
 }
 
 /// Opens a session for a transcript of Claude's, keeping its history.
-pub async fn take_up(row: &Row, folder: Option<PathBuf>, control: &mut Control) -> Result<Uuid> {
+pub async fn import_conversation(
+    row: &Row,
+    folder: Option<PathBuf>,
+    control: &mut Control,
+) -> Result<Uuid> {
     let cwd = folder.as_ref().unwrap_or(&row.cwd);
     if output::can_ask() && row.machine.is_none() && cwd.is_dir() {
-        trust::offer(cwd, Some(row.agent.clone()), control).await?;
+        trust::offer(None, cwd, Some(row.agent.clone()), control).await?;
     }
     let open = OpenSession {
         resume_session_id: Some(row.session_id.clone()),
@@ -78,10 +83,10 @@ pub async fn take_up(row: &Row, folder: Option<PathBuf>, control: &mut Control) 
         new_key: Some(Uuid::new_v4()),
         ..OpenSession::default()
     };
-    Ok(output::slowly("reading its history", control.call(&open)).await?.key)
+    Ok(output::with_slow_notice("reading its history", control.call(&open)).await?.key)
 }
 
-/// Joins the conversation if there is a terminal for it.
+/// Joins the conversation. With `detach` or without a terminal, prints the session's key instead.
 pub async fn enter(key: Uuid, detach: bool, control: &Control) -> Result<Exit> {
     if detach || !tty::is_interactive(io::stdout()) {
         return output::line(key).map(|()| Exit::DONE);
@@ -95,9 +100,9 @@ fn is_live_elsewhere(error: &anyhow::Error) -> bool {
 
 async fn wake(row: &Row, control: &mut Control) -> Result<Uuid> {
     // Try without this shell's environment first, since it may be another project's.
-    match go_on(control, row, None).await {
+    match continue_session(control, row, None).await {
         Err(error) if error.code() == Some(ErrorCode::EnvLost) => {
-            go_on(control, row, Some(Environment::current())).await?
+            continue_session(control, row, Some(Environment::current())).await?
         }
         outcome => outcome?,
     }
@@ -106,7 +111,7 @@ async fn wake(row: &Row, control: &mut Control) -> Result<Uuid> {
 
 async fn resume_interrupted(control: &mut Control) -> Result<Exit> {
     let mut rows = lookup::sessions(control, true, None).await?;
-    rows.retain(was_cut_off);
+    rows.retain(was_interrupted);
     if rows.is_empty() {
         output::note("no session was cut off");
     }
@@ -124,21 +129,26 @@ async fn resume_interrupted(control: &mut Control) -> Result<Exit> {
     Ok(exit)
 }
 
-/// Whether the session was interrupted unasked. A session that a person or the reaper stopped stays
-/// stopped.
-fn was_cut_off(row: &Row) -> bool {
+/// Whether a crash or a reboot cut off the session's turn. A session that a person or the reaper stopped does not
+/// count, and stays stopped.
+fn was_interrupted(row: &Row) -> bool {
     let went_down = StopCause::of(row.reason.as_deref()).is_some_and(StopCause::is_outage);
     row.interrupted && (went_down || row.state != Activity::Closed)
 }
 
-/// Sends the prompt to continue. A prompt resumes a paused queue, and runs first.
-async fn go_on(control: &mut Control, row: &Row, env: Option<Environment>) -> Result<(), Error> {
+/// Gets a session going again in the way that its state calls for. An interrupted one is sent the prompt to
+/// continue, which also resumes a paused queue, and runs ahead of it.
+async fn continue_session(
+    control: &mut Control,
+    row: &Row,
+    env: Option<Environment>,
+) -> Result<(), Error> {
     let session = row.key.into();
     if row.interrupted {
         // This id is the same for every client that saw this interruption, so the prompt runs once.
         // The next interruption gets another.
         let reply_id = Some(format!("resume-{}", row.message_count));
-        let text = GO_ON.into();
+        let text = CONTINUE_PROMPT.into();
         control.call(&SendMessage { session, text, reply_id, env, ..Default::default() }).await?;
         return Ok(());
     }

@@ -19,11 +19,10 @@ pub async fn revive(Args { child }: Args, control: &mut Control) -> Result<Exit>
     if let Some(child) = &child {
         ensure!(!child.trim().is_empty(), usage("CHILD is empty; `canopy tree` shows the names"));
         let mut name = child.clone();
-        if !paths.iter().any(|path| passes(path, &name))
+        if !paths.iter().any(|path| leads_through(path, &name))
             && let Ok(session) = lookup::find(control, child).await
         {
-            // Only its owner may revive another machine's tree, but a session's agent may be
-            // restarted from here.
+            // Another machine's tree cannot be revived from here, but its session's agent can be restarted.
             if session.machine.is_some() && session.parked {
                 let restart = RestartSession { session: session.key.into(), ..Default::default() };
                 control.call(&restart).await?;
@@ -32,7 +31,7 @@ pub async fn revive(Args { child }: Args, control: &mut Control) -> Result<Exit>
             }
             name = session.key.to_string();
         }
-        paths.retain(|path| passes(path, &name));
+        paths.retain(|path| leads_through(path, &name));
         ensure!(!paths.is_empty(), "nothing called {child:?} is parked; see `canopy tree`");
     }
     if paths.is_empty() {
@@ -54,14 +53,18 @@ pub async fn revive(Args { child }: Args, control: &mut Control) -> Result<Exit>
 
 /// The paths to the parked nodes below `node`.
 fn parked(node: &TreeNode) -> Vec<Vec<String>> {
-    let from = |child: &TreeNode| {
-        let paths = (child.state == "parked").then(Vec::new).into_iter().chain(parked(child));
-        paths.map(|below| [vec![child.name.clone()], below].concat()).collect::<Vec<_>>()
-    };
-    node.children.iter().flat_map(from).collect()
+    let mut paths = Vec::new();
+    for child in &node.children {
+        let path = vec![child.name.clone()];
+        if child.state == "parked" {
+            paths.push(path.clone());
+        }
+        paths.extend(parked(child).into_iter().map(|below| [path.clone(), below].concat()));
+    }
+    paths
 }
 
 /// Whether `path` leads through `part`: one name, or several with slashes between.
-fn passes(path: &[String], part: &str) -> bool {
+fn leads_through(path: &[String], part: &str) -> bool {
     format!("/root/{}/", path.join("/")).contains(&format!("/{}/", part.trim_matches('/')))
 }

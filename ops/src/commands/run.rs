@@ -104,7 +104,10 @@ pub async fn run(args: Args, control: &mut Control) -> Result<Exit> {
         None if on.is_some() => folder::on_peer(control, folder.as_deref()).await?,
         host => folder::on_host(host, folder.as_deref())?,
     };
-    let text = prompt::with_stdin(prompt)?.or_else(|| (!attach.is_empty()).then(String::new));
+    let mut text = prompt::with_stdin(prompt)?;
+    if text.is_none() && !attach.is_empty() {
+        text = Some(String::new());
+    }
     let prompt = text.map(|text| Prompt::new(text, &attach)).transpose()?;
     ensure!(
         prompt.is_some() || at.is_none(),
@@ -186,10 +189,7 @@ impl Setup {
         } = self;
         // A folder can be trusted only from the machine that has it.
         if output::can_ask() && control.endpoint().is_local() {
-            match ssh.as_deref() {
-                None => trust::offer(&folder, agent.clone(), control).await?,
-                host => trust::offer_on(host, &folder, agent.clone(), control).await?,
-            }
+            trust::offer(ssh.as_deref(), &folder, agent.clone(), control).await?;
         }
         let open = OpenSession {
             cwd: folder,
@@ -210,10 +210,11 @@ impl Setup {
         open_session(open, control).await
     }
 
+    /// Finds the folder's latest session for `-c`, and applies these options to it. Returns its key.
     async fn apply_to_latest(self, folder: &Path, control: &mut Control) -> Result<Uuid> {
         let folder = &match self.ssh.as_deref() {
             None if control.endpoint().is_local() => folder.into(),
-            host => trust::standing(host, folder, self.agent.clone(), control).await?.path,
+            host => trust::trust_status(host, folder, self.agent.clone(), control).await?.path,
         };
         let latest = lookup::sessions(control, true, Some(folder)).await?.into_iter().find(|row| {
             [&row.cwd, row.own_folder()].contains(&folder.as_path()) && row.ssh_host == self.ssh

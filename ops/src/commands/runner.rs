@@ -45,7 +45,8 @@ pub struct Args {
 }
 
 pub fn runner(args: Args, home: Home) -> Result<Exit> {
-    let (once, runner) = (args.once, args.over(&Settings::load_for_runner(&home.config_file())?)?);
+    let once = args.once;
+    let runner = args.into_runner(&Settings::load_for_runner(&home.config_file())?)?;
     let options = Options { home, detach: false, login_env: false, embedded: EMBEDDED };
     match canopy_daemon::run_jobs(options, runner) {
         Ok(outcome) if once => Ok(outcome.map_or(Exit::CANCELLED, job::exit)),
@@ -59,7 +60,7 @@ pub fn runner(args: Args, home: Home) -> Result<Exit> {
 }
 
 impl Args {
-    fn over(self, settings: &Settings) -> Result<Runner> {
+    fn into_runner(self, settings: &Settings) -> Result<Runner> {
         let mut relay = settings.relay().cloned().unwrap_or_default();
         let mut jobs = settings.jobs().cloned().unwrap_or_default();
         // Parse the URL here, since clap's error would quote a URL that holds a password.
@@ -88,7 +89,7 @@ impl Args {
             usage("give -C DIR, or set dirs under [jobs] in config.toml")
         );
         jobs.capacity =
-            self.once.then_some(NonZeroUsize::MIN).or(self.capacity).unwrap_or(jobs.capacity);
+            if self.once { NonZeroUsize::MIN } else { self.capacity.unwrap_or(jobs.capacity) };
         jobs.worktree |= self.worktree;
         Ok(Runner { relay, jobs, once: self.once })
     }

@@ -29,8 +29,8 @@ pub async fn trust(args: Args, control: &mut Control) -> Result<Exit> {
     let host = args.ssh.as_deref();
     let mut folder = folder::on_host(host, args.folder.as_deref())?;
     if host.is_some() {
-        folder = match standing(host, &folder, None, control).await {
-            Ok(standing) => standing.path,
+        folder = match trust_status(host, &folder, None, control).await {
+            Ok(status) => status.path,
             // Revoking must work even when the host can no longer be reached.
             Err(_) if args.revoke && folder.is_absolute() => folder,
             Err(error) => return Err(error),
@@ -44,7 +44,7 @@ pub async fn trust(args: Args, control: &mut Control) -> Result<Exit> {
         })
         .await?;
     let name = folder::address(host, &folder);
-    if args.revoke && host.is_none() && standing(host, &folder, None, control).await?.trusted {
+    if args.revoke && host.is_none() && trust_status(host, &folder, None, control).await?.trusted {
         output::note(format!(
             "{name} is still trusted, through a folder above it or in Claude itself; revoke it there"
         ));
@@ -57,17 +57,14 @@ pub async fn trust(args: Args, control: &mut Control) -> Result<Exit> {
     Ok(Exit::DONE)
 }
 
-pub async fn offer(folder: &Path, agent: Option<String>, control: &mut Control) -> Result<()> {
-    offer_on(None, folder, agent, control).await
-}
-
-pub async fn offer_on(
+/// Asks whether to trust `folder`, here or on an SSH `host`, if it is untrusted and has agent settings of its own.
+pub async fn offer(
     host: Option<&str>,
     folder: &Path,
     agent: Option<String>,
     control: &mut Control,
 ) -> Result<()> {
-    let Trust { path, trusted, guarded } = standing(host, folder, agent, control).await?;
+    let Trust { path, trusted, guarded } = trust_status(host, folder, agent, control).await?;
     if trusted || guarded.is_empty() {
         return Ok(());
     }
@@ -88,7 +85,8 @@ pub async fn offer_on(
     Ok(())
 }
 
-pub async fn standing(
+/// Asks the daemon for the folder's resolved path, whether it is trusted, and which of its files need trust.
+pub async fn trust_status(
     host: Option<&str>,
     folder: &Path,
     agent: Option<String>,

@@ -14,11 +14,11 @@ use futures_util::stream::FuturesUnordered;
 use tokio::time::timeout;
 use uuid::Uuid;
 
+use crate::context::call_once_reachable;
 use crate::exit::Exit;
-use crate::follow::relayed::once_reachable;
 use crate::{lookup, output};
 
-const FIRST_LOOK: Duration = Duration::from_secs(10);
+const FIRST_CHECK_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -42,7 +42,7 @@ pub(super) fn duration(text: &str) -> Result<Duration, humantime::DurationError>
 pub async fn wait(args: Args, control: &mut Control) -> Result<Exit> {
     let mut waits = FuturesUnordered::new();
     let time_limit = args.timeout.unwrap_or(Duration::MAX);
-    let look = async {
+    let first_check = async {
         for session in &args.sessions {
             let Row { key, offline, .. } = lookup::find(control, session).await?;
             let status = if offline {
@@ -50,17 +50,17 @@ pub async fn wait(args: Args, control: &mut Control) -> Result<Exit> {
             } else {
                 control.call(&SessionStatus { session: key.into(), reply_id: None }).await?
             };
-            waits.push(settle(control.endpoint().clone(), session, key, status));
+            waits.push(wait_for_session(control.endpoint().clone(), session, key, status));
         }
         anyhow::Ok(())
     };
     // The first check has its own time limit, so that a session that has already settled does not
     // time out.
-    let Ok(looked) = timeout(time_limit.max(FIRST_LOOK), look).await else {
+    let Ok(checked) = timeout(time_limit.max(FIRST_CHECK_TIMEOUT), first_check).await else {
         output::note("the daemon did not answer in time; see `canopy daemon logs`");
         return Ok(Exit::TIMED_OUT);
     };
-    looked?;
+    checked?;
     let all = async {
         let mut exit = Exit::DONE;
         while let Some(settled) = waits.next().await {
@@ -80,10 +80,16 @@ pub async fn wait(args: Args, control: &mut Control) -> Result<Exit> {
     })
 }
 
-async fn settle(endpoint: Endpoint, name: &str, key: Uuid, mut status: Status) -> Result<Exit> {
+/// Waits until the session has stopped working, prints its state, and returns the exit code for that state.
+async fn wait_for_session(
+    endpoint: Endpoint,
+    name: &str,
+    key: Uuid,
+    mut status: Status,
+) -> Result<Exit> {
     let mut control = Control::new(endpoint).patient();
     while status.state == TurnState::Working {
-        status = once_reachable(&mut control, &WaitIdle { session: key.into() }).await?;
+        status = call_once_reachable(&mut control, &WaitIdle { session: key.into() }).await?;
     }
     let short = short_key(key);
     let (exit, state) = if status.state != TurnState::Idle {

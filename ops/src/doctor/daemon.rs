@@ -7,18 +7,20 @@ use canopy_terminal::text::short_key;
 use canopy_wire::verbs::{DaemonInfo, DaemonStatus, Tree, UpgradeStatus};
 use canopy_wire::{Row, TreeNode, UpgradeState};
 
-use super::{Check, Finding, MEND_THAT, SEE_LOGS, quoted};
+use super::{Check, FIX_AND_RETRY, Finding, SEE_LOGS, quoted};
 use crate::{lookup, service};
 
-/// Starts a daemon as any command would, since whether one can start is part of the answer.
+/// Adds the daemon's findings, and returns its status if it answers. This starts a daemon as any command would,
+/// since whether one can start is part of the check.
 pub async fn examine(control: &mut Control, findings: &mut Vec<Finding>) -> Option<DaemonInfo> {
-    let (home, socket) = (control.endpoint().home().clone(), Check("socket"));
+    let home = control.endpoint().home().clone();
+    let socket = Check("socket");
     let info = control.call(&DaemonStatus {}).await;
     findings.push(match &info {
         Ok(DaemonInfo { pid, socket: path, .. }) => {
             socket.ok(format!("daemon {} answers at {}", pid.unwrap_or_default(), path.display()))
         }
-        Err(error @ Error::StartFailed { .. }) => socket.fail(error, MEND_THAT),
+        Err(error @ Error::StartFailed { .. }) => socket.fail(error, FIX_AND_RETRY),
         Err(error) => socket.diagnosed(error.diagnosis(), SEE_LOGS),
     });
     findings.push(installation(&home, info.as_ref().ok()).await);
@@ -50,7 +52,8 @@ pub async fn examine(control: &mut Control, findings: &mut Vec<Finding>) -> Opti
 }
 
 async fn installation(home: &Home, daemon: Option<&DaemonInfo>) -> Finding {
-    let (check, install) = (Check("service"), "canopy service install");
+    let check = Check("service");
+    let install = "canopy service install";
     let Some(installed) = Service::installed(home) else {
         return check.note("none is installed, so nothing starts the daemon at login", install);
     };

@@ -3,37 +3,33 @@
 
 use canopy_config::home::Home;
 use canopy_config::settings::Settings;
-use canopy_sessions::launch::extension::ExtensionHost;
 use canopy_wire::Refusal;
 use canopy_wire::choices::Protocol;
-use canopy_wire::environment::Environment;
 
-use super::{Check, Finding, MEND_THAT};
-use crate::assets::EMBEDDED;
+use super::{Check, FIX_AND_RETRY, Finding};
+use crate::assets::extension_host;
 
 const CHECK: Check = Check("extension");
 
 pub fn examine(home: &Home, settings: &Settings) -> Vec<Finding> {
-    let hosts = |name: &&str| settings.agent(name).is_ok_and(|it| it.protocol == Protocol::Vscode);
+    let runs_extension =
+        |name: &&str| settings.agent(name).is_ok_and(|it| it.protocol == Protocol::Vscode);
     let of_agent = |name: &str| {
         let is_wanted = name == settings.default_agent() || settings.has_table_for(name);
-        match (is_wanted || home.extensions().exists()).then(|| versions(home, settings, name)) {
-            Some(Ok(findings)) => findings,
-            Some(Err(error)) if is_wanted => vec![CHECK.fail(error, MEND_THAT)],
-            Some(Err(error)) => vec![CHECK.note(error, MEND_THAT)],
-            None => Vec::new(),
+        if !is_wanted && !home.extensions().exists() {
+            return Vec::new();
+        }
+        match versions(home, settings, name) {
+            Ok(findings) => findings,
+            Err(error) if is_wanted => vec![CHECK.fail(error, FIX_AND_RETRY)],
+            Err(error) => vec![CHECK.note(error, FIX_AND_RETRY)],
         }
     };
-    settings.agent_names().filter(hosts).flat_map(of_agent).collect()
+    settings.agent_names().filter(runs_extension).flat_map(of_agent).collect()
 }
 
 fn versions(home: &Home, settings: &Settings, name: &str) -> Result<Vec<Finding>, Refusal> {
-    let host = ExtensionHost::new(
-        (home, settings),
-        EMBEDDED.extension_host,
-        name,
-        Environment::current(),
-    )?;
+    let host = extension_host(home, settings, name)?;
     let choice = host.choose()?;
     let chosen = choice.chosen()?;
     let found = format!("{} at {}, for `{name}`", chosen.version, chosen.folder.display());

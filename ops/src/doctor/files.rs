@@ -16,7 +16,8 @@ const TOO_LITTLE: u64 = 200 << 20;
 const LITTLE: u64 = 2 << 30;
 
 pub fn settings(home: &Home, settings: &Result<Settings, BadSettings>) -> Finding {
-    let (check, file) = (Check("settings"), home.config_file());
+    let check = Check("settings");
+    let file = home.config_file();
     match settings {
         Err(error) => check.fail(error, "correct the file; no daemon starts until then"),
         Ok(_) if file.exists() => check.ok(file.display()),
@@ -25,20 +26,22 @@ pub fn settings(home: &Home, settings: &Result<Settings, BadSettings>) -> Findin
 }
 
 pub fn modes(home: &Home) -> Finding {
-    let (check, config) = (Check("file modes"), home.config_file());
+    let check = Check("file modes");
+    let config = home.config_file();
     let user = rustix::process::geteuid().as_raw();
     // Skip the files that git and Claude write: they choose the modes, and the enclosing folder is
     // private.
-    let lent = ["worktrees", "trash", "accounts", "extensions", "scratch"]
+    let foreign = ["worktrees", "trash", "accounts", "extensions", "scratch"]
         .map(|name| home.data().join(name));
-    // The same goes for the files that `codesign` writes in the app bundle, and for Finder's.
-    let is_lent = |path: &Path| {
-        lent.iter().any(|folder| path.parent() == Some(folder))
+    // Also skip the files that `codesign` writes in the app bundle, and those that Finder leaves.
+    let is_foreign = |path: &Path| {
+        foreign.iter().any(|folder| path.parent() == Some(folder))
             || path.ends_with("snapshots/contents.git")
             || path == bundle::path(home)
             || path.ends_with(".DS_Store")
     };
-    let stored = WalkDir::new(home.data()).into_iter().filter_entry(|entry| !is_lent(entry.path()));
+    let stored =
+        WalkDir::new(home.data()).into_iter().filter_entry(|entry| !is_foreign(entry.path()));
     let stored = stored.flatten().map(|entry| entry.into_path());
     // Skip the backup copies of the settings that an editor leaves, since they are not canopy's
     // files.

@@ -17,7 +17,7 @@ pub async fn examine(
 ) -> Vec<Finding> {
     let mut findings = vec![identity(control.endpoint().home(), daemon).await];
     let asking = control.call(&CheckMac {});
-    match output::slowly(
+    match output::with_slow_notice(
         "waiting for macOS, which may be asking for a permission on the Mac's screen",
         asking,
     )
@@ -35,7 +35,8 @@ pub async fn examine(
 }
 
 async fn identity(home: &Home, daemon: &DaemonInfo) -> Finding {
-    let (check, path) = (Check("app"), bundle::path(home));
+    let check = Check("app");
+    let path = bundle::path(home);
     if !daemon.by_launchd {
         return check
             .note(format!("launchd did not start it, so {WITHOUT_LAUNCHD}"), remedy(home).await);

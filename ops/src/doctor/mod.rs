@@ -21,7 +21,7 @@ use crate::output::{self, Format};
 
 const SEE_LOGS: &str = "see `canopy daemon logs`";
 /// The fix for a failure whose message gives its own advice.
-const MEND_THAT: &str = "fix that, then run `canopy doctor` again";
+const FIX_AND_RETRY: &str = "fix that, then run `canopy doctor` again";
 
 #[derive(Serialize)]
 struct Finding {
@@ -79,13 +79,13 @@ pub async fn doctor(format: Format, control: &mut Control) -> Result<Exit> {
         findings.extend(extension::examine(&home, settings));
     }
 
-    let well = findings.iter().all(|finding| finding.status != Status::Fail);
+    let is_healthy = findings.iter().all(|finding| finding.status != Status::Fail);
     if format.json {
-        output::json(&json!({"ok": well, "checks": findings}))?;
+        output::json(&json!({"ok": is_healthy, "checks": findings}))?;
     } else {
         output::lines(&Vec::from_iter(findings.iter().flat_map(lines)))?;
     }
-    Ok(if well { Exit::DONE } else { Exit::FAILED })
+    Ok(if is_healthy { Exit::DONE } else { Exit::FAILED })
 }
 
 fn lines(finding: &Finding) -> Vec<Line> {

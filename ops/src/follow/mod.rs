@@ -14,11 +14,11 @@ use canopy_terminal::tty::{self, Terminal};
 use canopy_terminal::turn;
 use canopy_wire::event::{Activity, StopReason};
 use canopy_wire::prompt::{Obstacle, PromptOutcome};
-use canopy_wire::verbs::{AwaitedPrompt, FindSession, ReportPresence};
+use canopy_wire::verbs::{AwaitedPrompt, ReportPresence};
 use uuid::Uuid;
 
 use crate::exit::Exit;
-use crate::output;
+use crate::{lookup, output};
 
 pub use printer::{Announcer, Printer};
 
@@ -36,7 +36,7 @@ impl Turn {
         // Ignore a failure: at worst, the person also gets a notification when the turn ends.
         let _ = control.call(&report).await;
         let for_a_person = !json && io::stdout().is_terminal();
-        let left = if for_a_person && tty::is_interactive(io::stdout()) {
+        let outcome = if for_a_person && tty::is_interactive(io::stdout()) {
             converse(
                 Terminal::open(io::stdout())?,
                 control.endpoint().clone(),
@@ -53,27 +53,26 @@ impl Turn {
             };
             plain::follow(self, control.endpoint(), printer).await?
         };
-        if let conversation::Exit::Turn(PromptOutcome::Ended(ending)) = &left {
-            // A person's transcript has already said why the turn ended.
-            turn::explain_ending(ending)
-                .filter(|_| !for_a_person)
-                .into_iter()
-                .for_each(output::note);
+        if let conversation::Exit::Turn(PromptOutcome::Ended(ending)) = &outcome {
+            // A person has already read in the transcript why the turn ended.
+            if !for_a_person && let Some(why) = turn::explain_ending(ending) {
+                output::note(why);
+            }
             // The remaining calls are optional, so they ignore failures and start no daemon.
             let mut control = Control::new(Endpoint::new(control.endpoint().home().clone()));
             // Report again, since the daemon that got the first report may have been replaced.
             let _ = control.call(&report).await;
             mention_background_work(&mut control, key).await;
         }
-        Ok(conclude(&left, key, for_a_person))
+        Ok(conclude(&outcome, key, for_a_person))
     }
 }
 
 /// Tells the person what to do next, and picks the exit code.
-pub fn conclude(left: &conversation::Exit, key: Uuid, for_a_person: bool) -> Exit {
+pub fn conclude(outcome: &conversation::Exit, key: Uuid, for_a_person: bool) -> Exit {
     use conversation::Exit::{Abandoned, Detached, Stopped, Turn};
     let key = short_key(key);
-    let (exit, next) = match left {
+    let (exit, next) = match outcome {
         Turn(PromptOutcome::Ended(ending)) => {
             let exit = match ending.stop_reason {
                 StopReason::EndTurn => Exit::DONE,
@@ -121,7 +120,7 @@ pub fn conclude(left: &conversation::Exit, key: Uuid, for_a_person: bool) -> Exi
 }
 
 async fn mention_background_work(control: &mut Control, key: Uuid) {
-    let row = control.call(&FindSession { query: key.to_string() }).await;
+    let row = lookup::by_key(control, key).await;
     if row.is_ok_and(|row| row.state == Activity::Background) {
         output::note(format!(
             "background tasks are still running; `canopy tasks {}` lists them",

@@ -1,4 +1,4 @@
-//! A turn whose output is piped, or that has no keyboard.
+//! Follows a turn without the interactive view, for when stdout is piped or there is no keyboard.
 //!
 //! Only Ctrl-C cancels. Any other end of this process leaves the turn running.
 
@@ -95,7 +95,7 @@ impl Stream {
             {
                 output::note(remark);
             }
-            // The text of a turn ahead of ours is no part of the reply.
+            // Leave the text of earlier prompts' turns out of the reply.
             if self.tracker.is_running() || !matches!(self.printer, Printer::Reply(_)) {
                 self.printer.print(event)?;
             }
@@ -111,8 +111,9 @@ impl Stream {
         if std::mem::replace(&mut self.cancelling, true) {
             return Some(Exit::Abandoned);
         }
-        let (mut control, key, reply_id) =
-            (Control::new(self.endpoint.clone()), self.key, self.tracker.reply_id().into());
+        let mut control = Control::new(self.endpoint.clone());
+        let key = self.key;
+        let reply_id = self.tracker.reply_id().into();
         self.calls.spawn(async move {
             (None, turn::withdraw_or_cancel(&mut control, key, reply_id).await)
         });
@@ -123,7 +124,8 @@ impl Stream {
         let request_id = self.popup.take()?.request_id().to_owned();
         let Some(answer) = answer else { return self.on_interrupt() };
         self.session_state.on_answer_sent(&request_id);
-        let (mut control, session) = (Control::new(self.endpoint.clone()), self.key.into());
+        let mut control = Control::new(self.endpoint.clone());
+        let session = self.key.into();
         self.calls.spawn(async move {
             (
                 Some(request_id.clone()),

@@ -6,10 +6,11 @@ use canopy_terminal::conversation;
 use canopy_terminal::turn;
 use canopy_wire::ErrorCode;
 use canopy_wire::prompt::PromptOutcome;
-use canopy_wire::verbs::{Cancel, Verb, WaitTurn};
+use canopy_wire::verbs::{Cancel, WaitTurn};
 use uuid::Uuid;
 
 use super::conclude;
+use crate::context::call_once_reachable;
 use crate::exit::Exit;
 use crate::output;
 
@@ -17,7 +18,7 @@ pub async fn reply(control: &mut Control, key: Uuid, reply_id: String, json: boo
     let wait = WaitTurn { session: key.into(), reply_id: Some(reply_id) };
     let settled = async {
         loop {
-            let reply = once_reachable(control, &wait).await.map_err(explained)?;
+            let reply = call_once_reachable(control, &wait).await.map_err(explain_lost_prompt)?;
             if let Some(outcome) = PromptOutcome::of_reply(&reply) {
                 return anyhow::Ok((reply, outcome));
             }
@@ -45,32 +46,11 @@ pub async fn reply(control: &mut Control, key: Uuid, reply_id: String, json: boo
     Ok(conclude(&conversation::Exit::Turn(outcome), key, false))
 }
 
-fn explained(error: anyhow::Error) -> anyhow::Error {
+fn explain_lost_prompt(error: anyhow::Error) -> anyhow::Error {
     match error.downcast_ref().and_then(canopy_client::Error::code) {
         Some(ErrorCode::UnknownReplyId) => anyhow::anyhow!(
             "the prompt that the relay held has expired or was refused; `canopy machines` says which"
         ),
         _ => error,
-    }
-}
-
-/// Calls a verb that waits, and keeps retrying while the machine is offline or the relay is down.
-pub async fn once_reachable<V: Verb>(control: &mut Control, wait: &V) -> Result<V::Result> {
-    let mut told = false;
-    loop {
-        match control.call(wait).await {
-            Err(error)
-                if matches!(
-                    error.code(),
-                    Some(ErrorCode::MachineOffline | ErrorCode::RelayDown)
-                ) =>
-            {
-                if !std::mem::replace(&mut told, true) {
-                    output::note(format!("still waiting: {error}"));
-                }
-                tokio::time::sleep(std::time::Duration::from_millis(500)).await;
-            }
-            outcome => return Ok(outcome?),
-        }
     }
 }

@@ -19,8 +19,8 @@ pub struct Launch {
     /// The binary's path with symlinks unresolved, because the daemon watches this path for
     /// upgrades.
     pub program: String,
-    /// Only variables that belong to no project. The rest of the installer's environment may hold a
-    /// project's secrets.
+    /// The service's environment. It has only variables that belong to no project, because the rest of the installer's
+    /// environment may hold a project's secrets.
     pub env: BTreeMap<&'static str, String>,
 }
 
@@ -64,7 +64,8 @@ impl Launch {
     }
 }
 
-/// XML can carry no control characters but these two.
+/// Converts a value for a service's file. It must be UTF-8, with no control characters but newline and tab, because XML
+/// cannot carry others.
 fn text(value: OsString) -> Result<String> {
     let fits = |text: &&str| !text.contains(|it: char| it.is_control() && !"\n\t".contains(it));
     let unfit = || anyhow!("a service's file cannot hold {value:?}; rename it to plain UTF-8");

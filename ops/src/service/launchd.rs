@@ -35,7 +35,7 @@ pub fn render(label: &str, home: &Home, launch: &Launch) -> Result<String> {
         ("KeepAlive", Dictionary::from_iter([("SuccessfulExit", false)]).into()),
         ("ThrottleInterval", 3.into()),
         ("ExitTimeOut", STOP_SECONDS.into()),
-        // A holder that has yet to leave the daemon's group must survive too.
+        // Don't kill the daemon's process group, which may have a holder that is still starting.
         ("AbandonProcessGroup", true.into()),
         // Any other process type slows the agents' builds.
         ("ProcessType", "Interactive".into()),
@@ -55,6 +55,7 @@ fn arguments_in(plist: &[u8]) -> Option<Value> {
     Value::from_reader(io::Cursor::new(plist)).ok()?.into_dictionary()?.remove("ProgramArguments")
 }
 
+/// Whether `plist` runs the same command as `launch`.
 pub fn runs(plist: &[u8], launch: &Launch) -> bool {
     arguments_in(plist) == Some(arguments(launch))
 }
@@ -68,7 +69,7 @@ pub fn program(plist: &[u8]) -> Option<PathBuf> {
 /// loads it.
 pub async fn load(service: &Service) -> io::Result<()> {
     unload_and_wait(service).await;
-    // Undoes an earlier `launchctl disable`. If that matters and fails, the next step says so.
+    // Undo any earlier `launchctl disable`. A failure is ignored, because `bootstrap` reports a disabled service.
     let _ = Launchd.run(&["enable", &service.target()]).await;
     bootstrap(service).await
 }

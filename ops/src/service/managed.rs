@@ -17,7 +17,8 @@ pub fn prevent_restart_loop(home: &Home, failure: Failure) -> Result<(), Failure
     let is_on_demand = Manager::of_this_service().is_none();
     let is_final = match failure {
         Failure::Settings(_) | Failure::AlreadyRunning(_) => true,
-        // A service tries again, since the disk may get room. On demand, the next command does that.
+        // An installed service keeps trying, since a full disk may get room. A daemon that was started on demand
+        // leaves that to the next command.
         Failure::File { .. } | Failure::System(_) => is_on_demand,
         Failure::Escalated(_) => false,
     };

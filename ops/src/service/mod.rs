@@ -106,7 +106,8 @@ async fn install(home: &Home, service: &Service, control: &mut Control) -> Resul
     Settings::load(&home.config_file())?;
     let text = render(home, service, &prepare(home, service.manager).await?)?;
     let path = &service.definition;
-    let (earlier, before) = (fs::read(path).ok(), probe(home).await?);
+    let old_definition = fs::read(path).ok();
+    let old_daemon = probe(home).await?;
     fs::create_dir_all(path.parent().unwrap_or(path))
         .and_then(|()| private::replace(path, text.as_bytes()))
         .map_err(|error| anyhow!("cannot write {}: {error}", path.display()))?;
@@ -116,13 +117,15 @@ async fn install(home: &Home, service: &Service, control: &mut Control) -> Resul
         Manager::Systemd => systemd::load(service).await,
     };
     if let Err(error) = loaded {
-        let _ = earlier.map_or_else(|| fs::remove_file(path), |it| private::replace(path, &it));
+        let _ =
+            old_definition.map_or_else(|| fs::remove_file(path), |it| private::replace(path, &it));
         bail!("{error}; {}", advice(service.manager));
     }
-    let daemon = match take_over(home, service, before.as_ref()).await {
+    let daemon = match take_over(home, service, old_daemon.as_ref()).await {
         Ok(daemon) => daemon,
         Err(error) => {
-            if before.is_some() {
+            // The old daemon may have been stopped for nothing, so start one again with a request.
+            if old_daemon.is_some() {
                 let _ = control.call(&DaemonStatus {}).await;
             }
             bail!("{} is installed, but {error}; {}", service.name, where_to_look(service));
@@ -148,14 +151,14 @@ async fn install(home: &Home, service: &Service, control: &mut Control) -> Resul
 async fn take_over(
     home: &Home,
     service: &Service,
-    before: Option<&DaemonInfo>,
+    old_daemon: Option<&DaemonInfo>,
 ) -> Result<DaemonInfo> {
     let (began, mut next_kick) = (Instant::now(), Instant::now());
     let mut last_kick = Ok(());
     while began.elapsed() < TAKEOVER_TIME {
         match probe(home).await? {
             Some(daemon)
-                if daemon.service.is_some() && before.is_none_or(|it| it.pid != daemon.pid) =>
+                if daemon.service.is_some() && old_daemon.is_none_or(|it| it.pid != daemon.pid) =>
             {
                 return Ok(daemon);
             }
@@ -163,8 +166,8 @@ async fn take_over(
                 stop_and_wait(home, &daemon, StopDaemon { sessions: false, restarting: true })
                     .await?;
             }
-            // Keep asking the manager to start it, since a daemon that still found the old one
-            // running has exited.
+            // Keep asking the manager to start the service, because its daemon exits at once if it finds the
+            // old daemon still running.
             None if next_kick <= Instant::now() => {
                 last_kick = service.kick().await;
                 next_kick = Instant::now() + Duration::from_secs(1);

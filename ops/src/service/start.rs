@@ -23,13 +23,13 @@ use crate::output;
 const START_TIME: Duration = Duration::from_secs(6);
 const LOCK_RETRY: Duration = Duration::from_millis(20);
 
-/// What it costs to do without launchd.
+/// Tells the user what is wrong with a daemon that launchd did not start.
 pub const WITHOUT_LAUNCHD: &str = "the daemon belongs to the app or the login that started it: quitting that may end every turn, and agents may lack the keychain, your SSH keys and protected folders";
 
 /// Asks for a daemon, and returns only if none has come. The caller drops this future once it has connected.
 pub fn ask_manager(home: Home) -> BoxFuture<'static, ()> {
     Box::pin(async move {
-        // Only a daemon that the command starts itself can report a mistake in the settings to it.
+        // With a mistake in the settings, let the command start the daemon itself, so that it can read the error.
         if Settings::load(&home.config_file()).is_err() {
             return;
         }
@@ -80,13 +80,13 @@ async fn start_installed(home: &Home, service: &Service) -> Result<()> {
     if service.manager == Manager::Launchd {
         let _lock = lock(home).await?;
         check_login().await?;
-        // The bundle goes with the data folder, if someone deletes that. launchd refuses a program other than the
-        // one that it loaded, so the service is loaded again.
+        // Deleting the data folder deletes the bundle too. launchd refuses a program other than the one that it
+        // loaded, so the service must be loaded again once the bundle has been rebuilt.
         if super::runs_this_binary(home, service)? && bundle::ensure(home).await? {
             launchd::load(service).await?;
         }
     }
-    // Asking again would not help a service that its manager does not know.
+    // If the manager does not seem to know the service, report the first failed start, since retrying would not help.
     if super::check(service).await.is_err() {
         service.kick().await?;
     }
@@ -112,7 +112,7 @@ async fn start_on_demand(home: &Home) -> Result<()> {
     // Only the command is compared, since each terminal has a slightly different environment.
     let is_current = std::fs::read(&job.definition).is_ok_and(|it| launchd::runs(&it, &launch));
     if is_new_bundle || !is_current || launchd::check(&job).await.is_err() {
-        // The old definition goes first, so that it is never taken for what launchd has loaded.
+        // Unload the job before replacing its file, so that the new file is never mistaken for what launchd has loaded.
         launchd::unload_and_wait(&job).await;
         private::replace(&job.definition, definition.as_bytes())?;
         launchd::bootstrap(&job).await?;
@@ -133,7 +133,8 @@ async fn check_login() -> Result<()> {
         .context("launchd cannot start the daemon, as when nobody is logged in at the Mac's screen")
 }
 
-/// Asks repeatedly, since a request to start does nothing, or fails, while the previous daemon is still exiting.
+/// Asks the manager again and again to start the service, since that does nothing, or fails, while the previous daemon
+/// is still exiting. It always ends in an error, because the caller drops this future once a daemon answers.
 async fn keep_kicking(service: &Service) -> Result<()> {
     let mut last_kick = Ok(());
     let kicking = async {

@@ -50,7 +50,7 @@ pub async fn menubar(args: Args, control: &mut Control) -> Result<Exit> {
 }
 
 async fn read(control: &mut Control) -> Result<(Vec<Row>, Vec<PendingRequest>)> {
-    let rows = lookup::everywhere(control, false).await?;
+    let rows = lookup::everywhere(control, false).await?.sessions;
     let pending = PendingRequests { machines: true, ..PendingRequests::default() };
     Ok((rows, control.call(&pending).await?.requests))
 }

@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep};
 use crate::exit::Exit;
 use crate::output;
 
-const LOOK_EVERY: Duration = Duration::from_millis(250);
+const POLL_INTERVAL: Duration = Duration::from_millis(250);
 /// How long someone whose device has just paired has to turn its notifications on.
 const TIME_TO_ALLOW: Duration = Duration::from_mins(5);
 
@@ -48,7 +48,7 @@ impl<'a> PairingWatch<'a> {
             if Instant::now() >= self.until || (self.open.is_empty() && self.paired.is_empty()) {
                 return Ok(self.give_up(Exit::TIMED_OUT));
             }
-            sleep(LOOK_EVERY).await;
+            sleep(POLL_INTERVAL).await;
         }
     }
 
