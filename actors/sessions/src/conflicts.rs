@@ -21,18 +21,22 @@ use uuid::Uuid;
 use crate::launch::{self, Planner, trust};
 use crate::registry::Registry;
 
-/// How long changes to sessions gather before anything is compared.
+/// The delay before each comparison, so that a burst of changes to sessions causes only one.
 const SETTLE: Duration = Duration::from_millis(500);
-/// How often git's files are looked at for a commit. That takes a `stat` of each.
+/// How often to check whether someone has committed or staged anything. A check costs a `stat` of a
+/// few files in each checkout's git folder.
 const LOOK_EVERY: Duration = Duration::from_secs(3);
-/// An edit by hand shows in none of those files, so the checkouts are compared this often anyway. A large repository
-/// is compared so much less often that this takes a hundredth of the time.
+/// How often the checkouts are compared even if nothing seems to have changed, since an edit by
+/// hand changes none of git's files. For a large repository the interval grows, so that comparing
+/// takes at most 1% of the time.
 const COMPARE_EVERY: Duration = Duration::from_secs(60);
 const MOST_CHECKOUTS: usize = 32;
 
-/// One repository's checkouts that have sessions, each with those sessions, the latest first.
+/// What is known of one repository without running git. The checkouts are compared again whenever
+/// this changes.
 #[derive(Clone, Default, PartialEq)]
 struct Repository {
+    /// The sessions in each checkout, the most recently active first.
     checkouts: BTreeMap<PathBuf, Vec<Member>>,
     /// The stamps of the files that git changes when it commits or stages something.
     stamps: Vec<Option<Stamp>>,
@@ -42,12 +46,16 @@ struct Repository {
 struct Member {
     key: Uuid,
     title: String,
+    /// How many turns have ended, and the total of their changes. This differs after each turn and
+    /// each undo.
     progress: (usize, Option<ChangeTotal>),
 }
 
+/// The result of a repository's latest comparison.
 struct Compared {
     repository: Repository,
     conflicts: Vec<(Uuid, Conflict)>,
+    /// When to compare again even if `repository` is unchanged.
     due: Instant,
 }
 
@@ -63,7 +71,8 @@ async fn watch(planner: Rc<Planner>, registry: Registry) {
         changes.mark_unchanged();
         let mut rows = registry.listed_rows();
         let is_any_open = rows.iter().any(|row| row.state != Activity::Closed);
-        // A stopped session's worktree still holds work that is to be merged.
+        // Include stopped sessions that have a worktree, because it may hold work that is still to
+        // be merged.
         if rows.iter().any(|row| row.worktree_branch.is_some())
             || known.values().any(|it| !it.conflicts.is_empty())
         {
@@ -135,7 +144,8 @@ async fn compare(planner: &Planner, repository: &Repository) -> Vec<(Uuid, Confl
         )
     };
     let places = Vec::from_iter(repository.checkouts.iter().map(place));
-    // The scratch folder has copies of untracked files, so it does not outlast the comparison.
+    // The scratch folder gets copies of untracked files, which may hold secrets, so it is deleted
+    // after each comparison.
     let scratch = planner.config.home.data().join("scratch/conflicts");
     let found =
         conflicts::find(&places, launch::is_trusted(planner, &places[0]).await, &scratch).await;

@@ -44,7 +44,8 @@ pub async fn open(
     canopy_mac::folders::check_access(&cwd).await?;
     let cwd = off_thread(move || canopy_workspace::existing_folder(&cwd)).await?;
     let mut variables = terminal_variables(env.as_ref());
-    // The shell is the person's, so it must not look like one of an agent's processes.
+    // Unset the session variable. It marks an agent's processes, and this shell belongs to the
+    // user.
     variables.push((Environment::SESSION.into(), None));
     variables.push((Environment::SHELL_OF.into(), Some(key.to_string())));
     variables.push(("PWD".into(), Some(cwd.display().to_string())));

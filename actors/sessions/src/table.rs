@@ -37,7 +37,7 @@ pub(crate) struct Contents {
     pub reaped: Vec<Uuid>,
     /// The sessions that were most recently removed, the latest first.
     pub removed: Vec<Uuid>,
-    /// The changes that each session's own will not merge with.
+    /// For each session, the other sessions and the branches that its changes conflict with.
     pub conflicts: HashMap<Uuid, Vec<Conflict>>,
     /// The position in line of each session that waits to be admitted.
     pub positions: HashMap<Uuid, usize>,
@@ -149,7 +149,8 @@ impl Table {
         let position =
             contents.positions.get(&row.key).copied().unwrap_or(contents.positions.len() + 1);
         row.waiting = row.waiting.map(|waiting| Waiting { position, ..waiting });
-        // A stopped session's row is kept, and must not show settings that have changed since.
+        // Leave the budget out of a stopped session's row. That row is cached, so it would go on
+        // showing settings that have since changed.
         if let Some(session) = handle.session().filter(|_| row.state != Activity::Closed) {
             let limits = &settings.limits;
             row.budget_usd =

@@ -18,6 +18,7 @@ const ONLY_CONVERSATION: &str =
     "nothing was changed, and you can still undo the conversation alone";
 const MOST_NAMED: usize = 20;
 
+/// One request to undo or redo turns of `session`.
 pub struct Undoing<'a> {
     pub planner: &'a Planner,
     pub registry: &'a Registry,
@@ -34,7 +35,8 @@ struct Plan {
 }
 
 impl Undoing<'_> {
-    /// Returns the report, and the id of the prompt that was gone back to.
+    /// Plans the undo or redo and, unless it is a preview, carries it out. Returns the report, and
+    /// the id of the earliest prompt that the undo takes out of the conversation.
     pub async fn run(&self, ask: Undo) -> Result<(UndoReport, Option<String>), Refusal> {
         self.session.check_rewind()?;
         let version = self.session.undo_version();
@@ -190,7 +192,8 @@ impl Undoing<'_> {
         Ok(plan)
     }
 
-    /// Works out the changeset that takes these back, and adds to `remarks` what it cannot.
+    /// Works out the changeset that reverses the changesets `ids`. Whatever cannot be reversed is
+    /// described in `remarks`.
     async fn reversal(
         &self,
         ids: Vec<Seq>,
@@ -210,7 +213,8 @@ impl Undoing<'_> {
         let root = match &roots[..] {
             [] => return Ok(Changeset::default()),
             [root] if root.is_dir() => root.clone(),
-            // The session's folder has been moved.
+            // The checkout is no longer where the changesets say, so the session's folder has been
+            // moved.
             [_] => checkout(&self.session).await?,
             _ => {
                 return Err(ErrorCode::CannotUndo.because(
@@ -264,7 +268,7 @@ impl Undoing<'_> {
     }
 }
 
-/// The changesets of these prompts that have not been taken back, in the order in which they happened.
+/// Returns the ids of these prompts' changesets that have not been undone, the earliest first.
 async fn changesets_in_force(session: &Session, prompts: &[&str]) -> Result<Vec<Seq>, Refusal> {
     checkout(session)
         .await
@@ -300,7 +304,8 @@ async fn reverse(
     })
 }
 
-/// In a copy of the session's checkout at `root`, puts each file that the turns from `first` on have changed back as it was.
+/// Reverses the file changes of the turns from the prompt `first` on. This acts on a copy of the
+/// session's checkout at `root`, and leaves the session's own files alone.
 pub async fn restore_in_copy(
     planner: &Planner,
     session: &Session,

@@ -1,4 +1,5 @@
-//! The lasting part of a store: its changesets, and a git repository of its own with the contents that they name.
+//! The permanent part of a store: its changesets, and a git repository that holds the contents of
+//! their files.
 
 use std::fs;
 use std::io::{self, Write};
@@ -30,12 +31,13 @@ impl Store {
         Ok(serde_json::from_slice(&fs::read(self.folder.join(CHANGESETS).join(name))?)?)
     }
 
-    /// Copies both versions of each file of a changeset between two recent snapshots into the store's repository.
-    /// Returns what [`Self::commits`] does.
+    /// Copies the old and new contents of each changed file into the store's repository, and
+    /// returns the same commits as [`Self::commits`]. The changeset must come from two snapshots
+    /// that are still in the store.
     pub fn keep_contents(&self, changeset: &Changeset) -> io::Result<[String; 2]> {
         let (mut contents, mut elsewhere) = (Contents::new(), Vec::new());
         for id in ids_of(&changeset.files) {
-            // A power cut may have left a copy incomplete.
+            // Check the copy's hash, because a power cut may have left it incomplete.
             match fs::read(self.folder.join(COPIES).join(id.to_string()))
                 .ok()
                 .filter(|it| ObjectId::of(it) == id)
@@ -64,11 +66,14 @@ impl Store {
         self.import(changeset, &contents)
     }
 
-    /// Returns two commits of [`Self::repository`], which have the changed files before and after, for git to compare.
+    /// Returns two commits of [`Self::repository`] for git to compare. The first has the changed
+    /// files as they were before, and the second as they were after.
     pub fn commits(&self, changeset: &Changeset) -> io::Result<[String; 2]> {
         self.import(changeset, &Contents::new())
     }
 
+    /// Adds `contents` to the store's repository, with the two commits that [`Self::commits`]
+    /// describes.
     pub(crate) fn import(
         &self,
         changeset: &Changeset,
@@ -96,7 +101,8 @@ impl Store {
                     String::from_iter(change.name.iter().map(|byte| format!("\\{byte:03o}")));
                 writeln!(stream, "M {} {} \"{quoted}\"", git_mode(version), version.id)?;
             }
-            // The branch is deleted again, so that git writes no ref. Nothing collects this repository's garbage.
+            // Reset the scratch branch, so that git writes no ref. The commits stay, because
+            // garbage is never collected in this repository.
             write!(stream, "\nget-mark :{mark}\nreset refs/heads/scratch\n\n")?;
         }
         let mut import = self.own_git();
@@ -128,6 +134,7 @@ impl Store {
         Ok(contents)
     }
 
+    /// Prepares git for the store's own repository, ignoring the user's configuration.
     pub(crate) fn own_git(&self) -> Command {
         let mut git = self.git(&self.repository(), &["--git-dir=."]);
         git.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);

@@ -14,14 +14,15 @@ use crate::{LARGEST_FILE, as_path, as_text};
 
 const MOST_NAMED: usize = 10;
 
-/// A changeset is stored for as long as its session, so every later release must read it.
+/// The changes between two states of a checkout. A changeset is stored for as long as its session
+/// exists, so every later release must be able to read this format.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Changeset {
     pub root: PathBuf,
     pub(crate) files: Vec<Change>,
     pub(crate) new_folders: Vec<Bytes>,
     pub(crate) gone_folders: Vec<Bytes>,
-    /// Each thing that happened too and cannot be taken back, as a phrase.
+    /// A phrase for each other change that was noticed and cannot be undone, such as a commit.
     pub lasting: Vec<String>,
 }
 
@@ -34,8 +35,9 @@ pub(crate) struct Change {
 }
 
 impl Changeset {
-    /// Compares two snapshots. With `until`, the second came too late for the end of the work, and a file that was
-    /// changed after that time is left out, since someone else may have changed it.
+    /// Compares two snapshots. If `after` was taken well after the work ended, `until` gives the
+    /// time of that end. Files that changed later are then left out, since someone else may have
+    /// changed them.
     pub fn between(before: &Snapshot, after: &Snapshot, until: Option<Millis>) -> Self {
         let is_late =
             |entry: &Entry| until.is_some_and(|it| entry.stat.changed_at / 1_000_000 > it as i64);
@@ -66,7 +68,8 @@ impl Changeset {
                 });
             }
         }
-        // A snapshot does not list a large folder in which only ignored files are left, so the disk is asked about those.
+        // A file that is missing from `after` may be inside a large ignored folder, whose contents
+        // a snapshot does not list. In that case, check on disk that the file is really gone.
         let is_absent = |name: &[u8]| {
             !after.may_hide(name)
                 || unless_gone(after.root.join(as_path(name)).symlink_metadata())
@@ -146,15 +149,16 @@ impl Changeset {
         Self { root, files: files.into_values().collect(), ..Self::default() }
     }
 
-    /// Drops the files of a combination that have ended as they began.
+    /// Drops the files that are the same before and after, as can happen in a combined changeset.
     pub fn net(mut self) -> Self {
         self.files.retain(|it| it.before != it.after);
         self
     }
 }
 
-/// Returns a test of whether a file under a new name existed before, at a place that the snapshot does not cover. Deleting
-/// such a file would lose the only copy.
+/// Returns a function that tells whether a seemingly new file was moved from a place that the
+/// snapshot `before` does not cover. An undo must not delete such a file, because it has no copy of
+/// it.
 fn newcomer_test(before: &Snapshot) -> impl Fn(Stat) -> bool {
     let left_out: HashSet<_> = before.left_out.iter().map(|(_, stat)| stat.identity()).collect();
     let covered =
@@ -166,7 +170,8 @@ fn newcomer_test(before: &Snapshot) -> impl Fn(Stat) -> bool {
     }
 }
 
-/// The folders that `one` has and that `other` is known to lack. A folder of ignored files is not among them.
+/// Returns the folders that `one` has and that `other` is known to lack, apart from those that hold
+/// ignored files.
 fn folders_only_in(one: &Snapshot, other: &Snapshot) -> Vec<Bytes> {
     let is_absent =
         |name: &&Bytes| other.folders.binary_search(name).is_err() && !other.may_hide(name);
@@ -176,6 +181,7 @@ fn folders_only_in(one: &Snapshot, other: &Snapshot) -> Vec<Bytes> {
     one.folders.iter().filter(is_absent).filter(has_no_left_out).cloned().collect()
 }
 
+/// Returns `what` followed by the first few of `names`, or `None` if there are no names.
 fn named<'a>(what: &str, mut names: impl Iterator<Item = &'a Bytes>) -> Option<String> {
     let mut shown = Vec::from_iter(names.by_ref().take(MOST_NAMED).map(|name| as_text(name)));
     if let more @ 1.. = names.count() {

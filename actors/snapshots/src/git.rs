@@ -1,4 +1,7 @@
 //! The few git commands that snapshots need. None of them runs a program that a repository names.
+//!
+//! The workspace crate has its own way to run git, which is asynchronous and can reach an SSH host.
+//! This one blocks, because it also runs in Claude's hooks, where there is no runtime.
 
 use std::collections::HashMap;
 use std::io::{self, Write};
@@ -41,7 +44,7 @@ pub(crate) fn run(mut git: Command, input: &[u8]) -> io::Result<Bytes> {
     let stdin = child.stdin.take().filter(|_| !input.is_empty());
     let output = std::thread::scope(|scope| {
         if let Some(mut stdin) = stdin {
-            // If git stops reading, its own message says why.
+            // Ignore a write error. If git stops reading, its stderr says why.
             scope.spawn(move || stdin.write_all(input));
         }
         child.wait_with_output()
@@ -55,7 +58,7 @@ pub(crate) fn run(mut git: Command, input: &[u8]) -> io::Result<Bytes> {
     Ok(output.stdout.into())
 }
 
-/// Has `git` read these blobs, and returns those that it has.
+/// Reads the blobs `ids` with `git`. Any that its repository lacks are left out of the result.
 pub(crate) fn read_blobs(mut git: Command, ids: &[ObjectId]) -> io::Result<Contents> {
     let mut contents = Contents::new();
     if ids.is_empty() {

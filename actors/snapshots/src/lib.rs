@@ -30,8 +30,9 @@ pub use restore::Collisions;
 pub use scan::{LARGEST_FILE, checkout_of};
 pub use snapshot::Snapshot;
 
-/// The first argument that has `canopy` take one snapshot and exit. The session's folder in the data folder and its
-/// working folder follow. Claude's hooks keep this command for as long as they run, so it must not change.
+/// The subcommand with which `canopy` takes one snapshot and exits. Its arguments are the session's
+/// folder within the data folder, and the session's working folder. A running Claude keeps this
+/// command in its hooks across upgrades, so it must never change.
 pub const HOOK: &str = "take-snapshot";
 
 /// One session's snapshots and changesets.
@@ -69,7 +70,7 @@ fn as_text(name: &[u8]) -> String {
     String::from_utf8_lossy(name).into()
 }
 
-/// The folders that `name` is in, from the outermost.
+/// Returns the paths of the folders that contain `name`, the outermost first.
 fn folders_above(name: &[u8]) -> impl Iterator<Item = &[u8]> {
     (0..name.len()).filter(|end| name[*end] == b'/').map(|end| &name[..end])
 }
@@ -79,7 +80,8 @@ pub fn hook() -> io::Result<()> {
     let mut args = std::env::args_os().skip(2).map(PathBuf::from);
     let (session_folder, folder) =
         args.next().zip(args.next()).ok_or(io::ErrorKind::InvalidInput)?;
-    // Claude runs a hook in its shell's folder, which counts only if Claude has entered a worktree of its own.
+    // Claude runs a hook in the current folder of its shell, which can be anywhere. Use that folder
+    // only if it is in a worktree that Claude made. Otherwise use the session's working folder.
     let is_entered =
         |root: &PathBuf| root.parent().is_some_and(|it| it.ends_with(".claude/worktrees"));
     let entered =

@@ -1,4 +1,4 @@
-//! Takes changesets back, and keeps whatever else has changed since.
+//! Reverses changesets, and keeps any other edits that have been made since.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs::{self, Permissions};
@@ -15,25 +15,28 @@ use crate::scan::unless_gone;
 use crate::snapshot::{ObjectId, Version, read_content};
 use crate::{Store, as_path, as_text, folders_above};
 
-/// The name under which a file is written before it takes its place.
+/// The temporary name under which a file is written before it is renamed into place.
 const DRAFT: &str = ".canopy-restoring";
 
-/// The files that have changed since in a way that cannot be told from what is to be taken back.
+/// The files that cannot be restored, because later edits overlap the changes that were to be
+/// reversed.
 #[derive(Debug, PartialEq)]
 pub struct Collisions(pub Vec<String>);
 
 /// What is at a file's path now.
 #[derive(Clone, Copy, PartialEq)]
 enum Present {
-    /// A version of the file, or nothing. A folder counts as nothing, since it may be on its way out.
+    /// A version of the file, or `None` if there is no file. A folder also counts as `None`, since
+    /// the reversal may remove it.
     Known(Option<Version>),
     /// Something that no snapshot would cover, such as a file that has grown too large.
     Other,
 }
 
 impl Store {
-    /// Works out the changeset that takes back these, which are in the order in which they happened. The checkout at
-    /// `root` is only read. The result's contents are kept, so that it can be applied, and taken back in turn.
+    /// Works out the changeset that reverses `changesets`, which are ordered earliest first. This
+    /// does not change the checkout at `root`. The contents of the result's files are stored, so
+    /// that it can be applied and later reversed too.
     pub fn plan_reversal(
         &self,
         root: &Path,
@@ -41,6 +44,7 @@ impl Store {
     ) -> io::Result<Result<Changeset, Collisions>> {
         let mut contents = self.contents(changesets.iter().flat_map(|it| &it.files))?;
         let (mut plan, mut collisions) = (BTreeMap::<&Bytes, Change>::new(), BTreeSet::new());
+        // Whether each folder should exist after the reversal.
         let mut folders = BTreeMap::new();
         for changeset in changesets.iter().rev() {
             for change in &changeset.files {
@@ -95,7 +99,8 @@ impl Store {
         Ok(Ok(reversal))
     }
 
-    /// Returns what a file that is `now` becomes without `change`, or `None` if the two collide.
+    /// Reverses `change` in a file whose current version is `now`. Returns `None` if a later edit
+    /// collides with the change, and `Some(None)` if the file is to be deleted.
     fn reversed(
         &self,
         change: &Change,
@@ -122,12 +127,17 @@ impl Store {
         Ok(id.map(|id| Some(Version { mode, id })))
     }
 
-    /// Applies to the first content whatever leads from the second to the third. Returns `None` on a conflict.
-    fn merge(&self, ids: [ObjectId; 3], contents: &mut Contents) -> io::Result<Option<ObjectId>> {
+    /// Makes a three-way merge: applies the changes from `base` to `theirs` to the content `ours`.
+    /// Returns `None` on a conflict.
+    fn merge(
+        &self,
+        [ours, base, theirs]: [ObjectId; 3],
+        contents: &mut Contents,
+    ) -> io::Result<Option<ObjectId>> {
         let scratch = tempfile::tempdir_in(&self.folder)?;
         let mut merge = self.own_git();
         merge.args(["merge-file", "--stdout"]);
-        for id in ids {
+        for id in [ours, base, theirs] {
             let file = scratch.path().join(id.to_string());
             fs::write(&file, &contents[&id])?;
             merge.arg(file);
@@ -138,8 +148,9 @@ impl Store {
         Ok(Some(id))
     }
 
-    /// Makes a changeset's changes, which is safe to repeat. A file that is neither as the changeset found it nor as it
-    /// leaves it is not touched. Returns a phrase for each file that was not changed, with the reason.
+    /// Applies a changeset to its checkout, which is safe to repeat. A file that matches neither
+    /// its old nor its new version is skipped. Returns the name of each skipped file, with the
+    /// reason.
     pub fn apply(&self, changeset: &Changeset) -> io::Result<Vec<String>> {
         let (root, contents) = (&changeset.root, self.contents(&changeset.files)?);
         let mut skipped = Vec::new();
@@ -151,8 +162,10 @@ impl Store {
                 crash::point("undo.file");
             }
         };
+        // Delete files first and write files last, because a file may replace a folder or the
+        // reverse.
         change_all(true);
-        // A folder that has gained other files stays.
+        // Ignore errors, so that a folder which has gained other files stays.
         for name in changeset.gone_folders.iter().rev().filter(|name| is_real_folder(root, name)) {
             let _ = fs::remove_dir(root.join(as_path(name)));
         }
@@ -207,7 +220,8 @@ fn remove_empty_folders(path: &Path) -> io::Result<()> {
 /// Reads what is at `name`, and adds its content to `contents`.
 fn look(root: &Path, name: &[u8], contents: &mut Contents) -> io::Result<Present> {
     let path = root.join(as_path(name));
-    // A symlink in place of a folder leads somewhere else, perhaps out of the checkout.
+    // Treat the file as absent if one of its parent folders is now a symlink, which may lead out of
+    // the checkout.
     let found =
         if is_below_file(root, name) { None } else { unless_gone(path.symlink_metadata())? };
     let Some(found) = found.filter(|it| !it.is_dir()) else { return Ok(Present::Known(None)) };
@@ -240,7 +254,8 @@ fn is_real_folder(root: &Path, name: &[u8]) -> bool {
         && root.join(as_path(name)).symlink_metadata().is_ok_and(|it| it.is_dir())
 }
 
-/// Whether a file that is to stay keeps `name` from being written: one in place of its folder, or in a folder in its place.
+/// Whether a file that the reversal keeps prevents `name` from being written. Either that file is
+/// where a parent folder of `name` should be, or `name` is now a folder that contains it.
 fn is_blocked(root: &Path, name: &[u8], is_deleted: impl Fn(&[u8]) -> bool + Copy) -> bool {
     match folders_above(name).find(|folder| is_file_or_link(root, folder)) {
         Some(in_the_way) => !is_deleted(in_the_way),

@@ -1,4 +1,5 @@
-//! Takes a snapshot. git says which files count, and a walk of the checkout finds which of them have changed.
+//! Takes a snapshot. git lists the files to include, which are those that it does not ignore. A
+//! walk of the checkout then finds which of them have changed since the last snapshot.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -22,7 +23,8 @@ const MOST_FILES: usize = 1_000_000;
 pub(crate) const MOST_COPIED: u64 = 512 << 20;
 /// The clock that stamps files lags behind the real one by less than this many nanoseconds.
 pub(crate) const CLOCK_TICK: i64 = 20_000_000;
-/// A folder with no file that counts is noted as a whole if it holds more than this many things.
+/// If a folder has no listed files and more entries than this, the snapshot records only the folder
+/// itself and not its entries.
 const SMALL_FOLDER: usize = 64;
 /// Fewer folders than this are not worth another thread.
 const FOLDERS_PER_THREAD: usize = 16;
@@ -68,7 +70,8 @@ impl Store {
                 "the checkout has over {MOST_FILES} files that git does not ignore"
             )));
         }
-        // This is checked before anything is copied, so that a folder of data does not fill the disk.
+        // Check the size of the untracked files before copying any, so that a folder of data does
+        // not fill the disk.
         let untracked = listed.iter().filter(|(_, staged_id)| staged_id.is_empty());
         let sizes = untracked
             .filter_map(|(name, _)| Some(root.join(as_path(name)).symlink_metadata().ok()?.len()));
@@ -103,7 +106,8 @@ impl Store {
         } else if snapshot.time != last.time {
             fs::hard_link(self.snapshot_file(last.time), self.snapshot_file(snapshot.time))?;
         }
-        // After the clock was set back, a snapshot from the future would pass for the latest.
+        // Delete snapshots that are dated later than this one. They exist if the clock was set
+        // back, and would be mistaken for the latest.
         times
             .iter()
             .filter(|time| **time > snapshot.time)
@@ -119,7 +123,8 @@ fn too_much_to_copy() -> io::Error {
     ))
 }
 
-/// A file that counts, and the id of the blob that is staged for it, which is empty if it is untracked.
+/// The name of a file that git lists, and the id of its staged blob. The id is empty for an
+/// untracked file.
 type Listed<'a> = (&'a [u8], &'a [u8]);
 
 /// Parses the output of `git ls-files`. Returns its files sorted by name, and a hash of what is staged.
@@ -203,7 +208,8 @@ impl Scan<'_> {
         Ok(all)
     }
 
-    /// Notes what is in `folder`, and adds to `below` its subfolders that have files which count.
+    /// Records the entries of `folder` in `found`, and adds to `below` each subfolder that contains
+    /// listed files.
     fn visit(&self, folder: &Bytes, found: &mut Found, below: &mut Vec<Bytes>) -> io::Result<()> {
         let path = self.root.join(as_path(folder));
         let items = match fs::read_dir(&path) {
@@ -254,7 +260,8 @@ impl Scan<'_> {
         Ok(())
     }
 
-    /// Returns a listed file's entry, or `None` if its content cannot be had.
+    /// Returns a listed file's entry, or `None` if the file is unreadable, too large or not a
+    /// regular file or symlink.
     fn entry(
         &self,
         (name, staged_id): Listed,
@@ -263,7 +270,9 @@ impl Scan<'_> {
         has_read: &mut bool,
     ) -> io::Result<Option<Entry>> {
         let stat = Stat::from(metadata);
-        // A file that changed in the same tick of the clock as it was read may have changed again unnoticed.
+        // Reuse the last entry only if the file's change time is at least one clock tick before the
+        // last scan. Otherwise the file may have changed again with the same time. A time in whole
+        // seconds suggests a file system whose tick is as long as 2 s.
         let tick = if stat.changed_at % 1_000_000_000 == 0 { 2_000_000_000 } else { CLOCK_TICK };
         let is_current = |last: &&Entry| {
             last.stat == stat && stat.changed_at.saturating_add(tick) < self.last.read_at
@@ -292,8 +301,8 @@ impl Scan<'_> {
         Ok(Some(Entry { name: self.listing.slice_ref(name), stat, id, is_copied }))
     }
 
-    /// Notes a folder that has no file which counts. Only if all that it holds is known can a file that appears in it
-    /// later be told from one that was there.
+    /// Records a folder that contains no listed files. Its entries are recorded too if there are
+    /// few, so that a file which appears in it later can be recognized as new.
     fn note_unlisted(&self, name: Bytes, metadata: &fs::Metadata, found: &mut Found) {
         let mut inside = Found::default();
         match self.list_small(name.clone(), &mut inside) {
@@ -302,6 +311,8 @@ impl Scan<'_> {
         }
     }
 
+    /// Records everything below `folder` as left out. Returns `None` if there is too much, if
+    /// something is unreadable, or if the folder holds a repository.
     fn list_small(&self, folder: Bytes, found: &mut Found) -> Option<()> {
         found.folders.push(folder.clone());
         for item in fs::read_dir(self.root.join(as_path(&folder))).ok()? {
@@ -330,6 +341,7 @@ pub(crate) fn below_prefix<'a, T>(
     &rest[..rest.partition_point(|it| name(it).starts_with(prefix))]
 }
 
+/// Turns the error for a path that does not exist into `None`.
 pub(crate) fn unless_gone<T>(outcome: io::Result<T>) -> io::Result<Option<T>> {
     match outcome {
         Err(error)

@@ -21,7 +21,8 @@ pub(crate) const RECENT: &str = "recent";
 /// The folder of the contents that the recent snapshots need and the repository lacks, each named by its id.
 pub(crate) const COPIES: &str = "copies";
 pub(crate) const SCAN_LOCK: &str = "scan.lock";
-/// The start of a snapshot's file. A file that starts otherwise is another release's, and counts as missing.
+/// The first bytes of a snapshot's file. A file that starts differently was written by another
+/// release, and is treated as missing.
 const FORMAT: &[u8] = b"canopy snapshot 1\n";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -36,7 +37,8 @@ pub struct Snapshot {
     pub(crate) head: Bytes,
     /// A hash of what was staged.
     pub(crate) staged: u64,
-    /// This list and the next two are sorted by name, which is the path from `root`.
+    /// The files that the snapshot covers. This list, `left_out` and `folders` are sorted by name,
+    /// which is the path from `root`.
     pub(crate) files: Vec<Entry>,
     /// Whatever else existed: files that are ignored or too large, and large folders of such files.
     pub(crate) left_out: Vec<(Bytes, Stat)>,
@@ -52,7 +54,7 @@ pub(crate) struct Entry {
     pub is_copied: bool,
 }
 
-/// What shows, without reading a file, that it has not changed.
+/// A file's metadata. If it is unchanged, the file need not be read again.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Stat {
     pub mode: u32,
@@ -93,7 +95,7 @@ impl Version {
 }
 
 impl Stat {
-    /// What a file keeps when it is moved.
+    /// Returns the inode and the creation time, which identify a file even after it has been moved.
     pub fn identity(self) -> (u64, i64) {
         (self.inode, self.created_at)
     }
@@ -109,7 +111,7 @@ impl Entry {
     }
 }
 
-/// The name that git gives a blob with some content.
+/// The SHA-1 hash by which git names a blob.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct ObjectId([u8; 20]);
 
@@ -179,7 +181,8 @@ impl Store {
         Some(Snapshot { time, ..postcard::from_bytes(saved.strip_prefix(FORMAT)?).ok()? })
     }
 
-    /// Saves a snapshot without syncing it. After a power cut it may be unreadable, and its turn then has none.
+    /// Saves a snapshot without syncing it. After a power cut the file may be unreadable, and the
+    /// turn that needed it then cannot be undone.
     pub(crate) fn save_snapshot(&self, snapshot: &Snapshot) -> io::Result<()> {
         let content = postcard::to_extend(snapshot, FORMAT.to_vec()).map_err(io::Error::other)?;
         write_whole(&self.snapshot_file(snapshot.time), &content)
@@ -197,7 +200,8 @@ impl Store {
         let _ = self.forget_copies();
     }
 
-    /// Deletes the copies that no snapshot needs, once they take enough space to be worth reading the snapshots for.
+    /// Deletes the copies that no snapshot needs. This has to read every snapshot, so it does
+    /// nothing while the copies take little space.
     fn forget_copies(&self) -> io::Result<()> {
         const WORTHWHILE: u64 = 64 << 20;
         let copies = Vec::from_iter(self.folder.join(COPIES).read_dir()?.flatten());
@@ -225,7 +229,7 @@ impl Store {
     }
 }
 
-/// Writes a private file that no reader sees in part.
+/// Writes a private file atomically, without syncing it.
 pub(crate) fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     draft.write_all(content)?;

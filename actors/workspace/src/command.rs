@@ -26,12 +26,12 @@ const MOST_OUTPUT: usize = 12_000;
 
 pub struct Configured {
     pub line: CommandLine,
-    /// A command runs the repository's own scripts. So it needs trust, unless the user configured it for exactly
-    /// this repository.
+    /// Whether the repository must be trusted. A command usually runs the repository's own scripts,
+    /// so this is true unless the user configured the command for exactly this repository.
     pub needs_trust: bool,
 }
 
-/// Finds the command for `repository`, which is that of the closest folder at or above it.
+/// Finds the command that is configured for `repository`, or else for the closest folder above it.
 pub async fn find(
     commands: &BTreeMap<Folder, CommandLine>,
     place: &Place,

@@ -15,8 +15,8 @@ const MOST_NAMED: usize = 20;
 /// How many bytes of a checkout's untracked files are compared. The largest files are left out first.
 const MOST_UNTRACKED: u64 = 32 << 20;
 
-/// The files over which the checkout `one` conflicts with `other`, or with the main branch. The numbers are places in
-/// the list that was given.
+/// The files in which the checkout `one` conflicts with another checkout or with the main branch. A
+/// checkout is given by its index in the list that was passed to [`find`].
 pub struct Found {
     pub one: usize,
     pub other: Other,
@@ -28,7 +28,8 @@ pub enum Other {
     Branch(String),
 }
 
-/// A commit, and the files in which it differs from where it left the main branch.
+/// A commit of one checkout's files, and the files that the checkout has changed since it diverged
+/// from the main branch.
 struct State {
     place: usize,
     commit: String,
@@ -70,7 +71,8 @@ pub async fn find(
         found.push(Found { one: one.place, other: Other::Branch(main_name.into()), files });
         for other in states[..count].iter().filter(|it| !it.changed.is_disjoint(&one.changed)) {
             let mut files = conflicting(&git, &one.commit, &other.commit).await?;
-            // A conflict with what one of them has merged from the main branch is not the two sessions'.
+            // Keep only the files that both checkouts changed themselves. Any other conflict comes
+            // from changes that one of them has merged from the main branch.
             files.retain(|name| one.changed.contains(name) && other.changed.contains(name));
             found.push(Found { one: one.place, other: Other::Checkout(other.place), files });
         }
@@ -103,7 +105,8 @@ async fn with_scratch<'a>(
 /// Makes a commit of the checkout's present files.
 async fn commit_files(place: &Place, trusted: bool, scratch: &Path) -> Result<String, Refusal> {
     let (mut git, index) = (with_scratch(place, trusted, scratch).await?, scratch.join("index"));
-    // The copy keeps its time, by which git judges which entries may be stale.
+    // Copy the index with its modification time, because git uses that time to judge which entries
+    // are stale.
     let original = head::git_dir(&place.folder).join("index");
     git.finish(git.exec_program(&[
         "cp",

@@ -27,7 +27,8 @@ pub struct Exec<'a> {
     /// the daemon dies.
     pub lock: Option<File>,
     pub time_limit: Duration,
-    /// Whether the program runs to its end even if nobody waits for it any more, as one must that changes a checkout.
+    /// Whether the program keeps running if its caller is cancelled. Set this for a program that
+    /// changes a checkout, which must not be killed halfway.
     pub must_finish: bool,
 }
 

@@ -19,8 +19,8 @@ const WALK: &str = r"find . -maxdepth 12 \( -name '.?*' -o -name node_modules \)
 /// A folder with fewer files than this is listed anew for every query, which is quick and shows a new file at once.
 const FILES_WORTH_KEEPING: usize = 2000;
 
-/// A large folder's listing is kept for this many times as long as it took to make, so that listing takes only a
-/// small share of the time that someone spends typing.
+/// A large folder's listing is cached for this many times as long as it took to make. Listing then
+/// takes only a small share of the time while someone types a query.
 const KEPT_FOR: u32 = 20;
 
 /// The recent listings, by host and folder.

@@ -185,7 +185,8 @@ impl<'a> Git<'a> {
             .into())
     }
 
-    /// The names that a command prints with `-z`, without repeats.
+    /// Runs a command that prints NUL-terminated names, and returns the names without consecutive
+    /// repeats.
     pub async fn names(&self, args: &[&str]) -> Result<Vec<String>, Refusal> {
         let mut names = Vec::from_iter(
             fields(&self.run(args).await?.stdout).map(|it| String::from_utf8_lossy(it).into()),
@@ -194,8 +195,8 @@ impl<'a> Git<'a> {
         Ok(names)
     }
 
-    /// Stages every change and every new file but those in `except`. `git add` would look into submodules, and so run
-    /// the programs that their configs name.
+    /// Stages every change and every new file, except the files in `except`. This avoids `git add`,
+    /// which would look into submodules and so run the programs that their configs name.
     pub async fn stage_all(&self, except: &HashSet<String>) -> Result<(), Refusal> {
         // Deletions go first, since a folder or a symlink may have taken the place of what was deleted.
         let deleted =
@@ -229,7 +230,8 @@ impl<'a> Git<'a> {
         Ok(())
     }
 
-    /// The files that git neither tracks nor ignores, with what `stat` says of them. A repository among them ends in `/`.
+    /// Returns the files that git neither tracks nor ignores, with their metadata. A nested
+    /// repository is listed as one name that ends in `/`.
     pub async fn untracked(&self) -> Result<Vec<(String, Metadata)>, Refusal> {
         let (names, folder) = (
             self.names(&["ls-files", "-z", "--others", "--exclude-standard"]).await?,
@@ -291,7 +293,8 @@ fn safe_overrides(listing: &[u8]) -> Option<Vec<(String, String)>> {
         let stays_empty = key.ends_with(".helper") || *key == "core.fsmonitor";
         let own = users.iter().rfind(|(_, (it, _))| it == key && !stays_empty);
         let usual = USUAL_PROGRAMS.iter().find(|(it, _)| it == key);
-        // An empty merge driver would succeed, and so drop the other side's changes. This one reports a conflict.
+        // Replace a merge driver with `false`, which reports a conflict. An empty driver would
+        // succeed, and so drop the other side's changes.
         let disabled = if key.starts_with("merge.") { "false" } else { "" };
         let value = own.map(|(_, setting)| setting).or(usual).map_or(disabled, |(_, value)| value);
         (key.to_string(), value.into())

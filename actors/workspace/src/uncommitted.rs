@@ -31,7 +31,8 @@ pub async fn copy(source: &Place, trusted: bool, destination: PathBuf) -> Result
     .map_err(storage_refusal)
 }
 
-/// Returns what is at `name`. Nothing counts that lies beyond a symlink, which may lead out of the checkout.
+/// Returns the metadata of `name` in the checkout `top`. A path through a symlink counts as absent,
+/// because the link may lead out of the checkout.
 fn look(top: &Path, name: &Path) -> Option<Metadata> {
     let is_below_link =
         name.ancestors().skip(1).any(|it| it != Path::new("") && top.join(it).is_symlink());

@@ -1,8 +1,9 @@
 //! Prevents idle sleep while a turn is running, and while someone is being told that a session needs them.
 //!
-//! A turn that waits for an answer does not count by itself, because it may wait all night. But a machine that has
-//! worked unattended falls asleep the moment that it is allowed to, so the hold lasts until the notification has
-//! left, and then long enough for an answer from a phone.
+//! A turn that waits for an answer does not by itself keep the machine awake, because it may wait
+//! all night. However, an unattended machine falls asleep as soon as it is allowed to. So the
+//! machine is kept awake until the notification has been sent, and then long enough for an answer
+//! from a phone.
 
 mod inhibitor;
 
@@ -129,7 +130,8 @@ impl KeepAwake {
     async fn time_to_answer(&self) -> Duration {
         let allowed = self.config.settings().sessions.keep_awake_after_notifying;
         let now = self.clock.read().now;
-        // A time in the future, after the clock was set back, must not hold the machine for longer.
+        // Use the absolute difference, so that a time which lies in the future because the clock
+        // was set back does not keep the machine awake for longer.
         let left_since =
             |at: Millis| allowed.saturating_sub(Duration::from_millis(now.abs_diff(at)));
         // A phone may be paired with another machine, which then sends the notification for this one's request.

@@ -1,8 +1,9 @@
 //! Tells people when a session needs them.
 //!
-//! The actor follows the activity log. What might be told waits among the [`pending`] notifications, until
-//! it is clear that it still holds and that nobody is looking. A [`notice`] then puts it in words, and
-//! [`delivery`] sends that through each of the [`channels`]. With no channel set up, none of this runs.
+//! The actor follows the activity log. An event that may deserve a notification waits among the
+//! [`pending`] ones, until it is clear that it still applies and that nobody is watching. A
+//! [`notice`] then puts it in words, and [`delivery`] sends that through each of the [`channels`].
+//! If no channel is set up, none of this runs.
 
 pub mod channels;
 pub mod delivery;
@@ -46,7 +47,8 @@ use crate::presence::Presence;
 pub use notice::Notice;
 
 const PENDING_FILE: &str = "notified.json";
-/// A large fleet changes all the time, and each review reads all of it.
+/// The pause after another machine's sessions change. Many machines report changes all the time,
+/// and each review reads all of their sessions.
 const FLEET_GAP: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(10);
 /// Timers stand still while the machine sleeps, so a long wait is made in steps of this length.
@@ -57,7 +59,8 @@ type Events<'a> = LocalBoxStream<'a, Result<(ActivityEvent, Cursor), Refusal>>;
 
 /// Where the notifier's events come from. Its tests put their own in place of the activity log.
 trait ActivitySource {
-    /// The cursor that the events begin after, and the events. Without a `cursor`, they begin now.
+    /// Returns the events after `cursor`, and the cursor that they start from. If `cursor` is
+    /// `None`, the events start now.
     fn follow(
         &self,
         cursor: Option<Cursor>,
@@ -138,7 +141,8 @@ impl Notifier {
         self.progress.subscribe()
     }
 
-    /// Waits until [`Self::progress`] takes in all that has happened so far, or for as long as that could take.
+    /// Waits until the notifier has reviewed every event so far, so that [`Self::progress`] is up
+    /// to date. This gives up after [`RETRY`].
     pub async fn catch_up(&self) {
         let catching_up = async {
             self.progress.borrow().cursor.as_ref()?;
@@ -193,7 +197,8 @@ async fn follow(
     }
     let mut settings = notifier.config.subscribe();
     while channels::all(notifier).await.is_empty() {
-        // The cursor is dropped, so that a channel which is added later is not told of the time between.
+        // Forget the cursor, so that a channel which is added later gets no notifications about the
+        // time before it existed.
         save(&PendingNotifications::default()).await?;
         tokio::select! {
             _ = settings.changed() => {}

@@ -20,9 +20,10 @@ pub struct Notice {
     pub headline: &'static str,
     pub key: Option<Uuid>,
     pub request_id: Option<String>,
-    /// The console's address for a phone.
+    /// The session's address in the console, for a phone. This uses the public URL if the settings
+    /// have one.
     pub link: String,
-    /// The same place for this machine's own browser, which has logged in at another address than a phone has.
+    /// The same page for this machine's own browser, which is logged in at the local address.
     pub local_link: String,
     pub at: Millis,
     pub is_from_elsewhere: bool,
@@ -139,7 +140,8 @@ pub fn gist(activity: &ActivityEvent) -> String {
     let text = activity.message.as_ref().or(activity.text.as_ref()).map_or("", |it| it.trim());
     match (activity.event, &activity.tool_name) {
         (ActivityKind::Permission, Some(tool)) => tidy(&format!("{tool}: {text}"), LONGEST_DETAIL),
-        // A reply opens with what the agent is about to do, and closes with what came of it.
+        // Use the reply's last paragraph. A reply opens with what the agent is about to do, and
+        // closes with the result.
         (ActivityKind::TurnDone, _) if activity.message.is_none() && !activity.text_truncated => {
             tidy(text.rsplit("\n\n").next().unwrap_or(text), LONGEST_DETAIL)
         }

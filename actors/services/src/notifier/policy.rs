@@ -13,10 +13,11 @@ pub const REQUESTS_TOLD: usize = 3;
 /// What is known about something that may deserve a notification.
 pub struct Candidate {
     pub occasion: Occasion,
-    /// When this daemon learned of it.
+    /// When this daemon learned of the event.
     pub noted: Millis,
     pub relevance: Relevance,
-    /// Whether someone has the session on screen, or has otherwise had the news.
+    /// Whether someone has the session on screen, or was waiting for this reply and so has received
+    /// it.
     pub is_seen: bool,
     /// The time after which an unanswered request is notified even if someone has it on screen.
     pub overdue_at: Millis,
@@ -65,7 +66,8 @@ impl Relevance {
     }
 }
 
-/// The occasion of a turn that has ended. Whoever cancels a turn needs no notification of it.
+/// Returns the occasion for a turn that has ended, or `None` if it was cancelled, since whoever
+/// cancelled it already knows.
 pub fn occasion_of(stop_reason: Option<StopReason>) -> Option<Occasion> {
     match stop_reason {
         Some(StopReason::Cancelled) => None,

@@ -1,4 +1,4 @@
-//! How far the notifier has got, which tells when the machine may go to sleep.
+//! The notifier's progress, which the keep-awake actor reads to decide when the machine may sleep.
 
 use canopy_sessions::activity::Cursor;
 use canopy_wire::Millis;
@@ -21,7 +21,8 @@ impl Progress {
     }
 }
 
-/// Counts as a delivery for as long as it exists, so that not even a panic leaves the count too high.
+/// A guard that counts one delivery as in progress until it is dropped, so that the count is right
+/// even after a panic.
 pub struct Delivering(watch::Sender<Progress>);
 
 impl Delivering {
@@ -37,7 +38,8 @@ impl Drop for Delivering {
     }
 }
 
-/// Exists while the notifier follows events. Once it has stopped, for whatever reason, nobody waits for it.
+/// A guard that exists while the notifier follows events. Dropping it resets the progress, so that
+/// nobody waits for a notifier that has stopped.
 pub(super) struct Following<'a>(pub &'a watch::Sender<Progress>);
 
 impl Following<'_> {

@@ -1,4 +1,5 @@
-//! One schedule. Each step is saved before it is taken, so a due time has one run wherever the daemon dies.
+//! The actor for one schedule. Each step is saved before it is taken, so each due time gets exactly
+//! one run, no matter when the daemon dies.
 
 use std::rc::Rc;
 use std::time::Duration;
@@ -74,8 +75,9 @@ impl ScheduleActor {
         Ok(Some(stage))
     }
 
-    /// Waits for the first time after `done_until`, and decides on one run for it and for any others that have passed.
-    /// Returns early if the clock has jumped or the time zone has changed, so that the time is worked out again.
+    /// Waits for the first due time after `done_until`, and records a new run. If several due times
+    /// have passed, they share that one run. Returns early if the clock has jumped or the time zone
+    /// has changed, so that the due time is worked out again.
     async fn begin_when_due(&self, done_until: Millis) -> Result<(), Refusal> {
         let Schedules { clock, time_zone, .. } = &*self.schedules;
         let (zone, jumped) = (time_zone(), clock.read().jumped);
@@ -112,7 +114,8 @@ impl ScheduleActor {
         let Schedule { prompt, worktree, agent, model, permission_mode, budget, .. } =
             self.schedule.clone();
         let (name, began) = (&self.name, self.schedules.local(run.began));
-        // The start of the key keeps two branches apart when an hour is repeated.
+        // Add part of the key to the branch's name, so that two runs get different branches when
+        // the clocks go back and an hour is repeated.
         let branch =
             format!("{name}-{}-{:04x}", began.strftime("%Y%m%d-%H%M"), run.key.as_fields().0 >> 16);
         OpenSession {

@@ -28,7 +28,9 @@ use tokio::sync::{OwnedRwLockWriteGuard, RwLock, watch};
 use uuid::Uuid;
 
 const KIND: &str = "schedule";
-/// Every failed run ends the schedule's actor, however long that has run, and the fifth in a row parks it.
+/// The restart policy of a schedule's actor. The actor exits after each failed run, and every exit
+/// counts as a failure however long the actor has lived. The fifth failure in a row parks the
+/// schedule.
 const POLICY: Policy = Policy {
     initial: Duration::from_millis(10),
     max: Duration::from_secs(1),
@@ -51,7 +53,7 @@ pub trait Runs {
 struct Progress {
     /// The expression that `done_until` was worked out under. Editing it starts the schedule afresh.
     cron: String,
-    /// Every time that was due up to this one has had its run.
+    /// Every due time up to and including this one has had its run.
     done_until: Millis,
     last_run: Option<ScheduledRun>,
 }
@@ -163,9 +165,12 @@ impl Schedules {
         Ok(())
     }
 
-    /// The progress to go on from. A new or edited schedule has no run to catch up on.
+    /// Returns the progress to continue from. A new or edited schedule starts from now, so it has
+    /// no missed run to catch up on.
     fn current(&self, stored: Option<Progress>, schedule: &Schedule) -> Progress {
-        /// A clock that is set back by less than this repeats no run. One that was further ahead was simply wrong.
+        /// The furthest that the clock can be set back without any run being repeated. If
+        /// `done_until` is further in the future than this, the clock was wrong then, and the
+        /// schedule starts afresh.
         const LONGEST_STEP: Millis = 25 * 3_600_000;
         let (stored, cron, now) =
             (stored.unwrap_or_default(), schedule.cron.to_string(), self.clock.read().now);
@@ -186,7 +191,8 @@ impl Schedules {
             .to_zoned_datetime((self.time_zone)())
     }
 
-    /// Keeps one actor for each schedule. An edited schedule gets a new one, which also ends its being parked.
+    /// Keeps one actor running for each schedule. An edited schedule gets a new actor, so editing
+    /// also revives a parked schedule.
     async fn reconcile(self: Rc<Self>, runs: Rc<dyn Runs>) {
         let (mut reloads, mut succeeded) = (self.config.subscribe(), self.succeeded.open().await);
         let mut started = BTreeMap::<String, Schedule>::new();
@@ -203,7 +209,8 @@ impl Schedules {
             for (name, schedule) in wanted.iter().filter(|(name, _)| !self.branch.contains(name)) {
                 let _ = self.branch.start_child(self.spec(name, schedule, &runs));
             }
-            // A schedule that is taken out and later put back has nothing to catch up on.
+            // Clear the expression of each schedule that was removed, so that it has no missed run
+            // to catch up on if it is added again.
             let forget_others = |all: &mut BTreeMap<String, Progress>| {
                 all.iter_mut()
                     .filter(|(name, _)| !wanted.contains_key(*name))

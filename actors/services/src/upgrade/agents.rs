@@ -41,6 +41,7 @@ pub fn spec(config: Config, registry: Registry, env_cache: EnvCache) -> WorkerSp
     })
 }
 
+/// What is known about a newly installed version of a program.
 #[derive(Clone, Copy, PartialEq)]
 enum Trial {
     /// The program may still be being written.
@@ -84,7 +85,8 @@ impl Updater {
             self.trials.insert(program, trial);
             if trial == Trial::Works
                 && !session.is_busy()
-                // The new launch would ask for a budget that nobody needs yet.
+                // Skip a session that is over budget. Its relaunch would ask a person for more
+                // money, although it has no work.
                 && !self.registry.is_over_budget(&session)
                 // A restart would take the screen and any draft from someone who is attached.
                 && session.terminal_used().is_none()
@@ -107,7 +109,8 @@ async fn try_out(env_cache: &EnvCache, key: Uuid, program: &Program, flag: &str)
     }
 }
 
-/// One at a time, so that fifty agents do not start at once.
+/// Restarts the session's agent if it is idle. This waits for the launch, so that many agents do
+/// not all start at once.
 async fn relaunch(registry: &Registry, key: Uuid) -> Result<(), Refusal> {
     let lease = registry.lease(key).await?;
     if lease

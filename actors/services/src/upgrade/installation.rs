@@ -15,9 +15,10 @@ use tokio::sync::watch;
 
 use super::probe;
 
-/// The watcher's tests put their own in place of [`Installed`].
+/// What the upgrade watcher needs to know about the installed binary and the sessions. Tests
+/// implement this in place of [`Installed`].
 pub trait Installation {
-    /// The version of the installed binary, unless it is the one that runs.
+    /// Returns the stamp of the installed binary, or `None` if that is the binary that is running.
     fn new_binary(&self) -> LocalBoxFuture<'_, Option<Stamp>>;
 
     /// The installed binary's build, or why it must not take over.
@@ -34,7 +35,8 @@ pub struct Installed {
     pub home: Home,
     pub executable: Arc<Executable>,
     pub registry: Registry,
-    /// A runner ends with its jobs, as the build that it began as.
+    /// Whether this daemon is a `canopy runner`. A runner exits when its jobs are done, so it never
+    /// upgrades.
     pub is_runner: bool,
 }
 

@@ -71,7 +71,8 @@ impl Upgrade {
         self.is_pending() && stamp == self.probed.get()
     }
 
-    /// Hands over without waiting for turns. Whoever asks has finished installing, so one check is enough.
+    /// Lets the new binary take over without waiting for running turns. The caller has finished
+    /// installing it, so the binary need not be seen twice.
     pub async fn hand_over_now(&self) -> Result<(), Refusal> {
         if self.probe().await {
             self.exit.leave(Exit::Upgrading);
@@ -139,7 +140,8 @@ impl Upgrade {
                     self.installation.holds().is_empty()
                         || deadline.is_some_and(|it| it <= Instant::now())
                 };
-                // The binary or the settings may have changed during the wait, and a turn begun during the probe.
+                // Probe again, because the binary or the settings may have changed during the wait.
+                // Then check the turns again, because one may have begun during the probe.
                 if may_go() && self.probe().await && may_go() {
                     self.exit.leave(Exit::Upgrading);
                     return std::future::pending().await;

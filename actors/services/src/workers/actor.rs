@@ -50,7 +50,8 @@ pub(super) struct WorkerHandle {
 struct Status {
     /// The worker's state file, as it was last read or written.
     state: State,
-    /// This is false only while it is certain that none of the worker's processes are running.
+    /// Whether any of the worker's processes may be running. This is false only while it is certain
+    /// that none is.
     may_be_running: bool,
 }
 
@@ -60,7 +61,8 @@ impl WorkerHandle {
         Self { name, files, restarts: Mailbox::default(), status }
     }
 
-    /// Returns how the next launch went, or `None` if the actor stopped before that.
+    /// Asks for a restart. Returns the outcome of the next launch, or `None` if the actor stopped
+    /// before launching.
     pub async fn restart(self: Rc<Self>) -> Option<Result<(), Refusal>> {
         let (request, outcome) = oneshot::channel();
         self.restarts.send(request);

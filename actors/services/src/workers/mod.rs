@@ -73,7 +73,7 @@ impl Workers {
             self.branch.revive(name);
             worker.restart().await
         };
-        // With no outcome the worker was removed meanwhile, which leaves nothing to restart.
+        // If there is no outcome, the worker was removed meanwhile and there is nothing to restart.
         timeout(TIMEOUT, restarted).await.map_err(|_| no_answer())?.unwrap_or(Ok(()))
     }
 

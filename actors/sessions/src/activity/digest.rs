@@ -30,6 +30,7 @@ pub struct ReadPosition {
     pub turn: Seq,
 }
 
+/// One session's new activity events, and the read position that follows them.
 pub struct Digest {
     pub key: Uuid,
     pub activities: Vec<ActivityEvent>,
@@ -76,8 +77,8 @@ pub fn digest(view: &View, mut mark: ReadPosition, oldest: Millis) -> Result<Dig
 }
 
 impl ReadPosition {
-    /// Advances the mark past `event`, and returns the activity events that result. `rest` holds the events
-    /// of the same record, starting with `event`.
+    /// Advances the position past `event`, and returns the activity events that result. `rest`
+    /// holds the events of the same record, starting with `event`.
     fn pass(&mut self, event: &Event, rest: &[Event], seq: Seq) -> [Option<ActivityEvent>; 2] {
         match event {
             Event::TurnStarted { .. } => self.turn = seq - 1,

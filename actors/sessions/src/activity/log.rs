@@ -30,6 +30,7 @@ pub struct Header {
     epoch: String,
     /// When the log was created. Session events from before this time are not reported as new activity.
     pub begun: Millis,
+    /// How far each session's events have been read.
     pub marks: HashMap<Uuid, ReadPosition>,
 }
 
@@ -37,7 +38,8 @@ pub struct Header {
 struct Entry<H> {
     #[serde(rename = "happening")]
     activity: H,
-    /// Only on the last of a digest, whose entries count for nothing without it.
+    /// The session's read position. Only the last entry of a batch has it, and a batch whose last
+    /// entry is missing is discarded when the log is opened.
     mark: Option<(Uuid, ReadPosition)>,
 }
 
@@ -64,7 +66,7 @@ impl Synced {
 
 pub struct Log {
     path: PathBuf,
-    /// The log's header, whose marks are kept up to date in memory.
+    /// The log's header. Its read positions are kept up to date in memory.
     pub header: Header,
     pub synced: Synced,
 }
@@ -98,7 +100,8 @@ impl Log {
         Ok(Self { path: path.into(), header, synced })
     }
 
-    /// Appends the events of `digests` and syncs the file. After an error the log must be opened again.
+    /// Appends the events of `batches` and syncs the file. After an error the log must be opened
+    /// again.
     pub fn add(&mut self, digests: Vec<Digest>) -> io::Result<()> {
         let mut lines = Vec::new();
         for Digest { key, activities, mark } in digests {
@@ -190,7 +193,7 @@ fn line(seq: u64, kind: Kind, payload: &impl Serialize) -> Vec<u8> {
     line
 }
 
-/// The contents of a log file, up to the end of its last complete digest.
+/// The contents of a log file, up to the end of its last complete batch.
 #[derive(Default)]
 struct Scan {
     header: Option<Header>,

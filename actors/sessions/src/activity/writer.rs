@@ -27,11 +27,14 @@ use crate::store::Store;
 use crate::table::Table;
 
 const LOG_FILE: &str = "chronicle";
-/// The file in a stopped session's folder that stores its [`ReadPosition`], so that the log can drop that mark.
+/// The file in a stopped session's folder that stores its [`ReadPosition`], so that the log's
+/// header need not keep it.
 const MARK_FILE: &str = "chronicled";
 const RETRY: Duration = Duration::from_secs(1);
 
+/// Asks for every session's new events to be logged. The reply is the end of the log.
 pub struct CatchUp;
+/// Asks for a stopped session's last events to be logged. The reply says whether they all were.
 pub struct Retire(pub Uuid);
 
 /// Asks for the text of removed sessions to be taken out of the log.
@@ -189,8 +192,8 @@ impl Handler<Retire> for ActivityWriter {
             let Some(marks) = log.as_mut().map(|log| &mut log.header.marks) else {
                 return false;
             };
-            // A mark that is still open must stay in the log. The session has either been woken since, or
-            // stopped without a record of the stop.
+            // A position at which the session is still open must stay in the log. The session has
+            // either been woken since, or stopped without a record of the stop.
             let Some(mark) = marks.get(&key).copied().filter(|mark| !mark.open) else {
                 return true;
             };

@@ -1,7 +1,8 @@
 //! The actor that holds sessions to `[limits]` and to their budgets.
 //!
-//! It has no state. Whenever a session changes, it makes a [`plan`] from what the journals say, and proposes each
-//! decision to its session. A restart therefore changes nothing, and no running turn waits for it.
+//! The actor has no state. Whenever a session changes, it makes a [`plan`] from what the journals
+//! say, and proposes each decision to its session. Restarting the actor therefore changes nothing,
+//! and no running turn waits for it.
 
 mod plan;
 #[cfg(test)]
@@ -57,14 +58,16 @@ impl Admissions {
             was_failing = outcome.is_err();
             tokio::select! {
                 _ = changes.changed() => {}
-                // Without limits, a session that was about to ask for admission goes ahead by itself.
+                // Wake every session after a reload. If the limits were removed, a session that
+                // awaited admission no longer needs it, and must notice that by itself.
                 _ = reloads.changed() => self.registry.resident().iter().for_each(|it| it.wake_up()),
                 () = tokio::time::sleep(WHILE_WAITING), if outcome != Ok(false) => {}
             }
         }
     }
 
-    /// Makes a plan and carries it out. Returns whether to look again soon.
+    /// Makes a plan and carries it out. Returns whether another round is needed after
+    /// [`WHILE_WAITING`].
     async fn round(&self) -> Result<bool, Refusal> {
         let limits = self.config.settings().limits;
         let today = match limits.per_day {
@@ -73,7 +76,8 @@ impl Admissions {
             None => DayTotal::default(),
         };
         let handles = self.registry.resident();
-        // A session that is still being read may be at work, so nothing can be given out yet.
+        // A session that is still loading may already have a place and an allowance, so no other
+        // session can be admitted yet.
         if handles.iter().any(|it| it.marked_open.get() && !it.feed().is_loaded()) {
             return Ok(true);
         }
@@ -85,8 +89,9 @@ impl Admissions {
 
         let proposals = steps.into_iter().map(|(key, it)| self.propose(key, it, limits.any()));
         join_all(proposals).await;
-        // An agent whose only work is a prompt for later is stopped to save memory, but not while it is making a
-        // title or a recap. No row changes when those end, so such an agent needs another round.
+        // An agent whose only work is a prompt scheduled for later is stopped to save memory, but
+        // not while it is making a title or a recap. No row changes when those end, so such an
+        // agent needs another round.
         let is_spare = |it: &Session| {
             limits.max_working.is_some() && it.only_waits_for_later() && it.phase().listens()
         };

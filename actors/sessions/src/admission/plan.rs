@@ -30,10 +30,12 @@ pub(super) struct Applicant {
     pub waiting_since: Option<Millis>,
     pub waits_for: Option<WaitCause>,
     pub asks_to_raise: Option<BudgetScope>,
+    /// Whether the session takes up one of the places that `max_working` allows.
     pub holds_place: bool,
     /// Whether the agent is in a turn, after which it gives back what is left of its allowance.
     pub is_at_work: bool,
     pub only_waits_for_later: bool,
+    /// How much the session can spend without being admitted again.
     pub reserved: Micros,
     pub keeps_to_allowance: bool,
     /// The amount of the session's own budget, and that amount with all raises.
@@ -47,6 +49,7 @@ pub(super) struct Applicant {
 pub(super) struct LiveAgent {
     pub allowance_left: Option<Micros>,
     pub has_tasks: bool,
+    /// Whether ending the agent now would lose nothing and disturb nobody.
     pub can_be_spared: bool,
     pub is_idle: bool,
 }
@@ -78,7 +81,7 @@ impl Applicant {
 #[derive(Debug, Default)]
 pub(super) struct AdmissionPlan {
     pub steps: Vec<(Uuid, Step)>,
-    /// The sessions that wait, in order.
+    /// The sessions that must wait, in the order in which they will be admitted.
     pub line: Vec<Uuid>,
 }
 
@@ -110,7 +113,7 @@ impl Step {
     }
 }
 
-/// What has been given out so far.
+/// The places and the money that sessions have been given so far, while a plan is made.
 struct Pool<'a> {
     limits: &'a Limits,
     today: DayTotal,
@@ -141,7 +144,8 @@ pub(super) fn plan(
     let mut plan = AdmissionPlan::default();
     sessions.sort_by_key(|it| (it.waiting_since, it.key));
     for session in sessions.iter().filter(|it| it.waiting_since.is_some()) {
-        // A prompt for later is admitted at its time, and needs no agent until then.
+        // A prompt that is scheduled for later is admitted when its time comes. The session needs
+        // no agent until then.
         if session.only_waits_for_later {
             plan.steps.push((session.key, Step::StopIdle));
             continue;

@@ -88,7 +88,8 @@ pub async fn all_rows(catalog: &Catalog) -> Result<Vec<Row>, Refusal> {
     let mut rows = catalog.registry.all_rows().await?;
     let mut listed: HashSet<String> = rows.iter().map(|row| row.session_id.clone()).collect();
     let settings = catalog.config.settings();
-    // A transcript that an undo has left behind is no conversation of its own.
+    // Leave out the transcripts that an undo has replaced. Each is an earlier version of a listed
+    // conversation, and its id has the same stem.
     let stems: HashSet<String> = listed.iter().map(|id| stem(id).into()).collect();
     let others = entries.iter().map(|entry| entry.row(settings.claude_agent()));
     let others = others.filter(|row| !stems.contains(stem(&row.session_id)));

@@ -12,16 +12,19 @@ use canopy_workspace::diff::Commits;
 use super::{Changesets, checkout};
 
 pub struct TurnDiff {
+    /// What the files are compared with, in words for the user.
     base: &'static str,
     root: PathBuf,
-    /// This is `None` if no file has changed.
+    /// The commits that hold the changed files before and after the turns, or `None` if no file has
+    /// changed.
     commits: Option<Commits>,
-    /// The paths that were asked for, from `root`.
+    /// The paths that the diff is limited to, relative to `root`.
     paths: Vec<String>,
 }
 
 impl Changesets {
-    /// Returns `None` if `scope` names no turns, and so asks about the folder as it is.
+    /// Prepares the diff of the turns that `scope` names. Returns `None` if it names no turns, in
+    /// which case the client wants the diff of the whole folder.
     pub async fn diff(
         &self,
         session: &Session,

@@ -10,13 +10,16 @@ use canopy_wire::Millis;
 
 use super::Changesets;
 
-/// How long before a turn's beginning, or on either side of its end, a snapshot counts as taken at that moment.
+/// How far a snapshot may be from a turn's beginning or end, and still count as taken at that
+/// moment. A snapshot for the beginning must also precede the turn's first tool call.
 pub const FRESH_FOR: Millis = 2000;
-/// Clients hear of a turn's end only once its changes are known, or after this long.
+/// The time limit for measuring a turn. Clients are told that a turn has ended only once its
+/// changes are known, so this also limits how long they wait.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 
 impl Changesets {
-    /// Measures the session's earliest unmeasured work, which has ended. `cause` says why its first snapshot failed, if that is known.
+    /// Finds and stores what `work` changed. `work` must have ended, and be the session's earliest
+    /// unmeasured work. `cause` says why the snapshot before it failed, if that is known.
     pub(crate) async fn measure(
         &self,
         session: &Session,
@@ -31,7 +34,8 @@ impl Changesets {
             };
             let mut changeset = match compare(store, &own, is_latest)? {
                 Some(changeset) => changeset,
-                // An agent that has used no tool has changed nothing.
+                // The snapshot is missing, but an agent that has called no tool cannot have changed
+                // a file.
                 None if own.tools.is_none() => return Ok((Changeset::default(), None, false)),
                 None => return Err(missing()),
             };
@@ -71,7 +75,8 @@ impl Changesets {
     }
 }
 
-/// Returns `None` if no snapshot was complete before the work could change a file. This function blocks.
+/// Compares the snapshots from before and after `work`, taking the second one if necessary. Returns
+/// `None` if no snapshot was complete before the work could change a file. This function blocks.
 fn compare(store: &Store, work: &Work, is_latest: bool) -> io::Result<Option<Changeset>> {
     let (times, ended) = (store.times(), work.ended.unwrap_or(work.began));
     store.forget_before(work.began.saturating_sub(FRESH_FOR));
@@ -85,7 +90,8 @@ fn compare(store: &Store, work: &Work, is_latest: bool) -> io::Result<Option<Cha
     else {
         return Ok(None);
     };
-    // Claude's interface has a hook take a snapshot at the end of each turn. That one is needed if the checkout may have changed since.
+    // If the work has only just ended, take a new snapshot. Otherwise the checkout may have changed
+    // since, so prefer a snapshot from the work's end, such as a hook of Claude's interface takes.
     let is_just_over = is_latest && now() < ended + FRESH_FOR;
     let earliest =
         ended.saturating_sub(FRESH_FOR).max(work.tools.map_or(before.time, |(_, last)| last + 1));

@@ -25,7 +25,7 @@ pub(crate) use measure::FRESH_FOR;
 const TOTAL: &str = "total";
 const MOST_SUMMARISED: usize = 100;
 
-/// The store of one session. Clones share all state, which is on disk.
+/// A handle to one session's snapshots and changesets. All of its state is on disk.
 #[derive(Clone)]
 pub struct Changesets {
     pub(crate) store: Store,
@@ -55,7 +55,7 @@ impl Changesets {
         Self { store: Store::new(&planner.config.home.session(key), env.clone()), env }
     }
 
-    /// Uses the store on another thread.
+    /// Runs `work` on another thread, because every method of the store blocks.
     pub(crate) async fn with<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Store) -> io::Result<T> + Send + 'static,
@@ -74,7 +74,8 @@ impl Changesets {
         Commits { repository: Place::here(self.store.repository(), self.env.clone()), commits }
     }
 
-    /// Counts the lines of a changeset whose contents are in the store.
+    /// Lists a changeset's files with the numbers of lines added and removed. The files' contents
+    /// must be in the store.
     pub(crate) async fn summary(&self, changeset: &Changeset) -> io::Result<ChangeSummary> {
         if !changeset.has_files() {
             return Ok(ChangeSummary::default());
@@ -88,7 +89,8 @@ impl Changesets {
         let is_counted =
             counted.iter().flat_map(|file| file.old_path.iter().chain([&file.path])).cloned();
         let is_counted: std::collections::HashSet<_> = is_counted.collect();
-        // git sees no change of permissions but that of the bit for running a file, and lists no more than so many files.
+        // Add the files that git did not count. git notices no change of permissions other than the
+        // executable bit, and its listing fails if too many files have changed.
         let others = changeset.names().filter(|name| !is_counted.contains(name));
         let summary = |ChangedFile { path, status, added, removed, .. }| FileSummary {
             path,

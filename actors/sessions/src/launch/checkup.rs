@@ -58,7 +58,7 @@ pub async fn check_agent(
     Ok(report)
 }
 
-/// What was found of a built-in agent that npm installs.
+/// The result of checking a built-in agent that npm installs.
 pub struct NpmAgentReport {
     pub program: PathBuf,
     /// The agent's version, or why it does not run.

@@ -68,7 +68,8 @@ pub async fn adopt_environment(
         _ if env_cache.get(origin.key).is_some_and(suffices) => return Ok(None),
         Some(env) if let Ok(env) = restore(env.clone(), Source::Client) => (env, Source::Client),
         _ => {
-            // The login shell starts in that folder, and would wait for as long as macOS asks about it.
+            // Check access to the session's folder first. The login shell starts there, and would
+            // hang for as long as macOS shows its permission dialog.
             canopy_mac::folders::check_access(origin.folder_here()).await?;
             let env = own_environment(planner, origin.folder_here()).await;
             (restore(env, Source::Daemon)?, Source::Daemon)

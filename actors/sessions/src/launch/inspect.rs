@@ -14,6 +14,7 @@ pub struct Inspection {
     pub transcript: Transcript,
     /// Whether the user has trusted the folder in the agent's own interface.
     pub trusted: bool,
+    /// The project's files that the agent loads only if the folder is trusted.
     pub guarded: Vec<PathBuf>,
     pub rules: Rules,
     pub opted_in_to_bypass: bool,

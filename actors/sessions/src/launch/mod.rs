@@ -106,7 +106,8 @@ pub async fn plan(planner: &Planner, session: &Arc<Session>) -> Result<Plan, Ref
     adopt_environment(planner, session, &mut Supplied::default()).await?;
     let settings = planner.config.settings();
     let place = planner.place_of(session.origin()).await?;
-    // Write the holder out now, so that a full disk refuses the launch before it is recorded.
+    // Write the holder's program to disk now, so that on a full disk the launch is refused before
+    // it is recorded.
     planner.holder_program().await?;
     let plan = match &place.host {
         Some(host) => remote::plan(planner, session, &place, host).await?,

@@ -52,7 +52,8 @@ impl LaunchPlans {
         self.look(session, settings, env, |CachedPlan { plan, session: then, .. }| {
             // An agent that was still running at planning time may have saved its conversation since.
             let had_no_agent = then.phase().is_at_rest() || *then.phase() == Phase::Due;
-            // A launch in a terminal may need a file in the session's folder, which a new session lacked then.
+            // Never reuse the plan of a launch in a terminal. It may need a settings file in the
+            // session's folder, and a new session had no folder when the plan was made.
             let is_same = then.terminal_options().is_none()
                 && session.terminal_options().is_none()
                 && then.origin() == session.origin()

@@ -61,7 +61,8 @@ pub fn terms(
             .notices
             .push(format!("this session asks for permissions and does not bypass them: {why}"));
     }
-    // Claude's own interface asks about trust by itself.
+    // Warn about the files that an untrusted folder does not load, except in Claude's own
+    // interface, which asks the user about trust itself.
     if launch.terminal.is_none() && !launch.trusted && !inspect.guarded.is_empty() {
         let cwd = &session.origin().cwd;
         let files: Vec<_> = inspect

@@ -12,7 +12,8 @@ use canopy_workspace::merge::{Source, cannot_merge};
 use super::Run;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
-/// The pause doubles up to this. A pull request that has no check by then is taken to have none at all.
+/// The longest pause between two reads of a pull request. The pause doubles each time, and a pull
+/// request that shows no checks by the time it reaches this length is assumed to have none.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 impl Run<'_> {

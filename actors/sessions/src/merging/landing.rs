@@ -14,10 +14,11 @@ use canopy_workspace::merge::{Obstacle, Source, cannot_merge};
 
 use super::{Run, check_text, main_checkout};
 
-/// How often the agent is asked to fix something before the merge is left to a person.
+/// How many times the agent is asked to fix something before the merge is left to a person.
 const MOST_ROUNDS: u32 = 3;
-/// How often a merge starts over because the target or the worktree changed under it.
+/// How many times a merge may start over because the target or the worktree changed meanwhile.
 const MOST_RESTARTS: u32 = 8;
+/// How long a pull request's checks are followed, in milliseconds.
 const FOLLOW_CHECKS_FOR: u64 = 6 * 3_600_000;
 const LOCK_RETRY: Duration = Duration::from_millis(100);
 
@@ -48,7 +49,8 @@ impl Run<'_> {
                 )),
                 _ => self.attempt(&mut source, &session).await,
             };
-            // A server that the check has left running shares the lock, and must not keep it.
+            // Unlock explicitly. Closing the file is not enough, because a server that the check
+            // left running has inherited the lock.
             let _ = lock.unlock();
             match outcome? {
                 Outcome::Finished => return Ok(()),
@@ -63,13 +65,16 @@ impl Run<'_> {
         }
     }
 
+    /// Makes one attempt to commit, update, check and land the branch. The caller holds the merge
+    /// lock.
     async fn attempt(
         &mut self,
         source: &mut Source<'_>,
         session: &Session,
     ) -> Result<Outcome, Refusal> {
         let (into, title) = (source.into.clone(), session.title());
-        // A crash cut a check short. If a turn has run since, what is untracked may be the agent's work.
+        // If the last daemon died during the check, record the files that the check left behind.
+        // Skip this if a turn has run since, because untracked files may then be the agent's work.
         if self.merge.status.stage == MergeStage::Checking
             && self.merge.turns_before_check == session.turns_ended()
         {
@@ -89,7 +94,8 @@ impl Run<'_> {
         merge.marked.clear();
         crash::point("merge.committed");
         let target = source.target().await?;
-        // A pull request is brought up to date where it is reviewed. The local target may have commits that are not for pushing.
+        // Don't merge the target into the branch of a pull request. The local target may have
+        // commits that should not be pushed, and GitHub can update the branch.
         if !merge.as_pull_request
             && let Some(obstacle) = source.update(&target, &mut merge.marked).await?
         {
@@ -110,7 +116,8 @@ impl Run<'_> {
             failure = source.check(&self.merge.check, &main_checkout(session), time_limit).await;
             crash::point("merge.checked");
         }
-        // What the check found is about `checked` only if nothing has changed the files meanwhile.
+        // The check's result applies to the commit `checked` only if nothing changed the files
+        // while it ran. So start over if the session has had a turn.
         let present = self.lease.view().await?.session;
         if present.turns_ended() != session.turns_ended() || present.is_working() {
             self.report(MergeStage::Waiting, "waiting for the session's turn to end".into())
@@ -157,7 +164,8 @@ impl Run<'_> {
         self.report(MergeStage::Landed, message).await.map(|()| Outcome::Finished)
     }
 
-    /// Everything was committed before the check, so whatever is untracked after it is the check's.
+    /// Records the files that the check wrote, so that they are not committed. All work was
+    /// committed before the check, so every untracked file counts as the check's.
     async fn note_check_outputs(&mut self, source: &Source<'_>) -> Result<(), Refusal> {
         if !self.merge.check.is_empty() {
             self.merge.check_outputs = source.untracked().await?;
@@ -165,6 +173,7 @@ impl Run<'_> {
         Ok(())
     }
 
+    /// Records a prompt that asks the agent to remove `obstacle`. [`Self::await_fix`] sends it.
     async fn ask_agent(&mut self, obstacle: Obstacle) -> Result<(), Refusal> {
         let (into, check) =
             (&self.merge.status.into, check_text(&self.merge.check).unwrap_or_default());
@@ -202,7 +211,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Queues the prompt for a fix, if one is due, and waits for its turn to end. The prompt's id makes a repeat harmless.
+    /// Queues the prompt that asks the agent for a fix, if there is one, and waits for its turn to
+    /// end. The prompt has a fixed id, so queuing it again after a crash does no harm.
     async fn await_fix(&mut self) -> Result<(), Refusal> {
         let Some(text) = self.merge.fix.take() else { return Ok(()) };
         let reply_id = format!("merge-{}-{}", self.merge.asked_at, self.merge.rounds);
@@ -247,7 +257,8 @@ impl Run<'_> {
         }
     }
 
-    /// Takes the repository's lock. A git or a check that a dead daemon started holds it until it ends.
+    /// Takes the repository's merge lock. If an earlier daemon died while git or a check was
+    /// running, that program holds the lock until it ends.
     async fn lock_repository(&self) -> Result<File, Refusal> {
         let config = &self.merges.planner.config;
         let name = xxhash_rust::xxh3::xxh3_64(self.merge.repository.as_os_str().as_encoded_bytes());

@@ -126,7 +126,8 @@ impl Merges {
         lease.propose_if(Decision::Merge { merge: merge.into() }, is_free).await.map(|_| plan)
     }
 
-    /// Ends a merge that is under way, or clears the news of one that has ended. What was committed stays committed.
+    /// Cancels the session's merge if it is under way. Whatever the merge has committed in the
+    /// worktree stays committed.
     pub async fn cancel(&self, lease: &Lease) -> Result<(), Refusal> {
         loop {
             let Some(earlier) = lease.view().await?.session.merge().cloned() else { return Ok(()) };
@@ -246,7 +247,8 @@ impl Run<'_> {
     async fn finish(&mut self) -> Result<(), Refusal> {
         if self.merge.status.stage.is_under_way() {
             match self.land().await {
-                // The daemon is stopping or the disk is full, which says nothing about the merge.
+                // These errors mean that the daemon is stopping or the disk is full. The merge
+                // itself has not failed, so it is tried again later.
                 Err(refusal)
                     if matches!(refusal.code, ErrorCode::Unavailable | ErrorCode::Storage) =>
                 {
@@ -281,7 +283,8 @@ impl Run<'_> {
     }
 }
 
-/// What a merge that stops early leaves in the worktree, as the end of a sentence.
+/// Returns a warning about the conflicts that an unfinished merge may have left in the worktree, to
+/// be appended to a sentence. It is empty if there were none.
 fn remains(merge: &Merge) -> &'static str {
     match merge.marked[..] {
         [] => "",
@@ -293,7 +296,8 @@ fn is_running(session: &Session, asked_at: u64) -> bool {
     session.merge().is_some_and(|merge| merge.asked_at == asked_at && merge.is_active())
 }
 
-/// The checkout by whose path the settings name a check.
+/// Returns the main checkout of the session's repository. The settings assign a check to a
+/// repository by this path.
 fn main_checkout(session: &Session) -> std::path::PathBuf {
     let origin = session.origin();
     let linked = || {
@@ -308,7 +312,7 @@ fn main_checkout(session: &Session) -> std::path::PathBuf {
         .unwrap_or(origin.cwd.clone())
 }
 
-/// The check as a person would type it.
+/// Returns the check's command as a person would type it, or `None` if there is no check.
 fn check_text(words: &[String]) -> Option<String> {
     match words {
         [] => None,

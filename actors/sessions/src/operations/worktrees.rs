@@ -54,7 +54,8 @@ impl Operations {
             let removal = removal.record(self).await?;
             if let Err(refusal) = site.build(config, trusted, progress).await {
                 drop(site);
-                // If the removal fails too, it is tried again later.
+                // Ignore an error, because the operations actor retries a removal that fails for a
+                // temporary reason.
                 let _ = removal.run().await;
                 return Err(refusal);
             }

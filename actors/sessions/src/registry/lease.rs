@@ -124,7 +124,8 @@ impl Lease {
         canopy_common::off_thread(end).await;
     }
 
-    /// Returns once the agent that was told to stop has gone, and the session has retired if it can.
+    /// Returns once the agent that was told to stop has gone, and the session has retired if it
+    /// can.
     pub async fn stopped(self) -> Result<(), Refusal> {
         let gone = async {
             let _ = self

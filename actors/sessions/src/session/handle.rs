@@ -45,10 +45,12 @@ pub struct SessionHandle {
     pub(crate) marked_open: Cell<bool>,
     /// The end of the journal when the session was first read, which tells whether it has changed since.
     pub(crate) loaded_at: Cell<Option<Seq>>,
-    /// Held while an undo is worked out and recorded, so that two do not store their plans under one name.
+    /// Held while an undo is planned and recorded, so that two undos do not store their changesets
+    /// under the same name.
     pub undoing: Mutex<()>,
-    /// Whether the user stopped the session and that could not be recorded. The stop must be recorded before
-    /// any relaunch. This is no message, because it must outlive an actor that panics on every attempt.
+    /// Whether the user stopped the session and that could not be recorded. The stop must be
+    /// recorded before any relaunch. This is a flag and not a message, because it must outlive an
+    /// actor that panics on every attempt.
     pub(crate) needs_stop: Cell<bool>,
 }
 

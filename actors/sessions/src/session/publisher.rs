@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use canopy_common::{off_thread, storage_refusal};
 use canopy_session::fold::Session;
-use canopy_wire::{ErrorCode, Refusal};
+use canopy_wire::{ErrorCode, Refusal, Row};
 use tracing::{debug, info, warn};
 
 use crate::events::history::View;
@@ -123,12 +123,10 @@ impl Publisher {
         if before.is_some_and(|before| before.phase().name() != after.phase().name()) {
             info!(session = %self.handle.key, phase = after.phase().name());
         }
-        // Compare the number of requests too, because a second request in the same millisecond leaves the row
-        // unchanged. Nor does the row show that a suspended turn has become ready to be admitted.
-        let outline = |it: &Session| {
-            (it.row(), it.requests().count(), it.is_agent_at_work(), it.awaits_admission(false))
-        };
-        if feed.failure.is_some() || before.is_none_or(|before| outline(before) != outline(after)) {
+
+        if feed.failure.is_some()
+            || before.is_none_or(|before| Observed::of(before) != Observed::of(after))
+        {
             self.deps.registry.changed(self.handle.key);
         }
     }
@@ -180,6 +178,30 @@ impl Publisher {
             && let Err(error) = off_thread(move || reader.checkpoint()).await
         {
             warn!(session = %self.handle.key, %error, "cannot write the checkpoint");
+        }
+    }
+}
+
+/// The parts of a session's state that other actors follow through the registry. The registry is
+/// told of a new state only if these have changed, because each report wakes all of those actors.
+#[derive(PartialEq)]
+struct Observed {
+    row: Row,
+    /// A second request in the same millisecond leaves the row unchanged.
+    requests: usize,
+    /// The admissions actor needs this field and the next. The row does not show, for example, that
+    /// a turn which ran out of allowance is ready to be admitted again.
+    is_agent_at_work: bool,
+    awaits_admission: bool,
+}
+
+impl Observed {
+    fn of(session: &Session) -> Self {
+        Self {
+            row: session.row(),
+            requests: session.requests().count(),
+            is_agent_at_work: session.is_agent_at_work(),
+            awaits_admission: session.awaits_admission(false),
         }
     }
 }

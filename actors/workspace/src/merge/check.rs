@@ -10,7 +10,8 @@ use super::{Obstacle, Source, cannot_merge};
 use crate::command::{self, Failure};
 
 impl Source<'_> {
-    /// The check that the settings have for the main checkout `repository`.
+    /// Returns the program and arguments of the check that the settings have for the main checkout
+    /// `repository`. The list is empty if there is no check.
     pub async fn configured_check(
         &self,
         settings: &Worktrees,
@@ -26,6 +27,7 @@ impl Source<'_> {
         }
     }
 
+    /// Runs the check whose program and arguments are `words`. Returns `None` if it passes.
     pub async fn check(
         &self,
         words: &[String],

@@ -10,6 +10,7 @@ use super::{CheckOutputs, Obstacle, Source, cannot_merge};
 use crate::exec::Output;
 
 impl Source<'_> {
+    /// Describes what a merge would commit and land, without changing anything.
     pub async fn plan(&self, outputs: &CheckOutputs) -> Result<MergePlan, Refusal> {
         let (left_out, new_files) = self.partition_untracked(outputs).await?;
         let named = left_out[..left_out.len().min(10)].join(", ");
@@ -56,8 +57,9 @@ impl Source<'_> {
             .await
     }
 
-    /// Commits all that is uncommitted, apart from `outputs`. This also concludes a merge whose conflicts
-    /// have been resolved. `marked` lists the files that have had conflict markers, and gains those that have them now.
+    /// Commits all uncommitted work, apart from the check's `outputs`. This also concludes a merge
+    /// whose conflicts have been resolved. `marked` lists the files that have had conflict markers,
+    /// and any file that has them now is added to it.
     pub async fn commit(
         &self,
         message: &str,
@@ -90,8 +92,10 @@ impl Source<'_> {
         self.outcome_of("commit", output)
     }
 
-    /// A conflict with markers is resolved once they are gone. Any other, as over a deleted or a binary file, is resolved
-    /// only once someone has staged the file, since nothing else shows that a side was chosen.
+    /// Returns the files whose conflicts are not resolved yet. A conflict with markers is resolved
+    /// once the markers are gone. Any other conflict, such as over a deleted or a binary file, is
+    /// resolved only once someone has staged the file, since nothing else shows that a side was
+    /// chosen.
     async fn unresolved(&self, marked: &mut Vec<String>) -> Result<Vec<String>, Refusal> {
         let stages = self.git.names(&["ls-files", "-z", "--unmerged"]).await?;
         let mut names = Vec::from_iter(
@@ -153,7 +157,8 @@ impl Source<'_> {
     fn outcome_of(&self, action: &str, output: Output) -> Result<Option<Obstacle>, Refusal> {
         match output.code {
             Some(0) => Ok(None),
-            // git's own failures, such as a missing name or signing key, are not for the agent to mend.
+            // Only a hook's refusal is passed to the agent. It cannot fix git's own failures, such
+            // as a missing user name or signing key.
             Some(1) if self.trusted && !output.stderr.contains("fatal: ") => {
                 Ok(Some(Obstacle::Hook(output.stderr)))
             }

@@ -10,13 +10,15 @@ use crate::git::Git;
 use crate::{Place, head};
 
 impl Source<'_> {
-    /// Whether the target would look the same with the branch's last commit as it does at `target`.
+    /// Whether the branch's last commit has exactly the same files as the commit `target`.
     pub async fn adds_nothing_to(&self, target: &str) -> Result<bool, Refusal> {
         Ok(self.git.ask(&["diff-tree", "--quiet", "-r", target, "HEAD"]).await?.is_some())
     }
 
-    /// Returns a child of `target` with the files of `checked`, so that each commit along the target's first parents has
-    /// passed the check. Unless `squash` is set, the branch's own commits are its second parent.
+    /// Returns the commit to advance the target to. Its first parent is `target` and its files are
+    /// those of `checked`, so that every commit in the target's first-parent history has passed the
+    /// check. Unless `squash` is set, `checked` is its second parent. A branch of a single commit
+    /// is used as it is.
     pub async fn candidate(
         &self,
         target: &str,
@@ -40,7 +42,8 @@ impl Source<'_> {
         if !squash {
             args.extend(["-p", checked]);
         }
-        // Unlike `git commit`, this command does not read the setting by itself.
+        // Unlike `git commit`, `git commit-tree` ignores `commit.gpgSign`, so apply that setting
+        // here.
         if self.git.ask(&["config", "--type=bool", "commit.gpgSign"]).await?.as_deref()
             == Some("true")
         {
@@ -81,8 +84,9 @@ impl Source<'_> {
         tokio::fs::read_to_string(file).await.map_err(storage_refusal)
     }
 
-    /// Refuses a target that some checkout is rebasing or bisecting. git does not count it as checked out there, and
-    /// giving up the rebase would put the branch back, without the merge.
+    /// Fails if some checkout is rebasing or bisecting the target. git does not count the branch as
+    /// checked out during those, and aborting the rebase would reset the branch and so lose the
+    /// merge.
     async fn check_target_is_free(&self) -> Result<(), Refusal> {
         let (common, into) = (self.repository().await?, self.into.clone());
         let is_in_use = off_thread(move || {
@@ -129,7 +133,8 @@ impl Source<'_> {
                     checkout.folder.display()
                 )));
             }
-            // git keeps the uncommitted work in the checkout that has the target, or refuses.
+            // The target is checked out, so fast-forward it in that checkout. git keeps any
+            // uncommitted work there, and refuses if it cannot.
             let git = Git::for_content(&checkout, self.trusted).await?;
             self.run_locked_with(
                 &git,

@@ -21,25 +21,29 @@ use crate::Place;
 use crate::exec::Output;
 use crate::git::Git;
 
-/// Hooks may run a whole test suite, and signing may wait for a touch of a key.
+/// The time limit for git commands that commit, merge or push. It is long because a hook may run a
+/// whole test suite, and signing may wait for the user to touch a hardware key.
 const GIT_TIMEOUT: Duration = Duration::from_mins(30);
 
-/// The untracked files that a check has written. One that has changed since is somebody's work.
+/// The untracked files that a check has written, which are left out of commits. A file whose stamp
+/// has changed since then counts as someone's work.
 pub type CheckOutputs = BTreeMap<String, Stamp>;
 
-/// A worktree whose branch is to land on `into`.
+/// A worktree whose `branch` is to be merged into the target branch, `into`.
 pub struct Source<'a> {
     place: &'a Place,
     git: Git<'a>,
     trusted: bool,
     pub branch: String,
     pub into: String,
-    /// The lock that each program is given, so that the next daemon waits for one that this daemon left running.
+    /// The repository's merge lock. Each program inherits it, so that the next daemon waits for any
+    /// program that this daemon left running.
     pub lock: Option<&'a File>,
 }
 
-/// Why the work cannot land as it is. The agent may be able to mend it.
+/// Why the branch cannot be merged as it is. The agent may be able to fix this.
 pub enum Obstacle {
+    /// These files have unresolved conflicts.
     Conflict(Vec<String>),
     /// One of the repository's hooks refused a commit, with this output.
     Hook(String),
@@ -52,7 +56,8 @@ pub fn cannot_merge(why: impl Into<String>) -> Refusal {
 }
 
 impl<'a> Source<'a> {
-    /// `place` is the top of the worktree. The default for `into` is the repository's main branch.
+    /// Opens the worktree whose root is `place`. The target `into` defaults to the repository's
+    /// main branch.
     pub async fn open(
         place: &'a Place,
         trusted: bool,
@@ -124,12 +129,15 @@ impl<'a> Source<'a> {
         Ok(self.git.run(&log).await?.line())
     }
 
+    /// Runs a git command in the worktree. The command holds the merge lock, and finishes even if
+    /// the merge is cancelled.
     async fn run_locked(&self, args: &[&str]) -> Result<Output, Refusal> {
         self.run_locked_with(&self.git, args).await
     }
 
     async fn run_locked_with(&self, git: &Git<'_>, args: &[&str]) -> Result<Output, Refusal> {
-        // Housekeeping would go on in the background, and hold the lock.
+        // Turn off git's automatic maintenance, which would keep running in the background and hold
+        // the lock.
         let mut exec =
             git.exec(&[&["-c", "gc.auto=0", "-c", "maintenance.auto=false"], args].concat());
         exec.lock = self.shared_lock();

@@ -1,4 +1,4 @@
-//! Opens a pull request with GitHub's `gh`, and reads how its checks stand.
+//! Opens a pull request with GitHub's `gh`, and reads the state of its checks.
 
 use canopy_wire::changes::{FailedCheck, PullRequest};
 use canopy_wire::{Refusal, json};
@@ -17,7 +17,7 @@ struct Viewed {
     status_check_rollup: Option<Vec<Check>>,
 }
 
-/// A check run or a commit status, which name the same things differently.
+/// A GitHub check run or commit status. The two kinds have different names for the same fields.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Check {
@@ -32,7 +32,7 @@ struct Check {
 impl Source<'_> {
     /// Pushes the branch, and opens a pull request for it unless one is open.
     pub async fn propose(&mut self, title: &str) -> Result<PullRequest, Refusal> {
-        // Nothing is pushed if `gh` is missing or signed out.
+        // Check `gh` first, so that nothing is pushed if it is missing or signed out.
         require_success("`gh auth status`", self.gh(&["auth", "status"]).await?)?;
         if !self.trusted {
             // A push to a local folder would run that repository's hooks, so it needs trust.

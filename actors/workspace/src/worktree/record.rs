@@ -53,7 +53,9 @@ pub(super) struct Removal {
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Stage {
+    /// The checkout may be incomplete.
     Begun,
+    /// The files are checked out and the ignored files are copied. The set-up command has not finished.
     Seeded,
     Ready,
 }
@@ -177,6 +179,7 @@ impl WorktreeLock {
         off_thread(move || Record::read(&file)).await
     }
 
+    /// Saves the record at a new stage, and syncs it.
     pub async fn reach(&self, record: &mut Record, stage: Stage) -> Result<(), Refusal> {
         record.stage = stage;
         let (file, content) = (self.record_file.clone(), json::to_vec(record));

@@ -29,7 +29,8 @@ pub trait RemovalContext {
     fn is_trusted(&self, place: &Place) -> impl Future<Output = bool>;
 }
 
-/// The work that exists only in a worktree. Each field describes one kind, as a reason to keep the worktree.
+/// The work that exists only in a worktree. Each field describes one kind of work, in words that
+/// tell the user why the worktree is kept.
 struct Work {
     files: Option<String>,
     commits: Option<String>,

@@ -102,6 +102,7 @@ struct Seeder {
     from: PathBuf,
     to: PathBuf,
     retarget: Retarget,
+    /// How many more bytes may be copied without copy-on-write.
     room: u64,
     /// Warnings about what was changed or left out within the entries that were copied.
     notes: Vec<String>,
@@ -143,6 +144,7 @@ impl Seeder {
         }
         let mut shares_blocks = true;
         for (done, item) in self.walk(source).enumerate() {
+            // This thread holds the only reference to the lock once the request has been dropped.
             if Arc::strong_count(&self.claim) == 1 {
                 return Err(io::Error::other("the request was given up"));
             }

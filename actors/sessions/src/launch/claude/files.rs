@@ -90,7 +90,8 @@ pub fn config_variable(folder: &Path, env: &Environment) -> Option<String> {
     }
 }
 
-/// Returns the name under which Claude records `folder`. On a Mac, it joins each accent to its letter.
+/// Returns the name under which Claude records `folder`. On a Mac, Claude normalizes the name to
+/// Unicode NFC.
 fn recorded_name(folder: &Path) -> PathBuf {
     match folder.to_str() {
         Some(name) if canopy_mac::is_mac() => {

@@ -42,7 +42,8 @@ const TERMINAL_VARIABLES: &[&str] = &[
     "VTE_VERSION",
 ];
 
-/// Describes the terminal of a client with this environment. A client with none is taken to be the console.
+/// Returns the values of [`TERMINAL_VARIABLES`] for a client whose environment is `env`. A client
+/// that has no `TERM` is assumed to be the web console.
 pub fn terminal_variables(env: Option<&Environment>) -> Vec<(String, Option<String>)> {
     let value = |name: &str| match (env.filter(|env| env.get("TERM").is_some()), name) {
         (Some(env), _) => env.get(name).map(Into::into),
@@ -100,12 +101,14 @@ pub async fn wrap(
         }
         merge(&mut settings, hook_settings(&host, &socket));
         merge(&mut settings, snapshot_hooks(&canopy, &home.session(key), session.folder()));
-        // A file may hold secrets, which any user could read among the arguments.
+        // If any settings came from a file, pass the merged settings in a file too. They may hold
+        // secrets, and every user can read a program's arguments.
         let settings = if sources.iter().all(|source| is_inline(source)) {
             settings.to_string()
         } else {
             let file = home.session(key).join("terminal-settings.json");
-            // A new session has no folder yet, and its launch is planned again once it has.
+            // A new session has no folder to write the file to yet. Its launch is planned again
+            // once the folder exists.
             if home.session(key).is_dir() {
                 private::replace(&file, &json::to_vec(&settings)).map_err(storage_refusal)?;
             }
@@ -122,10 +125,11 @@ pub async fn wrap(
     .await
 }
 
-/// The settings that have Claude take a snapshot before and after each turn, which needs no daemon. They run canopy by
-/// the path that it is installed at, which lasts through upgrades.
+/// Returns the settings that make Claude take a snapshot before and after each turn, with no need
+/// for a daemon. The hooks run canopy by its installed path, which stays valid across upgrades.
 fn snapshot_hooks(canopy: &Path, session_folder: &Path, folder: &Path) -> Value {
-    // Whatever a hook prints would go to the model, and a failure would show in the interface.
+    // Discard the hook's output and exit status. Claude would pass the output to the model, and
+    // show a failure in its interface.
     let quietly = r#""$0" "$@" </dev/null >/dev/null 2>&1; exit 0"#;
     let [canopy, session_folder, folder] =
         [canopy, session_folder, folder].map(Path::to_string_lossy);
@@ -134,7 +138,8 @@ fn snapshot_hooks(canopy: &Path, session_folder: &Path, folder: &Path) -> Value 
     json!({"hooks": {"UserPromptSubmit": hook, "Stop": hook}})
 }
 
-/// Removes each `--settings` from `args`, and returns their values. Claude would heed only the last.
+/// Removes each `--settings` from `args`, and returns their values. They must be merged into one,
+/// because Claude reads only the last such flag.
 fn take_settings(args: &mut Vec<String>) -> Vec<String> {
     let (mut given, mut values) = (std::mem::take(args).into_iter(), Vec::new());
     while let Some(arg) = given.next() {
@@ -166,7 +171,8 @@ fn read_settings(source: &str, cwd: &Path) -> Result<Value, Refusal> {
     parsed.map(Value::Object).map_err(|error| refuse(error.to_string()))
 }
 
-/// Merges as Claude merges its settings files: objects by key, and lists end to end.
+/// Merges `more` into `base` as Claude merges its settings files: objects are merged by key, and
+/// lists are concatenated.
 fn merge(base: &mut Value, more: Value) {
     match (base, more) {
         (Value::Object(base), Value::Object(more)) => {

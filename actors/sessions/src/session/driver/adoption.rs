@@ -26,7 +26,8 @@ use crate::session::orphan;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
-/// How many adoptions in a row must fail before clients get an error. A single one may just be another kill.
+/// How many adoptions in a row must fail before clients get an error. A single failure may only
+/// mean that the new holder was killed too.
 const MOST_FAILURES: u32 = 8;
 const READ_SIZE: usize = 1 << 20;
 
@@ -134,11 +135,12 @@ impl SessionDriver {
         self.commit_without_input(Decision::Lost { reason: UNRECORDED.into() }).await.map(drop)
     }
 
-    /// Deletes what a holder leaves if it dies just after its agent. The watchdog then exits too.
+    /// Deletes the pipes that a holder leaves behind if it dies just after its agent. That also
+    /// makes the watchdog exit.
     pub(super) async fn remove_pipes(&mut self) {
         if std::mem::take(&mut self.may_have_pipes) {
             let pipes = Pipes::of(&self.handle.folder);
-            // The next launch replaces the folder anyway.
+            // Ignore an error, because the next launch replaces the folder of pipes anyway.
             let _ = off_thread(move || pipes.remove()).await;
         }
     }

@@ -72,7 +72,8 @@ impl SessionDriver {
         off_thread(move || folders.add(folder)).await.map_err(storage_refusal)
     }
 
-    /// Repairs the history after an agent that ended unasked.
+    /// Completes the history from the transcript after an agent has ended unexpectedly. A failure
+    /// is only logged.
     pub(super) async fn repair_gap(&mut self, session: &Arc<Session>) {
         self.has_sought_gap = true;
         // A full disk must not keep the session from being read or stopped.
@@ -168,7 +169,8 @@ impl SessionDriver {
             .await;
             match self.readable(batch).flatten() {
                 Some(records) if records.is_empty() => {}
-                // A holder takes one decision at a time.
+                // A holder accepts only one decision at a time, so the batch is committed record by
+                // record.
                 Some(records)
                     if self.handle.journal_owner(READER_TIMEOUT).await? == JournalOwner::Holder =>
                 {

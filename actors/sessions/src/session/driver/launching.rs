@@ -77,7 +77,8 @@ impl SessionDriver {
     }
 
     pub(super) async fn launch(&mut self, session: &Arc<Session>) -> Result<(), Refusal> {
-        // A full disk may have kept the history from being completed, and a launch forgets where the gap is.
+        // Try once more to complete the history, which a full disk may have prevented earlier. This
+        // is the last chance, because a launch forgets where the gap is.
         if session.may_have_gap() && self.repair(session).await?.head() != session.head() {
             return Ok(());
         }

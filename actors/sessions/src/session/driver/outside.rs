@@ -101,7 +101,8 @@ impl SessionDriver {
         session: &Arc<Session>,
     ) -> Result<Checked, Refusal> {
         if session.runs_in_terminal() {
-            // An import that a dead daemon began has left a turn open, and must go on.
+            // Wait for a turn to end, unless it is only open because an earlier daemon died while
+            // importing it. That import must be finished.
             return if session.is_in_turn() && !session.past().importing {
                 Ok(Checked::Ready)
             } else {

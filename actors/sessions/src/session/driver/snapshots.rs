@@ -18,7 +18,7 @@ const TIME_LIMIT: Duration = Duration::from_secs(5);
 #[derive(Default)]
 pub(super) struct Snapshots {
     latest: Option<Attempt>,
-    /// The process that the folder was last looked at for, by the time of its start.
+    /// The start time of the last agent for which a snapshot was begun in advance.
     prepared_for: Option<Millis>,
     /// Whether a measurement or a restore could not be recorded, so that it waits for the next wake-up.
     pub has_just_failed: bool,
@@ -26,9 +26,9 @@ pub(super) struct Snapshots {
 
 /// A snapshot that is being taken on another thread, or has been.
 struct Attempt {
-    /// Where the journal ended when it began.
+    /// The end of the journal when the snapshot was begun.
     head: Seq,
-    /// When it was complete, or why it failed.
+    /// When the snapshot was complete, or why it failed.
     outcome: Shared<LocalBoxFuture<'static, Result<Millis, String>>>,
 }
 
@@ -39,8 +39,9 @@ impl Snapshots {
 }
 
 impl SessionDriver {
-    /// Begins the snapshots that nobody waits for. One is taken while the agent starts, since the first is the slowest,
-    /// and one as soon as the agent begins a turn by itself.
+    /// Begins a snapshot in the background, if one is due. One is due while an agent starts,
+    /// because a checkout's first snapshot is the slowest. Another is due as soon as the agent
+    /// begins a turn without a prompt.
     pub(super) async fn snapshot_ahead(&mut self, session: &Session) -> Result<Checked, Refusal> {
         let is_new_agent = session.running_since() != self.snapshots.prepared_for;
         let is_due = match (session.phase(), session.unmeasured().last()) {
@@ -66,7 +67,8 @@ impl SessionDriver {
         self.begin_snapshot(session).await
     }
 
-    /// Makes sure of a snapshot before the prompt `ticket` begins a turn. In Claude's own interface, a hook takes it.
+    /// Waits until there is a fresh snapshot, before the prompt `ticket` begins a turn. None is
+    /// needed if the prompt joins a running turn, or if a hook of Claude's own interface takes it.
     pub(super) async fn snapshot_before(
         &mut self,
         session: &Session,
@@ -118,8 +120,9 @@ impl SessionDriver {
             .map(|_| Checked::Changed)
     }
 
-    /// Does one piece of what [`Session::has_file_work`] is about. A full disk must not keep the session from being read
-    /// or stopped, so a failure is only logged.
+    /// Restores the files of an undo, or measures a turn that has ended, and records the result. A
+    /// failure to record it is only logged, because a full disk must not keep the session from
+    /// being read or stopped.
     pub(super) async fn do_file_work(&mut self, session: &Session) {
         let changesets = Changesets::of(&self.deps.planner, session);
         let decision = match (session.restoring(), session.unmeasured().first()) {
@@ -142,7 +145,8 @@ impl SessionDriver {
         }
     }
 
-    /// Frees the space of the snapshots once the agent has stopped. What its turns changed is kept.
+    /// Deletes the snapshots once the agent has stopped, to free their space. The changesets of its
+    /// turns are kept.
     pub(super) async fn forget_snapshots(&self, session: &Session) {
         if session.takes_snapshots() && session.unmeasured().is_empty() {
             let _ = Changesets::of(&self.deps.planner, session)

@@ -26,7 +26,8 @@ pub fn covers(session: &Session) -> bool {
     session.origin().protocol.runs_claude() && session.origin().host.is_none()
 }
 
-/// How many characters of its id a conversation keeps when it is rewound. The rest is the last group of a UUID.
+/// How many leading characters of its id a conversation keeps when an undo rewinds it. Only the
+/// UUID's last group changes.
 const STEM_LENGTH: usize = 24;
 
 /// Returns a new id for a rewound copy of the conversation `id`. All versions of a conversation have the same [`stem`].
@@ -35,6 +36,7 @@ pub fn version_of(id: Uuid) -> Uuid {
     Uuid::from_u128(id.as_u128() & !LAST_GROUP | Uuid::new_v4().as_u128() & LAST_GROUP)
 }
 
+/// Returns the part of a conversation's id that all of its rewound versions share.
 pub fn stem(conversation: &str) -> &str {
     conversation.get(..STEM_LENGTH).unwrap_or(conversation)
 }

@@ -51,7 +51,8 @@ impl UnreadTurns {
     /// Prepares to read what the session's own agent did after the last message that the journal has.
     pub fn unrecorded(transcript: &Transcript, session: &Session) -> io::Result<Option<Self>> {
         let Some(last) = session.last_recorded_message() else { return Ok(None) };
-        // Look at the end first, because finding the branch reads the whole file.
+        // Check the transcript's last message first, because finding the branch reads the whole
+        // file.
         if transcript.last_message()?.is_none_or(|it| it.id() == Some(last)) {
             return Ok(None);
         }

@@ -121,7 +121,8 @@ impl Transcript {
         Ok(())
     }
 
-    /// The id and the time of each prompt from the byte `start` on, and where the last whole line ends.
+    /// Returns the id and the time of each prompt from the byte `start` on, and the offset at which
+    /// the last whole line ends.
     pub fn prompts_from(&self, start: u64) -> io::Result<(Vec<(Uuid, Millis)>, u64)> {
         let end = line_start(&File::open(&self.file)?, self.length)?;
         let (mut lines, mut prompts) = (self.lines(start..end)?, Vec::new());
@@ -133,8 +134,11 @@ impl Transcript {
         Ok((prompts, end))
     }
 
-    /// Copies the conversation as `id`, up to the prompt that has one of the ids `before`, or else whole. Returns `None`
-    /// if no turn began with such a prompt, and no file if the copy would have no turn.
+    /// Copies the conversation under the new id `id`. The copy stops before the prompt that has one
+    /// of the ids in `before`, or is complete if `before` is `None`.
+    ///
+    /// Returns `None` if no turn began with such a prompt, and `Some(None)` if no file was written
+    /// because the copy would have no turn.
     pub fn copy_until(
         &self,
         before: Option<&[Uuid]>,
