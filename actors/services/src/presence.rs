@@ -127,7 +127,8 @@ impl Drop for Listening<'_> {
         self.client_presence.listens.update(|open| open - 1);
         let mut listens = self.client_presence.presence.listens.borrow_mut();
         if let Some((open, ended)) = self.covers.and_then(|key| listens.get_mut(&key)) {
-            (*open, *ended) = (*open - 1, now());
+            *open -= 1;
+            *ended = now();
         }
     }
 }

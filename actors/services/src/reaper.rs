@@ -66,7 +66,8 @@ impl<S: IdleSessions> Reaper<S> {
     }
 
     async fn reap_the_idle(&self) {
-        let (time, settings) = (self.clock.read(), self.config.settings());
+        let time = self.clock.read();
+        let settings = self.config.settings();
         let Some(idle_timeout) = settings.sessions.idle_timeout else { return };
         let is_due = |&(key, since): &(Uuid, Millis)| {
             time.is_past(Some(since), Some(idle_timeout))

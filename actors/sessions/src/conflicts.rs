@@ -65,7 +65,8 @@ pub(crate) fn spec(planner: Rc<Planner>, registry: Registry) -> WorkerSpec<Routi
 
 async fn watch(planner: Rc<Planner>, registry: Registry) {
     registry.loaded().await;
-    let (mut changes, mut known) = (registry.changes(), HashMap::<PathBuf, Compared>::new());
+    let mut changes = registry.changes();
+    let mut known = HashMap::<PathBuf, Compared>::new();
     loop {
         tokio::time::sleep(SETTLE).await;
         changes.mark_unchanged();
@@ -147,8 +148,8 @@ async fn compare(planner: &Planner, repository: &Repository) -> Vec<(Uuid, Confl
     // The scratch folder gets copies of untracked files, which may hold secrets, so it is deleted
     // after each comparison.
     let scratch = planner.config.home.data().join("scratch/conflicts");
-    let found =
-        conflicts::find(&places, launch::is_trusted(planner, &places[0]).await, &scratch).await;
+    let trusted = launch::is_trusted(planner, &places[0]).await;
+    let found = conflicts::find(&places, trusted, &scratch).await;
     clear(&scratch).await;
     let members = Vec::from_iter(repository.checkouts.values());
     let mut conflicts = Vec::new();
@@ -156,15 +157,15 @@ async fn compare(planner: &Planner, repository: &Repository) -> Vec<(Uuid, Confl
         .inspect_err(|refusal| debug!(%refusal, "cannot look for conflicts"))
         .unwrap_or_default()
     {
-        let mut add = |place: usize, key: Option<Uuid>, name: &str| {
+        let mut add = |index: usize, key: Option<Uuid>, name: &str| {
             let conflict = Conflict { key, name: name.into(), files: files.clone() };
-            conflicts.extend(members[place].iter().map(|member| (member.key, conflict.clone())));
+            conflicts.extend(members[index].iter().map(|member| (member.key, conflict.clone())));
         };
         match other {
             Other::Branch(name) => add(one, None, &name),
             Other::Checkout(other) => {
-                for (place, rival) in [(one, &members[other][0]), (other, &members[one][0])] {
-                    add(place, Some(rival.key), &rival.title);
+                for (index, rival) in [(one, &members[other][0]), (other, &members[one][0])] {
+                    add(index, Some(rival.key), &rival.title);
                 }
             }
         }

@@ -56,7 +56,8 @@ pub struct Sessions {
 impl Sessions {
     /// Returns the handles, and the actors' specs in the order in which the actors must start.
     pub fn new(planner: Planner, clock: Rc<Clock>, exit: ExitSignal) -> (Self, Vec<ChildSpec>) {
-        let (config, planner) = (planner.config.clone(), Rc::new(planner));
+        let config = planner.config.clone();
+        let planner = Rc::new(planner);
         let store = Store::new(config.home.clone());
         let (table_writer, table) = Table::new(config.clone(), clock.clone());
         let (activity, activity_writer) = ActivityLog::new(config.home.clone(), table.clone());

@@ -30,7 +30,8 @@ pub async fn open(
     size: TerminalSize,
     env: Option<Environment>,
 ) -> Result<(), Refusal> {
-    let (home, key) = (&planner.config.home, session.origin().key);
+    let home = &planner.config.home;
+    let key = session.origin().key;
     if let Some(host) = &session.origin().host {
         return Err(ErrorCode::Unsupported.because(format!(
             "this session's folder is on {host}; `ssh {host}` opens a shell there"

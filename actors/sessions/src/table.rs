@@ -143,7 +143,8 @@ impl Table {
 
     /// Returns the session's row, or `None` until the session has been loaded.
     pub fn row(&self, handle: &SessionHandle) -> Option<Row> {
-        let (settings, contents) = (self.config.settings(), self.contents());
+        let settings = self.config.settings();
+        let contents = self.contents();
         let mut row = handle.row(self.clock.read(), settings.sessions.stall_after)?;
         row.conflicts = contents.conflicts.get(&row.key).cloned().unwrap_or_default();
         let position =
@@ -167,7 +168,8 @@ impl Table {
 
     /// Whether the session's own budget or the day's leaves nothing for a title, a recap or a keep-alive.
     pub fn is_over_budget(&self, session: &Session) -> bool {
-        let (today, per_session) = (self.today(), self.config.settings().limits.per_session);
+        let today = self.today();
+        let per_session = self.config.settings().limits.per_session;
         today.budget_usd.is_some_and(|budget| today.cost_usd >= budget)
             || session
                 .budget(per_session)
@@ -197,7 +199,8 @@ impl Table {
     /// Like [`Self::listed_rows`], but with a limit on stopped sessions, because this list is sent on every
     /// change.
     pub fn roster_rows(&self) -> Vec<Row> {
-        let (mut rows, mut stopped) = (self.listed_rows(), 0);
+        let mut rows = self.listed_rows();
+        let mut stopped = 0;
         rows.retain(|row| {
             stopped += usize::from(row.state == Activity::Closed);
             row.state != Activity::Closed || stopped <= STOPPED_IN_ROSTER

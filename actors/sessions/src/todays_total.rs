@@ -20,7 +20,8 @@ pub(crate) fn spec(config: Config, registry: Registry, ledger: Rc<Ledger>) -> Wo
 }
 
 async fn run(config: Config, registry: Registry, ledger: Rc<Ledger>) {
-    let (mut changes, mut reloads) = (registry.changes(), config.subscribe());
+    let mut changes = registry.changes();
+    let mut reloads = config.subscribe();
     registry.loaded().await;
     loop {
         changes.mark_unchanged();

@@ -89,11 +89,11 @@ impl Undoing<'_> {
                     it.restoring().is_none().then(|| it.restore_problem().map(String::from))
                 })
                 .await?;
-            problem.map_or(Ok(()), |problem| {
-                Err(ErrorCode::CannotUndo.because(format!(
+            if let Some(problem) = problem {
+                return Err(ErrorCode::CannotUndo.because(format!(
                     "that was done only in part: {problem}; redo takes back the part that was done"
-                )))
-            })?;
+                )));
+            }
         }
         Ok((report, first.filter(|_| ask.only != Some(UndoPart::Files)).map(Into::into)))
     }
@@ -104,7 +104,8 @@ impl Undoing<'_> {
         only: Option<UndoPart>,
         is_preview: bool,
     ) -> Result<Plan, Refusal> {
-        let (session, mut plan) = (&self.session, Plan::default());
+        let session = &self.session;
+        let mut plan = Plan::default();
         let prompts = session.prompts_from(first);
         let standing = Vec::from_iter(
             prompts.iter().filter(|id| !session.past().is_undone(id)).map(|id| id.to_string()),
@@ -120,7 +121,9 @@ impl Undoing<'_> {
                 self.reversal(plan.rewind.reversed.clone(), &mut plan.report.remarks).await?;
             if !plan.files.is_empty() {
                 plan.report.remarks.insert(0, "Edits that anyone made during a turn count as that turn's, and a redo brings them back.".into());
-                plan.report.remarks.extend(self.neighbours(plan.files.root.clone()).await);
+                plan.report
+                    .remarks
+                    .extend(self.remarks_on_other_sessions(plan.files.root.clone()).await);
             }
         }
         if only == Some(UndoPart::Files) {
@@ -169,10 +172,11 @@ impl Undoing<'_> {
             .reversal(past.rewind.changeset.into_iter().collect(), &mut plan.report.remarks)
             .await?;
         let rewind = &mut plan.rewind;
-        (rewind.is_redo, rewind.reversed, rewind.notice) =
-            (true, past.rewind.reversed.clone(), "the undo was taken back".into());
-        let is_at_once = past.turns_ended == self.session.turns_ended();
-        if is_at_once {
+        rewind.is_redo = true;
+        rewind.reversed = past.rewind.reversed.clone();
+        rewind.notice = "the undo was taken back".into();
+        let has_no_later_turn = past.turns_ended == self.session.turns_ended();
+        if has_no_later_turn {
             rewind.reply_ids.clone_from(&past.rewind.reply_ids);
             rewind.conversation = past.rewind.conversation.as_ref().map(|_| past.left.clone());
         } else if !past.rewind.reply_ids.is_empty() {
@@ -203,7 +207,7 @@ impl Undoing<'_> {
         let all = changesets.load(ids).await?;
         remarks.extend(
             all.iter()
-                .flat_map(|it| &it.lasting)
+                .flat_map(|it| &it.irreversible)
                 .take(MOST_NAMED)
                 .map(|it| format!("Not taken back: {it}.")),
         );
@@ -225,7 +229,8 @@ impl Undoing<'_> {
         reverse(&changesets, root, all).await
     }
 
-    /// Copies Claude's conversation up to the prompt `first`. Returns `None` if the agent has no such conversation.
+    /// Copies Claude's conversation up to the prompt `first`. Returns `None` if the agent has no
+    /// such conversation.
     async fn conversation_before(
         &self,
         first: &str,
@@ -235,7 +240,8 @@ impl Undoing<'_> {
         let Some(transcript) = located.await.filter(|_| transcripts::covers(&self.session)) else {
             return Ok(None);
         };
-        let (ids, id) = (self.session.stored_ids(first), transcripts::version_of(transcript.id));
+        let ids = self.session.stored_ids(first);
+        let id = transcripts::new_version_id(transcript.id);
         let has_turns = off_thread(move || -> io::Result<_> {
             if is_preview {
                 let branch = transcript.branch()?;
@@ -250,7 +256,7 @@ impl Undoing<'_> {
     }
 
     /// Returns a remark for each other session that has worked in the checkout at `root` while this one was open.
-    async fn neighbours(&self, root: PathBuf) -> Vec<String> {
+    async fn remarks_on_other_sessions(&self, root: PathBuf) -> Vec<String> {
         let own = self.session.row();
         let mut rows = self.registry.all_rows().await.unwrap_or_default();
         rows.retain(|it| {
@@ -316,15 +322,15 @@ pub async fn restore_in_copy(
     let all =
         changesets.load(changesets_in_force(session, &session.prompts_from(first)).await?).await?;
     let reversal = reverse(&changesets, root, all).await?;
-    match &changesets
+    let skipped = changesets
         .with(move |store: &Store| store.apply(&reversal))
         .await
-        .map_err(storage_refusal)?[..]
-    {
-        [] => Ok(()),
-        skipped => Err(ErrorCode::CannotUndo
-            .because(format!("these files could not be put back: {}", skipped.join(", ")))),
+        .map_err(storage_refusal)?;
+    if skipped.is_empty() {
+        return Ok(());
     }
+    Err(ErrorCode::CannotUndo
+        .because(format!("these files could not be put back: {}", skipped.join(", "))))
 }
 
 fn names(changeset: &Changeset) -> String {

@@ -35,7 +35,8 @@ impl Store {
     /// returns the same commits as [`Self::commits`]. The changeset must come from two snapshots
     /// that are still in the store.
     pub fn keep_contents(&self, changeset: &Changeset) -> io::Result<[String; 2]> {
-        let (mut contents, mut elsewhere) = (Contents::new(), Vec::new());
+        let mut contents = Contents::new();
+        let mut elsewhere = Vec::new();
         for id in ids_of(&changeset.files) {
             // Check the copy's hash, because a power cut may have left it incomplete.
             match fs::read(self.folder.join(COPIES).join(id.to_string()))
@@ -105,7 +106,7 @@ impl Store {
             // garbage is never collected in this repository.
             write!(stream, "\nget-mark :{mark}\nreset refs/heads/scratch\n\n")?;
         }
-        let mut import = self.own_git();
+        let mut import = self.store_git();
         import.args([
             "-c",
             "fastimport.unpackLimit=0",
@@ -124,7 +125,7 @@ impl Store {
         changes: impl IntoIterator<Item = &'a Change>,
     ) -> io::Result<Contents> {
         let ids = ids_of(changes);
-        let contents = git::read_blobs(self.own_git(), &ids)?;
+        let contents = git::read_blobs(self.store_git(), &ids)?;
         if contents.len() < ids.len() {
             return Err(io::Error::other(format!(
                 "some files' contents are missing from {}",
@@ -135,7 +136,7 @@ impl Store {
     }
 
     /// Prepares git for the store's own repository, ignoring the user's configuration.
-    pub(crate) fn own_git(&self) -> Command {
+    pub(crate) fn store_git(&self) -> Command {
         let mut git = self.git(&self.repository(), &["--git-dir=."]);
         git.envs([("GIT_CONFIG_GLOBAL", "/dev/null"), ("GIT_CONFIG_NOSYSTEM", "1")]);
         git

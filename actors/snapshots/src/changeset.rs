@@ -8,7 +8,7 @@ use bytes::Bytes;
 use canopy_wire::Millis;
 use serde::{Deserialize, Serialize};
 
-use crate::scan::{CLOCK_TICK, below_prefix, unless_gone};
+use crate::scan::{CLOCK_TICK, unless_gone, with_prefix};
 use crate::snapshot::{Entry, Snapshot, Stat, Version};
 use crate::{LARGEST_FILE, as_path, as_text};
 
@@ -23,7 +23,8 @@ pub struct Changeset {
     pub(crate) new_folders: Vec<Bytes>,
     pub(crate) gone_folders: Vec<Bytes>,
     /// A phrase for each other change that was noticed and cannot be undone, such as a commit.
-    pub lasting: Vec<String>,
+    #[serde(rename = "lasting")]
+    pub irreversible: Vec<String>,
 }
 
 /// One file's change. A version of `None` means that the file is known to be absent.
@@ -41,10 +42,13 @@ impl Changeset {
     pub fn between(before: &Snapshot, after: &Snapshot, until: Option<Millis>) -> Self {
         let is_late =
             |entry: &Entry| until.is_some_and(|it| entry.stat.changed_at / 1_000_000 > it as i64);
-        let (mut files, mut late, mut unseen) = (Vec::new(), BTreeSet::new(), BTreeMap::new());
+        let mut files = Vec::new();
+        let mut late = BTreeSet::new();
+        let mut uncovered = BTreeMap::new();
         let mut old_files = before.files.iter().peekable();
-        let (mut gone, mut moved_in, came_from_elsewhere) =
-            (Vec::new(), Vec::new(), newcomer_test(before));
+        let mut gone = Vec::new();
+        let mut moved_in = Vec::new();
+        let was_moved_in = moved_in_test(before);
         for new in &after.files {
             gone.extend(std::iter::from_fn(|| old_files.next_if(|old| old.name < new.name)));
             let old = old_files.next_if(|old| old.name == new.name).map(Entry::version);
@@ -54,9 +58,9 @@ impl Changeset {
                 if new.stat.changed_at >= before.read_at
                     && before.left_out(&new.name) != Some(new.stat)
                 {
-                    unseen.insert(&new.name, before.left_out(&new.name).unwrap_or(new.stat));
+                    uncovered.insert(&new.name, before.left_out(&new.name).unwrap_or(new.stat));
                 }
-            } else if old.is_none() && came_from_elsewhere(new.stat) {
+            } else if old.is_none() && was_moved_in(new.stat) {
                 moved_in.push(&new.name);
             } else if is_late(new) {
                 late.insert(&new.name);
@@ -88,36 +92,41 @@ impl Changeset {
         };
         for (one, other) in [(before, after), (after, before)] {
             let differs = |(name, stat): &&(Bytes, Stat)| stat_in(other, name) != Some(*stat);
-            unseen.extend(one.left_out.iter().filter(differs).map(|(name, stat)| (name, *stat)));
+            uncovered.extend(one.left_out.iter().filter(differs).map(|(name, stat)| (name, *stat)));
         }
         let is_large = |stat: &Stat| stat.size > LARGEST_FILE && !stat.is_folder();
-        let with_size =
-            |large: bool| unseen.iter().filter(move |it| is_large(it.1) == large).map(|it| *it.0);
-        let mut lasting = Vec::from_iter(
+        let with_size = |large: bool| {
+            uncovered.iter().filter(move |it| is_large(it.1) == large).map(|it| *it.0)
+        };
+        let mut irreversible = Vec::from_iter(
             [
-                named("changes to ignored files, or inside another repository", with_size(false)),
-                named(
+                describe(
+                    "changes to ignored files, or inside another repository",
+                    with_size(false),
+                ),
+                describe(
                     &format!("changes to files of over {} MiB", LARGEST_FILE >> 20),
                     with_size(true),
                 ),
-                named(
+                describe(
                     "files that were moved here from an ignored place, or from outside",
                     moved_in.into_iter(),
                 ),
-                named("files that changed again before canopy could look", late.into_iter()),
+                describe("files that changed again before canopy could look", late.into_iter()),
             ]
             .into_iter()
             .flatten(),
         );
         if before.head != after.head {
             let commit = as_text(after.head.get(..7).unwrap_or_default());
-            lasting.push(format!("a commit or a change of branch, which left HEAD at {commit}"));
+            irreversible
+                .push(format!("a commit or a change of branch, which left HEAD at {commit}"));
         } else if before.staged != after.staged {
-            lasting.push("changes to what git has staged".into());
+            irreversible.push("changes to what git has staged".into());
         }
-        let (new_folders, gone_folders) =
-            (folders_only_in(after, before), folders_only_in(before, after));
-        Self { root: after.root.clone(), files, new_folders, gone_folders, lasting }
+        let new_folders = folders_only_in(after, before);
+        let gone_folders = folders_only_in(before, after);
+        Self { root: after.root.clone(), files, new_folders, gone_folders, irreversible }
     }
 
     /// Whether applying the changeset would change nothing.
@@ -136,7 +145,8 @@ impl Changeset {
 
     /// Combines changesets, the earliest first. Each file goes from its first version to its last.
     pub fn combined(all: impl IntoIterator<Item = Self>) -> Self {
-        let (mut root, mut files) = (PathBuf::new(), BTreeMap::<Bytes, Change>::new());
+        let mut root = PathBuf::new();
+        let mut files = BTreeMap::<Bytes, Change>::new();
         for changeset in all {
             root = changeset.root;
             for change in changeset.files {
@@ -159,7 +169,7 @@ impl Changeset {
 /// Returns a function that tells whether a seemingly new file was moved from a place that the
 /// snapshot `before` does not cover. An undo must not delete such a file, because it has no copy of
 /// it.
-fn newcomer_test(before: &Snapshot) -> impl Fn(Stat) -> bool {
+fn moved_in_test(before: &Snapshot) -> impl Fn(Stat) -> bool {
     let left_out: HashSet<_> = before.left_out.iter().map(|(_, stat)| stat.identity()).collect();
     let covered =
         LazyCell::new(|| HashSet::<_>::from_iter(before.files.iter().map(|it| it.stat.identity())));
@@ -176,13 +186,13 @@ fn folders_only_in(one: &Snapshot, other: &Snapshot) -> Vec<Bytes> {
     let is_absent =
         |name: &&Bytes| other.folders.binary_search(name).is_err() && !other.may_hide(name);
     let has_no_left_out = |name: &&Bytes| {
-        below_prefix(&one.left_out, &[name, &b"/"[..]].concat(), |it| &it.0).is_empty()
+        with_prefix(&one.left_out, &[name, &b"/"[..]].concat(), |it| &it.0).is_empty()
     };
     one.folders.iter().filter(is_absent).filter(has_no_left_out).cloned().collect()
 }
 
 /// Returns `what` followed by the first few of `names`, or `None` if there are no names.
-fn named<'a>(what: &str, mut names: impl Iterator<Item = &'a Bytes>) -> Option<String> {
+fn describe<'a>(what: &str, mut names: impl Iterator<Item = &'a Bytes>) -> Option<String> {
     let mut shown = Vec::from_iter(names.by_ref().take(MOST_NAMED).map(|name| as_text(name)));
     if let more @ 1.. = names.count() {
         shown.push(format!("and {more} more"));

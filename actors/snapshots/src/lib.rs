@@ -1,9 +1,10 @@
 //! Snapshots of a git checkout, the changes between two of them, and taking those changes back.
 //!
-//! A [`Snapshot`] lists each file that git does not ignore, with the hash of its exact bytes. A file's content is copied
-//! only if the repository does not have those bytes already, so a snapshot of a clean checkout stores almost nothing.
-//! When a turn has ended, its [`Changeset`] gets both versions of each changed file, and from then on needs nothing
-//! from the repository. Nothing is ever written there, and none of its filters or hooks is run.
+//! A [`Snapshot`] lists each file that git does not ignore, with the hash of its exact bytes. A
+//! file's content is copied only if the repository does not have those bytes already, so a snapshot
+//! of a clean checkout stores almost nothing. When a turn has ended, its [`Changeset`] gets both
+//! versions of each changed file, and from then on needs nothing from the repository. Nothing is
+//! ever written there, and none of its filters or hooks is run.
 //!
 //! This crate knows nothing of sessions. Every function blocks.
 

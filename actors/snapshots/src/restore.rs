@@ -25,7 +25,7 @@ pub struct Collisions(pub Vec<String>);
 
 /// What is at a file's path now.
 #[derive(Clone, Copy, PartialEq)]
-enum Present {
+enum Current {
     /// A version of the file, or `None` if there is no file. A folder also counts as `None`, since
     /// the reversal may remove it.
     Known(Option<Version>),
@@ -43,19 +43,23 @@ impl Store {
         changesets: &[Changeset],
     ) -> io::Result<Result<Changeset, Collisions>> {
         let mut contents = self.contents(changesets.iter().flat_map(|it| &it.files))?;
-        let (mut plan, mut collisions) = (BTreeMap::<&Bytes, Change>::new(), BTreeSet::new());
+        let mut plan = BTreeMap::<&Bytes, Change>::new();
+        let mut collisions = BTreeSet::new();
         // Whether each folder should exist after the reversal.
         let mut folders = BTreeMap::new();
         for changeset in changesets.iter().rev() {
             for change in &changeset.files {
                 if !plan.contains_key(&change.name) {
-                    let Present::Known(now) = look(root, &change.name, &mut contents)? else {
+                    let Current::Known(now) = read_current(root, &change.name, &mut contents)?
+                    else {
                         collisions.insert(&change.name);
                         continue;
                     };
-                    // On a disk that ignores case, a file that was renamed only in case is still found by its old name.
-                    let now =
-                        now.filter(|_| change.after.is_some() || is_spelled_so(root, &change.name));
+                    // On a disk that ignores case, a file that was renamed only in case is still
+                    // found by its old name.
+                    let now = now.filter(|_| {
+                        change.after.is_some() || is_spelled_exactly(root, &change.name)
+                    });
                     plan.insert(
                         &change.name,
                         Change { name: change.name.clone(), before: now, after: now },
@@ -87,13 +91,14 @@ impl Store {
                 .map(|it| (*it.0).clone())
                 .collect()
         };
-        let (new_folders, gone_folders) = (wanted(true), wanted(false));
+        let new_folders = wanted(true);
+        let gone_folders = wanted(false);
         let reversal = Changeset {
             root: root.into(),
             files: plan.into_values().collect(),
             new_folders,
             gone_folders,
-            lasting: Vec::new(),
+            irreversible: Vec::new(),
         };
         self.import(&reversal, &contents)?;
         Ok(Ok(reversal))
@@ -135,7 +140,7 @@ impl Store {
         contents: &mut Contents,
     ) -> io::Result<Option<ObjectId>> {
         let scratch = tempfile::tempdir_in(&self.folder)?;
-        let mut merge = self.own_git();
+        let mut merge = self.store_git();
         merge.args(["merge-file", "--stdout"]);
         for id in [ours, base, theirs] {
             let file = scratch.path().join(id.to_string());
@@ -152,7 +157,8 @@ impl Store {
     /// its old nor its new version is skipped. Returns the name of each skipped file, with the
     /// reason.
     pub fn apply(&self, changeset: &Changeset) -> io::Result<Vec<String>> {
-        let (root, contents) = (&changeset.root, self.contents(&changeset.files)?);
+        let root = &changeset.root;
+        let contents = self.contents(&changeset.files)?;
         let mut skipped = Vec::new();
         let mut change_all = |is_deletion: bool| {
             for change in changeset.files.iter().filter(|it| it.after.is_none() == is_deletion) {
@@ -178,16 +184,17 @@ impl Store {
 }
 
 fn apply_change(root: &Path, change: &Change, contents: &Contents) -> io::Result<()> {
-    let now = look(root, &change.name, &mut Contents::new())?;
-    if now == Present::Known(change.after) {
+    let now = read_current(root, &change.name, &mut Contents::new())?;
+    if now == Current::Known(change.after) {
         return Ok(());
     }
-    if now != Present::Known(change.before) || is_below_file(root, &change.name) {
+    if now != Current::Known(change.before) || is_below_file(root, &change.name) {
         return Err(io::Error::other("it was changed meanwhile"));
     }
     let path = root.join(as_path(&change.name));
     let Some(version) = change.after else { return fs::remove_file(path) };
-    let (draft, content) = (path.with_file_name(DRAFT), &contents[&version.id]);
+    let draft = path.with_file_name(DRAFT);
+    let content = &contents[&version.id];
     fs::create_dir_all(path.parent().unwrap_or(root))?;
     unless_gone(fs::remove_file(&draft))?;
     let write = || {
@@ -218,21 +225,21 @@ fn remove_empty_folders(path: &Path) -> io::Result<()> {
 }
 
 /// Reads what is at `name`, and adds its content to `contents`.
-fn look(root: &Path, name: &[u8], contents: &mut Contents) -> io::Result<Present> {
+fn read_current(root: &Path, name: &[u8], contents: &mut Contents) -> io::Result<Current> {
     let path = root.join(as_path(name));
     // Treat the file as absent if one of its parent folders is now a symlink, which may lead out of
     // the checkout.
     let found =
         if is_below_file(root, name) { None } else { unless_gone(path.symlink_metadata())? };
-    let Some(found) = found.filter(|it| !it.is_dir()) else { return Ok(Present::Known(None)) };
-    let Ok(Some(content)) = read_content(&path, &found) else { return Ok(Present::Other) };
+    let Some(found) = found.filter(|it| !it.is_dir()) else { return Ok(Current::Known(None)) };
+    let Ok(Some(content)) = read_content(&path, &found) else { return Ok(Current::Other) };
     let id = ObjectId::of(&content);
     contents.insert(id, content);
-    Ok(Present::Known(Some(Version { mode: found.mode(), id })))
+    Ok(Current::Known(Some(Version { mode: found.mode(), id })))
 }
 
 /// Whether each part of the path `name` is spelled exactly so in its folder.
-fn is_spelled_so(root: &Path, name: &[u8]) -> bool {
+fn is_spelled_exactly(root: &Path, name: &[u8]) -> bool {
     folders_above(name).chain([name]).all(|part| {
         let path = root.join(as_path(part));
         let mut items =

@@ -12,7 +12,7 @@ use canopy_shim::now;
 
 use crate::snapshot::{
     COPIES, Entry, ObjectId, RECENT, SCAN_LOCK, Snapshot, Stat, nanoseconds, read_content,
-    write_whole,
+    write_atomically,
 };
 use crate::{Store, as_path, git};
 
@@ -29,8 +29,8 @@ const SMALL_FOLDER: usize = 64;
 /// Fewer folders than this are not worth another thread.
 const FOLDERS_PER_THREAD: usize = 16;
 
-/// Returns the top of the checkout that a snapshot of `folder` covers. If that would be the home folder, as when it
-/// is a repository of dotfiles, the snapshot covers `folder` alone.
+/// Returns the top of the checkout that a snapshot of `folder` covers. If that would be the home
+/// folder, as when it is a repository of dotfiles, the snapshot covers `folder` alone.
 pub fn checkout_of(folder: &Path) -> Option<PathBuf> {
     let root = folder.ancestors().find(|above| above.join(".git").exists())?;
     let is_home = std::env::home_dir().is_some_and(|home| home.starts_with(root));
@@ -63,7 +63,8 @@ impl Store {
             });
             (git::run(self.git(root, &list), &[]), others.join().unwrap_or_default())
         });
-        let (listing, last) = (listing?, last.filter(|it| it.root == root).unwrap_or_default());
+        let listing = listing?;
+        let last = last.filter(|it| it.root == root).unwrap_or_default();
         let (listed, staged) = parse(&listing);
         if listed.len() > MOST_FILES {
             return Err(io::Error::other(format!(
@@ -108,10 +109,9 @@ impl Store {
         }
         // Delete snapshots that are dated later than this one. They exist if the clock was set
         // back, and would be mistaken for the latest.
-        times
-            .iter()
-            .filter(|time| **time > snapshot.time)
-            .for_each(|time| drop(fs::remove_file(self.snapshot_file(*time))));
+        for time in times.iter().filter(|time| **time > snapshot.time) {
+            let _ = fs::remove_file(self.snapshot_file(*time));
+        }
         Ok(snapshot)
     }
 }
@@ -129,11 +129,14 @@ type Listed<'a> = (&'a [u8], &'a [u8]);
 
 /// Parses the output of `git ls-files`. Returns its files sorted by name, and a hash of what is staged.
 fn parse(listing: &[u8]) -> (Vec<Listed<'_>>, u64) {
-    let (mut listed, mut staged) = (Vec::new(), 0);
+    let mut listed = Vec::new();
+    let mut staged = 0;
     for line in listing.split(|byte| *byte == 0) {
         if let Some(name) = line.strip_prefix(b"? ") {
             // A name that ends in a slash is a repository of its own.
-            listed.extend((!name.ends_with(b"/")).then_some((name, &b""[..])));
+            if !name.ends_with(b"/") {
+                listed.push((name, &b""[..]));
+            }
         } else if let Some(tab) = line.iter().position(|byte| *byte == b'\t') {
             listed.push((
                 &line[tab + 1..],
@@ -178,11 +181,13 @@ impl Found {
 impl Scan<'_> {
     /// Walks the checkout one depth at a time, with each depth's folders shared among threads.
     fn walk(&self) -> io::Result<Found> {
-        let (mut all, mut level) = (Found::default(), vec![Bytes::new()]);
+        let mut all = Found::default();
+        let mut level = vec![Bytes::new()];
         let threads = thread::available_parallelism().map_or(1, usize::from);
         while !level.is_empty() {
             let visit_all = |folders: &[Bytes]| {
-                let (mut found, mut below) = (Found::default(), Vec::new());
+                let mut found = Found::default();
+                let mut below = Vec::new();
                 folders.iter().try_for_each(|folder| self.visit(folder, &mut found, &mut below))?;
                 io::Result::Ok((found, below))
             };
@@ -222,10 +227,13 @@ impl Scan<'_> {
                 return Ok(());
             }
         };
-        found.folders.extend((!folder.is_empty()).then(|| folder.clone()));
+        if !folder.is_empty() {
+            found.folders.push(folder.clone());
+        }
         let mut name = if folder.is_empty() { Vec::new() } else { [folder, &b"/"[..]].concat() };
-        let (listed, length) = (below_prefix(&self.listed, &name, |it| it.0), name.len());
-        let known = below_prefix(&self.last.files, &name, |it| &it.name);
+        let listed = with_prefix(&self.listed, &name, |it| it.0);
+        let length = name.len();
+        let known = with_prefix(&self.last.files, &name, |it| &it.name);
         let mut items = items
             .map(|item| item.map(|it| (it.file_name(), it)))
             .collect::<io::Result<Vec<_>>>()?;
@@ -236,7 +244,7 @@ impl Scan<'_> {
             name.extend(own_name.as_bytes());
             let Some(metadata) = unless_gone(item.metadata())? else { continue };
             if metadata.is_dir() {
-                match below_prefix(listed, &[&name[..], b"/"].concat(), |it| it.0) {
+                match with_prefix(listed, &[&name[..], b"/"].concat(), |it| it.0) {
                     [] => self.note_unlisted(name.clone().into(), &metadata, found),
                     _ => below.push(name.clone().into()),
                 }
@@ -296,7 +304,7 @@ impl Scan<'_> {
             if self.copied.fetch_add(stat.size, Ordering::Relaxed) > MOST_COPIED {
                 return Err(too_much_to_copy());
             }
-            write_whole(&copy, &content)?;
+            write_atomically(&copy, &content)?;
         }
         Ok(Some(Entry { name: self.listing.slice_ref(name), stat, id, is_copied }))
     }
@@ -317,8 +325,8 @@ impl Scan<'_> {
         found.folders.push(folder.clone());
         for item in fs::read_dir(self.root.join(as_path(&folder))).ok()? {
             let item = item.ok().filter(|it| it.file_name() != ".git")?;
-            let (name, metadata) =
-                ([&folder, &b"/"[..], item.file_name().as_bytes()].concat(), item.metadata().ok()?);
+            let name = [&folder, &b"/"[..], item.file_name().as_bytes()].concat();
+            let metadata = item.metadata().ok()?;
             if found.left_out.len() + found.folders.len() > SMALL_FOLDER {
                 return None;
             } else if metadata.is_dir() {
@@ -332,7 +340,7 @@ impl Scan<'_> {
 }
 
 /// The part of a sorted list whose names start with `prefix`.
-pub(crate) fn below_prefix<'a, T>(
+pub(crate) fn with_prefix<'a, T>(
     sorted: &'a [T],
     prefix: &[u8],
     name: impl Fn(&T) -> &[u8],

@@ -136,7 +136,8 @@ impl fmt::Display for ObjectId {
     }
 }
 
-/// Reads a file, or the target of a symlink. Returns `None` for any other kind of thing, and for a file that is too large.
+/// Reads a file, or the target of a symlink. Returns `None` for any other kind of thing, and for a
+/// file that is too large.
 pub(crate) fn read_content(path: &Path, found: &fs::Metadata) -> io::Result<Option<Bytes>> {
     if found.is_symlink() {
         return Ok(Some(fs::read_link(path)?.into_os_string().into_vec().into()));
@@ -185,7 +186,7 @@ impl Store {
     /// turn that needed it then cannot be undone.
     pub(crate) fn save_snapshot(&self, snapshot: &Snapshot) -> io::Result<()> {
         let content = postcard::to_extend(snapshot, FORMAT.to_vec()).map_err(io::Error::other)?;
-        write_whole(&self.snapshot_file(snapshot.time), &content)
+        write_atomically(&self.snapshot_file(snapshot.time), &content)
     }
 
     pub(crate) fn snapshot_file(&self, time: Millis) -> PathBuf {
@@ -230,7 +231,7 @@ impl Store {
 }
 
 /// Writes a private file atomically, without syncing it.
-pub(crate) fn write_whole(path: &Path, content: &[u8]) -> io::Result<()> {
+pub(crate) fn write_atomically(path: &Path, content: &[u8]) -> io::Result<()> {
     let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     draft.write_all(content)?;
     draft.persist(path).map(drop).map_err(Into::into)

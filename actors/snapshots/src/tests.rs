@@ -174,8 +174,11 @@ fn a_file_that_was_ignored_or_too_large_is_named_and_never_deleted() {
     let turn = checkout
         .turn(|| checkout.sh(": >.gitignore; echo more >>.env; echo small >big; touch logs/new"));
     assert_eq!(Vec::from_iter(turn.names()), [".gitignore", "logs/new"]);
-    let lasting = turn.lasting.join("\n");
-    assert!(lasting.contains(": .env") && lasting.contains("16 MiB: big"), "{lasting}");
+    let irreversible = turn.irreversible.join("\n");
+    assert!(
+        irreversible.contains(": .env") && irreversible.contains("16 MiB: big"),
+        "{irreversible}"
+    );
     checkout.reverse(&[turn]).unwrap();
     assert_eq!(
         [".env", "big", "modules/7"].map(|name| checkout.read(name)),
@@ -207,8 +210,8 @@ fn a_commit_and_a_file_that_changed_after_the_turn_are_named() {
     );
     assert!(
         turn.is_empty()
-            && turn.lasting[0].ends_with(": late")
-            && turn.lasting[1].starts_with("a commit")
+            && turn.irreversible[0].ends_with(": late")
+            && turn.irreversible[1].starts_with("a commit")
     );
 }
 
@@ -231,7 +234,7 @@ fn a_file_that_was_moved_from_an_ignored_place_is_named_and_never_deleted() {
     let checkout = Checkout::new("echo .env >.gitignore; echo key >.env");
     let turn = checkout.turn(|| checkout.sh("mv .env settings; touch new"));
     assert!(
-        turn.lasting.iter().any(|it| it.contains("moved here") && it.ends_with(": settings")),
+        turn.irreversible.iter().any(|it| it.contains("moved here") && it.ends_with(": settings")),
         "{turn:?}"
     );
     checkout.reverse(&[turn]).unwrap();

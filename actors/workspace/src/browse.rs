@@ -74,8 +74,8 @@ pub async fn make(place: Place, name: String) -> Result<PathBuf, Refusal> {
     let made = place.exec(["sh", "-c", r#"LC_ALL=C mkdir -- "$0" && pwd"#, &name]).run().await?;
     match &made.stderr {
         _ if made.succeeded() => Ok(Path::new(&made.line()).join(name)),
-        said if said.ends_with("exists") => Err(not_made(io::ErrorKind::AlreadyExists)),
-        said if said.ends_with("denied") => Err(not_made(io::ErrorKind::PermissionDenied)),
+        stderr if stderr.ends_with("exists") => Err(not_made(io::ErrorKind::AlreadyExists)),
+        stderr if stderr.ends_with("denied") => Err(not_made(io::ErrorKind::PermissionDenied)),
         _ => Err(not_made(io::ErrorKind::Other)),
     }
 }
@@ -85,8 +85,10 @@ fn folder_here(place: &Place) -> Result<PathBuf, Refusal> {
     if !path.is_absolute() {
         return Err(ErrorCode::InvalidCwd.because("path must be absolute"));
     }
-    let folder = path.is_dir().then(|| path.components().collect());
-    folder.ok_or_else(|| ErrorCode::FolderMissing.because("not a folder"))
+    if !path.is_dir() {
+        return Err(ErrorCode::FolderMissing.because("not a folder"));
+    }
+    Ok(path.components().collect())
 }
 
 fn unreadable() -> Refusal {

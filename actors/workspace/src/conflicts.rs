@@ -31,12 +31,13 @@ pub enum Other {
 /// A commit of one checkout's files, and the files that the checkout has changed since it diverged
 /// from the main branch.
 struct State {
-    place: usize,
+    index: usize,
     commit: String,
     changed: HashSet<String>,
 }
 
-/// Compares the checkouts with each other and with the main branch. The caller deletes the folder `scratch` afterwards.
+/// Compares the checkouts with each other and with the main branch. The caller deletes the folder
+/// `scratch` afterwards.
 pub async fn find(
     checkouts: &[Place],
     trusted: bool,
@@ -51,7 +52,7 @@ pub async fn find(
     }
     let git = with_scratch(first, trusted, scratch).await?;
     let mut states = Vec::new();
-    for (place, checkout) in checkouts.iter().enumerate() {
+    for (index, checkout) in checkouts.iter().enumerate() {
         // A checkout that git cannot read, as while it is being removed, has no conflicts to report.
         let Ok(commit) = commit_files(checkout, trusted, scratch).await else { continue };
         let range = format!("{main}...{commit}");
@@ -59,22 +60,20 @@ pub async fn find(
             .names(&["diff", "--name-only", "-z", "--no-renames", "--no-ext-diff", &range, "--"])
             .await
             .unwrap_or_default();
-        states.extend((!changed.is_empty()).then(|| State {
-            place,
-            commit,
-            changed: changed.into_iter().collect(),
-        }));
+        if !changed.is_empty() {
+            states.push(State { index, commit, changed: changed.into_iter().collect() });
+        }
     }
     let mut found = Vec::new();
     for (count, one) in states.iter().enumerate() {
         let files = conflicting(&git, &one.commit, main).await?;
-        found.push(Found { one: one.place, other: Other::Branch(main_name.into()), files });
+        found.push(Found { one: one.index, other: Other::Branch(main_name.into()), files });
         for other in states[..count].iter().filter(|it| !it.changed.is_disjoint(&one.changed)) {
             let mut files = conflicting(&git, &one.commit, &other.commit).await?;
             // Keep only the files that both checkouts changed themselves. Any other conflict comes
             // from changes that one of them has merged from the main branch.
             files.retain(|name| one.changed.contains(name) && other.changed.contains(name));
-            found.push(Found { one: one.place, other: Other::Checkout(other.place), files });
+            found.push(Found { one: one.index, other: Other::Checkout(other.index), files });
         }
     }
     found.retain(|it| !it.files.is_empty());
@@ -104,7 +103,8 @@ async fn with_scratch<'a>(
 
 /// Makes a commit of the checkout's present files.
 async fn commit_files(place: &Place, trusted: bool, scratch: &Path) -> Result<String, Refusal> {
-    let (mut git, index) = (with_scratch(place, trusted, scratch).await?, scratch.join("index"));
+    let mut git = with_scratch(place, trusted, scratch).await?;
+    let index = scratch.join("index");
     // Copy the index with its modification time, because git uses that time to judge which entries
     // are stale.
     let original = head::git_dir(&place.folder).join("index");
@@ -120,7 +120,8 @@ async fn commit_files(place: &Place, trusted: bool, scratch: &Path) -> Result<St
     {
         git.set(name, "canopy");
     }
-    let (mut untracked, mut total) = (git.untracked().await?, 0);
+    let mut untracked = git.untracked().await?;
+    let mut total = 0;
     untracked.sort_by_key(|(_, found)| found.len());
     let too_large = untracked.into_iter().skip_while(|(_, found)| {
         total += found.len();
@@ -141,7 +142,10 @@ async fn conflicting(git: &Git<'_>, one: &str, other: &str) -> Result<Vec<String
         .exec(&["merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", one, other])
         .run()
         .await?;
-    let names =
-        fields(&merged.stdout).skip(1).filter(|name| merged.code == Some(1) && !name.is_empty());
+    // git exits with 1 if there are conflicts, and lists their files after the id of the tree.
+    if merged.code != Some(1) {
+        return Ok(Vec::new());
+    }
+    let names = fields(&merged.stdout).skip(1).filter(|name| !name.is_empty());
     Ok(names.take(MOST_NAMED).map(|name| String::from_utf8_lossy(name).into()).collect())
 }

@@ -250,7 +250,8 @@ fn parse(mut output: &[u8], cut: bool) -> Option<Vec<ChangedFile>> {
     let mut files = Vec::new();
     while let Some(counts) = take(rest).filter(|counts| !counts.is_empty()) {
         let mut counts = counts.splitn(3, '\t');
-        let (added, removed) = (counts.next()?, counts.next()?);
+        let added = counts.next()?;
+        let removed = counts.next()?;
         let path = match counts.next()? {
             "" => take(rest).and(take(rest))?,
             path => path.into(),
@@ -269,7 +270,9 @@ fn parse(mut output: &[u8], cut: bool) -> Option<Vec<ChangedFile>> {
     for (file, patch) in files.iter_mut().zip(patches).filter(|it| it.1.len() <= LONGEST_PATCH) {
         let patch = String::from_utf8_lossy(patch);
         if let Some(left) = room.checked_sub(json::to_vec(&patch).len()) {
-            (room, file.patch, file.truncated) = (left, patch.into(), false);
+            room = left;
+            file.patch = patch.into();
+            file.truncated = false;
         }
     }
     Some(files)

@@ -106,8 +106,9 @@ async fn collect(
 ) -> io::Result<Output> {
     let mut group = ProcessGroup::spawn(command.stdout(Stdio::piped()).stderr(Stdio::piped()))?;
     group.must_finish = must_finish;
-    let (stdin, stdout, stderr) =
-        (group.leader.stdin.take(), group.leader.stdout.take(), group.leader.stderr.take());
+    let stdin = group.leader.stdin.take();
+    let stdout = group.leader.stdout.take();
+    let stderr = group.leader.stderr.take();
     let (stdout, stderr) = stdout.zip(stderr).ok_or(io::ErrorKind::BrokenPipe)?;
     let feed = async {
         if let Some(mut stdin) = stdin {
@@ -140,7 +141,8 @@ pub async fn read_tail(
     most: usize,
     mut on_output: impl FnMut(&str),
 ) -> String {
-    let (mut kept, mut block) = (Vec::new(), vec![0; 8192]);
+    let mut kept = Vec::new();
+    let mut block = vec![0; 8192];
     while let Ok(got @ 1..) = pipe.read(&mut block).await {
         kept.extend(&block[..got]);
         kept.drain(..kept.len().saturating_sub(most));

@@ -16,7 +16,8 @@ use crate::{Place, fields};
 /// The script that lists files outside a git repository, where no ignore rules apply.
 const WALK: &str = r"find . -maxdepth 12 \( -name '.?*' -o -name node_modules \) -type d -prune -o -type f -print0 | head -c 8000000";
 
-/// A folder with fewer files than this is listed anew for every query, which is quick and shows a new file at once.
+/// A folder with fewer files than this is listed anew for every query, which is quick and shows a
+/// new file at once.
 const FILES_WORTH_KEEPING: usize = 2000;
 
 /// A large folder's listing is cached for this many times as long as it took to make. Listing then
@@ -58,7 +59,8 @@ impl FileFinder {
             return Ok(listing);
         }
         self.0.borrow_mut().insert(address.clone(), listing.clone());
-        let (listings, kept_for) = (self.0.clone(), began.elapsed() * KEPT_FOR);
+        let listings = self.0.clone();
+        let kept_for = began.elapsed() * KEPT_FOR;
         tokio::task::spawn_local(async move {
             tokio::time::sleep(kept_for).await;
             listings.borrow_mut().remove(&address);

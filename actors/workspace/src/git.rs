@@ -25,9 +25,10 @@ const REDIRECTING: &[&str] = &[
 /// Matches the config keys that can make git run a program when it reads or writes a file's content.
 const NAMING_PROGRAMS: &str = r"^(filter\..*\.(clean|smudge|process|required)|hook\..*\.(command|event)|merge\..*\.driver|branch\..*\.mergeoptions|pull\.twohead|gpg\.(.*\.)?(program|defaultkeycommand)|lfs\.(extension|customtransfer)\..*|credential\.(.*\.)?helper|core\.(sshcommand|askpass|fsmonitor))$";
 
-/// The usual values of the git-crypt and git-lfs filters and of the signing settings, which name programs on the user's PATH.
-/// Without these filters a checkout has ciphertext or pointers in place of its files. So an
-/// untrusted repository that sets them gets these values in place of its own.
+/// The usual values of the git-crypt and git-lfs filters and of the signing settings, which name
+/// programs on the user's PATH. Without these filters a checkout has ciphertext or pointers in
+/// place of its files. So an untrusted repository that sets them gets these values in place of its
+/// own.
 const USUAL_PROGRAMS: &[(&str, &str)] = &[
     ("filter.git-crypt.smudge", "git-crypt smudge"),
     ("filter.git-crypt.clean", "git-crypt clean"),
@@ -164,7 +165,8 @@ impl<'a> Git<'a> {
         let default = self.ask(&["symbolic-ref", "--quiet", "refs/remotes/origin/HEAD"]).await?;
         let default = default.as_deref().and_then(|name| name.strip_prefix(ORIGIN));
         for name in default.into_iter().chain(["main", "master"]) {
-            let (local, remote) = (format!("refs/heads/{name}"), format!("{ORIGIN}{name}"));
+            let local = format!("refs/heads/{name}");
+            let remote = format!("{ORIGIN}{name}");
             let existing =
                 self.run(&["for-each-ref", "--format=%(refname)", &local, &remote]).await?.line();
             let if_exists = |name: String| existing.lines().any(|it| it == name).then_some(name);
@@ -233,10 +235,8 @@ impl<'a> Git<'a> {
     /// Returns the files that git neither tracks nor ignores, with their metadata. A nested
     /// repository is listed as one name that ends in `/`.
     pub async fn untracked(&self) -> Result<Vec<(String, Metadata)>, Refusal> {
-        let (names, folder) = (
-            self.names(&["ls-files", "-z", "--others", "--exclude-standard"]).await?,
-            self.place.folder.clone(),
-        );
+        let names = self.names(&["ls-files", "-z", "--others", "--exclude-standard"]).await?;
+        let folder = self.place.folder.clone();
         let with_metadata = move |name: String| {
             folder.join(&name).symlink_metadata().ok().map(|found| (name, found))
         };
@@ -284,14 +284,14 @@ pub fn short_name(name: &str) -> &str {
 fn safe_overrides(listing: &[u8]) -> Option<Vec<(String, String)>> {
     let fields: Vec<_> =
         fields(listing).map(|it| str::from_utf8(it).ok()).collect::<Option<_>>()?;
-    let (users, repositorys): (Vec<_>, Vec<_>) = fields
+    let (user_settings, repository_settings): (Vec<_>, Vec<_>) = fields
         .chunks_exact(2)
         .map(|pair| (pair[0], pair[1].split_once('\n').unwrap_or((pair[1], "true"))))
         .partition(|(scope, _)| matches!(*scope, "system" | "global"));
-    let restored = repositorys.iter().map(|(_, (key, _))| {
+    let restored = repository_settings.iter().map(|(_, (key, _))| {
         // Credential helpers accumulate, and only an empty value clears the list.
         let stays_empty = key.ends_with(".helper") || *key == "core.fsmonitor";
-        let own = users.iter().rfind(|(_, (it, _))| it == key && !stays_empty);
+        let own = user_settings.iter().rfind(|(_, (it, _))| it == key && !stays_empty);
         let usual = USUAL_PROGRAMS.iter().find(|(it, _)| it == key);
         // Replace a merge driver with `false`, which reports a conflict. An empty driver would
         // succeed, and so drop the other side's changes.

@@ -56,7 +56,8 @@ fn read_here(root: &Path, path: &Path, offset: u64) -> io::Result<(u64, Vec<u8>)
         return Err(io::Error::other(IRREGULAR));
     }
     let mut file = open_beneath(root, inside)?;
-    let (size, mut bytes) = (file.metadata()?.len(), Vec::new());
+    let size = file.metadata()?.len();
+    let mut bytes = Vec::new();
     file.seek(io::SeekFrom::Start(offset.min(size)))?;
     file.take(PIECE).read_to_end(&mut bytes)?;
     Ok((size, bytes))
@@ -79,7 +80,8 @@ async fn read_there(
     path: &Path,
     offset: u64,
 ) -> Result<io::Result<(u64, Vec<u8>)>, Refusal> {
-    let (first, length) = (offset.saturating_add(1).to_string(), PIECE.to_string());
+    let first = offset.saturating_add(1).to_string();
+    let length = PIECE.to_string();
     let words = ["sh", "-c", READ, "sh", &path.to_string_lossy(), &first, &length];
     let output = place.exec(words).run().await?;
     let mut parts = output.stdout.splitn(2, |byte| *byte == b'\n');

@@ -24,7 +24,7 @@ pub async fn copy(source: &Place, trusted: bool, destination: PathBuf) -> Result
         let mut names =
             Vec::from_iter(names.map(|name| Path::new(std::ffi::OsStr::from_bytes(name))));
         // Deletions go first, since a deleted file may have made way for a folder.
-        names.sort_by_cached_key(|name| look(&source, name).is_some_and(|it| !it.is_dir()));
+        names.sort_by_cached_key(|name| metadata_of(&source, name).is_some_and(|it| !it.is_dir()));
         names.into_iter().try_for_each(|name| copy_one(&source, &destination, name))
     })
     .await
@@ -33,16 +33,18 @@ pub async fn copy(source: &Place, trusted: bool, destination: PathBuf) -> Result
 
 /// Returns the metadata of `name` in the checkout `top`. A path through a symlink counts as absent,
 /// because the link may lead out of the checkout.
-fn look(top: &Path, name: &Path) -> Option<Metadata> {
+fn metadata_of(top: &Path, name: &Path) -> Option<Metadata> {
     let is_below_link =
         name.ancestors().skip(1).any(|it| it != Path::new("") && top.join(it).is_symlink());
     top.join(name).symlink_metadata().ok().filter(|_| !is_below_link)
 }
 
 fn copy_one(source: &Path, destination: &Path, name: &Path) -> io::Result<()> {
-    let (from, to, found) = (source.join(name), destination.join(name), look(source, name));
+    let from = source.join(name);
+    let to = destination.join(name);
+    let found = metadata_of(source, name);
     // A folder on both sides is a submodule, which is not copied.
-    if look(destination, name)
+    if metadata_of(destination, name)
         .is_some_and(|it| !(it.is_dir() && found.as_ref().is_some_and(Metadata::is_dir)))
     {
         private::delete(&to)?;

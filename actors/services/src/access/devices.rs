@@ -51,7 +51,8 @@ impl Devices {
         let logins = self.0.watch().await?;
         let owner = logins.borrow().owner_of(&token.sha256()).cloned();
         Ok(owner.filter(|it| fits(&it.origin)).map(|Entry { id, .. }| {
-            let (name, device) = (format!("device-{id}"), Some(id.clone()));
+            let name = format!("device-{id}");
+            let device = Some(id.clone());
             Grant::new(name, device, logins, move |logins| {
                 logins.devices.iter().any(|it| it.id == id)
             })
@@ -136,8 +137,8 @@ impl Devices {
         self.0.edit(withdraw).await
     }
 
-    pub async fn log_in(&self, applicant: LoginRequest<'_>) -> Result<LoggedIn, Refusal> {
-        let LoginRequest { code, name, origin, token } = applicant;
+    pub async fn log_in(&self, request: LoginRequest<'_>) -> Result<LoggedIn, Refusal> {
+        let LoginRequest { code, name, origin, token } = request;
         let code = LoginCode::parse(code).ok_or_else(|| {
             ErrorCode::InvalidParams.because(
                 "that is no login code; type the 8 letters and digits that `canopy pair` shows",
@@ -151,9 +152,9 @@ impl Devices {
         let token = held.map_or_else(Token::mint, Ok).map_err(|error| {
             ErrorCode::Internal.because(format!("the system gave no random bytes: {error}"))
         })?;
-        let newcomer = Entry {
+        let new_device = Entry {
             id: Uuid::new_v4().simple().to_string()[..12].into(),
-            name: tidy(name),
+            name: clean_name(name),
             origin: origin.into(),
             sha256: token.sha256(),
             created_at: now(),
@@ -161,14 +162,14 @@ impl Devices {
         };
         // A wrong guess is saved before it is answered, so that a restart cannot reset the count of guesses.
         let (device_id, paired) =
-            self.0.edit(|logins| Ok(logins.redeem(&code, newcomer))).await??;
+            self.0.edit(|logins| Ok(logins.redeem(&code, new_device))).await??;
         info!(id = device_id, origin, "device logged in");
         Ok(LoggedIn { token: token.reveal().into(), device_id, paired })
     }
 }
 
 /// Reduces a device's name to one short line.
-fn tidy(name: &str) -> String {
+fn clean_name(name: &str) -> String {
     let words = name.split(|it: char| it.is_whitespace() || it.is_control());
     let line = words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
     if line.is_empty() { "Browser".into() } else { line.chars().take(LONGEST_NAME).collect() }

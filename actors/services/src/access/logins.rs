@@ -94,7 +94,8 @@ impl Logins {
     pub fn invite(&mut self, InviteDevice { sha256, kind }: InviteDevice, now: u64) -> Invitation {
         if self.codes.iter().all(|it| it.sha256 != sha256) {
             self.codes.drain(..self.codes.len().saturating_sub(CODES - 1));
-            let (sha256, expires_at) = (sha256.clone(), now + kind.lifetime().as_secs());
+            let sha256 = sha256.clone();
+            let expires_at = now + kind.lifetime().as_secs();
             self.codes.push(Code { sha256, kind, expires_at, wrong_guesses: 0, used_by: None });
         }
         self.invitation(&sha256, now)
@@ -114,8 +115,13 @@ impl Logins {
 
     /// Spends a login code. Returns the device's id, and whether the code came from `canopy pair`.
     /// Even a refusal may change `self`, because wrong guesses are counted.
-    pub fn redeem(&mut self, code: &LoginCode, newcomer: Entry) -> Result<(String, bool), Refusal> {
-        let (sha256, now) = (code.sha256(), newcomer.created_at);
+    pub fn redeem(
+        &mut self,
+        code: &LoginCode,
+        new_device: Entry,
+    ) -> Result<(String, bool), Refusal> {
+        let sha256 = code.sha256();
+        let now = new_device.created_at;
         let refuse = |why: &str| {
             let next = "`canopy web` or `canopy pair` makes a new one";
             Err(ErrorCode::Unauthorized.because(format!("{why}; {next}")))
@@ -132,7 +138,7 @@ impl Logins {
             CodeState::Expired => return refuse("that code has expired"),
             CodeState::Voided => return refuse("that code is void after too many wrong guesses"),
         }
-        let id = self.enrol(newcomer)?;
+        let id = self.enrol(new_device)?;
         self.codes[at].used_by = Some(id.clone());
         Ok((id, self.codes[at].kind != CodeKind::Link))
     }
@@ -143,8 +149,8 @@ impl Logins {
         self.codes.iter_mut().filter(is_at_risk).for_each(|it| it.wrong_guesses += 1);
     }
 
-    fn enrol(&mut self, newcomer: Entry) -> Result<String, Refusal> {
-        if let Some(known) = self.owner_of(&newcomer.sha256) {
+    fn enrol(&mut self, new_device: Entry) -> Result<String, Refusal> {
+        if let Some(known) = self.owner_of(&new_device.sha256) {
             return Ok(known.id.clone());
         }
         if self.devices.len() >= DEVICES {
@@ -152,8 +158,8 @@ impl Logins {
                 "{DEVICES} devices are logged in, which is the limit; see `canopy device ls`, and revoke some"
             )));
         }
-        let id = newcomer.id.clone();
-        self.devices.push(newcomer);
+        let id = new_device.id.clone();
+        self.devices.push(new_device);
         Ok(id)
     }
 }

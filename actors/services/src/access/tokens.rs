@@ -34,7 +34,8 @@ impl Tokens {
     }
 
     pub async fn check(&self, token: &Token) -> Result<Option<Grant>, Refusal> {
-        let (known, sha256) = (self.0.watch().await?, token.sha256());
+        let known = self.0.watch().await?;
+        let sha256 = token.sha256();
         let is_it = move |it: &Stored| same_hash(&it.sha256, &sha256);
         let name = known.borrow().iter().find(|it| is_it(it)).map(|it| it.name.clone());
         Ok(name.map(|name| Grant::new(name, None, known, move |known| known.iter().any(&is_it))))
@@ -72,7 +73,8 @@ impl Tokens {
             .inspect(|()| info!(name, "token created"))
     }
 
-    /// Revokes the token that `machine` got through the relay, if any, and adds the one with this hash in its place.
+    /// Revokes the token that `machine` got through the relay, if any, and adds the one with this
+    /// hash in its place.
     pub async fn replace_for_machine(
         &self,
         machine: &str,

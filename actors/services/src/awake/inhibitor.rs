@@ -31,7 +31,7 @@ pub struct Inhibitor {
     hold: Hold,
     child: Child,
     /// The pipe to `cat`. It is kept outside `child`, because `Child::wait` would close it before waiting.
-    lifeline: Option<ChildStdin>,
+    stdin: Option<ChildStdin>,
 }
 
 impl Inhibitor {
@@ -56,7 +56,7 @@ impl Inhibitor {
         if hold == Hold::Idle {
             series::KEEPING_AWAKE.only().gauge().set(1);
         }
-        Ok(Self { hold, lifeline: child.stdin.take(), child })
+        Ok(Self { hold, stdin: child.stdin.take(), child })
     }
 
     /// Waits for the program to exit by itself, and returns an error that quotes its stderr.
@@ -66,16 +66,16 @@ impl Inhibitor {
             Err(error) => return error,
         };
         // End `cat` before reading stderr, because `cat` may still hold stderr open.
-        self.lifeline = None;
-        let mut said = String::new();
+        self.stdin = None;
+        let mut complaint = String::new();
         if let Some(stderr) = self.child.stderr.take() {
-            let _ = stderr.take(LONGEST_COMPLAINT).read_to_string(&mut said).await;
+            let _ = stderr.take(LONGEST_COMPLAINT).read_to_string(&mut complaint).await;
         }
-        io::Error::other(format!("{} ({status})", said.trim()))
+        io::Error::other(format!("{} ({status})", complaint.trim()))
     }
 
     pub async fn release(mut self) {
-        self.lifeline = None;
+        self.stdin = None;
         let _ = tokio::time::timeout(EXIT_TIMEOUT, self.child.wait()).await;
     }
 }

@@ -70,7 +70,8 @@ impl KeepAwake {
     async fn hold(&self, hold: Hold) -> io::Result<()> {
         let mut inhibitor = Inhibitor::start(hold)?;
         let no_longer_needed = async {
-            // The notifier hears of a turn's end a moment after this actor does, and may then have something to send.
+            // The notifier hears of a turn's end a moment after this actor does, and may then have
+            // something to send.
             loop {
                 self.until_needed_is(false, hold).await;
                 self.notifier.catch_up().await;
@@ -88,7 +89,8 @@ impl KeepAwake {
     }
 
     async fn until_needed_is(&self, awaited: bool, hold: Hold) {
-        let (mut settings, mut sessions) = (self.config.subscribe(), self.registry.changes());
+        let mut settings = self.config.subscribe();
+        let mut sessions = self.registry.changes();
         let mut notifications = self.notifier.progress();
         loop {
             let time_to_answer = self.time_to_answer().await;

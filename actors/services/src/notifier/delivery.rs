@@ -64,7 +64,7 @@ async fn deliver(notifier: &Notifier, id: &str, notice: &Notice) {
     let mut pauses = PAUSES.into_iter();
     loop {
         let channel = channels::all(notifier).await.into_iter().find(|it| it.id() == id);
-        let Some(channel) = channel.filter(|_| notice.holds(notifier)) else { return };
+        let Some(channel) = channel.filter(|_| notice.still_applies(notifier)) else { return };
         match channel.send(notifier, notice).await {
             Err(Failure::Temporary(_, asked))
                 if let Some(pause) = pauses.next().filter(|_| asked <= LONGEST_PAUSE) =>

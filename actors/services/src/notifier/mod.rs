@@ -49,10 +49,10 @@ pub use notice::Notice;
 const PENDING_FILE: &str = "notified.json";
 /// The pause after another machine's sessions change. Many machines report changes all the time,
 /// and each review reads all of their sessions.
-const FLEET_GAP: Duration = Duration::from_millis(100);
+const FLEET_PAUSE: Duration = Duration::from_millis(100);
 const RETRY: Duration = Duration::from_secs(10);
 /// Timers stand still while the machine sleeps, so a long wait is made in steps of this length.
-const LONGEST_NAP: Millis = 10_000;
+const LONGEST_WAIT: Millis = 10_000;
 
 /// Each event of the activity log, with the cursor after it.
 type Events<'a> = LocalBoxStream<'a, Result<(ActivityEvent, Cursor), Refusal>>;
@@ -187,7 +187,8 @@ async fn follow(
     notifier: &Notifier,
     outgoing: &mpsc::UnboundedSender<Delivery>,
 ) -> Result<(), Refusal> {
-    let (registry, now) = (&notifier.registry, || notifier.clock.read().now);
+    let registry = &notifier.registry;
+    let now = || notifier.clock.read().now;
     let save = async |pending: &PendingNotifications| {
         notifier.pending.edit(|saved| Ok(std::mem::replace(saved, pending.clone()))).await
     };
@@ -209,7 +210,8 @@ async fn follow(
     let (start, mut events) = notifier.activity.follow(pending.cursor.clone()).await?;
     pending.cursor = Some(start);
     save(&pending).await?;
-    let (mut rows, mut fleet) = (registry.changes(), notifier.machines.changes());
+    let mut rows = registry.changes();
+    let mut fleet = notifier.machines.changes();
     let following = Following(&notifier.progress);
     loop {
         rows.mark_unchanged();
@@ -234,15 +236,15 @@ async fn follow(
             }
         }
         following.report(pending.cursor.clone(), next.is_some(), pending.told_at);
-        let nap = next.map(|time| time.saturating_sub(now()).min(LONGEST_NAP));
+        let wait = next.map(|time| time.saturating_sub(now()).min(LONGEST_WAIT));
         tokio::select! {
             Some(next) = events.next() => {
                 let (event, cursor) = next?;
-                pending.take_in(event, now());
+                pending.add_event(event, now());
                 pending.cursor = Some(cursor);
             }
-            () = sleep(Duration::from_millis(nap.unwrap_or(0))), if nap.is_some() => {}
-            _ = fleet.changed() => sleep(FLEET_GAP).await,
+            () = sleep(Duration::from_millis(wait.unwrap_or(0))), if wait.is_some() => {}
+            _ = fleet.changed() => sleep(FLEET_PAUSE).await,
             _ = rows.changed(), if !pending.is_empty() => {}
         }
     }

@@ -52,7 +52,7 @@ impl Notice {
         };
         let mut place = format!("/#session={}", item.key);
         place.extend(item.request_id.iter().flat_map(|id| ["&request=", id.as_str()]));
-        let title = tidy(&item.title.replace('\n', " "), LONGEST_TITLE);
+        let title = sanitize(&item.title.replace('\n', " "), LONGEST_TITLE);
         let mut private = Private { title, detail: item.detail.clone(), ..Private::default() };
         if let Some(request) =
             request.filter(|it| matches!(it.kind, RequestKind::Permission | RequestKind::Budget))
@@ -63,8 +63,9 @@ impl Notice {
                 private.allow_option_id = option(request, OptionKind::AllowOnce);
             }
         }
-        let (occasion, key, request_id) =
-            (Some(item.occasion), Some(item.key), item.request_id.clone());
+        let occasion = Some(item.occasion);
+        let key = Some(item.key);
+        let request_id = item.request_id.clone();
         Self {
             occasion,
             headline,
@@ -108,7 +109,7 @@ impl Notice {
     }
 
     /// Whether the notice still applies. A notice about a request applies only while that request is open.
-    pub(super) fn holds(&self, notifier: &Notifier) -> bool {
+    pub(super) fn still_applies(&self, notifier: &Notifier) -> bool {
         let Some(id) = &self.request_id else { return true };
         if self.is_from_elsewhere {
             return notifier
@@ -117,8 +118,7 @@ impl Notice {
                 .iter()
                 .any(|it| it.request.request_id == *id);
         }
-        let handle =
-            notifier.registry.resident().into_iter().find(|handle| Some(handle.key) == self.key);
+        let handle = self.key.and_then(|key| notifier.registry.get(key));
         handle
             .and_then(|it| it.session())
             .is_some_and(|it| it.requests().any(|it| it.request_id == *id))
@@ -136,16 +136,18 @@ fn local_base(notifier: &Notifier) -> String {
 }
 
 /// Returns the most informative short excerpt of an activity event.
-pub fn gist(activity: &ActivityEvent) -> String {
+pub fn excerpt(activity: &ActivityEvent) -> String {
     let text = activity.message.as_ref().or(activity.text.as_ref()).map_or("", |it| it.trim());
     match (activity.event, &activity.tool_name) {
-        (ActivityKind::Permission, Some(tool)) => tidy(&format!("{tool}: {text}"), LONGEST_DETAIL),
+        (ActivityKind::Permission, Some(tool)) => {
+            sanitize(&format!("{tool}: {text}"), LONGEST_DETAIL)
+        }
         // Use the reply's last paragraph. A reply opens with what the agent is about to do, and
         // closes with the result.
         (ActivityKind::TurnDone, _) if activity.message.is_none() && !activity.text_truncated => {
-            tidy(text.rsplit("\n\n").next().unwrap_or(text), LONGEST_DETAIL)
+            sanitize(text.rsplit("\n\n").next().unwrap_or(text), LONGEST_DETAIL)
         }
-        _ => tidy(text, LONGEST_DETAIL),
+        _ => sanitize(text, LONGEST_DETAIL),
     }
 }
 
@@ -155,13 +157,15 @@ fn option(request: &Request, kind: OptionKind) -> Option<String> {
 }
 
 /// Cuts `text` to `longest` characters, and strips control characters and marks that reorder displayed text.
-fn tidy(text: &str, longest: usize) -> String {
+fn sanitize(text: &str, longest: usize) -> String {
     let reorders = |it| matches!(it, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let shown = |it: char| if it.is_control() && it != '\n' { ' ' } else { it };
     let mut chars = text.chars().filter(|it| !reorders(*it)).map(shown);
-    let mut tidy: String = chars.by_ref().take(longest).collect();
-    tidy.extend(chars.next().map(|_| '…'));
-    tidy
+    let mut kept: String = chars.by_ref().take(longest).collect();
+    if chars.next().is_some() {
+        kept.push('…');
+    }
+    kept
 }
 
 #[cfg(test)]
@@ -170,6 +174,6 @@ mod tests {
 
     #[test]
     fn text_is_cut_and_loses_what_could_hide_part_of_it() {
-        assert_eq!(tidy("a\u{1b}[2J\u{202e}\0b\nlong", 8), "a [2J b\n…");
+        assert_eq!(sanitize("a\u{1b}[2J\u{202e}\0b\nlong", 8), "a [2J b\n…");
     }
 }

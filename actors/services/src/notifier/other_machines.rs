@@ -17,7 +17,7 @@ use uuid::Uuid;
 
 use super::notice::{self, Notice};
 use super::pending::{Item, Review};
-use super::policy::{Candidate, REQUESTS_TOLD, Relevance, occasion_of};
+use super::policy::{Candidate, REQUESTS_NOTIFIED, Relevance, occasion_of};
 use crate::notifier::Notifier;
 
 /// How many sessions or machines are remembered beyond those listed, before the unlisted ones are forgotten.
@@ -52,8 +52,8 @@ enum Subject {
 
 impl OtherMachines {
     pub fn review(&mut self, notifier: &Notifier, now: Millis, review: &mut Review) {
-        let (machines, rows) =
-            (notifier.machines.machines(), notifier.machines.rows(&notifier.registry));
+        let machines = notifier.machines.machines();
+        let rows = notifier.machines.rows(&notifier.registry);
         for machine in &machines {
             review.settled |= !self.met.contains_key(&machine.name);
             self.met.entry(machine.name.clone()).or_insert(now);
@@ -65,7 +65,7 @@ impl OtherMachines {
         let earlier = std::mem::take(&mut self.noticed);
         for row in rows.iter().filter(|row| !row.offline) {
             let requests = asked.remove(&row.key).unwrap_or_default();
-            for (subject, request) in self.untold(row, &requests) {
+            for (subject, request) in self.unnotified(row, &requests) {
                 let noticed = earlier.get(&(row.key, subject.clone())).copied().unwrap_or(now);
                 let (item, candidate) = self.describe(notifier, row, &subject, request, noticed);
                 let notice =
@@ -86,7 +86,7 @@ impl OtherMachines {
         }
     }
 
-    fn untold<'a>(
+    fn unnotified<'a>(
         &mut self,
         row: &Row,
         requests: &'a [Arc<Request>],
@@ -94,7 +94,7 @@ impl OtherMachines {
         let nothing = &mut Notified::default();
         let told = self.told.get_mut(&row.key).unwrap_or(nothing);
         told.is_parked &= row.parked || row.last_active_ms <= told.parked;
-        let asked = requests.iter().take(REQUESTS_TOLD);
+        let asked = requests.iter().take(REQUESTS_NOTIFIED);
         let asked = asked.map(|it| (Subject::Request(it.request_id.clone()), Some(&**it)));
         let parking = row.parked.then_some((Subject::Parking, None));
         let all = asked.chain([(Subject::Turn(row.turns_ended), None)]).chain(parking);
@@ -109,13 +109,16 @@ impl OtherMachines {
         request: Option<&Request>,
         at: Millis,
     ) -> (Item, Candidate) {
-        let (settings, machine, key) =
-            (notifier.config.settings(), row.machine.clone().unwrap_or_default(), row.key);
+        let settings = notifier.config.settings();
+        let machine = row.machine.clone().unwrap_or_default();
+        let key = row.key;
         let reply =
             notifier.machines.look(&machine, |seen| seen.replies.get(&key).cloned()).flatten();
         let reply_id = reply.as_ref().and_then(|reply| reply.status.reply_id.clone());
         let news = match (request, subject) {
-            (Some(request), _) => Some((Occasion::Asking, notice::gist(&activity::asked(request)))),
+            (Some(request), _) => {
+                Some((Occasion::Asking, notice::excerpt(&activity::asked(request))))
+            }
             _ if self.met.get(&machine).is_none_or(|met| row.last_active_ms < *met) => None,
             (None, Subject::Parking) => {
                 Some((Occasion::Parked, row.reason.clone().unwrap_or_default()))
@@ -131,8 +134,8 @@ impl OtherMachines {
         let was_read = row.state == Activity::Idle && notifier.peers.clients_from_here(key) == 0;
         let is_seen = is_watched(notifier, row) || was_read || was_awaited;
         let overdue_at = at + settings.notify.away_after.as_millis() as Millis;
-        let (title, request_id) =
-            (format!("{machine}: {}", row.title), request.map(|it| it.request_id.clone()));
+        let title = format!("{machine}: {}", row.title);
+        let request_id = request.map(|it| it.request_id.clone());
         (
             Item { key, occasion, title, detail, request_id, reply_id, at, noted: at },
             Candidate { occasion, noted: at, relevance, is_seen, overdue_at },
@@ -177,7 +180,8 @@ fn ended(row: &Row, reply: Option<Reply>) -> Option<(Occasion, String)> {
     }
     let stop_reason = ending.as_ref().map(|it| it.stop_reason);
     let occasion = occasion_of(stop_reason.or(row.interrupted.then_some(StopReason::Interrupted)))?;
-    let (event, message) = (ActivityKind::TurnDone, ending.and_then(|it| it.message));
+    let event = ActivityKind::TurnDone;
+    let message = ending.and_then(|it| it.message);
     let activity = ActivityEvent {
         event,
         message,
@@ -185,5 +189,5 @@ fn ended(row: &Row, reply: Option<Reply>) -> Option<(Occasion, String)> {
         text_truncated,
         ..ActivityEvent::default()
     };
-    Some((occasion, notice::gist(&activity)))
+    Some((occasion, notice::excerpt(&activity)))
 }

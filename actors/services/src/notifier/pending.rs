@@ -13,7 +13,7 @@ use uuid::Uuid;
 
 use super::notice::{self, Notice};
 use super::other_machines::OtherMachines;
-use super::policy::{Action, Candidate, REQUESTS_TOLD, Relevance, occasion_of};
+use super::policy::{Action, Candidate, REQUESTS_NOTIFIED, Relevance, occasion_of};
 use crate::notifier::Notifier;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -54,7 +54,7 @@ impl Review {
     /// Carries out `action`, and returns whether the notification is still pending.
     pub fn act(&mut self, action: Action, notice: impl FnOnce() -> Notice) -> bool {
         match action {
-            Action::Tell => self.notices.push(notice()),
+            Action::Send => self.notices.push(notice()),
             Action::Withhold => series::NOTIFICATIONS_WITHHELD.only().counter().increment(1),
             Action::Drop => {}
             Action::Wait(until) => {
@@ -72,7 +72,7 @@ impl PendingNotifications {
         self.items.is_empty()
     }
 
-    pub fn take_in(&mut self, activity: ActivityEvent, now: Millis) {
+    pub fn add_event(&mut self, activity: ActivityEvent, now: Millis) {
         let Some(key) = activity.key else { return };
         let occasion = match (activity.event, activity.reason) {
             (ActivityKind::Permission | ActivityKind::Asking, _) => Occasion::Asking,
@@ -92,7 +92,7 @@ impl PendingNotifications {
         let item = Item {
             key,
             occasion,
-            detail: notice::gist(&activity),
+            detail: notice::excerpt(&activity),
             title: activity.title.unwrap_or_default(),
             request_id: activity.request_id,
             reply_id: activity.reply_id,
@@ -119,7 +119,7 @@ impl PendingNotifications {
             let mut requests = session.iter().flat_map(|it| it.requests()).enumerate();
             let request = requests.find(|(_, it)| Some(&it.request_id) == item.request_id.as_ref());
             let mut candidate =
-                item.candidate(notifier, session.as_deref(), request.map(|(place, _)| place), now);
+                item.candidate(notifier, session.as_deref(), request.map(|(index, _)| index), now);
             if handle.is_some_and(|handle| !handle.feed().is_loaded()) {
                 candidate.relevance = Relevance::Undecided;
             }
@@ -131,19 +131,20 @@ impl PendingNotifications {
 }
 
 impl Item {
-    /// `place` is the index of the item's request among the session's open requests, if it is still open.
+    /// Gathers what the policy needs to know about this item. `index` is the position of the item's
+    /// request among the session's open requests, if it is still open.
     fn candidate(
         &self,
         notifier: &Notifier,
         session: Option<&Session>,
-        place: Option<usize>,
+        index: Option<usize>,
         now: Millis,
     ) -> Candidate {
-        let (away_after, presence) =
-            (notifier.config.settings().notify.away_after, &notifier.presence);
-        let relevance = match (self.occasion, place) {
-            (Occasion::Asking, Some(REQUESTS_TOLD..)) => Relevance::Undecided,
-            (Occasion::Asking, place) => Relevance::current_if(place.is_some()),
+        let away_after = notifier.config.settings().notify.away_after;
+        let presence = &notifier.presence;
+        let relevance = match (self.occasion, index) {
+            (Occasion::Asking, Some(REQUESTS_NOTIFIED..)) => Relevance::Undecided,
+            (Occasion::Asking, index) => Relevance::current_if(index.is_some()),
             (Occasion::Finished | Occasion::Failed, ..) => Relevance::current_if(
                 !session.is_some_and(|it| it.is_working() || it.is_riding_out_outage()),
             ),

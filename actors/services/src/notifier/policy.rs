@@ -8,7 +8,7 @@ use canopy_wire::event::StopReason;
 /// client can report that someone is watching.
 const GRACE: Millis = 1000;
 /// How many of a session's open requests are notified at once. Later ones follow as these are answered.
-pub const REQUESTS_TOLD: usize = 3;
+pub const REQUESTS_NOTIFIED: usize = 3;
 
 /// What is known about something that may deserve a notification.
 pub struct Candidate {
@@ -33,7 +33,7 @@ pub enum Relevance {
 }
 
 pub enum Action {
-    Tell,
+    Send,
     /// Send nothing, because someone is watching the session or waiting for its reply.
     Withhold,
     /// Send nothing, because the notification no longer applies or is turned off.
@@ -53,9 +53,9 @@ impl Candidate {
             (Relevance::Current, Occasion::Asking) if is_seen && now < overdue_at => {
                 Action::Wait(Some(overdue_at))
             }
-            (Relevance::Current, Occasion::Asking) => Action::Tell,
+            (Relevance::Current, Occasion::Asking) => Action::Send,
             (Relevance::Current, _) if is_seen => Action::Withhold,
-            (Relevance::Current, _) => Action::Tell,
+            (Relevance::Current, _) => Action::Send,
         }
     }
 }

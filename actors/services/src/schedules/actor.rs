@@ -28,8 +28,8 @@ pub(super) struct ScheduleActor {
 }
 
 impl ScheduleActor {
-    /// Opens the schedule's runs, one after another. This returns after a failed run, so that the supervisor counts
-    /// the failure and in the end parks the schedule.
+    /// Opens the schedule's runs, one after another. This returns after a failed run, so that the
+    /// supervisor counts the failure and in the end parks the schedule.
     pub async fn run(self: Rc<Self>) {
         loop {
             match self.step().await {
@@ -80,7 +80,8 @@ impl ScheduleActor {
     /// has changed, so that the due time is worked out again.
     async fn begin_when_due(&self, done_until: Millis) -> Result<(), Refusal> {
         let Schedules { clock, time_zone, .. } = &*self.schedules;
-        let (zone, jumped) = (time_zone(), clock.read().jumped);
+        let zone = time_zone();
+        let jumped = clock.read().jumped;
         let due = self.schedules.next_after(&self.schedule, done_until).unwrap_or(Millis::MAX);
         let mut now = clock.read().now;
         while now < due {
@@ -113,7 +114,8 @@ impl ScheduleActor {
     fn request(&self, run: &ScheduledRun) -> OpenSession {
         let Schedule { prompt, worktree, agent, model, permission_mode, budget, .. } =
             self.schedule.clone();
-        let (name, began) = (&self.name, self.schedules.local(run.began));
+        let name = &self.name;
+        let began = self.schedules.local(run.began);
         // Add part of the key to the branch's name, so that two runs get different branches when
         // the clocks go back and an hour is repeated.
         let branch =

@@ -117,7 +117,8 @@ impl Schedules {
     }
 
     pub async fn rows(&self) -> Result<Vec<ScheduleRow>, Refusal> {
-        let (settings, tree) = (self.config.settings(), self.branch.snapshot());
+        let settings = self.config.settings();
+        let tree = self.branch.snapshot();
         if settings.schedules().next().is_some() {
             self.load().await?;
         }
@@ -127,9 +128,8 @@ impl Schedules {
             let mut row = self.row(name, schedule, parked);
             // Report a missing folder now, so that the person can fix it before the run is due.
             let folder = folder_of(schedule);
-            if let Some(folder) =
-                off_thread(move || folder.try_exists().is_ok_and(|it| !it).then_some(folder)).await
-            {
+            let checked = folder.clone();
+            if off_thread(move || checked.try_exists().is_ok_and(|exists| !exists)).await {
                 row.problem = Some(format!("its folder {} does not exist", folder.display()));
             }
             rows.push(row);
@@ -137,8 +137,8 @@ impl Schedules {
         Ok(rows)
     }
 
-    /// Stops every schedule from opening a session until the returned guard is dropped. If a schedule is opening one
-    /// right now, this first waits for it.
+    /// Stops every schedule from opening a session until the returned guard is dropped. If a
+    /// schedule is opening one right now, this first waits for it.
     pub async fn pause(&self) -> OwnedRwLockWriteGuard<()> {
         self.opening.clone().write_owned().await
     }
@@ -171,12 +171,14 @@ impl Schedules {
         /// The furthest that the clock can be set back without any run being repeated. If
         /// `done_until` is further in the future than this, the clock was wrong then, and the
         /// schedule starts afresh.
-        const LONGEST_STEP: Millis = 25 * 3_600_000;
-        let (stored, cron, now) =
-            (stored.unwrap_or_default(), schedule.cron.to_string(), self.clock.read().now);
-        match stored.cron == cron && stored.done_until <= now + LONGEST_STEP {
-            true => stored,
-            false => Progress { cron, done_until: now, ..stored },
+        const LONGEST_SETBACK: Millis = 25 * 3_600_000;
+        let stored = stored.unwrap_or_default();
+        let cron = schedule.cron.to_string();
+        let now = self.clock.read().now;
+        if stored.cron == cron && stored.done_until <= now + LONGEST_SETBACK {
+            stored
+        } else {
+            Progress { cron, done_until: now, ..stored }
         }
     }
 
@@ -194,7 +196,8 @@ impl Schedules {
     /// Keeps one actor running for each schedule. An edited schedule gets a new actor, so editing
     /// also revives a parked schedule.
     async fn reconcile(self: Rc<Self>, runs: Rc<dyn Runs>) {
-        let (mut reloads, mut succeeded) = (self.config.subscribe(), self.succeeded.open().await);
+        let mut reloads = self.config.subscribe();
+        let mut succeeded = self.succeeded.open().await;
         let mut started = BTreeMap::<String, Schedule>::new();
         loop {
             let settings = reloads.borrow_and_update().clone();

@@ -9,7 +9,8 @@ use super::{Scraper, awake_time_since};
 
 pub(super) async fn gauge(scraper: &Scraper) {
     let schedules = scraper.schedules.rows().await.unwrap_or_default();
-    let (today, rows) = (scraper.registry.today(), scraper.registry.open_rows());
+    let today = scraper.registry.today();
+    let rows = scraper.registry.open_rows();
     let sessions = Vec::from_iter(scraper.registry.resident().iter().filter_map(|it| it.session()));
     let time = scraper.clock.read();
     let age = |since| awake_time_since(time, since);

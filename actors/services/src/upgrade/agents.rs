@@ -67,7 +67,8 @@ impl Updater {
 
         let earlier = std::mem::take(&mut self.trials);
         for (flag, session) in running {
-            let (key, launched) = (session.origin().key, session.program());
+            let key = session.origin().key;
+            let launched = session.program();
             let program = Program {
                 path: launched.path.clone(),
                 stamp: installed.get(&launched.path).copied(),

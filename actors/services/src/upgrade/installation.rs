@@ -65,10 +65,10 @@ impl Installation for Installed {
             let session = handle.session()?;
             let reason = if session.is_in_turn() {
                 session.activity().name()
+            } else if handle.holds_upgrade() {
+                "its page is open in an app that would not reconnect"
             } else {
-                handle
-                    .holds_upgrade()
-                    .then_some("its page is open in an app that would not reconnect")?
+                return None;
             };
             Some(Hold { key: handle.key, title: session.title(), reason: reason.into() })
         };

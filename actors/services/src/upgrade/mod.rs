@@ -57,7 +57,8 @@ impl Upgrade {
         exit: ExitSignal,
     ) -> Self {
         let state = UpgradeState { running_build: running_build.into(), ..UpgradeState::default() };
-        let (installation, state) = (Box::new(installation), watch::Sender::new(state));
+        let installation = Box::new(installation);
+        let state = watch::Sender::new(state);
         Self { config, installation, exit, state, probed: Cell::new(None) }
     }
 
@@ -124,13 +125,15 @@ impl Upgrade {
                 }
                 _ => {}
             }
-            (state.pending_build, state.refused) = (pending, refused);
+            state.pending_build = pending;
+            state.refused = refused;
         });
         self.is_pending()
     }
 
     async fn hand_over_when_idle(self: Rc<Self>) {
-        let (mut state, mut reloads) = (self.state(), self.config.subscribe());
+        let mut state = self.state();
+        let mut reloads = self.config.subscribe();
         let mut sessions = self.installation.sessions().await;
         while state.wait_for(|state| state.pending_build.is_some()).await.is_ok() {
             let since = Instant::now();

@@ -102,7 +102,8 @@ fn show(handle: &WorkerHandle, node: &mut Node) {
         Phase::Backoff { reason, .. } => ("backoff", Some(reason.clone())),
         Phase::Parked { reason } => ("parked", Some(reason.clone())),
     };
-    (node.state, node.reason) = (name.into(), reason);
+    node.state = name.into();
+    node.reason = reason;
     node.restarts += state.launches.saturating_sub(1);
 }
 
@@ -214,7 +215,8 @@ impl<'a> WorkerActor<'a> {
 
     /// How much is left of the back-off that ends at `until`, if any.
     fn time_until(&self, until: Millis) -> Option<Duration> {
-        let (time, since) = (self.deps.clock.read(), self.state().failed_at);
+        let time = self.deps.clock.read();
+        let since = self.state().failed_at;
         let due = time.corrected(since) + until.saturating_sub(since);
         (due > time.now).then(|| Duration::from_millis(due - time.now))
     }

@@ -125,7 +125,8 @@ async fn spawn(planner: &Planner, worker: Worker, files: WorkerFiles) -> io::Res
         }
         let found = program::find(written, &env, &base)
             .ok_or_else(|| wrong(format!("`{written}` {}", program::absence(written, &env))))?;
-        let (program, env) = (found.path, env.with(&found.needs));
+        let program = found.path;
+        let env = env.with(&found.needs);
         Ok(Spawn { program, args: worker.command.args, cwd, env, files })
     })
     .await

@@ -30,7 +30,8 @@ pub(super) fn spec(
 impl Reconciler {
     async fn run(self: Rc<Self>) {
         let config = &self.deps.planner.config;
-        let (mut reloads, mut retired) = (config.subscribe(), self.deps.retired.open().await);
+        let mut reloads = config.subscribe();
+        let mut retired = self.deps.retired.open().await;
         // A worker that was removed from the settings also needs an actor, which stops it.
         let home = config.home.clone();
         for (name, files, state) in off_thread(move || on_disk(&home)).await {
@@ -73,7 +74,9 @@ fn on_disk(home: &Home) -> Vec<(String, WorkerFiles, State)> {
         let id = folder.file_name().into_string().ok()?;
         let files = home.worker_with_id(&id);
         // Skip a folder with no lock file: its worker was removed, and only the logs are left.
-        files.lock().exists().then_some(())?;
+        if !files.lock().exists() {
+            return None;
+        }
         let state = State::read(&files);
         let name = if home.worker(&state.name) == files { state.name.clone() } else { id };
         Some((name, files, state))

@@ -61,7 +61,8 @@ async fn keep(limits: Rc<Limits>) {
     while let Ok(reports) =
         changes.wait_for(|reports| *reports != saved).await.map(|reports| reports.clone())
     {
-        let (path, content) = (file.clone(), json::to_vec(&reports));
+        let path = file.clone();
+        let content = json::to_vec(&reports);
         if let Err(error) = off_thread(move || private::replace(&path, &content)).await {
             warn!(%error, "cannot store the accounts' limits");
         }
@@ -72,7 +73,8 @@ async fn keep(limits: Rc<Limits>) {
 /// Returns the current usage of every account in the settings.
 pub async fn usage(limits: &Limits) -> Vec<AccountUsage> {
     limits.loaded.wait().await;
-    let (reports, now) = (limits.reports.borrow(), canopy_shim::now() / 1000);
+    let reports = limits.reports.borrow();
+    let now = canopy_shim::now() / 1000;
     limits.config.settings().accounts().map(|(id, name)| reports.usage(id, name, now)).collect()
 }
 

@@ -31,7 +31,8 @@ impl Reports {
             report.email.is_some() && latest.email.is_some() && report.email != latest.email;
         if report.at >= latest.reported_at {
             latest.windows.retain(|_, _| !is_another_login);
-            (latest.email, latest.reported_at) = (report.email.clone(), report.at);
+            latest.email = report.email.clone();
+            latest.reported_at = report.at;
         } else if is_another_login {
             return false;
         }
@@ -47,7 +48,8 @@ impl Reports {
     pub fn absorb(&mut self, other: &Self) {
         for (account, latest) in &other.0 {
             for (at, limit) in latest.windows.values() {
-                let (email, limits) = (latest.email.clone(), vec![limit.clone()]);
+                let email = latest.email.clone();
+                let limits = vec![limit.clone()];
                 self.note(account, &LimitReport { email, limits, at: *at });
             }
         }

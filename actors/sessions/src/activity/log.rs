@@ -18,7 +18,7 @@ use tracing::warn;
 use uuid::Uuid;
 
 use super::Cursor;
-use super::digest::{Digest, ReadPosition};
+use super::extract::{Batch, ReadPosition};
 use crate::events::history::History;
 
 /// When the log reaches twice `EVENTS_KEPT` or twice `BYTES_KEPT`, it is trimmed to fit both limits.
@@ -88,7 +88,9 @@ impl Log {
                 let header = Header { epoch, begun: canopy_shim::now(), marks: found.marks };
                 let line = line(0, Kind::Fact, &header);
                 file.set_len(0).and_then(|()| file.write_all_at(&line, 0))?;
-                (found.start, found.end, found.length) = (0, 0, line.len() as u64);
+                found.start = 0;
+                found.end = 0;
+                found.length = line.len() as u64;
                 header
             }
         };
@@ -102,14 +104,14 @@ impl Log {
 
     /// Appends the events of `batches` and syncs the file. After an error the log must be opened
     /// again.
-    pub fn add(&mut self, digests: Vec<Digest>) -> io::Result<()> {
+    pub fn add(&mut self, batches: Vec<Batch>) -> io::Result<()> {
         let mut lines = Vec::new();
-        for Digest { key, activities, mark } in digests {
-            self.header.marks.insert(key, mark);
+        for Batch { key, activities, position } in batches {
+            self.header.marks.insert(key, position);
             let last = self.synced.end.seq + activities.len() as u64;
             for (seq, activity) in (self.synced.end.seq + 1..).zip(activities) {
                 let activity = ActivityEvent { seq: Some(seq), ..activity };
-                let entry = Entry { activity, mark: (seq == last).then_some((key, mark)) };
+                let entry = Entry { activity, mark: (seq == last).then_some((key, position)) };
                 lines.extend(line(seq, Kind::Output, &entry));
             }
             self.synced.end.seq = last;
@@ -129,7 +131,8 @@ impl Log {
         let lines = &self.synced.lines;
         let mut content = vec![0; lines.length as usize];
         lines.fill_at(&mut content, 0)?;
-        let (mut erased, mut existing) = (Vec::with_capacity(content.len()), HashMap::new());
+        let mut erased = Vec::with_capacity(content.len());
+        let mut existing = HashMap::new();
         for record in event_cache::lines(&content) {
             let record = record.map_err(io::Error::other)?;
             let entry = json::parse_own::<Entry<ActivityEvent>>(record.payload).ok();
@@ -159,7 +162,8 @@ impl Log {
             start += (end.seq - start).div_ceil(8);
         }
         let mut content = line(start, Kind::Fact, &self.header);
-        let (header, from) = (content.len(), offset(start)?);
+        let header = content.len();
+        let from = offset(start)?;
         content.resize(header + (lines.length - from) as usize, 0);
         lines.fill_at(&mut content[header..], from)?;
         self.replace(&content, start)
@@ -206,28 +210,32 @@ struct Scan {
 
 impl Scan {
     fn of(file: &File) -> io::Result<Self> {
-        let (mut found, mut file) = (Self::default(), BufReader::new(file));
-        let (mut line, mut position) = (Vec::new(), 0);
+        let mut found = Self::default();
+        let mut file = BufReader::new(file);
+        let mut line = Vec::new();
+        let mut position = 0;
         loop {
             line.clear();
             position += file.read_until(b'\n', &mut line)? as u64;
             let Some(whole) = line.strip_suffix(b"\n") else { return Ok(found) };
-            found.damaged |= found.take_in(whole, position).is_none();
+            found.damaged |= found.read_line(whole, position).is_none();
         }
     }
 
-    fn take_in(&mut self, line: &[u8], position: u64) -> Option<()> {
+    fn read_line(&mut self, line: &[u8], position: u64) -> Option<()> {
         let record = Record::decode(line)?;
         if record.kind == Kind::Fact {
             let mut header: Header = json::parse_own(record.payload).ok()?;
             self.marks = std::mem::take(&mut header.marks);
-            (self.header, self.start) = (Some(header), record.seq);
+            self.header = Some(header);
+            self.start = record.seq;
         } else {
             let entry: Entry<IgnoredAny> = json::parse_own(record.payload).ok()?;
             let Some((key, mark)) = entry.mark else { return Some(()) };
             self.marks.insert(key, mark);
         }
-        (self.end, self.length) = (record.seq, position);
+        self.end = record.seq;
+        self.length = position;
         Some(())
     }
 }
@@ -238,20 +246,20 @@ mod tests {
 
     const KEY: Uuid = Uuid::from_u128(7);
 
-    fn digest(through: u64, count: usize, text: &str) -> Vec<Digest> {
+    fn batch(through: u64, count: usize, text: &str) -> Vec<Batch> {
         let activity = ActivityEvent { text: Some(text.into()), ..ActivityEvent::default() };
-        let mark = ReadPosition { through, ..ReadPosition::default() };
-        vec![Digest { key: KEY, activities: vec![activity; count], mark }]
+        let position = ReadPosition { through, ..ReadPosition::default() };
+        vec![Batch { key: KEY, activities: vec![activity; count], position }]
     }
 
     #[test]
-    fn a_digest_that_is_cut_anywhere_counts_for_nothing_and_damage_begins_an_epoch() {
+    fn a_batch_that_is_cut_anywhere_is_discarded_and_damage_begins_an_epoch() {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("chronicle");
         let mut log = Log::open(&path).unwrap();
-        log.add(digest(10, 1, "one")).unwrap();
+        log.add(batch(10, 1, "one")).unwrap();
         let before = log.synced.clone();
-        log.add(digest(20, 2, "two")).unwrap();
+        log.add(batch(20, 2, "two")).unwrap();
         let mut whole = std::fs::read(&path).unwrap();
         for cut in (before.lines.length as usize..whole.len()).rev().step_by(17) {
             std::fs::write(&path, &whole[..cut]).unwrap();
@@ -270,14 +278,14 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("chronicle");
         let mut log = Log::open(&path).unwrap();
-        log.add(digest(10, 2000, "short")).unwrap();
+        log.add(batch(10, 2000, "short")).unwrap();
         assert!(log.needs_trim());
         log.trim().unwrap();
         let mut log = Log::open(&path).unwrap();
         assert_eq!((log.synced.start(), log.synced.end.seq), (1000, 2000));
         assert_eq!(log.synced.after(1000).unwrap()[0].seq, Some(1001));
 
-        log.add(digest(20, 600, &"x".repeat(32_000))).unwrap();
+        log.add(batch(20, 600, &"x".repeat(32_000))).unwrap();
         assert!(log.needs_trim());
         log.trim().unwrap();
         assert!((BYTES_KEPT / 2..BYTES_KEPT + 1024).contains(&path.metadata().unwrap().len()));

@@ -1,14 +1,14 @@
 //! The activity log: one ordered feed of what has happened in all sessions, which serves `listen` and
 //! notifications.
 //!
-//! When a session's row changes, the [`writer`] reads the session's new events ([`digest`]) and appends the
+//! When a session's row changes, the [`writer`] reads the session's new events ([`extract`]) and appends the
 //! notable ones to the [`log`], together with how far it has read. Each activity event is therefore written
 //! exactly once, no matter when the daemon dies, and the session's fold plays no part in this.
 //!
 //! To follow the log, get a [`Cursor`] from [`ActivityLog::present`] or use one that you kept. Pass it to
 //! [`ActivityLog::after`], and call [`Reader::next`].
 
-mod digest;
+mod extract;
 mod log;
 mod reader;
 mod reply;
@@ -24,7 +24,7 @@ use writer::{ActivityWriter, CatchUp, Retire};
 
 use crate::table::Table;
 
-pub use digest::asked;
+pub use extract::asked;
 pub use reader::{Cursor, Reader};
 pub use reply::{addressee, events_of};
 

@@ -33,14 +33,16 @@ pub fn events_of(line: &Record) -> Result<Vec<Event>, Damaged> {
 pub fn fill_in(activity: &mut ActivityEvent, history: &History, span: Span) -> Result<(), Damaged> {
     let turn = Turn::read(history, span, activity.reply_id.as_deref())?;
     if let Some((prompt, truncated)) = turn.prompt {
-        (activity.prompt, activity.prompt_truncated) = (Some(prompt), truncated);
+        activity.prompt = Some(prompt);
+        activity.prompt_truncated = truncated;
     }
     if activity.event == ActivityKind::TurnDone {
         let reply = turn.reply.unwrap_or_default();
         let (text, reader) = reply.text_from(addressee).unzip();
         let (text, truncated) = cut(text.unwrap_or_else(|| reply.text()).trim_start_matches('\n'));
         activity.text_truncated = truncated || reply.is_truncated();
-        (activity.text, activity.addressed_to) = (Some(text), reader);
+        activity.text = Some(text);
+        activity.addressed_to = reader;
     }
     Ok(())
 }

@@ -20,7 +20,7 @@ use tracing::warn;
 use uuid::Uuid;
 
 use super::Cursor;
-use super::digest::{ReadPosition, digest};
+use super::extract::{ReadPosition, extract};
 use super::log::{Log, Synced};
 use crate::events::history::View;
 use crate::store::Store;
@@ -29,7 +29,7 @@ use crate::table::Table;
 const LOG_FILE: &str = "chronicle";
 /// The file in a stopped session's folder that stores its [`ReadPosition`], so that the log's
 /// header need not keep it.
-const MARK_FILE: &str = "chronicled";
+const POSITION_FILE: &str = "chronicled";
 const RETRY: Duration = Duration::from_secs(1);
 
 /// Asks for every session's new events to be logged. The reply is the end of the log.
@@ -197,7 +197,7 @@ impl Handler<Retire> for ActivityWriter {
             let Some(mark) = marks.get(&key).copied().filter(|mark| !mark.open) else {
                 return true;
             };
-            let file = parts.home.session(key).join(MARK_FILE);
+            let file = parts.home.session(key).join(POSITION_FILE);
             let line = format!("{}\n", mark.through);
             let save = move || private::file().open(file)?.write_all_at(line.as_bytes(), 0);
             off_thread(save).await.is_ok() && marks.remove(&key).is_some()
@@ -220,13 +220,15 @@ async fn round(parts: &Parts, open_log: &mut Option<Log>) -> Result<(Cursor, Vec
     let keys = parts.unread.take();
     let handles = Vec::from_iter(keys.iter().filter_map(|key| parts.table.get(*key)));
     let sources = handles.iter().filter_map(|handle| {
-        let (view, marked_open) = (handle.feed().view.clone()?, handle.marked_open.get());
+        let view = handle.feed().view.clone()?;
+        let marked_open = handle.marked_open.get();
         Some(Source { key: handle.key, folder: handle.folder.clone(), view, marked_open })
     });
     let sources: Vec<_> = sources.collect();
     let log = open_log.take().filter(|_| parts.synced.borrow().is_some());
-    let (was_open, path, store) =
-        (log.is_some(), parts.home.data().join(LOG_FILE), parts.store.clone());
+    let was_open = log.is_some();
+    let path = parts.home.data().join(LOG_FILE);
+    let store = parts.store.clone();
     let written = off_thread(move || write(log, &path, &store, sources)).await;
     let (log, skipped) = written.map_err(|error| {
         if was_open {
@@ -263,19 +265,20 @@ fn write(
             log
         }
     };
-    let (mut digests, mut skipped) = (Vec::new(), Vec::new());
+    let mut batches = Vec::new();
+    let mut skipped = Vec::new();
     for Source { key, folder, view, marked_open } in sources {
         let (mark, oldest) = match log.header.marks.get(&key) {
             Some(mark) => (*mark, 0),
-            None if marked_open => (saved_mark(&folder), log.header.begun),
+            None if marked_open => (saved_position(&folder), log.header.begun),
             None => continue,
         };
-        match digest(&view, mark, oldest) {
-            Ok(digest) => digests.push(digest),
+        match extract(&view, mark, oldest) {
+            Ok(batch) => batches.push(batch),
             Err(_) => skipped.push(key),
         }
     }
-    log.add(digests)?;
+    log.add(batches)?;
     if log.needs_trim() {
         log.header.marks.retain(|key, _| store.is_marked_open(*key));
         log.trim()?;
@@ -283,8 +286,8 @@ fn write(
     Ok((log, skipped))
 }
 
-fn saved_mark(folder: &Path) -> ReadPosition {
-    let saved = fs::read_to_string(folder.join(MARK_FILE)).unwrap_or_default();
+fn saved_position(folder: &Path) -> ReadPosition {
+    let saved = fs::read_to_string(folder.join(POSITION_FILE)).unwrap_or_default();
     let through = saved.lines().next().and_then(|line| line.parse().ok());
     ReadPosition { through: through.unwrap_or(0), ..ReadPosition::default() }
 }

@@ -43,7 +43,8 @@ impl Admissions {
     }
 
     async fn run(self: Rc<Self>) {
-        let (mut changes, mut reloads) = (self.registry.changes(), self.config.subscribe());
+        let mut changes = self.registry.changes();
+        let mut reloads = self.config.subscribe();
         self.registry.loaded().await;
         let mut was_failing = false;
         loop {
@@ -72,7 +73,8 @@ impl Admissions {
         let limits = self.config.settings().limits;
         let today = match limits.per_day {
             Some(_) => self.ledger.today().await?,
-            // Only a daily budget needs the total, so nothing else waits while the ledger is rebuilt or cannot be read.
+            // Only a daily budget needs the total, so nothing else waits while the ledger is
+            // rebuilt or cannot be read.
             None => DayTotal::default(),
         };
         let handles = self.registry.resident();

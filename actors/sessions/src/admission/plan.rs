@@ -1,7 +1,7 @@
 //! Decides which sessions may begin work, and with what allowance. This is a pure function.
 //!
-//! What has been spent today, plus the allowances of all agents that can spend, never exceeds the day's budget. So the
-//! budget holds while no daemon runs.
+//! What has been spent today, plus the allowances of all agents that can spend, never exceeds the
+//! day's budget. So the budget holds while no daemon runs.
 
 use canopy_config::settings::Limits;
 use canopy_session::fold::{BudgetScope, Decision, Grant, Session, Shortfall};
@@ -121,7 +121,8 @@ struct Pool<'a> {
     /// How many sessions are asking to raise the day's budget. They count towards `max_working`, so that a person
     /// gets a few such requests and not one from every waiting session.
     asking: usize,
-    /// Whether an agent that is in a turn has money reserved. What it does not spend becomes free when the turn ends.
+    /// Whether an agent that is in a turn has money reserved. What it does not spend becomes free
+    /// when the turn ends.
     expects_refund: bool,
     reserved: Micros,
 }
@@ -181,7 +182,8 @@ pub(super) fn plan(
 }
 
 impl Pool<'_> {
-    /// Whether a timer or a background command could begin a turn past a budget that was set or lowered after the launch.
+    /// Whether a timer or a background command could begin a turn past a budget that was set or
+    /// lowered after the launch.
     fn could_pass_budget(&self, session: &Applicant, agent: LiveAgent) -> bool {
         let is_reached = self.is_day_used_up()
             || session.budget.is_some_and(|(_, budget)| session.spent >= budget);
@@ -215,12 +217,14 @@ impl Pool<'_> {
             });
         }
         let reserved_by_others = self.reserved - session.reserved;
-        let (mut most, mut share) = (own_left, own_left);
+        let mut most = own_left;
+        let mut share = own_left;
         if let Some(amount) = self.limits.per_day.filter(|_| session.keeps_to_allowance) {
-            let (budget, spent) = (amount + self.today.raised, self.today.spent);
+            let budget = amount + self.today.raised;
+            let spent = self.today.spent;
             let free = budget.saturating_sub(spent + reserved_by_others);
-            // Once a person has refused to raise the day's budget, the sessions that were already waiting do not ask
-            // again.
+            // Once a person has refused to raise the day's budget, the sessions that were already
+            // waiting do not ask again.
             let was_refused = session.asks_to_raise.is_none()
                 && session.waiting_since < Some(self.today.denied_at);
             if free == 0 && spent < budget && (others_working > 0 || self.expects_refund) {
@@ -233,18 +237,20 @@ impl Pool<'_> {
             }
             let limit = own_left.map_or(free, |own| own.min(free));
             let part = free.div_ceil(PARTS).max(amount / SMALLEST_PART);
-            (most, share) = (Some(limit), Some(part.min(limit)));
+            most = Some(limit);
+            share = Some(part.min(limit));
         }
         let (allowance, relaunches) = allowance(session.agent, most, share);
         let grant = Grant { allowance, relaunches, is_share: allowance < most };
-        (self.working, self.reserved) =
-            (others_working + 1, reserved_by_others + grant.allowance.unwrap_or(0));
+        self.working = others_working + 1;
+        self.reserved = reserved_by_others + grant.allowance.unwrap_or(0);
         Verdict::Admit(grant)
     }
 }
 
-/// Chooses an agent's allowance, and returns it with whether the agent must restart to get it. A running agent keeps
-/// what it has left, unless that exceeds `most` or is too little for a new turn. Any other agent gets `share`.
+/// Chooses an agent's allowance, and returns it with whether the agent must restart to get it. A
+/// running agent keeps what it has left, unless that exceeds `most` or is too little for a new
+/// turn. Any other agent gets `share`.
 fn allowance(
     agent: Option<LiveAgent>,
     most: Option<Micros>,

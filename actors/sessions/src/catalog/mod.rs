@@ -73,7 +73,8 @@ impl Handler<List> for CatalogActor {
         if let Some(earlier) = self.expiry.replace(expiry) {
             context.cancel_future(earlier);
         }
-        let (index, folders) = (std::mem::take(&mut self.index), Folders::of(&self.config));
+        let index = std::mem::take(&mut self.index);
+        let folders = Folders::of(&self.config);
         let refreshing = off_thread(move || index.refreshed(&folders)).into_actor(self);
         AtomicResponse::new(Box::pin(refreshing.map(|index, actor, _| {
             actor.index = index;

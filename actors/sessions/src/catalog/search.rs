@@ -73,7 +73,8 @@ fn in_transcript(transcript: &Transcript, query: &str) -> Option<String> {
 }
 
 fn in_journal(folder: &Path, query: &str) -> io::Result<Option<String>> {
-    let (cache, length) = (folder.join(CACHE_FILE), Contents::open(folder)?.length()?.to_string());
+    let cache = folder.join(CACHE_FILE);
+    let length = Contents::open(folder)?.length()?.to_string();
     if let Some((_, cached)) = packed::read(&cache).ok().filter(|(header, _)| *header == length) {
         let mut excerpts = cached.lines().map(|line| line.map(|line| excerpt(&line, query)));
         // If the cache is damaged, fall through and rebuild it.
@@ -90,7 +91,9 @@ fn in_journal(folder: &Path, query: &str) -> io::Result<Option<String>> {
 /// Returns the journal's searchable text. Prompts and replies come before tool calls, so that a match in them
 /// is the one shown.
 fn text_of_journal(folder: &Path) -> io::Result<String> {
-    let (mut spoken, mut tools, mut reply) = (Vec::new(), Vec::new(), ReplyText::default());
+    let mut spoken = Vec::new();
+    let mut tools = Vec::new();
+    let mut reply = ReplyText::default();
     let visit = |event: &Event| {
         reply.add(event);
         match event {

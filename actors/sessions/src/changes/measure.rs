@@ -26,36 +26,39 @@ impl Changesets {
         work: &Work,
         cause: Option<String>,
     ) -> Measurement {
-        let (own, is_latest, folder) =
-            (work.clone(), session.unmeasured().len() == 1, session.folder().to_owned());
+        let owned_work = work.clone();
+        let is_latest = session.unmeasured().len() == 1;
+        let folder = session.folder().to_owned();
         let compare = move |store: &Store| {
             let missing = || {
                 io::Error::other(cause.unwrap_or("no snapshot was ready before it began".into()))
             };
-            let mut changeset = match compare(store, &own, is_latest)? {
+            let mut changeset = match compare(store, &owned_work, is_latest)? {
                 Some(changeset) => changeset,
                 // The snapshot is missing, but an agent that has called no tool cannot have changed
                 // a file.
-                None if own.tools.is_none() => return Ok((Changeset::default(), None, false)),
+                None if owned_work.tools.is_none() => {
+                    return Ok((Changeset::default(), None, false));
+                }
                 None => return Err(missing()),
             };
             if checkout_of(&folder).as_ref() != Some(&changeset.root) {
                 changeset
-                    .lasting
+                    .irreversible
                     .push(format!("what the agent did after it moved to {}", folder.display()));
             }
             let commits =
                 if changeset.has_files() { Some(store.keep_contents(&changeset)?) } else { None };
-            let is_notable = !changeset.is_empty() || !changeset.lasting.is_empty();
+            let is_notable = !changeset.is_empty() || !changeset.irreversible.is_empty();
             if is_notable {
-                store.save(&own.id.to_string(), &changeset)?;
+                store.save(&owned_work.id.to_string(), &changeset)?;
             }
             Ok((changeset, commits, is_notable))
         };
         let mut measurement = Measurement { work: work.id, ..Measurement::default() };
-        let late =
+        let timed_out =
             |_| Err(io::Error::other(format!("its snapshot took over {} s", TIME_LIMIT.as_secs())));
-        match tokio::time::timeout(TIME_LIMIT, self.with(compare)).await.unwrap_or_else(late) {
+        match tokio::time::timeout(TIME_LIMIT, self.with(compare)).await.unwrap_or_else(timed_out) {
             Ok((changeset, commits, is_notable)) => {
                 measurement.has_changeset = is_notable;
                 if let Some(commits) = commits {
@@ -63,7 +66,8 @@ impl Changesets {
                         self.summary_of(&changeset, commits),
                         self.add_to_total(changeset.clone())
                     );
-                    (measurement.changes, measurement.total) = (changes, total.ok());
+                    measurement.changes = changes;
+                    measurement.total = total.ok();
                 }
             }
             Err(error) => {
@@ -78,7 +82,8 @@ impl Changesets {
 /// Compares the snapshots from before and after `work`, taking the second one if necessary. Returns
 /// `None` if no snapshot was complete before the work could change a file. This function blocks.
 fn compare(store: &Store, work: &Work, is_latest: bool) -> io::Result<Option<Changeset>> {
-    let (times, ended) = (store.times(), work.ended.unwrap_or(work.began));
+    let times = store.times();
+    let ended = work.ended.unwrap_or(work.began);
     store.forget_before(work.began.saturating_sub(FRESH_FOR));
     let in_time =
         work.began.saturating_sub(FRESH_FOR)..=work.tools.map_or(ended, |(first, _)| first);
@@ -102,5 +107,6 @@ fn compare(store: &Store, work: &Work, is_latest: bool) -> io::Result<Option<Cha
             Some(after) => (after.time, after),
             None => (now(), store.take(&before.root)?),
         };
-    Ok(Some(Changeset::between(&before, &after, (looked_at > ended + FRESH_FOR).then_some(ended))))
+    let is_late = looked_at > ended + FRESH_FOR;
+    Ok(Some(Changeset::between(&before, &after, is_late.then_some(ended))))
 }

@@ -3,6 +3,7 @@
 mod diff;
 mod measure;
 
+use std::collections::HashSet;
 use std::io;
 use std::path::PathBuf;
 
@@ -81,17 +82,18 @@ impl Changesets {
             return Ok(ChangeSummary::default());
         }
         let own = changeset.clone();
-        Ok(self.summary_of(changeset, self.with(move |store| store.commits(&own)).await?).await)
+        let commits = self.with(move |store| store.commits(&own)).await?;
+        Ok(self.summary_of(changeset, commits).await)
     }
 
     async fn summary_of(&self, changeset: &Changeset, commits: [String; 2]) -> ChangeSummary {
         let counted = self.commits(commits).files(false, &[]).await.unwrap_or_default();
-        let is_counted =
+        let counted_names =
             counted.iter().flat_map(|file| file.old_path.iter().chain([&file.path])).cloned();
-        let is_counted: std::collections::HashSet<_> = is_counted.collect();
+        let counted_names: HashSet<_> = counted_names.collect();
         // Add the files that git did not count. git notices no change of permissions other than the
         // executable bit, and its listing fails if too many files have changed.
-        let others = changeset.names().filter(|name| !is_counted.contains(name));
+        let others = changeset.names().filter(|name| !counted_names.contains(name));
         let summary = |ChangedFile { path, status, added, removed, .. }| FileSummary {
             path,
             status,
@@ -119,7 +121,8 @@ impl Changesets {
             let total = Changeset::combined(store.changeset(TOTAL).into_iter().chain([changeset]));
             store.save(TOTAL, &total).map(|()| total.net())
         };
-        Ok(self.summary(&self.with(add).await?).await?.total)
+        let total = self.with(add).await?;
+        Ok(self.summary(&total).await?.total)
     }
 
     /// Applies the changeset of an undo or a redo. Returns the session's new total, and what could not be done.

@@ -26,7 +26,8 @@ pub async fn check_agent(
     settings: &Settings,
     env: Environment,
 ) -> Result<AgentReport, Refusal> {
-    let (home, name) = (home.clone(), settings.default_agent().to_owned());
+    let home = home.clone();
+    let name = settings.default_agent().to_owned();
     let agent = agent(settings, &name)?;
     let env = env.with(&agent.env);
     let (sought, seen) = (agent.clone(), env.clone());
@@ -71,16 +72,18 @@ pub enum NpmAgentProblem {
     Fails(String),
 }
 
-/// Checks that the agent `name` starts, and that the major version of its Node.js is at least `oldest_node`. Returns
-/// `None` if the agent is not installed.
+/// Checks that the agent `name` starts, and that the major version of its Node.js is at least
+/// `oldest_node`. Returns `None` if the agent is not installed.
 pub async fn check_npm_agent(
     home: &Home,
     settings: &Settings,
     name: &'static str,
     oldest_node: u32,
 ) -> Option<NpmAgentReport> {
-    let (home, agent) = (home.clone(), agent(settings, name).ok()?);
-    let (sought, env) = (agent.clone(), Environment::current().with(&agent.env));
+    let agent = agent(settings, name).ok()?;
+    let home = home.clone();
+    let sought = agent.clone();
+    let env = Environment::current().with(&agent.env);
     let (program, node, env) = off_thread(move || {
         let found = find_program(&home, name, &sought, &env).ok()?;
         let env = env.with(&found.needs);

@@ -53,9 +53,12 @@ pub async fn adopt_environment(
     session: &Session,
     supplied: &mut Supplied,
 ) -> Result<Option<Account>, Refusal> {
-    let (origin, env_cache) = (session.origin(), &planner.env_cache);
+    let origin = session.origin();
+    let env_cache = &planner.env_cache;
     let variables = profile(origin.protocol).account;
-    let (settings, kept, route) = (planner.config.settings(), session.account(), session.route());
+    let settings = planner.config.settings();
+    let kept = session.account();
+    let route = session.route();
     let token = token_variable(&settings, route);
     let restore = |env, source| restore(&settings, session, env, source);
     let suffices = |env: Environment| match token {
@@ -88,7 +91,9 @@ pub(super) fn restore(
     env: Environment,
     source: Source,
 ) -> Result<Environment, Refusal> {
-    let (origin, kept, route) = (session.origin(), session.account(), session.route());
+    let origin = session.origin();
+    let kept = session.account();
+    let route = session.route();
     let variables = profile(origin.protocol).account;
     let env = match kept.restore(env.clone(), source, variables, origin.key) {
         // A named account or provider brings its own credential.

@@ -23,19 +23,20 @@ pub async fn folder_trust(
     name: Option<String>,
     env: Option<Environment>,
 ) -> Result<Trust, Refusal> {
-    let (home, settings) = (planner.config.home.clone(), planner.config.settings());
+    let home = planner.config.home.clone();
+    let settings = planner.config.settings();
     let agent = agent(&settings, name.as_deref().unwrap_or(settings.default_agent()))?;
     off_thread(move || {
         let cwd = existing_folder(&path)?;
-        let inspect = inspect(
+        let inspection = inspect(
             agent.protocol,
             &cwd,
             &env.unwrap_or_else(Environment::current).with(&agent.env),
             None,
         );
         Ok(Trust {
-            trusted: inspect.trusted || trust::covers(&home, &cwd),
-            guarded: inspect.guarded,
+            trusted: inspection.trusted || trust::covers(&home, &cwd),
+            guarded: inspection.guarded,
             path: cwd,
         })
     })

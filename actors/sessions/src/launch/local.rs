@@ -49,18 +49,19 @@ pub fn plan(
         || (matches!(session.route(), Route::Account(_))
             && inspect(origin.protocol, &origin.cwd, &seen_by_agent, None).trusted);
     let seen_by_agent = seen_by_agent.overridden(&routing.env);
-    let look =
+    let inspect_files =
         || inspect(origin.protocol, &origin.cwd, &seen_by_agent, Some(session.conversation()));
-    let mut inspect = look();
-    if session.remembered() && matches!(inspect.transcript, Transcript::Absent | Transcript::Empty)
+    let mut inspection = inspect_files();
+    if session.remembered()
+        && matches!(inspection.transcript, Transcript::Absent | Transcript::Empty)
     {
         let config = config_folder(&origin.cwd, &seen_by_agent);
         backup::restore(&home.session(origin.key), &config, session.conversation())
             .map_err(storage_refusal)?;
-        inspect = look();
+        inspection = inspect_files();
     }
-    let bypass_allowed = bypass_allowed(settings, &seen_by_agent, &inspect);
-    let mut launch = terms(session, inspect, trusted, &bypass_allowed)?;
+    let bypass_allowed = bypass_allowed(settings, &seen_by_agent, &inspection);
+    let mut launch = terms(session, inspection, trusted, &bypass_allowed)?;
     launch.program =
         Program { stamp: program.metadata().ok().map(Into::into), path: program.clone() };
 

@@ -68,7 +68,9 @@ pub async fn environment(planner: &Planner, cwd: &Path) -> (Environment, Option<
             )),
         )
     });
-    problem.iter().for_each(|problem| warn!(problem));
+    if let Some(problem) = &problem {
+        warn!(problem);
+    }
     // Remove the service's marker, or a daemon that an agent starts would take itself for the service.
     env.0.remove(canopy_client::service::VARIABLE);
     (env, problem)
@@ -103,12 +105,11 @@ async fn ask_shell(planner: &Planner, cwd: &Path) -> io::Result<(Environment, Op
 /// Applies direnv to `env`. direnv normally acts when a shell draws its prompt, which never happens here.
 /// direnv refuses a folder that the user has not allowed.
 async fn through_direnv(env: &Environment, canopy: &Path, cwd: &Path) -> Option<Environment> {
-    let (path, folder) = (env.get("PATH")?.to_owned(), cwd.to_owned());
+    let path = env.get("PATH")?.to_owned();
+    let folder = cwd.to_owned();
     let direnv = off_thread(move || {
-        folder
-            .ancestors()
-            .any(|above| above.join(".envrc").exists())
-            .then(|| which::which_in("direnv", Some(path), "/").ok())?
+        let has_envrc = folder.ancestors().any(|above| above.join(".envrc").exists());
+        if has_envrc { which::which_in("direnv", Some(path), "/").ok() } else { None }
     });
     let mut direnv = Command::new(direnv.await?);
     ask(direnv

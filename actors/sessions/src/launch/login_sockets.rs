@@ -34,14 +34,15 @@ pub(super) const VARIABLES: &[&str] = &[
     "VSCODE_GIT_IPC_HANDLE",
 ];
 
-/// Updates the session's login variables from `waker`, the environment of the shell that wakes it. A client
+/// Updates the session's login variables from `client_env`, the environment of the shell that wakes it. A client
 /// such as the web console has no shell, so the daemon's own values are used if the session's login has
 /// ended.
-pub async fn renew_login(planner: &Planner, session: &Session, waker: Option<&Environment>) {
-    let (key, env_cache) = (session.origin().key, &planner.env_cache);
+pub async fn renew_login(planner: &Planner, session: &Session, client_env: Option<&Environment>) {
+    let key = session.origin().key;
+    let env_cache = &planner.env_cache;
     let Some(mut env) = env_cache.get(key) else { return };
-    if let Some(waker) = waker {
-        take_from(waker, &mut env).await;
+    if let Some(client_env) = client_env {
+        take_from(client_env, &mut env).await;
     }
     if has_ended(&env).await {
         take_from(&own_environment(planner, session.origin().folder_here()).await, &mut env).await;

@@ -69,7 +69,8 @@ impl Planner {
         login_env: bool,
         extension_host: &'static [u8],
     ) -> Self {
-        let (env_cache, plans) = (EnvCache::default(), LaunchPlans::default());
+        let env_cache = EnvCache::default();
+        let plans = LaunchPlans::default();
         Self { config, executable, limits, env_cache, login_env, extension_host, plans }
     }
 
@@ -119,8 +120,9 @@ pub async fn plan(planner: &Planner, session: &Arc<Session>) -> Result<Plan, Ref
                     token::fetch(&planner.config.home, &settings, session.route(), &env).await?
                 }
             };
-            let (home, settings, session) =
-                (planner.config.home.clone(), settings.clone(), session.clone());
+            let home = planner.config.home.clone();
+            let settings = settings.clone();
+            let session = session.clone();
             off_thread(move || local::plan(&home, &settings, &session, env, token)).await?
         }
     };

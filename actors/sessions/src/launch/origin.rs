@@ -71,7 +71,7 @@ pub async fn first_record(
         .iter()
         .try_for_each(|(what, it)| it.iter().try_for_each(|it| check_name(what, it)))?;
 
-    let variables = env.iter().flat_map(variables::lasting_names).collect();
+    let variables = env.iter().flat_map(variables::persistent_names).collect();
     let source = if env.is_some() { Source::Client } else { Source::Daemon };
     let mut place = locate(planner, host.as_deref(), cwd, env).await?;
     refuse_secrets(&given_args, &place.env.clone().with(&agent.env))?;

@@ -31,7 +31,7 @@ struct CachedPlan {
 impl LaunchPlans {
     pub(super) fn keep(&self, session: Arc<Session>, settings: Arc<Settings>, plan: Plan) {
         let mut plans = self.0.borrow_mut();
-        plans.retain(|_, draft| draft.made.elapsed() < FRESH_FOR);
+        plans.retain(|_, cached| cached.made.elapsed() < FRESH_FOR);
         plans.insert(
             session.origin().key,
             CachedPlan { plan, session, settings, made: Instant::now() },
@@ -49,7 +49,7 @@ impl LaunchPlans {
         settings: &Arc<Settings>,
         env: &Environment,
     ) -> Option<Plan> {
-        self.look(session, settings, env, |CachedPlan { plan, session: then, .. }| {
+        self.with_fresh(session, settings, env, |CachedPlan { plan, session: then, .. }| {
             // An agent that was still running at planning time may have saved its conversation since.
             let had_no_agent = then.phase().is_at_rest() || *then.phase() == Phase::Due;
             // Never reuse the plan of a launch in a terminal. It may need a settings file in the
@@ -72,10 +72,10 @@ impl LaunchPlans {
         settings: &Arc<Settings>,
         env: &Environment,
     ) -> Option<Token> {
-        self.look(session, settings, env, |draft| draft.plan.token.clone())
+        self.with_fresh(session, settings, env, |cached| cached.plan.token.clone())
     }
 
-    fn look<T>(
+    fn with_fresh<T>(
         &self,
         session: &Session,
         settings: &Arc<Settings>,
@@ -83,11 +83,11 @@ impl LaunchPlans {
         take: impl FnOnce(&CachedPlan) -> Option<T>,
     ) -> Option<T> {
         let plans = self.0.borrow();
-        let draft = plans.get(&session.origin().key)?;
-        let holds = draft.made.elapsed() < FRESH_FOR
-            && Arc::ptr_eq(&draft.settings, settings)
-            && draft.session.route() == session.route()
-            && draft.plan.spawn.env == *env;
-        holds.then(|| take(draft))?
+        let cached = plans.get(&session.origin().key)?;
+        let is_fresh = cached.made.elapsed() < FRESH_FOR
+            && Arc::ptr_eq(&cached.settings, settings)
+            && cached.session.route() == session.route()
+            && cached.plan.spawn.env == *env;
+        if is_fresh { take(cached) } else { None }
     }
 }

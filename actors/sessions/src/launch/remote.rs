@@ -34,7 +34,8 @@ pub async fn plan(
     place: &Place,
     host: &Host,
 ) -> Result<Plan, Refusal> {
-    let (origin, settings) = (session.origin(), planner.config.settings());
+    let origin = session.origin();
+    let settings = planner.config.settings();
     agent_of(&settings, origin)?;
     let remote =
         RemoteAgent { place, host, agent: bare_agent(&settings.for_a_host(), &origin.agent)? };
@@ -47,11 +48,12 @@ pub async fn plan(
     if !session.phase().is_held() {
         script = script.end_agents(&super::remote_agent::id_of(session));
     }
-    let (inspect, env_there) = remote.inspect(script, session.conversation()).await?;
-    let bypass_allowed = bypass_allowed(&settings, &env_there, &inspect);
-    let mut launch = terms(session, inspect, is_trusted(planner, place).await, &bypass_allowed)?;
+    let (inspection, env_there) = remote.inspect(script, session.conversation()).await?;
+    let bypass_allowed = bypass_allowed(&settings, &env_there, &inspection);
+    let mut launch = terms(session, inspection, is_trusted(planner, place).await, &bypass_allowed)?;
     let withheld = remote.agent.env.0.keys().filter(|name| !host.settings.send_env.contains(name));
-    if let withheld @ [_, ..] = &withheld.cloned().collect::<Vec<_>>()[..] {
+    let withheld = Vec::from_iter(withheld.cloned());
+    if !withheld.is_empty() {
         launch.notices.push(format!(
             "the agent's variables ({}) are not sent to {}; to send them, name them in send_env under [hosts.{:?}]",
             withheld.join(", "), host.name, host.name
@@ -111,8 +113,8 @@ impl RemoteAgent<'_> {
     ) -> Result<(Inspection, Environment), Refusal> {
         let script = script.code(r#"printf '%s\0' "$(id -u)" "$IS_SANDBOX""#);
         let script = inspect::ask(self.agent.protocol, script, conversation);
-        let (output, name) =
-            (self.host.run(self.place, script, Vec::new()).await?, &self.host.name);
+        let output = self.host.run(self.place, script, Vec::new()).await?;
+        let name = &self.host.name;
         if output.code == Some(NO_PROGRAM) {
             return Err(ErrorCode::StartFailed.because(format!(
                 "start failed: {name} has no `{}`; install it there, or set command under [hosts.{name:?}] in config.toml",
@@ -126,14 +128,16 @@ impl RemoteAgent<'_> {
             let env = Environment([("IS_SANDBOX".into(), text()?.into())].into());
             Some((Inspection { user, ..inspect::answer(self.agent.protocol, fields)? }, env))
         };
-        output.succeeded().then(read).flatten().ok_or_else(|| {
+        let found = if output.succeeded() { read() } else { None };
+        found.ok_or_else(|| {
             ErrorCode::StartFailed.because(format!("start failed on {name}: {}", output.stderr))
         })
     }
 }
 
 pub async fn is_trusted(planner: &Planner, place: &Place) -> bool {
-    let (home, address) = (planner.config.home.clone(), place.address());
+    let home = planner.config.home.clone();
+    let address = place.address();
     off_thread(move || trust::covers(&home, &address)).await
 }
 

@@ -27,7 +27,7 @@ pub async fn end(planner: &Planner, session: Option<Arc<Session>>) -> Result<(),
         let host = Host::new(name, &planner.config.settings())?;
         let ended =
             host.run(&place, Script::default().end_agents(&id_of(session)), Vec::new()).await?;
-        ended.succeeded().then_some(()).ok_or(ErrorCode::ProgramFailed.because(ended.stderr))
+        if ended.succeeded() { Ok(()) } else { Err(ErrorCode::ProgramFailed.because(ended.stderr)) }
     };
     ending.await.map_err(|Refusal { code, message }| {
         code.because(format!(

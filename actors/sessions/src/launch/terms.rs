@@ -12,11 +12,11 @@ use super::inspect::{Inspection, Transcript};
 
 pub fn terms(
     session: &Session,
-    inspect: Inspection,
+    inspection: Inspection,
     trusted_here: bool,
     bypass_allowed: &Result<(), Refusal>,
 ) -> Result<Launch, Refusal> {
-    let conversation = match inspect.transcript {
+    let conversation = match inspection.transcript {
         Transcript::Absent | Transcript::Empty if session.remembered() => {
             return Err(ErrorCode::NoTranscript.because(
                 "the agent has deleted this conversation, so it cannot go on; `canopy logs SESSION` still shows it, and `canopy run` starts a new one",
@@ -29,15 +29,15 @@ pub fn terms(
     };
     let mut launch = Launch {
         conversation,
-        resume: inspect.transcript == Transcript::Resumable || session.remembered(),
+        resume: inspection.transcript == Transcript::Resumable || session.remembered(),
         route: session.route().clone(),
         choices: session.choices().clone(),
-        trusted: trusted_here || inspect.trusted,
-        rules: match (inspect.trusted, trusted_here) {
+        trusted: trusted_here || inspection.trusted,
+        rules: match (inspection.trusted, trusted_here) {
             (true, _) => Rules::default(),
-            (false, true) => Rules { allow: inspect.rules.allow, ..Rules::default() },
+            (false, true) => Rules { allow: inspection.rules.allow, ..Rules::default() },
             // The `ask` and `deny` rules can only restrict, so they apply even in an untrusted folder.
-            (false, false) => Rules { allow: Vec::new(), ..inspect.rules },
+            (false, false) => Rules { allow: Vec::new(), ..inspection.rules },
         },
         resume_at: session.past().resume_at,
         previews_writes: session.origin().protocol == Protocol::Claude,
@@ -50,7 +50,7 @@ pub fn terms(
         ..Launch::default()
     };
     if !launch.bypass
-        && launch.choices.mode.as_deref().map_or(inspect.bypasses_by_default, is_bypass)
+        && launch.choices.mode.as_deref().map_or(inspection.bypasses_by_default, is_bypass)
     {
         launch.choices.mode = Some(DEFAULT_MODE.into());
         let asking = format!(
@@ -63,9 +63,9 @@ pub fn terms(
     }
     // Warn about the files that an untrusted folder does not load, except in Claude's own
     // interface, which asks the user about trust itself.
-    if launch.terminal.is_none() && !launch.trusted && !inspect.guarded.is_empty() {
+    if launch.terminal.is_none() && !launch.trusted && !inspection.guarded.is_empty() {
         let cwd = &session.origin().cwd;
-        let files: Vec<_> = inspect
+        let files: Vec<_> = inspection
             .guarded
             .iter()
             .map(|it| it.strip_prefix(cwd).unwrap_or(it).to_string_lossy())
@@ -87,10 +87,11 @@ pub fn terms(
 pub fn bypass_allowed(
     settings: &Settings,
     env: &Environment,
-    inspect: &Inspection,
+    inspection: &Inspection,
 ) -> Result<(), Refusal> {
-    let is_root = inspect.user.map_or_else(|| rustix::process::geteuid().is_root(), |id| id == 0);
-    let why = if !settings.sessions.allow_bypass && !inspect.opted_in_to_bypass {
+    let is_root =
+        inspection.user.map_or_else(|| rustix::process::geteuid().is_root(), |id| id == 0);
+    let why = if !settings.sessions.allow_bypass && !inspection.opted_in_to_bypass {
         "bypass permissions is off on this machine; set allow_bypass = true under [sessions] in config.toml"
     } else if is_root && env.get("IS_SANDBOX") != Some("1") {
         "bypass permissions is off for root; run as another user, or declare a sandbox with IS_SANDBOX=1"

@@ -77,7 +77,8 @@ async fn run(home: &Home, line: &CommandLine, env: &Environment) -> Result<Token
     command.env_clear().envs(&env.0).envs(&found.needs.0).kill_on_drop(true);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
     let output = async {
-        let (mut child, mut said) = (command.spawn()?, Vec::new());
+        let mut child = command.spawn()?;
+        let mut said = Vec::new();
         if let Some(stdout) = child.stdout.take() {
             stdout.take(LONGEST).read_to_end(&mut said).await?;
         }

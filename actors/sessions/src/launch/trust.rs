@@ -30,7 +30,8 @@ pub fn granted_by(home: &Home, folder: &Path) -> Option<PathBuf> {
     let equivalent_folders =
         if folder.is_absolute() { equivalent_folders(folder) } else { Vec::new() };
     trusted.into_iter().find(|it| {
-        folder.starts_with(it) || equivalent_folders.iter().any(|twin| twin.starts_with(it))
+        folder.starts_with(it)
+            || equivalent_folders.iter().any(|equivalent| equivalent.starts_with(it))
     })
 }
 
@@ -43,7 +44,9 @@ pub fn set(home: &Home, folder: PathBuf, trusted: bool) -> io::Result<()> {
     let _editing = EDITING.lock().unwrap_or_else(PoisonError::into_inner);
     let mut folders = load(home)?;
     folders.retain(|known| !known.starts_with(&folder));
-    folders.extend(trusted.then_some(folder));
+    if trusted {
+        folders.insert(folder);
+    }
     private::replace(&file(home), &serde_json::to_vec_pretty(&folders)?)?;
     private::sync_entry(&file(home))
 }

@@ -45,12 +45,12 @@ const TRANSIENT_PREFIXES: &[&str] = &[
 ];
 const MOST_NAMED: usize = 12;
 
-pub(super) fn lasting_names(env: &Environment) -> Vec<String> {
-    let is_passing = |name: &str| {
+pub(super) fn persistent_names(env: &Environment) -> Vec<String> {
+    let is_transient = |name: &str| {
         TRANSIENT_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
             || login_sockets::VARIABLES.contains(&name)
     };
-    env.0.keys().filter(|name| !is_passing(name)).cloned().collect()
+    env.0.keys().filter(|name| !is_transient(name)).cloned().collect()
 }
 
 /// Returns a warning to show at launch if `env` lacks variables that the session was opened with. The

@@ -9,14 +9,14 @@ use canopy_wire::acp::Content;
 use canopy_wire::changes::{MergeStage, PullRequest};
 use canopy_workspace::merge::{Source, cannot_merge};
 
-use super::Run;
+use super::RunningMerge;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(500);
 /// The longest pause between two reads of a pull request. The pause doubles each time, and a pull
 /// request that shows no checks by the time it reaches this length is assumed to have none.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
-impl Run<'_> {
+impl RunningMerge<'_> {
     /// Reads the checks until all have ended, the pull request has closed, or the time for that is up.
     pub(super) async fn follow_checks(&mut self) -> Result<(), Refusal> {
         let mut pause = FIRST_PAUSE;
@@ -34,9 +34,9 @@ impl Run<'_> {
             let found = read.map_or(known.clone(), |(found, _)| found);
             if is_over || found != known {
                 let message = describe(&found);
-                (self.merge.status.pull_request, self.merge.follows_checks_until) =
-                    (Some(found), (!is_over).then_some(until));
-                self.report(MergeStage::Proposed, message).await?;
+                self.merge.status.pull_request = Some(found);
+                self.merge.follows_checks_until = (!is_over).then_some(until);
+                self.record_stage(MergeStage::Proposed, message).await?;
             }
         }
         Ok(())

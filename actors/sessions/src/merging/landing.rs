@@ -12,7 +12,7 @@ use canopy_wire::changes::MergeStage;
 use canopy_wire::event::StopReason;
 use canopy_workspace::merge::{Obstacle, Source, cannot_merge};
 
-use super::{Run, check_text, main_checkout};
+use super::{RunningMerge, check_text, main_checkout};
 
 /// How many times the agent is asked to fix something before the merge is left to a person.
 const MOST_ROUNDS: u32 = 3;
@@ -28,14 +28,14 @@ enum Outcome {
     Blocked(Obstacle),
 }
 
-impl Run<'_> {
+impl RunningMerge<'_> {
     pub(super) async fn land(&mut self) -> Result<(), Refusal> {
         let is_after_reboot = process::boot().is_ok_and(|boot| boot != self.merge.boot);
         let mut restarts = 0;
         loop {
             if !is_after_reboot {
                 self.await_fix().await?;
-                self.await_place().await?;
+                self.await_turn_to_merge().await?;
             }
             let session = self.lease.view().await?.session;
             let (place, trusted) = self.merges.worktree(&session, self.environment()).await?;
@@ -72,7 +72,8 @@ impl Run<'_> {
         source: &mut Source<'_>,
         session: &Session,
     ) -> Result<Outcome, Refusal> {
-        let (into, title) = (source.into.clone(), session.title());
+        let into = source.into.clone();
+        let title = session.title();
         // If the last daemon died during the check, record the files that the check left behind.
         // Skip this if a turn has run since, because untracked files may then be the agent's work.
         if self.merge.status.stage == MergeStage::Checking
@@ -80,7 +81,7 @@ impl Run<'_> {
         {
             self.note_check_outputs(source).await?;
         }
-        self.report(
+        self.record_stage(
             MergeStage::Updating,
             format!("committing, and bringing the branch up to date with {into}"),
         )
@@ -103,15 +104,15 @@ impl Run<'_> {
         }
         crash::point("merge.updated");
         if source.adds_nothing_to(&target).await? {
-            return self
-                .report(MergeStage::Landed, format!("{into} has all of this work already"))
-                .await
-                .map(|()| Outcome::Finished);
+            let message = format!("{into} has all of this work already");
+            self.record_stage(MergeStage::Landed, message).await?;
+            return Ok(Outcome::Finished);
         }
-        let (checked, mut failure) = (source.head().await?, None);
+        let checked = source.head().await?;
+        let mut failure = None;
         if let Some(check) = check_text(&self.merge.check) {
             self.merge.turns_before_check = session.turns_ended();
-            self.report(MergeStage::Checking, format!("checking with `{check}`")).await?;
+            self.record_stage(MergeStage::Checking, format!("checking with `{check}`")).await?;
             let time_limit = self.merges.planner.config.settings().worktrees.check_timeout;
             failure = source.check(&self.merge.check, &main_checkout(session), time_limit).await;
             crash::point("merge.checked");
@@ -120,7 +121,7 @@ impl Run<'_> {
         // while it ran. So start over if the session has had a turn.
         let present = self.lease.view().await?.session;
         if present.turns_ended() != session.turns_ended() || present.is_working() {
-            self.report(MergeStage::Waiting, "waiting for the session's turn to end".into())
+            self.record_stage(MergeStage::Waiting, "waiting for the session's turn to end".into())
                 .await?;
             return Ok(Outcome::StartOver);
         }
@@ -132,7 +133,7 @@ impl Run<'_> {
             return Ok(Outcome::StartOver);
         }
         if self.merge.as_pull_request {
-            self.report(
+            self.record_stage(
                 MergeStage::Landing,
                 format!("pushing {}, and opening a pull request", source.branch),
             )
@@ -140,13 +141,16 @@ impl Run<'_> {
             let pull_request = source.propose(&title).await?;
             crash::point("merge.proposed");
             let message = format!("proposed in {}", pull_request.url);
-            (self.merge.status.pull_request, self.merge.follows_checks_until) =
-                (Some(pull_request), Some(now() + FOLLOW_CHECKS_FOR));
-            return self.report(MergeStage::Proposed, message).await.map(|()| Outcome::Finished);
+            self.merge.status.pull_request = Some(pull_request);
+            self.merge.follows_checks_until = Some(now() + FOLLOW_CHECKS_FOR);
+            return self
+                .record_stage(MergeStage::Proposed, message)
+                .await
+                .map(|()| Outcome::Finished);
         }
         let candidate = source.candidate(&target, &checked, self.merge.squash, &title).await?;
         self.merge.candidate = Some(candidate.clone());
-        self.report(MergeStage::Landing, format!("advancing {into}")).await?;
+        self.record_stage(MergeStage::Landing, format!("advancing {into}")).await?;
         crash::point("merge.decided");
         if !source.land(&target, &candidate).await? {
             return Ok(Outcome::StartOver);
@@ -161,7 +165,7 @@ impl Run<'_> {
             self.merge.status.into,
             commit.get(..7).unwrap_or(commit)
         );
-        self.report(MergeStage::Landed, message).await.map(|()| Outcome::Finished)
+        self.record_stage(MergeStage::Landed, message).await.map(|()| Outcome::Finished)
     }
 
     /// Records the files that the check wrote, so that they are not committed. All work was
@@ -175,8 +179,8 @@ impl Run<'_> {
 
     /// Records a prompt that asks the agent to remove `obstacle`. [`Self::await_fix`] sends it.
     async fn ask_agent(&mut self, obstacle: Obstacle) -> Result<(), Refusal> {
-        let (into, check) =
-            (&self.merge.status.into, check_text(&self.merge.check).unwrap_or_default());
+        let into = &self.merge.status.into;
+        let check = check_text(&self.merge.check).unwrap_or_default();
         let (problem, details) = match obstacle {
             Obstacle::Conflict(files) => (
                 format!("it conflicts with {into} in {}", files[..files.len().min(20)].join(", ")),
@@ -206,7 +210,7 @@ impl Run<'_> {
         ));
         let message =
             format!("{problem}; the agent is on it (round {} of {MOST_ROUNDS})", self.merge.rounds);
-        self.report(MergeStage::Fixing, message).await?;
+        self.record_stage(MergeStage::Fixing, message).await?;
         crash::point("merge.blocked");
         Ok(())
     }
@@ -229,17 +233,18 @@ impl Run<'_> {
             let is_over = !session.is_under_way(&reply_id) || session.phase().is_at_rest();
             is_over.then(|| is_done && session.row().last_stop_reason == Some(StopReason::EndTurn))
         };
-        match self.lease.until(outcome).await? {
-            true => Ok(()),
-            false => Err(cannot_merge(
-                "the agent's turn to fix it was stopped or failed; see the session, and merge again",
-            )),
+        if self.lease.until(outcome).await? {
+            return Ok(());
         }
+        Err(cannot_merge(
+            "the agent's turn to fix it was stopped or failed; see the session, and merge again",
+        ))
     }
 
     /// Waits until the session is idle, and every earlier merge of the repository has ended or waits for a person.
-    async fn await_place(&self) -> Result<(), Refusal> {
-        let (registry, own) = (&self.merges.registry, (self.merge.asked_at, self.lease.key));
+    async fn await_turn_to_merge(&self) -> Result<(), Refusal> {
+        let registry = &self.merges.registry;
+        let own = (self.merge.asked_at, self.lease.key);
         let goes_first = |other: &Session| {
             let merge = other.merge().filter(|it| {
                 it.repository == self.merge.repository && it.status.stage.is_under_way()
@@ -262,8 +267,8 @@ impl Run<'_> {
     async fn lock_repository(&self) -> Result<File, Refusal> {
         let config = &self.merges.planner.config;
         let name = xxhash_rust::xxh3::xxh3_64(self.merge.repository.as_os_str().as_encoded_bytes());
-        let (folder, time_limit) =
-            (config.home.data().join("merges"), config.settings().worktrees.check_timeout);
+        let folder = config.home.data().join("merges");
+        let time_limit = config.settings().worktrees.check_timeout;
         let locking = async {
             private::create_folder(&folder)?;
             loop {

@@ -1,7 +1,8 @@
 //! Lands sessions' work, one session at a time for each repository.
 //!
-//! A merge is in its session's journal from the start, and each step is recorded there before it is taken. This module's
-//! actor runs every merge that it finds, so one that a dead daemon began goes on in the same way as a new one.
+//! A merge is in its session's journal from the start, and each step is recorded there before it is
+//! taken. This module's actor runs every merge that it finds, so one that a dead daemon began goes
+//! on in the same way as a new one.
 
 mod checks;
 mod landing;
@@ -42,7 +43,7 @@ pub struct Merges {
 }
 
 /// A merge that is being run.
-struct Run<'a> {
+struct RunningMerge<'a> {
     merges: &'a Merges,
     lease: Lease,
     /// The merge as it will next be recorded.
@@ -143,16 +144,13 @@ impl Merges {
             let message = format!(
                 "the merge was cancelled, and {} is as it was{}",
                 earlier.status.into,
-                remains(&earlier)
+                leftover_warning(&earlier)
             );
             let status =
                 MergeStatus { stage: MergeStage::Cancelled, message, ..earlier.status.clone() };
             let merge = Arc::new(Merge { status, ..Merge::clone(&earlier) });
-            if lease
-                .propose_if(Decision::Merge { merge }, move |it| it.merge() == Some(&earlier))
-                .await?
-                .is_some()
-            {
+            let is_unchanged = move |it: &Session| it.merge() == Some(&earlier);
+            if lease.propose_if(Decision::Merge { merge }, is_unchanged).await?.is_some() {
                 return Ok(());
             }
         }
@@ -169,7 +167,8 @@ impl Merges {
                 "this session's files are on {host}, and canopy merges only on its own machine"
             )));
         }
-        let (key, folder) = (session.origin().key, session.folder().to_owned());
+        let key = session.origin().key;
+        let folder = session.folder().to_owned();
         canopy_mac::folders::check_access(&folder).await?;
         let checkout = off_thread(move || {
             let root = trust::git_root(&folder)?;
@@ -198,15 +197,14 @@ impl Merges {
 
     async fn run_all(self: Rc<Self>) {
         self.registry.loaded().await;
-        let (mut changes, mut keys, mut running) =
-            (self.registry.changes(), HashSet::new(), FuturesUnordered::new());
+        let mut changes = self.registry.changes();
+        let mut keys = HashSet::new();
+        let mut running = FuturesUnordered::new();
         loop {
             for handle in self.registry.resident() {
-                if handle
-                    .session()
-                    .is_some_and(|it| it.merge().is_some_and(|merge| merge.is_active()))
-                    && keys.insert(handle.key)
-                {
+                let is_active =
+                    |it: Arc<Session>| it.merge().is_some_and(|merge| merge.is_active());
+                if handle.session().is_some_and(is_active) && keys.insert(handle.key) {
                     running.push(self.run(handle.key));
                 }
             }
@@ -224,8 +222,9 @@ impl Merges {
             let Some(merge) = lease.view().await?.session.merge().map(|it| Merge::clone(it)) else {
                 return Ok(());
             };
-            let (handle, asked_at) = (lease.handle(), merge.asked_at);
-            let mut run = Run { merges: self, lease, merge };
+            let handle = lease.handle();
+            let asked_at = merge.asked_at;
+            let mut run = RunningMerge { merges: self, lease, merge };
             tokio::select! {
                 biased;
                 over = handle.until(|it| (!is_running(it, asked_at)).then_some(())) => over,
@@ -243,7 +242,7 @@ impl Merges {
     }
 }
 
-impl Run<'_> {
+impl RunningMerge<'_> {
     async fn finish(&mut self) -> Result<(), Refusal> {
         if self.merge.status.stage.is_under_way() {
             match self.land().await {
@@ -255,9 +254,9 @@ impl Run<'_> {
                     return Err(refusal);
                 }
                 Err(refusal) => {
-                    self.report(
+                    self.record_stage(
                         MergeStage::Failed,
-                        format!("not merged: {refusal}{}", remains(&self.merge)),
+                        format!("not merged: {refusal}{}", leftover_warning(&self.merge)),
                     )
                     .await?
                 }
@@ -268,9 +267,11 @@ impl Run<'_> {
     }
 
     /// Records the merge at a new stage. This fails if the merge has been cancelled.
-    async fn report(&mut self, stage: MergeStage, message: String) -> Result<(), Refusal> {
-        (self.merge.status.stage, self.merge.status.message) = (stage, message);
-        let (merge, asked_at) = (Arc::new(self.merge.clone()), self.merge.asked_at);
+    async fn record_stage(&mut self, stage: MergeStage, message: String) -> Result<(), Refusal> {
+        self.merge.status.stage = stage;
+        self.merge.status.message = message;
+        let merge = Arc::new(self.merge.clone());
+        let asked_at = self.merge.asked_at;
         let recorded = self
             .lease
             .propose_if(Decision::Merge { merge }, move |it| is_running(it, asked_at))
@@ -285,7 +286,7 @@ impl Run<'_> {
 
 /// Returns a warning about the conflicts that an unfinished merge may have left in the worktree, to
 /// be appended to a sentence. It is empty if there were none.
-fn remains(merge: &Merge) -> &'static str {
+fn leftover_warning(merge: &Merge) -> &'static str {
     match merge.marked[..] {
         [] => "",
         _ => "; the worktree may still have conflicts, which `git merge --abort` there takes out",

@@ -99,9 +99,9 @@ impl Operation {
 impl Recorded<'_> {
     pub async fn run(self) -> Result<Removed, Refusal> {
         let outcome = Box::pin(steps::run(self.operations, &self.operation)).await;
-        let may_pass =
+        let is_temporary =
             |it: &Refusal| matches!(it.code, ErrorCode::Storage | ErrorCode::Unavailable);
-        if !outcome.as_ref().is_err_and(may_pass) {
+        if !outcome.as_ref().is_err_and(is_temporary) {
             self.cancel().await;
         }
         outcome

@@ -46,7 +46,8 @@ impl Operations {
         wanted: WorktreeRequest,
         progress: Progress,
     ) -> Result<Prepared<'_>, Refusal> {
-        let (config, trusted) = (&self.planner.config, self.is_trusted(&wanted.from).await);
+        let config = &self.planner.config;
+        let trusted = self.is_trusted(&wanted.from).await;
         let site = Site::claim(config, wanted, &progress).await?;
         let mut undo = None;
         if !site.is_ready() {

@@ -63,8 +63,8 @@ impl Lease {
     ) -> Result<Option<Arc<Session>>, Refusal> {
         let proposal =
             Propose { decision, supplied: None.into(), only_if: Box::new(precondition.clone()) };
-        Ok(Some(self.actor.send(proposal).await.map_err(unavailable)??)
-            .filter(|before| precondition(before)))
+        let reply = self.actor.send(proposal).await.map_err(unavailable)?;
+        Ok(Some(reply?).filter(|before| precondition(before)))
     }
 
     /// Proposes `decision` only if the session is still idle, and returns whether it was.
@@ -142,7 +142,8 @@ impl Lease {
                 .because("the agent was told to stop and has not ended yet; see `canopy ls`")
         };
         tokio::time::timeout(STOP_TIMEOUT, gone).await.map_err(stuck)?;
-        let (registry, key) = (self.registry.clone(), self.key);
+        let registry = self.registry.clone();
+        let key = self.key;
         drop(self);
         let _ = registry.send(Review(key)).await;
         Ok(())

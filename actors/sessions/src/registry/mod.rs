@@ -70,7 +70,8 @@ impl Registry {
         activity: ActivityLog,
         ledger: Rc<Ledger>,
     ) -> Self {
-        let (roster, changes) = (watch::Sender::default(), watch::Sender::default());
+        let roster = watch::Sender::default();
+        let changes = watch::Sender::default();
         Self {
             actor: Handle::new(),
             table,

@@ -35,7 +35,8 @@ pub(super) struct Parts {
 /// Starts the actors of each session that was open, which then find the session's holder. Every start of the
 /// registry is treated as a recovery.
 pub(super) async fn recover(parts: Rc<Parts>) {
-    let (registry, store) = (&parts.registry, parts.registry.store.clone());
+    let registry = &parts.registry;
+    let store = parts.registry.store.clone();
     let open = off_thread(move || store.open_sessions()).await.unwrap_or_else(|error| {
         error!(%error, "cannot list the open sessions");
         Vec::new()
@@ -60,7 +61,8 @@ pub(super) async fn wake(
     key: Uuid,
     first_record: Option<Bytes>,
 ) -> Result<(), Refusal> {
-    let (handle, store) = (parts.registry.handle(key), parts.registry.store.clone());
+    let handle = parts.registry.handle(key);
+    let store = parts.registry.store.clone();
     let _transition = handle.transition.lock().await;
     let marked_open = off_thread(move || {
         if !store.exists(key) {
@@ -77,7 +79,8 @@ pub(super) async fn wake(
 }
 
 async fn start_branch(parts: &Rc<Parts>, handle: &Rc<SessionHandle>) {
-    let (registry, name) = (&parts.registry, handle.key.to_string());
+    let registry = &parts.registry;
+    let name = handle.key.to_string();
     if registry.get(handle.key).is_some() {
         return;
     }
@@ -97,15 +100,16 @@ async fn start_branch(parts: &Rc<Parts>, handle: &Rc<SessionHandle>) {
 }
 
 pub(super) async fn review(parts: Rc<Parts>, key: Uuid) {
-    let (registry, handle) = (&parts.registry, parts.registry.handle(key));
+    let registry = &parts.registry;
+    let handle = parts.registry.handle(key);
     let _transition = handle.transition.lock().await;
     if !handle.may_retire() || registry.get(key).is_none() {
         return;
     }
     let head = || handle.session().map(|session| session.head());
     let before = head();
-    let (is_logged, is_in_ledger) =
-        (registry.activity.retire(key).await, save_to_ledger(registry, &handle).await);
+    let is_logged = registry.activity.retire(key).await;
+    let is_in_ledger = save_to_ledger(registry, &handle).await;
     // A client may have taken a lease during the await. Dropping that lease triggers another review.
     if !handle.may_retire() || head() != before {
         return;
@@ -123,8 +127,8 @@ pub(super) async fn review(parts: Rc<Parts>, key: Uuid) {
     let store = registry.store.clone();
     handle.marked_open.set(false);
     off_thread(move || {
-        // If the unread marker, the activity log or the ledger could not be written, the session stays marked open, so
-        // that the next daemon tries again.
+        // If the unread marker, the activity log or the ledger could not be written, the session
+        // stays marked open, so that the next daemon tries again.
         if store.mark_unread(key, is_unread).is_ok() && is_logged && is_in_ledger {
             store.unmark_open(key);
         }
@@ -133,8 +137,8 @@ pub(super) async fn review(parts: Rc<Parts>, key: Uuid) {
     parts.compactor.tell(Stopped(key));
 }
 
-/// Copies the session's entries to the ledger, and returns false if that fails. A session that was loaded only to be
-/// read has no new entries, and is skipped.
+/// Copies the session's entries to the ledger, and returns false if that fails. A session that was
+/// loaded only to be read has no new entries, and is skipped.
 async fn save_to_ledger(registry: &Registry, handle: &SessionHandle) -> bool {
     let has_new_entries = |session: &Arc<Session>| {
         handle.marked_open.get() || handle.loaded_at.get() != Some(session.head())
@@ -171,7 +175,8 @@ pub(super) async fn remove(
     key: Uuid,
     seen: Option<Millis>,
 ) -> Result<(), Refusal> {
-    let (registry, handle) = (&parts.registry, parts.registry.handle(key));
+    let registry = &parts.registry;
+    let handle = parts.registry.handle(key);
     let _transition = handle.transition.lock().await;
     registry.activity.retire(key).await;
     save_to_ledger(registry, &handle).await;

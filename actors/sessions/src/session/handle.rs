@@ -124,7 +124,8 @@ impl SessionHandle {
     /// would not look for the agent.
     pub(crate) async fn mark_open(&self, store: &Store) -> Result<(), Refusal> {
         if !self.marked_open.get() {
-            let (store, key) = (store.clone(), self.key);
+            let store = store.clone();
+            let key = self.key;
             off_thread(move || store.mark_open(key)).await.map_err(storage_refusal)?;
             self.marked_open.set(true);
         }
@@ -206,9 +207,12 @@ impl SessionHandle {
             |it: &&Refusal| it.code != ErrorCode::Storage || row.state != Activity::Closed;
         if let Some(cause) = self.pause_cause() {
             let reason = format!("the agent is paused until canopy can save its output: {cause}");
-            (row.state, row.reason, row.stalled) = (Activity::Error, Some(reason), false);
+            row.state = Activity::Error;
+            row.reason = Some(reason);
+            row.stalled = false;
         } else if let Some(failure) = feed.failure.as_ref().filter(matters) {
-            (row.state, row.reason) = (Activity::Error, Some(failure.message.clone()));
+            row.state = Activity::Error;
+            row.reason = Some(failure.message.clone());
         }
         Some(row.with_needs_you())
     }

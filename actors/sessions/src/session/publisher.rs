@@ -18,12 +18,12 @@ pub(crate) struct Publisher {
     /// The journal reader. It is dropped after any failure, so that the next attempt starts from the files.
     reader: Option<JournalReader>,
     /// Whether the agent is paused, as subscribers were last told.
-    blocked: bool,
+    is_paused: bool,
 }
 
 impl Publisher {
     pub fn new(deps: Rc<Dependencies>, handle: Rc<SessionHandle>) -> Self {
-        Self { deps, handle, reader: None, blocked: false }
+        Self { deps, handle, reader: None, is_paused: false }
     }
 
     /// Whether the journal that is being read has been deleted or cut short, as by restoring a backup.
@@ -57,11 +57,11 @@ impl Publisher {
 
     /// Folds to the journal's present end.
     pub async fn fold(&mut self) -> Result<Arc<Session>, Refusal> {
-        self.fold_showing(|_| true).await
+        self.fold_publishing_if(|_| true).await
     }
 
     /// Like [`Self::fold`], but publishes a state to readers only if `presentable` returns true for it.
-    pub async fn fold_showing(
+    pub async fn fold_publishing_if(
         &mut self,
         presentable: impl Fn(&Session) -> bool,
     ) -> Result<Arc<Session>, Refusal> {
@@ -88,9 +88,9 @@ impl Publisher {
         }
         let goal = reader.journal_length()?;
         loop {
-            let arrived;
-            (arrived, reader) = stride(reader, goal).await?;
-            if arrived {
+            let has_reached_goal;
+            (has_reached_goal, reader) = fold_next_part(reader, goal).await?;
+            if has_reached_goal {
                 return Ok(reader);
             } else if presentable(reader.session()) {
                 self.publish(&reader);
@@ -108,7 +108,8 @@ impl Publisher {
 
     fn publish(&self, reader: &JournalReader) {
         let feed = self.handle.feed().clone();
-        let (before, after) = (feed.view.as_ref().map(|view| &view.session), reader.session());
+        let before = feed.view.as_ref().map(|view| &view.session);
+        let after = reader.session();
         // A view from before a sealing is replaced too, because it keeps the cache's old file on the disk.
         let is_current = |it: &View| {
             Arc::ptr_eq(&it.session, after) && it.history.base() == reader.history().base()
@@ -133,8 +134,9 @@ impl Publisher {
 
     pub fn report(&self, failure: Refusal) {
         // Don't show a holder that is slow to answer as a failure of the session.
-        let passing = failure.code == ErrorCode::Unavailable && self.handle.feed().view.is_some();
-        if passing || self.handle.feed().failure.as_ref() == Some(&failure) {
+        let is_slow_holder =
+            failure.code == ErrorCode::Unavailable && self.handle.feed().view.is_some();
+        if is_slow_holder || self.handle.feed().failure.as_ref() == Some(&failure) {
             return;
         }
         warn!(session = %self.handle.key, %failure);
@@ -144,9 +146,9 @@ impl Publisher {
 
     /// Tells subscribers if the holder has paused or resumed the agent.
     pub fn report_pause(&mut self) {
-        if self.blocked != self.handle.pause_cause().is_some() {
-            self.blocked = !self.blocked;
-            info!(session = %self.handle.key, cause = ?self.handle.pause_cause(), paused = self.blocked);
+        if self.is_paused != self.handle.pause_cause().is_some() {
+            self.is_paused = !self.is_paused;
+            info!(session = %self.handle.key, cause = ?self.handle.pause_cause(), paused = self.is_paused);
             self.deps.registry.changed(self.handle.key);
         }
     }
@@ -207,7 +209,7 @@ impl Observed {
 }
 
 /// Folds the next part of the journal on the blocking pool, and returns whether `goal` has been reached.
-async fn stride(
+async fn fold_next_part(
     mut reader: JournalReader,
     goal: u64,
 ) -> Result<(bool, JournalReader), JournalError> {

@@ -36,8 +36,8 @@ impl Source<'_> {
         } else {
             format!("Merge branch '{}'\n\n{title}", self.branch)
         };
-        let (message, tree) =
-            (self.with_message_hook(message).await?, format!("{checked}^{{tree}}"));
+        let message = self.with_message_hook(message).await?;
+        let tree = format!("{checked}^{{tree}}");
         let mut args = vec!["commit-tree", &tree, "-m", &message, "-p", target];
         if !squash {
             args.extend(["-p", checked]);
@@ -57,7 +57,8 @@ impl Source<'_> {
         }
     }
 
-    /// Returns a commit message as the repository's `commit-msg` hook leaves it. `git commit-tree` runs no hook by itself.
+    /// Returns a commit message as the repository's `commit-msg` hook leaves it. `git commit-tree`
+    /// runs no hook by itself.
     async fn with_message_hook(&self, message: String) -> Result<String, Refusal> {
         let hook = self.git.run(&["rev-parse", "--git-path", "hooks/commit-msg"]).await?.line();
         if !self.trusted || !self.place.folder.join(hook).is_file() {
@@ -88,7 +89,8 @@ impl Source<'_> {
     /// checked out during those, and aborting the rebase would reset the branch and so lose the
     /// merge.
     async fn check_target_is_free(&self) -> Result<(), Refusal> {
-        let (common, into) = (self.repository().await?, self.into.clone());
+        let common = self.repository().await?;
+        let into = self.into.clone();
         let is_in_use = off_thread(move || {
             let linked = common.join("worktrees").read_dir().into_iter().flatten().flatten();
             linked.map(|it| it.path()).chain([common]).any(|folder| {

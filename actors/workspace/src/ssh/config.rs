@@ -21,7 +21,10 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn read(&mut self, file: &Path) {
         let is_new = file.canonicalize().is_ok_and(|it| it.is_file() && self.read.insert(it));
-        let content = is_new.then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
+        if !is_new {
+            return;
+        }
+        let content = std::fs::read(file).unwrap_or_default();
         for line in String::from_utf8_lossy(&content).trim_start_matches('\u{feff}').lines() {
             let Some((keyword, rest)) = line.trim().split_once([' ', '\t', '=']) else { continue };
             let words = shlex::Shlex::new(rest.trim_start_matches([' ', '\t', '=']));

@@ -21,7 +21,8 @@ pub async fn choose(
     wanted: &WorktreeRequest,
     trusted: bool,
 ) -> Result<Base, Refusal> {
-    let (git, branch) = (Git::for_metadata(&repository.here), &wanted.branch);
+    let git = Git::for_metadata(&repository.here);
+    let branch = &wanted.branch;
     let tip = git.commit(&format!("refs/heads/{branch}")).await?;
     let published = format!("refs/remotes/origin/{branch}");
     let mut left_out = Vec::new();
@@ -72,8 +73,9 @@ async fn usual_start(
     let current = git.ask(&["symbolic-ref", "--quiet", "HEAD"]).await?;
     for other in main.remote.iter().chain(&current) {
         if let missing @ 1.. = only_in(other, start).await? {
-            let (start, other, missing) =
-                (short_name(start), short_name(other), counted(missing, "commit"));
+            let start = short_name(start);
+            let other = short_name(other);
+            let missing = counted(missing, "commit");
             left_out.push(format!("the branch starts from {start}, without {missing} of {other}; --base {other} starts there"));
         }
     }
@@ -82,7 +84,8 @@ async fn usual_start(
 
 /// Refuses a name shared by a branch and a tag at different commits, because git would silently take the tag.
 async fn unambiguous(git: &Git<'_>, name: &str) -> Result<String, Refusal> {
-    let (branch, tag) = (format!("refs/heads/{name}"), format!("refs/tags/{name}"));
+    let branch = format!("refs/heads/{name}");
+    let tag = format!("refs/tags/{name}");
     match (git.commit(&branch).await?, git.commit(&tag).await?) {
         (Some(one), Some(other)) if one != other => Err(failed(format!(
             "{name} is both a branch and a tag; name the base as {branch} or {tag}"
@@ -103,6 +106,7 @@ async fn uncommitted(repository: &Repository, trusted: bool) -> Option<String> {
         "--ignore-submodules=dirty",
     ]);
     let changed = status.await.ok()??.lines().count();
-    let (changes, folder) = (counted(changed, "uncommitted change"), source.folder.display());
+    let changes = counted(changed, "uncommitted change");
+    let folder = source.folder.display();
     (changed > 0).then(|| format!("the worktree does not have the {changes} in {folder}"))
 }

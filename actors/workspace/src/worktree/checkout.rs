@@ -17,7 +17,7 @@ use crate::git::Git;
 use crate::{Place, head};
 
 /// The time limit for git commands whose duration grows with the size of the repository.
-pub const LONG: Duration = Duration::from_mins(30);
+pub const CHECKOUT_TIMEOUT: Duration = Duration::from_mins(30);
 
 /// The script that runs a git hook, since `git hook run` needs git 2.36. The hook's output goes through a
 /// file, so a program that the hook leaves running can keep it open without being waited for.
@@ -35,10 +35,11 @@ pub async fn register(
     repository: &Repository,
     record: &Record,
     is_new_branch: bool,
-    claim: &WorktreeLock,
+    lock: &WorktreeLock,
 ) -> Result<(), Refusal> {
     let git = Git::for_metadata(&repository.here);
-    let (path, branch) = (record.worktree.path.clone(), record.worktree.branch.as_str());
+    let path = record.worktree.path.clone();
+    let branch = record.worktree.branch.as_str();
     let shown = record.worktree.path.to_string_lossy();
     // Clear any checkout that never finished, and git's registration of one that was deleted by hand.
     let unfinished = path.clone();
@@ -51,7 +52,7 @@ pub async fn register(
         vec![&shown, branch]
     };
     let mut add = git.exec(&[&["worktree", "add", "-q", "--no-checkout"], &start[..]].concat());
-    add.lock = claim.share();
+    add.lock = lock.share();
     git.finish(add).await?;
     // Set an upstream only if the base is this same branch on a remote. With any other upstream,
     // `git push` could push to the wrong branch.
@@ -64,7 +65,8 @@ pub async fn register(
     let mark = move || {
         Record::mark_owner(&home, &path)?;
         // git-crypt looks for its keys in the worktree's own git folder, and not in the repository's.
-        let (link, keys) = (head::git_dir(&path).join("git-crypt"), "../../git-crypt");
+        let link = head::git_dir(&path).join("git-crypt");
+        let keys = "../../git-crypt";
         if head::git_dir(&path).join(keys).is_dir() { symlink(keys, link) } else { Ok(()) }
     };
     off_thread(mark).await.map_err(failed)
@@ -75,11 +77,12 @@ pub async fn register(
 pub async fn fill(
     place: &Place,
     trusted: bool,
-    claim: &WorktreeLock,
+    lock: &WorktreeLock,
 ) -> Result<Vec<String>, Refusal> {
     let git = Git::for_content(place, trusted).await?;
     let run = async |mut exec: Exec<'_>| {
-        (exec.lock, exec.time_limit) = (claim.share(), LONG);
+        exec.lock = lock.share();
+        exec.time_limit = CHECKOUT_TIMEOUT;
         git.finish(exec).await
     };
     run(git.exec(&["reset", "--quiet", "--hard", "--no-recurse-submodules"])).await?;

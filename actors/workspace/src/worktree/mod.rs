@@ -55,7 +55,7 @@ pub struct Site {
     repository: Repository,
     /// The root folder of the worktree.
     place: Place,
-    claim: Arc<WorktreeLock>,
+    lock: Arc<WorktreeLock>,
     /// The record of the existing worktree, or of an earlier attempt to make it.
     earlier: Option<Record>,
 }
@@ -69,9 +69,9 @@ impl Site {
     ) -> Result<Self, Refusal> {
         let repository = Repository::around(&wanted.from).await?;
         repository.check_name(&wanted.branch).await?;
-        let (place, claim, earlier) =
+        let (place, lock, earlier) =
             repository.claim_place(config, &wanted.branch, progress).await?;
-        let site = Self { wanted, repository, place, claim: Arc::new(claim), earlier };
+        let site = Self { wanted, repository, place, lock: Arc::new(lock), earlier };
         if site.is_ready() {
             // Even though the worktree exists, refuse a base that its branch does not start from.
             base::choose(&site.repository, &site.wanted, false).await?;
@@ -94,8 +94,8 @@ impl Site {
         trusted: bool,
         progress: Progress,
     ) -> Result<(), Refusal> {
-        let Self { wanted, repository, place, claim, earlier } = self;
-        Builder { config, repository, place, claim, trusted, progress }
+        let Self { wanted, repository, place, lock, earlier } = self;
+        Builder { config, repository, place, lock, trusted, progress }
             .build(wanted, earlier.clone())
             .await
     }
@@ -103,11 +103,11 @@ impl Site {
     /// Returns the worktree's counterpart of the folder that the request came from.
     pub async fn working_folder(&self) -> PathBuf {
         let inside = self.wanted.from.folder.strip_prefix(&self.repository.here.folder);
-        let (twin, top) =
-            (self.path().join(inside.unwrap_or(Path::new(""))), self.path().to_owned());
+        let counterpart = self.path().join(inside.unwrap_or(Path::new("")));
+        let top = self.path().to_owned();
         // The base commit may lack that folder. In that case, use the worktree's root.
         off_thread(move || {
-            existing_folder(&twin).ok().filter(|it| it.starts_with(&top)).unwrap_or(top)
+            existing_folder(&counterpart).ok().filter(|it| it.starts_with(&top)).unwrap_or(top)
         })
         .await
     }
@@ -118,7 +118,7 @@ struct Builder<'a> {
     repository: &'a Repository,
     /// The root folder of the worktree.
     place: &'a Place,
-    claim: &'a Arc<WorktreeLock>,
+    lock: &'a Arc<WorktreeLock>,
     trusted: bool,
     progress: Progress,
 }
@@ -130,7 +130,7 @@ impl Builder<'_> {
         wanted: &WorktreeRequest,
         earlier: Option<Record>,
     ) -> Result<(), Refusal> {
-        let Self { config, place, claim, trusted, ref progress, .. } = *self;
+        let Self { config, place, lock, trusted, ref progress, .. } = *self;
         let mut record = match earlier {
             Some(record) if record.stage == Stage::Seeded => record,
             earlier => self.check_out(wanted, earlier).await?,
@@ -141,12 +141,11 @@ impl Builder<'_> {
             .clone()
             .with(&Retarget::new(&record.worktree, &place.env).variables(&place.env));
         let place = Place::here(&place.folder, env);
-        let setup =
-            setup::run(&settings.worktrees, &record, &place, trusted, claim, progress).await;
+        let setup = setup::run(&settings.worktrees, &record, &place, trusted, lock, progress).await;
         record.warnings.extend(setup.err());
         record.opener = wanted.key;
 
-        claim.reach(&mut record, Stage::Ready).await
+        lock.save_stage(&mut record, Stage::Ready).await
     }
 
     async fn check_out(
@@ -154,7 +153,7 @@ impl Builder<'_> {
         wanted: &WorktreeRequest,
         earlier: Option<Record>,
     ) -> Result<Record, Refusal> {
-        let Self { config, repository, place, claim, trusted, ref progress } = *self;
+        let Self { config, repository, place, lock, trusted, ref progress } = *self;
         let base = base::choose(repository, wanted, trusted).await?;
         let source = repository.source.as_ref();
         let worktree = Worktree {
@@ -173,18 +172,18 @@ impl Builder<'_> {
             warnings: base.left_out,
             removal: None,
         };
-        claim.reach(&mut record, Stage::Begun).await?;
+        lock.save_stage(&mut record, Stage::Begun).await?;
         progress.send_replace(format!("checking out {} from {}", wanted.branch, record.base_name));
-        checkout::register(&config.home, repository, &record, base.is_new_branch, claim).await?;
+        checkout::register(&config.home, repository, &record, base.is_new_branch, lock).await?;
         crash::point("worktree.registered");
-        record.warnings.extend(checkout::fill(place, trusted, claim).await?);
+        record.warnings.extend(checkout::fill(place, trusted, lock).await?);
         if let Some(source) = source {
-            record.warnings.extend(submodules::fill(source, place, trusted, claim).await);
+            record.warnings.extend(submodules::fill(source, place, trusted, lock).await);
             let retarget = Retarget::new(&record.worktree, &place.env);
-            record.warnings.extend(seed::copy(source, place, retarget, claim, progress).await);
+            record.warnings.extend(seed::copy(source, place, retarget, lock, progress).await);
         }
 
-        claim.reach(&mut record, Stage::Seeded).await?;
+        lock.save_stage(&mut record, Stage::Seeded).await?;
         Ok(record)
     }
 }

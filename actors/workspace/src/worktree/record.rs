@@ -76,7 +76,8 @@ impl Record {
 
     /// Returns the branches that canopy made in this repository, and may delete with their worktrees.
     pub(super) async fn deletable_branches(&self, home: &Home) -> Vec<String> {
-        let (home, repository) = (home.clone(), &self.worktree.repository);
+        let home = home.clone();
+        let repository = &self.worktree.repository;
         let mut records = off_thread(move || Self::all(&home)).await;
         records.retain(|it| it.made_branch && it.worktree.repository == *repository);
         records.into_iter().map(|record| record.worktree.branch).collect()
@@ -142,7 +143,7 @@ impl WorktreeLock {
         loop {
             let record_file = file(home, worktree);
             match off_thread(move || Self::try_take(record_file)).await.map_err(storage_refusal)? {
-                Some(claim) => return Ok(claim),
+                Some(lock) => return Ok(lock),
                 None if began.elapsed() < time_limit => {
                     progress.send_replace("waiting for earlier work on this worktree".into());
                     sleep(Duration::from_millis(100)).await;
@@ -180,9 +181,10 @@ impl WorktreeLock {
     }
 
     /// Saves the record at a new stage, and syncs it.
-    pub async fn reach(&self, record: &mut Record, stage: Stage) -> Result<(), Refusal> {
+    pub async fn save_stage(&self, record: &mut Record, stage: Stage) -> Result<(), Refusal> {
         record.stage = stage;
-        let (file, content) = (self.record_file.clone(), json::to_vec(record));
+        let file = self.record_file.clone();
+        let content = json::to_vec(record);
         off_thread(move || {
             private::replace(&file, &content).and_then(|()| private::sync_entry(&file))
         })
@@ -197,7 +199,7 @@ impl WorktreeLock {
         record: &mut Record,
         ready: SystemTime,
     ) -> Result<(), Refusal> {
-        self.reach(record, record.stage).await?;
+        self.save_stage(record, record.stage).await?;
         let file = self.record_file.clone();
         off_thread(move || File::open(file)?.set_modified(ready)).await.map_err(storage_refusal)
     }

@@ -41,20 +41,21 @@ struct Work {
 /// no record for `path`.
 pub async fn remove(
     home: &Home,
-    usage: &impl RemovalContext,
+    context: &impl RemovalContext,
     path: &Path,
     force: bool,
 ) -> Result<Option<WorktreeFate>, Refusal> {
-    let claim = WorktreeLock::take(home, path, TIMEOUT, &Progress::default()).await?;
-    let Some(mut record) = claim.record().await else { return Ok(None) };
+    let lock = WorktreeLock::take(home, path, TIMEOUT, &Progress::default()).await?;
+    let Some(mut record) = lock.record().await else { return Ok(None) };
     let mut fate = WorktreeFate {
         path: path.into(),
         branch: record.worktree.branch.clone(),
         ..Default::default()
     };
-    let (mut committed, checked_at) = (HashSet::new(), SystemTime::now());
+    let mut committed = HashSet::new();
+    let checked_at = SystemTime::now();
     if fs::symlink_metadata(path).await.is_ok() {
-        match Box::pin(move_away(home, usage, &mut record, &claim, force)).await {
+        match Box::pin(move_away(home, context, &mut record, &lock, force)).await {
             Ok(files) => committed = files,
             Err(refusal) => return Ok(Some(WorktreeFate { kept: Some(refusal.message), ..fate })),
         }
@@ -62,7 +63,7 @@ pub async fn remove(
         record.removal = plan_undoing(&record).await.ok();
     } else if record.removal.is_none() {
         // The folder may have been moved, and unregistering the worktree from git would then break it.
-        claim.forget().await;
+        lock.forget().await;
         let why = "its folder is gone; `git worktree prune` frees its branch or, if you moved it, `git worktree repair` in its new place reconnects it";
         return Ok(Some(WorktreeFate { kept: Some(why.into()), ..fate }));
     }
@@ -71,22 +72,24 @@ pub async fn remove(
     if let Some(Removal { trash, git_dir, deletes_branch }) = record.removal {
         let repository = Place::here(git_dir, Environment::current());
         unregister(&repository, &record.worktree, deletes_branch).await?;
-        let (home, original) = (home.clone(), original_of(&record.worktree).to_owned());
-        let tidy = move || {
+        let home = home.clone();
+        let original = original_of(&record.worktree).to_owned();
+        let drop_duplicates = move || {
             trash.filter(|it| trash::drop_duplicates(&home, it, &original, &committed, checked_at))
         };
-        fate.trash = off_thread(tidy).await;
+        fate.trash = off_thread(drop_duplicates).await;
     }
-    claim.forget().await;
+    lock.forget().await;
     Ok(Some(fate))
 }
 
 /// The worktrees that canopy made and that no session uses.
 pub async fn unused(
     home: &Home,
-    usage: &impl RemovalContext,
+    context: &impl RemovalContext,
 ) -> Result<Vec<UnusedWorktree>, Refusal> {
-    let (rows, own_home) = (usage.rows().await?, home.clone());
+    let rows = context.rows().await?;
+    let own_home = home.clone();
     let own = move || {
         Vec::from_iter(
             Record::all(&own_home).into_iter().filter(|it| it.other_owner(&own_home).is_none()),
@@ -99,10 +102,10 @@ pub async fn unused(
             continue;
         }
         // Skip a worktree that is locked, because it is being made or removed.
-        let claim = WorktreeLock::take(home, &path, Duration::ZERO, &Progress::default()).await;
-        let Ok(claim) = claim else { continue };
-        let ready = ready_time(&claim).await;
-        let holds = match work_in(home, usage, &record, ready).await {
+        let lock = WorktreeLock::take(home, &path, Duration::ZERO, &Progress::default()).await;
+        let Ok(lock) = lock else { continue };
+        let ready = ready_time(&lock).await;
+        let holds = match work_in(home, context, &record, ready).await {
             Ok(Work { files, commits }) => files.or(commits),
             Err(refusal) => Some(refusal.message),
         };
@@ -117,36 +120,36 @@ pub async fn unused(
 /// error gives the reason why the worktree is kept.
 async fn move_away(
     home: &Home,
-    usage: &impl RemovalContext,
+    context: &impl RemovalContext,
     record: &mut Record,
-    claim: &WorktreeLock,
+    lock: &WorktreeLock,
     force: bool,
 ) -> Result<HashSet<PathBuf>, Refusal> {
     let path = record.worktree.path.clone();
-    if let Some(user) = user_of(&usage.rows().await?, &path) {
+    if let Some(user) = user_of(&context.rows().await?, &path) {
         return Err(failed(format!("the session {:?} uses it", user.title)));
     }
     let (own_home, checked) = (home.clone(), record.clone());
-    off_thread(move || checked.other_owner(&own_home))
-        .await
-        .map_or(Ok(()), |why| Err(failed(why)))?;
-    let ready = ready_time(claim).await;
+    if let Some(why) = off_thread(move || checked.other_owner(&own_home)).await {
+        return Err(failed(why));
+    }
+    let ready = ready_time(lock).await;
     let (removal, committed) = match record.stage {
         // git cannot tell what is committed in a checkout that never finished, so no file counts as
         // committed and the whole folder goes to the trash.
         Stage::Begun => (plan_undoing(record).await?, HashSet::new()),
-        Stage::Seeded | Stage::Ready => plan_removal(home, usage, record, ready, force).await?,
+        Stage::Seeded | Stage::Ready => plan_removal(home, context, record, ready, force).await?,
     };
 
     let (home, worktree) = (home.clone(), record.worktree.clone());
     let trash =
         off_thread(move || trash::reserve(&home, &worktree)).await.map_err(storage_refusal)?;
     record.removal = Some(Removal { trash: Some(trash.clone()), ..removal });
-    claim.save_keeping_date(record, ready).await?;
+    lock.save_keeping_date(record, ready).await?;
     if let Err(error) = fs::rename(&path, &trash).await {
         // Discard the removal plan, because it would be out of date by the next attempt.
         record.removal = None;
-        claim.save_keeping_date(record, ready).await?;
+        lock.save_keeping_date(record, ready).await?;
         return Err(failed(format!("it cannot be moved to the trash: {error}")));
     }
     Ok(committed)
@@ -156,7 +159,7 @@ async fn move_away(
 /// has. An error gives the reason why the worktree is kept.
 async fn plan_removal(
     home: &Home,
-    usage: &impl RemovalContext,
+    context: &impl RemovalContext,
     record: &Record,
     ready: SystemTime,
     force: bool,
@@ -172,7 +175,7 @@ async fn plan_removal(
     if is_locked {
         return Err(failed("it is locked; `git worktree unlock` undoes that"));
     }
-    let Work { files, commits } = work_in(home, usage, record, ready).await?;
+    let Work { files, commits } = work_in(home, context, record, ready).await?;
     let mut committed = HashSet::new();
     match files.as_ref().or(commits.as_ref()) {
         None => committed = work::committed_files(&place).await?,
@@ -216,14 +219,14 @@ async fn plan_undoing(record: &Record) -> Result<Removal, Refusal> {
 
 async fn work_in(
     home: &Home,
-    usage: &impl RemovalContext,
+    context: &impl RemovalContext,
     record: &Record,
     ready: SystemTime,
 ) -> Result<Work, Refusal> {
     let worktree = &record.worktree;
     let place = Place::here(&worktree.path, Environment::current());
     let original = Place::here(original_of(worktree), Environment::current());
-    let mut files = work::uncommitted(&place, &original, usage.is_trusted(&place).await).await?;
+    let mut files = work::uncommitted(&place, &original, context.is_trusted(&place).await).await?;
     if files.is_none() && record.stage == Stage::Ready {
         files = work::ignored(&place, &original.folder, ready).await?;
     }
@@ -248,8 +251,8 @@ async fn unregister(
 }
 
 /// Returns when the worktree was handed to its first session, which is its record's modification time.
-async fn ready_time(claim: &WorktreeLock) -> SystemTime {
-    let modified = fs::metadata(&claim.record_file).await.and_then(|file| file.modified());
+async fn ready_time(lock: &WorktreeLock) -> SystemTime {
+    let modified = fs::metadata(&lock.record_file).await.and_then(|file| file.modified());
     modified.unwrap_or(SystemTime::UNIX_EPOCH)
 }
 

@@ -45,8 +45,8 @@ impl Repository {
         let top = git.ask(&["rev-parse", "--show-toplevel"]).await?.map(PathBuf::from);
         let is_main_checkout = top.is_some() && ask_path("--git-dir").await? == common;
         let listing = git.run(&["worktree", "list", "--porcelain"]).await?.line();
-        let (is_bare, checkouts) =
-            (listing.lines().nth(1) == Some("bare"), parse_checkouts(&listing));
+        let is_bare = listing.lines().nth(1) == Some("bare");
+        let checkouts = parse_checkouts(&listing);
         let main_branch = git.main_branch().await?;
 
         // A hidden git folder, such as `.git` or `.bare`, stands for the folder that holds it.
@@ -102,8 +102,9 @@ impl Repository {
         let mut candidates = present.iter().cloned().chain([usual.clone()]).chain(numbered);
         loop {
             let path = candidates.next().unwrap_or_default();
-            let claim = WorktreeLock::take(&config.home, &path, time_limit, progress).await?;
-            let (record, looked_at) = (claim.record().await, path.clone());
+            let lock = WorktreeLock::take(&config.home, &path, time_limit, progress).await?;
+            let record = lock.record().await;
+            let looked_at = path.clone();
             let (exists, its_branch) = off_thread(move || {
                 (looked_at.symlink_metadata().is_ok(), head::branch(&looked_at))
             })
@@ -124,14 +125,15 @@ impl Repository {
                 None if !exists && Some(&path) != present.as_ref() => None,
                 Some(_) | None => continue,
             };
-            return Ok((Place::here(path, self.here.env.clone()), claim, earlier));
+            return Ok((Place::here(path, self.here.env.clone()), lock, earlier));
         }
     }
 
     /// Returns the preferred path for a new worktree. By default this is `CHECKOUT.BRANCH`, beside the
     /// checkout, so that relative paths out of the checkout lead to the same places from the worktree.
     async fn usual_path(&self, config: &Config, branch: &str) -> Result<PathBuf, Refusal> {
-        let (env, flat_branch) = (&self.here.env, branch.replace('/', "+"));
+        let env = &self.here.env;
+        let flat_branch = branch.replace('/', "+");
         let all = match &config.settings().worktrees.folder {
             Some(folder) => env.expand_home(folder),
             None if self.has_room_beside().await? => {

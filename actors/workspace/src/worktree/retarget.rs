@@ -98,9 +98,11 @@ fn replace_path(text: &[u8], old: &Path, new: &Path) -> Option<Vec<u8>> {
     let old = old.as_os_str().as_bytes();
     let is_in_name =
         |byte: &u8| byte.is_ascii_alphanumeric() || b"._-+".contains(byte) || !byte.is_ascii();
-    let (mut replaced, mut copied) = (Vec::new(), 0);
+    let mut replaced = Vec::new();
+    let mut copied = 0;
     for start in memmem::find_iter(text, old) {
-        let (before, end) = (&text[..start], start + old.len());
+        let before = &text[..start];
+        let end = start + old.len();
         // A compiler flag such as `-I` is joined to its path, and must not be mistaken for part of
         // a longer path.
         let word =

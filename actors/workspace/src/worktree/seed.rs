@@ -19,7 +19,7 @@ use super::retarget::Retarget;
 use crate::git::Git;
 use crate::{Place, fields};
 
-const NEVER: &[&str] = &[".jj", ".DS_Store", ".claude/worktrees", ".worktrees"];
+const NEVER_COPIED: &[&str] = &[".jj", ".DS_Store", ".claude/worktrees", ".worktrees"];
 /// The most GiB that are copied on a file system without copy-on-write.
 const MOST_GIB: u64 = 4;
 const MOST_WARNINGS: usize = 10;
@@ -37,7 +37,7 @@ pub async fn copy(
     from: &Place,
     to: &Place,
     retarget: Retarget,
-    claim: &Arc<WorktreeLock>,
+    lock: &Arc<WorktreeLock>,
     progress: &Progress,
 ) -> Vec<String> {
     let entries = match ignored_in_both(from, to).await {
@@ -50,7 +50,7 @@ pub async fn copy(
         retarget,
         room: MOST_GIB << 30,
         notes: Vec::new(),
-        claim: claim.clone(),
+        lock: lock.clone(),
         progress: progress.clone(),
     };
     off_thread(move || {
@@ -106,7 +106,7 @@ struct Seeder {
     room: u64,
     /// Warnings about what was changed or left out within the entries that were copied.
     notes: Vec<String>,
-    claim: Arc<WorktreeLock>,
+    lock: Arc<WorktreeLock>,
     progress: Progress,
 }
 
@@ -114,7 +114,8 @@ impl Seeder {
     /// Copies one entry. The entry appears whole or not at all, so a second attempt can skip those
     /// that exist.
     fn seed(&mut self, entry: &Path) -> io::Result<()> {
-        let (source, target) = (self.from.join(entry), self.to.join(entry));
+        let source = self.from.join(entry);
+        let target = self.to.join(entry);
         if target.symlink_metadata().is_ok() || self.walk(&source).next().is_none() {
             return Ok(());
         }
@@ -138,14 +139,15 @@ impl Seeder {
     }
 
     fn duplicate(&mut self, entry: &Path, source: &Path, draft: &Path) -> io::Result<()> {
-        let (mut count, mut size) = (0, 0);
+        let mut count = 0;
+        let mut size = 0;
         for item in self.walk(source) {
             (count, size) = (count + 1, size + item?.metadata()?.len());
         }
         let mut shares_blocks = true;
         for (done, item) in self.walk(source).enumerate() {
             // This thread holds the only reference to the lock once the request has been dropped.
-            if Arc::strong_count(&self.claim) == 1 {
+            if Arc::strong_count(&self.lock) == 1 {
                 return Err(io::Error::other("the request was given up"));
             }
             if done % 64 == 0 {
@@ -153,7 +155,9 @@ impl Seeder {
                 self.progress.send_replace(format!("copying {}: {percent}%", entry.display()));
             }
             let item = item?;
-            let (from, kind, metadata) = (item.path(), item.file_type(), item.metadata()?);
+            let from = item.path();
+            let kind = item.file_type();
+            let metadata = item.metadata()?;
             let to: PathBuf = draft.iter().chain(from.iter().skip(source.iter().count())).collect();
             if kind.is_dir() {
                 fs::create_dir(&to)?;
@@ -233,7 +237,7 @@ impl Seeder {
         Ok(())
     }
 
-    /// Walks the files to copy under `source`, leaving out worktrees, pid files and the names in [`NEVER`].
+    /// Walks the files to copy under `source`, leaving out worktrees, pid files and the names in [`NEVER_COPIED`].
     fn walk(&self, source: &Path) -> impl Iterator<Item = walkdir::Result<DirEntry>> + use<> {
         let to = self.to.clone();
         WalkDir::new(source).follow_root_links(false).into_iter().filter_entry(move |item| {
@@ -243,7 +247,7 @@ impl Seeder {
             let is_pid_file =
                 item.file_type().is_file() && path.extension().is_some_and(|it| it == "pid");
             !is_pid_file
-                && !NEVER.iter().any(|name| path.ends_with(name))
+                && !NEVER_COPIED.iter().any(|name| path.ends_with(name))
                 && !to.starts_with(path)
                 && !is_worktree()
         })

@@ -14,7 +14,7 @@ pub async fn run(
     record: &Record,
     place: &Place,
     trusted: bool,
-    claim: &WorktreeLock,
+    lock: &WorktreeLock,
     progress: &Progress,
 ) -> Result<(), String> {
     let repository = &record.worktree.repository;
@@ -36,7 +36,7 @@ pub async fn run(
     };
     let worktree = (repository.as_path(), record.worktree.branch.as_str());
     let outcome =
-        command::run(&line, place, worktree, claim.share(), settings.setup_timeout, show_last_line)
+        command::run(&line, place, worktree, lock.share(), settings.setup_timeout, show_last_line)
             .await;
     outcome.map_err(|Failure { error, output }| {
         let cause = error.unwrap_or_else(|| "it ran past setup_timeout".into());

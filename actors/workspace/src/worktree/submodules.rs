@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use canopy_wire::Refusal;
 use tokio::fs;
 
-use super::checkout::LONG;
+use super::checkout::CHECKOUT_TIMEOUT;
 use super::record::WorktreeLock;
 use super::seed::as_path;
 use crate::git::Git;
@@ -37,7 +37,7 @@ pub(super) async fn fill(
     source: &Place,
     worktree: &Place,
     trusted: bool,
-    claim: &WorktreeLock,
+    lock: &WorktreeLock,
 ) -> Vec<String> {
     let submodules = match list(worktree).await {
         Ok(submodules) => submodules,
@@ -48,13 +48,13 @@ pub(super) async fn fill(
         let target = Place::here(worktree.folder.join(&path), worktree.env.clone());
         let why = match checked_out(source, &path).await {
             None => format!("{} does not have it", source.folder.display()),
-            Some(original) => match clone(&original, &target, &commit, trusted, claim).await {
+            Some(original) => match clone(&original, &target, &commit, trusted, lock).await {
                 Ok(()) => {
                     // Without `submodule init`, git treats a nested submodule as not checked out.
                     let _ = Git::for_metadata(worktree)
                         .ask(&["submodule", "init", "--", &path.to_string_lossy()])
                         .await;
-                    warnings.extend(Box::pin(fill(&original, &target, trusted, claim)).await);
+                    warnings.extend(Box::pin(fill(&original, &target, trusted, lock)).await);
                     continue;
                 }
                 Err(refusal) => {
@@ -77,7 +77,7 @@ async fn clone(
     target: &Place,
     commit: &str,
     trusted: bool,
-    claim: &WorktreeLock,
+    lock: &WorktreeLock,
 ) -> Result<(), Refusal> {
     let git = Git::for_metadata(target);
     let mut clone = git.exec(&[
@@ -89,7 +89,8 @@ async fn clone(
         ".",
     ]);
     clone.variables.push(("GIT_ALLOW_PROTOCOL".into(), Some("file".into())));
-    (clone.lock, clone.time_limit) = (claim.share(), LONG);
+    clone.lock = lock.share();
+    clone.time_limit = CHECKOUT_TIMEOUT;
     git.finish(clone).await?;
     // Give the clone the original's `origin`. Otherwise a push from the worktree would go to the
     // main checkout.
@@ -99,6 +100,7 @@ async fn clone(
     };
     let git = Git::for_content(target, trusted).await?;
     let mut checkout = git.exec(&["checkout", "--quiet", "--detach", commit]);
-    (checkout.lock, checkout.time_limit) = (claim.share(), LONG);
+    checkout.lock = lock.share();
+    checkout.time_limit = CHECKOUT_TIMEOUT;
     git.finish(checkout).await.map(drop)
 }

@@ -120,8 +120,8 @@ pub async fn ignored(
     ready: SystemTime,
 ) -> Result<Option<String>, Refusal> {
     let git = Git::for_metadata(place);
-    let (ignored, tracked) =
-        (git.run(seed::LIST).await?, git.run(&["ls-files", "-z", "-v"]).await?);
+    let ignored = git.run(seed::LIST).await?;
+    let tracked = git.run(&["ls-files", "-z", "-v"]).await?;
     let (root, original) = (place.folder.clone(), original.to_owned());
     let find = move || {
         // Besides ignored files, `git status` skips the files that git was told to assume unchanged.
@@ -140,7 +140,8 @@ fn written_since(root: &Path, original: &Path, entry: &Path, time: SystemTime) -
     };
     let walk = WalkDir::new(root.join(entry)).follow_root_links(false).into_iter();
     walk.filter_entry(|it| !is_generated(it.path())).flatten().find_map(|file| {
-        let (metadata, name) = (file.metadata().ok()?, file.path().strip_prefix(root).ok()?);
+        let metadata = file.metadata().ok()?;
+        let name = file.path().strip_prefix(root).ok()?;
         let is_written = metadata.is_file() && changed_since(&metadata, time);
         (is_written && !is_copy(file.path(), &metadata, &original.join(name), time))
             .then(|| name.into())
@@ -178,24 +179,24 @@ pub fn is_copy(file: &Path, metadata: &Metadata, original: &Path, copied: System
 /// Describes the commits of the worktree and its branch that no other branch has. The branch's own
 /// copy on a remote does not count as another branch.
 ///
-/// `passing` lists the branches that canopy may delete with their worktrees. For commits made in
+/// `deletable` lists the branches that canopy may delete with their worktrees. For commits made in
 /// this worktree, those do not count either: a fork has its source's commits from the start, so two
 /// worktrees that were removed together would each rely on the other to keep them.
 pub async fn unmerged(
     place: &Place,
     worktree: &Worktree,
-    passing: Vec<String>,
+    deletable: Vec<String>,
 ) -> Result<Option<String>, Refusal> {
     let git = Git::for_metadata(place);
     let mut own = vec![worktree.branch.clone()];
     own.extend(git.ask(&["branch", "--show-current"]).await?.filter(|name| !name.is_empty()));
-    let own_and_passing = [own.clone(), passing].concat();
+    let own_and_deletable = [own.clone(), deletable].concat();
     let mut most = 0;
     for tip in ["HEAD", &format!("refs/heads/{}", worktree.branch)] {
         let all = count_only_on(&git, &[tip], &own).await?;
         let new =
-            count_only_on(&git, &[tip, &format!("^{}", worktree.base)], &own_and_passing).await?;
-        if all.max(new) > most && !is_merged_under_other_ids(&git, tip, &own_and_passing).await? {
+            count_only_on(&git, &[tip, &format!("^{}", worktree.base)], &own_and_deletable).await?;
+        if all.max(new) > most && !is_merged_under_other_ids(&git, tip, &own_and_deletable).await? {
             most = all.max(new);
         }
     }

@@ -27,7 +27,8 @@ pub async fn post_json(receiver: &Receiver, url: Url, body: &Value) -> Result<()
 }
 
 pub async fn post(url: Url) -> Result<RequestBuilder, Failure> {
-    let (is_plain, is_near) = (url.scheme() == "http", is_loopback(&url));
+    let is_plain = url.scheme() == "http";
+    let is_local = is_loopback(&url);
     // Build the client off the actors' thread, because reading the system's certificates blocks.
     let client = off_thread(move || {
         // Use `ring`. The other crypto provider has post-quantum key exchange, but takes minutes to compile.
@@ -41,7 +42,7 @@ pub async fn post(url: Url) -> Result<RequestBuilder, Failure> {
         if is_plain {
             client = client.tls_certs_only([]);
         }
-        if is_near { client.no_proxy() } else { client }.build()
+        if is_local { client.no_proxy() } else { client }.build()
     });
     Ok(client.await.map_err(|error| Failure::Final(root_cause(error)))?.post(url))
 }

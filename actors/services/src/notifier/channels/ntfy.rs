@@ -36,7 +36,8 @@ async fn send(receiver: &Receiver, notice: &Notice) -> Result<(), Failure> {
         "click": notice.link,
         "priority": if notice.is_urgent() { 4 } else { 3 },
     });
-    let (mut root, path) = (receiver.url.clone(), receiver.url.path().trim_end_matches('/'));
+    let mut root = receiver.url.clone();
+    let path = receiver.url.path().trim_end_matches('/');
     root.set_path(path.strip_suffix(receiver.topic()).unwrap_or_default());
     http::post_json(receiver, root, &body).await
 }

@@ -29,7 +29,8 @@ impl PushIdentity {
 
     /// The `Authorization` header for the push service at `origin`.
     pub async fn authorization(&self, origin: &str, contact: &str) -> Result<String, Refusal> {
-        let (key, expiry) = (self.key().await?, (canopy_shim::now() / 1000 / PERIOD + 2) * PERIOD);
+        let key = self.key().await?;
+        let expiry = (canopy_shim::now() / 1000 / PERIOD + 2) * PERIOD;
         let part = |fields: Value| BASE64.encode(json::to_vec(&fields));
         let header = part(json!({"typ": "JWT", "alg": "ES256"}));
         let signed = header + "." + &part(json!({"aud": origin, "exp": expiry, "sub": contact}));

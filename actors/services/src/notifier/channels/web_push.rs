@@ -24,7 +24,7 @@ const LONGEST_ENDPOINT: usize = 4096;
 const TTL: u32 = 12 * 3600;
 /// The fallback contact. Apple refuses a token that has no contact, or whose contact is under a
 /// domain that cannot exist on the public internet.
-const NOBODY: &str = "mailto:canopy@example.com";
+const FALLBACK_CONTACT: &str = "mailto:canopy@example.com";
 const PRIVATE_DOMAINS: &[&str] = &[
     "arpa",
     "corp",
@@ -105,7 +105,8 @@ async fn send(notifier: &Notifier, to: &SubscribePush, notice: &Notice) -> Resul
         .map_err(|error| Failure::Final(error.to_string()))?;
     // The library states the record's exact size, and RFC 8291 asks for a greater one.
     body[RECORD_SIZE].copy_from_slice(&4096u32.to_be_bytes());
-    let (origin, identity) = (endpoint.origin().ascii_serialization(), &notifier.identity);
+    let origin = endpoint.origin().ascii_serialization();
+    let identity = &notifier.identity;
     let authorization =
         identity.authorization(&origin, &contact(&notifier.config.settings())).await;
     let request = http::post(endpoint)
@@ -146,7 +147,7 @@ fn message(notice: &Notice) -> PushMessage {
 fn contact(settings: &Settings) -> String {
     let site = settings.http.public_url.as_ref().filter(|url| is_on_the_internet(url));
     let site = site.map(|url| format!("https://{}", url.host));
-    settings.notify.contact.clone().or(site).unwrap_or(NOBODY.into())
+    settings.notify.contact.clone().or(site).unwrap_or(FALLBACK_CONTACT.into())
 }
 
 fn is_on_the_internet(url: &PublicUrl) -> bool {
@@ -169,7 +170,7 @@ mod tests {
         };
         assert_eq!(behind("https://mini.tail1.ts.net:8443"), "https://mini.tail1.ts.net");
         for host in ["localhost:8443", "mini", "mini.local", "a.home.arpa", "192.0.2.1", "[::1]"] {
-            assert_eq!(behind(&format!("https://{host}")), NOBODY, "{host}");
+            assert_eq!(behind(&format!("https://{host}")), FALLBACK_CONTACT, "{host}");
         }
     }
 

@@ -82,7 +82,8 @@ fn link(source: &Path, target: &Path) -> io::Result<()> {
 }
 
 fn begins_with(file: &Path, beginning: &Path) -> io::Result<bool> {
-    let (mut file, mut beginning) = (File::open(file)?, BufReader::new(File::open(beginning)?));
+    let mut file = File::open(file)?;
+    let mut beginning = BufReader::new(File::open(beginning)?);
     loop {
         let expected = beginning.fill_buf()?;
         let mut found = vec![0; expected.len()];

@@ -127,8 +127,8 @@ fn answer<T: DeserializeOwned>(host: &mut Command) -> Result<T, Refusal> {
     })
 }
 
-/// Writes the extension host's script to disk and returns its path. Each build's script has its own folder, because an
-/// older script may still be running.
+/// Writes the extension host's script to disk and returns its path. Each build's script has its own
+/// folder, because an older script may still be running.
 fn unpack(source: &[u8], store: &Path) -> io::Result<PathBuf> {
     let folder = store.join(format!("shim-{:016x}", xxh3_64(source)));
     let script = folder.join("shim.cjs");
@@ -157,8 +157,9 @@ pub async fn wrap(planner: &Planner, session: Arc<Session>, plan: Plan) -> Resul
     if session.origin().protocol != Protocol::Vscode {
         return Ok(plan);
     }
-    let (home, settings, source) =
-        (planner.config.home.clone(), planner.config.settings(), planner.extension_host);
+    let home = planner.config.home.clone();
+    let settings = planner.config.settings();
+    let source = planner.extension_host;
     let helper = planner.holder_program().await?;
     off_thread(move || {
         let Plan { mut launch, mut spawn, .. } = plan;
@@ -198,7 +199,8 @@ pub async fn wrap(planner: &Planner, session: Arc<Session>, plan: Plan) -> Resul
             "offersBypass": launch.offers_bypass,
         });
         let role = [text(&host.script), "run".into(), terms.to_string()];
-        (spawn.program, spawn.args) = (host.node.path, [&node_args[..], &role].concat());
+        spawn.program = host.node.path;
+        spawn.args = [&node_args[..], &role].concat();
         Ok(Plan { launch, spawn, ..plan })
     })
     .await

@@ -78,7 +78,8 @@ pub fn config_folder(cwd: &Path, env: &Environment) -> PathBuf {
     env.get(CONFIG_VARIABLE).map_or_else(|| user_home(env).join(".claude"), |it| cwd.join(it))
 }
 
-/// Returns the value of [`CONFIG_VARIABLE`] that makes Claude use `folder`, and find the login that the user has there.
+/// Returns the value of [`CONFIG_VARIABLE`] that makes Claude use `folder`, and find the login that
+/// the user has there.
 ///
 /// On a Mac that login is in the keychain, under a name that Claude makes from the variable's exact text. So the
 /// user's own spelling is kept, and the variable is left unset for the folder that Claude uses without it.
@@ -106,13 +107,15 @@ pub(super) fn state_file(cwd: &Path, env: &Environment) -> PathBuf {
 }
 
 pub fn inspect(cwd: &Path, env: &Environment, conversation: Option<&str>) -> Inspection {
-    let (home, config) = (user_home(env), config_folder(cwd, env));
+    let home = user_home(env);
+    let config = config_folder(cwd, env);
     let state: StateFile = read(&state_file(cwd, env));
     let settings: SettingsFile = read(&config.join("settings.json"));
 
     let equivalent_folders = equivalent_folders(cwd);
-    let mut granting =
-        cwd.ancestors().chain(equivalent_folders.iter().flat_map(|twin| twin.ancestors()));
+    let mut granting = cwd
+        .ancestors()
+        .chain(equivalent_folders.iter().flat_map(|equivalent| equivalent.ancestors()));
     let bypasses_by_default = settings.bypasses_by_default();
     let local = [Some(cwd), git_root(cwd).filter(|root| *root != cwd)].into_iter().flatten();
     let local = local.map(|folder| read(&folder.join(".claude/settings.local.json")));
@@ -135,7 +138,10 @@ pub fn inspect(cwd: &Path, env: &Environment, conversation: Option<&str>) -> Ins
 /// Parses a JSON file. A missing or malformed file yields the default value, which grants nothing.
 pub(super) fn read<T: DeserializeOwned + Default>(path: &Path) -> T {
     // Read only regular files, because a hostile folder could put a pipe or a device at this path.
-    parse(&path.is_file().then(|| std::fs::read(path).ok()).flatten().unwrap_or_default())
+    if !path.is_file() {
+        return T::default();
+    }
+    parse(&std::fs::read(path).unwrap_or_default())
 }
 
 pub(super) fn parse<T: DeserializeOwned + Default>(content: &[u8]) -> T {

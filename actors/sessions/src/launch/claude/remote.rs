@@ -18,7 +18,8 @@ pub fn answer<'a>(mut fields: impl Iterator<Item = &'a [u8]>) -> Option<Inspecti
         _ => return None,
     };
     let mut settings = || fields.next().map(parse::<SettingsFile>);
-    let (users, rules) = (settings()?, settings()?.rules_with([settings()?, settings()?]));
+    let users = settings()?;
+    let rules = settings()?.rules_with([settings()?, settings()?]);
     Some(Inspection {
         transcript,
         rules,

@@ -89,10 +89,12 @@ pub async fn wrap(
     size: TerminalSize,
     mut plan: Plan,
 ) -> Result<Plan, Refusal> {
-    let (home, host) = (planner.config.home.clone(), planner.terminal_host_program().await?);
+    let home = planner.config.home.clone();
+    let host = planner.terminal_host_program().await?;
     let canopy = canopy_client::invoked_path().map_err(storage_refusal)?;
     off_thread(move || {
-        let (key, spawn) = (session.origin().key, &mut plan.spawn);
+        let key = session.origin().key;
+        let spawn = &mut plan.spawn;
         let socket = home.terminal_socket(key);
         let sources = take_settings(&mut spawn.args);
         let mut settings = Value::Object(Map::new());
@@ -130,10 +132,10 @@ pub async fn wrap(
 fn snapshot_hooks(canopy: &Path, session_folder: &Path, folder: &Path) -> Value {
     // Discard the hook's output and exit status. Claude would pass the output to the model, and
     // show a failure in its interface.
-    let quietly = r#""$0" "$@" </dev/null >/dev/null 2>&1; exit 0"#;
+    let silenced = r#""$0" "$@" </dev/null >/dev/null 2>&1; exit 0"#;
     let [canopy, session_folder, folder] =
         [canopy, session_folder, folder].map(Path::to_string_lossy);
-    let args = json!(["-c", quietly, canopy, canopy_snapshots::HOOK, session_folder, folder]);
+    let args = json!(["-c", silenced, canopy, canopy_snapshots::HOOK, session_folder, folder]);
     let hook = json!([{"hooks": [{"type": "command", "command": "/bin/sh", "args": args, "timeout": 10}]}]);
     json!({"hooks": {"UserPromptSubmit": hook, "Stop": hook}})
 }
@@ -141,7 +143,8 @@ fn snapshot_hooks(canopy: &Path, session_folder: &Path, folder: &Path) -> Value 
 /// Removes each `--settings` from `args`, and returns their values. They must be merged into one,
 /// because Claude reads only the last such flag.
 fn take_settings(args: &mut Vec<String>) -> Vec<String> {
-    let (mut given, mut values) = (std::mem::take(args).into_iter(), Vec::new());
+    let mut given = std::mem::take(args).into_iter();
+    let mut values = Vec::new();
     while let Some(arg) = given.next() {
         match arg.split_once('=') {
             Some((SETTINGS_FLAG, value)) => values.push(value.into()),
@@ -163,9 +166,10 @@ fn read_settings(source: &str, cwd: &Path) -> Result<Value, Refusal> {
             "cannot read {name} after {SETTINGS_FLAG}: {cause}; it must be a JSON object, or a file with one"
         ))
     };
-    let text = match is_inline(source) {
-        true => source.into(),
-        false => fs::read_to_string(cwd.join(source)).map_err(|error| refuse(error.to_string()))?,
+    let text = if is_inline(source) {
+        source.into()
+    } else {
+        fs::read_to_string(cwd.join(source)).map_err(|error| refuse(error.to_string()))?
     };
     let parsed = json::parse(text.trim_start_matches('\u{feff}').as_bytes());
     parsed.map(Value::Object).map_err(|error| refuse(error.to_string()))

@@ -62,7 +62,8 @@ impl Attempts {
 impl SessionDriver {
     pub(super) async fn replace_holder(&mut self, session: &Arc<Session>) -> Result<(), Refusal> {
         crash::point("orphan.found");
-        let (pipes, agent) = (Pipes::of(&self.handle.folder), session.agent().cloned());
+        let pipes = Pipes::of(&self.handle.folder);
+        let agent = session.agent().cloned();
         let adoptable = off_thread(move || match agent {
             Some(agent) => Ok(pipes.can_adopt(&agent)?.then_some(agent)),
             None => io::Result::Ok(None),
@@ -111,7 +112,8 @@ impl SessionDriver {
 
     /// Returns the session's environment. If the daemon that knew it died too, the agent's watchdog has it.
     async fn recover_environment(&self) -> Option<Environment> {
-        let (env_cache, key) = (&self.deps.planner.env_cache, self.handle.key);
+        let env_cache = &self.deps.planner.env_cache;
+        let key = self.handle.key;
         if !env_cache.has(key) {
             let pipes = Pipes::of(&self.handle.folder);
             let variables =
@@ -153,13 +155,16 @@ fn undelivered(
     servers: Vec<serde_json::Value>,
 ) -> io::Result<Vec<(Seq, String)>> {
     let first = Pipes::of(folder).first_undelivered()?;
-    let (mut journal, mut inputs) = (Reader::open(folder)?, Vec::new());
+    let mut journal = Reader::open(folder)?;
+    let mut inputs = Vec::new();
     // If `first` is inside a record, the rest of that line is no record and is skipped.
     journal.seek(session.position_of(first));
     while journal.read(READ_SIZE, |record| {
         if record.kind == Kind::Decision {
             let input = session.input(&DecisionRecord::parse(record.payload)?, || servers.clone());
-            inputs.extend((!input.is_empty()).then_some((record.seq, input)));
+            if !input.is_empty() {
+                inputs.push((record.seq, input));
+            }
         }
         io::Result::Ok(())
     })? {}

@@ -41,7 +41,7 @@ impl SessionDriver {
         }
         match self.transcript(&session).await {
             Some(transcript) if transcript.modified() > session.past().left => {
-                let is_live = self.check_alone(&session).await.is_err();
+                let is_live = self.check_not_open_elsewhere(&session).await.is_err();
                 // Wake the actor, so that it updates the transcript's backup after the import.
                 self.handle.wake_up();
                 self.import_from(Some(transcript), session, is_live).await.map(drop)
@@ -51,11 +51,12 @@ impl SessionDriver {
     }
 
     /// Fails if the conversation is open in a Claude process that does not belong to this session.
-    pub(super) async fn check_alone(&self, session: &Session) -> Result<(), Refusal> {
+    pub(super) async fn check_not_open_elsewhere(&self, session: &Session) -> Result<(), Refusal> {
         if !transcripts::covers(session) || session.lent_to().is_some() {
             return Ok(());
         }
-        let (folders, ours) = (Folders::of(&self.deps.config), session.processes());
+        let folders = Folders::of(&self.deps.config);
+        let ours = session.processes();
         let conversation = session.conversation().to_owned();
         off_thread(move || live::check(&folders, &conversation, &ours)).await
     }
@@ -65,17 +66,15 @@ impl SessionDriver {
         if !transcripts::covers(session) {
             return Ok(());
         }
-        let (folder, folders) = (
-            config_folder(&plan.spawn.cwd, &plan.spawn.environment()),
-            Folders::of(&self.deps.config),
-        );
+        let folder = config_folder(&plan.spawn.cwd, &plan.spawn.environment());
+        let folders = Folders::of(&self.deps.config);
         off_thread(move || folders.add(folder)).await.map_err(storage_refusal)
     }
 
     /// Completes the history from the transcript after an agent has ended unexpectedly. A failure
     /// is only logged.
     pub(super) async fn repair_gap(&mut self, session: &Arc<Session>) {
-        self.has_sought_gap = true;
+        self.has_checked_for_gap = true;
         // A full disk must not keep the session from being read or stopped.
         if let Err(refusal) = self.repair(session).await {
             warn!(session = %self.handle.key, %refusal, "cannot complete the history");
@@ -104,10 +103,10 @@ impl SessionDriver {
     }
 
     pub(super) async fn transcript(&self, session: &Session) -> Option<Transcript> {
-        match transcripts::covers(session) {
-            true => transcripts::locate(&self.deps.config, session.conversation()).await,
-            false => None,
+        if !transcripts::covers(session) {
+            return None;
         }
+        transcripts::locate(&self.deps.config, session.conversation()).await
     }
 
     async fn import_from(
@@ -125,19 +124,18 @@ impl SessionDriver {
         let is_read = |stamp| self.imported.as_ref().is_some_and(|it| it.covers(stamp, is_live));
         if let Some(transcript) = transcript.filter(|it| !is_read(it.stamp)) {
             let (source, reader) = (transcript.clone(), session.clone());
-            let opened =
-                off_thread(move || match UnreadTurns::may_exist(&source, reader.past())? {
-                    true => Ok(Some((
-                        source.summary()?,
-                        UnreadTurns::for_session(&source, &reader, is_live)?,
-                    ))),
-                    false => Ok(None),
-                });
+            let opened = off_thread(move || {
+                if !UnreadTurns::may_exist(&source, reader.past())? {
+                    return Ok(None);
+                }
+                let summary = source.summary()?;
+                Ok(Some((summary, UnreadTurns::for_session(&source, &reader, is_live)?)))
+            });
             match self.readable(opened.await) {
-                Some(Some((summary, news))) => {
-                    let is_whole = !(is_live && news.is_unfinished());
+                Some(Some((summary, unread))) => {
+                    let is_whole = !(is_live && unread.is_unfinished());
                     title = summary.title().map(Into::into);
-                    session = self.copy(news, Decision::Import).await?;
+                    session = self.copy(unread, Decision::Import).await?;
                     self.imported = Some(Imported { transcript, is_whole });
                 }
                 Some(None) => self.imported = Some(Imported { transcript, is_whole: true }),
@@ -153,18 +151,18 @@ impl SessionDriver {
 
     async fn copy(
         &mut self,
-        mut news: UnreadTurns,
+        mut unread: UnreadTurns,
         decision: fn(Box<ImportedTurn>) -> Decision,
     ) -> Result<Arc<Session>, Refusal> {
         loop {
             let batch;
-            (batch, news) = off_thread(move || {
-                let record = |(at, passage): (u64, _)| {
-                    let payload = DecisionRecord::from(decision(Box::new(passage))).payload();
+            (batch, unread) = off_thread(move || {
+                let record = |(at, turn): (u64, _)| {
+                    let payload = DecisionRecord::from(decision(Box::new(turn))).payload();
                     (if at == 0 { now() } else { at.min(now()) }, payload)
                 };
-                let batch = news.next_batch();
-                (batch.map(|it| it.map(|it| Vec::from_iter(it.into_iter().map(record)))), news)
+                let batch = unread.next_batch();
+                (batch.map(|it| it.map(|it| Vec::from_iter(it.into_iter().map(record)))), unread)
             })
             .await;
             match self.readable(batch).flatten() {

@@ -44,8 +44,8 @@ impl SessionDriver {
         self.handle.mark_open(&self.deps.store).await?;
         self.handle.needs_stop.set(false);
         // Import first, so that turns made outside canopy come before the prompt that wakes the session.
-        let has_news = session.phase().is_at_rest() && self.import(session, false).await?;
-        Ok(if has_news { Checked::Changed } else { Checked::Ready })
+        let has_imported = session.phase().is_at_rest() && self.import(session, false).await?;
+        Ok(if has_imported { Checked::Changed } else { Checked::Ready })
     }
 
     async fn check_launch(
@@ -73,7 +73,7 @@ impl SessionDriver {
     ) -> Result<Plan, Refusal> {
         let plan = planned?;
         self.note_folder(session, &plan).await?;
-        self.check_alone(session).await.map(|()| plan)
+        self.check_not_open_elsewhere(session).await.map(|()| plan)
     }
 
     pub(super) async fn launch(&mut self, session: &Arc<Session>) -> Result<(), Refusal> {
@@ -122,7 +122,8 @@ impl SessionDriver {
             exits_when_asked: profile(session.origin().protocol).exits_when_asked,
             task,
         };
-        (self.may_have_pipes, self.has_sought_gap) = (true, false);
+        self.may_have_pipes = true;
+        self.has_checked_for_gap = false;
         self.handle.start_holder(self.deps.planner.holder_program().await?, assignment).await
     }
 

@@ -23,7 +23,8 @@ impl SessionDriver {
         session: &Arc<Session>,
         claude: Process,
     ) -> Result<StepOutcome, Refusal> {
-        let (folders, polled) = (Folders::of(&self.deps.config), claude.clone());
+        let folders = Folders::of(&self.deps.config);
+        let polled = claude.clone();
         let (open, is_alive) = off_thread(move || {
             (live::conversation_of(&folders, &polled), process::is_alive(&polled))
         })

@@ -48,7 +48,7 @@ pub(crate) struct SessionDriver {
     /// Whether a holder that was killed may have left its pipes in the session's folder.
     may_have_pipes: bool,
     /// Whether the transcript has been compared with the journal since the last agent ended.
-    has_sought_gap: bool,
+    has_checked_for_gap: bool,
 }
 
 impl SessionDriver {
@@ -64,7 +64,7 @@ impl SessionDriver {
             adoptions: Default::default(),
             snapshots: Default::default(),
             may_have_pipes: true,
-            has_sought_gap: false,
+            has_checked_for_gap: false,
         }
     }
 
@@ -114,9 +114,9 @@ impl SessionDriver {
                     return delay;
                 }
                 Err(refusal) => {
-                    let lasting = refusal.code == ErrorCode::SessionDamaged;
+                    let is_permanent = refusal.code == ErrorCode::SessionDamaged;
                     self.publisher.report(refusal);
-                    return (!lasting).then_some(RETRY);
+                    return (!is_permanent).then_some(RETRY);
                 }
             }
         }
@@ -224,8 +224,9 @@ impl SessionDriver {
             let has_no_holder = journal_owner == Ok(JournalOwner::Daemon);
             let is_orphaned =
                 |it: &Session| has_no_holder && it.phase().is_held() && it.lent_to().is_none();
-            let has_sought_gap = self.has_sought_gap;
-            let needs_repair = |it: &Session| has_no_holder && it.may_have_gap() && !has_sought_gap;
+            let has_checked_for_gap = self.has_checked_for_gap;
+            let needs_repair =
+                |it: &Session| has_no_holder && it.may_have_gap() && !has_checked_for_gap;
             let has_just_failed = std::mem::take(&mut self.snapshots.has_just_failed);
             let has_file_work =
                 |it: &Session| it.has_file_work() && journal_owner.is_ok() && !has_just_failed;
@@ -234,13 +235,13 @@ impl SessionDriver {
             // someone makes on seeing the end does not count as the turn's.
             let is_settled =
                 |it: &Session| !is_orphaned(it) && !needs_repair(it) && !has_file_work(it);
-            let session = self.publisher.fold_showing(is_settled).await?;
+            let session = self.publisher.fold_publishing_if(is_settled).await?;
             if is_orphaned(&session) {
                 self.replace_holder(&session).await?;
             } else if needs_repair(&session) {
                 self.repair_gap(&session).await;
             } else if has_file_work(&session) {
-                self.do_file_work(&session).await;
+                self.restore_or_measure(&session).await;
             } else {
                 if has_no_holder {
                     self.remove_pipes().await;

@@ -81,7 +81,8 @@ impl SessionDriver {
         if !transcripts::covers(session) || !session.remembered() {
             return;
         }
-        let (folder, changed) = (self.handle.folder.clone(), session.file_change_marker().0);
+        let folder = self.handle.folder.clone();
+        let changed = session.file_change_marker().0;
         let checked = folder.clone();
         if !off_thread(move || backup::is_newer_than(&checked, changed)).await
             && let Some(transcript) =
@@ -132,7 +133,7 @@ impl SessionDriver {
                     .await
                     .map(|_| Checked::Changed);
             }
-            let is_still_open = self.check_alone(session).await.is_err();
+            let is_still_open = self.check_not_open_elsewhere(session).await.is_err();
             let (source, reader) = (transcript.clone(), session.clone());
             match off_thread(move || reconcile(&source, &reader, &prompts, is_still_open)).await {
                 Ok(Some(decision)) => {
@@ -204,7 +205,8 @@ fn reconcile(
             "another Claude added to the conversation, so the agent is restarting to read it";
         return Ok(Some(Decision::Restart { reason: reason.into() }));
     }
-    let (conversation, tree) = (Uuid::new_v4(), transcript.tree()?);
+    let conversation = Uuid::new_v4();
+    let tree = transcript.tree()?;
     let our_end = our_last.into_iter().flatten().find_map(|prompt| tree.last_of_turn(prompt));
     transcript.copy(&theirs, transcript.length, conversation)?;
     Ok(Some(Decision::Diverged {

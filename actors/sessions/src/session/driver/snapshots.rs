@@ -94,8 +94,8 @@ impl SessionDriver {
 
     /// Begins a snapshot if the session is in a checkout, and records whether it is.
     async fn begin_snapshot(&mut self, session: &Session) -> Result<Checked, Refusal> {
-        let (root, store) =
-            (changes::checkout(session).await, Changesets::of(&self.deps.planner, session).store);
+        let root = changes::checkout(session).await;
+        let store = Changesets::of(&self.deps.planner, session).store;
         let wanted = root.is_ok();
         let outcome = match root {
             Ok(root) => {
@@ -123,7 +123,7 @@ impl SessionDriver {
     /// Restores the files of an undo, or measures a turn that has ended, and records the result. A
     /// failure to record it is only logged, because a full disk must not keep the session from
     /// being read or stopped.
-    pub(super) async fn do_file_work(&mut self, session: &Session) {
+    pub(super) async fn restore_or_measure(&mut self, session: &Session) {
         let changesets = Changesets::of(&self.deps.planner, session);
         let decision = match (session.restoring(), session.unmeasured().first()) {
             (Some(id), _) => {

@@ -27,7 +27,8 @@ async fn by_terminal_notifier(program: &Path, notice: &Notice) -> Result<(), Fai
     let subject = notice.subject();
     let message =
         Some(&notice.private.title).filter(|it| !it.trim().is_empty()).unwrap_or(&subject);
-    // The program reads each value as a property list or an option, unless it begins with a backslash, which it removes.
+    // The program reads each value as a property list or an option, unless it begins with a
+    // backslash, which it removes.
     let [title, message, group, link] =
         [notice.headline, message, &subject, &notice.local_link].map(|value| format!("\\{value}"));
     let args = ["-title", &title, "-message", &message, "-group", &group, "-open", &link];

@@ -25,7 +25,8 @@ pub struct Folders {
 
 impl Folders {
     pub fn of(config: &Config) -> Self {
-        let (own, settings) = (Environment::current(), config.settings());
+        let own = Environment::current();
+        let settings = config.settings();
         let agent = settings.agent(settings.claude_agent());
         let agents = agent.map(|agent| own.clone().with(&agent.env)).unwrap_or_default();
         let accounts = settings.accounts().filter_map(|(id, _)| {
@@ -62,7 +63,8 @@ impl Folders {
     /// Returns each project's folder with its config folder. A project that several config folders share is
     /// listed once.
     pub fn projects(&self) -> Vec<(PathBuf, PathBuf)> {
-        let (mut seen, mut projects) = (HashSet::new(), Vec::new());
+        let mut seen = HashSet::new();
+        let mut projects = Vec::new();
         let mut configs = self.all();
         // Sort symlinks last, so that a project belongs to the config folder that holds it and not to an
         // account that links to it.

@@ -53,7 +53,8 @@ impl Index {
 impl Entry {
     pub fn row(&self, agent: &str) -> Row {
         let Self { transcript, summary } = self;
-        let (id, cwd) = (transcript.id.to_string(), &summary.cwd);
+        let id = transcript.id.to_string();
+        let cwd = &summary.cwd;
         Row {
             resume_id: id.clone(),
             session_id: id,

@@ -44,12 +44,12 @@ fn all(folders: &Folders) -> impl Iterator<Item = LiveClaude> {
     let files = listings.flatten().flatten().map(|file| file.path());
     files
         .filter(|file| file.extension().is_some_and(|it| it == "json") && file.is_file())
-        .filter_map(|file| presence(&json::parse(&fs::read(file).ok()?).ok()?))
+        .filter_map(|file| parse_status(&json::parse(&fs::read(file).ok()?).ok()?))
 }
 
 /// Parses a status file, and checks that its process still runs. The file outlives a Claude that was killed,
 /// and another process may have reused the pid.
-fn presence(file: &Value) -> Option<LiveClaude> {
+fn parse_status(file: &Value) -> Option<LiveClaude> {
     let process = process::identify(file["pid"].as_u64()?.try_into().ok()?)?;
     let is_same = match file["procStart"].as_str().map(str::parse::<u64>) {
         Some(Ok(ticks)) => ticks == process.started,

@@ -4,8 +4,8 @@ pub mod backup;
 mod folders;
 pub mod index;
 pub mod live;
-mod news;
 mod transcript;
+mod unread;
 
 use canopy_common::config::Config;
 use canopy_common::off_thread;
@@ -13,11 +13,12 @@ use canopy_session::fold::Session;
 use uuid::Uuid;
 
 pub use self::folders::Folders;
-pub use self::news::UnreadTurns;
 pub use self::transcript::Transcript;
+pub use self::unread::UnreadTurns;
 
 pub async fn locate(config: &Config, id: &str) -> Option<Transcript> {
-    let (folders, id) = (Folders::of(config), id.parse().ok()?);
+    let folders = Folders::of(config);
+    let id = id.parse().ok()?;
     off_thread(move || folders.locate(id)).await
 }
 
@@ -30,8 +31,9 @@ pub fn covers(session: &Session) -> bool {
 /// UUID's last group changes.
 const STEM_LENGTH: usize = 24;
 
-/// Returns a new id for a rewound copy of the conversation `id`. All versions of a conversation have the same [`stem`].
-pub fn version_of(id: Uuid) -> Uuid {
+/// Returns a new id for a rewound copy of the conversation `id`. All versions of a conversation
+/// have the same [`stem`].
+pub fn new_version_id(id: Uuid) -> Uuid {
     const LAST_GROUP: u128 = (1 << 48) - 1;
     Uuid::from_u128(id.as_u128() & !LAST_GROUP | Uuid::new_v4().as_u128() & LAST_GROUP)
 }

@@ -64,7 +64,8 @@ impl Transcript {
     }
 
     pub fn summary(&self) -> io::Result<Summary> {
-        let (mut summary, mut head) = (Summary::default(), self.lines(0..self.length)?);
+        let mut summary = Summary::default();
+        let mut head = self.lines(0..self.length)?;
         while !summary.has_begun()
             && let Some((_, line)) = head.next()?
         {
@@ -83,17 +84,20 @@ impl Transcript {
 
     /// Finds the last message by reading backward from the end, not much further than needed.
     pub fn last_message(&self) -> io::Result<Option<Record>> {
-        let (mut end, mut reach) = (self.length, TAIL);
+        let mut end = self.length;
+        let mut reach = TAIL;
         while end > 0 {
             let start = line_start(&File::open(&self.file)?, end.saturating_sub(reach))?;
-            let (mut lines, mut last) = (self.lines(start..end)?, None);
+            let mut lines = self.lines(start..end)?;
+            let mut last = None;
             while let Some((_, line)) = lines.next()? {
                 last = Record::parse_node(line).filter(Record::is_message).or(last);
             }
             if last.is_some() {
                 return Ok(last);
             }
-            (end, reach) = (start, reach * 2);
+            end = start;
+            reach *= 2;
         }
         Ok(None)
     }
@@ -125,7 +129,8 @@ impl Transcript {
     /// the last whole line ends.
     pub fn prompts_from(&self, start: u64) -> io::Result<(Vec<(Uuid, Millis)>, u64)> {
         let end = line_start(&File::open(&self.file)?, self.length)?;
-        let (mut lines, mut prompts) = (self.lines(start..end)?, Vec::new());
+        let mut lines = self.lines(start..end)?;
+        let mut prompts = Vec::new();
         let from_user = memmem::Finder::new(br#""type":"user""#);
         while let Some((_, line)) = lines.next()? {
             let record = from_user.find(line).and_then(|_| Record::parse_node(line));
@@ -151,7 +156,10 @@ impl Transcript {
             return Ok(None);
         };
         let is_empty = branch.start_of_last(usize::MAX).is_none_or(|first| first >= end);
-        (!is_empty).then(|| self.copy(&branch, end, id)).transpose().map(Some)
+        if is_empty {
+            return Ok(Some(None));
+        }
+        Ok(Some(Some(self.copy(&branch, end, id)?)))
     }
 
     /// Copies the records of `branch` before the byte `end` to a file beside this one, as the conversation

@@ -31,30 +31,31 @@ pub struct ReadPosition {
 }
 
 /// One session's new activity events, and the read position that follows them.
-pub struct Digest {
+pub struct Batch {
     pub key: Uuid,
     pub activities: Vec<ActivityEvent>,
-    pub mark: ReadPosition,
+    pub position: ReadPosition,
 }
 
-/// Extracts the activity events that follow `mark`, leaving out any that are older than `oldest`.
-pub fn digest(view: &View, mut mark: ReadPosition, oldest: Millis) -> Result<Digest, Damaged> {
+/// Extracts the activity events that follow `position`, leaving out any that are older than `oldest`.
+pub fn extract(view: &View, mut position: ReadPosition, oldest: Millis) -> Result<Batch, Damaged> {
     let View { session, history } = view;
-    let (key, mut activities) = (session.origin().key, Vec::new());
+    let key = session.origin().key;
+    let mut activities = Vec::new();
     let markers = MARKERS.map(memmem::Finder::new);
-    let matters = |bytes: &[u8]| markers.iter().any(|it| it.find(bytes).is_some());
-    let mut offset = history.offset_after(mark.through.max(history.after))?;
+    let has_marker = |bytes: &[u8]| markers.iter().any(|it| it.find(bytes).is_some());
+    let mut offset = history.offset_after(position.through.max(history.after))?;
     while offset < history.length {
         let lines = history.chunk(offset..history.length)?;
         offset += lines.len() as u64;
-        for line in event_cache::lines(if matters(&lines) { &lines } else { &[] }) {
-            let Some(line) = Some(line?).filter(|line| matters(line.payload)) else { continue };
+        for line in event_cache::lines(if has_marker(&lines) { &lines } else { &[] }) {
+            let Some(line) = Some(line?).filter(|line| has_marker(line.payload)) else { continue };
             let events = reply::events_of(&line)?;
-            for (place, event) in events.iter().enumerate() {
-                let found = mark.pass(event, &events[place..], line.seq);
+            for (index, event) in events.iter().enumerate() {
+                let found = position.advance(event, &events[index..], line.seq);
                 for mut activity in found.into_iter().flatten().filter(|_| line.at >= oldest) {
                     if matches!(activity.event, Kind::TurnDone | Kind::TurnInterrupted) {
-                        reply::fill_in(&mut activity, history, Span(mark.turn, line.seq))?;
+                        reply::fill_in(&mut activity, history, Span(position.turn, line.seq))?;
                     }
                     let is_done = activity.event == Kind::TurnDone;
                     activities.push(ActivityEvent {
@@ -69,22 +70,22 @@ pub fn digest(view: &View, mut mark: ReadPosition, oldest: Millis) -> Result<Dig
             }
         }
     }
-    Ok(Digest {
+    Ok(Batch {
         key,
         activities,
-        mark: ReadPosition { through: session.head().max(mark.through), ..mark },
+        position: ReadPosition { through: session.head().max(position.through), ..position },
     })
 }
 
 impl ReadPosition {
     /// Advances the position past `event`, and returns the activity events that result. `rest`
     /// holds the events of the same record, starting with `event`.
-    fn pass(&mut self, event: &Event, rest: &[Event], seq: Seq) -> [Option<ActivityEvent>; 2] {
+    fn advance(&mut self, event: &Event, rest: &[Event], seq: Seq) -> [Option<ActivityEvent>; 2] {
         match event {
             Event::TurnStarted { .. } => self.turn = seq - 1,
             Event::TurnEnded { reply_id, ending } if self.running && !ending.imported => {
                 return [
-                    Some(ActivityEvent { reply_id: reply_id.clone(), ..ended(ending, rest) }),
+                    Some(ActivityEvent { reply_id: reply_id.clone(), ..turn_ended(ending, rest) }),
                     None,
                 ];
             }
@@ -95,7 +96,7 @@ impl ReadPosition {
                 let was_open = std::mem::replace(&mut self.open, *state != AgentState::Stopped);
                 self.running = *state == AgentState::Started;
                 let message = reason.clone();
-                let rested = match state {
+                let closing = match state {
                     AgentState::Parked => {
                         Some(ActivityEvent { message, ..plain(Kind::SessionParked) })
                     }
@@ -105,7 +106,8 @@ impl ReadPosition {
                     }
                     _ => None,
                 };
-                return [(self.open && !was_open).then(|| plain(Kind::SessionOpened)), rested];
+                let opening = (self.open && !was_open).then(|| plain(Kind::SessionOpened));
+                return [opening, closing];
             }
             _ => {}
         }
@@ -117,7 +119,7 @@ fn plain(event: Kind) -> ActivityEvent {
     ActivityEvent { event, ..ActivityEvent::default() }
 }
 
-fn ended(ending: &Ending, rest: &[Event]) -> ActivityEvent {
+fn turn_ended(ending: &Ending, rest: &[Event]) -> ActivityEvent {
     let message = ending.message.as_deref().map(|message| cut(message).0);
     if ending.stop_reason == StopReason::Interrupted {
         // An exit in the same record means a crash. An agent that was told to stop exits in a later record

@@ -39,12 +39,14 @@ impl UnreadTurns {
         session: &Session,
         is_live: bool,
     ) -> io::Result<Self> {
-        let (branch, past) = (transcript.branch()?, session.past());
+        let branch = transcript.branch()?;
+        let past = session.past();
         let running = branch.start_of_last(1).filter(|_| is_live && branch.is_unfinished());
         let end = running.unwrap_or(transcript.length);
         let (start, new) =
             branch.news(|prompt| session.has_prompt(prompt), past.through).unwrap_or((end, end));
-        let (lines, replay) = (transcript.lines(start..end)?, Replay::new(&session.origin().cwd));
+        let lines = transcript.lines(start..end)?;
+        let replay = Replay::new(&session.origin().cwd);
         Ok(Self { branch, lines: Some(lines), replay, from: (new, Some(past.spoke)) })
     }
 
@@ -67,7 +69,8 @@ impl UnreadTurns {
     }
 
     pub fn whole(transcript: &Transcript) -> io::Result<Self> {
-        let (branch, lines) = (transcript.branch()?, transcript.lines(0..transcript.length)?);
+        let branch = transcript.branch()?;
+        let lines = transcript.lines(0..transcript.length)?;
         Ok(Self { branch, lines: Some(lines), replay: Replay::new(Path::new("")), from: (0, None) })
     }
 
