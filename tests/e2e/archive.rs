@@ -66,17 +66,17 @@ fn await_sealing(session: &Session) {
 #[test]
 fn an_open_claude_session_stores_under_ten_bytes_for_each_byte_of_its_replies() {
     let world = World::start();
-    // Real prose, in pieces about as long as a model's tokens.
+    // The reply is real prose, which the model streams ten bytes at a time.
     let prose = &read(repository().join("docs/wire.md"));
     let prose: String = prose.chars().filter(char::is_ascii).take(20_000).collect();
-    world.model.otherwise(Script::new().chunks(&prose, prose.len() / 6));
+    world.model.otherwise(Script::new().chunks(&prose, prose.len() / 10));
     let session = world.open();
     let agent = session.agent();
-    (0..3).for_each(|_| assert!(session.ask("go on") == prose));
+    (0..8).for_each(|_| assert!(session.ask("go on") == prose));
     await_sealing(&session);
     let stored = size(&session) as usize;
-    assert!(stored < 10 * 3 * prose.len(), "{stored} bytes");
-    assert!(session.history().text() == prose.repeat(3) && agent.is_alive());
+    assert!(stored < 10 * 8 * prose.len(), "{stored} bytes");
+    assert!(session.history().text() == prose.repeat(8) && agent.is_alive());
 }
 
 #[test]

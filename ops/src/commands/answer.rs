@@ -220,6 +220,9 @@ impl OpenRequest {
 
     fn option(&self, kind: OptionKind) -> Result<&RequestOption> {
         self.request.options.iter().find(|option| option.kind == kind).with_context(|| match kind {
+            _ if !self.request.options.iter().any(|option| option.kind.allows()) => {
+                "this can be allowed only in the agent's own terminal, which `canopy claude SESSION` opens"
+            }
             OptionKind::AllowAlways => "this request can only be allowed once; leave out --always",
             _ => "this request does not offer that answer; `canopy attach` shows its choices",
         })

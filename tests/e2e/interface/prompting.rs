@@ -64,6 +64,21 @@ fn a_prompt_is_held_behind_a_draft_until_it_is_sent_anyway() {
 }
 
 #[test]
+fn a_draft_holds_no_prompt_once_its_writer_has_left_and_is_still_there_afterwards() {
+    let world = onboarded("");
+    let session = open_detached(&world, &[]);
+    let terminal = attach(&world, &session);
+    terminal.type_text("my draft");
+    await_input_box(&terminal, "my draft");
+    let held = session.send("one");
+    session.await_row(json!({"state": "idle", "needsYou": true}));
+    terminal.press("C-\\");
+    assert_eq!(session.reply(&held), "heard: one");
+    terminal.run(&format!("canopy claude {}", session.key));
+    await_input_box(&terminal, "my draft");
+}
+
+#[test]
 fn a_prompt_waits_for_a_dialog_to_close() {
     let world = onboarded("");
     let session = open_detached(&world, &[]);

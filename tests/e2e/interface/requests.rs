@@ -47,6 +47,24 @@ fn a_permission_is_one_request_that_any_client_can_answer() {
     );
 }
 
+/// Auto mode cannot check a call against the scripted model, so Claude asks in a dialog that runs no hook.
+#[test]
+fn a_dialog_that_runs_no_hook_needs_you_and_can_be_denied_from_elsewhere() {
+    let world = onboarded("");
+    write(world.home.join(".claude/settings.json"), "{}");
+    let session = open_detached(&world, &["--", "--permission-mode", "auto"]);
+    let outside = world.root.join("outside");
+    let prompt = session.send(&bash(&format!("touch '{}'", outside.display())));
+    let request = session.await_request();
+    assert_fits(&request["options"], json!([{"kind": "reject_once"}]));
+    session.await_row(json!({"state": "asking", "needsYou": true}));
+    assert_contains(&world.canopy(&["allow", &session.key]).fails(1), &["own terminal"]);
+
+    world.canopy(&["deny", &session.key]).ok();
+    session.wait(&prompt);
+    assert!(!outside.exists() && session.history().notices().is_empty());
+}
+
 #[test]
 fn an_answer_in_the_terminal_closes_the_request_at_once() {
     let world = onboarded("");

@@ -199,6 +199,26 @@ fn a_subagents_request_is_answered_by_a_key_only_if_the_input_box_is_sure_to_be_
 }
 
 #[test]
+fn a_dialog_with_no_hook_is_a_request_unless_a_persons_command_may_have_opened_it() {
+    for (keys, requests) in [(&["key"][..], 1), (&["key", "enter_key"], 0)] {
+        let mut rig = in_terminal();
+        hook(&mut rig, "UserPromptSubmit", "p", json!({"prompt": "a"}));
+        for id in ["first", "second"] {
+            let call = json!({"tool_use_id": id, "tool_name": "Bash", "tool_input": {}});
+            hook(&mut rig, "PreToolUse", "p", call.clone());
+            keys.iter().for_each(|key| rig.hear(json!(key)));
+            status(&mut rig, "waiting");
+            rig.hear(json!({"quiet": "short"}));
+            assert_eq!(rig.session.requests().count(), requests);
+            assert_eq!(rig.session.holds_place(), requests == 0);
+            status(&mut rig, "busy");
+            assert_eq!(rig.session.activity(), Activity::Working);
+            hook(&mut rig, "PostToolUse", "p", call);
+        }
+    }
+}
+
+#[test]
 fn words_added_to_an_approval_join_the_turn() {
     let mut rig = in_terminal();
     hook(&mut rig, "UserPromptSubmit", "p", json!({"prompt": "a"}));

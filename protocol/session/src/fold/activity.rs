@@ -98,6 +98,8 @@ impl Session {
             _ if self.is_asking() => Activity::Asking,
             _ if self.queue_hold().is_some() || self.wait_cause().is_some() => Activity::Idle,
             _ if self.prompts.in_flight() || self.prompts.runnable() => Activity::Working,
+            // Nothing reports what a Claude does that was lent the conversation, so it may be at work.
+            _ if self.lent_to().is_some() => Activity::Working,
             _ if self.is_busy() => Activity::Background,
             _ if self.unread => Activity::Unread,
             _ => Activity::Idle,

@@ -109,6 +109,11 @@ impl Session {
     }
 
     pub fn check_rewind(&self) -> Result<(), Refusal> {
+        if self.queue_hold().is_some() && !self.is_in_turn() {
+            return Err(ErrorCode::Busy.because(
+                "a prompt is waiting for Claude's terminal to be free; send it or withdraw it, and then undo",
+            ));
+        }
         if self.is_working() || self.is_asking() || self.has_file_work() {
             return Err(ErrorCode::Busy.because(
                 "the session is at work; wait for its turn to end, or cancel it, and then undo",

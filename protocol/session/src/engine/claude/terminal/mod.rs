@@ -46,6 +46,10 @@ pub struct ClaudeTerminal {
 struct TerminalProcessState {
     status: Status,
     has_run_a_hook: bool,
+    /// Whether the last terminal has detached, so that nobody can be typing.
+    is_unattended: bool,
+    /// Whether a person has pressed Enter since the last hook, and so may have opened a dialog with a command.
+    may_have_run_command: bool,
     input_box: input_box::InputBox,
     /// The prompt that canopy has sent, until Claude takes it.
     sent_prompt: Option<turns::SentPrompt>,
@@ -82,14 +86,20 @@ impl ClaudeTerminal {
 
     fn read_report(&mut self, report: Report, out: &mut Vec<Signal>) {
         match report {
-            Report::Hook { id, at, input } => self.hook_ran(&hooks::Hook { id, at, input }, out),
+            Report::Hook { id, at, input } => {
+                self.run.may_have_run_command = false;
+                self.hook_ran(&hooks::Hook { id, at, input }, out);
+            }
             Report::HookEnded { id } => self.hook_ended(id, out),
             Report::HookReleased { id, at } => self.hook_released(id, at),
             Report::Record(record) => self.record_written(record, out),
             Report::StashKey => self.run.input_box.stash_key_pressed(),
             Report::Status(status) => self.status_changed(status, out),
             Report::Quiet(quiet) => self.fell_quiet(quiet, out),
-            Report::Viewers(count) => out.push(Signal::Viewers(count)),
+            Report::Viewers(count) => {
+                self.run.is_unattended = count == 0;
+                out.push(Signal::Viewers(count));
+            }
             Report::Key => self.key_pressed(false, out),
             Report::EnterKey => self.key_pressed(true, out),
         }
@@ -100,6 +110,7 @@ impl ClaudeTerminal {
         self.run.asks.iter_mut().for_each(requests::HookRequest::note_key);
         // While a dialog is open, the keys go to it and not to a draft.
         if !self.run.status.has_dialog() {
+            self.run.may_have_run_command |= is_enter;
             self.run.input_box.key_pressed(is_enter && self.run.turn.is_none());
         }
     }
@@ -153,7 +164,8 @@ impl Engine for ClaudeTerminal {
             Readiness::Busy
         } else if run.status.has_dialog() || may_have_dialog {
             Readiness::Held(QueueHold::Dialog)
-        } else if run.input_box.may_have_draft && !overrides_hold {
+        } else if run.input_box.may_have_draft && !overrides_hold && !run.is_unattended {
+            // The hold only keeps a prompt from interrupting someone who types. The draft survives either way.
             Readiness::Held(QueueHold::Draft)
         } else if run.status.is_busy() && self.claude.run.subagents.is_empty() {
             // Claude also counts as busy while its subagents work, but it takes a prompt then.

@@ -4,8 +4,12 @@
 //! A subagent in the background is the exception: Claude shows its dialog only once the terminal host has released its
 //! hook. After that, another client's answer is sent as a key press, and is refused if the key might reach anything but
 //! that dialog.
+//!
+//! For some dialogs Claude runs no hook, as when auto mode cannot check a call. canopy cannot know what a key would
+//! choose there, so other clients are shown a request that they can only deny.
 
 use canopy_journal::terminal::Command;
+use canopy_wire::acp::{Content, OptionKind, RequestOption, ToolContent};
 use canopy_wire::choices::Answer;
 use canopy_wire::event::{Request, RequestKind};
 use canopy_wire::{ErrorCode, Millis, Refusal};
@@ -16,6 +20,7 @@ use super::ClaudeTerminal;
 use super::hooks::Hook;
 use super::tool_calls::{Call, REFUSED};
 use crate::engine::Signal;
+use crate::engine::claude::forms::DENY;
 
 /// An open request. Its `id` is that of the hook which waits for the answer, and is the request's handle.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -37,8 +42,13 @@ enum AnswerPath {
     Key,
     /// The hook has been released, and a person has pressed a key since.
     Closed,
+    /// Claude ran no hook, and only Escape is safe to press.
+    EscapeOnly,
 }
 
+/// The `id` of a request that has no hook. At most one is open at a time.
+const NO_HOOK: u64 = u64::MAX;
+const ONLY_IN_TERMINAL: &str = "Claude is asking about this in its own terminal, and it can be allowed only there. Open that with `canopy claude SESSION`, or in the console.";
 const YES_KEY: &str = "1";
 const NO_KEY: &str = "\x1b";
 
@@ -80,6 +90,35 @@ impl ClaudeTerminal {
         });
     }
 
+    /// Opens a request for a dialog that has stood `since` that time with no hook, if a tool call may be waiting for it.
+    pub(super) fn dialog_opened_without_hook(&mut self, since: Millis, out: &mut Vec<Signal>) {
+        // A subagent's own call is open for as long as the subagent works, and is not what a dialog asks about.
+        let may_ask = |call: &&mut Call| !call.has_asked && !call.starts_subagent();
+        let Some(call) = self.run.calls.iter_mut().find(may_ask) else { return };
+        call.has_asked = true;
+        let mut tool_call = self.claude.describe(&call.id, &call.name, &call.input);
+        tool_call
+            .content
+            .insert(0, ToolContent::Content { content: Content::text(ONLY_IN_TERMINAL) });
+        let request = Request {
+            request_id: String::new(),
+            kind: RequestKind::Permission,
+            tool_name: call.name.clone(),
+            tool_call,
+            options: vec![RequestOption::new(DENY, "Deny", OptionKind::RejectOnce)],
+            choices: Vec::new(),
+            default_to_no: false,
+        };
+        out.push(Signal::Asked { handle: NO_HOOK.to_string(), request: request.into() });
+        self.run.asks.push(HookRequest {
+            id: NO_HOOK,
+            since,
+            call: call.id.clone(),
+            subagent: call.caller.clone(),
+            route: AnswerPath::EscapeOnly,
+        });
+    }
+
     /// Finds the call that a request is about. The hook has no id for it, and parallel calls ask in any order.
     fn claim_call(&mut self, hook: &Hook) -> Option<String> {
         let calls = &mut self.run.calls;
@@ -110,8 +149,11 @@ impl ClaudeTerminal {
         {
             if answer.message.is_some() {
                 return Err(ErrorCode::Unsupported.because(
-                    "a reason cannot be passed to this subagent from here; answer without one, or press Tab in Claude's own dialog",
+                    "a reason cannot be passed to this dialog from here; answer without one, or press Tab in Claude's own dialog",
                 ));
+            }
+            if ask.route == AnswerPath::EscapeOnly {
+                return Ok(Command::Choose(NO_KEY.into()));
             }
             return self
                 .choose(ask, if decision["behavior"] == "allow" { YES_KEY } else { NO_KEY });
@@ -164,7 +206,9 @@ impl ClaudeTerminal {
             self.claude.forget_ask(&id.to_string());
             self.send(&match route {
                 AnswerPath::Hook => reply_with(id, &denial),
-                AnswerPath::Key | AnswerPath::Closed => Command::Choose(NO_KEY.into()),
+                AnswerPath::Key | AnswerPath::Closed | AnswerPath::EscapeOnly => {
+                    Command::Choose(NO_KEY.into())
+                }
             });
         }
     }

@@ -66,9 +66,9 @@ impl ClaudeTerminal {
             self.end_turn_without_hook(out);
         } else if self.run.cancel.is_some() {
             self.send(&Command::Escape);
-        } else if status.has_dialog() && self.run.asks.is_empty() && !self.run.calls.is_empty() {
-            let warning = "Claude is showing a dialog for which it ran no PermissionRequest hook, so that can be answered only in its terminal";
-            self.warn_once(warning.into(), out);
+        } else if status.has_dialog() && self.run.asks.is_empty() && !self.run.may_have_run_command
+        {
+            self.dialog_opened_without_hook(status.status_updated_at, out);
         }
         // Work with no turn, such as `/compact`, must keep the session from counting as idle.
         self.claude.run.background.thinking =

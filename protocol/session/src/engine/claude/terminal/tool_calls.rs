@@ -34,6 +34,12 @@ pub(super) struct Call {
     pub was_denied: bool,
 }
 
+impl Call {
+    pub fn starts_subagent(&self) -> bool {
+        matches!(&*self.name, "Agent" | "Task")
+    }
+}
+
 impl ClaudeTerminal {
     pub(super) fn tool_called(&mut self, hook: &Hook, out: &mut Vec<Signal>) {
         self.note_work(hook, out);
@@ -67,8 +73,7 @@ impl ClaudeTerminal {
         // take the first call that has none yet.
         let calls = &mut self.run.calls;
         let known = calls.iter().position(|call| call.subagent.as_deref() == Some(subagent));
-        let is_unclaimed =
-            |call: &Call| matches!(&*call.name, "Agent" | "Task") && call.subagent.is_none();
+        let is_unclaimed = |call: &Call| call.starts_subagent() && call.subagent.is_none();
         let parent = known.or_else(|| calls.iter().position(is_unclaimed)).map(|place| {
             calls[place].subagent = Some(subagent.into());
             calls[place].id.clone()
