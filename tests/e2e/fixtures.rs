@@ -94,6 +94,12 @@ fn check_session(world: &World, recorded: &Value) {
         let kept = json!({"queuePaused": true, "queue": [{"text": "@say still queued"}]});
         assert_fits(&session.tell("session_status"), kept);
     }
+    if row["title"] == "changed" {
+        session.await_row(json!({"costUsd": row["costUsd"], "budgetUsd": 5.0}));
+        assert!(world.project.join("made").exists());
+        world.canopy(&["undo", &session.key, "--only", "files", "--yes"]).ok();
+        assert!(!world.project.join("made").exists());
+    }
 }
 
 fn check_listening(world: &World, seen: &Value) {

@@ -49,8 +49,8 @@ pub fn record(folder: &Path) {
     write(folder.join("seen.json"), format!("{seen}\n"));
     let archive = std::path::absolute(folder.join("files.tar.gz")).unwrap();
     // `bin` holds a copy of the binary, and tar skips sockets by itself.
-    let tar = ["--exclude=canopy/bin", "-czf", archive.to_str().unwrap(), "canopy", "project"];
-    world.program("tar", &tar).in_folder(&world.root).ok();
+    let tar = r#"tar --exclude=canopy/bin -czf "$0" canopy project*"#;
+    world.program("sh", &["-c", tar, archive.to_str().unwrap()]).in_folder(&world.root).ok();
 }
 
 fn create_repository(world: &World) {
@@ -88,7 +88,15 @@ fn open_sessions(world: &World) -> Vec<Session<'_>> {
     let stopped = open("stopped", "fake");
     stopped.ask("say and stop");
     stopped.tell("stop_session");
-    vec![sealed, running, parked, worktree, stopped]
+
+    // This one has a cost, a budget, and snapshots from which its turn can be undone.
+    let changed = world.open_with(json!({
+        "title": "changed", "agent": "recorded", "permissionMode": "acceptEdits", "budgetUsd": 5,
+    }));
+    changed.ask(r#"@tool Bash {"command": "touch made"} @say done"#);
+    changed.await_row(json!({"changes": {"files": 1}}));
+    changed.tell("stop_session");
+    vec![sealed, running, parked, worktree, stopped, changed]
 }
 
 /// Every answer of `listen` from `cursor` on.
