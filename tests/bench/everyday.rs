@@ -67,7 +67,8 @@ pub fn turns(scale: usize) {
 }
 
 pub fn roster(scale: usize) {
-    let (world, count) = (World::start(), 500 * scale);
+    // A daemon runs at most 1,000 agents.
+    let (world, count) = (World::start(), (500 * scale).min(1000));
     let sessions = Vec::from_iter((0..count).map(|_| world.open_fake(&[])));
     for (name, changes) in [("the whole list", false), ("only the change", true)] {
         let mut subscriber = world.connect();

@@ -4,6 +4,7 @@
 
 mod agent;
 mod answers;
+mod disk;
 mod everyday;
 mod first_token;
 mod fleet;
@@ -27,6 +28,7 @@ const PARTS: &[(&str, Part)] = &[
     ("idle", footprint::idle),
     ("sessions", footprint::sessions),
     ("store", store::store),
+    ("disk", disk::disk),
     ("digest", store::digest),
     ("mentions", everyday::mentions),
     ("turns", everyday::turns),

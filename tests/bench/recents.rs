@@ -29,7 +29,8 @@ pub fn listing(scale: usize) {
         took
     };
     row(&format!("{count} transcripts, the first listing"), format!("{:.0} ms", list(50)));
-    for limit in [50, count] {
+    // An answer is one line on the wire, which has room for about 25,000 rows.
+    for limit in [50, count.min(20_000)] {
         let took = median((0..11).map(|_| list(limit)).collect());
         row(&format!("warm, the latest {limit}"), format!("{took:.0} ms"));
     }

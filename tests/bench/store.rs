@@ -1,17 +1,20 @@
 //! That a large store makes nothing slower, and a long session takes no more memory.
 
 use std::fs;
+use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use canopy_tests::harness::{Session, World, files_under, read};
+use canopy_tests::harness::{Session, World, items, read};
 use serde_json::json;
 
 use crate::agent::LINE;
+use crate::disk::bytes_in;
 use crate::footprint::{MIB, settled_pss};
 use crate::report::{median, row};
 use crate::routes;
 
 const TURN: usize = 1000;
+const POLL: Duration = Duration::from_millis(500);
 
 pub fn store(scale: usize) {
     let (small, large) = (routes::world(), routes::world());
@@ -27,26 +30,24 @@ pub fn store(scale: usize) {
     turns(&long, 20);
     let early = memory();
     turns(&long, (scale << 30) / (TURN * LINE));
-    let (late, journal) = (memory(), long.file("journal").metadata().unwrap().len() as f64 / MIB);
+    let journal = long.watch_with(json!({"turns": 0})).seq as f64 / MIB;
+    await_compression(&long);
+    let late = memory();
     row("daemon and holder, after 20 turns", format!("{early:.1} MiB"));
     row(&format!("the same, with a journal of {journal:.0} MiB"), format!("{late:.1} MiB"));
+    let size = || format!("{:.0} MiB", bytes_in(&long.file("")) as f64 / MIB);
+    row("that session's files, while it is open", size());
 
     for session in [&short, &long] {
         session.tell("stop_session");
     }
     add_stopped_sessions(&large, 10_000 * scale);
     for session in [&short, &long] {
-        while !session.file("journal.sealed").exists()
-            || session.file("events").metadata().unwrap().len() > 8 << 20
-        {
-            std::thread::sleep(Duration::from_millis(500));
+        while read(session.file("checkpoint")).contains(r#""events_after":0,"#) {
+            sleep(POLL);
         }
     }
-    let stored: u64 = files_under(&long.file(""))
-        .iter()
-        .filter_map(|file| Some(file.metadata().ok()?.len()))
-        .sum();
-    row("that session, stopped and compressed", format!("{:.0} MiB", stored as f64 / MIB));
+    row("the same, once it has stopped", size());
 
     let mut times = [const { [const { Vec::new() }; 2] }; 3];
     for _ in 0..15 {
@@ -70,6 +71,13 @@ pub fn store(scale: usize) {
     }
 }
 
+fn await_compression(session: &Session) {
+    let length = |name| session.file(name).metadata().map_or(0, |file| file.len());
+    while length("journal") + length("events") > 64 << 20 {
+        sleep(POLL);
+    }
+}
+
 /// The digest, when every stored session has news for it.
 pub fn digest(scale: usize) {
     let world = routes::world();
@@ -79,8 +87,10 @@ pub fn digest(scale: usize) {
     world.start_daemon();
     let first = time(|| command(&world, &["digest", "--json"]));
     row("the first digest, which reads every journal", format!("{first:.0} ms"));
-    let listed = world.call("digest", json!({}))["sessions"].as_array().unwrap().len();
-    assert!(listed > 10_000 * scale, "{listed} sessions");
+    let digest = world.call("digest", json!({}));
+    let counted =
+        items(&digest["sessions"]).len() as u64 + digest["moreSessions"].as_u64().unwrap();
+    assert_eq!(counted as usize, 10_000 * scale + 1);
 
     let everything = ["digest", "--since", "1h"];
     for (what, args, restarts) in [
