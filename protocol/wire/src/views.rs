@@ -177,7 +177,7 @@ pub struct Waiting {
 pub enum WaitCause {
     /// As many sessions are working as `max_working` allows.
     Place,
-    /// What is left of the day's budget is reserved for the sessions that are in a turn.
+    /// What is left of the day's budget is reserved for the sessions that are working.
     Allowance,
     /// The day's budget is used up, and another session asks to raise it or has been refused.
     Budget,
@@ -190,7 +190,7 @@ impl WaitCause {
                 "this session waits until another has finished, because of max_working under [limits]"
             }
             Self::Allowance => {
-                "this session waits until another has finished, because the rest of today's budget is reserved for sessions that are working or waiting for an answer"
+                "this session waits until another has finished, because the rest of today's budget is reserved for sessions that are working"
             }
             Self::Budget => "this session waits until today's budget is raised, or until midnight",
         }
@@ -253,6 +253,18 @@ pub enum QueueHold {
 }
 
 impl QueueHold {
+    /// Says why the next prompt of the session `key` is held, and what a person can do about it.
+    pub fn explain(self, key: Uuid) -> String {
+        let short_key = &key.to_string()[..8];
+        let next_step = match self {
+            Self::Draft => {
+                format!("`canopy queue {short_key} --steer 1` sends it anyway, and keeps the draft")
+            }
+            Self::Dialog => format!("`canopy claude {short_key}` shows it"),
+        };
+        format!("{}; {next_step}", self.description())
+    }
+
     pub fn description(self) -> &'static str {
         match self {
             Self::Draft => {

@@ -121,8 +121,9 @@ struct Pool<'a> {
     /// How many sessions are asking to raise the day's budget. They count towards `max_working`, so that a person
     /// gets a few such requests and not one from every waiting session.
     asking: usize,
-    /// Whether an agent that is in a turn has money reserved. What it does not spend becomes free
-    /// when the turn ends.
+    /// Whether an agent that is working has money reserved. What it does not spend becomes free
+    /// when its turn ends. An agent that waits for an answer does not count, because it may wait
+    /// all night.
     expects_refund: bool,
     reserved: Micros,
 }
@@ -140,7 +141,8 @@ pub(super) fn plan(
 ) -> AdmissionPlan {
     let working = sessions.iter().filter(|it| it.holds_place).count();
     let reserved = sessions.iter().map(|it| it.reserved).sum();
-    let expects_refund = sessions.iter().any(|it| it.is_at_work && it.reserved > 0);
+    let expects_refund =
+        sessions.iter().any(|it| it.is_at_work && it.holds_place && it.reserved > 0);
     let mut pool = Pool { limits, today, working, asking: 0, expects_refund, reserved };
     let mut plan = AdmissionPlan::default();
     sessions.sort_by_key(|it| (it.waiting_since, it.key));

@@ -1,5 +1,5 @@
 use canopy_config::settings::Limits;
-use canopy_session::fold::{BudgetScope, Decision, Grant};
+use canopy_session::fold::{BudgetScope, Decision, Grant, Shortfall};
 use canopy_wire::WaitCause;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -59,9 +59,14 @@ fn money_that_a_working_agent_may_give_back_is_waited_for() {
     let holder = |holds_place| Applicant { holds_place, reserved: 40, ..Applicant::default() };
     let verdict = |holder| decisions(limits(Some(100), 0), 60, vec![holder, waiting(1)]).remove(0);
     assert_eq!(verdict(holder(true)), Decision::Wait { cause: WaitCause::Allowance });
-    let asker = Applicant { is_at_work: true, ..holder(false) };
-    assert_eq!(verdict(asker), Decision::Wait { cause: WaitCause::Allowance });
     assert!(matches!(verdict(holder(false)), Decision::AskToRaise(_)));
+}
+
+#[test]
+fn the_share_of_a_session_that_is_asking_is_neither_waited_for_nor_given_away() {
+    let asker = Applicant { is_at_work: true, reserved: 40, ..Applicant::default() };
+    let decided = decisions(limits(Some(100), 0), 60, vec![asker, waiting(1)]);
+    assert_eq!(decided, [Decision::AskToRaise(Shortfall::new(BudgetScope::Day, 100, 100, 60))]);
 }
 
 #[test]

@@ -75,7 +75,7 @@ impl Shortfall {
                 format!("This session has spent {spent} of its budget of {budget}")
             }
             BudgetScope::Day if self.spent < self.budget => format!(
-                "Sessions have spent {spent} of today's budget of {budget}, and the rest is reserved for sessions that have background tasks; stopping those would free it"
+                "Sessions have spent {spent} of today's budget of {budget}, and the rest is reserved for sessions that wait for an answer or have background tasks; answering or stopping those would free it"
             ),
             BudgetScope::Day => {
                 format!("Sessions have spent {spent} of today's budget of {budget}")
