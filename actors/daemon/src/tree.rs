@@ -109,7 +109,11 @@ pub fn build(inputs: Inputs) -> Rc<Api> {
         root: Supervisor::new(Strategy::OneForOne).budget(20, Duration::from_secs(60)),
         upgrade: Rc::new(Upgrade::new(config.clone(), executable.build(), installed, exit.clone())),
         workers,
-        schedules: Rc::new(Schedules::new(config.clone(), clock.clone())),
+        schedules: Rc::new(Schedules::new(
+            config.clone(),
+            clock.clone(),
+            notifier.schedule_alerts.clone(),
+        )),
         file_finder: Default::default(),
         notifier: Rc::new(notifier),
         tokens: Tokens::new(&config.home),

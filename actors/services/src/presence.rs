@@ -17,6 +17,8 @@ use uuid::Uuid;
 /// `listen` open while it handles the events from the previous one.
 const LISTEN_GRACE: Duration = Duration::from_mins(2);
 const DEPARTURES_KEPT: usize = 256;
+/// How long the end of a `wait_merge` request is remembered. The notifier asks about it within seconds.
+const MERGE_WAIT_KEPT: Duration = Duration::from_mins(1);
 
 #[derive(Default)]
 pub struct Presence {
@@ -27,6 +29,8 @@ pub struct Presence {
     /// How many `listen` requests are open, and when the last one ended, for each session. The key
     /// `None` is for requests that cover all sessions.
     listens: RefCell<HashMap<Option<Uuid>, (usize, Millis)>>,
+    /// How many `wait_merge` requests are open, and when the last one ended, for each session.
+    merge_waits: RefCell<HashMap<Uuid, (usize, Millis)>>,
 }
 
 type Awaited = (Uuid, String);
@@ -48,6 +52,12 @@ pub struct Listening<'a> {
     covers: Option<Option<Uuid>>,
 }
 
+/// A guard that represents an open `wait_merge` request.
+pub struct MergeWait<'a> {
+    presence: &'a Presence,
+    key: Uuid,
+}
+
 impl Presence {
     pub fn client_presence(self: &Rc<Self>) -> Rc<ClientPresence> {
         let mut client_presence = ClientPresence::default();
@@ -65,6 +75,19 @@ impl Presence {
         let is_it = |awaited: &Awaited| awaited.0 == key && awaited.1 == reply_id;
         self.any(|it| it.awaited.borrow().as_ref().is_some_and(is_it))
             || self.departures.borrow().iter().any(|(it, left)| is_it(it) && *left >= ended)
+    }
+
+    /// Registers a request that waits for the next step of the session's merge.
+    pub fn await_merge(&self, key: Uuid) -> MergeWait<'_> {
+        let mut waits = self.merge_waits.borrow_mut();
+        waits.retain(|_, (open, ended)| *open > 0 || is_recent(*ended, MERGE_WAIT_KEPT));
+        waits.entry(key).or_default().0 += 1;
+        MergeWait { presence: self, key }
+    }
+
+    /// Whether a client has waited for the session's merge at any time from `since` on.
+    pub fn was_awaiting_merge(&self, key: Uuid, since: Millis) -> bool {
+        self.merge_waits.borrow().get(&key).is_some_and(|&(open, ended)| open > 0 || ended >= since)
     }
 
     /// Whether a `listen` request covers the session, or did until a moment ago.
@@ -127,6 +150,15 @@ impl Drop for Listening<'_> {
         self.client_presence.listens.update(|open| open - 1);
         let mut listens = self.client_presence.presence.listens.borrow_mut();
         if let Some((open, ended)) = self.covers.and_then(|key| listens.get_mut(&key)) {
+            *open -= 1;
+            *ended = now();
+        }
+    }
+}
+
+impl Drop for MergeWait<'_> {
+    fn drop(&mut self) {
+        if let Some((open, ended)) = self.presence.merge_waits.borrow_mut().get_mut(&self.key) {
             *open -= 1;
             *ended = now();
         }

@@ -15,7 +15,7 @@ use crate::{lookup, output};
 /// How long past `--timeout` to wait for the daemon's answer. A stopped daemon never answers.
 const SLACK: Duration = Duration::from_secs(4);
 
-const EVENTS: [&str; 8] = [
+const EVENTS: [&str; 10] = [
     "turn_done",
     "turn_interrupted",
     "permission",
@@ -24,6 +24,8 @@ const EVENTS: [&str; 8] = [
     "session_opened",
     "session_closed",
     "session_parked",
+    "queue_held",
+    "merge_failed",
 ];
 
 #[derive(Debug, clap::Args)]

@@ -6,6 +6,7 @@ mod extension;
 mod files;
 mod mac;
 mod npm_agents;
+mod schedules;
 
 use std::fmt::Display;
 
@@ -77,6 +78,7 @@ pub async fn doctor(format: Format, control: &mut Control) -> Result<Exit> {
         }
         findings.extend(agent::examine(&home, settings, info.map(|_| control)).await);
         findings.extend(extension::examine(&home, settings));
+        findings.extend(schedules::examine(settings));
     }
 
     let is_healthy = findings.iter().all(|finding| finding.status != Status::Fail);

@@ -51,7 +51,7 @@ pub struct ActivityEvent {
     pub tool_name: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<ActivityReason>,
-    /// The cause of a failure or a stop, in words.
+    /// The cause of a failure, a stop or a hold, in words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
 }
@@ -69,6 +69,9 @@ pub enum ActivityKind {
     SessionOpened,
     SessionClosed,
     SessionParked,
+    /// A prompt is held because of a draft or a dialog in Claude's own interface.
+    QueueHeld,
+    MergeFailed,
     /// The cursor could not be continued, so something may have been missed.
     Gap,
     /// A kind that only a newer daemon knows.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use crate::QueueHold;
 use crate::acp::{Content, RequestOption, ToolCall, Update};
 use crate::changes::ChangeSummary;
 
@@ -70,6 +71,14 @@ pub enum Event {
     /// The session's state while it runs in Claude's own interface; `closed` once that has gone.
     Terminal {
         state: Activity,
+    },
+    /// The next prompt cannot be typed into Claude's own interface until a person acts. A notice says so in words.
+    QueueHeld {
+        hold: QueueHold,
+    },
+    /// The session's merge has failed, for the reason in `message`. A notice has the same message.
+    MergeFailed {
+        message: String,
     },
     /// The conversation was rewound to before this prompt, so the agent no longer knows of its turn, or is told to disregard it.
     Undone {

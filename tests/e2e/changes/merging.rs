@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::{LINES, open, worked, world_with};
 use crate::network::{Socket, token};
+use crate::notify::receiver::Receiver;
 use crate::places::{folder_of, git};
 use crate::support::{bash, prompts_heard};
 
@@ -97,11 +98,11 @@ fn three_sessions_land_once_each_across_a_kill_before_a_fix() {
 #[test]
 fn the_persons_uncommitted_work_is_kept_or_the_merge_is_refused() {
     let world = world_with("");
-    let session = worked(&world, "work", "echo ten >> lines; echo new > added");
+    let session = worked(&world, "work", "echo ten >> lines; echo new > added; rm script");
     let first = in_project(&world, "rev-parse main");
     assert_contains(
         &world.canopy(&["merge", "work"]).finish().exited(1).stdout,
-        &["new  added", "into main"],
+        &["3 files to commit", "deleted  1 file", "new  added", "into main"],
     );
     write(world.project.join("lines"), "mine");
     assert_contains(
@@ -146,6 +147,18 @@ fn a_check_that_keeps_failing_needs_you_after_three_rounds() {
     assert_fits(&session.row(), json!({"needsYou": true, "merge": {"stage": "failed"}}));
     assert_eq!(in_project(&world, "log --format=%s"), "first");
     assert_contains(&world.canopy(&["digest"]).ok(), &["Failed", "not merged"]);
+}
+
+#[test]
+fn a_failed_merge_that_nobody_waits_for_is_notified_with_its_reason() {
+    let hook = Receiver::start();
+    let world = world_with(&format!("notify.webhook = {{url = '{}', details = true}}", hook.url));
+    let session = worked(&world, "work", "echo new > added");
+    assert_fits(&hook.next().json(), json!({"state": "finished"}));
+    session.call("merge_session", json!({"check": "exit 1"}));
+    let notice = hook.next().json();
+    assert_fits(&notice, json!({"state": "failed", "key": session.key}));
+    assert_contains(notice["detail"].as_str().unwrap(), &["not merged", "has tried 3 times"]);
 }
 
 #[test]

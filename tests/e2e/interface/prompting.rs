@@ -4,6 +4,7 @@ use canopy_tests::harness::{assert_contains, assert_fits, write};
 use serde_json::json;
 
 use super::{attach, await_input_box, await_turns, onboarded, open_detached, say};
+use crate::notify::receiver::Receiver;
 use crate::recents::prompts;
 use crate::support::{TALLY, bash, hold, prompts_heard};
 
@@ -37,7 +38,11 @@ fn a_prompts_text_stays_text() {
 
 #[test]
 fn a_prompt_is_held_behind_a_draft_until_it_is_sent_anyway() {
-    let world = onboarded("");
+    let hook = Receiver::start();
+    let world = onboarded(&format!(
+        "[notify]\non = ['asking']\naway_after = '1s'\nwebhook = {{url = '{}', details = true}}",
+        hook.url
+    ));
     let session = open_detached(&world, &[]);
     let terminal = attach(&world, &session);
     session.ask("one");
@@ -47,6 +52,11 @@ fn a_prompt_is_held_behind_a_draft_until_it_is_sent_anyway() {
     assert_contains(&said, &["draft", "--steer 1"]);
     assert_fits(&session.row(), json!({"state": "idle", "needsYou": true}));
     assert_eq!(session.tell("session_options")["queueHeld"], "draft");
+    let waited = world.canopy(&["wait", &session.key, "--timeout", "10ms"]).finish().exited(124);
+    assert_contains(&waited.stderr, &["--steer 1", "waiting for a held prompt"]);
+    let notice = hook.next().json();
+    assert_fits(&notice, json!({"state": "asking", "key": session.key}));
+    assert_contains(notice["detail"].as_str().unwrap(), &["the next prompt is held"]);
 
     world.canopy(&["queue", &session.key, "--steer", "1"]).ok();
     terminal.await_text("heard: one | two");

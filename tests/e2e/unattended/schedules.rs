@@ -5,6 +5,7 @@ use canopy_tests::model::Script;
 use serde_json::{Value, json};
 
 use crate::monitoring::await_metrics;
+use crate::notify::receiver::Receiver;
 use crate::places::repository;
 use crate::support::{hold, node, prompts_heard};
 
@@ -56,20 +57,35 @@ fn a_run_happens_once_wherever_the_daemon_dies() {
             &["yearly (schedule)  running · next due 20"],
         );
         assert_contains(&world.canopy(&["ls"]).finish().stderr, &["schedule yearly is next due"]);
+        assert_contains(
+            &world.canopy(&["logs", "yearly"]).finish().exited(1).stderr,
+            &["is a schedule", &string(&rows[0]["key"])[..8]],
+        );
     }
 }
 
 #[test]
 fn a_missing_folder_and_a_failed_run_are_told() {
     let world = World::bare();
-    world.configure(&overdue(&world, "~/missing", ""));
+    let hook = Receiver::start();
+    let more = format!(
+        "permission_mode = 'bypassPermissions'\n[notify]\nwebhook = {{url = '{}', details = true}}",
+        hook.url
+    );
+    world.configure(&overdue(&world, "~/missing", &more));
     world.start_daemon();
+    let notice = hook.next().json();
+    assert_fits(&notice, json!({"state": "failed", "title": "yearly"}));
+    assert_contains(&string(&notice["detail"]), &["missing"]);
+    let doctor = || world.canopy(&["doctor"]).finish().exited(1).stdout;
+    assert_contains(&doctor(), &["yearly: there is no folder"]);
     await_metrics(
         &world,
         json!({"schedules{state=failing}": 1, "scheduled_runs_total{outcome=failed}": 1}),
     );
     assert_contains(&world.canopy(&["digest"]).ok(), &["missing does not exist"]);
     write(world.home.join("missing/file"), "");
+    assert_contains(&doctor(), &["yearly: its runs would be refused", "allow_bypass"]);
     assert_contains(&string(&schedule(&world)["problem"]), &["its last run failed", "missing"]);
     await_fit(json!({"state": "running", "restarts": 1}), || {
         node(&world.call("tree", json!({})), "yearly").clone()

@@ -21,6 +21,7 @@ pub async fn merge_session(request: &Request<'_>, ask: MergeSession) -> Result<M
 
 pub async fn wait_merge(request: &Request<'_>, wait: WaitMerge) -> Result<MergeProgress, Refusal> {
     let lease = request.session(&wait.session).await?;
+    let _waiting = request.api.presence.await_merge(lease.key);
     request
         .wait_for(&lease, |session| {
             session.merge().is_none_or(|it| Some(&it.status.message) != wait.seen.as_ref())

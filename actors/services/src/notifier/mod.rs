@@ -21,6 +21,7 @@ use std::time::Duration;
 use canopy_common::clock::Clock;
 use canopy_common::config::Config;
 use canopy_common::json_file::JsonFile;
+use canopy_common::mailbox::Mailbox;
 use canopy_common::port::Port;
 use canopy_fleet::Fleet;
 use canopy_fleet::peers::Peers;
@@ -43,6 +44,7 @@ use tracing::warn;
 
 use crate::access::Devices;
 use crate::presence::Presence;
+use crate::schedules::ScheduleAlert;
 
 pub use notice::Notice;
 
@@ -101,6 +103,8 @@ pub struct Notifier {
     http: watch::Receiver<Port>,
     identity: PushIdentity,
     subscribed: Notify,
+    /// Schedules report their failures here, because the activity log is only about sessions.
+    pub schedule_alerts: Rc<Mailbox<ScheduleAlert>>,
     pending: JsonFile<PendingNotifications>,
     progress: watch::Sender<Progress>,
 }
@@ -119,6 +123,7 @@ impl Notifier {
             identity: PushIdentity::new(&config.home),
             pending: JsonFile::at(config.home.data().join(PENDING_FILE)),
             subscribed: Notify::new(),
+            schedule_alerts: Rc::default(),
             progress: watch::Sender::default(),
             registry: sessions.registry.clone(),
             activity: Box::new(sessions.clone()),
@@ -197,6 +202,7 @@ async fn follow(
         let _ = tokio::fs::remove_file(notifier.config.home.data().join(PENDING_FILE)).await;
     }
     let mut settings = notifier.config.subscribe();
+    let mut schedule_alerts = notifier.schedule_alerts.open().await;
     while channels::all(notifier).await.is_empty() {
         // Forget the cursor, so that a channel which is added later gets no notifications about the
         // time before it existed.
@@ -204,6 +210,7 @@ async fn follow(
         tokio::select! {
             _ = settings.changed() => {}
             () = notifier.subscribed.notified() => {}
+            _ = schedule_alerts.recv() => {}
         }
     }
     let mut pending = notifier.pending.watch().await?.borrow().clone();
@@ -243,6 +250,7 @@ async fn follow(
                 pending.add_event(event, now());
                 pending.cursor = Some(cursor);
             }
+            Some(alert) = schedule_alerts.recv() => pending.add_schedule_alert(alert),
             () = sleep(Duration::from_millis(wait.unwrap_or(0))), if wait.is_some() => {}
             _ = fleet.changed() => sleep(FLEET_PAUSE).await,
             _ = rows.changed(), if !pending.is_empty() => {}

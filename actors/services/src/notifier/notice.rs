@@ -8,6 +8,7 @@ use uuid::Uuid;
 
 use super::pending::Item;
 use crate::notifier::Notifier;
+use crate::schedules::{AlertKind, ScheduleAlert};
 
 /// Length limits, in characters. They keep a push message within its limit of 4,096 bytes.
 const LONGEST_TITLE: usize = 80;
@@ -42,6 +43,8 @@ pub struct Private {
 impl Notice {
     pub(super) fn new(notifier: &Notifier, item: &Item, request: Option<&Request>) -> Self {
         let headline = match (item.occasion, request.map(|it| it.kind)) {
+            _ if item.cause == ActivityKind::QueueHeld => "Has a held prompt",
+            _ if item.cause == ActivityKind::MergeFailed => "Merge failed",
             (Occasion::Asking, Some(RequestKind::Question)) => "Has a question",
             (Occasion::Asking, Some(RequestKind::Plan)) => "Has a plan",
             (Occasion::Asking, Some(RequestKind::Budget)) => "Reached a budget",
@@ -79,6 +82,26 @@ impl Notice {
         }
     }
 
+    pub(super) fn of_schedule(notifier: &Notifier, alert: &ScheduleAlert, at: Millis) -> Self {
+        let (occasion, headline) = match alert.kind {
+            AlertKind::RunNotOpened => (Occasion::Failed, "Schedule failed"),
+            AlertKind::Parked => (Occasion::Parked, "Schedule parked"),
+        };
+        let title = sanitize(&alert.schedule, LONGEST_TITLE);
+        let detail = sanitize(&alert.reason, LONGEST_DETAIL);
+        Self {
+            occasion: Some(occasion),
+            headline,
+            key: None,
+            request_id: None,
+            link: base(notifier) + "/",
+            local_link: local_base(notifier) + "/",
+            at,
+            is_from_elsewhere: false,
+            private: Private { title, detail, ..Private::default() },
+        }
+    }
+
     pub fn test(notifier: &Notifier) -> Self {
         let detail = "You will be told here when a session needs you.".into();
         Self {
@@ -108,9 +131,14 @@ impl Notice {
         format!("{}: {}", self.headline, self.private.title)
     }
 
-    /// Whether the notice still applies. A notice about a request applies only while that request is open.
+    /// Whether the notice still applies. A notice about a request applies only while that request is
+    /// open, and one about a held prompt only while a prompt is held.
     pub(super) fn still_applies(&self, notifier: &Notifier) -> bool {
-        let Some(id) = &self.request_id else { return true };
+        let session = self.key.and_then(|key| notifier.registry.get(key)?.session());
+        let Some(id) = &self.request_id else {
+            let is_about_hold = self.occasion == Some(Occasion::Asking);
+            return !is_about_hold || session.is_some_and(|it| it.queue_hold().is_some());
+        };
         if self.is_from_elsewhere {
             return notifier
                 .machines
@@ -118,10 +146,7 @@ impl Notice {
                 .iter()
                 .any(|it| it.request.request_id == *id);
         }
-        let handle = self.key.and_then(|key| notifier.registry.get(key));
-        handle
-            .and_then(|it| it.session())
-            .is_some_and(|it| it.requests().any(|it| it.request_id == *id))
+        session.is_some_and(|it| it.requests().any(|it| it.request_id == *id))
     }
 }
 

@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use canopy_config::settings::Occasion;
 use canopy_sessions::activity;
+use canopy_wire::changes::{MergeStage, MergeStatus};
 use canopy_wire::event::{Activity, Request, StopReason};
 use canopy_wire::verbs::Reply;
 use canopy_wire::{ActivityEvent, ActivityKind, Millis, Row};
@@ -29,7 +30,7 @@ pub struct OtherMachines {
     /// When each machine was first listed. Turns that ended before then cause no notification.
     met: BTreeMap<String, Millis>,
     told: BTreeMap<Uuid, Notified>,
-    /// When each request, ended turn or parking was first seen, for those whose notification is not yet due.
+    /// When each request, ended turn, failed merge or parking was first seen, for those whose notification is not yet due.
     #[serde(skip)]
     noticed: HashMap<(Uuid, Subject), Millis>,
 }
@@ -40,6 +41,9 @@ struct Notified {
     /// The session's last-active time when it was found parked. `is_parked` stays true until it runs again.
     parked: Millis,
     is_parked: bool,
+    /// Whether the failed merge that the session's row shows has been notified.
+    #[serde(default)]
+    has_failed_merge: bool,
     requests: VecDeque<String>,
 }
 
@@ -47,6 +51,7 @@ struct Notified {
 enum Subject {
     Request(String),
     Turn(usize),
+    FailedMerge,
     Parking,
 }
 
@@ -94,10 +99,12 @@ impl OtherMachines {
         let nothing = &mut Notified::default();
         let told = self.told.get_mut(&row.key).unwrap_or(nothing);
         told.is_parked &= row.parked || row.last_active_ms <= told.parked;
+        told.has_failed_merge &= failed_merge(row).is_some();
         let asked = requests.iter().take(REQUESTS_NOTIFIED);
         let asked = asked.map(|it| (Subject::Request(it.request_id.clone()), Some(&**it)));
         let parking = row.parked.then_some((Subject::Parking, None));
-        let all = asked.chain([(Subject::Turn(row.turns_ended), None)]).chain(parking);
+        let merge = failed_merge(row).map(|_| (Subject::FailedMerge, None));
+        let all = asked.chain([(Subject::Turn(row.turns_ended), None)]).chain(merge).chain(parking);
         all.filter(|(subject, _)| !told.covers(subject, row)).collect()
     }
 
@@ -123,10 +130,26 @@ impl OtherMachines {
             (None, Subject::Parking) => {
                 Some((Occasion::Parked, row.reason.clone().unwrap_or_default()))
             }
+            (None, Subject::FailedMerge) => failed_merge(row).map(|merge| {
+                let message = Some(merge.message.clone());
+                (
+                    Occasion::Failed,
+                    notice::excerpt(&ActivityEvent { message, ..ActivityEvent::default() }),
+                )
+            }),
             (None, _) => ended(row, reply),
         };
         let is_muted = settings.notify.machines.as_ref().is_some_and(|it| !it.contains(&machine));
-        let relevance = Relevance::current_if(news.is_some() && !is_muted);
+        let relevance = match &news {
+            Some((Occasion::Finished, _)) if !is_muted => {
+                Relevance::of_finished_turn(row.merge.as_ref())
+            }
+            _ => Relevance::current_if(news.is_some() && !is_muted),
+        };
+        let cause = match subject {
+            Subject::FailedMerge => ActivityKind::MergeFailed,
+            Subject::Request(_) | Subject::Turn(_) | Subject::Parking => ActivityKind::Unknown,
+        };
         let (occasion, detail) = news.unwrap_or((Occasion::Finished, String::new()));
         let was_awaited = matches!(subject, Subject::Turn(_))
             && reply_id.as_ref().is_some_and(|id| notifier.presence.was_awaiting(key, id, 0));
@@ -137,7 +160,7 @@ impl OtherMachines {
         let title = format!("{machine}: {}", row.title);
         let request_id = request.map(|it| it.request_id.clone());
         (
-            Item { key, occasion, title, detail, request_id, reply_id, at, noted: at },
+            Item { key, occasion, cause, title, detail, request_id, reply_id, at, noted: at },
             Candidate { occasion, noted: at, relevance, is_seen, overdue_at },
         )
     }
@@ -150,11 +173,16 @@ fn is_watched(notifier: &Notifier, row: &Row) -> bool {
         || notifier.presence.is_watching(row.key, notifier.config.settings().notify.away_after)
 }
 
+fn failed_merge(row: &Row) -> Option<&MergeStatus> {
+    row.merge.as_ref().filter(|merge| merge.stage == MergeStage::Failed)
+}
+
 impl Notified {
     fn covers(&self, subject: &Subject, row: &Row) -> bool {
         match subject {
             Subject::Request(id) => self.requests.contains(id),
             Subject::Turn(turns) => *turns <= self.turns,
+            Subject::FailedMerge => self.has_failed_merge,
             Subject::Parking => self.is_parked || row.last_active_ms <= self.parked,
         }
     }
@@ -166,6 +194,7 @@ impl Notified {
                 self.requests.push_front(id.clone());
             }
             Subject::Turn(turns) => self.turns = *turns,
+            Subject::FailedMerge => self.has_failed_merge = true,
             Subject::Parking => (self.parked, self.is_parked) = (row.last_active_ms, true),
         }
     }

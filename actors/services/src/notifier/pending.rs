@@ -15,6 +15,7 @@ use super::notice::{self, Notice};
 use super::other_machines::OtherMachines;
 use super::policy::{Action, Candidate, REQUESTS_NOTIFIED, Relevance, occasion_of};
 use crate::notifier::Notifier;
+use crate::schedules::ScheduleAlert;
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct PendingNotifications {
@@ -22,6 +23,9 @@ pub struct PendingNotifications {
     pub cursor: Option<Cursor>,
     items: Vec<Item>,
     other_machines: OtherMachines,
+    /// The schedules' alerts. They are not saved, because the next review settles all of them.
+    #[serde(skip)]
+    schedule_alerts: Vec<ScheduleAlert>,
     /// When the last notification was sent.
     #[serde(default)]
     pub told_at: Millis,
@@ -31,6 +35,9 @@ pub struct PendingNotifications {
 pub struct Item {
     pub key: Uuid,
     pub occasion: Occasion,
+    /// The kind of event that caused the item, where that is known.
+    #[serde(default)]
+    pub cause: ActivityKind,
     pub title: String,
     pub detail: String,
     pub request_id: Option<String>,
@@ -72,10 +79,20 @@ impl PendingNotifications {
         self.items.is_empty()
     }
 
+    pub fn add_schedule_alert(&mut self, alert: ScheduleAlert) {
+        self.schedule_alerts.push(alert);
+    }
+
     pub fn add_event(&mut self, activity: ActivityEvent, now: Millis) {
         let Some(key) = activity.key else { return };
         let occasion = match (activity.event, activity.reason) {
-            (ActivityKind::Permission | ActivityKind::Asking, _) => Occasion::Asking,
+            (ActivityKind::Permission | ActivityKind::Asking | ActivityKind::QueueHeld, _) => {
+                Occasion::Asking
+            }
+            (ActivityKind::MergeFailed, _) => {
+                self.items.retain(|it| it.key != key || it.occasion != Occasion::Finished);
+                Occasion::Failed
+            }
             (ActivityKind::SessionParked, _) => Occasion::Parked,
             (ActivityKind::SessionClosed, Some(ActivityReason::Stopped)) => {
                 return self.items.retain(|item| item.key != key);
@@ -92,6 +109,7 @@ impl PendingNotifications {
         let item = Item {
             key,
             occasion,
+            cause: activity.event,
             detail: notice::excerpt(&activity),
             title: activity.title.unwrap_or_default(),
             request_id: activity.request_id,
@@ -107,6 +125,12 @@ impl PendingNotifications {
     pub fn review(&mut self, notifier: &Notifier, now: Millis) -> Review {
         let mut review = Review::default();
         self.other_machines.review(notifier, now, &mut review);
+        for alert in self.schedule_alerts.drain(..) {
+            let notice = Notice::of_schedule(notifier, &alert, now);
+            let settings = notifier.config.settings();
+            let is_wanted = notice.occasion.is_some_and(|it| settings.notify.on.contains(&it));
+            review.act(if is_wanted { Action::Send } else { Action::Drop }, || notice);
+        }
         if self.is_empty() {
             return review;
         }
@@ -142,16 +166,7 @@ impl Item {
     ) -> Candidate {
         let away_after = notifier.config.settings().notify.away_after;
         let presence = &notifier.presence;
-        let relevance = match (self.occasion, index) {
-            (Occasion::Asking, Some(REQUESTS_NOTIFIED..)) => Relevance::Undecided,
-            (Occasion::Asking, index) => Relevance::current_if(index.is_some()),
-            (Occasion::Finished | Occasion::Failed, ..) => Relevance::current_if(
-                !session.is_some_and(|it| it.is_working() || it.is_riding_out_outage()),
-            ),
-            (Occasion::Parked, ..) => Relevance::current_if(
-                session.is_some_and(|it| matches!(it.phase(), Phase::Parked { .. })),
-            ),
-        };
+        let relevance = self.relevance(session, index);
         // In Claude's own interface, the person counts as present from their last use of it.
         let terminal_used = session.and_then(Session::terminal_used);
         let since = terminal_used.unwrap_or(self.at);
@@ -161,9 +176,34 @@ impl Item {
                 .reply_id
                 .as_ref()
                 .is_some_and(|id| presence.was_awaiting(self.key, id, self.at));
+        let is_settled_by_merge =
+            self.cause == ActivityKind::MergeFailed || self.occasion == Occasion::Finished;
         let is_seen = presence.is_watching(self.key, away_after)
             || (terminal_used.is_some() && now < overdue_at)
-            || is_awaited;
+            || is_awaited
+            || (is_settled_by_merge && presence.was_awaiting_merge(self.key, self.at));
         Candidate { occasion: self.occasion, noted: self.noted, relevance, is_seen, overdue_at }
+    }
+
+    fn relevance(&self, session: Option<&Session>, index: Option<usize>) -> Relevance {
+        let is_working = session.is_some_and(|it| it.is_working() || it.is_riding_out_outage());
+        match (self.occasion, index) {
+            _ if self.cause == ActivityKind::QueueHeld => {
+                Relevance::current_if(session.and_then(Session::queue_hold).is_some())
+            }
+            _ if self.cause == ActivityKind::MergeFailed => {
+                Relevance::current_if(!session.is_some_and(Session::is_merging))
+            }
+            (Occasion::Asking, Some(REQUESTS_NOTIFIED..)) => Relevance::Undecided,
+            (Occasion::Asking, index) => Relevance::current_if(index.is_some()),
+            (Occasion::Finished | Occasion::Failed, _) if is_working => Relevance::Outdated,
+            (Occasion::Finished, _) => {
+                Relevance::of_finished_turn(session.and_then(|it| it.row().merge).as_ref())
+            }
+            (Occasion::Failed, _) => Relevance::Current,
+            (Occasion::Parked, _) => Relevance::current_if(
+                session.is_some_and(|it| matches!(it.phase(), Phase::Parked { .. })),
+            ),
+        }
     }
 }

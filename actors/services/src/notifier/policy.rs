@@ -2,6 +2,7 @@
 
 use canopy_config::settings::{Notify, Occasion};
 use canopy_wire::Millis;
+use canopy_wire::changes::{MergeStage, MergeStatus};
 use canopy_wire::event::StopReason;
 
 /// How long a notification is delayed, so that a script can answer, the next prompt can start, or a
@@ -28,7 +29,7 @@ pub enum Relevance {
     Current,
     /// The session has moved on: the request was answered, or the next turn has begun.
     Outdated,
-    /// It is too early to say: the session is still loading, or earlier requests are still open.
+    /// It is too early to say: the session is still loading or merging, or earlier requests are still open.
     Undecided,
 }
 
@@ -63,6 +64,16 @@ impl Candidate {
 impl Relevance {
     pub fn current_if(holds: bool) -> Self {
         if holds { Self::Current } else { Self::Outdated }
+    }
+
+    /// The relevance of a session's last finished turn, given the merge that its row shows. The work
+    /// is not finished until the merge is, and a merge that fails has a notification of its own.
+    pub fn of_finished_turn(merge: Option<&MergeStatus>) -> Self {
+        match merge.map(|it| it.stage) {
+            Some(stage) if stage.is_under_way() => Self::Undecided,
+            Some(MergeStage::Failed) => Self::Outdated,
+            Some(_) | None => Self::Current,
+        }
     }
 }
 

@@ -7,12 +7,14 @@ use canopy_common::exit::ExitSignal;
 use canopy_sessions::accounts::Limits;
 use canopy_sessions::launch::Planner;
 use canopy_wire::ActivityKind;
+use canopy_wire::changes::{MergeStage, MergeStatus};
 use canopy_wire::event::StopReason;
 use canopy_wire::verbs::ReportPresence;
 use futures_util::future::ready;
 use uuid::Uuid;
 
 use super::*;
+use crate::schedules::AlertKind;
 use canopy_common::testing::{config, on_paused_clock, supervise};
 
 const KEY: Uuid = Uuid::from_u128(7);
@@ -31,6 +33,12 @@ impl Log {
             is_error: Some(stop_reason == StopReason::Error),
             ..ActivityEvent::default()
         };
+        self.0.send_modify(|events| events.push(event));
+    }
+
+    fn add(&self, event: ActivityKind, message: &str) {
+        let message = Some(message.into());
+        let event = ActivityEvent { event, key: Some(KEY), message, ..ActivityEvent::default() };
         self.0.send_modify(|events| events.push(event));
     }
 }
@@ -133,5 +141,55 @@ fn a_restart_repeats_no_notice_and_misses_none() {
         assert_eq!(notices.await, ["Finished: before"]);
         scene.log.end_turn(StopReason::EndTurn, "meanwhile");
         assert_eq!(scene.notices(async || {}).await, ["Finished: meanwhile"]);
+    });
+}
+
+#[test]
+fn a_failed_merge_replaces_its_last_turn_and_is_withheld_from_whoever_waits_for_it() {
+    with_scene(async |scene| {
+        let notices = scene.notices(async || {
+            scene.log.end_turn(StopReason::EndTurn, "I fixed it");
+            scene.log.add(ActivityKind::MergeFailed, "the check fails");
+        });
+        assert_eq!(notices.await, ["Merge failed: the check fails"]);
+
+        let _waiting = scene.notifier.presence.await_merge(KEY);
+        let notices = scene.notices(async || scene.log.add(ActivityKind::MergeFailed, "again"));
+        assert_eq!(notices.await, [""; 0]);
+    });
+}
+
+#[test]
+fn a_turn_is_not_finished_until_its_merge_has_landed() {
+    use policy::Relevance;
+    let relevance = |stage| {
+        let merge =
+            MergeStatus { stage, into: "main".into(), message: String::new(), pull_request: None };
+        Relevance::of_finished_turn(Some(&merge))
+    };
+    assert!(matches!(relevance(MergeStage::Checking), Relevance::Undecided));
+    assert!(matches!(relevance(MergeStage::Failed), Relevance::Outdated));
+    assert!(matches!(relevance(MergeStage::Landed), Relevance::Current));
+}
+
+#[test]
+fn a_hold_that_has_ended_makes_no_notice() {
+    with_scene(async |scene| {
+        let notices = scene.notices(async || scene.log.add(ActivityKind::QueueHeld, "held"));
+        assert_eq!(notices.await, [""; 0]);
+    });
+}
+
+#[test]
+fn a_schedules_alerts_make_a_notice_each() {
+    with_scene(async |scene| {
+        let notices = scene.notices(async || {
+            for kind in [AlertKind::RunNotOpened, AlertKind::Parked] {
+                let alert =
+                    ScheduleAlert { kind, schedule: "nightly".into(), reason: "no folder".into() };
+                scene.notifier.schedule_alerts.send(alert);
+            }
+        });
+        assert_eq!(notices.await, ["Schedule failed: no folder", "Schedule parked: no folder"]);
     });
 }

@@ -1,20 +1,23 @@
 //! The actor for one schedule. Each step is saved before it is taken, so each due time gets exactly
 //! one run, no matter when the daemon dies.
 
+use std::cell::Cell;
 use std::rc::Rc;
 use std::time::Duration;
 
 use canopy_common::metrics::series;
 use canopy_config::settings::Schedule;
 use canopy_shim::crash;
-use canopy_supervisor::Node;
+use canopy_supervisor::{Node, Verdict};
 use canopy_wire::money::to_dollars;
 use canopy_wire::verbs::OpenSession;
 use canopy_wire::{Millis, Refusal, millis_of};
 use tracing::{info, warn};
 use uuid::Uuid;
 
-use super::{Progress, Runs, ScheduledRun, Schedules, Stage, folder_of};
+use super::{
+    AlertKind, POLICY, Progress, Runs, ScheduleAlert, ScheduledRun, Schedules, Stage, folder_of,
+};
 
 /// The longest wait before the clock is read again. Timers stand still while the machine sleeps.
 const LONGEST_WAIT: Millis = 30_000;
@@ -25,6 +28,8 @@ pub(super) struct ScheduleActor {
     pub runs: Rc<dyn Runs>,
     pub name: String,
     pub schedule: Schedule,
+    /// How many runs have failed in a row since the schedule was started or revived.
+    pub failures: Cell<u32>,
 }
 
 impl ScheduleActor {
@@ -35,6 +40,7 @@ impl ScheduleActor {
             match self.step().await {
                 Ok(Some(Stage::Failed(why))) => {
                     warn!(schedule = self.name, why, "a scheduled run failed");
+                    self.count_failure(&why);
                     return series::SCHEDULED_RUNS.of("failed").counter().increment(1);
                 }
                 Ok(Some(Stage::Succeeded)) => {
@@ -48,6 +54,19 @@ impl ScheduleActor {
                 }
             }
         }
+    }
+
+    /// Counts a failed run as the supervisor does, and alerts if this failure parks the schedule.
+    fn count_failure(&self, reason: &str) {
+        match POLICY.judge(self.failures.take(), Duration::ZERO) {
+            Verdict::Restart { streak, .. } => self.failures.set(streak),
+            Verdict::Park => self.alert(AlertKind::Parked, reason),
+        }
+    }
+
+    fn alert(&self, kind: AlertKind, reason: &str) {
+        let alert = ScheduleAlert { kind, schedule: self.name.clone(), reason: reason.into() };
+        self.schedules.alerts.send(alert);
     }
 
     /// Takes the next step, and returns the stage that it brought a run to.
@@ -72,6 +91,10 @@ impl ScheduleActor {
             Some(_) | None => return self.begin_when_due(done_until).await.map(|()| None),
         };
         self.update(|it| it.last_run = Some(ScheduledRun { stage: stage.clone(), ..run })).await?;
+        // A run that fails after it has opened needs no alert, because its session is notified.
+        if let (Stage::Opening, Stage::Failed(why)) = (&run.stage, &stage) {
+            self.alert(AlertKind::RunNotOpened, why);
+        }
         Ok(Some(stage))
     }
 

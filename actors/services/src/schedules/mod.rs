@@ -47,6 +47,22 @@ pub trait Runs {
     fn ended(&self, key: Uuid) -> LocalBoxFuture<'_, Result<(), String>>;
 }
 
+/// A failure of a schedule that no session reports, and that a person should be notified of.
+#[derive(Clone, Debug, PartialEq)]
+pub struct ScheduleAlert {
+    pub kind: AlertKind,
+    /// The schedule's name.
+    pub schedule: String,
+    /// Why the schedule's last run failed.
+    pub reason: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum AlertKind {
+    RunNotOpened,
+    Parked,
+}
+
 /// How far a schedule has got. `schedules.json` has one for each.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -86,12 +102,13 @@ pub struct Schedules {
     progress: std::cell::OnceCell<watch::Receiver<BTreeMap<String, Progress>>>,
     /// The schedules that have succeeded. Their actors are replaced, so that earlier failures no longer count.
     succeeded: Mailbox<String>,
+    alerts: Rc<Mailbox<ScheduleAlert>>,
     /// Each actor holds this for reading while it opens a run.
     opening: Arc<RwLock<()>>,
 }
 
 impl Schedules {
-    pub fn new(config: Config, clock: Rc<Clock>) -> Self {
+    pub fn new(config: Config, clock: Rc<Clock>, alerts: Rc<Mailbox<ScheduleAlert>>) -> Self {
         telemetry::declare(KIND);
         Self {
             file: JsonFile::at(config.home.data().join("schedules.json")),
@@ -102,6 +119,7 @@ impl Schedules {
             opening: Arc::default(),
             config,
             clock,
+            alerts,
         }
     }
 
@@ -235,6 +253,7 @@ impl Schedules {
             runs: runs.clone(),
             name: name.into(),
             schedule: schedule.clone(),
+            failures: Default::default(),
         });
         let described = actor.clone();
         let spec = ChildSpec::routine(name, KIND, move || actor.clone().run());

@@ -73,8 +73,8 @@ impl Machine {
     async fn daemon(self: &Rc<Self>, work: impl AsyncFnOnce(&Schedules)) {
         let machine = self.clone();
         let clock = Rc::new(Clock::with_wall(move || machine.now()));
-        let schedules =
-            Rc::new(Schedules { time_zone: berlin, ..Schedules::new(self.config.clone(), clock) });
+        let schedules = Schedules::new(self.config.clone(), clock, Rc::default());
+        let schedules = Rc::new(Schedules { time_zone: berlin, ..schedules });
         let [branch, reconciler] = schedules.specs(self.clone());
         let root = Supervisor::new(Strategy::OneForOne).child(branch).child(reconciler);
         root.run("test", work(&schedules)).await.unwrap();
@@ -207,6 +207,10 @@ fn five_failures_in_a_row_park_a_schedule_and_a_success_forgives_earlier_ones() 
                 assert_eq!((row.parked, row.problem.is_some()), (parked, refuses));
             }
             assert_eq!(machine.runs_of("hourly").len(), 10);
+            let mut alerts = schedules.alerts.open().await;
+            let kinds = std::iter::from_fn(|| alerts.try_recv().ok()).map(|alert| alert.kind);
+            let expected = [vec![AlertKind::RunNotOpened; 9], vec![AlertKind::Parked]].concat();
+            assert_eq!(Vec::from_iter(kinds), expected);
             schedules.branch.revive("hourly");
             pass(MINUTE).await;
         };

@@ -16,7 +16,13 @@ use super::reply::{self, cut};
 use crate::events::history::View;
 
 /// Only lines that contain one of these markers are parsed, which skips nearly every line.
-const MARKERS: [&str; 3] = [r#""event":"turn_"#, r#""event":"request""#, r#""event":"agent""#];
+const MARKERS: [&str; 5] = [
+    r#""event":"turn_"#,
+    r#""event":"request""#,
+    r#""event":"agent""#,
+    r#""event":"queue_held""#,
+    r#""event":"merge_failed""#,
+];
 
 /// How far a session's events have been read, and the session's state at that point.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
@@ -91,6 +97,14 @@ impl ReadPosition {
             }
             Event::Request(request) if self.running || request.kind == RequestKind::Budget => {
                 return [Some(asked(request)), None];
+            }
+            Event::QueueHeld { hold } => {
+                let message = Some(hold.description().into());
+                return [Some(ActivityEvent { message, ..plain(Kind::QueueHeld) }), None];
+            }
+            Event::MergeFailed { message } => {
+                let message = Some(cut(message).0);
+                return [Some(ActivityEvent { message, ..plain(Kind::MergeFailed) }), None];
             }
             Event::Agent { state, reason } => {
                 let was_open = std::mem::replace(&mut self.open, *state != AgentState::Stopped);

@@ -16,7 +16,9 @@ use canopy_wire::environment::Environment;
 use canopy_wire::verbs::{AgentReport, Login};
 use tokio::process::Command;
 
+use super::inspect::inspect;
 use super::program::{agent, find_program};
+use super::terms::bypass_allowed;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -57,6 +59,18 @@ pub async fn check_agent(
         }
     }
     Ok(report)
+}
+
+/// Checks that the agent `name` would be allowed to bypass permissions in `cwd`. This function blocks.
+pub fn check_bypass(
+    settings: &Settings,
+    name: &str,
+    cwd: &Path,
+    env: Environment,
+) -> Result<(), Refusal> {
+    let agent = agent(settings, name)?;
+    let env = env.with(&agent.env);
+    bypass_allowed(settings, &env, &inspect(agent.protocol, cwd, &env, None))
 }
 
 /// The result of checking a built-in agent that npm installs.

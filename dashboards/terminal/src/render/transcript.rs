@@ -156,6 +156,8 @@ impl Transcript {
             | Event::Queued { .. }
             | Event::Edited { .. }
             | Event::Terminal { .. }
+            | Event::QueueHeld { .. }
+            | Event::MergeFailed { .. }
             | Event::Unknown => {}
         }
     }

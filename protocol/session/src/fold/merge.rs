@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use canopy_wire::Millis;
 use canopy_wire::changes::{MergeStage, MergeStatus};
-use canopy_wire::event::Severity;
+use canopy_wire::event::{Event, Severity};
 use canopy_wire::stamp::Stamp;
 use serde::{Deserialize, Serialize};
 
@@ -78,6 +78,9 @@ impl Session {
                 )
             {
                 step.notice(if has_failed { Severity::Warning } else { Severity::Info }, message);
+            }
+            if *stage == MergeStage::Failed {
+                step.events.push(Event::MergeFailed { message: message.clone() });
             }
             self.unread |= has_failed && !self.is_watched();
             let entry = match stage {

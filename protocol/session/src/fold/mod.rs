@@ -69,7 +69,7 @@ pub use views::{TITLE_CHARS, title_from};
 
 /// The version of the fold, which caches store. Raise it when the same journal would give a different state
 /// or different events, so that the caches are rebuilt.
-pub const FOLD_VERSION: u32 = 14;
+pub const FOLD_VERSION: u32 = 15;
 
 /// The state of a session, folded from its journal. It is cheap to clone, because large fields are shared.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

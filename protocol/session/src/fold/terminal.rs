@@ -173,6 +173,7 @@ impl Session {
             && let Some(hold) = hold
         {
             step.notice(Severity::Info, hold.description());
+            step.events.push(Event::QueueHeld { hold });
         }
     }
 }
