@@ -27,8 +27,7 @@ pub(crate) enum Command {
         text: String,
         steer: bool,
         images: Vec<PathBuf>,
-        /// The time until which the daemon holds the prompt, in Unix seconds.
-        at: Option<f64>,
+        at: Option<SendTime>,
     },
     Answer {
         request_id: String,
@@ -72,6 +71,27 @@ pub(crate) enum Command {
     },
     Rename(String),
     Stop,
+}
+
+/// The time until which the daemon holds a prompt.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct SendTime {
+    pub unix_seconds: f64,
+    /// The time as the person wrote it, such as `+90m`.
+    pub typed: String,
+}
+
+impl Command {
+    /// The text that returns to the prompt box if this command fails. A prompt keeps its slash
+    /// command, so that Enter sends it in the same way as before.
+    pub fn into_draft(self) -> Option<String> {
+        match self {
+            Self::Prompt { text, at: Some(at), .. } => Some(format!("/at {} {text}", at.typed)),
+            Self::Prompt { text, steer: true, .. } => Some(format!("/steer {text}")),
+            Self::Prompt { text, .. } | Self::Edit { text, .. } => Some(text),
+            _ => None,
+        }
+    }
 }
 
 pub(crate) type Outcome = Result<Reply, Error>;
@@ -195,7 +215,7 @@ pub(crate) async fn deliver(control: &mut Control, key: Uuid, command: Command) 
                     reply_id,
                     steer,
                     attachments,
-                    at,
+                    at: at.map(|at| at.unix_seconds),
                     env,
                     ..SendMessage::default()
                 })

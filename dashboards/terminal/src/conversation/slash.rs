@@ -8,7 +8,7 @@ use canopy_wire::choices::Change;
 use canopy_wire::verbs::UndoPart;
 
 use super::Exit;
-use super::command_queue::Command;
+use super::command_queue::{Command, SendTime};
 use crate::render::tasks;
 use crate::text::{Line, Tone};
 use crate::time;
@@ -100,12 +100,9 @@ pub(super) fn interpret(text: &str, images: Vec<PathBuf>, session: &Snapshot) ->
         ("/steer", "") => return show("/steer needs the text to add"),
         ("/steer", text) => Command::Prompt { text: text.into(), steer: true, images, at: None },
         ("/at", words) => match split_time(words) {
-            Ok((at, text)) => Command::Prompt {
-                text: text.into(),
-                steer: false,
-                images: Vec::new(),
-                at: Some(at),
-            },
+            Ok((at, text)) => {
+                Command::Prompt { text: text.into(), steer: false, images, at: Some(at) }
+            }
             Err(problem) => return show(&problem),
         },
         ("/tasks", "") if session.tasks.is_empty() => return show(tasks::NONE),
@@ -163,18 +160,26 @@ pub(super) fn interpret(text: &str, images: Vec<PathBuf>, session: &Snapshot) ->
     Intent::Send(vec![command])
 }
 
-/// Splits the arguments of `/at` into a time, in Unix seconds, and a prompt. The time is the
-/// longest run of leading words that parses as one, such as `tomorrow at 9 am`.
-fn split_time(words: &str) -> Result<(f64, &str), String> {
-    const MOST_WORDS_IN_A_TIME: usize = 4;
+/// Splits the arguments of `/at` into a time and a prompt. The time is the longest run of leading
+/// words that parses as one, such as `tomorrow at 9 am`.
+fn split_time(words: &str) -> Result<(SendTime, &str), String> {
+    const MOST_WORDS_IN_A_TIME: usize = 7;
     let gaps = words.match_indices(char::is_whitespace).take(MOST_WORDS_IN_A_TIME);
-    let mut outcome =
+    let mut outcome: Result<(SendTime, &str), String> =
         Err("/at needs a time and a prompt, as in `/at 02:00 run the slow tests`".into());
     for (number, (gap, _)) in gaps.enumerate() {
-        match time::parse_future(&words[..gap]) {
+        let (typed, prompt) = words.split_at(gap);
+        let ends_in_clock_word =
+            typed.split_whitespace().next_back().is_some_and(time::is_clock_word);
+        match time::parse_future(typed) {
             // A word that does not change the time, such as "on", belongs to the prompt.
-            Ok(at) if matches!(outcome, Ok((earlier, _)) if earlier == at) => {}
-            Ok(at) => outcome = Ok((at, words[gap..].trim_start())),
+            Ok(at)
+                if !ends_in_clock_word
+                    && matches!(&outcome, Ok((earlier, _)) if earlier.unix_seconds == at) => {}
+            Ok(at) => {
+                outcome =
+                    Ok((SendTime { unix_seconds: at, typed: typed.into() }, prompt.trim_start()))
+            }
             Err(problem) if number == 0 => outcome = Err(problem),
             Err(_) => {}
         }

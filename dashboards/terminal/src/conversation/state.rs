@@ -34,7 +34,8 @@ pub(crate) struct State {
     pub session_state: SessionState,
     pub editor: Editor,
     pub completion: Completion,
-    /// Each paste in the draft that names images, with those images.
+    /// Each paste that names images, with those images. The pastes of the last prompt are kept too,
+    /// since that prompt returns to the editor if it fails.
     pasted_images: Vec<(String, Vec<PathBuf>)>,
     /// Whether the last key was Ctrl-X, which begins the sequence Ctrl-X Ctrl-E.
     is_after_ctrl_x: bool,
@@ -296,17 +297,18 @@ impl State {
     pub fn on_failure(&mut self, command: Command, error: &Error) {
         self.transcript.note(Tone::Bad, &error.to_string());
         match command {
-            Command::Prompt { text, steer: false, .. } | Command::Edit { text, .. }
-                if self.editor.text().is_empty() =>
-            {
-                self.editor.set(text)
-            }
             Command::Cancel | Command::WithdrawOrCancel { .. } => self.cancelling = false,
             Command::Answer { request_id, .. } => {
                 self.session_state.on_answer_failed(&request_id, error);
                 self.reconcile_dialog();
             }
-            _ => {}
+            command => {
+                if let Some(draft) = command.into_draft()
+                    && self.editor.text().is_empty()
+                {
+                    self.editor.set(draft);
+                }
+            }
         }
     }
 
@@ -339,14 +341,15 @@ impl State {
         if let Key::Paste(paste) = &key
             && let images @ [_, ..] = &images::named_by(paste)[..]
         {
+            self.pasted_images.retain(|(earlier, _)| earlier != paste.trim());
             self.pasted_images.push((paste.trim().into(), images.into()));
         }
         let Some(text) = self.editor.press(key).filter(|text| !text.trim().is_empty()) else {
             return;
         };
         self.editor.remember(&text);
-        let pasted = self.pasted_images.drain(..).filter(|(paste, _)| text.contains(paste));
-        let images = pasted.flat_map(|(_, images)| images).collect();
+        self.pasted_images.retain(|(paste, _)| text.contains(paste));
+        let images = self.pasted_images.iter().flat_map(|(_, images)| images.clone()).collect();
         match slash::interpret(&text, images, &self.session_state.snapshot) {
             Intent::Run(line) => {
                 self.transcript.insert_apart(Line::block(

@@ -234,9 +234,8 @@ impl App {
                 }
             }
             (session_command, Err(error), _) => {
-                if let SessionCommand::Conversation(
-                    Command::Prompt { text, at: None, .. } | Command::Edit { text, .. },
-                ) = session_command
+                if let SessionCommand::Conversation(command) = session_command
+                    && let Some(text) = command.into_draft()
                 {
                     let draft = self.drafts.entry(id).or_default();
                     *draft = format!("{text}\n{draft}").trim_end().into();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use canopy_wire::acp::OptionKind;
 use canopy_wire::choices::Answer;
 use canopy_wire::event::Request;
 
@@ -48,8 +49,11 @@ impl Dialog {
         &self.request.request_id
     }
 
-    pub fn defaults_to_no(&self) -> bool {
-        self.request.default_to_no
+    /// Whether `y` allows the request. It does not if the request defaults to no, or can be allowed
+    /// only in Claude's own terminal.
+    pub fn has_allow_shortcut(&self) -> bool {
+        !self.request.default_to_no
+            && self.request.options.iter().any(|option| option.kind == OptionKind::AllowOnce)
     }
 
     pub fn details(&self) -> &[Line] {

@@ -64,10 +64,10 @@ impl Pane {
             (Some(dialog), _) if dialog.is_writing() => vec![("enter", "send"), ("esc", "back")],
             (Some(dialog), _) => match dialog.is_multi_select() {
                 None => vec![
-                    if dialog.defaults_to_no() {
-                        ("↑↓ enter", "choose")
-                    } else {
+                    if dialog.has_allow_shortcut() {
                         ("y", "allow")
+                    } else {
+                        ("↑↓ enter", "choose")
                     },
                     ("n", "deny"),
                     back,

@@ -37,6 +37,52 @@ fn no_key_answers_a_request_by_accident() {
 }
 
 #[test]
+fn a_request_that_can_only_be_denied_offers_no_way_to_allow_it() {
+    let mut request = json!(permission(json!({"command": "ls"})));
+    request["options"] = json!([{"optionId": "deny", "name": "Deny", "kind": "reject_once"}]);
+    request["toolCall"]["content"] =
+        json!([{"type": "content", "content": {"type": "text", "text": "Use the terminal."}}]);
+    let mut scene = Scene::talking(100, 20, json!({"turnRunning": true, "requests": [request]}));
+    scene.wait(5);
+    let screen = scene.screen();
+    assert!(screen.contains("Use the terminal.") && screen.contains("1. Deny (n)"), "{screen}");
+    assert!(!screen.to_lowercase().contains("allow"), "{screen}");
+    scene.type_in("ya");
+    assert_eq!(scene.commands(), []);
+    scene.type_in("n");
+    assert!(
+        matches!(&scene.commands()[..], [Command::Answer { answer, .. }] if answer.option_id == "deny")
+    );
+}
+
+#[test]
+fn a_prompt_for_later_that_fails_comes_back_with_its_time() {
+    let refusal = || Err(ErrorCode::HostUnreachable.because("it is away").into());
+    let mut scene = Scene::talking(100, 20, json!({}));
+    scene.type_in("/at +90m see ");
+    scene.press(Key::Paste("/shot.png".into()));
+    // The second Enter sends what the first failure has put back in the prompt box.
+    for _ in 0..2 {
+        scene.type_in("\n");
+        let Task::Session(_, SessionCommand::Conversation(Command::Prompt { images, at, .. })) =
+            scene.answer(refusal())
+        else {
+            panic!("no prompt was sent")
+        };
+        assert_eq!(images, [std::path::Path::new("/shot.png")]);
+        assert_eq!(at.unwrap().typed, "+90m");
+    }
+
+    scene.type_in("\n");
+    let machine_task = scene.machine_tasks().pop().unwrap();
+    scene.type_in("\x1bk");
+    scene.app.on_task_result(TaskResult { machine_task, outcome: refusal() });
+    assert!(!scene.screen().contains("/at +90m"));
+    scene.type_in("j");
+    assert!(scene.screen().contains("/at +90m see /shot.png"));
+}
+
+#[test]
 fn only_a_session_in_sight_is_attached() {
     let mut scene = Scene::new(100, 20, rows());
     assert_eq!(scene.attached(), Some(6));
