@@ -22,14 +22,21 @@ pub enum Incoming {
     Progress(Option<String>),
 }
 
+/// The queue of one session's commands, which a worker performs in the order given.
+struct Lane {
+    worker: mpsc::UnboundedSender<MachineTask>,
+    /// The number of tasks whose results have not come back yet.
+    outstanding: usize,
+}
+
 pub struct Dispatcher {
     endpoint: Endpoint,
     results: mpsc::Sender<Incoming>,
     inbox: mpsc::Receiver<Incoming>,
     follower: Option<(SessionId, Follower)>,
     presence: Presence,
-    /// One queue per session, so that its commands arrive in the order given.
-    lanes: HashMap<SessionId, mpsc::UnboundedSender<MachineTask>>,
+    /// A lane for each session that has commands outstanding.
+    lanes: HashMap<SessionId, Lane>,
     /// The number of tasks that change something and still await their result. Quitting waits for
     /// them.
     unconfirmed: usize,
@@ -68,14 +75,17 @@ impl Dispatcher {
     pub fn send(&mut self, machine_task: MachineTask, machines: &Machines) {
         while self.tasks.try_join_next().is_some() {}
         self.unconfirmed += usize::from(changes_something(&machine_task.task));
-        let lane = lane_of(&machine_task);
-        let sender = lane
-            .and_then(|lane| self.lanes.remove(&lane))
-            .unwrap_or_else(|| self.spawn_worker(&machine_task, machines));
+        let session = lane_of(&machine_task);
+        let mut lane =
+            session.and_then(|session| self.lanes.remove(&session)).unwrap_or_else(|| Lane {
+                worker: self.spawn_worker(&machine_task, machines),
+                outstanding: 0,
+            });
         // The send cannot fail, since the worker lives as long as its sender.
-        let _ = sender.send(machine_task);
-        if let Some(lane) = lane {
-            self.lanes.insert(lane, sender);
+        let _ = lane.worker.send(machine_task);
+        lane.outstanding += 1;
+        if let Some(session) = session {
+            self.lanes.insert(session, lane);
         }
     }
 
@@ -121,12 +131,22 @@ impl Dispatcher {
         };
         match &incoming {
             Incoming::SessionUpdate(Err(_)) => self.follower = None,
-            Incoming::TaskResult(it) if changes_something(&it.machine_task.task) => {
-                self.unconfirmed -= 1
-            }
+            Incoming::TaskResult(result) => self.on_finished(&result.machine_task),
             _ => {}
         }
         incoming
+    }
+
+    /// Counts a task as finished. A lane with nothing outstanding is dropped, which ends its worker
+    /// and closes its connection.
+    fn on_finished(&mut self, machine_task: &MachineTask) {
+        self.unconfirmed -= usize::from(changes_something(&machine_task.task));
+        let Some(session) = lane_of(machine_task) else { return };
+        let Some(lane) = self.lanes.get_mut(&session) else { return };
+        lane.outstanding -= 1;
+        if lane.outstanding == 0 {
+            self.lanes.remove(&session);
+        }
     }
 
     /// Waits for the results of the tasks that change something.
