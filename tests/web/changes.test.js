@@ -153,6 +153,9 @@ test("comments from a phone and from a keyboard are sent as one prompt", async (
   await expect(commentBox(phone)).toHaveValue("Spell it out");
   await expectAccessible(phone);
   await button(phone, "Save").tap();
+  // The saved comment takes the draft's place at once, so this count must not wait for it.
+  await commentBox(phone).waitFor({ state: "detached" });
+  expect(await phone.locator(".comment").count()).toBe(1);
 
   await logIn(page, world, key);
   await button(page, "Changes").click();

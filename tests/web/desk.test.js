@@ -206,13 +206,18 @@ test("the launcher browses, makes a folder, opens a worktree, and keeps a refuse
   await expect(page.locator("footer").getByRole("alert")).toContainText("/nowhere");
 
   await folder.fill(world.project);
-  await page.getByLabel("Mode", { exact: false }).and(page.locator("select")).selectOption("plan");
+  const modes = page.getByLabel("Mode", { exact: false }).and(page.locator("select"));
+  await modes.selectOption("plan");
+  const modeNames = await modes.locator("option").allTextContents();
   await page.getByText("Worktree, account and host").click();
   await page.getByLabel("Worktree branch").fill("fix/login");
   await button(page, "Start").click();
   await expect(replies(page)).toHaveText(["in the worktree"]);
   await expect(page.locator(".status-bar")).toContainText("fix/login");
-  await expect(page.getByRole("combobox", { name: "Mode", exact: true })).toHaveValue("plan");
+  const mode = page.getByRole("combobox", { name: "Mode", exact: true });
+  await expect(mode).toHaveValue("plan");
+  // The prompt box calls each mode by the name that it had in New session.
+  expect(modeNames).toEqual(expect.arrayContaining(await mode.locator("option").allTextContents()));
 
   await world.open("beside it", { agent: "fake" });
   await world.ask(

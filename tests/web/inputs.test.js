@@ -11,6 +11,7 @@ import {
   expectAccessible,
   logIn,
   openBusy,
+  PICTURE,
   QUESTION,
   queued,
   reconnect,
@@ -74,11 +75,11 @@ test("half an edit and half an answer outlast a switch and a reload", async ({ p
   await page.keyboard.type("is\n");
 
   // A note outlasts a lost link, and moves to the prompt box if someone else answers its request.
-  await page.getByLabel("Why not?").fill("not that");
+  await page.getByLabel("Add a note").fill("not that");
   world.proxy.cut();
   await expect(button(page, "Allow")).toBeDisabled();
   await page.keyboard.type(" file");
-  await expect(page.getByLabel("Why not?")).toHaveValue("not that file");
+  await expect(page.getByLabel("Add a note")).toHaveValue("not that file");
   await reconnect(page, world);
   const { requests } = await world.call("pending_requests");
   await world.canopy("allow", requests[0].requestId);
@@ -166,6 +167,21 @@ test("what was written for a session that has been removed waits in the inbox", 
   await button(page, "Start").click();
   await expect(replies(page)).toHaveText(["heard: sent offline"]);
   await expect(page).toHaveTitle("canopy");
+
+  // A draft that has only a picture moves to the inbox too, and nothing else is left behind.
+  const pictured = await world.open("pictured", { agent: "fake" });
+  await show(page, pictured);
+  const picker = page.locator(".pane", { hasText: "pictured" }).locator("[type=file]");
+  await picker.setInputFiles({ name: "dot.png", mimeType: "image/png", buffer: PICTURE });
+  await expect(page.getByAltText("Attachment 1")).toBeVisible();
+  const names = ["scroll", "form rename", "form fork"].map((kind) => `${kind} ${pictured}`);
+  await page.evaluate((all) => all.forEach((name) => localStorage.setItem(name, "{}")), names);
+  await world.call("remove_session", { key: pictured });
+  await button(page, "Inbox 1").click();
+  const rescued = page.getByRole("region", { name: "Not sent to pictured" });
+  await expect(rescued.locator("img")).toHaveCount(1);
+  const stored = await page.evaluate(() => Object.keys(localStorage));
+  expect(stored.filter((name) => names.includes(name))).toEqual([]);
 });
 
 test("two tabs keep their own panes and share a theme, and logging out asks first", async ({

@@ -41,7 +41,7 @@ test("files and folders show the part that tells them apart", async ({ page, wor
 
   await show(page, key);
   await button(page, "Changes").click();
-  const changes = page.getByRole("dialog", { name: "Changes in mine" });
+  const changes = page.getByRole("dialog", { name: "Changes in “mine”" });
   await expect(changes).toContainText("The file is now executable");
   const name = changes.locator(".fold-head").getByText("the-file.txt", { exact: true });
   await expect(name).toBeInViewport({ ratio: 1 });

@@ -63,7 +63,7 @@ test("search finds what the command line finds, and a removed session only by se
   await expect(page.locator(".pane")).toHaveCount(1);
   await expect(composer(page)).toBeFocused();
   await page.reload();
-  await expect(page.getByText("None yet.")).toBeVisible();
+  await expect(page.getByText("Stopped sessions appear here.")).toBeVisible();
   await search.fill("okapi");
   await expect(page.getByRole("list", { name: "Recent sessions" })).toContainText("An okapi.");
 });
@@ -184,9 +184,11 @@ test.describe("on a phone", () => {
     await expect(heading).toBeVisible();
     expect(await list.evaluate((it) => it.scrollTop)).toBe(scrolled);
 
-    // A notification opens the app at a session, with nothing of the app's before it.
+    // A notification opens the app at a session, with nothing of the app's before it. A link may
+    // have only the start of the key.
     await page.goto(`${world.url}/icon.svg`);
-    await page.goto(`${world.url}/#session=${keys[0]}`);
+    await page.goto(`${world.url}/#session=${keys[0].slice(0, 8)}`);
+    await page.waitForURL(`**/#session=${keys[0]}`);
     await expect(composer(page)).toBeVisible();
     await back();
     await expect(heading).toBeVisible();

@@ -106,7 +106,7 @@ test("a session moves into Claude's terminal on a click, and both views show its
   await expect(button(page, "Attach images")).toHaveCount(0);
 
   // The view follows a relaunch by itself, but leaves an interface that has ended alone.
-  await button(page, "Show it").click();
+  await button(page, "Runs in Claude's terminal").click();
   await expectInputBox(page, "");
   await page.keyboard.type("forgotten");
   await expectInputBox(page, "forgotten");
@@ -152,7 +152,11 @@ test("a prompt waits behind a draft until it is sent anyway, and behind a dialog
   await say(page, "one");
   await expect(page.getByText("may hold a draft")).toBeVisible();
   expect(await world.heard()).toEqual([]);
-  await button(page, "Send anyway").click();
+  await expect(button(page, "Send anyway")).toBeVisible();
+  await command(page, "Inbox");
+  await button(page.getByRole("dialog", { name: "Inbox" }), "Send anyway").click();
+  await expect.poll(() => world.heard()).toEqual(["one"]);
+  await page.keyboard.press("Escape");
   await expect(replies(page)).toHaveText(["heard: one"]);
   await button(page, TERMINAL).click();
   await expectInputBox(page, "my draft");

@@ -42,7 +42,9 @@ export async function inflateDigest(page, { sessions, projects }) {
       });
     }
     const problem = "its last run failed: the agent exited";
-    digest.schedules.push({ name: "backup", cron: "0 4 * * *", problem, parked: true });
+    // No session has this key, as when a run fails to open.
+    const lastKey = "00000000-0000-4000-8000-00000000dead";
+    digest.schedules.push({ name: "backup", cron: "0 4 * * *", lastKey, problem, parked: true });
     digest.days.forEach((day, place) => {
       if (place % 7 === 3) return;
       names.forEach((name, rank) => {

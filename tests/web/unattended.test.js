@@ -207,6 +207,10 @@ test.describe("in another time zone", () => {
     await expect.poll(() => queueOf(world, key)).toMatchObject([{ text: "one", at }]);
     await expect(listed(page, "later")).toContainText(/Next prompt .* at 9:00/);
     await expect(page.locator(".dock")).not.toContainText(/paused|Working/);
+    await command(page, "Remove");
+    const removal = page.getByRole("dialog", { name: "Remove this session?" });
+    await expect(removal).toContainText("It has prompts that have yet to run.");
+    await button(removal, "Cancel").click();
 
     await composer(page).fill("two");
     await button(page, "Send later").click();
@@ -325,6 +329,7 @@ test("the digest copes with nothing, and with 10,000 sessions in 40 projects", a
   await expect(page.getByRole("dialog")).toContainText("in 10,000 sessions");
   await expect(entries).toHaveCount(10);
   await expect(region(page, "Schedules")).toContainText(/backup is parked.*canopy revive backup/);
+  await expect(button(page, "Show its last run")).toHaveCount(0);
   await button(page, "Show 100 more sessions").click();
   await expect(entries).toHaveCount(110);
   const projects = region(page, "Cost by project").getByRole("rowheader");

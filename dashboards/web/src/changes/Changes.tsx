@@ -47,7 +47,7 @@ export function Changes({ replyId, path, onClose }: Props): ReactNode {
   useMarkLooked(key, scope.replyId ? undefined : diff?.mark);
   return (
     <Modal
-      title={title ? `Changes in ${title}` : "Changes"}
+      title={title ? `Changes in “${title}”` : "Changes"}
       shape="large"
       actions={<IconButton icon={RotateCw} label="Refresh" onClick={changes.reload} />}
       onClose={onClose}
@@ -127,12 +127,12 @@ function UnplacedComments({
 }
 
 function Footer({ comments, onSent }: { comments: ShownComment[]; onSent(): void }): ReactNode {
-  const key = useFollower().key;
+  const follower = useFollower();
   const sending = useTask();
   const count = comments.filter(({ text }) => text.trim()).length;
   const send = async (): Promise<void> => {
-    await sendReview(key, comments);
-    goToBookmark(key, undefined);
+    await sendReview(follower, comments);
+    goToBookmark(follower.key, undefined);
     onSent();
   };
   return (

@@ -48,7 +48,8 @@ export function CommentCard({ comment, onLeave }: Props): ReactNode {
 }
 
 function Editor({ comment, onLeave }: Props): ReactNode {
-  const key = useFollower().key;
+  const follower = useFollower();
+  const { key } = follower;
   const box = useRef<HTMLTextAreaElement>(null);
   const active = useActiveDraft();
   const saving = useTask();
@@ -58,7 +59,7 @@ function Editor({ comment, onLeave }: Props): ReactNode {
 
   const save = (): void => {
     onLeave?.();
-    saving.run(() => saveDraft(key, comment.id));
+    saving.run(() => saveDraft(follower, comment.id));
   };
   const discard = (): void => {
     onLeave?.();

@@ -2,7 +2,7 @@
 // a draft, which is one of the stored inputs until the daemon has taken it.
 
 import { useMemo } from "react";
-import { useFollower, useView } from "../conversation/follower";
+import { type Follower, useFollower, useView } from "../conversation/follower";
 import { control } from "../state/daemon";
 import {
   type InputName,
@@ -40,10 +40,12 @@ export function discardDraft(key: string, id: string): void {
 }
 
 /** Saves a draft. The daemon deletes a comment that has no text. */
-export async function saveDraft(key: string, id: string): Promise<void> {
+export async function saveDraft(follower: Follower, id: string): Promise<void> {
+  const { key } = follower;
   const comment = readJsonInput<Comment>(draftName(key, id));
   if (!comment) return;
   await control.call("save_comment", { key, comment });
+  follower.showSavedComment(comment);
   // Keep the draft if more was typed while the request was on its way.
   if (readJsonInput<Comment>(draftName(key, id))?.text === comment.text) discardDraft(key, id);
 }
@@ -53,7 +55,7 @@ export async function deleteComment(key: string, comment: Comment): Promise<void
 }
 
 /** Sends the comments to the agent as one prompt, including those that are still drafts. */
-export async function sendReview(key: string, comments: ShownComment[]): Promise<void> {
-  await Promise.all(comments.map(({ id }) => saveDraft(key, id)));
-  await control.call("send_review", { key });
+export async function sendReview(follower: Follower, comments: ShownComment[]): Promise<void> {
+  await Promise.all(comments.map(({ id }) => saveDraft(follower, id)));
+  await control.call("send_review", { key: follower.key });
 }

@@ -3,7 +3,7 @@ import { type KeyboardEvent, type ReactNode, useEffect, useId, useRef, useState 
 import { flushSync } from "react-dom";
 import { sourceOf } from "../content/Attachment";
 import { useFollower, useView } from "../conversation/follower";
-import { changeDraft, draftOf, loadPictures, useDraft } from "../state/drafts";
+import { changeDraft, draftOf, isEmptyDraft, loadPictures, useDraft } from "../state/drafts";
 import { useFocusRequests, useLayout } from "../state/layout";
 import { openDialog, useNavigation } from "../state/navigation";
 import { attempt, messageOf, toast } from "../state/toasts";
@@ -16,8 +16,9 @@ import { useDoubleEscape } from "./doubleEscape";
 import { useFileDrop } from "./fileDrop";
 import { Options } from "./Options";
 import { attachPictures } from "./pictures";
-import { isEmptyDraft, sendDraft } from "./sendDraft";
+import { sendDraft } from "./sendDraft";
 import { type Suggestion, useSuggestions } from "./suggestions";
+import { TerminalHint } from "./TerminalHint";
 
 /**
  * The prompt box. For a session that is `inTerminal` it offers no images and no options, since
@@ -194,7 +195,7 @@ export function Composer({ inTerminal }: { inTerminal: boolean }): ReactNode {
           label="Send later"
           onClick={() => openDialog({ kind: "send later", key })}
         />
-        {inTerminal ? <div className="options" /> : <Options />}
+        {inTerminal ? <TerminalHint /> : <Options />}
         {turnRunning && (
           <IconButton
             ref={guardClicks}

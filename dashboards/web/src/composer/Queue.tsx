@@ -16,16 +16,13 @@ import { counted, dayAndTime, sentence } from "../ui/format";
 import { focusAtEnd, GrowingTextarea } from "../ui/GrowingTextarea";
 import { isComposing, isSubmit } from "../ui/keys";
 import { IconButton, Problem } from "../ui/parts";
-import type { QueuedPrompt, QueueHold } from "../wire/types";
-
-const HOLD_REASONS: Record<QueueHold, string> = {
-  draft: "This prompt waits, since Claude's terminal may hold a draft. Sending keeps the draft.",
-  dialog: "This prompt waits until the dialog in Claude's terminal is closed.",
-};
+import type { QueuedPrompt } from "../wire/types";
+import { HeldPrompt } from "./HeldPrompt";
 
 export function Queue(): ReactNode {
   const key = useFollower().key;
   const queue = useView((view) => view.queue);
+  const hold = useView((view) => view.queueHeld);
   const paused = useView((view) => view.queuePaused) && queue.length > 0;
   const prompts = useOutbox((outbox) => outbox.prompts).filter(
     (pending) => pending.key === key && !queue.some(({ replyId }) => replyId === pending.replyId),
@@ -61,7 +58,7 @@ export function Queue(): ReactNode {
           </button>
         </div>
       )}
-      <Hold />
+      <HeldPrompt session={key} hold={hold} queue={queue} />
       <ol aria-label="Queue">
         {[...gone.map((replyId) => ({ replyId, text: "" })), ...queue].map((prompt) => {
           const { replyId } = prompt;
@@ -83,28 +80,6 @@ export function Queue(): ReactNode {
           <Unsent key={pending.replyId} pending={pending} />
         ))}
       </ol>
-    </div>
-  );
-}
-
-/** Says why the first prompt is not being typed into Claude's terminal. */
-function Hold(): ReactNode {
-  const key = useFollower().key;
-  const hold = useView((view) => view.queueHeld);
-  const replyId = useView((view) => view.queue.find(({ at }) => !at)?.replyId);
-  if (!hold || !replyId) return null;
-  return (
-    <div ref={guardClicks} className="banner" data-tone="warning">
-      <output>{HOLD_REASONS[hold]}</output>
-      {hold === "draft" && (
-        <button
-          type="button"
-          className="button small"
-          onClick={() => attempt(control.call("steer_message", { key, replyId }))}
-        >
-          Send anyway
-        </button>
-      )}
     </div>
   );
 }

@@ -2,12 +2,12 @@
 // closing it loses nothing.
 
 import type { ReactNode } from "react";
-import { changeDraft, useDraft } from "../state/drafts";
+import { changeDraft, isEmptyDraft, useDraft } from "../state/drafts";
 import { useInput, writeInput } from "../state/inputs";
 import { Field, Form } from "../ui/Form";
 import { counted, dayAndTime } from "../ui/format";
 import { fieldValue, parseLaterTime, QUICK_TIMES } from "./laterTimes";
-import { isEmptyDraft, sendDraft } from "./sendDraft";
+import { sendDraft } from "./sendDraft";
 
 interface Props {
   session: string;

@@ -1,13 +1,9 @@
 import { goToBookmark } from "../state/bookmark";
-import { changeDraft, type Draft, draftOf } from "../state/drafts";
+import { changeDraft, draftOf } from "../state/drafts";
 import { post } from "../state/outbox";
 import { attempt } from "../state/toasts";
 
 const LONGEST_TEXT = 2 ** 20;
-
-export function isEmptyDraft({ text, pictures }: Draft): boolean {
-  return !text.trim() && pictures.length === 0;
-}
 
 /** Moves a session's draft to the outbox. If this throws, the draft stays as it was. */
 export function sendDraft(key: string, how: { steer: boolean } | { at: number }): void {

@@ -10,7 +10,7 @@ import { Requests } from "../requests/Requests";
 import { SessionMenu } from "../shell/SessionMenu";
 import { useAgents } from "../state/agents";
 import { useDaemon, useOpenRow } from "../state/daemon";
-import { openDialog } from "../state/navigation";
+import { expandShortKey, openDialog } from "../state/navigation";
 import { usePlaceOf } from "../state/places";
 import { useRow } from "../state/query";
 import { offeredViews, usePaneView, viewsOf } from "../state/views";
@@ -51,6 +51,10 @@ function SessionContent({ sessionKey: key, place, before, after, header }: Props
   const knownTitle = useView((view) => view.title);
   const cwd = useView((view) => view.cwd);
   const row = useRow(key, { version: knownTitle }).data;
+  const fullKey = row?.key;
+  useEffect(() => {
+    if (fullKey !== key && fullKey?.startsWith(key)) expandShortKey(key, fullKey);
+  }, [key, fullKey]);
   const placeOf = usePlaceOf();
   const refusal = useView((view) => view.refusal);
   const title = row?.title ?? knownTitle;

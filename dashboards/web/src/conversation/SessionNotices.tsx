@@ -1,8 +1,6 @@
 import type { ReactNode } from "react";
 import { MergeNotices } from "../changes/MergeNotices";
 import { control } from "../state/daemon";
-import { showSession, useNavigation } from "../state/navigation";
-import { hasTerminals, showView } from "../state/views";
 import { cancelTurn } from "../state/withdrawals";
 import { Banner, type BannerProps } from "../ui/Banner";
 import { clockTime } from "../ui/format";
@@ -56,18 +54,7 @@ function noticeOf(row: Row): Notice | undefined {
     const text = "The agent has been silent for a long time.";
     return { tone: "warning", text, action: ["Restart", restart] };
   }
-  if (row.inTerminal) {
-    const text = "This session runs in Claude's terminal. Prompts are typed into it.";
-    if (!key || !hasTerminals(row)) return { tone: "quiet", text };
-    return { tone: "quiet", text, action: ["Show it", () => showTerminal(key)] };
-  }
   return undefined;
-}
-
-function showTerminal(key: string): void {
-  showView(key, "terminal");
-  // The inbox shows this notice too. From there, the session's pane must be opened first.
-  if (useNavigation.getState().screen === "inbox") showSession(key, true);
 }
 
 /** The banners that say what is wrong or unusual about a session, each with at most one action. */

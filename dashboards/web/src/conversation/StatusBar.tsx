@@ -63,7 +63,7 @@ export function StatusBar({ row }: { row?: Row }): ReactNode {
       {status && status.contextLevel !== "unknown" && (
         <span title={tokens}>
           <Meter percent={status.contextPct} level={status.contextLevel} />
-          {status.contextPct}%<span className="unseen"> of the context</span>
+          {status.contextPct}%<span className="context-label"> context</span>
         </span>
       )}
       {row && <FullCost row={row} />}

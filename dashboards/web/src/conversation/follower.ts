@@ -6,9 +6,9 @@ import { loadBookmark } from "../state/bookmark";
 import { whileVisible } from "../state/visibility";
 import { trackWaitingPrompts } from "../state/withdrawals";
 import { Link } from "../wire/link";
-import type { Event, FromClient, FromDaemon, StatusLine } from "../wire/types";
+import type { Comment, Event, FromClient, FromDaemon, StatusLine } from "../wire/types";
 import { drawBetweenKeys } from "./redraws";
-import { type SessionState, UNKNOWN, withEvent, withSnapshot } from "./sessionState";
+import { type SessionState, UNKNOWN, withComment, withEvent, withSnapshot } from "./sessionState";
 import { type Item, Transcript } from "./transcript";
 
 const PAGE_TURNS = 20;
@@ -90,6 +90,12 @@ export class Follower {
       this.view.setState({ older: "maybe" });
       throw error;
     }
+  }
+
+  /** Shows a comment that the daemon has just saved. The state that has it arrives a little later. */
+  showSavedComment(comment: Comment): void {
+    this.#sessionState = withComment(this.#sessionState, comment);
+    this.view.setState({ comments: this.#sessionState.comments });
   }
 
   get #live(): boolean {

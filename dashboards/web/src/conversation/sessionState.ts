@@ -1,6 +1,6 @@
 // A session's current state: the snapshot that the daemon last sent, and the agent's to-do list.
 
-import type { Event, PlanEntry, Snapshot } from "../wire/types";
+import type { Comment, Event, PlanEntry, Snapshot } from "../wire/types";
 
 export interface SessionState extends Snapshot {
   plan: PlanEntry[];
@@ -27,6 +27,14 @@ export const UNKNOWN: SessionState = {
 export function withSnapshot(now: SessionState, snapshot: Snapshot): SessionState {
   // A snapshot omits the fields that have no value, which would leave their old values in the store.
   return { ...now, reason: undefined, queueHeld: undefined, waitsFor: undefined, ...snapshot };
+}
+
+/** Adds or replaces a comment, or deletes one that has no text, as the daemon does. */
+export function withComment(now: SessionState, comment: Comment): SessionState {
+  const byId = new Map(now.comments.map((it) => [it.id, it]));
+  if (comment.text.trim()) byId.set(comment.id, comment);
+  else byId.delete(comment.id);
+  return { ...now, comments: [...byId.values()] };
 }
 
 /**

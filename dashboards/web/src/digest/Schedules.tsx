@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import { showLatest } from "../state/navigation";
+import { useRow } from "../state/query";
 import { dayAndTime, sentence } from "../ui/format";
 import type { ScheduleRow } from "../wire/types";
 
@@ -25,11 +26,7 @@ export function Schedules({ schedules, now }: Props): ReactNode {
               </p>
               <p className="digest-facts">
                 <code>{cron}</code>
-                {lastKey && (
-                  <button type="button" className="link" onClick={() => showLatest(lastKey)}>
-                    Show its last run
-                  </button>
-                )}
+                {lastKey && <LastRun session={lastKey} />}
               </p>
               {problem && (
                 <p className="digest-detail plain" data-tone="error">
@@ -41,6 +38,17 @@ export function Schedules({ schedules, now }: Props): ReactNode {
         })}
       </ul>
     </section>
+  );
+}
+
+/** Links to a run's session, if there is one. The run may have failed to open, or been removed. */
+function LastRun({ session: key }: { session: string }): ReactNode {
+  const row = useRow(key).data;
+  if (row?.key !== key) return null;
+  return (
+    <button type="button" className="link" onClick={() => showLatest(key)}>
+      Show its last run
+    </button>
   );
 }
 

@@ -5,10 +5,12 @@ import { type KeyboardEvent, type ReactNode, useEffect, useRef, useState } from 
 import { Exact } from "../content/Code";
 import { ToolInput, ToolOutput } from "../content/ToolOutput";
 import { type Answer, answerName, answersOf, sendAnswer } from "../state/answers";
+import { useOpenRow } from "../state/daemon";
 import { useFields } from "../state/inputs";
 import { focusPane } from "../state/layout";
-import { clearTarget, useNavigation } from "../state/navigation";
+import { clearTarget, showTerminal, useNavigation } from "../state/navigation";
 import { useTask } from "../state/task";
+import { hasTerminals } from "../state/views";
 import { guardClicks } from "../ui/clickGuard";
 import { GrowingTextarea } from "../ui/GrowingTextarea";
 import { isSubmit } from "../ui/keys";
@@ -18,10 +20,10 @@ import type { OptionKind, Request, RequestOption } from "../wire/types";
 import { Questions } from "./Questions";
 
 const HEADS = {
-  permission: { Icon: ShieldQuestion, title: "Permission", reason: "Why not? (optional)" },
-  question: { Icon: MessageCircleQuestion, title: "Question", reason: undefined },
-  plan: { Icon: ListChecks, title: "Plan", reason: "What should change? (optional)" },
-  budget: { Icon: Wallet, title: "Budget reached", reason: undefined },
+  permission: { Icon: ShieldQuestion, title: "Permission", noteLabel: "Add a note (optional)" },
+  question: { Icon: MessageCircleQuestion, title: "Question", noteLabel: undefined },
+  plan: { Icon: ListChecks, title: "Plan", noteLabel: "What should change? (optional)" },
+  budget: { Icon: Wallet, title: "Budget reached", noteLabel: undefined },
 };
 
 interface Props {
@@ -33,12 +35,16 @@ interface Props {
 
 export function RequestCard({ session, request, live }: Props): ReactNode {
   const { requestId, kind, toolCall, choices = [] } = request;
-  const { Icon, title, reason } = HEADS[kind];
+  const { Icon, title, noteLabel } = HEADS[kind];
   const [{ replies, note = "" }, change] = useFields<Answer>(answerName(session, requestId));
   const [body, setBody] = useState<HTMLElement | null>(null);
   const card = useRef<HTMLFieldSetElement>(null);
   const isLinked = useNavigation((navigation) => navigation.target?.requestId === requestId);
   const task = useTask();
+  const row = useOpenRow(session);
+  // Some dialogs of Claude's own interface can be denied from here, but allowed only there.
+  const canAllow = request.options.some((option) => option.kind.startsWith("allow"));
+  const offersTerminal = !canAllow && row?.inTerminal && hasTerminals(row);
 
   useEffect(() => {
     if (!isLinked || !live) return;
@@ -127,11 +133,16 @@ export function RequestCard({ session, request, live }: Props): ReactNode {
       {useOverflow(body) && <p className="overflow">There is more below: scroll to read it all.</p>}
       <Problem>{task.problem}</Problem>
       <div ref={guardClicks} className="request-options">
+        {offersTerminal && (
+          <button type="button" className="button" onClick={() => showTerminal(session)}>
+            Show Claude's terminal
+          </button>
+        )}
         {options.filter((option) => !isLasting(option)).map(buttonFor)}
-        {reason && (
+        {noteLabel && (
           <GrowingTextarea
-            aria-label={reason}
-            placeholder={reason}
+            aria-label={noteLabel}
+            placeholder={noteLabel}
             value={note}
             onChange={({ target }) =>
               change({ note: target.value, noteId: undefined, isSent: false })

@@ -2,12 +2,14 @@
 
 import { ArrowUpRight, CircleCheck } from "lucide-react";
 import type { ReactNode } from "react";
+import { HeldPrompt } from "../composer/HeldPrompt";
 import { SessionNotices } from "../conversation/SessionNotices";
 import { RequestCard } from "../requests/RequestCard";
-import { needsYou, sessionsNeedingYou, useDaemon } from "../state/daemon";
+import { needsYou, type OpenRow, sessionsNeedingYou, useDaemon } from "../state/daemon";
 import { showLatest } from "../state/navigation";
 import { useOutbox } from "../state/outbox";
 import { usePlaceOf } from "../state/places";
+import { useQuery } from "../state/query";
 import { BriefCost } from "../ui/Cost";
 import { Dot, stateOf } from "../ui/Dot";
 import { sentence } from "../ui/format";
@@ -44,8 +46,7 @@ export function Inbox(): ReactNode {
         <BriefCost row={row} />
         <ArrowUpRight />
       </button>
-      {/* The reason says why an idle session needs its user, such as a prompt that is held. */}
-      {row.state === "idle" && row.reason && <p className="aside">{sentence(row.reason)}.</p>}
+      {row.state === "idle" && row.reason && <IdleReason row={row} reason={row.reason} />}
       <SessionNotices row={row} />
       {requests
         .filter((request) => request.key === row.key)
@@ -63,4 +64,14 @@ export function Inbox(): ReactNode {
     ...sessions,
     ...unsent.map((it) => <UnsentPrompt key={`unsent ${it.replyId}`} pending={it} />),
   ];
+}
+
+/** Says why an idle session needs its user. A held prompt can be sent from here. */
+function IdleReason({ row, reason }: { row: OpenRow; reason: string }): ReactNode {
+  const { key, inTerminal, lastActiveMs } = row;
+  // The row does not say which prompt is held, so ask again whenever that may have changed.
+  const version = `${reason} ${lastActiveMs}`;
+  const status = useQuery("session_status", inTerminal ? { key } : null, { version }).data;
+  if (!status?.queueHeld) return <p className="aside">{sentence(reason)}.</p>;
+  return <HeldPrompt session={key} hold={status.queueHeld} queue={status.queue} />;
 }

@@ -12,7 +12,7 @@ import { post } from "../state/outbox";
 import { useQuery, useRow } from "../state/query";
 import { attempt } from "../state/toasts";
 import { Field, Form } from "../ui/Form";
-import { words } from "../ui/format";
+import { modeName, words } from "../ui/format";
 import { isSubmit } from "../ui/keys";
 import { parseBudget } from "../ui/money";
 import { newId } from "../wire/id";
@@ -95,7 +95,8 @@ export function Launcher({ onClose }: { onClose(): void }): ReactNode {
   const models = new Set([...(agent?.id === "claude" ? CLAUDE_MODELS : []), ...used]);
   const asked = folder && !host ? { path: folder, agent: agent?.id, machine } : null;
   const trust = useQuery("folder_trust", asked, { delayMs: 200 }).data;
-  const named = (ids: string[] = []): Named[] => ids.map((id) => ({ id, name: words(id) }));
+  const named = (ids: string[] = [], nameOf = words): Named[] =>
+    ids.map((id) => ({ id, name: nameOf(id) }));
 
   const submit = async (
     { initialPrompt, budgetUsd: budget, ...fields }: Partial<Record<FieldName, string>>,
@@ -187,7 +188,11 @@ export function Launcher({ onClose }: { onClose(): void }): ReactNode {
         </Field>
         <TextField label="Model" field={bind("model")} none="Default" known={[...models]} />
         <SelectField label="Effort" field={bind("effort")} options={named(agent?.efforts)} />
-        <SelectField label="Mode" field={bind("permissionMode")} options={named(agent?.modes)} />
+        <SelectField
+          label="Mode"
+          field={bind("permissionMode")}
+          options={named(agent?.modes, modeName)}
+        />
       </div>
       <details className="further" open={startsUnfolded}>
         <summary>

@@ -42,14 +42,14 @@ export function UnsentPrompt({ pending }: { pending: PendingPrompt }): ReactNode
       <Problem>{refused}</Problem>
       <div ref={guardClicks} className="request-options">
         {refused === SESSION_REMOVED ? (
-          action("Use in a new session", moveToLauncher)
+          text && action("Use in a new session", moveToLauncher)
         ) : (
           <>
             {action("Send", () => retry(pending))}
             {action("Edit", edit)}
           </>
         )}
-        {action("Copy", () => copy(text))}
+        {text && action("Copy", () => copy(text))}
         {action("Discard", () => discard(pending))}
       </div>
     </section>

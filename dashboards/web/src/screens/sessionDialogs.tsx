@@ -13,6 +13,7 @@ import { Checkbox, Field, Form, VERBATIM } from "../ui/Form";
 import { Loaded } from "../ui/parts";
 import { newId } from "../wire/id";
 import { isRefusal, type Params } from "../wire/link";
+import type { Row } from "../wire/types";
 
 interface Props {
   session: string;
@@ -88,11 +89,22 @@ export function Remove({ session: key, onClose }: Props): ReactNode {
         {row?.worktreeBranch && " Its worktree is removed too."} Work that is uncommitted or
         unmerged stays where it is.
       </p>
-      {isBusy && (
-        <p>It has not finished. Its turn is cut off, and its waiting prompts are deleted.</p>
-      )}
+      {isBusy && <p>{describeLoss(row)}</p>}
     </Form>
   );
+}
+
+/** Says what is lost by removing a session that has not finished. */
+function describeLoss(row: Row | undefined): string {
+  if (row?.state === "working" || row?.state === "asking") {
+    return "It has not finished. Its turn is cut off, and its waiting prompts are deleted.";
+  }
+  if (row?.state === "background") {
+    return "It has not finished. Its background tasks are stopped, and its waiting prompts are deleted.";
+  }
+  if (row?.waiting || row?.nextPromptAt)
+    return "It has prompts that have yet to run. They are deleted.";
+  return "It has not finished. Any work in progress is stopped, and its waiting prompts are deleted.";
 }
 
 export function SwitchAccount({ session: key, onClose }: Props): ReactNode {

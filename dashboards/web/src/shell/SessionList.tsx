@@ -120,7 +120,9 @@ export function SessionList(): ReactNode {
                 />
               )}
             </div>
-            <Loaded query={listing}>{() => list("Recent sessions", earlier, "None yet.")}</Loaded>
+            <Loaded query={listing}>
+              {() => list("Recent sessions", earlier, "Stopped sessions appear here.")}
+            </Loaded>
             {listing.data?.sessions.length === limit && (
               <button type="button" className="more" onClick={() => setLimit(limit * 3)}>
                 Show more

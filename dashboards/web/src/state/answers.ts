@@ -52,7 +52,7 @@ export async function sendAnswer(
   writeJsonInput(name, { ...answer, noteId, isSent: true });
   try {
     // An approval cannot carry a message, so the note steers the turn. It goes first, so that the
-    // agent reads it before it acts.
+    // agent reads it before it acts. Claude's own interface runs it as the next turn instead.
     if (allows && note) {
       await control.callWithRetry("send_message", {
         key,

@@ -29,6 +29,10 @@ export function draftOf(key: string): Draft {
   return { text, pictures: usePictures.getState()[key] ?? NO_PICTURES };
 }
 
+export function isEmptyDraft({ text, pictures }: Draft): boolean {
+  return !text.trim() && pictures.length === 0;
+}
+
 export function changeDraft(key: string, { text, pictures }: Partial<Draft>): void {
   const name = `draft ${key}` as const;
   if (text !== undefined) writeInput(name, text || undefined);

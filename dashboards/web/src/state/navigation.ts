@@ -4,7 +4,8 @@ import { create } from "zustand";
 import { goToBookmark } from "./bookmark";
 import type { Row } from "../wire/types";
 import { setAddress, watchHistory } from "./history";
-import { openPane } from "./layout";
+import { closePane, openPane } from "./layout";
+import { showView } from "./views";
 
 export type Screen = "inbox" | "digest" | "operations" | "settings";
 const SCREENS: Screen[] = ["inbox", "digest", "operations", "settings"];
@@ -58,6 +59,12 @@ export function showSession(key: string, beside = false): void {
   openPane(key, beside);
 }
 
+/** Shows Claude's terminal for a session. From the inbox, this opens the session's pane too. */
+export function showTerminal(key: string): void {
+  showView(key, "terminal");
+  if (useNavigation.getState().screen === "inbox") showSession(key, true);
+}
+
 export function leaveSession(): void {
   useNavigation.setState({ session: undefined });
 }
@@ -67,6 +74,13 @@ export function showLatest(key: string, requestId?: string): void {
   useNavigation.setState({ dialogs: [], target: requestId ? { key, requestId } : undefined });
   goToBookmark(key, undefined);
   showSession(key, true);
+}
+
+/** Replaces a session that a link named by the start of its key, as `canopy ls` prints it. */
+export function expandShortKey(shortKey: string, key: string): void {
+  const { target } = useNavigation.getState();
+  closePane(shortKey);
+  showLatest(key, target?.key === shortKey ? target.requestId : undefined);
 }
 
 export function clearTarget(): void {

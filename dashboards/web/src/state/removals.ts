@@ -4,13 +4,16 @@ import { create } from "zustand";
 import { persist } from "zustand/middleware";
 import type { Comment, Row } from "../wire/types";
 import { returnUnusedAnswers } from "./answers";
+import { saveBookmark } from "./bookmark";
 import { useDaemon } from "./daemon";
-import { changeDraft, draftOf, loadPictures, returnToDraft } from "./drafts";
+import { changeDraft, draftOf, isEmptyDraft, loadPictures, returnToDraft } from "./drafts";
 import { inputNames, readInput, readJsonInput, writeInput } from "./inputs";
 import { post, SESSION_REMOVED } from "./outbox";
 import { attempt } from "./toasts";
 
 const MOST_REMEMBERED = 1000;
+/** The dialogs that store their fields for each session. */
+const SESSION_FORMS = ["merge", "later", "rename", "fork"];
 
 /**
  * The conversations of removed sessions. Claude keeps their transcripts, which the daemon then lists
@@ -39,9 +42,15 @@ export function watchRemovals(): void {
     for (const key of now.removed.filter((it) => !before.removed.includes(it))) {
       const row = lastSeen.get(key);
       if (row) hideConversation(row);
+      forgetFormsAndBookmark(key);
       attempt(rescueInputs(key, row?.title));
     }
   });
+}
+
+function forgetFormsAndBookmark(key: string): void {
+  for (const form of SESSION_FORMS) writeInput(`form ${form} ${key}`, undefined);
+  saveBookmark(key, undefined);
 }
 
 /** Moves what was being typed for a session to the inbox, since the session can no longer show it. */
@@ -56,12 +65,9 @@ async function rescueInputs(key: string, title?: string): Promise<void> {
     if (comment?.text) returnToDraft(key, `${comment.path}:${comment.line}\n${comment.text}`);
     writeInput(name, undefined);
   }
-  writeInput(`form merge ${key}`, undefined);
-  writeInput(`form later ${key}`, undefined);
-  if (!draftOf(key).text.trim()) return;
   await loadPictures(key).catch(() => {});
   const draft = draftOf(key);
-  if (!draft.text) return;
+  if (isEmptyDraft(draft)) return writeInput(`draft ${key}`, undefined);
   // Derive the id from the draft, so that several tabs that do this add only one prompt.
   const replyId = `${key} ${draft.text.length}`;
   const posting = post(key, draft, { title, refused: SESSION_REMOVED, replyId });

@@ -70,6 +70,16 @@ export function words(name: string): string {
   return capitalised(spaced.toLowerCase());
 }
 
+/** The modes whose names are not just their ids in words. A running session uses the same names. */
+const MODE_NAMES: Record<string, string> = {
+  default: "Ask first",
+  dontAsk: "Deny instead of asking",
+};
+
+export function modeName(mode: string): string {
+  return MODE_NAMES[mode] ?? words(mode);
+}
+
 /** The shortest end of `path` that none of the other paths has, such as `shop/api`. */
 export function distinctName(path: string, paths: string[]): string {
   const parts = path.split("/").filter(Boolean);
