@@ -60,7 +60,7 @@ pub fn mismatch(daemon: &Welcome) -> Option<Diagnosis> {
         ),
         Ordering::Equal | Ordering::Greater => Diagnosis::new(
             format!("the daemon ({theirs}) is older than this client ({ours})"),
-            "`canopy daemon restart` replaces it, and agents work on",
+            "`canopy daemon upgrade --now` replaces it without ending any turn",
         ),
     })
 }

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use canopy_wire::revision::{REVISION, Recipient};
 use canopy_wire::verbs::{Verb, is_repeatable};
 use canopy_wire::{Call, ErrorCode, FromClient, FromDaemon, Response, Welcome, json};
 use serde_json::Value;
@@ -93,6 +94,10 @@ impl Control {
             // This request gets only one try, so use a new connection: an idle one may have died.
             self.link = None;
         }
+        if self.recipient().check(verb, &params).is_err() {
+            // The daemon that answered last is too old, but it may have been upgraded since.
+            self.link = None;
+        }
         let call =
             FromClient::Request(Call { id: self.requests.to_string(), verb: verb.into(), params });
         // `grace` is how long to wait for a daemon to appear before starting one. `None` waits forever.
@@ -138,6 +143,10 @@ impl Control {
         mut link: Link,
         call: &FromClient,
     ) -> Result<Box<RawValue>, LinkError> {
+        if let FromClient::Request(Call { verb, params, .. }) = call {
+            let checked = self.recipient().check(verb, params);
+            checked.map_err(|refusal| LinkError::Failed(refusal.into()))?;
+        }
         link.send(call).await?;
         let outcome = loop {
             let line = link.receive_line().await?;
@@ -152,7 +161,13 @@ impl Control {
         };
         (self.on_progress)(None);
         self.link = Some(link);
-        outcome.map_err(|refusal| LinkError::Failed(refusal.into()))
+        outcome.map_err(|refusal| LinkError::Failed(self.recipient().explain(refusal).into()))
+    }
+
+    /// The daemon that answered last. If it forwards a request, it checks the other machine's revision itself.
+    fn recipient(&self) -> Recipient<'static> {
+        let revision = self.welcome.as_ref().map_or(REVISION, |welcome| welcome.revision);
+        Recipient { revision, machine: None }
     }
 
     async fn connected(&mut self, grace: Option<Duration>) -> Result<Link, LinkError> {
@@ -215,5 +230,13 @@ mod tests {
         let (plain, restart) = (Cancel::default(), RestartSession::default());
         assert!(matches!(lose_an_answer(&plain).await, (Err(Error::Unanswered { .. }), 1)));
         assert!(matches!(lose_an_answer(&restart).await, (Err(Error::Unanswered { .. }), 1)));
+    }
+
+    #[tokio::test]
+    async fn a_daemon_that_reports_no_revision_is_not_sent_a_param_that_it_would_ignore() {
+        let (outcome, requests) =
+            lose_an_answer(&Cancel { keep_queue: true, ..Cancel::default() }).await;
+        assert!(outcome.unwrap_err().to_string().contains("`canopy daemon upgrade --now`"));
+        assert_eq!(requests, 0);
     }
 }

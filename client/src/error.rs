@@ -62,7 +62,7 @@ impl Error {
             },
             Self::Garbled(cause) => Diagnosis::new(
                 format!("this version of canopy cannot read the daemon's answer ({cause})"),
-                "`canopy daemon restart` starts a matching one",
+                "if the daemon is older, `canopy daemon upgrade --now` replaces it without ending any turn",
             ),
             Self::Unanswered { verb } => Diagnosis::new(
                 "the daemon went away before it answered, so that may or may not have been done",

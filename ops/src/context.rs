@@ -7,7 +7,7 @@ use canopy_client::{Control, Endpoint, Start};
 use canopy_config::home::Home;
 use canopy_config::settings::Settings;
 use canopy_wire::ErrorCode;
-use canopy_wire::verbs::Verb;
+use canopy_wire::verbs::{ListSchedules, Verb};
 
 /// Returns a connection that is made on first use, and that starts a daemon if there is none.
 pub fn control(home: &Home, start: Start) -> Result<Control> {
@@ -22,6 +22,18 @@ pub fn control(home: &Home, start: Start) -> Result<Control> {
 pub fn route_to(machine: Option<&str>, control: &mut Control) {
     if machine.is_some() {
         *control = control.on(machine);
+    }
+}
+
+/// Fails if the daemon that would run `control`'s requests has revision 0 of the protocol. A command calls this first
+/// if such a daemon would carry out its first requests, and only then refuse one.
+pub async fn require_revision_1(control: &mut Control) -> Result<()> {
+    // This verb came with revision 1, and changes nothing. Unlike `hello`, it also reaches another machine.
+    match control.call(&ListSchedules {}).await {
+        Err(error) if error.code() == Some(ErrorCode::UnknownVerb) => Err(error.into()),
+        // Any other refusal is about the schedules, and need not stop the command.
+        Err(error) if error.code().is_some() => Ok(()),
+        answer => Ok(answer.map(drop)?),
     }
 }
 

@@ -1,11 +1,13 @@
 //! Finding a session by what someone calls it, and listing sessions, the most recently active first.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
 use canopy_client::{Control, Error};
-use canopy_wire::verbs::{AddConfigDir, FindSession, ListSessions, Sessions};
-use canopy_wire::{ErrorCode, Row};
+use canopy_terminal::text::short_key;
+use canopy_wire::verbs::{AddConfigDir, FindSession, ListSchedules, ListSessions, Sessions};
+use canopy_wire::{ErrorCode, Refusal, Row};
 use uuid::Uuid;
 
 use crate::exit::usage;
@@ -43,12 +45,23 @@ pub async fn find_any(control: &mut Control, session: &str) -> Result<Row> {
     let mut rows = sessions(control, true, None).await.unwrap_or_default();
     rows.retain(|row| row.worktree_branch.as_deref() == Some(session));
     match &rows[..] {
-        [] => Err(error.into()),
+        [] => Err(refusal_for_schedule(control, session).await.map_or(error, Error::from).into()),
         [only] => Ok(only.clone()),
         _ => {
             bail!("several sessions are on the branch {session}; give a key from `canopy ls --all`")
         }
     }
+}
+
+/// If `name` is the name of a schedule, returns a refusal that points to the schedule's latest run.
+async fn refusal_for_schedule(control: &mut Control, name: &str) -> Option<Refusal> {
+    let schedules = control.call(&ListSchedules {}).await.ok()?.schedules;
+    let schedule = schedules.into_iter().find(|schedule| schedule.name == name)?;
+    let runs = match schedule.last_key {
+        Some(key) => format!("; its latest run is the session {}", short_key(key)),
+        None => " that has not run yet".into(),
+    };
+    Some(ErrorCode::NoSuchSession.because(format!("no such session: {name:?} is a schedule{runs}")))
 }
 
 /// Finds sessions by exact name, for actions that cannot be undone. All names are checked before
@@ -87,12 +100,12 @@ pub async fn sessions(
     folder: Option<&Path>,
 ) -> Result<Vec<Row>> {
     let project = folder.map(|folder| folder.to_string_lossy().into());
-    Ok(control.call(&ListSessions { project, ..listing(with_stopped) }).await?.sessions)
+    Ok(list_all(control, ListSessions { project, ..listing(with_stopped) }).await?.sessions)
 }
 
 /// Lists this machine's sessions, and the open sessions of other machines.
 pub async fn everywhere(control: &mut Control, with_stopped: bool) -> Result<Sessions> {
-    Ok(control.call(&ListSessions { machines: true, ..listing(with_stopped) }).await?)
+    list_all(control, ListSessions { machines: true, ..listing(with_stopped) }).await
 }
 
 /// Lists sessions together with Claude's other transcripts. A `query` keeps only those that have
@@ -106,7 +119,33 @@ pub async fn recents(control: &mut Control, query: Option<String>) -> Result<Ses
         machines: true,
         ..listing(true)
     };
-    Ok(output::with_slow_notice("reading Claude's transcripts", control.call(&list)).await?)
+    output::with_slow_notice("reading Claude's transcripts", list_all(control, list)).await
+}
+
+/// Returns all that `list` asks for. If that is too much for one answer, it is read in pages, going back in time.
+async fn list_all(control: &mut Control, mut list: ListSessions) -> Result<Sessions> {
+    const PAGE: usize = 10_000;
+    let too_large = match control.call(&list).await {
+        Err(error) if error.code() == Some(ErrorCode::TooLarge) => error,
+        listed => return Ok(listed?),
+    };
+    list.limit = Some(PAGE);
+    let mut rows = Vec::new();
+    let mut seen = HashSet::new();
+    loop {
+        let Sessions { sessions: page, today } = control.call(&list).await?;
+        let is_last = page.len() < PAGE;
+        let oldest = page.last().map(|row| row.last_active_at as f64);
+        // A page begins with the second in which the previous page ended, so some rows come twice.
+        rows.extend(page.into_iter().filter(|row| seen.insert(row.handle())));
+        if is_last {
+            return Ok(Sessions { sessions: rows, today });
+        }
+        if oldest == list.until {
+            return Err(too_large.into());
+        }
+        list.until = oldest;
+    }
 }
 
 fn listing(with_stopped: bool) -> ListSessions {

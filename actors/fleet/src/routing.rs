@@ -1,5 +1,6 @@
 //! Calls to other machines, by whichever link reaches them.
 
+use canopy_wire::revision::{REVISION, Recipient};
 use canopy_wire::verbs::{
     AnswerRequest, FindSession, ForkSession, ListSessions, OpenSession, PendingRequests,
     ReportPresence, Requests, Sessions, Verb, Via,
@@ -22,6 +23,11 @@ impl Fleet {
         mut params: Value,
     ) -> Result<Value, Refusal> {
         let via = self.machines.best_via(machine)?;
+        // A machine that has not been heard from is offline, and the call will say so.
+        let revision = self.machines.look_via(machine, via, |seen| seen.revision).flatten();
+        let recipient =
+            Recipient { revision: revision.unwrap_or(REVISION), machine: Some(machine) };
+        recipient.check(verb, &params)?;
         strip_local_params(&mut params);
         // Keep the params that say what the request is about, because `params` is moved into the call.
         let about =
@@ -36,7 +42,7 @@ impl Fleet {
                 let cached = self.machines.look(machine, |seen| cached_answer(seen, verb, &about));
                 (cached.flatten().unwrap_or(Err(refusal))?, false)
             }
-            outcome => (outcome?, true),
+            outcome => (outcome.map_err(|refusal| recipient.explain(refusal))?, true),
         };
         if [FindSession::NAME, OpenSession::NAME, ForkSession::NAME].contains(&verb)
             && let Some(key) = key_in(&result).filter(|key| !key.is_nil())

@@ -206,6 +206,7 @@ async fn move_to_terminal(
         );
     }
     let key = if row.key.is_nil() {
+        context::require_revision_1(control).await?;
         resume::import_conversation(&row, None, control).await?
     } else {
         row.key

@@ -120,6 +120,9 @@ pub async fn run(args: Args, control: &mut Control) -> Result<Exit> {
         )
     );
 
+    if at.is_some() {
+        context::require_revision_1(control).await?;
+    }
     let key = if continues {
         setup.apply_to_latest(&folder, control).await?
     } else {

@@ -222,11 +222,24 @@ pub enum FromDaemon {
     Unknown,
 }
 
+impl FromDaemon {
+    /// Serializes the frame in at most `limit` bytes. A response is treated as in [`Response::fit`].
+    pub fn fit(&self, limit: usize) -> Vec<u8> {
+        let Self::Response(response) = self else { return crate::json::fit(self, limit) };
+        response
+            .fit_as(self, limit)
+            .unwrap_or_else(|| crate::json::to_vec(&Self::Response(response.too_large())))
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[cfg_attr(test, derive(ts_rs::TS), ts(optional_fields))]
 #[serde(rename_all = "camelCase")]
 pub struct Welcome {
     pub protocol_version: u64,
+    /// The daemon's revision of the protocol, which says what verbs and params it knows.
+    #[serde(default)]
+    pub revision: u32,
     pub machine_id: String,
     pub build: String,
     /// The stamp of the daemon's binary. Its date shows which of two builds of one version is older.
@@ -275,10 +288,55 @@ impl Response {
         (frame.r#type == "response" && frame.error.is_none()).then_some(frame.result)
     }
 
+    /// Serializes the response in at most `limit` bytes, cutting long strings and nested data if it must. If one of the
+    /// result's own lists would lose items, the response becomes a refusal, since a client would take the rest for all.
+    pub fn fit(&self, limit: usize) -> Vec<u8> {
+        self.fit_as(self, limit).unwrap_or_else(|| crate::json::to_vec(&self.too_large()))
+    }
+
+    /// Serializes `frame`, which holds this response. Returns `None` if it cannot fit with the result's lists whole.
+    fn fit_as(&self, frame: &impl Serialize, limit: usize) -> Option<Vec<u8>> {
+        let fields = self.result.iter().filter_map(Value::as_object).flat_map(|it| it.values());
+        let longest_list = fields.filter_map(Value::as_array).map(Vec::len).max().unwrap_or(0);
+        Some(crate::json::fit_keeping(frame, limit, longest_list)).filter(|it| it.len() <= limit)
+    }
+
+    fn too_large(&self) -> Self {
+        let message = "the answer lists too much to be sent; ask for less, as with a smaller limit or a later --since";
+        Self::new(self.id.clone(), Err(ErrorCode::TooLarge.because(message)))
+    }
+
     pub fn outcome(self) -> Result<Value, Refusal> {
         match self.error {
             Some(message) => Err(self.error_code.unwrap_or(ErrorCode::Internal).because(message)),
             None => Ok(self.result.unwrap_or_default()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What a client and another machine each read when `result` must fit in 4096 bytes.
+    fn received(result: Value) -> [Result<Value, Refusal>; 2] {
+        let response = Response::new("1".into(), Ok(result));
+        let lines = [response.fit(4096), FromDaemon::Response(response).fit(4096)];
+        lines.map(|line| crate::json::parse::<Response>(&line).unwrap().outcome())
+    }
+
+    #[test]
+    fn an_answer_is_refused_if_one_of_its_own_lists_would_lose_items() {
+        for outcome in received(json!({"sessions": vec!["a session"; 1000]})) {
+            assert_eq!(outcome.unwrap_err().code, ErrorCode::TooLarge);
+        }
+    }
+
+    #[test]
+    fn long_strings_and_nested_lists_in_an_answer_are_cut() {
+        let request = json!({"title": "x".repeat(9000), "input": vec![7; 9000]});
+        for outcome in received(json!({"requests": vec![request; 3]})) {
+            assert_eq!(outcome.unwrap()["requests"].as_array().unwrap().len(), 3);
         }
     }
 }

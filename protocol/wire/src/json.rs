@@ -62,13 +62,18 @@ pub fn to_value(value: &impl Serialize) -> Value {
 
 /// Serializes `value` in at most `limit` bytes, shortening its longest strings and lists if it must.
 pub fn fit(value: &impl Serialize, limit: usize) -> Vec<u8> {
+    fit_keeping(value, limit, 0)
+}
+
+/// Like [`fit`], but cuts no list to fewer than `items` items. The result may therefore be longer than `limit`.
+pub(crate) fn fit_keeping(value: &impl Serialize, limit: usize, items: usize) -> Vec<u8> {
     let mut bytes = to_vec(value);
     if bytes.len() <= limit {
         return bytes;
     }
     let mut value = to_value(value);
     let mut longest = limit / 16;
-    while bytes.len() > limit && longest > 0 {
+    while bytes.len() > limit && longest >= items.max(1) {
         shorten(&mut value, longest);
         bytes = to_vec(&value);
         longest /= 4;

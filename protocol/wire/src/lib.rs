@@ -14,6 +14,7 @@ pub mod names;
 pub mod prompt;
 pub mod relay;
 pub mod reply;
+pub mod revision;
 pub mod stamp;
 pub mod stop;
 

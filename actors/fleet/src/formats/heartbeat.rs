@@ -29,6 +29,9 @@ pub struct Heartbeat {
     /// Whether the machine accepts tunnels.
     #[serde(default)]
     pub streams: bool,
+    /// The daemon's [revision](canopy_wire::revision) of the protocol.
+    #[serde(default)]
+    pub revision: u32,
     /// Mail that was never applied. It is reported here because its sender may be offline for longer than a
     /// reply would last.
     pub dropped: Vec<Dropped>,

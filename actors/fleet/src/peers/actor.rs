@@ -10,7 +10,7 @@ use canopy_config::home::Home;
 use canopy_config::settings;
 use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
 use canopy_wire::verbs::Via;
-use canopy_wire::{ErrorCode, Refusal};
+use canopy_wire::{ErrorCode, Refusal, Welcome};
 use tokio::time::{Instant, sleep, timeout};
 use tracing::{info, warn};
 
@@ -69,7 +69,8 @@ async fn run_connection(peers: &Peers, peer: &Peer) -> Result<Infallible, Refusa
     canopy_common::failpoint::pass("peer");
     let token = token(&peers.config.home, peer).await?;
     let remote = remote(&peers.config.home, &peer.settings, token).await?;
-    let (wire, machine_id) = greet(peers, &peer.name, &remote).await?;
+    let (wire, Welcome { machine_id, revision, .. }) = greet(peers, &peer.name, &remote).await?;
+    peer.report(peers, |seen| seen.revision = Some(revision));
     let _teardown = Teardown(peers, peer);
     let mark_online = || {
         info!(peer = peer.name, "online");
@@ -80,9 +81,9 @@ async fn run_connection(peers: &Peers, peer: &Peer) -> Result<Infallible, Refusa
     roster::follow(peers, peer, wire, mark_online).await
 }
 
-/// Opens a control connection to the peer `name`, and returns it with the id of the machine at its other end. Fails
-/// if that machine is this one, or is already connected under another name.
-pub async fn greet(peers: &Peers, name: &str, remote: &Remote) -> Result<(Wire, String), Refusal> {
+/// Opens a control connection to the peer `name`, and returns it with the welcome of the machine at its other end.
+/// Fails if that machine is this one, or is already connected under another name.
+pub async fn greet(peers: &Peers, name: &str, remote: &Remote) -> Result<(Wire, Welcome), Refusal> {
     let bad_token = || {
         ErrorCode::Unauthorized.because(format!(
             "it refuses the token; check the address, or make a new token there with `canopy peer invite`, and run `canopy peer add {name}` again"
@@ -100,21 +101,22 @@ pub async fn greet(peers: &Peers, name: &str, remote: &Remote) -> Result<(Wire, 
         }
     };
     let silent = |_| ErrorCode::MachineOffline.because("it does not answer");
-    let (wire, id) = timeout(GREETING_TIME, greeting).await.map_err(silent)??;
+    let (wire, welcome) = timeout(GREETING_TIME, greeting).await.map_err(silent)??;
+    let id = &welcome.machine_id;
     let is_same_machine = |peer: &Rc<Peer>| {
         peer.name != name
-            && matches!(&*peer.status.borrow(), Status::Up { machine_id, .. } if *machine_id == id)
+            && matches!(&*peer.status.borrow(), Status::Up { machine_id, .. } if machine_id == id)
     };
     let known_as = match peers.all().into_iter().find(is_same_machine) {
         Some(other) => Some(format!("the peer {}", other.name)),
-        None if id == peers.machine_id => Some("this very machine".into()),
+        None if *id == peers.machine_id => Some("this very machine".into()),
         None => None,
     };
     match known_as {
 Some(known_as) => Err(ErrorCode::Unauthorized.because(format!(
             "it is {known_as}; check its address or, if canopy's folder was copied there, delete `machine-id` in the copy"
         ))),
-        None => Ok((wire, id)),
+        None => Ok((wire, welcome)),
     }
 }
 

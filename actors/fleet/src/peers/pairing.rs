@@ -75,12 +75,12 @@ async fn save(
     }
     let token = token().await?;
     let remote = actor::remote(&peers.config.home, &wanted, token.clone()).await?;
-    let (_, machine_id) =
+    let (_, welcome) =
         actor::greet(peers, &name, &remote).await.map_err(|Refusal { code, message }| {
             code.because(format!("{} was not added: {message}", wanted.url))
         })?;
     // The relay stands in for a peer of the same name, so that name must mean one machine.
-    if peers.relay.machine_id(&name).is_some_and(|id| id != machine_id) {
+    if peers.relay.machine_id(&name).is_some_and(|id| id != welcome.machine_id) {
         let name = &*name;
         return Err(ErrorCode::AlreadyExists.because(format!(
             "{} is not the machine that the relay knows as {name}; choose another name for it",

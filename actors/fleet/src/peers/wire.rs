@@ -4,7 +4,7 @@ use canopy_client::{DialError, Dialled, Piece, Pipe, Remote};
 use canopy_common::{off_thread, task};
 use canopy_supervisor::Supervisor;
 use canopy_wire::{
-    Call, Compression, ErrorCode, FromClient, FromDaemon, PROTOCOL_VERSION, Refusal, json,
+    Call, Compression, ErrorCode, FromClient, FromDaemon, PROTOCOL_VERSION, Refusal, Welcome, json,
 };
 use futures_util::future::LocalBoxFuture;
 use serde_json::{Value, json};
@@ -55,10 +55,10 @@ impl Wire {
         Self { up: outbox, down: inbox }
     }
 
-    /// Reads the answer to [`hello`], and returns the machine's id.
-    pub(super) async fn welcome(&mut self) -> Result<String, Refusal> {
+    /// Reads the answer to [`hello`].
+    pub(super) async fn welcome(&mut self) -> Result<Welcome, Refusal> {
         match receive(&mut self.down).await? {
-            FromDaemon::HelloOk(welcome) => Ok(welcome.machine_id),
+            FromDaemon::HelloOk(welcome) => Ok(welcome),
             _ => Err(garbled("it accepted the connection and then did not answer")),
         }
     }

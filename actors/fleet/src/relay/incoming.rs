@@ -203,7 +203,7 @@ async fn reply(
     id: Uuid,
     outcome: Result<Value, Refusal>,
 ) -> Result<(), BusError> {
-    let answer = json::fit(&Response::new(id.to_string(), outcome), WIRE_PAYLOAD);
+    let answer = Response::new(id.to_string(), outcome).fit(WIRE_PAYLOAD);
     // Each part's subject says how many more follow, so that the caller recognizes the last.
     let parts = answer.chunks(bus.max_payload());
     for (left, part) in (0..parts.len()).rev().zip(parts) {

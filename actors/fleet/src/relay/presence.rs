@@ -195,6 +195,7 @@ pub async fn send_heartbeat(
         runs: relay_context.jobs.runs(),
         takes_jobs: relay_context.jobs.capacity() > 0,
         streams: bus.settings.stream,
+        revision: canopy_wire::revision::REVISION,
         departure,
     };
     bus.store(subject::heartbeat(&bus.me), json::to_vec(&heartbeat)).await.map(drop)

@@ -113,6 +113,9 @@ async fn on_heartbeat(
     if earlier.as_ref().is_none_or(|it| it.heartbeat.streams != heartbeat.streams) {
         report(relay, &name, |seen| seen.streams = heartbeat.streams);
     }
+    if earlier.as_ref().is_none_or(|it| it.heartbeat.revision != heartbeat.revision) {
+        report(relay, &name, |seen| seen.revision = Some(heartbeat.revision));
+    }
     let was_online = earlier.as_ref().is_some_and(KnownMachine::is_online);
     let roster_hash = earlier.map_or(0, |it| it.roster_hash);
     let is_stale = roster_hash != heartbeat.roster;

@@ -39,6 +39,8 @@ pub struct MachineReport {
     pub reason: Option<String>,
     /// Whether the machine accepts tunnels through the relay.
     pub streams: bool,
+    /// The [revision](canopy_wire::revision) of the machine's daemon, once the link has heard from it.
+    pub revision: Option<u32>,
     /// The address that the machine has published for pairing.
     pub address: Option<String>,
     /// The machine's own open sessions, as the machine lists them.

@@ -15,6 +15,8 @@ use super::file::SessionRecord;
 use super::{Ledger, start_of};
 
 const DAYS_CHARTED: i64 = 30;
+/// The limit on sessions keeps a digest small enough to be sent.
+const SESSIONS_LISTED: usize = 10_000;
 const ANSWERS_LISTED: usize = 20;
 const FIRST_DIGEST_COVERS: Millis = 24 * 3_600_000;
 
@@ -180,6 +182,8 @@ impl Summary {
 
     fn finish(mut self, until: Millis) -> Digest {
         self.sessions.sort_by_key(|(session, last)| (session.outcome, Reverse(*last), session.key));
+        let more_sessions = self.sessions.len().saturating_sub(SESSIONS_LISTED);
+        self.sessions.truncate(SESSIONS_LISTED);
         let day_cost = |ChartedDay { date, projects, .. }| DayCost {
             day: date,
             cost_usd: to_dollars(projects.values().copied().fold(0, Micros::saturating_add)),
@@ -190,6 +194,7 @@ impl Summary {
             until: seconds_of(until),
             cost_usd: to_dollars(self.spent),
             sessions: self.sessions.into_iter().map(|(session, _)| session).collect(),
+            more_sessions,
             days: self.days.into_iter().map(day_cost).collect(),
             ..Digest::default()
         }
@@ -229,5 +234,21 @@ fn note(digest: &mut SessionDigest, at: Millis, entry: LedgerEntry) {
         | LedgerEntry::RaisedDailyBudget(_)
         | LedgerEntry::DeniedDailyRaise
         | LedgerEntry::QueuePaused => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_digest_lists_the_most_pressing_sessions_and_counts_the_rest() {
+        let mut summary = Summary::new(0, &ZonedDateTime::now());
+        summary.sessions = vec![(SessionDigest::default(), 2); SESSIONS_LISTED + 2];
+        let failed = SessionDigest { outcome: DigestOutcome::Failed, ..SessionDigest::default() };
+        summary.sessions.push((failed, 1));
+        let digest = summary.finish(3);
+        assert_eq!((digest.sessions.len(), digest.more_sessions), (10_000, 3));
+        assert_eq!(digest.sessions[0].outcome, DigestOutcome::Failed);
     }
 }

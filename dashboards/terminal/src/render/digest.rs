@@ -35,6 +35,11 @@ pub fn digest(digest: &Digest, now: u64) -> Vec<Line> {
         lines.extend([Line::default(), Line::new(tone, heading)]);
         lines.extend(group.iter().flat_map(|it| session(it, now)));
     }
+    if digest.more_sessions > 0 {
+        let more = count(digest.more_sessions, "more session");
+        let notice = format!("… and {more}, neither listed nor counted above");
+        lines.extend([Line::default(), Line::new(Tone::Warning, notice)]);
+    }
     if !digest.schedules.is_empty() {
         lines.extend([Line::default(), Line::new(Tone::Strong, "Schedules")]);
         lines.extend(digest.schedules.iter().map(|it| schedule(it, now).indented(2)));

@@ -21,6 +21,9 @@ shapes! {
         cost_usd: f64,
         /// The sessions in which something happened or that wait for a person, in the order of `DigestOutcome`.
         sessions: Vec<SessionDigest>,
+        /// How many more sessions there are, after the 10,000 that are listed.
+        #[serde(default)]
+        more_sessions: usize,
         today: Today,
         /// What was spent on each of the last 30 days, the earliest first.
         days: Vec<DayCost>,

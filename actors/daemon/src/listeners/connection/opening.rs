@@ -89,6 +89,7 @@ async fn welcome(client: &Client, hello: Hello) -> Result<(), End> {
     }
     let welcome = Welcome {
         protocol_version: PROTOCOL_VERSION,
+        revision: canopy_wire::revision::REVISION,
         machine_id: client.api.fleet.machine_id.clone(),
         build: client.api.sessions.planner.executable.build().into(),
         stamp: client.api.sessions.planner.executable.stamp,

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use canopy_client::{Piece, Pipe, is_z_frame};
 use canopy_common::off_thread;
 use canopy_services::access::Identity;
-use canopy_wire::json::{self, Unreadable};
+use canopy_wire::json::Unreadable;
 use canopy_wire::limits::{OPENING_LINE, WIRE_LINE};
 use canopy_wire::{Compression, ErrorCode, FromDaemon, Lines, Refusal, WireError};
 use futures_util::StreamExt;
@@ -121,9 +121,9 @@ impl Outbox {
         offer.filter(|_| self.compress.get())
     }
 
-    /// Sends `frame` as one line. If the line would be too long, long strings in the frame are truncated.
+    /// Sends `frame` as one line. [`FromDaemon::fit`] says what happens if the line would be too long.
     pub async fn send(&self, frame: &FromDaemon) -> Result<(), Gone> {
-        self.send_line(json::fit(frame, WIRE_LINE - 1)).await
+        self.send_line(frame.fit(WIRE_LINE - 1)).await
     }
 
     pub async fn send_line(&self, line: Vec<u8>) -> Result<(), Gone> {
