@@ -2,11 +2,13 @@
 
 use anyhow::{Result, ensure};
 use canopy_client::Control;
-use canopy_terminal::text::{Line, Tone, short_key};
+use canopy_terminal::text::{Line, Tone, count, short_key};
 use canopy_wire::ErrorCode;
 use canopy_wire::environment::Environment;
 use canopy_wire::event::Activity;
-use canopy_wire::verbs::{Cancel, RenameSession, RestartSession, RestartWorker, StopSession};
+use canopy_wire::verbs::{
+    Cancel, RenameSession, RestartSession, RestartWorker, SessionStatus, StopSession,
+};
 use futures_util::future::join_all;
 use uuid::Uuid;
 
@@ -68,13 +70,20 @@ pub async fn stop(args: StopArgs, control: &mut Control) -> Result<Exit> {
     }
     let stop = async |key: Uuid| {
         let mut control = Control::new(control.endpoint().clone());
-        let stopped = control.call(&StopSession { session: key.into() }).await;
         let short = short_key(key);
-        match &stopped {
-            Ok(_) => output::note(format!("stopped; `canopy send {short} TEXT` wakes it")),
-            Err(error) => output::note(format!("{short} was not stopped: {error}")),
+        if let Err(error) = control.call(&StopSession { session: key.into() }).await {
+            output::note(format!("{short} was not stopped: {error}"));
+            return Exit::FAILED;
         }
-        if stopped.is_ok() { Exit::DONE } else { Exit::FAILED }
+        output::note(format!("stopped; `canopy send {short} TEXT` wakes it"));
+        let status = control.call(&SessionStatus { session: key.into(), reply_id: None }).await;
+        if let Some(status) = status.ok().filter(|it| it.queue_paused && !it.queue.is_empty()) {
+            output::note(format!(
+                "its queue is now paused, so {} will not run, even at a set time; `canopy queue {short} --resume` resumes it",
+                count(status.queue.len(), "prompt")
+            ));
+        }
+        Exit::DONE
     };
     Ok(join_all(keys.into_iter().map(stop)).await.into_iter().max().unwrap_or(Exit::DONE))
 }

@@ -135,6 +135,10 @@ fn preview(row: &Row, plan: &MergePlan, as_pull_request: bool) -> Vec<Line> {
             .and(Tone::Plain, format!(": {} {way} {}", plan.branch, plan.into)),
         Line::new(Tone::Plain, format!("  {work}")),
     ];
+    if plan.deleted > 0 {
+        let deleted = count(plan.deleted, "file");
+        lines.push(Line::new(Tone::Bad, "  deleted  ").and(Tone::Plain, deleted));
+    }
     lines.extend(
         plan.new_files
             .iter()

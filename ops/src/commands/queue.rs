@@ -4,11 +4,9 @@ use anyhow::{Result, anyhow};
 use canopy_client::Control;
 use canopy_terminal::text::{Line, Tone, count, short_key};
 use canopy_terminal::time;
-use canopy_wire::QueueHold;
 use canopy_wire::QueuedPrompt;
 use canopy_wire::environment::Environment;
 use canopy_wire::verbs::{EditMessage, ResumeQueue, SessionStatus, SteerMessage, WithdrawMessage};
-use uuid::Uuid;
 
 use crate::exit::Exit;
 use crate::{context, lookup, output};
@@ -72,7 +70,7 @@ pub async fn queue(args: Args, control: &mut Control) -> Result<Exit> {
         [] => output::note("no prompt waits"),
         queue => output::lines(&queue.iter().zip(1..).map(line).collect::<Vec<_>>())?,
     }
-    status.queue_held.into_iter().for_each(|hold| output::note(explain(hold, key)));
+    status.queue_held.into_iter().for_each(|hold| output::note(hold.explain(key)));
     if status.queue_paused && !status.queue.is_empty() {
         output::note(format!(
             "the queue is paused; `canopy queue {} --resume` runs it",
@@ -89,18 +87,4 @@ fn pick(queue: &[QueuedPrompt], name: &str) -> Result<String> {
         let waiting = count(queue.len(), "prompt");
         anyhow!("{name:?} is not in the queue, which has {waiting}; it may have run already")
     })
-}
-
-/// Says why a session's next prompt is held, and what can be done about it.
-pub fn explain(hold: QueueHold, key: Uuid) -> String {
-    match hold {
-        QueueHold::Draft => format!(
-            "{}; `canopy queue {} --steer 1` sends it anyway, and keeps the draft",
-            hold.description(),
-            short_key(key)
-        ),
-        QueueHold::Dialog => {
-            format!("{}; `canopy claude {}` shows it", hold.description(), short_key(key))
-        }
-    }
 }

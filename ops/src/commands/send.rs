@@ -49,7 +49,7 @@ pub async fn send(args: Args, control: &mut Control) -> Result<Exit> {
     } else if let Some(at) = args.at {
         prompt::note_time(control, key, at).await;
     } else if let Some(hold) = sent.queue_held {
-        output::note(super::queue::explain(hold, key));
+        output::note(hold.explain(key));
     } else if sent.disposition == Disposition::Queued {
         output::note(prompt::QUEUED);
     }

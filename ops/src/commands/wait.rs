@@ -1,5 +1,7 @@
 //! `canopy wait`.
 
+use std::cell::RefCell;
+use std::collections::HashSet;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -40,6 +42,7 @@ pub(super) fn duration(text: &str) -> Result<Duration, humantime::DurationError>
 }
 
 pub async fn wait(args: Args, control: &mut Control) -> Result<Exit> {
+    let held = RefCell::new(HashSet::new());
     let mut waits = FuturesUnordered::new();
     let time_limit = args.timeout.unwrap_or(Duration::MAX);
     let first_check = async {
@@ -50,7 +53,7 @@ pub async fn wait(args: Args, control: &mut Control) -> Result<Exit> {
             } else {
                 control.call(&SessionStatus { session: key.into(), reply_id: None }).await?
             };
-            waits.push(wait_for_session(control.endpoint().clone(), session, key, status));
+            waits.push(wait_for_session(control.endpoint().clone(), session, key, status, &held));
         }
         anyhow::Ok(())
     };
@@ -71,25 +74,40 @@ pub async fn wait(args: Args, control: &mut Control) -> Result<Exit> {
         }
         Ok(exit)
     };
-    timeout(time_limit, all).await.unwrap_or_else(|_| {
-        output::note(format!(
-            "still working after {}; wait again, or end the turn with `canopy cancel SESSION`",
-            humantime::format_duration(time_limit)
-        ));
-        Ok(Exit::TIMED_OUT)
-    })
+    if let Ok(exit) = timeout(time_limit, all).await {
+        return exit;
+    }
+    let waited = humantime::format_duration(time_limit);
+    output::note(if held.borrow().len() == waits.len() {
+        format!("gave up after {waited} of waiting for a held prompt to run")
+    } else {
+        format!(
+            "still working after {waited}; wait again, or end the turn with `canopy cancel SESSION`"
+        )
+    });
+    Ok(Exit::TIMED_OUT)
 }
 
 /// Waits until the session has stopped working, prints its state, and returns the exit code for that state.
+/// Meanwhile `held` has the session's key whenever its next prompt was last seen to be held.
 async fn wait_for_session(
     endpoint: Endpoint,
     name: &str,
     key: Uuid,
     mut status: Status,
+    held: &RefCell<HashSet<Uuid>>,
 ) -> Result<Exit> {
     let mut control = Control::new(endpoint).patient();
     while status.state == TurnState::Working {
+        if let Some(hold) = status.queue_held
+            && held.borrow_mut().insert(key)
+        {
+            output::note(format!("{}: {}", short_key(key), hold.explain(key)));
+        }
         status = call_once_reachable(&mut control, &WaitIdle { session: key.into() }).await?;
+        if status.queue_held.is_none() || status.state != TurnState::Working {
+            held.borrow_mut().remove(&key);
+        }
     }
     let short = short_key(key);
     let (exit, state) = if status.state != TurnState::Idle {

@@ -30,6 +30,9 @@ fn a_prompt_for_later_lets_others_pass_and_can_be_edited_withdrawn_or_sent_now()
     // The reaper would pause the queue, so it leaves this session alone.
     world.open_fake(&[]).await_row(json!({"state": "closed"}));
     assert_fits(&session.row(), json!({"running": true}));
+
+    let stopped = world.canopy(&["stop", "night"]).finish().exited(0);
+    assert_contains(&stopped.stderr, &["paused, so 1 prompt will not run", "--resume"]);
 }
 
 #[test]

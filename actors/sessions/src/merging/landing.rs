@@ -6,10 +6,10 @@ use std::time::Duration;
 use canopy_common::storage_refusal;
 use canopy_session::fold::{Decision, PromptProgress, Session};
 use canopy_shim::{crash, now, private, process};
-use canopy_wire::Refusal;
 use canopy_wire::acp::Content;
 use canopy_wire::changes::MergeStage;
 use canopy_wire::event::StopReason;
+use canopy_wire::{QueueHold, Refusal};
 use canopy_workspace::merge::{Obstacle, Source, cannot_merge};
 
 use super::{RunningMerge, check_text, main_checkout};
@@ -208,17 +208,29 @@ impl RunningMerge<'_> {
         self.merge.fix = Some(format!(
             "Your work cannot be merged yet: {problem}. {details}\n\nYou need not commit. The merge goes on when your turn ends."
         ));
-        let message =
-            format!("{problem}; the agent is on it (round {} of {MOST_ROUNDS})", self.merge.rounds);
-        self.record_stage(MergeStage::Fixing, message).await?;
+        self.problem = Some(problem);
+        self.record_stage(MergeStage::Fixing, self.fix_progress(None)).await?;
         crash::point("merge.blocked");
         Ok(())
+    }
+
+    /// The progress message for a fix. `hold` is what keeps the prompt that asks for it from the agent.
+    fn fix_progress(&self, hold: Option<QueueHold>) -> String {
+        let problem = self.problem.as_deref().unwrap_or("it cannot be merged yet");
+        let round = format!("round {} of {MOST_ROUNDS}", self.merge.rounds);
+        match hold {
+            None => format!("{problem}; asking the agent to fix it ({round})"),
+            Some(hold) => format!(
+                "{problem}; the agent has not been told yet ({round}): {}",
+                hold.explain(self.lease.key)
+            ),
+        }
     }
 
     /// Queues the prompt that asks the agent for a fix, if there is one, and waits for its turn to
     /// end. The prompt has a fixed id, so queuing it again after a crash does no harm.
     async fn await_fix(&mut self) -> Result<(), Refusal> {
-        let Some(text) = self.merge.fix.take() else { return Ok(()) };
+        let Some(text) = self.merge.fix.clone() else { return Ok(()) };
         let reply_id = format!("merge-{}-{}", self.merge.asked_at, self.merge.rounds);
         let prompt = Decision::Queue {
             reply_id: reply_id.clone(),
@@ -233,7 +245,25 @@ impl RunningMerge<'_> {
             let is_over = !session.is_under_way(&reply_id) || session.phase().is_at_rest();
             is_over.then(|| is_done && session.row().last_stop_reason == Some(StopReason::EndTurn))
         };
-        if self.lease.until(outcome).await? {
+        let hold_of = |session: &Session| {
+            let progress = session.prompt_progress(&reply_id);
+            session.queue_hold().filter(|_| matches!(progress, Ok(PromptProgress::Waiting)))
+        };
+        let is_fixed = loop {
+            let session = self.lease.view().await?.session;
+            if let Some(is_fixed) = outcome(&session) {
+                break is_fixed;
+            }
+            let hold = hold_of(&session);
+            let message = self.fix_progress(hold);
+            if message != self.merge.status.message {
+                self.record_stage(MergeStage::Fixing, message).await?;
+            }
+            let has_changed = |it: &Session| outcome(it).is_some() || hold_of(it) != hold;
+            self.lease.until(|it| has_changed(it).then_some(())).await?;
+        };
+        self.merge.fix = None;
+        if is_fixed {
             return Ok(());
         }
         Err(cannot_merge(

@@ -7,7 +7,7 @@
 mod checks;
 mod landing;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 use std::sync::Arc;
@@ -20,7 +20,7 @@ use canopy_supervisor::{ChildSpec, Routine, WorkerSpec};
 use canopy_wire::changes::{MergeStage, MergeStatus};
 use canopy_wire::environment::Environment;
 use canopy_wire::verbs::{MergePlan, MergeSession};
-use canopy_wire::{ErrorCode, Refusal};
+use canopy_wire::{ErrorCode, Millis, Refusal};
 use canopy_workspace::Place;
 use canopy_workspace::merge::{Source, cannot_merge};
 use futures_util::StreamExt;
@@ -39,7 +39,10 @@ pub struct Merges {
     planner: Rc<Planner>,
     registry: Registry,
     /// The environment of the client that asked for each merge, for a session whose own is no longer in memory.
-    environments: RefCell<HashMap<Uuid, Environment>>,
+    /// A merge is identified by its session's key and its `asked_at`.
+    environments: RefCell<HashMap<(Uuid, Millis), Environment>>,
+    /// The `asked_at` of the latest merge, which keeps two merges of one millisecond apart.
+    last_asked_at: Cell<Millis>,
 }
 
 /// A merge that is being run.
@@ -48,11 +51,13 @@ struct RunningMerge<'a> {
     lease: Lease,
     /// The merge as it will next be recorded.
     merge: Merge,
+    /// What the agent is asked to fix, for progress messages. Only the daemon that found the problem knows it.
+    problem: Option<String>,
 }
 
 impl Merges {
     pub(crate) fn new(planner: Rc<Planner>, registry: Registry) -> Self {
-        Self { planner, registry, environments: RefCell::default() }
+        Self { planner, registry, environments: RefCell::default(), last_asked_at: Cell::new(0) }
     }
 
     pub(crate) fn spec(self: &Rc<Self>) -> WorkerSpec<Routine> {
@@ -81,34 +86,37 @@ impl Merges {
             earlier.map(|it| (it.marked.clone(), it.check_outputs.clone())).unwrap_or_default();
         let mut plan =
             MergePlan { check: check_text(&check), ..source.plan(&check_outputs).await? };
-        if session.is_working() || session.is_asking() {
-            plan.remarks.push("The session is in a turn. The merge waits for its end, and commits whatever it adds too.".into());
-        }
-        if let Some(running) = earlier.filter(|it| it.status.stage.is_under_way()) {
+        plan.remarks.extend(remark_on_waiting(&session));
+        let check_is_repeat = |running: &Merge| {
             let is_repeat =
                 (&running.status.into, &running.check, running.squash, running.as_pull_request)
                     == (&source.into, &check, ask.squash, ask.pull_request);
-            return if is_repeat {
-                Ok(plan)
+            if is_repeat {
+                Ok(())
             } else {
                 Err(ErrorCode::Busy
                     .because("this session is being merged in another way; cancel that first"))
-            };
+            }
+        };
+        if let Some(running) = earlier.filter(|it| it.status.stage.is_under_way()) {
+            return check_is_repeat(running).map(|()| plan);
         }
         if ask.preview {
             return Ok(plan);
         }
         let message = format!("waiting to merge into {}", source.into);
+        let asked_at = now().max(self.last_asked_at.get() + 1);
+        self.last_asked_at.set(asked_at);
         let merge = Merge {
-            asked_at: now(),
+            asked_at,
             boot: process::boot().map_err(storage_refusal)?.into(),
             repository: source.repository().await?,
             squash: ask.squash,
-            check,
+            check: check.clone(),
             as_pull_request: ask.pull_request,
             status: MergeStatus {
                 stage: MergeStage::Waiting,
-                into: source.into,
+                into: source.into.clone(),
                 message,
                 pull_request: None,
             },
@@ -120,11 +128,19 @@ impl Merges {
             candidate: None,
             follows_checks_until: None,
         };
-        self.environments.borrow_mut().extend(ask.env.map(|env| (lease.key, env)));
         self.registry.mark_open(lease).await?;
+        let id = (lease.key, asked_at);
+        self.environments.borrow_mut().extend(ask.env.map(|env| (id, env)));
         let is_free =
             |it: &Session| it.merge().is_none_or(|merge| !merge.status.stage.is_under_way());
-        lease.propose_if(Decision::Merge { merge: merge.into() }, is_free).await.map(|_| plan)
+        if lease.propose_if(Decision::Merge { merge: merge.into() }, is_free).await?.is_none() {
+            // Another request has begun a merge since this one looked at the session.
+            self.environments.borrow_mut().remove(&id);
+            if let Some(running) = lease.view().await?.session.merge() {
+                check_is_repeat(running)?;
+            }
+        }
+        Ok(plan)
     }
 
     /// Cancels the session's merge if it is under way. Whatever the merge has committed in the
@@ -224,19 +240,20 @@ impl Merges {
             };
             let handle = lease.handle();
             let asked_at = merge.asked_at;
-            let mut run = RunningMerge { merges: self, lease, merge };
+            let mut run = RunningMerge { merges: self, lease, merge, problem: None };
             tokio::select! {
                 biased;
-                over = handle.until(|it| (!is_running(it, asked_at)).then_some(())) => over,
-                outcome = Box::pin(run.finish()) => outcome,
+                over = handle.until(|it| (!is_running(it, asked_at)).then_some(())) => over?,
+                outcome = Box::pin(run.finish()) => outcome?,
             }
+            // Keep the environment of a later merge, which may be what ended this run.
+            let mut environments = self.environments.borrow_mut();
+            environments.retain(|&(session, time), _| session != key || time > asked_at);
+            Ok::<(), Refusal>(())
         };
-        match outcome.await {
-            Ok(()) => drop(self.environments.borrow_mut().remove(&key)),
-            Err(refusal) => {
-                warn!(session = %key, %refusal, "a merge cannot go on yet");
-                tokio::time::sleep(RETRY).await;
-            }
+        if let Err(refusal) = outcome.await {
+            warn!(session = %key, %refusal, "a merge cannot go on yet");
+            tokio::time::sleep(RETRY).await;
         }
         key
     }
@@ -280,7 +297,21 @@ impl RunningMerge<'_> {
     }
 
     fn environment(&self) -> Option<Environment> {
-        self.merges.environments.borrow().get(&self.lease.key).cloned()
+        self.merges.environments.borrow().get(&(self.lease.key, self.merge.asked_at)).cloned()
+    }
+}
+
+/// Returns the preview's remark about what a merge of this session would wait for, if anything.
+fn remark_on_waiting(session: &Session) -> Option<String> {
+    match session.queue_hold() {
+        Some(hold) if !session.is_in_turn() => Some(format!(
+            "The merge waits for a queued prompt to run, and {}.",
+            hold.explain(session.origin().key)
+        )),
+        _ if session.is_working() || session.is_asking() => Some(
+            "The session is in a turn. The merge waits for its end, and commits whatever it adds too.".into(),
+        ),
+        _ => None,
     }
 }
 

@@ -22,6 +22,7 @@ impl Source<'_> {
             into: self.into.clone(),
             commits: self.git.count_commits(&[&format!("{}..HEAD", self.target().await?)]).await?,
             changed: self.uncommitted().await?.len(),
+            deleted: self.uncommitted_matching(&["--diff-filter=D"]).await?.len(),
             new_files,
             check: None,
             remarks: Vec::from_iter((!left_out.is_empty()).then_some(remark)),
@@ -47,12 +48,22 @@ impl Source<'_> {
 
     /// The tracked files that differ from the last commit.
     pub async fn uncommitted(&self) -> Result<Vec<String>, Refusal> {
+        self.uncommitted_matching(&[]).await
+    }
+
+    /// Like [`Self::uncommitted`], narrowed by `filters`, which are options of `git diff`.
+    async fn uncommitted_matching(&self, filters: &[&str]) -> Result<Vec<String>, Refusal> {
         let options =
             ["--name-only", "-z", "--no-ext-diff", "--no-textconv", "--ignore-submodules=dirty"];
         self.git
             .names(
-                &[&["-c", "diff.autoRefreshIndex=true", "diff"], &options[..], &["HEAD", "--"]]
-                    .concat(),
+                &[
+                    &["-c", "diff.autoRefreshIndex=true", "diff"],
+                    &options[..],
+                    filters,
+                    &["HEAD", "--"],
+                ]
+                .concat(),
             )
             .await
     }

@@ -127,7 +127,8 @@ impl Source<'_> {
         if self.target().await? != from {
             return Ok(false);
         }
-        let output = if checkout.folder != Path::new("") {
+        let is_checked_out = checkout.folder != Path::new("");
+        let output = if is_checked_out {
             if !checkout.folder.is_dir() {
                 return Err(cannot_merge(format!(
                     "{} is checked out in {}, which is missing; bring that back, or run `git worktree prune`",
@@ -165,6 +166,10 @@ impl Source<'_> {
         match self.target().await? {
             _ if self.has_landed(to).await? => Ok(true),
             now if now != from => Ok(false),
+            _ if !is_checked_out => Err(cannot_merge(format!(
+                "{} could not be changed; fix the cause, and merge again. git said: {}",
+                self.into, output.stderr
+            ))),
             _ => Err(cannot_merge(format!(
                 "{} was not changed, so as to keep what is in {}; deal with that, and merge again. git said: {}",
                 self.into,

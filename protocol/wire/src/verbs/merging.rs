@@ -30,6 +30,9 @@ shapes! {
         commits: usize,
         /// How many tracked files have uncommitted changes.
         changed: usize,
+        /// How many of the changed files have been deleted.
+        #[serde(default)]
+        deleted: usize,
         /// The untracked files that will be committed.
         new_files: Vec<String>,
         #[serde(skip_serializing_if = "Option::is_none")]
