@@ -6,6 +6,22 @@ use jiff::{Timestamp, ToSpan, ZonedDateTime};
 
 /// The longest that a prompt may wait. A later time is more likely a mistyped year.
 const FURTHEST_DAYS: i64 = 366;
+/// What `tonight` means by itself. The console's Tonight button uses the same hour.
+const TONIGHT: Time = Time::constant(2, 0, 0, 0);
+const MONTHS: [&str; 12] = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+];
 
 /// Which way to look for a time that could be in either the past or the future, such as `02:00`.
 #[derive(Clone, Copy, PartialEq)]
@@ -22,6 +38,12 @@ pub fn parse_future(text: &str) -> Result<f64, String> {
 /// Reads a time that has passed, as Unix seconds. The error is a message for the user.
 pub fn parse_past(text: &str) -> Result<f64, String> {
     past(text, &ZonedDateTime::now()).map(|time| seconds(&time))
+}
+
+/// Whether `word` can only be part of a time, as `2am`, `2028` and `a.m.` are after the other words of one.
+pub fn is_clock_word(word: &str) -> bool {
+    word.starts_with(|it: char| it.is_ascii_digit())
+        || matches!(&*word.to_lowercase().replace('.', ""), "am" | "pm")
 }
 
 /// Writes a time in this machine's zone, with as much of its date as is needed at `now`. Both are in Unix seconds.
@@ -97,10 +119,10 @@ fn parse(
         return Err("a date with slashes could have the day or the month first");
     }
     let exact = || text.parse::<DateTime>().ok()?.to_zoned_datetime(zone.clone()).ok();
-    let time = exact()
-        .or_else(|| relative(&lower, now, direction))
-        .or_else(|| by_day(&lower, now, direction));
-    time.ok_or("that is not a time")
+    match exact().or_else(|| relative(&lower, now, direction)) {
+        Some(time) => Ok(time),
+        None => by_day(&lower, now, direction),
+    }
 }
 
 /// Reads `+90m`, `in 2 hours`, `3d ago` or a bare `12h`.
@@ -118,19 +140,44 @@ fn relative(text: &str, now: &ZonedDateTime, usual: Direction) -> Option<ZonedDa
 }
 
 /// Reads a day, a time of day, or both in either order.
-fn by_day(text: &str, now: &ZonedDateTime, direction: Direction) -> Option<ZonedDateTime> {
-    let words = text
-        .split([' ', ','])
-        .filter(|word| !matches!(*word, "" | "at" | "on" | "next" | "last" | "this"));
+fn by_day(
+    text: &str,
+    now: &ZonedDateTime,
+    direction: Direction,
+) -> Result<ZonedDateTime, &'static str> {
+    let mut words: Vec<_> = text.split([' ', ',']).filter(|word| !word.is_empty()).collect();
+    let named_date = take_named_date(&mut words, now, direction).map(|date| date.to_string());
+    words.extend(named_date.as_deref());
+    let says_at = words.contains(&"at");
+    let is_tonight = direction == Direction::Future && words.contains(&"tonight");
+    words.retain(|word| !matches!(*word, "at" | "on" | "next" | "last" | "this"));
+    words.retain(|word| !(is_tonight && *word == "tonight"));
     let (days, rest): (Vec<_>, Vec<_>) =
-        words.partition(|word| date(word, now).is_some() || weekday(word).is_some());
-    let time = if rest.is_empty() && !days.is_empty() && direction == Direction::Past {
-        Time::midnight()
-    } else {
-        time_of_day(&rest.concat())?
+        words.into_iter().partition(|word| date(word, now).is_some() || weekday(word).is_some());
+    let clock = rest.concat();
+    let hour_alone = clock.parse::<i8>().ok().filter(|_| says_at && rest.len() == 1);
+    let time = match (days.len(), hour_alone) {
+        (0, _) if is_tonight => time_tonight(&clock, hour_alone),
+        _ if is_tonight => None,
+        (1, _) if clock.is_empty() && direction == Direction::Past => Some(Time::midnight()),
+        (1, _) if clock.is_empty() => return Err("that day needs a time of day too"),
+        // People say "at 9" for the morning, but "at 3" as often means the afternoon as the night.
+        (1, Some(1..=6)) => return Err("that hour needs am or pm"),
+        (1, Some(hour)) => Time::new(hour, 0, 0, 0).ok(),
+        _ => time_of_day(&clock),
     };
+    time.and_then(|time| on_day(&days, time, now, direction)).ok_or("that is not a time")
+}
+
+/// Returns `time` on the day that `days` names, or on the nearest day if it names none.
+fn on_day(
+    days: &[&str],
+    time: Time,
+    now: &ZonedDateTime,
+    direction: Direction,
+) -> Option<ZonedDateTime> {
     let at = |date: Date| date.to_datetime(time).to_zoned_datetime(now.time_zone().clone()).ok();
-    let wanted = match days[..] {
+    let wanted = match *days {
         [] => None,
         [day] if let Some(date) = date(day, now) => return at(date),
         [day] => weekday(day),
@@ -141,6 +188,51 @@ fn by_day(text: &str, now: &ZonedDateTime, direction: Direction) -> Option<Zoned
     let mut times =
         dates.filter(|date| wanted.is_none_or(|it| it == date.weekday())).filter_map(at);
     times.find(|time| (time > now) == (direction == Direction::Future))
+}
+
+/// Reads the time of day that goes with `tonight`. The 9 of `tonight at 9` is in the evening.
+fn time_tonight(clock: &str, hour_alone: Option<i8>) -> Option<Time> {
+    let time = match hour_alone {
+        _ if clock.is_empty() => return Some(TONIGHT),
+        Some(hour) => Time::new(hour, 0, 0, 0).ok()?,
+        None => time_of_day(clock)?,
+    };
+    let says_half_of_day = clock.contains(char::is_alphabetic);
+    match time.hour() {
+        0..=5 | 17.. => Some(time),
+        6..=12 if !says_half_of_day => Some(time.wrapping_add(12.hours())),
+        _ => None,
+    }
+}
+
+/// Removes a date such as `14 march`, `mar 14th` or `14 march 2028` from `words`, and returns it. Without a year, it is
+/// the nearest such date.
+fn take_named_date(
+    words: &mut Vec<&str>,
+    now: &ZonedDateTime,
+    direction: Direction,
+) -> Option<Date> {
+    let month_and_day = |month: &str, day: &str| {
+        let index = MONTHS.iter().position(|name| month.len() >= 3 && name.starts_with(month))?;
+        let digits = ["st", "nd", "rd", "th"].iter().find_map(|end| day.strip_suffix(end));
+        Some((index as i8 + 1, digits.unwrap_or(day).parse::<i8>().ok()?))
+    };
+    let (start, (month, day)) = words.windows(2).enumerate().find_map(|(start, pair)| {
+        Some((start, month_and_day(pair[0], pair[1]).or(month_and_day(pair[1], pair[0]))?))
+    })?;
+    let year = words.get(start + 2).filter(|it| it.len() == 4).and_then(|it| it.parse().ok());
+    let in_year = |year: i16| Date::new(year, month, day).ok();
+    let date = match (year, direction) {
+        (Some(year), _) => in_year(year),
+        (None, Direction::Future) => {
+            in_year(now.year()).filter(|date| *date >= now.date()).or(in_year(now.year() + 1))
+        }
+        (None, Direction::Past) => {
+            in_year(now.year()).filter(|date| *date <= now.date()).or(in_year(now.year() - 1))
+        }
+    }?;
+    words.drain(start..start + 2 + usize::from(year.is_some()));
+    Some(date)
 }
 
 fn date(word: &str, now: &ZonedDateTime) -> Option<Date> {
@@ -159,6 +251,7 @@ fn weekday(word: &str) -> Option<Weekday> {
 }
 
 fn time_of_day(text: &str) -> Option<Time> {
+    let text = text.replace(".m.", "m").replace(".m", "m");
     let text = text.replace("noon", "12:00").replace("midnight", "0:00").replace('.', ":");
     let formats = ["%H:%M", "%H:%M:%S", "%I%p", "%I:%M%p"];
     formats.iter().find_map(|format| Time::strptime(format, &text).ok())
@@ -195,6 +288,15 @@ mod tests {
             ("9am tomorrow", "tomorrow at 09:00"),
             ("in an hour", "today at 16:00"),
             ("next monday 9am", "Mon 29 Mar at 09:00"),
+            ("tonight", "tomorrow at 03:00"),
+            ("tonight at 9", "today at 21:00"),
+            ("11:30pm tonight", "today at 23:30"),
+            ("tomorrow at 9", "tomorrow at 09:00"),
+            ("4:00 a.m.", "tomorrow at 04:00"),
+            ("4 P.M.", "today at 16:00"),
+            ("monday 9am", "Mon 29 Mar at 09:00"),
+            ("14 March 9am", "Tue 14 Mar 2028 at 09:00"),
+            ("April 2nd, 2027 at 9", "Fri 2 Apr at 09:00"),
             ("sat noon", "Sat 3 Apr at 12:00"),
             ("2027-04-01 9:00", "Thu 1 Apr at 09:00"),
             ("2027-04-01T09:00", "Thu 1 Apr at 09:00"),
@@ -212,6 +314,7 @@ mod tests {
             ("18:00", "yesterday at 18:00"),
             ("yesterday", "yesterday at 00:00"),
             ("monday", "Mon 22 Mar at 00:00"),
+            ("24 dec", "Thu 24 Dec 2026 at 00:00"),
             ("2026-12-24", "Thu 24 Dec 2026 at 00:00"),
             ("1798761600.5", "Fri 1 Jan at 01:00"),
         ] {
@@ -225,7 +328,11 @@ mod tests {
         for (text, cause) in [
             ("25:00", "not a time"),
             ("13pm", "not a time"),
-            ("tomorrow", "not a time"),
+            ("tomorrow", "needs a time of day"),
+            ("monday", "needs a time of day"),
+            ("tomorrow at 3", "needs am or pm"),
+            ("tonight 9am", "not a time"),
+            ("31 April 9am", "not a time"),
             ("", "not a time"),
             ("2027-02-30 10:00", "not a time"),
             ("+90", "number alone"),

@@ -58,8 +58,10 @@ pub fn limit_remark(row: &Row, now: u64) -> Option<String> {
 }
 
 pub fn when(time: u64, now: u64) -> String {
-    match time.saturating_sub(now).div_ceil(60) {
+    let seconds = time.saturating_sub(now);
+    match seconds.div_ceil(60) {
         0 => "now".into(),
+        _ if seconds < 60 => format!("in {seconds}s"),
         minutes @ ..60 => format!("in {minutes}m"),
         minutes @ ..1440 => format!("in {}h {}m", minutes / 60, minutes % 60),
         minutes => format!("in {}d {}h", minutes / 1440, minutes % 1440 / 60),
