@@ -47,9 +47,10 @@ pub(crate) struct Contents {
 }
 
 impl Contents {
-    /// Adds rows that were read from disk. A row that is already in the table is newer, and is kept.
+    /// Adds rows that were read from disk. A row that is already in the table is newer, and is kept. The row of a
+    /// session that was removed while the disk was being read is left out.
     pub fn add_stored(&mut self, rows: Vec<Row>) {
-        for row in rows {
+        for row in rows.into_iter().filter(|row| !self.removed.contains(&row.key)) {
             self.stored.entry(row.key).or_insert(row);
         }
     }
@@ -228,4 +229,18 @@ impl Table {
 pub fn by_recency(mut rows: Vec<Row>) -> Vec<Row> {
     rows.sort_by_key(|row| (std::cmp::Reverse(row.last_active_ms), row.key));
     rows
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_scan_does_not_bring_back_a_session_that_was_removed_meanwhile() {
+        let [removed, kept] = [1, 2].map(Uuid::from_u128);
+        let mut contents = Contents::default();
+        contents.note_removed(removed);
+        contents.add_stored([removed, kept].map(|key| Row { key, ..Row::default() }).into());
+        assert_eq!(Vec::from_iter(contents.stored.into_keys()), [kept]);
+    }
 }

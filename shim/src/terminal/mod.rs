@@ -214,11 +214,12 @@ impl Host {
             return;
         }
         let answers = self.screen.process(output);
-        if self.viewers.len() == 0 {
-            self.pty.write(&answers);
-        } else {
+        if self.viewers.len() > 0 {
             // An attached terminal answers the program's questions itself.
             self.viewers.show(output, &self.screen);
+        } else if self.pty.has_room() {
+            // Answers are dropped when the input is full, because a program may ask forever and never read.
+            self.pty.write(&answers);
         }
         self.reporter.iter_mut().for_each(Reporter::screen_changed);
     }

@@ -43,7 +43,7 @@ async fn keep_taking_jobs(host: Rc<JobHost>) {
     loop {
         until_has_room(&host).await;
         let bus = host.relay.connected().await;
-        let Err(failure) = Box::pin(take_jobs(&host, &bus)).await;
+        let Err(failure) = Box::pin(take_jobs(&host, &bus, &mut warned)).await;
         if failure.code != ErrorCode::RelayDown && !std::mem::replace(&mut warned, true) {
             warn!("cannot take jobs: {failure}");
         }
@@ -70,7 +70,12 @@ async fn until_load(host: &JobHost, reached: impl Fn(usize, usize) -> bool) {
     }
 }
 
-async fn take_jobs(host: &Rc<JobHost>, bus: &Bus) -> Result<Infallible, Refusal> {
+/// Takes jobs until something fails. Each success clears `warned`, so that the next failure is logged.
+async fn take_jobs(
+    host: &Rc<JobHost>,
+    bus: &Bus,
+    warned: &mut bool,
+) -> Result<Infallible, Refusal> {
     let (queue, mut declined) = (Queue::jobs(bus).await?, HashMap::new());
     loop {
         tokio::select! {
@@ -84,6 +89,7 @@ async fn take_jobs(host: &Rc<JobHost>, bus: &Bus) -> Result<Infallible, Refusal>
         if let Some(delivery) = delivery {
             handle_delivery(host, bus, &delivery, &mut declined).await?;
         }
+        *warned = false;
     }
 }
 

@@ -27,7 +27,8 @@ impl Settings {
             words.extend(worker.command.args.iter_mut().chain(worker.env.0.values_mut()));
         }
         words.extend(self.providers.values_mut().flat_map(|it| it.get_mut().env.0.values_mut()));
-        words.extend(self.worktrees.setup.values_mut().flat_map(|command| &mut command.args));
+        let commands = self.worktrees.setup.values_mut().chain(self.worktrees.check.values_mut());
+        words.extend(commands.flat_map(|command| &mut command.args));
         words.into_iter().for_each(|word| replace_home(word, home));
     }
 

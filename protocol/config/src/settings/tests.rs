@@ -122,7 +122,7 @@ fn the_home_folder_is_known_by_each_of_its_names() {
     let env = Environment([("HOME".into(), "/me".into())].into());
     for home in ["~", "$HOME", "${HOME}"] {
         let text = r#"
-            worktrees = {folder = "@/trees", setup."@/src" = ["sh", "@/setup"]}
+            worktrees = {folder = "@/trees", setup."@/src" = ["sh", "@/setup"], check."@/src" = ["sh", "@/check"]}
             agents.claude = {command = ["@/node", "@/cli.js", "@x"], env = {DIR = "@", PW = "a$B"}}
             workers.w.command = ["cat", "@/a//b/"]
             hosts.pi.command = ["@/claude", "~/there"]
@@ -137,6 +137,7 @@ fn the_home_folder_is_known_by_each_of_its_names() {
         assert_eq!(Vec::from_iter(variables.0.values()), ["/me", "a$B"]);
         assert_eq!(env.expand_home(settings.worktrees.folder.unwrap()), Path::new("/me/trees"));
         assert_eq!(settings.worktrees.setup.values().next().unwrap().args, ["/me/setup"]);
+        assert_eq!(settings.worktrees.check.values().next().unwrap().args, ["/me/check"]);
         assert_eq!(settings.workers["w"].command.args, ["/me/a//b/"]);
         let there = settings.hosts["pi"].command.clone().unwrap();
         assert_eq!((&*there.program, &*there.args[0]), ("~/claude", "~/there"));

@@ -133,8 +133,9 @@ impl SessionDriver {
                 Decision::Restored { total, problem }
             }
             (None, Some(work)) => {
-                let cause =
-                    self.snapshots.latest.as_ref().and_then(|it| it.outcome.peek()?.clone().err());
+                // Poll the outcome, because nothing has awaited a snapshot that was begun in advance.
+                let latest = self.snapshots.latest.as_ref();
+                let cause = latest.and_then(|it| it.outcome.clone().now_or_never()?.err());
                 Decision::Measured(changesets.measure(session, work, cause).await.into())
             }
             (None, None) => return,
