@@ -43,8 +43,11 @@ pub fn fleet(scale: usize) {
     std::thread::spawn(move || crowd.block_on(leave));
     let machines: Vec<_> =
         (0..count).map(|number| runtime.block_on(Machine::join(&url, number, count))).collect();
-    let all = json!({"machines": true, "limit": u32::MAX});
-    await_true("every machine", || laptop.rows(all.clone()).len() == count * SESSIONS);
+    let machines_listed = || {
+        let listed = laptop.call("list_machines", json!({}));
+        items(&listed["machines"]).iter().filter(|it| it["sessions"] == SESSIONS).count()
+    };
+    await_true("every machine", || machines_listed() == count);
     row("machines, and their open sessions", format!("{count}, {}", count * SESSIONS));
 
     let began = Instant::now();

@@ -87,7 +87,7 @@ fn upgrade(state: UpgradeState) -> Finding {
                 state.held_by.iter().map(|hold| format!("\n{}: {}", hold.title, hold.reason));
             check.note(
                 format!("{build} waits to take over{}", String::from_iter(holds)),
-                "wait, or `canopy daemon restart`; turns go on either way",
+                "wait, or `canopy daemon upgrade --now`; turns go on either way",
             )
         }
         (None, None) => check.ok("no upgrade is waiting"),

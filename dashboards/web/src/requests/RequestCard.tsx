@@ -20,7 +20,7 @@ import type { OptionKind, Request, RequestOption } from "../wire/types";
 import { Questions } from "./Questions";
 
 const HEADS = {
-  permission: { Icon: ShieldQuestion, title: "Permission", noteLabel: "Add a note (optional)" },
+  permission: { Icon: ShieldQuestion, title: "Permission", noteLabel: "Add a note; Enter denies" },
   question: { Icon: MessageCircleQuestion, title: "Question", noteLabel: undefined },
   plan: { Icon: ListChecks, title: "Plan", noteLabel: "What should change? (optional)" },
   budget: { Icon: Wallet, title: "Budget reached", noteLabel: undefined },
