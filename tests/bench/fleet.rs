@@ -45,7 +45,7 @@ pub fn fleet(scale: usize) {
         (0..count).map(|number| runtime.block_on(Machine::join(&url, number, count))).collect();
     let machines_listed = || {
         let listed = laptop.call("list_machines", json!({}));
-        items(&listed["machines"]).iter().filter(|it| it["sessions"] == SESSIONS).count()
+        items(&listed["machines"]).iter().filter(|it| it["via"] == "relay").count()
     };
     await_true("every machine", || machines_listed() == count);
     row("machines, and their open sessions", format!("{count}, {}", count * SESSIONS));
