@@ -44,6 +44,12 @@ pub fn delete(path: &Path) -> io::Result<()> {
     }
 }
 
+/// Whether `path` still names the open `file`.
+pub fn is_at(file: &File, path: &Path) -> io::Result<bool> {
+    let identity = |it: fs::Metadata| (it.dev(), it.ino());
+    Ok(identity(path.metadata()?) == identity(file.metadata()?))
+}
+
 /// Takes the file's lock, and returns the file. Returns `None` if someone else holds the lock.
 pub fn try_lock(file: File) -> io::Result<Option<File>> {
     match file.try_lock() {

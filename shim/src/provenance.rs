@@ -23,9 +23,10 @@ pub enum Provenance {
 /// Compares `file` with its stamp, to tell whether it is the original. `file` must have been opened
 /// at `path`.
 pub fn check(path: &Path, file: &File) -> io::Result<Provenance> {
+    let identity = identity(file)?;
     Ok(match fs::read_to_string(stamp_path(path)) {
         Ok(stamp) if stamp.is_empty() => Provenance::Unknown,
-        Ok(stamp) if stamp == identity(file)? => Provenance::Original,
+        Ok(stamp) if stamp.split('\n').any(|line| line == identity) => Provenance::Original,
         Ok(_) => Provenance::Copy,
         Err(error) if error.kind() == io::ErrorKind::InvalidData => Provenance::Unknown,
         Err(error) if error.kind() == io::ErrorKind::NotFound => Provenance::Unknown,
@@ -37,6 +38,15 @@ pub fn check(path: &Path, file: &File) -> io::Result<Provenance> {
 /// failure the file's provenance is merely unknown.
 pub fn stamp(path: &Path, file: &File) {
     let _ = identity(file).and_then(|identity| write(path, &identity));
+}
+
+/// Declares both a file and the one that is about to replace it to be the original, so that there is no moment
+/// without a valid stamp.
+pub fn stamp_either(path: &Path, files: [&File; 2]) {
+    let identities = files.into_iter().map(identity).collect::<io::Result<Vec<_>>>();
+    if identities.and_then(|lines| write(path, &lines.join("\n"))).is_err() {
+        remove_stamp(path);
+    }
 }
 
 /// Declares whatever is at `path` to be a copy, when that is known by other means.

@@ -1,7 +1,7 @@
 //! A session is compressed, while it is open and once it has stopped, and nothing that a client can see changes.
 
 use canopy_tests::harness::{
-    Session, World, await_true, files_under, items, read, repository, write,
+    Session, World, assert_fits, await_true, files_under, items, read, repository, write,
 };
 use canopy_tests::model::Script;
 use serde_json::json;
@@ -88,6 +88,8 @@ fn a_session_that_was_sealed_while_open_outlives_its_daemon_and_its_holder() {
     live.until_turn_ends();
     let (cursor, seen) = (live.seq, live.events.len());
     await_sealing(&session);
+    // Some backup tools keep a hard link, so that the replaced file is never deleted.
+    std::fs::hard_link(session.file("journal"), world.root.join("link")).unwrap();
     // A client that was attached throughout, and a holder that adopts after a second sealing, miss nothing.
     session.ask("say-bytes 300000");
     live.until_turn_ends();
@@ -106,4 +108,12 @@ fn a_session_that_was_sealed_while_open_outlives_its_daemon_and_its_holder() {
     assert_eq!(session.reply(&first).len(), 300_000);
     write(session.file("events.sealed"), "junk");
     assert!(session.history() == whole && agent.is_alive());
+
+    // Damage to the end of the sealed journal costs those records, and the agent works on.
+    world.kill_daemon();
+    let sealed = std::fs::read(session.file("journal.sealed")).unwrap();
+    std::fs::write(session.file("journal.sealed"), &sealed[..sealed.len() - 1]).unwrap();
+    std::fs::remove_file(session.file("checkpoint")).unwrap();
+    world.start_daemon();
+    assert_fits(&session.row(), json!({"running": true, "pid": agent.pid}));
 }

@@ -2,8 +2,8 @@
 //! grown and its agent pauses, and a stopped session's soon after the stop. Clients never wait for either.
 
 use std::collections::HashMap;
-use std::io;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -17,6 +17,7 @@ use canopy_wire::Seq;
 use tracing::{debug, warn};
 use uuid::Uuid;
 
+use crate::events::history::View;
 use crate::journal::{archive, stored_row};
 use crate::launch::transcripts::{Folders, backup};
 use crate::session::{FinishSealing, SessionHandle};
@@ -88,9 +89,7 @@ impl Handler<Grown> for Compactor {
     type Result = ();
 
     fn handle(&mut self, Grown(key): Grown, context: &mut Context<Self>) {
-        if let Some((delay, job)) = self.table.get(key).and_then(|it| after_a_pause(&it)) {
-            self.schedule(key, delay, job, context);
-        }
+        self.seal_after_a_pause(key, context);
     }
 }
 
@@ -101,9 +100,6 @@ enum Job {
     /// Seal an open session's files, if its journal still ends at `head`.
     Seal { head: Seq },
 }
-
-/// A job for later, with its delay.
-type NextJob = Option<(Duration, Job)>;
 
 /// Says that a session's timer has run out.
 struct Due(Uuid, Job);
@@ -117,18 +113,10 @@ impl Handler<Due> for Compactor {
 
     fn handle(&mut self, Due(key, job): Due, context: &mut Context<Self>) {
         self.timers.remove(&key);
-        let table = self.table.clone();
-        let working = async move {
-            match job {
-                Job::Archive(test) => archive_stopped(table, key, test).await,
-                Job::Seal { head } => seal_open(&*table.get(key)?, head).await,
-            }
-        };
-        context.wait(working.into_actor(self).map(move |next, compactor, context| {
-            if let Some((delay, job)) = next {
-                compactor.schedule(key, delay, job, context);
-            }
-        }));
+        match job {
+            Job::Archive(test) => self.archive(key, test, context),
+            Job::Seal { head } => self.seal(key, head, context),
+        }
     }
 }
 
@@ -140,6 +128,39 @@ impl Compactor {
         if let Some(earlier) = self.timers.insert(key, timer) {
             context.cancel_future(earlier);
         }
+    }
+
+    /// Plans to seal an open session's files if nothing is added to them for a moment.
+    fn seal_after_a_pause(&mut self, key: Uuid, context: &mut Context<Self>) {
+        let handle = self.table.get(key).filter(|it| !it.is_closed() && it.can_seal());
+        if let Some(session) = handle.and_then(|it| it.session()) {
+            self.schedule(key, PAUSE, Job::Seal { head: session.head() }, context);
+        }
+    }
+
+    /// Seals an open session's journal and event cache. The session works on meanwhile, and if it adds to them,
+    /// sealing continues at its next pause.
+    fn seal(&mut self, key: Uuid, head: Seq, context: &mut Context<Self>) {
+        let Some(handle) = self.table.get(key) else { return };
+        let Some(view) = handle.feed().view.clone().filter(|it| it.session.head() == head) else {
+            return self.seal_after_a_pause(key, context);
+        };
+        let compressing = compress_open(handle.clone(), view.clone()).into_actor(self);
+        context.wait(compressing.map(move |length, compactor, context| {
+            // The holder may be frozen, so other sessions do not wait for its answer.
+            if let Some(length) = length {
+                context.spawn(free_live_files(handle, view, length).into_actor(compactor));
+            }
+        }));
+    }
+
+    fn archive(&mut self, key: Uuid, test: Test, context: &mut Context<Self>) {
+        let archiving = archive_stopped(self.table.clone(), key, test).into_actor(self);
+        context.wait(archiving.map(move |is_being_read, compactor, context| {
+            if is_being_read {
+                compactor.schedule(key, TRIM_AFTER, Job::Archive(needs_compaction), context);
+            }
+        }));
     }
 
     /// Finds the work that an earlier daemon, or an earlier run of this actor, left undone.
@@ -166,51 +187,50 @@ fn needs_compaction(folder: &Path) -> bool {
     archive::is_worth_sealing(folder) || archive::was_unpacked(folder)
 }
 
-/// Plans to seal an open session's files if nothing is added to them for a moment.
-fn after_a_pause(handle: &SessionHandle) -> NextJob {
-    let session = handle.session().filter(|_| !handle.is_closed() && handle.can_seal())?;
-    Some((PAUSE, Job::Seal { head: session.head() }))
-}
-
-/// Seals an open session's journal and event cache. The session works on meanwhile, and if it adds to them,
-/// sealing continues at its next pause.
-async fn seal_open(handle: &SessionHandle, head: Seq) -> NextJob {
-    let view = handle.feed().view.clone()?;
-    if view.session.head() != head {
-        return after_a_pause(handle);
+/// Copies the events of `view` and the whole journal into their sealed files. Returns the journal's length up to
+/// there, or `None` if that failed.
+async fn compress_open(handle: Rc<SessionHandle>, view: View) -> Option<u64> {
+    let (folder, events) = (handle.folder.clone(), view.history.clone());
+    if off_thread(move || events.is_outdated(&folder)).await {
+        // Someone has deleted the cache's file. The new cache asks to be sealed in its turn.
+        handle.request_rebuild();
+        return None;
     }
     let has_ended = Arc::<AtomicBool>::default();
     let _on_exit = RaiseOnDrop(has_ended.clone());
     let folder = handle.folder.clone();
     let compressed = off_thread(move || {
         let should_stop = || has_ended.load(Ordering::Relaxed);
-        let is_whole = view.history.compress(&folder, should_stop)?;
-        let length = journal::compress(&folder, should_stop)?;
-        Ok::<_, io::Error>(length.filter(|_| is_whole).map(|length| (length, view)))
+        if !view.history.compress(&folder, should_stop)? {
+            return Ok(None);
+        }
+        journal::compress(&folder, should_stop)
     });
-    let (length, view) = compressed
-        .await
-        .inspect_err(|error| warn!(session = %handle.key, %error, "cannot compress the journal; it is unchanged"))
-        .ok()??;
-    if let Err(refusal) = handle.drop_sealed(length).await {
-        debug!(session = %handle.key, %refusal, "the journal was not sealed");
-    }
-    handle.actor.tell(FinishSealing(view));
-    None
+    compressed.await.unwrap_or_else(|error| {
+        warn!(session = %handle.key, %error, "cannot compress the journal; it is unchanged");
+        None
+    })
 }
 
-/// Archives the session if it is unused and `is_worth_it` agrees. If a reader has unpacked the session's events,
-/// they are trimmed again later.
-async fn archive_stopped(table: Table, key: Uuid, is_worth_it: Test) -> NextJob {
+async fn free_live_files(handle: Rc<SessionHandle>, compressed: View, journal_length: u64) {
+    if let Err(refusal) = handle.start_new_file(journal_length).await {
+        debug!(session = %handle.key, %refusal, "the journal was not sealed");
+    }
+    handle.actor.tell(FinishSealing(compressed));
+}
+
+/// Archives the session if it is unused and `is_worth_it` agrees. Returns whether a reader has unpacked the
+/// session's events, which should be trimmed again later.
+async fn archive_stopped(table: Table, key: Uuid, is_worth_it: Test) -> bool {
     let handle = table.handle(key);
     let _transition = handle.transition.lock().await;
     if handle.leases.get() > 0 || table.get(key).is_some() {
-        return None;
+        return false;
     }
     handle.wanted.store(false, Ordering::Relaxed);
     let _on_exit = RaiseOnDrop(handle.wanted.clone());
     let (folder, wanted) = (handle.folder.clone(), handle.wanted.clone());
-    let is_being_read = off_thread(move || {
+    off_thread(move || {
         if !is_worth_it(&folder) {
             return archive::was_unpacked(&folder);
         }
@@ -218,8 +238,8 @@ async fn archive_stopped(table: Table, key: Uuid, is_worth_it: Test) -> NextJob 
             warn!(session = %key, %error, "cannot compress the journal; it is unchanged");
         }
         false
-    });
-    is_being_read.await.then_some((TRIM_AFTER, Job::Archive(needs_compaction)))
+    })
+    .await
 }
 
 /// Backs up the transcript of each stopped session that has no backup. A session normally backs up its

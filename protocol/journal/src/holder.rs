@@ -15,8 +15,8 @@ use crate::record::Process;
 use crate::socket_path::SocketPath;
 
 pub const VERSION: u32 = 3;
-/// The first version that knows [`ToHolder::DropSealed`].
-pub const FIRST_TO_DROP_SEALED: u32 = 3;
+/// The first version that knows [`ToHolder::StartNewFile`].
+pub const FIRST_TO_START_NEW_FILE: u32 = 3;
 /// The first argument that makes the helper program a holder.
 pub const SUBCOMMAND: &str = "hold";
 
@@ -103,8 +103,9 @@ pub enum ToHolder {
     /// End the agent: send TERM after a grace period, and KILL after another.
     Terminate,
     /// The sealed file now has the journal's first `length` bytes. If the journal has no more than that, replace
-    /// its live file. This is answered like a commit, and is never sent while a commit is unanswered.
-    DropSealed { length: u64 },
+    /// its live file in `folder`, which may have moved since the holder started. This is answered like a
+    /// commit, and is never sent while a commit is unanswered.
+    StartNewFile { folder: PathBuf, length: u64 },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -170,7 +171,9 @@ impl Message for ToHolder {
             Self::Assign(assignment) => frame(out, b'A', &[&json::to_vec(assignment)]),
             Self::Commit { decision, input } => frame(out, b'C', &[decision, b"\n", input]),
             Self::Terminate => frame(out, b'T', &[]),
-            Self::DropSealed { length } => frame(out, b'S', &[&json::to_vec(length)]),
+            Self::StartNewFile { folder, length } => {
+                frame(out, b'S', &[&json::to_vec(&(folder, length))])
+            }
         }
     }
 
@@ -182,7 +185,10 @@ impl Message for ToHolder {
                 Some(Self::Commit { decision: body.slice(..end), input: body.slice(end + 1..) })
             }
             b'T' => Some(Self::Terminate),
-            b'S' => Some(Self::DropSealed { length: json::parse_own(&body)? }),
+            b'S' => {
+                let (folder, length) = json::parse_own(&body)?;
+                Some(Self::StartNewFile { folder, length })
+            }
             _ => None,
         })
     }

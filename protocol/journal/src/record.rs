@@ -105,6 +105,9 @@ pub enum Fact {
     /// The journal's first `bytes` are compressed in another file, and this file continues from there.
     Sealed {
         bytes: u64,
+        /// Whether the session was open at the time.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        open: bool,
     },
     Spawned {
         agent: Process,

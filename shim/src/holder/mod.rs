@@ -1,8 +1,8 @@
 //! The holder: the process that owns an agent's stdio, so that the agent does not depend on the daemon.
 //!
 //! The daemon starts the holder with a socket as stdin and the locked journal as stdout. From then
-//! on the holder is one loop around `poll`, in which only writes to the journal block. Syncs run on
-//! a separate thread. The holder records lines and never parses them.
+//! on the holder is one loop around `poll`, in which only writes to the journal block. Decisions are
+//! synced on a separate thread. The holder records lines and never parses them.
 //!
 //! The holder may be killed at any instant too. The agent's [`Pipes`] outlive it, and the next holder adopts
 //! the agent from there.
@@ -25,7 +25,7 @@ mod watchdog;
 use std::collections::VecDeque;
 use std::io;
 use std::os::unix::net::UnixListener;
-use std::path::PathBuf;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use agent::{Agent, Exit, Ready, Streams};
@@ -40,6 +40,7 @@ use watchdog::Watchdog;
 
 use crate::crash;
 use crate::holding::{self, FILE_CHECK, readable};
+use crate::journal::SessionState;
 use crate::signals::SignalPipe;
 
 pub use pipes::Pipes;
@@ -54,7 +55,6 @@ const SHUTDOWN_WAIT: Duration = Duration::from_secs(3);
 struct Holder {
     streams: Streams,
     agent: Box<dyn Agent>,
-    session_folder: PathBuf,
     pipes: Pipes,
     watchdog: Watchdog,
     syncer: Syncer,
@@ -165,8 +165,8 @@ impl Holder {
             match message {
                 ToHolder::Commit { decision, input } => self.commit(&decision, input),
                 ToHolder::Terminate => self.terminate(self.stop_grace),
-                ToHolder::DropSealed { length } => {
-                    let outcome = self.drop_sealed(length);
+                ToHolder::StartNewFile { folder, length } => {
+                    let outcome = self.start_new_file(&folder, length);
                     self.answer(outcome);
                 }
                 ToHolder::Assign(_) => {}
@@ -196,11 +196,12 @@ impl Holder {
     }
 
     /// Replaces the journal's file, whose `length` bytes the daemon has compressed.
-    fn drop_sealed(&mut self, length: u64) -> io::Result<()> {
+    fn start_new_file(&mut self, folder: &Path, length: u64) -> io::Result<()> {
         self.streams.flush()?;
         let Streams { journal, output, .. } = &mut self.streams;
+        // A holder that adopts the agent counts the records of the current region, and reads only the live file.
         output.begin_region(journal)?;
-        let outcome = journal.drop_sealed(&self.session_folder, length);
+        let outcome = journal.start_new_file(folder, length, SessionState::Open);
         // The file may have been replaced even if a later step failed.
         self.syncer.set_file(journal.file().clone());
         outcome

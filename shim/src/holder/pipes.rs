@@ -44,6 +44,11 @@ impl Pipes {
         Ok(is_remote || process::is_alive(agent) || self.watchdog().is_some())
     }
 
+    /// Whether an agent's pipes are there, so that a holder may yet adopt that agent.
+    pub fn exist(&self) -> io::Result<bool> {
+        self.0.try_exists()
+    }
+
     /// Decisions from this `seq` on may have input that has not reached the agent.
     pub fn first_undelivered(&self) -> io::Result<Seq> {
         input::first_undelivered(self)

@@ -77,7 +77,6 @@ fn hold() -> io::Result<()> {
         next_file_check: Instant::now() + FILE_CHECK,
         streams,
         agent,
-        session_folder,
         pipes,
         watchdog,
         listener,

@@ -74,7 +74,7 @@ pub(super) fn sealed_length(live: &File) -> io::Result<u64> {
     let sealed =
         records.filter(|record| record.kind == Kind::Fact).find_map(
             |record| match json::parse_own(record.payload) {
-                Ok(Fact::Sealed { bytes }) => Some(bytes),
+                Ok(Fact::Sealed { bytes, .. }) => Some(bytes),
                 _ => None,
             },
         );

@@ -16,7 +16,7 @@ pub use contents::Contents;
 pub use reader::Reader;
 pub use seal::{compress, seal};
 pub use sealed::{BlockWriter, LastBlock, SealedFile};
-pub use writer::Writer;
+pub use writer::{SessionState, Writer};
 
 /// The journal's name in its session's folder.
 pub const FILE: &str = "journal";

@@ -1,7 +1,7 @@
 //! Sealing: compressing a journal.
 //!
 //! [`compress`] appends blocks to the sealed file and syncs them, which any process may do while the journal is
-//! written. Then [`Writer::drop_sealed`] replaces the live file, with one rename, by a file that records how many
+//! written. Then [`Writer::start_new_file`] replaces the live file, with one rename, by a file that records how many
 //! bytes are sealed. Until that rename the new blocks are ignored, so a crash at any point leaves the journal
 //! intact. Positions and sequence numbers do not change, so every cursor stays valid.
 
@@ -9,14 +9,14 @@ use std::io;
 use std::path::Path;
 
 use super::sealed::{BlockWriter, LARGEST_BLOCK};
-use super::{Contents, SEALED_FILE, Writer, line_around};
+use super::{Contents, SEALED_FILE, SessionState, Writer, line_around};
 use crate::{crash, private};
 
 /// Seals the whole of a journal that no holder writes. Gives up, leaving the journal's contents unchanged, as
 /// soon as `should_stop` says so.
 pub fn seal(folder: &Path, mut writer: Writer, should_stop: impl Fn() -> bool) -> io::Result<()> {
     match compress(folder, should_stop)? {
-        Some(sealed) => writer.drop_sealed(folder, sealed),
+        Some(sealed) => writer.start_new_file(folder, sealed, SessionState::Stopped),
         None => Ok(()),
     }
 }

@@ -147,9 +147,10 @@ fn a_writer_keeps_its_lock_and_its_later_records_through_a_sealing() {
     let outdated = compress(folder, || false).unwrap().unwrap();
     writer.append(b"meanwhile").unwrap();
     let expected = read_all(folder);
-    assert!(writer.drop_sealed(folder, outdated).is_err());
+    assert!(writer.start_new_file(folder, outdated, SessionState::Open).is_err());
 
-    writer.drop_sealed(folder, compress(folder, || false).unwrap().unwrap()).unwrap();
+    let sealed = compress(folder, || false).unwrap().unwrap();
+    writer.start_new_file(folder, sealed, SessionState::Open).unwrap();
     assert!(Writer::lock(folder).unwrap().is_none());
     writer.append(b"after").unwrap();
     let records = read_all(folder);

@@ -2,7 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,9 +9,9 @@ use canopy_journal::record::{Fact, JUMP, Kind, Record};
 use canopy_wire::{Millis, Seq, json};
 
 use super::contents::sealed_length;
-use super::{FILE, line_around, line_start};
+use super::{FILE, SEALED_FILE, line_around, line_start};
 use crate::provenance::{self, Provenance};
-use crate::{crash, holding, now, private, process};
+use crate::{crash, now, private, process};
 
 /// The file that holds the id of the boot in which the journal was last written.
 const BOOT_FILE: &str = "boot";
@@ -31,6 +30,13 @@ pub struct Writer {
     pending: Vec<u8>,
 }
 
+/// Whether a session is open or has stopped when its journal is sealed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum SessionState {
+    Open,
+    Stopped,
+}
+
 impl Writer {
     /// Starts a journal with its first decision.
     pub fn create(folder: &Path, decision: &[u8]) -> io::Result<()> {
@@ -41,6 +47,8 @@ impl Writer {
         writer.append(decision)?;
         crash::point("journal.appended");
         private::sync_ahead(&writer.file)?;
+        // A backup that lists this folder now, and copies it after a sealing, must know of the sealed file.
+        private::file().open(folder.join(SEALED_FILE))?;
         // The boot file needs no sync: only a reboot can lose it, and a missing file is read as a reboot.
         private::file().open(folder.join(BOOT_FILE))?.write_all(process::boot()?.as_bytes())?;
         private::sync_entry(&path)
@@ -48,10 +56,12 @@ impl Writer {
 
     /// Takes the journal's lock, without writing anything. Returns `None` if a holder has the lock.
     pub fn lock(folder: &Path) -> io::Result<Option<File>> {
-        let locked =
-            private::try_lock(File::options().read(true).append(true).open(folder.join(FILE))?)?;
-        // A holder that replaced the file just after it was opened has released this lock, and holds the new one.
-        Ok(locked.filter(|file| !holding::is_deleted(file)))
+        let path = folder.join(FILE);
+        match private::try_lock(File::options().read(true).append(true).open(&path)?)? {
+            Some(file) if private::is_at(&file, &path)? => Ok(Some(file)),
+            // A holder that replaced the file just after it was opened has released its lock, and holds the new one.
+            Some(_) | None => Ok(None),
+        }
     }
 
     /// Takes over a locked journal whose last writer may have died at any point.
@@ -92,9 +102,11 @@ impl Writer {
         crash::point("recover.mended");
         // The last writer may have died before a sync, and what it wrote is about to be acknowledged.
         writer.file.sync_data()?;
-        if provenance != Provenance::Original {
-            // The last writer may have died in `drop_sealed`, before its rename was synced.
+        // The last writer may likewise have died before the rename of a new file was synced.
+        if writer.base > 0 {
             private::sync_entry(&path)?;
+        }
+        if provenance != Provenance::Original {
             provenance::stamp(&path, &writer.file);
         }
         if rebooted {
@@ -128,7 +140,7 @@ impl Writer {
         Err(io::Error::new(io::ErrorKind::InvalidData, "the journal holds no whole record"))
     }
 
-    /// The live file, which [`Self::drop_sealed`] replaces.
+    /// The live file, which [`Self::start_new_file`] replaces.
     pub fn file(&self) -> &Arc<File> {
         &self.file
     }
@@ -146,30 +158,34 @@ impl Writer {
     /// Replaces the live file by an almost empty one, once [`super::compress`] has copied the journal's first
     /// `sealed` bytes. Fails with `Interrupted` if the journal has grown since. The new file is locked before it
     /// gets its name, so no other writer can come between.
-    pub fn drop_sealed(&mut self, folder: &Path, sealed: u64) -> io::Result<()> {
+    pub fn start_new_file(
+        &mut self,
+        folder: &Path,
+        sealed: u64,
+        state: SessionState,
+    ) -> io::Result<()> {
         if self.has_pending() || self.length()? != sealed {
             return Err(io::ErrorKind::Interrupted.into());
         }
         let path = folder.join(FILE);
-        let identity = |file: fs::Metadata| (file.dev(), file.ino());
-        if identity(path.metadata()?) != identity(self.file.metadata()?) {
-            return Err(io::Error::other("the session's folder has been moved or replaced"));
-        }
         let draft = path.with_added_extension("new");
-        let successor =
-            self.successor(&draft, sealed).inspect_err(|_| drop(fs::remove_file(&draft)))?;
-        crash::point("seal.drafted");
-        provenance::remove_stamp(&path);
-        fs::rename(&draft, &path).inspect_err(|_| provenance::stamp(&path, &self.file))?;
-        *self = successor;
+        let replaced = self.successor(&draft, sealed, state).and_then(|successor| {
+            crash::point("seal.drafted");
+            if !private::is_at(&self.file, &path)? {
+                return Err(io::Error::other(
+                    "the journal has been replaced, as by restoring a backup",
+                ));
+            }
+            provenance::stamp_either(&path, [&self.file, &successor.file]);
+            fs::rename(&draft, &path).map(|()| successor)
+        });
+        *self = replaced.inspect_err(|_| drop(fs::remove_file(&draft)))?;
         crash::point("seal.replaced");
-        private::sync_entry(&path)?;
-        provenance::stamp(&path, &self.file);
-        Ok(())
+        private::sync_entry(&path)
     }
 
     /// Creates, locks and syncs the live file that is to follow the journal's first `sealed` bytes.
-    fn successor(&self, path: &Path, sealed: u64) -> io::Result<Self> {
+    fn successor(&self, path: &Path, sealed: u64, state: SessionState) -> io::Result<Self> {
         private::delete(path)?;
         let file = private::file().append(true).open(path)?;
         file.try_lock()?;
@@ -177,7 +193,7 @@ impl Writer {
             Self { file: file.into(), base: sealed, next: self.next, pending: Vec::new() };
         // The fact is written twice, so that one damaged byte cannot cut the live file off from the sealed part.
         for _ in 0..2 {
-            writer.record(&Fact::Sealed { bytes: sealed });
+            writer.record(&Fact::Sealed { bytes: sealed, open: state == SessionState::Open });
         }
         writer.flush()?;
         writer.file.sync_data()?;

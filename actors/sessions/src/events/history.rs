@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::fs::File;
 use std::io;
 use std::ops::Range;
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -117,6 +117,11 @@ impl History {
         self.sealed.as_ref().map_or(0, |sealed| sealed.length())
     }
 
+    /// Whether the cache has been rebuilt or deleted since this snapshot was taken.
+    pub(crate) fn is_outdated(&self, folder: &Path) -> bool {
+        !private::is_at(&self.live, &folder.join(LIVE_FILE)).unwrap_or(false)
+    }
+
     /// Copies all of this snapshot into the sealed file. Returns false if `should_stop` ended the work.
     pub(crate) fn compress(
         &self,
@@ -124,15 +129,11 @@ impl History {
         should_stop: impl Fn() -> bool,
     ) -> io::Result<bool> {
         let blocks = BlockWriter::open(&folder.join(SEALED_FILE))?;
-        // If the cache has been rebuilt since this snapshot, the sealed file is the new cache's.
-        if self.live.metadata()?.nlink() == 0 {
-            return Ok(false);
-        }
         blocks.extend(self, self.base()..self.length, |_| SEALED_BLOCK, should_stop)
     }
 
     /// Replaces the live file by an empty one, after [`Self::compress`]. Offsets stay valid.
-    pub(crate) fn drop_sealed(&mut self, folder: &Path) -> io::Result<()> {
+    pub(crate) fn start_new_file(&mut self, folder: &Path) -> io::Result<()> {
         private::delete(&folder.join(LIVE_FILE))?;
         let emptied = Self::open(folder, self.length, self.length, self.after)?;
         *self = Self { generation: self.generation, ..emptied };

@@ -11,8 +11,8 @@ use canopy_common::failpoint;
 use canopy_common::metrics::series;
 use canopy_journal::event_cache::Batch;
 use canopy_session::fold::{FoldError, Session};
-use canopy_shim::crash;
-use canopy_shim::journal::{Contents, ReadAt, Reader};
+use canopy_shim::journal::{self, Contents, ReadAt, Reader};
+use canopy_shim::{crash, private};
 use canopy_wire::{ErrorCode, Refusal, Seq};
 
 use super::checkpoint;
@@ -112,16 +112,20 @@ impl JournalReader {
     pub fn journal_was_replaced(&mut self) -> io::Result<bool> {
         let contents = self.journal.contents();
         let file = contents.live().metadata()?;
-        if file.nlink() > 0 {
-            return Ok(contents.base() + file.len() < self.journal.position());
-        }
-        match Contents::open(&self.folder) {
-            Ok(next) if next.base() >= contents.base() + file.len() => {
-                self.journal.continue_in(next);
+        let length = contents.base() + file.len();
+        let successor = match private::is_at(contents.live(), &self.folder.join(journal::FILE)) {
+            Ok(true) => return Ok(length < self.journal.position()),
+            Ok(false) => Contents::open(&self.folder),
+            Err(error) => Err(error),
+        };
+        match successor {
+            Ok(successor) if successor.base() >= length => {
+                self.journal.continue_in(successor);
                 Ok(false)
             }
             Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
-            Ok(_) | Err(_) => Ok(true),
+            // A file that still has a name somewhere has only been moved, with the data folder.
+            Ok(_) | Err(_) => Ok(file.nlink() == 0),
         }
     }
 
@@ -141,7 +145,12 @@ impl JournalReader {
     /// writes to no file.
     pub fn keep_up(&mut self) -> Result<bool, JournalError> {
         let behind = self.journal_length()?.saturating_sub(self.journal.position());
-        if behind > MAX_INLINE_FOLD || !self.session.is_streaming() || !self.history.has_room() {
+        let is_in_sealed_part = self.journal.position() < self.journal.contents().base();
+        if behind > MAX_INLINE_FOLD
+            || is_in_sealed_part
+            || !self.session.is_streaming()
+            || !self.history.has_room()
+        {
             return Ok(false);
         }
         let (lines, _) = self.fold(behind)?;
@@ -208,20 +217,21 @@ impl JournalReader {
         is_due
     }
 
-    /// Frees the event cache's live file if the view that was `compressed` has all of it, and saves a
-    /// checkpoint, because the last one describes files that sealing replaces. After an error, the reader must
-    /// not be used again.
+    /// Ends a sealing that compressed the files as far as the view `compressed`. This empties the event cache's live
+    /// file, unless that has gained events since. It also saves a checkpoint, because the last one describes files
+    /// that have been replaced.
     pub fn finish_sealing(&mut self, compressed: &View) -> io::Result<()> {
         let extent = |it: &History| (it.generation, it.length);
         if extent(&compressed.history) == extent(&self.history) {
-            self.history.drop_sealed(&self.folder)?;
+            self.history.start_new_file(&self.folder)?;
             crash::point("seal.emptied");
         }
-        // If new records kept a file from being freed, ask again. Any other cause, such as a full disk, waits
-        // until the files have grown.
+        // Count whatever is still uncompressed towards the next sealing. If the journal has not changed at all, its
+        // writer refused for a lasting reason, such as a full disk, and the next attempt waits for more growth.
         if compressed.session.head() != self.session.head() {
             self.length_at_sealing = self.journal.contents().base() + self.history.base();
         }
+        // With nothing counted as saved, the checkpoint is written even if no record is new.
         self.checkpointed = 0;
         self.checkpoint()
     }
@@ -256,7 +266,7 @@ impl JournalReader {
         let start = self.history.offset_after(cursor).map_err(io::Error::other)?;
         let mut kept = vec![0; (self.history.length - start) as usize];
         self.history.fill_at(&mut kept, start)?;
-        // Without the checkpoint, a crash cannot leave one that takes the new cache for the old.
+        // Delete the checkpoint first, so that after a crash it is not matched against the new cache.
         checkpoint::discard(&self.folder);
         self.history = History::create(&self.folder, cursor)?;
         self.history.append(&kept)?;

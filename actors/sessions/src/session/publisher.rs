@@ -57,6 +57,8 @@ impl Publisher {
 
     /// Folds to the journal's present end.
     pub async fn fold(&mut self) -> Result<Arc<Session>, Refusal> {
+        // Asking this moves the reader on to a new live file. The driver deals with a true replacement.
+        self.journal_was_replaced()?;
         self.fold_publishing_if(|_| true).await
     }
 
@@ -166,12 +168,14 @@ impl Publisher {
         }
     }
 
-    /// Takes up the files that the compactor has sealed. See [`JournalReader::finish_sealing`].
+    /// Runs [`JournalReader::finish_sealing`] on another thread.
     pub async fn finish_sealing(&mut self, compressed: View) {
         let Some(mut reader) = self.reader.take() else { return };
-        match off_thread(move || reader.finish_sealing(&compressed).map(|()| reader)).await {
-            Ok(reader) => self.reader = Some(reader),
-            Err(error) => warn!(session = %self.handle.key, %error, "cannot compress the events"),
+        let (finished, reader) =
+            off_thread(move || (reader.finish_sealing(&compressed), reader)).await;
+        self.reader = Some(reader);
+        if let Err(error) = finished {
+            warn!(session = %self.handle.key, %error, "cannot finish compressing the events");
         }
     }
 

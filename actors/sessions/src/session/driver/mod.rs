@@ -122,7 +122,7 @@ impl SessionDriver {
         }
     }
 
-    /// Moves on to the journal's new file, and then lets the publisher take up the sealed files.
+    /// Folds the journal's new live file, and then frees the events that have been compressed.
     pub async fn finish_sealing(&mut self, compressed: View) {
         if self.refresh(READER_TIMEOUT).await.is_ok() {
             self.publisher.finish_sealing(compressed).await;

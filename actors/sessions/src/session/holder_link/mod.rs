@@ -46,7 +46,7 @@ pub(crate) enum Command {
     Commit { decision: Bytes, input: Bytes, reply: Reply<CommitOutcome> },
     Import { decisions: Vec<(Millis, Bytes)>, reply: Reply<CommitOutcome> },
     StartHolder { program: PathBuf, assignment: Box<Assignment>, reply: Reply<()> },
-    DropSealed { length: u64, reply: Reply<CommitOutcome> },
+    StartNewFile { length: u64, reply: Reply<CommitOutcome> },
     Terminate(Reply<()>),
     AbandonJournal(Reply<()>),
 }
@@ -136,8 +136,8 @@ impl SessionHandle {
 
     /// Has the journal's writer replace the live file, whose `length` bytes are now in the sealed file. This is
     /// refused if the journal has grown since.
-    pub(crate) async fn drop_sealed(&self, length: u64) -> Result<CommitOutcome, Refusal> {
-        self.command(|reply| Command::DropSealed { length, reply }, TIMEOUT).await
+    pub(crate) async fn start_new_file(&self, length: u64) -> Result<CommitOutcome, Refusal> {
+        self.command(|reply| Command::StartNewFile { length, reply }, TIMEOUT).await
     }
 
     /// Why the holder has paused the agent, while it cannot write the journal.

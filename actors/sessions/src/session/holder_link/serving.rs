@@ -9,12 +9,13 @@ use std::time::Duration;
 
 use canopy_common::{failpoint, off_thread, storage_refusal};
 use canopy_config::home::Home;
-use canopy_journal::holder::{Assignment, FIRST_TO_DROP_SEALED, FromHolder, Task, ToHolder};
+use canopy_journal::holder::{Assignment, FIRST_TO_START_NEW_FILE, FromHolder, Task, ToHolder};
 use canopy_session::fold::{Decision, DecisionRecord, Session};
-use canopy_shim::journal::{self, Writer};
+use canopy_shim::holder::Pipes;
+use canopy_shim::journal::{self, SessionState, Writer};
 use canopy_shim::provenance::{self, Provenance};
 use canopy_shim::{crash, process};
-use canopy_wire::Refusal;
+use canopy_wire::{ErrorCode, Refusal};
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::time::{Instant, sleep};
 
@@ -82,7 +83,7 @@ async fn seek(
         };
         // Try the holder even if the journal is unreadable, so that its agent can still be stopped.
         if let Ok((link, greeting)) = Link::connect(&socket).await {
-            handle.holder_link.has_old_holder.set(greeting.version < FIRST_TO_DROP_SEALED);
+            handle.holder_link.has_old_holder.set(greeting.version < FIRST_TO_START_NEW_FILE);
             greeting.env.into_iter().for_each(|env| env_cache.keep_unless_known(handle.key, env));
             let path = handle.folder.join(journal::FILE);
             let _ = off_thread(move || stamp_if_unknown(&path)).await;
@@ -190,11 +191,12 @@ async fn serve_holder(
                 crash::point("commit.sent");
                 pass_on_answer(handle, &mut link, reply).await?;
             }
-            Command::DropSealed { reply, .. } if !handle.can_seal() => {
-                let _ = reply.send(Ok(CommitOutcome::Unknown));
+            Command::StartNewFile { reply, .. } if !handle.can_seal() => {
+                let refusal = ErrorCode::Unsupported.because("the holder is of an older release");
+                let _ = reply.send(Err(refusal));
             }
-            Command::DropSealed { length, reply } => {
-                link.send(&ToHolder::DropSealed { length }).await;
+            Command::StartNewFile { length, reply } => {
+                link.send(&ToHolder::StartNewFile { folder: handle.folder.clone(), length }).await;
                 pass_on_answer(handle, &mut link, reply).await?;
             }
         }
@@ -256,9 +258,9 @@ async fn serve_alone(
             Command::Import { decisions, reply } => {
                 writer = write(writer, reply, move |writer| writer.import(&decisions)).await;
             }
-            Command::DropSealed { length, reply } => {
+            Command::StartNewFile { length, reply } => {
                 let folder = handle.folder.clone();
-                writer = write(writer, reply, move |it| it.drop_sealed(&folder, length)).await;
+                writer = write(writer, reply, move |it| start_new_file(it, &folder, length)).await;
             }
             Command::StartHolder { program, assignment, reply } => {
                 let launched = start_holder(&program, *assignment, writer).await;
@@ -267,6 +269,15 @@ async fn serve_alone(
             }
         }
     }
+}
+
+/// Starts a new live file in a holder's absence, unless an agent awaits adoption. The holder that adopts it must
+/// find its latest output in the live file, or would record that again.
+fn start_new_file(writer: &mut Writer, folder: &Path, length: u64) -> io::Result<()> {
+    if Pipes::of(folder).exist()? {
+        return Err(io::Error::other("an agent awaits adoption"));
+    }
+    writer.start_new_file(folder, length, SessionState::Open)
 }
 
 /// Lends the writer to `work` on another thread, and sends the outcome to `reply`.
@@ -310,7 +321,7 @@ fn refuse(command: Option<Command>, refusal: Refusal) {
         Some(
             Command::Commit { reply, .. }
             | Command::Import { reply, .. }
-            | Command::DropSealed { reply, .. },
+            | Command::StartNewFile { reply, .. },
         ) => drop(reply.send(Err(refusal))),
         Some(Command::StartHolder { reply, .. }) => drop(reply.send(Err(refusal))),
         // No holder answers, so there is no holder to stop and these commands succeed.
@@ -318,5 +329,24 @@ fn refuse(command: Option<Command>, refusal: Refusal) {
             drop(reply.send(Ok(())))
         }
         None => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_live_file_stays_while_an_agent_awaits_adoption() {
+        let folder = tempfile::tempdir().unwrap();
+        let folder = folder.path();
+        Writer::create(folder, b"first").unwrap();
+        let mut writer = Writer::recover(folder, Writer::lock(folder).unwrap().unwrap()).unwrap();
+        let length = journal::compress(folder, || false).unwrap().unwrap();
+        std::fs::create_dir(folder.join("pipes")).unwrap();
+        assert!(start_new_file(&mut writer, folder, length).is_err());
+        Pipes::of(folder).remove().unwrap();
+        start_new_file(&mut writer, folder, length).unwrap();
+        assert_eq!(writer.base(), length);
     }
 }

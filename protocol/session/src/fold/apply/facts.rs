@@ -79,9 +79,9 @@ impl Session {
                     run.children = children;
                 }
             }
-            // Records are missing before the seal. Only a stopped session is sealed, so the record of its stop is one
-            // of the missing ones: stop the session here.
-            Fact::Sealed { .. } if step.record.seq != self.head + 1 => {
+            // The session had stopped when it was sealed, and the record of its stop may be among those that are
+            // missing before the seal. Stop the session here.
+            Fact::Sealed { open: false, .. } if step.record.seq != self.head + 1 => {
                 self.abandon_work(DAMAGED, step);
                 self.prompts.pause_unless_empty();
                 self.life.rebooted(DAMAGED, step);
