@@ -46,11 +46,11 @@ text?: string, textTruncated: boolean, addressedTo?: string, stopReason?: StopRe
  */
 errorKind?: string, requestId?: string, toolName?: string, reason?: ActivityReason,
 /**
- * The cause of a failure or a stop, in words.
+ * The cause of a failure, a stop or a hold, in words.
  */
 message?: string, };
 
-export type ActivityKind = "turn_done" | "turn_interrupted" | "permission" | "asking" | "session_opened" | "session_closed" | "session_parked" | "gap" | "unknown";
+export type ActivityKind = "turn_done" | "turn_interrupted" | "permission" | "asking" | "session_opened" | "session_closed" | "session_parked" | "queue_held" | "merge_failed" | "gap" | "unknown";
 
 export type ActivityReason = "stopped" | "crashed" | "reaped" | "daemon_restart" | "daemon_restarted" | "overflow" | "unknown_cursor" | "other";
 
@@ -401,7 +401,11 @@ costUsd: number,
 /**
  * The sessions in which something happened or that wait for a person, in the order of `DigestOutcome`.
  */
-sessions: Array<SessionDigest>, today: Today,
+sessions: Array<SessionDigest>,
+/**
+ * How many more sessions there are, after the 10,000 that are listed.
+ */
+moreSessions: number, today: Today,
 /**
  * What was spent on each of the last 30 days, the earliest first.
  */
@@ -451,7 +455,7 @@ export type Event = { "event": "queued", replyId: string, content: Array<Content
 /**
  * The turn did not just end. It is an earlier one of a conversation that Claude's interface switched to.
  */
-imported?: boolean, } | { "event": "agent", state: AgentState, reason?: string, } | { "event": "notice", severity: Severity, message: string, } | { "event": "recap", text: string, } | { "event": "terminal", state: Activity, } | { "event": "undone", replyId: string, } | { "event": "redone", replyId: string, } | { "event": "turn_changes", replyId?: string, problem?: string, total: ChangeTotal,
+imported?: boolean, } | { "event": "agent", state: AgentState, reason?: string, } | { "event": "notice", severity: Severity, message: string, } | { "event": "recap", text: string, } | { "event": "terminal", state: Activity, } | { "event": "queue_held", hold: QueueHold, } | { "event": "merge_failed", message: string, } | { "event": "undone", replyId: string, } | { "event": "redone", replyId: string, } | { "event": "turn_changes", replyId?: string, problem?: string, total: ChangeTotal,
 /**
  * The first of the files.
  */
@@ -777,6 +781,10 @@ commits: number,
  * How many tracked files have uncommitted changes.
  */
 changed: number,
+/**
+ * How many of the changed files have been deleted.
+ */
+deleted: number,
 /**
  * The untracked files that will be committed.
  */
@@ -2085,7 +2093,11 @@ export type Waiting = { cause: WaitCause,
  */
 position: number, };
 
-export type Welcome = { protocolVersion: number, machineId: string, build: string,
+export type Welcome = { protocolVersion: number,
+/**
+ * The daemon's revision of the protocol, which says what verbs and params it knows.
+ */
+revision: number, machineId: string, build: string,
 /**
  * The stamp of the daemon's binary. Its date shows which of two builds of one version is older.
  */
