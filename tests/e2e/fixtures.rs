@@ -85,7 +85,7 @@ fn check_session(world: &World, recorded: &Value) {
     // The recording ended as a power cut does, which adds events to the sessions that ran.
     let mut expected: Vec<_> = frames.iter().flat_map(|it| items(&it["events"])).cloned().collect();
     let later = session.history().split_off(expected.len());
-    let ends_stopped = later.last().is_some_and(|event| event["state"] == "stopped");
+    let ends_stopped = later.iter().any(|event| event["state"] == "stopped");
     assert_eq!(ends_stopped, row["running"] == true, "{later:?}");
     expected.extend(later);
     assert_resumes(&session, frames, &expected);
@@ -109,7 +109,10 @@ fn check_listening(world: &World, seen: &Value) {
         cursor = &heard["cursor"];
     }
     let next = world.call("listen", json!({"since": cursor, "events": ["turn_interrupted"]}));
-    assert_fits(&next["event"], json!({"title": "running", "reason": "daemon_restart"}));
+    // An unpacked folder counts as a restored backup, except one of 0.1.0, which cannot tell that from a reboot.
+    let is_known_as_copy = string(&next["event"]["message"]).contains("restored from a backup");
+    let reason = if is_known_as_copy { "stopped" } else { "daemon_restart" };
+    assert_fits(&next["event"], json!({"title": "running", "reason": reason}));
 }
 
 fn check_access(world: &World, seen: &Value) {

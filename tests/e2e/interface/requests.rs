@@ -58,9 +58,10 @@ fn a_dialog_that_runs_no_hook_needs_you_and_can_be_denied_from_elsewhere() {
     let request = session.await_request();
     assert_fits(&request["options"], json!([{"kind": "reject_once"}]));
     session.await_row(json!({"state": "asking", "needsYou": true}));
-    assert_contains(&world.canopy(&["allow", &session.key]).fails(1), &["own terminal"]);
+    let id = request["requestId"].as_str().unwrap();
+    assert_contains(&world.canopy(&["allow", id]).fails(1), &["own terminal"]);
 
-    world.canopy(&["deny", &session.key]).ok();
+    world.canopy(&["deny", id]).ok();
     session.wait(&prompt);
     assert!(!outside.exists() && session.history().notices().is_empty());
 }

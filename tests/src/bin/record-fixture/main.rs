@@ -19,7 +19,7 @@ fn main() {
         }),
         folder => {
             record("claude", "claude", &Path::new(folder).join("claude"));
-            record("acp", "node $HOME/../bin/adapter", &Path::new(folder).join("acp"));
+            record("acp", r#"node "$HOME/../bin/adapter""#, &Path::new(folder).join("acp"));
             data_folder::record(&Path::new(folder).join("data-folder"));
         }
     }
