@@ -149,6 +149,12 @@ test("a prompt waits behind a draft until it is sent anyway, and behind a dialog
   await page.keyboard.type("my draft");
   await expectInputBox(page, "my draft");
   await button(page, "Conversation").click();
+  // A draft holds prompts only while a terminal is attached, so another tab keeps one open.
+  const otherTab = await page.context().newPage();
+  await otherTab.goto(page.url());
+  await button(otherTab, TERMINAL).click();
+  await expectInputBox(otherTab, "my draft");
+  await page.bringToFront();
   await say(page, "one");
   await expect(page.getByText("may hold a draft")).toBeVisible();
   expect(await world.heard()).toEqual([]);
