@@ -39,6 +39,8 @@ pub fn store(scale: usize) {
     row("that session's files, while it is open", size());
 
     for session in [&short, &long] {
+        // With nothing left to compress at its stop, a session's events would be trimmed only ten minutes later.
+        turns(session, 1);
         session.tell("stop_session");
     }
     add_stopped_sessions(&large, 10_000 * scale);
