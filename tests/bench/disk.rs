@@ -29,10 +29,7 @@ pub fn disk(scale: usize) {
             world.model.otherwise(Script::new().chunks(&reply, REPLY / piece));
             session.ask("go on");
         }
-        let ratio = |folder: &Path| {
-            sleep(SETTLING);
-            bytes_in(folder) as f64 / (turns * REPLY) as f64
-        };
+        let ratio = |folder: &Path| settled_size(folder) as f64 / (turns * REPLY) as f64;
         let open = ratio(&session.file(""));
         session.tell("stop_session");
         let stopped = ratio(&session.file(""));
@@ -41,6 +38,17 @@ pub fn disk(scale: usize) {
             &format!("{turns} replies, {piece} bytes at a time"),
             format!("open {open:.1}, stopped {stopped:.1}, Claude's transcript {transcript:.1}"),
         );
+    }
+}
+
+/// Waits until any compression in `folder` is over, and returns its size.
+fn settled_size(folder: &Path) -> u64 {
+    loop {
+        let before = bytes_in(folder);
+        sleep(SETTLING);
+        if bytes_in(folder) == before {
+            return before;
+        }
     }
 }
 
