@@ -88,7 +88,8 @@ fn a_session_that_was_sealed_while_open_outlives_its_daemon_and_its_holder() {
     live.until_turn_ends();
     let (cursor, seen) = (live.seq, live.events.len());
     await_sealing(&session);
-    // Some backup tools keep a hard link, so that the replaced file is never deleted.
+    // Link to the journal as some backup tools do. The daemon must notice the next sealing although the
+    // old file is then never deleted.
     std::fs::hard_link(session.file("journal"), world.root.join("link")).unwrap();
     // A client that was attached throughout, and a holder that adopts after a second sealing, miss nothing.
     session.ask("say-bytes 300000");

@@ -192,7 +192,7 @@ fn needs_compaction(folder: &Path) -> bool {
 async fn compress_open(handle: Rc<SessionHandle>, view: View) -> Option<u64> {
     let (folder, events) = (handle.folder.clone(), view.history.clone());
     if off_thread(move || events.is_outdated(&folder)).await {
-        // Someone has deleted the cache's file. The new cache asks to be sealed in its turn.
+        // The event cache's file has been deleted. Rebuild the cache, after which the session asks for sealing again.
         handle.request_rebuild();
         return None;
     }

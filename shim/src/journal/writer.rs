@@ -47,7 +47,8 @@ impl Writer {
         writer.append(decision)?;
         crash::point("journal.appended");
         private::sync_ahead(&writer.file)?;
-        // A backup that lists this folder now, and copies it after a sealing, must know of the sealed file.
+        // Create the sealed file now, although it is empty. A backup tool such as rsync lists a folder before it
+        // copies it, and would miss a file that first appeared in between.
         private::file().open(folder.join(SEALED_FILE))?;
         // The boot file needs no sync: only a reboot can lose it, and a missing file is read as a reboot.
         private::file().open(folder.join(BOOT_FILE))?.write_all(process::boot()?.as_bytes())?;
@@ -59,7 +60,8 @@ impl Writer {
         let path = folder.join(FILE);
         match private::try_lock(File::options().read(true).append(true).open(&path)?)? {
             Some(file) if private::is_at(&file, &path)? => Ok(Some(file)),
-            // A holder that replaced the file just after it was opened has released its lock, and holds the new one.
+            // A holder may have replaced the journal's file between the open and the lock. This lock is then on
+            // the old file, while the holder has the lock of the new one.
             Some(_) | None => Ok(None),
         }
     }
@@ -140,7 +142,8 @@ impl Writer {
         Err(io::Error::new(io::ErrorKind::InvalidData, "the journal holds no whole record"))
     }
 
-    /// The live file, which [`Self::start_new_file`] replaces.
+    /// Returns the journal's live file: the uncompressed one, to which records are appended.
+    /// [`Self::start_new_file`] replaces it.
     pub fn file(&self) -> &Arc<File> {
         &self.file
     }

@@ -205,10 +205,11 @@ impl JournalReader {
         self.turns_synced as u64 * 1024
     }
 
-    /// Whether enough has been added that the files should be sealed. This returns true once for each such stretch.
+    /// Whether the journal and the event cache have grown enough to be sealed. After it returns true, it returns
+    /// false until they have grown by that much again.
     pub fn take_need_to_seal(&mut self) -> bool {
         let length = self.journal.position() + self.history.length;
-        // Each sealing is followed by a checkpoint.
+        // Each sealing saves a checkpoint, so sealings must be no more frequent than checkpoints may be.
         let interval = SEAL_AFTER.max(self.least_checkpoint_interval());
         let is_due = length >= self.length_at_sealing + interval;
         if is_due {
@@ -231,7 +232,7 @@ impl JournalReader {
         if compressed.session.head() != self.session.head() {
             self.length_at_sealing = self.journal.contents().base() + self.history.base();
         }
-        // With nothing counted as saved, the checkpoint is written even if no record is new.
+        // Force a checkpoint, which would otherwise be skipped if no record is new.
         self.checkpointed = 0;
         self.checkpoint()
     }

@@ -25,7 +25,7 @@ use crate::table::{Contents, Resident};
 /// State shared by the actor and its unfinished transitions.
 pub(super) struct Parts {
     pub registry: Registry,
-    /// The only sender that writes the table.
+    /// The writing end of the table of sessions. Every other actor can only read that table.
     pub table: watch::Sender<Contents>,
     pub branches: Supervisor,
     pub deps: Rc<Dependencies>,

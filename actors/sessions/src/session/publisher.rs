@@ -57,7 +57,8 @@ impl Publisher {
 
     /// Folds to the journal's present end.
     pub async fn fold(&mut self) -> Result<Arc<Session>, Refusal> {
-        // Asking this moves the reader on to a new live file. The driver deals with a true replacement.
+        // If the journal has just been sealed, this call moves the reader to its new file. The answer is ignored,
+        // because the driver checks for a restored backup itself.
         self.journal_was_replaced()?;
         self.fold_publishing_if(|_| true).await
     }

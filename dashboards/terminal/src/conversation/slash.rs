@@ -172,7 +172,8 @@ fn split_time(words: &str) -> Result<(SendTime, &str), String> {
         let ends_in_clock_word =
             typed.split_whitespace().next_back().is_some_and(time::is_clock_word);
         match time::parse_future(typed) {
-            // A word that does not change the time, such as "on", belongs to the prompt.
+            // If one more word gives the same time, that word begins the prompt, as "on" does in
+            // `/at 9am on second thought…`.
             Ok(at)
                 if !ends_in_clock_word
                     && matches!(&outcome, Ok((earlier, _)) if earlier.unix_seconds == at) => {}

@@ -164,7 +164,8 @@ impl Dispatcher {
     }
 }
 
-/// The session in whose queue a task must wait, or `None` if the task can start at once.
+/// Returns the session whose earlier commands must finish before this task starts, or `None` if the task can
+/// start at once.
 fn lane_of(machine_task: &MachineTask) -> Option<SessionId> {
     match machine_task.task {
         // A stop skips the queue, since a command ahead of it may be waiting for an agent that

@@ -16,7 +16,8 @@ use super::requests::OpenRequest;
 use super::{AfterStop, Decision, NextAction, Session, Step};
 use crate::clock::Reading;
 
-/// The handle of canopy's own request to raise a budget, which is stored beside the agent's requests.
+/// Each open request is stored under a handle, which is the agent's own id for it. The request to raise a budget
+/// comes from canopy and not from the agent, so it has this fixed handle.
 const HANDLE: &str = "canopy-budget";
 /// A note that goes with the first prompt of an agent whose allowance will be renewed. Claude tells the model how much
 /// of the allowance is left, and without the note the model may cut its work short to fit.
